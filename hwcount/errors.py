@@ -1,0 +1,29 @@
+"""Every error that hwcount raises on purpose."""
+
+
+class Error(Exception):
+    """Base class. The message names the cause and is fit to show to a user."""
+
+
+class UsageError(Error, ValueError):
+    """An argument is out of range or contradicts another."""
+
+
+class CommandNotFound(Error):
+    """The command to run does not exist."""
+
+
+class CommandNotRunnable(Error):
+    """The command exists but cannot be executed."""
+
+
+class SourceUnavailable(Error):
+    """This machine or this user cannot collect samples in the way that was asked."""
+
+
+class RecordingError(Error):
+    """A file is not a recording that this version can read."""
+
+
+class OutputError(Error):
+    """A result cannot be written."""
