@@ -1,0 +1,98 @@
+/* The C allocation functions. Each passes its arguments unchanged to the next allocator in link
+ * order and allocates nothing itself, so every block lands where it would have without us. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+
+#include "track.h"
+
+enum { OPERATOR_NEW_BYTES = 64 };
+
+static struct {
+    void *(*malloc)(size_t);
+    void (*free)(void *);
+    void *(*calloc)(size_t, size_t);
+    void *(*realloc)(void *, size_t);
+    void *(*aligned_alloc)(size_t, size_t);
+    void *(*memalign)(size_t, size_t);
+    void *(*valloc)(size_t);
+    int (*posix_memalign)(void **, size_t, size_t);
+} next;
+
+static int same_library(void *first, void *second)
+{
+    Dl_info one, other;
+    return dladdr(first, &one) && dladdr(second, &other) && one.dli_fbase == other.dli_fbase;
+}
+
+/* Other libraries' constructors allocate before ours runs, so first use does this too.
+ * Before glibc 2.34 dlsym calls calloc, and copes when that fails. */
+static int find_allocator(void)
+{
+    static int started;
+    if (started)
+        return 0;
+    started = 1;
+    int glibc = same_library(dlsym(RTLD_NEXT, "malloc"), dlsym(RTLD_NEXT, "gnu_get_libc_version"));
+    table.smallest_shift = glibc ? GLIBC_SHIFT : PACKED_SHIFT;
+#define FIND(name) next.name = (__typeof__(next.name))dlsym(RTLD_NEXT, #name)
+    FIND(free), FIND(calloc), FIND(realloc), FIND(aligned_alloc), FIND(memalign), FIND(valloc);
+    FIND(posix_memalign), FIND(malloc);
+    return 1;
+}
+
+__attribute__((constructor)) static void start(void) { find_allocator(); }
+
+#define READY(name) (LIKELY(next.name) || find_allocator())
+
+EXPORT void *malloc(size_t size)
+{
+    if (!READY(malloc))
+        return NULL;
+    if ((uintptr_t)__builtin_return_address(0) - wrapped_new < OPERATOR_NEW_BYTES)
+        return next.malloc(size);
+    return track(next.malloc(size), size);
+}
+
+EXPORT void free(void *block)
+{
+    if (!READY(free))
+        return;
+    forget(block);
+    next.free(block);
+}
+
+EXPORT void *calloc(size_t count, size_t size)
+{
+    return READY(calloc) ? track(next.calloc(count, size), count * size) : NULL;
+}
+
+EXPORT void *realloc(void *block, size_t size)
+{
+    if (!READY(realloc))
+        return NULL;
+    forget(block);
+    return track(next.realloc(block, size), size);
+}
+
+EXPORT void *aligned_alloc(size_t alignment, size_t size)
+{
+    return READY(aligned_alloc) ? track(next.aligned_alloc(alignment, size), size) : NULL;
+}
+
+EXPORT void *memalign(size_t alignment, size_t size)
+{
+    return READY(memalign) ? track(next.memalign(alignment, size), size) : NULL;
+}
+
+EXPORT void *valloc(size_t size) { return READY(valloc) ? track(next.valloc(size), size) : NULL; }
+
+EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
+{
+    int failure = READY(posix_memalign) ? next.posix_memalign(block, alignment, size) : ENOMEM;
+    if (!failure)
+        track(*block, size);
+    return failure;
+}

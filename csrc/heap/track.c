@@ -1,0 +1,152 @@
+/* The uncommon cases: a new region, a new site, a stack snapshot, a huge block. */
+#define _GNU_SOURCE
+#include "track.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#define CLAIM(place, expected, value) \
+    __atomic_compare_exchange_n(&(place), &(expected), value, 0, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)
+#define TAKE_NEXT(counter) __atomic_fetch_add(&(counter), 1, __ATOMIC_RELAXED)
+
+enum { SITE_PROBES = 8, SMALLEST_PAGE = 4096 };
+
+struct heap_table table;
+uint64_t region_slots[REGION_SLOTS];
+uintptr_t wrapped_new;
+__attribute__((used)) static struct heap_signpost signpost = {HEAP_MAGIC, &table};
+
+static uint64_t add_region(uint64_t *slot, uint64_t number)
+{
+    size_t bytes = 8 * (heap_entry_index(0, table.smallest_shift, HEAP_REGION_MASK) + 1);
+    void *leaf = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (leaf == MAP_FAILED)
+        return 0;
+    uint64_t found = 0, word = heap_region_word(number, (uintptr_t)leaf);
+    if (!CLAIM(*slot, found, word)) {
+        munmap(leaf, bytes);
+        return found;
+    }
+    uint32_t index = TAKE_NEXT(table.region_count);
+    if (index < HEAP_MAX_REGIONS)
+        STORE(table.regions[index], word);
+    return word;
+}
+
+static uint64_t find_region(uint64_t address, int create)
+{
+    uint64_t number = address >> HEAP_REGION_SHIFT;
+    if (address >> 48)
+        return 0;
+    for (uint64_t slot = number;; slot++) {
+        uint64_t word = LOAD(region_slots[slot % REGION_SLOTS]);
+        if (!word && create && LOAD(table.region_count) < HEAP_MAX_REGIONS)
+            word = add_region(&region_slots[slot % REGION_SLOTS], number);
+        if (!word || heap_region_number(word) == number)
+            return word;
+    }
+}
+
+static uint32_t find_site(uint64_t key)
+{
+    for (uint32_t probe = 0; probe < SITE_PROBES; probe++) {
+        uint32_t site = (site_home(key) + probe) % HEAP_SITES;
+        if (!site)
+            continue;
+        uint64_t found = LOAD(table.sites[site].key);
+        if ((!found && CLAIM(table.sites[site].key, found, key)) || found == key)
+            return site;
+    }
+    return 0;
+}
+
+/* The stack may end at the next page, as a coroutine's does, so the kernel reads that part. */
+static size_t copy_stack(unsigned char *copy, char *stack)
+{
+    size_t safe = SMALLEST_PAGE - (uintptr_t)stack % SMALLEST_PAGE;
+    if (safe == SMALLEST_PAGE)
+        safe = 0;
+    if (safe > HEAP_SNAPSHOT_BYTES)
+        safe = HEAP_SNAPSHOT_BYTES;
+    memcpy(copy, stack, safe);
+    struct iovec to = {copy + safe, HEAP_SNAPSHOT_BYTES - safe}, from = {stack + safe, to.iov_len};
+    ssize_t rest = to.iov_len ? process_vm_readv(getpid(), &to, 1, &from, 1, 0) : 0;
+    return safe + (rest > 0 ? (size_t)rest : 0);
+}
+
+/* `frame` is a frame record: the caller's frame pointer, then the return address. */
+static uint32_t find_origin(size_t size, void *const *frame, void *stack)
+{
+    void *caller = (void *)((uintptr_t)frame[1] << 16 >> 16); /* less any pointer signature */
+    uint32_t site = find_site(site_key(caller, size));
+    if (!site || LOAD(table.sites[site].snapshots_taken) >= HEAP_SNAPSHOTS_PER_SITE)
+        return site;
+    uint64_t turn = TAKE_NEXT(table.sites[site].snapshots_taken);
+    if (turn >= HEAP_SNAPSHOTS_PER_SITE)
+        return site;
+    uint32_t index = TAKE_NEXT(table.snapshot_count);
+    if (index >= HEAP_SNAPSHOTS)
+        return site;
+    struct heap_snapshot *snapshot = &table.snapshots[index];
+    snapshot->pc = (uintptr_t)caller;
+    snapshot->sp = (uintptr_t)stack;
+    snapshot->fp = (uintptr_t)frame[0];
+    snapshot->size = copy_stack(snapshot->stack, stack);
+    __atomic_store_n(&table.site_snapshots[site][turn], HEAP_SITES + index, __ATOMIC_RELEASE);
+    return HEAP_SITES + index;
+}
+
+static void forget_huge(uint64_t address)
+{
+    uint32_t count = LOAD(table.huge_count);
+    for (uint32_t index = 0; index < count; index++)
+        if (LOAD(table.huge[index].address) == address) {
+            STORE(table.huge[index].size, 0);
+            __atomic_store_n(&table.huge[index].address, 0, __ATOMIC_RELEASE);
+        }
+}
+
+static void enter_huge(uint64_t address, size_t size, uint32_t origin)
+{
+    forget_huge(address); /* operator new enters again what the malloc under it entered */
+    for (uint32_t index = 0; index < HEAP_MAX_HUGE; index++) {
+        uint64_t vacant = 0;
+        if (!CLAIM(table.huge[index].address, vacant, address))
+            continue;
+        STORE(table.huge[index].origin, origin);
+        STORE(table.huge[index].size, size);
+        uint32_t count = LOAD(table.huge_count);
+        while (count <= index && !CLAIM(table.huge_count, count, index + 1))
+            ;
+        return;
+    }
+}
+
+void *track_slowly(void *block, size_t size, void *const *frame, void *stack)
+{
+    if (!block)
+        return NULL;
+    int saved_errno = errno;
+    uint64_t address = (uintptr_t)block, region;
+    uint32_t origin = find_origin(size, frame, stack);
+    if (size >= HEAP_HUGE_SIZE)
+        enter_huge(address, size, origin);
+    else if ((region = find_region(address, 1)))
+        enter(region, level_of(size), address, size, origin);
+    errno = saved_errno;
+    return block;
+}
+
+void forget_slowly(void *block)
+{
+    uint64_t address = (uintptr_t)block;
+    uint64_t region = find_region(address, 0);
+    for (unsigned level = 0; region && level < HEAP_LEVELS; level++)
+        if (remove_at(region, level, address))
+            return;
+    forget_huge(address);
+}

@@ -1,0 +1,20 @@
+"""Describes the extension module to cffi. setup.py runs this from the project's root."""
+
+import re
+from pathlib import Path
+
+from cffi import FFI
+
+FOLDER = Path("csrc/native")
+
+ffi = FFI()
+ffi.cdef(re.sub(r"(?m)^#.*", "", (FOLDER / "hwcount.h").read_text(encoding="utf-8")))
+ffi.set_source(
+    "hwcount.kernel._native",
+    '#include "hwcount.h"',
+    sources=sorted(map(str, FOLDER.glob("*.c"))),
+    depends=sorted(map(str, FOLDER.parent.glob("*/*.h"))),
+    include_dirs=[str(FOLDER)],
+    extra_compile_args=["-std=gnu11", "-O2", "-fvisibility=hidden"],
+    py_limited_api=True,
+)

@@ -1,0 +1,64 @@
+/* Starting a command paused, so that its events are open before its first instruction. */
+#define _GNU_SOURCE
+#include <errno.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "hwcount.h"
+
+/* Runs between fork and exec, so it calls only what is async-signal-safe. */
+static _Noreturn void wait_then_exec(int channel, const sigset_t *mask, const char *path,
+                                     char *const *argv, char *const *environment)
+{
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action;
+        /* Python ignores these two for itself, and an ignored signal stays so across exec. */
+        int ignored_by_python = number == SIGPIPE || number == SIGXFSZ;
+        if (!sigaction(number, NULL, &action) && (action.sa_handler != SIG_IGN || ignored_by_python))
+            signal(number, SIG_DFL);
+    }
+    char go;
+    if (read(channel, &go, 1) == 1) {
+        sigprocmask(SIG_SETMASK, mask, NULL);
+        execve(path, argv, environment);
+        int error = errno;
+        send(channel, &error, sizeof error, MSG_NOSIGNAL);
+    }
+    _exit(127);
+}
+
+int hwc_child_start(struct hwc_child *child, const char *path, char *const *argv,
+                    char *const *environment)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+        return -errno;
+    sigset_t all, mask;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &mask);
+    pid_t pid = fork();
+    if (!pid) {
+        close(ends[0]);
+        wait_then_exec(ends[1], &mask, path, argv, environment);
+    }
+    int error = errno;
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    close(ends[1]);
+    if (pid < 0) {
+        close(ends[0]);
+        return -error;
+    }
+    *child = (struct hwc_child){pid, ends[0]};
+    return 0;
+}
+
+int hwc_child_release(struct hwc_child *child)
+{
+    int error = 0;
+    if (send(child->channel, "", 1, MSG_NOSIGNAL) == 1)
+        TEMP_FAILURE_RETRY(read(child->channel, &error, sizeof error));
+    close(child->channel);
+    child->channel = -1;
+    return -error;
+}

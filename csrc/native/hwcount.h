@@ -1,0 +1,89 @@
+/* The C core. cffi reads this file as it stands, less its preprocessor lines.
+ * Functions that can fail return a negative errno. A handle belongs to one thread at a time. */
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+
+/* Events. `attr` is a struct perf_event_attr. Returns a close-on-exec descriptor. */
+int hwc_event_open(const void *attr, int pid, int cpu, int group);
+
+/* A child that waits, before exec, until hwc_child_release. It exits if its parent dies first. */
+struct hwc_child {
+    int pid, channel;
+};
+int hwc_child_start(struct hwc_child *child, const char *path, char *const *argv,
+                    char *const *environment);
+/* Returns 0 once exec has succeeded, or exec's error. Closes the channel. */
+int hwc_child_release(struct hwc_child *child);
+
+/* The ring buffer of one event. The descriptor stays the caller's. */
+struct hwc_ring {
+    void *mapping;
+    size_t data_size;
+};
+int hwc_ring_map(struct hwc_ring *ring, int event, size_t data_size);
+void hwc_ring_unmap(struct hwc_ring *ring);
+/* Moves every waiting record to `out`, which has room for data_size bytes. Returns the length. */
+size_t hwc_ring_drain(struct hwc_ring *ring, char *out);
+
+/* Records. The format is that of the event that wrote them, which has sample_id_all set. */
+struct hwc_format {
+    uint64_t sample_type;
+    uint32_t register_count;
+};
+/* Offsets count bytes from the start of the buffer. `registers` is 0 when there are none. */
+struct hwc_sample {
+    uint64_t time, ip, registers, stack;
+    uint32_t stack_size, pid, tid, cpu;
+};
+struct hwc_switch {
+    uint64_t time;
+    uint32_t tid, running;
+};
+struct hwc_other {
+    uint64_t time, offset;
+};
+/* With null arrays, only the counts are filled in. */
+struct hwc_records {
+    struct hwc_sample *samples;
+    struct hwc_switch *switches;
+    struct hwc_other *others;
+    size_t sample_count, switch_count, other_count, malformed_count;
+};
+/* Returns the length of the whole records at the start of `buffer`. */
+size_t hwc_records_parse(const struct hwc_format *format, const char *buffer, size_t size,
+                         struct hwc_records *records);
+
+/* The inspector copies from live processes what their samples will need later: the code at each
+ * address, and the heap blocks that the registers point into. It answers in records of its own. */
+enum { HWC_RECORD_CODE = 0x4000, HWC_RECORD_BLOCK, HWC_RECORD_ORIGIN };
+struct hwc_inspector;
+struct hwc_inspector *hwc_inspector_create(const struct hwc_format *format);
+void hwc_inspector_destroy(struct hwc_inspector *inspector);
+/* Returns the length written to `out`. What does not fit is left out. */
+size_t hwc_inspect(struct hwc_inspector *inspector, const char *buffer, size_t size, char *out,
+                   size_t capacity);
+/* Whether some process's memory could not be read for want of permission. */
+int hwc_inspector_denied(const struct hwc_inspector *inspector);
+
+/* Contention. Touches are sorted by line, then time. */
+struct hwc_touch {
+    int64_t time;
+    int64_t spell_start, spell_end; /* while its thread keeps reading, or writing, this line */
+    int32_t line, thread, sample;
+    uint8_t first, end, writes; /* bytes first to end - 1 of the line */
+};
+/* When threads were on a CPU. Those of thread t are first[t] to first[t + 1] - 1, by time. */
+struct hwc_stints {
+    const int64_t *first, *start, *end;
+};
+/* What a touch's neighbours in time say of it. A rival is a touch by another thread that is at
+ * work on the line at that moment, when one of the two writes. */
+struct hwc_evidence {
+    int32_t rival_thread; /* of the nearest rival, or -1 */
+    uint16_t overlapping, disjoint; /* rivals that do and do not share a byte with it */
+    uint16_t repeats;               /* other samples of its own thread on these bytes */
+};
+/* Looks `reach` touches each way. With null `stints`, every thread is taken to be running. */
+void hwc_weigh_touches(const struct hwc_touch *touches, size_t count, size_t reach,
+                       const struct hwc_stints *stints, struct hwc_evidence *evidence);

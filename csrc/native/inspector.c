@@ -1,0 +1,199 @@
+/* Copying from live processes what their samples will need once the processes are gone. */
+#define _GNU_SOURCE
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "records.h"
+#include "remote_heap.h"
+
+enum {
+    PROCESS_SLOTS = 1024,
+    MEMO_SLOTS = 1 << 16,
+    RECENT_BLOCKS = 16,
+    CODE_GRANULE = 128, /* a copy is the granule of the sampled address and one each side */
+    SMALLEST_PAGE = 4096,
+    /* Bounds what the profiler takes from a program with many pointers in its registers. */
+    READS_PER_ROUND = 512,
+    /* A process is searched for a heap table in its first few rounds only. */
+    LOCATE_ATTEMPTS = 4,
+};
+
+struct process {
+    uint32_t pid, attempts;
+    uint64_t incarnation, heap_table, last_round;
+};
+
+/* Every record of ours starts so. */
+struct lead {
+    struct perf_event_header header;
+    uint32_t pid, origin;
+    uint64_t time;
+};
+
+struct hwc_inspector {
+    struct hwc_format format;
+    bool denied;
+    uint64_t round, time, incarnations;
+    char *out;
+    size_t used, capacity;
+    /* Both tables forget on a collision, which only costs a second copy. */
+    struct process processes[PROCESS_SLOTS];
+    uint64_t memo[MEMO_SLOTS];
+    struct heap_block recent[RECENT_BLOCKS];
+    size_t recent_count;
+    struct remote_heap heap;
+    struct heap_snapshot stacks[HEAP_SNAPSHOTS_PER_SITE];
+};
+
+struct hwc_inspector *hwc_inspector_create(const struct hwc_format *format)
+{
+    struct hwc_inspector *inspector = calloc(1, sizeof *inspector);
+    if (inspector)
+        inspector->format = *format;
+    return inspector;
+}
+
+void hwc_inspector_destroy(struct hwc_inspector *inspector) { free(inspector); }
+
+int hwc_inspector_denied(const struct hwc_inspector *inspector) { return inspector->denied; }
+
+static uint64_t mix(uint64_t seed, uint64_t value)
+{
+    uint64_t hash = (seed ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 32;
+}
+
+static bool first_time(struct hwc_inspector *inspector, const struct process *process,
+                       uint64_t scope, uint64_t value)
+{
+    uint64_t hash = mix(mix(mix(0, process->incarnation), scope), value);
+    uint64_t *slot = &inspector->memo[hash % MEMO_SLOTS];
+    bool fresh = *slot != hash;
+    *slot = hash;
+    return fresh;
+}
+
+static void emit(struct hwc_inspector *inspector, uint32_t type, uint32_t pid, uint32_t origin,
+                 const void *body, size_t size)
+{
+    struct lead lead = {{type, 0, sizeof lead + size}, pid, origin, inspector->time};
+    if (lead.header.size > inspector->capacity - inspector->used)
+        return;
+    memcpy(inspector->out + inspector->used, &lead, sizeof lead);
+    memcpy(inspector->out + inspector->used + sizeof lead, body, size);
+    inspector->used += lead.header.size;
+}
+
+static void copy_code(struct hwc_inspector *inspector, const struct process *process, uint64_t ip)
+{
+    uint64_t granule = ip - ip % CODE_GRANULE, page = ip - ip % SMALLEST_PAGE;
+    if (!first_time(inspector, process, HWC_RECORD_CODE, granule))
+        return;
+    struct {
+        uint64_t address;
+        char code[3 * CODE_GRANULE];
+    } body = {granule - CODE_GRANULE, {0}};
+    uint64_t end = granule + 2 * CODE_GRANULE;
+    if (!remote_read(process->pid, body.address, body.code, end - body.address)) {
+        body.address = body.address > page ? body.address : page;
+        end = end < page + SMALLEST_PAGE ? end : page + SMALLEST_PAGE;
+        if (!remote_read(process->pid, body.address, body.code, end - body.address)) {
+            inspector->denied |= errno == EPERM || errno == ENOSYS;
+            return;
+        }
+    }
+    emit(inspector, HWC_RECORD_CODE, process->pid, 0, &body, 8 + end - body.address);
+}
+
+static void copy_block(struct hwc_inspector *inspector, const struct process *process,
+                       uint64_t pointer)
+{
+    for (size_t index = 0; index < RECENT_BLOCKS && index < inspector->recent_count; index++)
+        if (pointer - inspector->recent[index].address < inspector->recent[index].size)
+            return;
+    struct heap_block block;
+    if (inspector->heap.reads >= READS_PER_ROUND ||
+        !first_time(inspector, process, inspector->round << 16, pointer) ||
+        !remote_heap_find(&inspector->heap, pointer, &block))
+        return;
+    inspector->recent[inspector->recent_count++ % RECENT_BLOCKS] = block;
+    emit(inspector, HWC_RECORD_BLOCK, process->pid, block.origin, &block, 16);
+    if (!first_time(inspector, process, HWC_RECORD_ORIGIN, block.origin))
+        return;
+    size_t count = remote_heap_stacks(&inspector->heap, block.origin, inspector->stacks);
+    for (size_t index = 0; index < count; index++)
+        emit(inspector, HWC_RECORD_ORIGIN, process->pid, block.origin, &inspector->stacks[index],
+             offsetof(struct heap_snapshot, stack) + inspector->stacks[index].size / 8 * 8);
+}
+
+static bool open_heap(struct hwc_inspector *inspector, struct process *process)
+{
+    bool new_round = process->last_round != inspector->round;
+    process->last_round = inspector->round;
+    if (new_round && !process->heap_table && process->attempts < LOCATE_ATTEMPTS) {
+        process->attempts++;
+        process->heap_table = remote_heap_locate(process->pid);
+    }
+    if (!process->heap_table)
+        return false;
+    if (!new_round && inspector->heap.pid == (int)process->pid)
+        return true;
+    inspector->recent_count = 0;
+    if (remote_heap_open(&inspector->heap, process->pid, process->heap_table))
+        return true;
+    inspector->heap.pid = 0;
+    return false;
+}
+
+static void inspect_sample(struct hwc_inspector *inspector, const char *buffer,
+                           const struct hwc_sample *sample)
+{
+    struct process *process = &inspector->processes[sample->pid % PROCESS_SLOTS];
+    if (process->pid != sample->pid)
+        *process = (struct process){.pid = sample->pid, .incarnation = ++inspector->incarnations};
+    copy_code(inspector, process, sample->ip);
+    if (!sample->registers || !open_heap(inspector, process))
+        return;
+    for (size_t index = 0; index < inspector->format.register_count; index++) {
+        uint64_t value;
+        memcpy(&value, buffer + sample->registers + 8 * index, sizeof value);
+        if (value >= SMALLEST_PAGE)
+            copy_block(inspector, process, value);
+    }
+}
+
+/* After exec, or when a pid is used again, what we knew of it is about other memory. */
+static void forget_if_replaced(struct hwc_inspector *inspector, const char *record,
+                               const struct perf_event_header *header)
+{
+    uint32_t pids[2];
+    if (header->size < sizeof *header + sizeof pids)
+        return;
+    memcpy(pids, record + sizeof *header, sizeof pids);
+    if ((header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC) ||
+        (header->type == PERF_RECORD_FORK && pids[0] != pids[1]))
+        inspector->processes[pids[0] % PROCESS_SLOTS].pid = 0;
+}
+
+size_t hwc_inspect(struct hwc_inspector *inspector, const char *buffer, size_t size, char *out,
+                   size_t capacity)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    inspector->time = now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+    inspector->round++;
+    inspector->out = out;
+    inspector->capacity = capacity;
+    inspector->used = inspector->heap.reads = 0;
+    struct perf_event_header header;
+    struct hwc_sample sample;
+    for (size_t offset = 0; read_header(buffer, size, offset, &header); offset += header.size)
+        forget_if_replaced(inspector, buffer + offset, &header);
+    for (size_t offset = 0; read_header(buffer, size, offset, &header); offset += header.size)
+        if (header.type == PERF_RECORD_SAMPLE &&
+            read_sample(&inspector->format, buffer, offset, header.size, &sample))
+            inspect_sample(inspector, buffer, &sample);
+    return inspector->used;
+}

@@ -1,0 +1,141 @@
+/* The process runs on while we read, and may have overwritten its table: every index is checked. */
+#define _GNU_SOURCE
+#include "remote_heap.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+
+#define READ_FIELD(heap, field, skip, out, size) \
+    remote_read((heap)->pid, (heap)->table + offsetof(struct heap_table, field) + (skip), out, size)
+
+bool remote_read(int pid, uint64_t address, void *out, size_t size)
+{
+    struct iovec to = {out, size}, from = {(void *)(uintptr_t)address, size};
+    errno = 0;
+    return !size || process_vm_readv(pid, &to, 1, &from, 1, 0) == (ssize_t)size;
+}
+
+static uint64_t follow_signpost(int pid, uint64_t start, uint64_t end)
+{
+    uint64_t words[512];
+    for (; start < end && remote_read(pid, start, words, sizeof words); start += sizeof words)
+        for (size_t index = 0; index + 1 < sizeof words / sizeof *words; index++)
+            if (words[index] == HEAP_MAGIC)
+                /* Until the loader relocates it, the pointer is a small offset. */
+                return words[index + 1] > start ? words[index + 1] : 0;
+    return 0;
+}
+
+uint64_t remote_heap_locate(int pid)
+{
+    char path[32], permissions[5], *line = NULL;
+    snprintf(path, sizeof path, "/proc/%d/maps", pid);
+    FILE *maps = fopen(path, "re");
+    if (!maps)
+        return 0;
+    uint64_t table = 0, start, end;
+    for (size_t room = 0; !table && getline(&line, &room, maps) > 0;)
+        if (strstr(line, HEAP_LIBRARY_NAME) &&
+            sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s", &start, &end, permissions) == 3 &&
+            permissions[1] == 'w')
+            table = follow_signpost(pid, start, end);
+    free(line);
+    fclose(maps);
+    return table;
+}
+
+static uint32_t at_most(uint32_t value, uint32_t limit) { return value < limit ? value : limit; }
+
+bool remote_heap_open(struct remote_heap *heap, int pid, uint64_t table)
+{
+    uint32_t counts[3];
+    heap->pid = pid;
+    heap->table = table;
+    if (!READ_FIELD(heap, smallest_shift, 0, counts, sizeof counts) || counts[0] < 3 || counts[0] > 5)
+        return false;
+    heap->smallest_shift = counts[0];
+    heap->region_count = at_most(counts[1], HEAP_MAX_REGIONS);
+    heap->huge_count = at_most(counts[2], HEAP_MAX_HUGE);
+    return READ_FIELD(heap, regions, 0, heap->regions, heap->region_count * sizeof *heap->regions) &&
+           READ_FIELD(heap, huge, 0, heap->huge, heap->huge_count * sizeof *heap->huge);
+}
+
+static uint64_t leaf_of(const struct remote_heap *heap, uint64_t address)
+{
+    for (uint32_t index = 0; index < heap->region_count; index++)
+        if (heap_region_number(heap->regions[index]) == address >> HEAP_REGION_SHIFT)
+            return heap_region_leaf(heap->regions[index]);
+    return 0;
+}
+
+/* Searches one level for blocks that start from `low` to `high`, which lie in one region. */
+static bool search(struct remote_heap *heap, unsigned level, uint64_t low, uint64_t high,
+                   uint64_t address, struct heap_block *block)
+{
+    uint64_t leaf = leaf_of(heap, low), entries[HEAP_REACH + 1];
+    unsigned shift = heap_granule_shift(level, heap->smallest_shift);
+    size_t count = (high >> shift) - (low >> shift) + 1;
+    if (!leaf)
+        return false;
+    heap->reads++;
+    if (!remote_read(heap->pid, leaf + 8 * heap_entry_index(level, shift, low), entries, 8 * count))
+        return false;
+    while (count--) {
+        uint64_t entry = entries[count];
+        uint64_t start = (((low >> shift) + count) << shift) + heap_entry_offset(entry);
+        if (address - start < heap_entry_size(entry)) {
+            *block = (struct heap_block){start, heap_entry_size(entry), heap_entry_origin(entry)};
+            return true;
+        }
+    }
+    return false;
+}
+
+bool remote_heap_find(struct remote_heap *heap, uint64_t address, struct heap_block *block)
+{
+    for (uint32_t index = 0; index < heap->huge_count; index++)
+        if (address - heap->huge[index].address < heap->huge[index].size) {
+            *block = heap->huge[index];
+            return true;
+        }
+    uint64_t region_start = address & ~HEAP_REGION_MASK;
+    for (unsigned level = 0; level < HEAP_LEVELS; level++) {
+        uint64_t largest = UINT64_C(1) << heap_granule_shift(level + 1, 0);
+        uint64_t low = address > largest ? address - largest : 0;
+        if (search(heap, level, low > region_start ? low : region_start, address, address, block) ||
+            (low < region_start && search(heap, level, low, region_start - 1, address, block)))
+            return true;
+    }
+    return false;
+}
+
+static bool read_snapshot(const struct remote_heap *heap, uint32_t origin,
+                          struct heap_snapshot *snapshot)
+{
+    size_t index = (size_t)origin - HEAP_SITES;
+    return index < HEAP_SNAPSHOTS &&
+           READ_FIELD(heap, snapshots, index * sizeof *snapshot, snapshot, sizeof *snapshot) &&
+           snapshot->size <= HEAP_SNAPSHOT_BYTES;
+}
+
+size_t remote_heap_stacks(const struct remote_heap *heap, uint32_t origin,
+                          struct heap_snapshot stacks[HEAP_SNAPSHOTS_PER_SITE])
+{
+    if (!origin || origin >= HEAP_SITES)
+        return read_snapshot(heap, origin, stacks);
+    uint16_t origins[HEAP_SNAPSHOTS_PER_SITE];
+    struct heap_site site;
+    if (!READ_FIELD(heap, site_snapshots, origin * sizeof origins, origins, sizeof origins) ||
+        !READ_FIELD(heap, sites, origin * sizeof site, &site, sizeof site))
+        return 0;
+    size_t count = 0;
+    for (size_t turn = 0; turn < HEAP_SNAPSHOTS_PER_SITE; turn++)
+        count += read_snapshot(heap, origins[turn], &stacks[count]);
+    if (!count)
+        stacks[count++] = (struct heap_snapshot){.pc = heap_site_caller(site.key)};
+    return count;
+}
