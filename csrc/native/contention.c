@@ -45,7 +45,7 @@ static struct hwc_evidence weigh(const struct hwc_touch *touches, size_t index, 
         struct answer *answer = &answers[other->thread % REMEMBERED_THREADS];
         if (answer->touch != index + 1 || answer->thread != other->thread)
             *answer = (struct answer){index + 1, other->thread,
-                                      !stints || running_at(stints, other->thread, touch.time)};
+                                      running_at(stints, other->thread, touch.time)};
         if (!answer->running)
             continue;
         evidence.overlapping += overlaps;

@@ -84,6 +84,6 @@ struct hwc_evidence {
     uint16_t overlapping, disjoint; /* rivals that do and do not share a byte with it */
     uint16_t repeats;               /* other samples of its own thread on these bytes */
 };
-/* Looks `reach` touches each way. With null `stints`, every thread is taken to be running. */
+/* Looks `reach` touches each way. */
 void hwc_weigh_touches(const struct hwc_touch *touches, size_t count, size_t reach,
                        const struct hwc_stints *stints, struct hwc_evidence *evidence);

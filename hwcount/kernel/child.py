@@ -1,0 +1,30 @@
+"""A command that is forked now and executed later."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from hwcount.kernel._native import ffi, lib
+from hwcount.kernel.calls import checked
+
+
+class PausedChild:
+    def __init__(self, path: str, argv: Sequence[str], environment: Mapping[str, str]) -> None:
+        arguments = [ffi.new("char[]", os.fsencode(word)) for word in argv]
+        variables = [ffi.new("char[]", os.fsencode(f"{k}={v}")) for k, v in environment.items()]
+        self._child = ffi.new("struct hwc_child *")
+        checked(
+            lib.hwc_child_start(
+                self._child, os.fsencode(path), [*arguments, ffi.NULL], [*variables, ffi.NULL]
+            )
+        )
+        self.pid: int = self._child.pid
+
+    def release(self) -> None:
+        """Let it call exec; raise the OSError with which that fails."""
+        checked(lib.hwc_child_release(self._child))
+
+    def close(self) -> None:
+        """If it was never released, it now exits without running the command."""
+        if self._child.channel >= 0:
+            os.close(self._child.channel)
+            self._child.channel = -1

@@ -1,0 +1,33 @@
+"""The C loop that weighs each touch of a line against its neighbours. See csrc/native/hwcount.h."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hwcount.kernel._native import ffi, lib
+
+TOUCH = np.dtype(
+    [(name, "i8") for name in ("time", "spell_start", "spell_end")]
+    + [(name, "i4") for name in ("line", "thread", "sample")]
+    + [(name, "u1") for name in ("first", "end", "writes")],
+    align=True,
+)
+EVIDENCE = np.dtype(
+    [("rival_thread", "i4"), ("overlapping", "u2"), ("disjoint", "u2"), ("repeats", "u2")],
+    align=True,
+)
+
+
+def weigh_touches(
+    touches: NDArray[np.void], reach: int, stints: tuple[NDArray[np.int64], ...]
+) -> NDArray[np.void]:
+    """`stints` is the `first`, `start` and `end` of struct hwc_stints."""
+    evidence = np.empty(len(touches), EVIDENCE)
+    columns = [ffi.from_buffer("int64_t[]", np.ascontiguousarray(c, np.int64)) for c in stints]
+    lib.hwc_weigh_touches(
+        ffi.from_buffer("struct hwc_touch[]", touches),
+        len(touches),
+        reach,
+        ffi.new("struct hwc_stints *", columns),
+        ffi.from_buffer("struct hwc_evidence[]", evidence),
+    )
+    return evidence

@@ -1,0 +1,74 @@
+"""perf_event_open, with the names and numbers of <linux/perf_event.h>."""
+
+import struct
+from dataclasses import dataclass
+from enum import IntFlag
+
+from hwcount.kernel._native import lib
+from hwcount.kernel.calls import checked
+
+TYPE_SOFTWARE = 1
+SOFTWARE_CPU_CLOCK = 0
+
+
+class Flag(IntFlag):
+    DISABLED = 1 << 0
+    INHERIT = 1 << 1
+    EXCLUDE_KERNEL = 1 << 5
+    EXCLUDE_HV = 1 << 6
+    MMAP = 1 << 8
+    COMM = 1 << 9
+    ENABLE_ON_EXEC = 1 << 12
+    TASK = 1 << 13
+    WATERMARK = 1 << 14
+    MMAP_DATA = 1 << 17
+    SAMPLE_ID_ALL = 1 << 18
+    MMAP2 = 1 << 23
+    COMM_EXEC = 1 << 24
+    USE_CLOCKID = 1 << 25
+    CONTEXT_SWITCH = 1 << 26
+
+
+class Sample(IntFlag):
+    IP = 1 << 0
+    TID = 1 << 1
+    TIME = 1 << 2
+    CPU = 1 << 7
+    REGS_USER = 1 << 12
+    STACK_USER = 1 << 13
+
+
+# The 96-byte form, which every kernel since 3.7 takes. "x" skips what we leave at zero.
+_ATTR = struct.Struct("=IIQQQ8xQI4x24xQIi")
+
+
+@dataclass(frozen=True)
+class Attr:
+    type: int
+    config: int
+    flags: int = 0
+    period: int = 0
+    sample_type: int = 0
+    wakeup: int = 0
+    registers: int = 0
+    stack_bytes: int = 0
+    clock: int = 0
+
+    def pack(self) -> bytes:
+        return _ATTR.pack(
+            self.type,
+            _ATTR.size,
+            self.config,
+            self.period,
+            self.sample_type,
+            self.flags,
+            self.wakeup,
+            self.registers,
+            self.stack_bytes,
+            self.clock,
+        )
+
+
+def open_event(attr: Attr, tid: int, cpu: int = -1, group: int = -1) -> int:
+    """Return a descriptor, or raise OSError."""
+    return checked(lib.hwc_event_open(attr.pack(), tid, cpu, group))

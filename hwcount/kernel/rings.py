@@ -1,0 +1,104 @@
+"""Sampling a set of threads, and all that they start, into one ring buffer per CPU."""
+
+import errno
+import fcntl
+import mmap
+import os
+import select
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from hwcount.kernel._native import ffi, lib
+from hwcount.kernel.calls import checked
+from hwcount.kernel.event import Attr, Flag, open_event
+
+# What the kernel lets any user lock for each CPU, by default.
+RING_BYTES = 512 << 10
+SMALLEST_RING_BYTES = max(16 << 10, mmap.PAGESIZE)
+_ENABLE, _DISABLE, _SET_OUTPUT = 0x2400, 0x2401, 0x2405
+
+
+class RingMemoryError(OSError):
+    """The limit on locked memory leaves no room for the rings."""
+
+
+def online_cpus() -> list[int]:
+    spans = [s.split("-") for s in Path("/sys/devices/system/cpu/online").read_text().split(",")]
+    return [cpu for span in spans for cpu in range(int(span[0]), int(span[-1]) + 1)]
+
+
+class Rings:
+    """An inherited event can be mapped only if it is tied to a CPU, hence one for each."""
+
+    def __init__(self, attr: Attr, tids: Iterable[int]) -> None:
+        tids, size = list(tids), RING_BYTES
+        while True:
+            try:
+                self._open(attr, tids, size)
+                break
+            except RingMemoryError:
+                size //= 2
+                if size < SMALLEST_RING_BYTES:
+                    raise
+        self._buffer = bytearray(size * len(self._rings))
+
+    def _open(self, attr: Attr, tids: list[int], size: int) -> None:
+        attr = replace(attr, flags=attr.flags | Flag.WATERMARK, wakeup=size // 4)
+        self._events: list[int] = []
+        self._rings: list[Any] = []
+        self._poll = select.poll()
+        with ExitStack() as cleanup:
+            for cpu in online_cpus():
+                opened = len(self._events)
+                for tid in tids:
+                    with suppress(ProcessLookupError):
+                        self._events.append(open_event(attr, tid, cpu))
+                        cleanup.callback(os.close, self._events[-1])
+                if len(self._events) == opened:
+                    raise ProcessLookupError(errno.ESRCH, os.strerror(errno.ESRCH))
+                owner, *others = self._events[opened:]
+                ring = ffi.new("struct hwc_ring *")
+                result = lib.hwc_ring_map(ring, owner, size)
+                if -result in (errno.EPERM, errno.ENOMEM):
+                    raise RingMemoryError(-result, os.strerror(-result))
+                checked(result)
+                cleanup.callback(lib.hwc_ring_unmap, ring)
+                self._rings.append(ring)
+                self._poll.register(owner, select.POLLIN)
+                for event in others:
+                    fcntl.ioctl(event, _SET_OUTPUT, owner)
+            self._cleanup = cleanup.pop_all()
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def enable(self) -> None:
+        for event in self._events:
+            fcntl.ioctl(event, _ENABLE)
+
+    def disable(self) -> None:
+        for event in self._events:
+            fcntl.ioctl(event, _DISABLE)
+
+    def wait(self, seconds: float) -> None:
+        """Sleep until a ring is filling up, for `seconds` at most."""
+        for event, state in self._poll.poll(seconds * 1000):
+            # An event whose thread has ended would wake us for ever.
+            if state & select.POLLHUP:
+                self._poll.unregister(event)
+
+    def drain(self) -> memoryview:
+        """Every waiting record, ring after ring. The next call overwrites them."""
+        start, used = ffi.from_buffer(self._buffer), 0
+        for ring in self._rings:
+            used += lib.hwc_ring_drain(ring, start + used)
+        return memoryview(self._buffer)[:used]
