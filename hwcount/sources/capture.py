@@ -1,0 +1,26 @@
+"""A finished run with its addresses worked out but not yet named."""
+
+from dataclasses import dataclass
+
+from hwcount.columns import Column
+from hwcount.sources.modules import Modules
+from hwcount.sources.processes import Space
+from hwcount.sources.sightings import Sightings
+from hwcount.sources.tables import Accesses, Run, Samples, Stints, Thread
+
+
+@dataclass(frozen=True)
+class Capture:
+    run: Run
+    start: int  # all times here are on the kernel's clock, on which the run began at this
+    threads: list[Thread]
+    samples: Samples
+    accesses: Accesses
+    stints: Stints
+    modules: Modules
+    call_chains: list[tuple[int, ...]]  # of code numbers, innermost first; chain 0 is empty
+    spaces: list[Space]
+    sample_spaces: Column
+    stack_pointers: Column  # of each sample
+    sightings: Sightings
+    allocation_chains: dict[tuple[int, int], set[int]]  # by space and origin

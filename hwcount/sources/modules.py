@@ -1,0 +1,101 @@
+"""The code that a run executed: which file, or which copy from memory, holds each address."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from hwcount.binaries import Image, open_image
+from hwcount.columns import Column, groups, number_rows
+from hwcount.sources.processes import Mapping, Processes, find_mappings
+from hwcount.sources.sideband import Fragment
+
+_GRANULE = 128  # as in csrc/native/inspector.c
+# A file's times come from a clock that lags by up to a tick.
+_CLOCK_SLACK_NANOSECONDS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Place:
+    """An address in one process's code."""
+
+    ip: int
+    space: int
+    mapping: Mapping | None
+    image: Image | None
+    bias: int  # ip less the address in the image, or less the offset in the mapped file
+
+    @property
+    def address(self) -> int:
+        return self.ip - self.bias
+
+
+class Modules:
+    def __init__(
+        self, processes: Processes, fragments: list[Fragment], root: str, wall_offset: int
+    ) -> None:
+        """`wall_offset` turns a record's time into the time of day."""
+        self.places: list[Place] = []
+        self.unreadable: set[str] = set()
+        self._spaces, self._root, self._wall_offset = processes.spaces, root, wall_offset
+        self._numbers: dict[tuple[Mapping | None, int], int] = {}
+        self._images: dict[tuple[str, tuple[int, int, int]], Image | None] = {}
+        self._fragments: dict[int, dict[int, Fragment]] = defaultdict(dict)
+        moments = np.array([(f.pid, f.time) for f in fragments], np.int64).reshape(-1, 2)
+        for space, fragment in zip(processes.spaces_at(*moments.T), fragments, strict=True):
+            for start in range(fragment.address, fragment.address + len(fragment.code), _GRANULE):
+                # Prefer the copy that was centred on this granule.
+                if start == fragment.address + _GRANULE or start not in self._fragments[space]:
+                    self._fragments[space][start] = fragment
+
+    def fragment(self, place: Place) -> Fragment | None:
+        return self._fragments[place.space].get(place.ip - place.ip % _GRANULE)
+
+    def _is_what_ran(self, image: Image, space: int, mapping: Mapping) -> bool:
+        """The file may have been rebuilt since, or be another container's file of that name."""
+        bias = image.bias(mapping.start, mapping.offset)
+        mapped_at = mapping.birth + self._wall_offset + _CLOCK_SLACK_NANOSECONDS
+        now = Path(self._root, mapping.path.lstrip("/")).stat()
+        if bias is None or (mapping.birth and mapped_at < min(now.st_mtime_ns, now.st_ctime_ns)):
+            return False
+        for start, fragment in self._fragments[space].items():
+            if mapping.start <= start < mapping.end:
+                ran = fragment.code[start - fragment.address :][:_GRANULE]
+                stored = image.read(start - bias, _GRANULE)
+                # Breakpoints and probes change a few bytes.
+                if len(stored) == _GRANULE:
+                    return sum(a != b for a, b in zip(ran, stored, strict=True)) < _GRANULE // 8
+        return True
+
+    def image(self, space: int, mapping: Mapping) -> Image | None:
+        key = (mapping.path, mapping.file)
+        if mapping.has_file and key not in self._images:
+            image = open_image(str(Path(self._root, mapping.path.lstrip("/"))), self._root)
+            self._images[key] = image if image and self._is_what_ran(image, space, mapping) else None
+        return self._images.get(key)
+
+    def number(self, space: int, mapping: Mapping | None, ip: int) -> int:
+        if (mapping, ip) not in self._numbers:
+            image, bias = None, 0
+            if mapping and mapping.has_file:
+                image = self.image(space, mapping)
+                image_bias = image.bias(mapping.start, mapping.offset) if image else None
+                bias = mapping.start - mapping.offset if image_bias is None else image_bias
+                if not image and not mapping.shared:
+                    self.unreadable.add(mapping.path)
+            self._numbers[mapping, ip] = len(self.places)
+            self.places.append(Place(ip, space, mapping, image, bias))
+        return self._numbers[mapping, ip]
+
+    def locate(self, spaces: Column, ips: Column, times: Column) -> Column:
+        """The index in `places` of each address."""
+        numbers = np.empty(len(ips), np.int32)
+        for space, rows in groups(spaces):
+            mappings = [mapping for mapping in self._spaces[space].mappings if mapping.executable]
+            found = find_mappings(mappings, ips[rows], times[rows])
+            distinct, firsts = number_rows(found, ips[rows])
+            pairs = zip(found[firsts].tolist(), ips[rows][firsts].tolist(), strict=True)
+            places = [self.number(space, mappings[m] if m >= 0 else None, ip) for m, ip in pairs]
+            numbers[rows] = np.array(places)[distinct]
+        return numbers

@@ -1,0 +1,32 @@
+"""When each thread was on a CPU, from the kernel's records of context switches."""
+
+import numpy as np
+
+from hwcount.columns import Column, run_starts, sort_order
+from hwcount.sources.tables import Samples, Stints
+
+_FOR_EVER = np.iinfo(np.int64).max
+
+
+def find_stints(threads: Column, times: Column, running: Column, samples: Samples) -> Stints:
+    """The first three columns are the switches: who, when, and whether onto a CPU or off it."""
+    # A thread is running when sampled. That covers one whose switch in was never recorded.
+    threads = np.concatenate([threads, samples.thread])
+    times = np.concatenate([times, samples.time])
+    running = np.concatenate([running.astype(bool), np.ones(len(samples), bool)])
+    is_sample = np.arange(len(times)) >= len(times) - len(samples)
+    order = sort_order(threads, times)
+    threads, times, running, is_sample = (c[order] for c in (threads, times, running, is_sample))
+
+    first = np.flatnonzero(run_starts(threads, running) | (running & ~is_sample))
+    own_samples = np.add.reduceat(is_sample, first, dtype=np.int64) if len(first) else first
+    following = np.append(first[1:], len(times))[: len(first)]
+    same_thread = np.append(threads, -1)[following] == threads[first]
+    switched_out = same_thread & ~np.append(running, True)[following]
+    # Without its switch out, a stint is known to last only until its last sample.
+    ends = np.where(switched_out, np.append(times, _FOR_EVER)[following], times[following - 1])
+    stints = Stints(threads[first], times[first], ends)
+
+    sampled = np.sort(samples.time)
+    inside = np.searchsorted(sampled, stints.end, "right") - np.searchsorted(sampled, stints.start)
+    return stints.take(running[first] & (inside > own_samples))
