@@ -30,11 +30,10 @@ static struct hwc_evidence weigh(const struct hwc_touch *touches, size_t index, 
                                  struct answer *answers)
 {
     const struct hwc_touch touch = touches[index];
-    struct hwc_evidence evidence = {.rival_thread = -1};
-    size_t nearest = SIZE_MAX;
+    struct hwc_evidence evidence = {0};
     for (size_t at = low; at < high; at++) {
         const struct hwc_touch *other = &touches[at];
-        bool overlaps = (other->first < touch.end) & (touch.first < other->end);
+        bool overlaps = (other->first <= touch.last) & (touch.first <= other->last);
         if (other->thread == touch.thread) {
             evidence.repeats += overlaps & (other->sample != touch.sample);
             continue;
@@ -50,11 +49,6 @@ static struct hwc_evidence weigh(const struct hwc_touch *touches, size_t index, 
             continue;
         evidence.overlapping += overlaps;
         evidence.disjoint += !overlaps;
-        size_t distance = at < index ? index - at : at - index;
-        if (distance < nearest) {
-            nearest = distance;
-            evidence.rival_thread = other->thread;
-        }
     }
     return evidence;
 }

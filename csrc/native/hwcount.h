@@ -71,7 +71,7 @@ struct hwc_touch {
     int64_t time;
     int64_t spell_start, spell_end; /* while its thread keeps reading, or writing, this line */
     int32_t line, thread, sample;
-    uint8_t first, end, writes; /* bytes first to end - 1 of the line */
+    uint8_t first, last, writes; /* first and last are bytes of the line */
 };
 /* When threads were on a CPU. Those of thread t are first[t] to first[t + 1] - 1, by time. */
 struct hwc_stints {
@@ -80,7 +80,6 @@ struct hwc_stints {
 /* What a touch's neighbours in time say of it. A rival is a touch by another thread that is at
  * work on the line at that moment, when one of the two writes. */
 struct hwc_evidence {
-    int32_t rival_thread; /* of the nearest rival, or -1 */
     uint16_t overlapping, disjoint; /* rivals that do and do not share a byte with it */
     uint16_t repeats;               /* other samples of its own thread on these bytes */
 };

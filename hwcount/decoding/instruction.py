@@ -40,6 +40,7 @@ class Access(NamedTuple):
     op: int
     value: Operand | None = None
     thread_local: bool = False
+    repeats: bool = False  # a string instruction, which can be interrupted part way
 
 
 class Clobber(NamedTuple):
@@ -48,7 +49,12 @@ class Clobber(NamedTuple):
     target: str
 
 
-Effect: TypeAlias = Compute | Access | Clobber
+@dataclass(frozen=True)
+class Fence:
+    """Waits until earlier stores are complete."""
+
+
+Effect: TypeAlias = Compute | Access | Clobber | Fence
 
 
 class Flow(Enum):
@@ -77,6 +83,8 @@ class Architecture(Protocol):
     dwarf_registers: dict[int, str]
     # Where a call leaves the return address, if not on the stack.
     link_register: str | None
+    # Whether an interrupt may abandon a stalled access, so that the sample points at it.
+    stops_before_stall: bool
 
     def scan(self, code: bytes, address: int) -> Listing:
         """Split `code`, which starts on an instruction at `address`. Fast: whole functions come."""

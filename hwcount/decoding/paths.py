@@ -66,7 +66,10 @@ class Function:
         while len(past) <= LOOK_BACK and (index := self._before(past[-1])) not in (None, *past):
             assert index is not None
             past.append(index)
-        while len(future) < LOOK_AHEAD and (index := self._after(future[-1])) not in (None, *future):
+        while len(future) < LOOK_AHEAD and (index := self._after(future[-1])) not in (
+            None,
+            *future,
+        ):
             assert index is not None
             future.append(index)
         return Path([self._step(i) for i in past[:0:-1]], [self._step(i) for i in future])

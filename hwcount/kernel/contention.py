@@ -8,13 +8,10 @@ from hwcount.kernel._native import ffi, lib
 TOUCH = np.dtype(
     [(name, "i8") for name in ("time", "spell_start", "spell_end")]
     + [(name, "i4") for name in ("line", "thread", "sample")]
-    + [(name, "u1") for name in ("first", "end", "writes")],
+    + [(name, "u1") for name in ("first", "last", "writes")],
     align=True,
 )
-EVIDENCE = np.dtype(
-    [("rival_thread", "i4"), ("overlapping", "u2"), ("disjoint", "u2"), ("repeats", "u2")],
-    align=True,
-)
+EVIDENCE = np.dtype([(name, "u2") for name in ("overlapping", "disjoint", "repeats")])
 
 
 def weigh_touches(

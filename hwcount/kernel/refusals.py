@@ -17,7 +17,9 @@ def kernel_setting(name: str) -> int | None:
 
 
 def _under_seccomp() -> bool:
-    return bool(re.search(r"^Seccomp:\s*2", (PROC / "self/status").read_text(errors="replace"), re.M))
+    return bool(
+        re.search(r"^Seccomp:\s*2", (PROC / "self/status").read_text(errors="replace"), re.M)
+    )
 
 
 def explain_refusal(error: OSError, other_process: int | None = None) -> str:
@@ -32,7 +34,9 @@ def explain_refusal(error: OSError, other_process: int | None = None) -> str:
             return f"perf_event_open is denied: {level}"
     if code in (errno.EPERM, errno.EACCES, errno.ENOSYS):
         if code == errno.EACCES and other_process:
-            return f"process {other_process} is another user's, or protected; run as its owner or root"
+            return (
+                f"process {other_process} is another user's, or protected; run as its owner or root"
+            )
         if _under_seccomp():
             return (
                 "perf_event_open is denied by a seccomp filter; "

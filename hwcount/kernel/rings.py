@@ -8,12 +8,12 @@ import select
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Self
 
 from hwcount.kernel._native import ffi, lib
 from hwcount.kernel.calls import checked
 from hwcount.kernel.event import Attr, Flag, open_event
+from hwcount.kernel.topology import online_cpus
 
 # What the kernel lets any user lock for each CPU, by default.
 RING_BYTES = 512 << 10
@@ -23,11 +23,6 @@ _ENABLE, _DISABLE, _SET_OUTPUT = 0x2400, 0x2401, 0x2405
 
 class RingMemoryError(OSError):
     """The limit on locked memory leaves no room for the rings."""
-
-
-def online_cpus() -> list[int]:
-    spans = [s.split("-") for s in Path("/sys/devices/system/cpu/online").read_text().split(",")]
-    return [cpu for span in spans for cpu in range(int(span[0]), int(span[-1]) + 1)]
 
 
 class Rings:

@@ -60,7 +60,9 @@ def _allocation_chains(
         with_first=True,
     )
     found = defaultdict(set)
-    for space, origin, chain in zip(spaces.tolist(), origins.tolist(), chains.tolist(), strict=True):
+    for space, origin, chain in zip(
+        spaces.tolist(), origins.tolist(), chains.tolist(), strict=True
+    ):
         found[space, origin].add(chain)
     return found
 
@@ -88,7 +90,9 @@ def assemble(
     for records in spool.chunks():
         progress("Working out addresses", position / max(spool.size, 1))
         times = records.samples["time"].astype(np.int64)
-        pids, tids, cpus = (records.samples[name].astype(np.int32) for name in ("pid", "tid", "cpu"))
+        pids, tids, cpus = (
+            records.samples[name].astype(np.int32) for name in ("pid", "tid", "cpu")
+        )
         spaces = processes.spaces_at(pids, times)
         part, accesses = recovery.recover(records, spaces)
         moment_parts.append(_Moments(times, pids, tids, cpus, spaces))
@@ -104,8 +108,14 @@ def assemble(
         moments.time, threads, moments.cpu, recovered.code, recovered.callers, recovered.understood
     )
     allocation_chains = _allocation_chains(sideband.snapshots, processes, modules, unwinder)
+    notes = list(run.notes)
+    if modules.unreadable:
+        notes.append(
+            "These binaries were changed or removed during the run, or cannot be read, so their "
+            f"code and variables have no names: {', '.join(sorted(modules.unreadable)[:5])}."
+        )
     return Capture(
-        run=replace(run, lost=sideband.lost, throttled=sideband.throttled),
+        run=replace(run, lost=sideband.lost, throttled=sideband.throttled, notes=notes),
         start=clock.start,
         threads=list(map(Thread, moments.pid[firsts].tolist(), moments.tid[firsts].tolist())),
         samples=samples,

@@ -72,7 +72,9 @@ class Modules:
         key = (mapping.path, mapping.file)
         if mapping.has_file and key not in self._images:
             image = open_image(str(Path(self._root, mapping.path.lstrip("/"))), self._root)
-            self._images[key] = image if image and self._is_what_ran(image, space, mapping) else None
+            self._images[key] = (
+                image if image and self._is_what_ran(image, space, mapping) else None
+            )
         return self._images.get(key)
 
     def number(self, space: int, mapping: Mapping | None, ip: int) -> int:

@@ -149,7 +149,9 @@ def _learn(work: list[tuple[Recipe, Batch]]) -> None:
         for place, formula in recipe.lessons:
             address, value = evaluate(place.address), evaluate(formula)
             valid = address.valid & value.valid
-            seen.append((batch.key(place, address.values)[valid], batch.times[valid], value.values[valid]))
+            seen.append(
+                (batch.key(place, address.values)[valid], batch.times[valid], value.values[valid])
+            )
     if seen:
         learnt = Learnt(*map(np.concatenate, zip(*seen, strict=True)))
         for _, batch in work:

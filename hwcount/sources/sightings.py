@@ -25,6 +25,7 @@ class Lives(Table):
     address: Column
     size: Column
     site: Column
+    origin: Column  # of the first of them
     first_seen: Column
     last_seen: Column
 
@@ -35,9 +36,8 @@ def lives_of(sightings: Sightings, sites: Column) -> Lives:
     seen, sites = sightings.take(order), sites[order]
     first = np.flatnonzero(run_starts(seen.address, seen.size, sites))
     last = np.append(first[1:], len(seen))[: len(first)] - 1
-    return Lives(
-        seen.address[first], seen.size[first], sites[first], seen.time[first], seen.time[last]
-    )
+    born = seen.take(first)
+    return Lives(born.address, born.size, sites[first], born.origin, born.time, seen.time[last])
 
 
 def find_lives(lives: Lives, addresses: Column, times: Column, threads: Column) -> Column:

@@ -58,7 +58,12 @@ class Unwinder:
             self._rules[number] = (0,) * 5
             if rule and base in (architecture.stack_pointer, architecture.frame_pointer):
                 saved = (rule.return_offset or 0, rule.frame_pointer_offset or 0)
-                self._rules[number] = (1, base == architecture.frame_pointer, rule.cfa_offset, *saved)
+                self._rules[number] = (
+                    1,
+                    base == architecture.frame_pointer,
+                    rule.cfa_offset,
+                    *saved,
+                )
         return self._rules[number]
 
     def _callers(self, frames: Frames, stacks: StackCopies, words: Column) -> tuple[Frames, Column]:

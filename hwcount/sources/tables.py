@@ -16,6 +16,7 @@ class Run:
     user_seconds: float | None  # by the kernel's own accounts
     period: int  # nanoseconds of a thread's CPU time between samples
     cpus: int  # that the program was allowed to use
+    nodes: list[int | None]  # the NUMA node of each CPU
     line_size: int
     lost: int
     throttled: int

@@ -17,6 +17,7 @@ from hwcount.kernel.interrupts import Interrupts
 from hwcount.kernel.records import Inspector
 from hwcount.kernel.refusals import explain_refusal, kernel_setting
 from hwcount.kernel.rings import RingMemoryError, Rings
+from hwcount.kernel.topology import cache_line_size, cpu_nodes
 from hwcount.progress import Progress
 from hwcount.sources.assembly import Clock, assemble
 from hwcount.sources.capture import Capture
@@ -26,13 +27,10 @@ from hwcount.sources.spool import Spool
 from hwcount.sources.tables import Run
 from hwcount.sources.targets import Command, RunningProcess, find_program, script_interpreter
 
-# Not a round number, so that it does not keep step with the program's own timers.
-DEFAULT_FREQUENCY = 997
 HIGHEST_FREQUENCY = 50_000
 STACK_BYTES = 512
 ROUND_SECONDS = 0.02
 ATTACH_ATTEMPTS = 5
-USUAL_LINE_SIZE = 64
 
 Target = Command | RunningProcess
 
@@ -76,13 +74,6 @@ def _open_rings(attr: Attr, target: Target) -> Rings:
         other = target.pid if isinstance(target, RunningProcess) else None
         raise SourceUnavailable(explain_refusal(error, other)) from error
     return rings
-
-
-def _line_size() -> int:
-    try:
-        return int(Path("/sys/devices/system/cpu/cpu0/cache/index0/coherency_line_size").read_text())
-    except OSError:
-        return USUAL_LINE_SIZE
 
 
 def _signal_name(number: int) -> str:
@@ -131,7 +122,8 @@ def _sample(target: Target, attr: Attr, notes: list[str], progress: Progress) ->
             user_seconds=target.user_seconds,
             period=attr.period,
             cpus=cpus,
-            line_size=_line_size(),
+            nodes=cpu_nodes(),
+            line_size=cache_line_size(),
             lost=0,
             throttled=0,
             notes=notes,

@@ -1,0 +1,5 @@
+import sys
+
+from hwcount.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""From a recording to findings and a verdict. docs/method.md explains the rules."""

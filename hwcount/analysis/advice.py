@@ -1,0 +1,124 @@
+"""What to change, given how the threads meet."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from hwcount.analysis.results import Access, Kind, SharedObject
+from hwcount.symbols.demangling import FORTRAN_FILE
+
+_LOCK_FUNCTION = re.compile(r"mutex|(^|[\W_])(rw|spin_?|rd|wr|un|try)?lock|critical|sem_", re.I)
+_WAIT_FUNCTION = re.compile(r"barrier|cond_|futex", re.I)
+_SUBSCRIPT = re.compile(r"\[\d+\]|\([-\d, ]+\)")
+
+
+@dataclass(frozen=True)
+class Situation:
+    kind: Kind
+    object: SharedObject
+    accesses: list[Access]
+    neighbours: list[Access]
+    line_size: int
+    interleaved: bool
+    several_blocks: bool  # on its busiest line
+    openmp: bool
+
+
+def _listed(names: Iterable[str | None]) -> str:
+    distinct = list(dict.fromkeys(filter(None, names)))
+    return (
+        " and ".join(distinct) if len(distinct) < 3 else f"{distinct[0]}, {distinct[1]} and others"
+    )
+
+
+def _fields(accesses: Iterable[Access]) -> str:
+    return _listed(
+        f"the data at {a.field}" if a.field and a.field[0] == "+" else a.field for a in accesses
+    )
+
+
+def _alignment(situation: Situation) -> str:
+    size, file = situation.line_size, situation.accesses[0].file or ""
+    if FORTRAN_FILE.search(file):
+        return f"{size} bytes of padding"
+    return f"#[repr(align({size}))]" if file.endswith(".rs") else f"alignas({size})"
+
+
+def _only_read(accesses: list[Access], everything: list[Access]) -> list[Access]:
+    written = {access.address for access in everything if access.op != "read"}
+    return [access for access in accesses if access.address not in written]
+
+
+def _cure_for_false(situation: Situation, accesses: list[Access]) -> str:
+    size, align, storage = situation.line_size, _alignment(situation), situation.object.storage
+    if situation.interleaved and not situation.several_blocks:
+        chunk = max(size // accesses[0].size, 1)
+        if situation.openmp:
+            return (
+                "Threads work on alternate elements. Change the OpenMP chunk: use schedule(static) "
+                f"with no chunk size, or a large multiple of {chunk} iterations."
+            )
+        return (
+            "Threads work on interleaved parts of the same lines. Give each one a contiguous chunk "
+            f"of whole {size}-byte lines, or pad each thread's part to {size} bytes."
+        )
+    if storage == "heap" and situation.several_blocks:
+        return (
+            "Separate heap blocks lie on one cache line. Align and pad each to "
+            f"{size} bytes (aligned_alloc, or {align} on the type), or let each thread allocate its own."
+        )
+    read = _only_read(accesses, situation.accesses + situation.neighbours)
+    if 10 * sum(access.count for access in read) >= sum(access.count for access in accesses):
+        written = _fields(a for a in situation.accesses + situation.neighbours if a.op != "read")
+        return (
+            f"Split the read-mostly data off: {_fields(read) or 'it'} is only read here, but loses "
+            f"its line whenever another thread writes {written or 'next to it'}. Move it to a cache "
+            f"line of its own ({align}), or copy it to a local variable before the loop."
+        )
+    if situation.neighbours and situation.several_blocks:
+        return (
+            f"It shares a cache line with {_fields(situation.neighbours) or 'other data'}, which "
+            f"another thread uses. Align and pad each to a line of its own ({align})."
+        )
+    local = "a reduction clause" if situation.openmp else "a local variable, stored once at the end"
+    accumulates = any(a.op != "read" and not _LOCK_FUNCTION.search(a.function) for a in accesses)
+    better = f" If these are running totals, accumulate locally instead, in {local}." * accumulates
+    fields = list(dict.fromkeys(access.field for access in accesses if access.field))
+    if len({tuple(_SUBSCRIPT.findall(field)) for field in fields}) > 1:
+        return (
+            "Each thread has its own element, but they lie on one cache line. "
+            f"Pad and align the element type to {size} bytes ({align}).{better}"
+        )
+    parts = _listed(fields) if situation.object.type and len(fields) > 1 else "their own bytes"
+    return (
+        f"Different threads write {parts} on one cache line. Pad what each thread writes, and "
+        f"align it to a line of its own ({align}).{better}"
+    )
+
+
+def _cure_for_true(situation: Situation, accesses: list[Access]) -> str:
+    busiest = accesses[0]
+    names = " ".join([busiest.function, *(caller.function for caller in busiest.callers[:-1])])
+    if _WAIT_FUNCTION.search(names):
+        return "Threads wait for each other here. Balance their work, or synchronise less often."
+    if _LOCK_FUNCTION.search(names) or _LOCK_FUNCTION.search(busiest.field or ""):
+        return "Take the lock less often: do more work for each time, or split it into several."
+    if situation.openmp:
+        return "Share less: use a reduction clause, or give each thread a private copy."
+    return (
+        "Share less: let each thread accumulate locally and combine the results at the end, "
+        "or hand data over in larger batches."
+    )
+
+
+def advise(situation: Situation) -> str:
+    false = [access for access in situation.accesses if access.kind == "false"]
+    true = [access for access in situation.accesses if access.kind == "true"]
+    parts = []
+    if false and situation.kind != "true":
+        parts.append(_cure_for_false(situation, false))
+    if true and situation.kind != "false":
+        where = f" with {_fields(true) or 'the rest'}" if parts else ""
+        parts.append(f"Padding will not help{where}: the threads use the same bytes.")
+        parts.append(_cure_for_true(situation, true))
+    return " ".join(parts)

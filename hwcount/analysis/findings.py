@@ -1,0 +1,160 @@
+"""Contended accesses, gathered by object."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import takewhile
+
+import numpy as np
+
+from hwcount.analysis.accesses import describe_accesses
+from hwcount.analysis.advice import Situation, advise
+from hwcount.analysis.classification import FALSE, TRUE, Classes
+from hwcount.analysis.results import ByteUse, Finding, Kind, LineMap, Location, SharedObject
+from hwcount.analysis.touches import Touches, touches_of
+from hwcount.columns import Column, groups, number_rows
+from hwcount.recording.model import Recording
+from hwcount.symbols.names import users_frame
+
+FEWEST_SAMPLES = 10
+MIXED_PART = 0.1
+MOST_LISTED = 1000  # accesses, and lines, of one finding
+_MOST_NEIGHBOURS = 50
+_MOST_ALLOCATION_FRAMES = 4
+# Details that need no exact count are taken from this many accesses, evenly spaced.
+_ENOUGH_FOR_DETAILS = 200_000
+
+
+def _commonest(values: Column) -> int:
+    distinct, counts = np.unique(values, return_counts=True)
+    return int(distinct[counts.argmax()])
+
+
+def _thinned(rows: Column) -> Column:
+    return rows[:: len(rows) // _ENOUGH_FOR_DETAILS + 1]
+
+
+def _kind(false: int, true: int) -> Kind:
+    if min(false, true) >= MIXED_PART * (false + true):
+        return "mixed"
+    return "false" if false > true else "true"
+
+
+class FindingMaker:
+    def __init__(self, recording: Recording, classes: Classes, line_size: int) -> None:
+        self._recording, self._classes, self._line_size = recording, classes, line_size
+        self._contended = np.flatnonzero(classes.of_access >= FALSE).astype(np.int32)
+        self._touches = touches_of(recording, _thinned(self._contended), line_size)
+        self._lines, _ = number_rows(self._touches.memory, self._touches.line)
+
+    def _split_region(self, rows: Column) -> Iterator[Column]:
+        """Nothing names the things in a region, so tell them apart by the code that uses them."""
+        accesses = self._recording.accesses
+        lines, _ = number_rows(accesses.address[rows] // np.uint64(self._line_size))
+        uses, firsts = number_rows(lines, accesses.code[rows])
+        by_weight = firsts[np.argsort(np.bincount(uses, accesses.charged[rows]), kind="stable")]
+        busiest_code = np.empty(lines.max() + 1, np.int32)
+        busiest_code[lines[by_weight]] = accesses.code[rows[by_weight]]
+        return (rows[part] for _, part in groups(busiest_code[lines]))
+
+    def candidates(self) -> Iterator[tuple[int, Column, int]]:
+        """Each contended object, with its accesses and the number of samples charged to them."""
+        recording = self._recording
+        objects = recording.blocks.object[recording.access_blocks[self._contended]]
+        for number, part in groups(objects):
+            whole = self._contended[part]
+            split = recording.catalogue.objects[number].is_region
+            split &= number not in self._classes.periods
+            for rows in self._split_region(whole) if split else [whole]:
+                if (count := int(recording.accesses.charged[rows].sum())) >= FEWEST_SAMPLES:
+                    yield number, rows, count
+
+    def _object(self, number: int, blocks: Column) -> SharedObject:
+        catalogue = self._recording.catalogue
+        found, allocation, allocated_at = catalogue.objects[number], [], None
+        if site := found.site:
+            allocated_at = site.label
+            frames = catalogue.frames(_commonest(self._recording.blocks.allocation[blocks])) or [
+                site
+            ]
+            user = users_frame(frames)
+            frames = [frames[user], *takewhile(lambda f: not f.library, frames[user + 1 :])]
+            allocation = [Location(*frame[:3]) for frame in frames[:_MOST_ALLOCATION_FRAMES]]
+        type_name = None if found.layout is None else catalogue.layouts[found.layout].name
+        return SharedObject(found.storage, found.name, type_name, allocated_at, allocation)
+
+    def _byte_uses(self, touches: Touches) -> list[ByteUse]:
+        uses = []
+        for thread, rows in groups(touches.thread):
+            own = touches.take(rows)
+            own = own.take(number_rows(own.writes, own.first, own.last)[1])
+            marks = ["."] * self._line_size
+            for first, last, writes in zip(own.first, own.last, own.writes, strict=True):
+                marks[first : last + 1] = ("W" if writes else "r") * (last + 1 - first)
+            pid, tid = self._recording.catalogue.threads[thread]
+            uses.append(ByteUse(pid, tid, "".join(marks)))
+        return uses
+
+    def _on_busiest_line(self, own: Touches, period: int | None) -> tuple[Touches, int | None]:
+        """The contended touches, of any object, on the line that best shows the finding."""
+        if period:
+            own = replace(own, line=own.line % period)
+        accesses = self._recording.accesses
+        lines, firsts = number_rows(own.memory, own.line)
+        row = firsts[np.bincount(lines, accesses.charged[own.access]).argmax()]
+        everyone = (
+            own
+            if period
+            else Touches.join([own, self._touches.take(self._touches.object != own.object[0])])
+        )
+        there = (everyone.memory == own.memory[row]) & (everyone.line == own.line[row])
+        address = int(accesses.address[own.access[row]])
+        straddled = address % self._line_size != own.first[row]
+        start = (address // self._line_size + straddled) * self._line_size
+        return everyone.take(there), None if period else int(start)
+
+    def _neighbours(self, number: int, rows: Column) -> Column:
+        touches = self._touches
+        lines = self._lines[np.isin(touches.access, rows)]
+        return np.unique(touches.access[np.isin(self._lines, lines) & (touches.object != number)])
+
+    def finding(self, number: int, rows: Column, count: int) -> Finding:
+        recording, classes, line_size = self._recording, self._classes.of_access, self._line_size
+        charged = rows[recording.accesses.charged[rows]]
+        true = int((classes[charged] == TRUE).sum())
+        kind, period = _kind(count - true, true), self._classes.periods.get(number)
+        starts = recording.accesses.address[rows] // np.uint64(line_size) * np.uint64(line_size)
+        lines, line_counts = np.unique(starts, return_counts=True)
+        accesses, access_count = describe_accesses(recording, classes, rows, MOST_LISTED)
+        others = self._neighbours(number, rows)
+        neighbours, _ = describe_accesses(recording, classes, others, _MOST_NEIGHBOURS)
+
+        own = touches_of(recording, _thinned(rows), line_size)
+        busiest, address = self._on_busiest_line(own, period)
+        shared = self._object(number, recording.access_blocks[own.access])
+        situation = Situation(
+            kind=kind,
+            object=shared,
+            accesses=accesses,
+            neighbours=neighbours,
+            line_size=line_size,
+            interleaved=period is not None
+            or (len(lines) > 2 and access_count > 2 * len(lines) > 16),
+            several_blocks=len(
+                np.unique(recording.blocks.address[recording.access_blocks[busiest.access]])
+            )
+            > 1,
+            openmp=recording.catalogue.code[_commonest(recording.accesses.code[own.access])].openmp,
+        )
+        return Finding(
+            kind=kind,
+            share=count / len(recording.samples),
+            count=count,
+            object=shared,
+            cache_lines=lines[np.argsort(-line_counts, kind="stable")[:MOST_LISTED]].tolist(),
+            cache_line_count=len(lines),
+            accesses=accesses,
+            access_count=access_count,
+            neighbours=neighbours,
+            line_map=LineMap(address, self._byte_uses(busiest)),
+            advice=advise(situation),
+        )

@@ -1,0 +1,114 @@
+"""The results. Their fields are the keys of the JSON, which docs/reports.md describes."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from hwcount.symbols.names import Storage
+
+Verdict: TypeAlias = Literal["false_sharing", "true_sharing", "clean", "inconclusive"]
+Kind: TypeAlias = Literal["false", "true", "mixed"]
+
+
+@dataclass(frozen=True)
+class Location:
+    function: str
+    file: str | None
+    line: int | None
+
+
+@dataclass(frozen=True)
+class Access:
+    kind: Literal["false", "true"]
+    address: int
+    size: int
+    field: str | None
+    op: str
+    pid: int
+    tids: list[int]
+    cpus: list[int]
+    nodes: list[int] | None
+    count: int  # samples charged to it
+    seen: int  # samples that showed it, charged or not
+    ip: int
+    function: str
+    file: str | None
+    line: int | None
+    callers: list[Location]
+    latency: float | None = None
+    hitm_local: int | None = None
+    hitm_remote: int | None = None
+
+
+@dataclass(frozen=True)
+class SharedObject:
+    storage: Storage
+    name: str | None
+    type: str | None
+    allocated_at: str | None
+    allocation: list[Location]  # the allocating line, then its callers
+
+
+@dataclass(frozen=True)
+class ByteUse:
+    pid: int
+    tid: int
+    bytes: str  # for each byte of the line: "W" written, "r" only read, "." untouched
+
+
+@dataclass(frozen=True)
+class LineMap:
+    address: int | None  # None for a pattern that repeats through an interleaved array
+    threads: list[ByteUse]
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: Kind
+    share: float
+    count: int
+    object: SharedObject
+    cache_lines: list[int]
+    cache_line_count: int
+    accesses: list[Access]
+    access_count: int
+    neighbours: list[Access]  # to other objects on its lines
+    line_map: LineMap
+    advice: str
+    speedup: dict[str, float] | None = None
+
+
+@dataclass(frozen=True)
+class Instruction:
+    ip: int
+    function: str
+    file: str | None
+    line: int | None
+    module: str | None
+    offset: int
+    samples: int
+    false: int
+    true: int
+    accesses: int | None = None
+    cold: int | None = None
+    capacity: int | None = None
+    conflict: int | None = None
+    hitm: int | None = None
+
+
+@dataclass(frozen=True)
+class Summary:
+    source: str
+    unit: str
+    total: int
+    lost: int
+    throttled: int
+    coverage: float | None
+    verdict: Verdict
+    notes: list[str]
+    command: list[str]
+    status: int | None
+    seconds: float
+    threads: int
+    line_size: int
+    findings: list[Finding]
+    instructions: list[Instruction]

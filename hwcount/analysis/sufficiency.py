@@ -1,0 +1,112 @@
+"""Whether a run saw enough for the absence of findings to mean something."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hwcount.analysis.classification import UNJUDGED, Classes
+from hwcount.columns import groups
+from hwcount.recording.model import Recording
+
+CLEAN_SAMPLES = 200
+CLEAN_COVERAGE = 0.5
+CLEAN_CONCURRENT_SAMPLES = 100
+MOST_UNJUDGED = 0.5
+_NOTABLE_UNJUDGED = 0.05
+_NOTABLE_COVERAGE = 0.9
+_NOTABLE_CONCURRENCY = 0.25
+# The kernel's own account of user time is sampled at its tick, so it is only so good.
+_ACCOUNTING_SLACK = 0.8
+_ACCOUNTING_SLACK_SECONDS = 0.03
+
+
+@dataclass(frozen=True)
+class Sufficiency:
+    coverage: float | None
+    doubts: list[str]  # each rules out "clean"
+    remarks: list[str]
+
+
+def _concurrent_samples(recording: Recording) -> int:
+    """Those taken while another thread of the program was on a CPU."""
+    samples, stints = recording.samples, recording.stints
+    running = np.searchsorted(np.sort(stints.start), samples.time, "right")
+    running -= np.searchsorted(np.sort(stints.end), samples.time)
+    stints_of = dict(groups(stints.thread))
+    for thread, rows in groups(samples.thread):
+        if thread in stints_of:
+            own, times = stints.take(stints_of[thread]), samples.time[rows]
+            running[rows] -= np.searchsorted(own.start, times, "right")
+            running[rows] += np.searchsorted(own.end, times)
+    return int((running > 0).sum())
+
+
+def _judge_concurrency(recording: Recording, found: Sufficiency) -> None:
+    run, total = recording.catalogue.run, len(recording.samples)
+    concurrent = _concurrent_samples(recording)
+    cause = (
+        "the program was allowed only one CPU"
+        if run.cpus == 1
+        else "they took turns, or the other CPUs were busy"
+    )
+    if len(recording.catalogue.threads) == 1:
+        found.doubts.append("Only one thread was sampled, so there was nothing to share with.")
+    elif concurrent == 0:
+        found.doubts.append(f"The threads never ran at the same time: {cause}.")
+    elif concurrent < max(CLEAN_CONCURRENT_SAMPLES, _NOTABLE_CONCURRENCY * total):
+        notes = found.doubts if concurrent < CLEAN_CONCURRENT_SAMPLES else found.remarks
+        notes.append(
+            f"Threads ran at the same time in only {concurrent:,} of {total:,} samples: {cause}. "
+            "Sharing shows only while they do."
+        )
+
+
+def _judge_spread(recording: Recording, classes: Classes, found: Sufficiency) -> None:
+    thin = (classes.of_access == UNJUDGED) & recording.accesses.charged
+    part = thin.sum() / len(recording.samples)
+    if part >= _NOTABLE_UNJUDGED:
+        objects = recording.blocks.object[recording.access_blocks[thin]]
+        largest = recording.catalogue.objects[np.bincount(objects).argmax()]
+        name = "the blocks from " * bool(largest.site) + largest.label
+        (found.doubts if part > MOST_UNJUDGED else found.remarks).append(
+            f"{part:.0%} of the samples are on data that several threads use and write, chiefly "
+            f"{name}, with too few on each cache line to judge. A higher --frequency may tell."
+        )
+
+
+def _sampled_part(recording: Recording) -> float:
+    run, total = recording.catalogue.run, len(recording.samples)
+    sampled_seconds, user_seconds = total * run.period / 1e9, run.user_seconds or 0
+    if sampled_seconds + _ACCOUNTING_SLACK_SECONDS < _ACCOUNTING_SLACK * user_seconds:
+        return sampled_seconds / user_seconds
+    return total / (total + run.lost)
+
+
+def judge_sufficiency(recording: Recording, classes: Classes) -> Sufficiency:
+    run, total = recording.catalogue.run, len(recording.samples)
+    understood = float(recording.samples.understood.mean()) if total else 0
+    coverage = understood * _sampled_part(recording) if total else None
+    found = Sufficiency(coverage, [], [])
+    if run.lost:
+        found.remarks.append(
+            f"{run.lost:,} samples or other records were lost because a buffer was full; "
+            "a lower --frequency avoids that."
+        )
+    if run.throttled:
+        found.remarks.append(
+            f"The kernel throttled sampling {run.throttled:,} times; a lower --frequency avoids that."
+        )
+    if total < CLEAN_SAMPLES:
+        found.doubts.append(
+            f"The run is too short: {total} samples, where ruling sharing out takes "
+            f"{CLEAN_SAMPLES}. Give it more work, or raise --frequency."
+        )
+    if coverage is not None and coverage < _NOTABLE_COVERAGE:
+        (found.doubts if coverage < CLEAN_COVERAGE else found.remarks).append(
+            f"Coverage is {coverage:.0%}: {_sampled_part(recording):.0%} of the program's user time "
+            f"was sampled, and the memory accesses of {understood:.0%} of the samples were worked out."
+        )
+    if total >= CLEAN_SAMPLES:
+        _judge_concurrency(recording, found)
+        _judge_spread(recording, classes, found)
+    return found

@@ -1,0 +1,89 @@
+"""The whole analysis, and its verdict."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hwcount.analysis.accesses import own_frame
+from hwcount.analysis.classification import FALSE, TRUE, Classes, classify
+from hwcount.analysis.findings import FindingMaker
+from hwcount.analysis.results import Finding, Instruction, Summary, Verdict
+from hwcount.analysis.sufficiency import judge_sufficiency
+from hwcount.errors import UsageError
+from hwcount.progress import Progress
+from hwcount.recording.checks import LINE_SIZES
+from hwcount.recording.model import Recording
+
+
+@dataclass(frozen=True)
+class Options:
+    min_share: float
+    line_size: int | None  # None: that of the machine that made the recording
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.min_share <= 1:
+            raise UsageError(f"the minimum share must be from 0 to 1, not {self.min_share:g}")
+        if self.line_size not in (None, *LINE_SIZES):
+            sizes = ", ".join(map(str, LINE_SIZES))
+            raise UsageError(f"the line size must be one of {sizes}, not {self.line_size}")
+
+
+def _instructions(recording: Recording, classes: Classes) -> list[Instruction]:
+    catalogue, accesses = recording.catalogue, recording.accesses
+    charged = (accesses.code[accesses.charged & (classes.of_access == c)] for c in (FALSE, TRUE))
+    samples, false, true = (
+        np.bincount(code, minlength=len(catalogue.code))
+        for code in (recording.samples.code, *charged)
+    )
+    rows = []
+    for number in np.lexsort((-samples, -(false + true)))[: np.count_nonzero(samples)].tolist():
+        code, place = catalogue.code[number], own_frame(catalogue, number)[:3]
+        counts = (int(samples[number]), int(false[number]), int(true[number]))
+        rows.append(Instruction(code.ip, *place, code.module, code.offset, *counts))
+    return rows
+
+
+def _verdict(findings: list[Finding], doubts: list[str]) -> Verdict:
+    if findings:
+        all_true = all(finding.kind == "true" for finding in findings)
+        return "true_sharing" if all_true else "false_sharing"
+    return "inconclusive" if doubts else "clean"
+
+
+def analyse(recording: Recording, options: Options, progress: Progress) -> tuple[Summary, Classes]:
+    run, total = recording.catalogue.run, len(recording.samples)
+    line_size = options.line_size or run.line_size
+    classes = classify(recording, line_size, progress)
+    progress("Gathering findings", None)
+    maker, findings, minor = FindingMaker(recording, classes, line_size), [], []
+    for number, rows, count in maker.candidates():
+        if count / total >= options.min_share:
+            findings.append(maker.finding(number, rows, count))
+        else:
+            minor.append(count / total)
+    findings.sort(key=lambda finding: -finding.share)
+    sufficiency = judge_sufficiency(recording, classes)
+    notes = [*sufficiency.doubts, *sufficiency.remarks, *run.notes]
+    if minor:
+        notes.append(
+            f"Left out as under the minimum share of {options.min_share:g}: {len(minor)} of the "
+            f"findings, with {sum(minor):.1%} of the samples."
+        )
+    summary = Summary(
+        source=run.source,
+        unit="samples",
+        total=total,
+        lost=run.lost,
+        throttled=run.throttled,
+        coverage=sufficiency.coverage,
+        verdict=_verdict(findings, sufficiency.doubts),
+        notes=notes,
+        command=run.command,
+        status=run.status,
+        seconds=run.seconds,
+        threads=len(recording.catalogue.threads),
+        line_size=line_size,
+        findings=findings,
+        instructions=_instructions(recording, classes),
+    )
+    return summary, classes

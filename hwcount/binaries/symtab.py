@@ -1,0 +1,53 @@
+"""Symbol tables, read as whole columns: they can have a million entries."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hwcount.columns import Column
+
+FUNCTIONS = (2, 10)  # STT_FUNC, STT_GNU_IFUNC
+DATA = (1,)  # STT_OBJECT
+_ENTRY = np.dtype(
+    [("name", "<u4"), ("info", "u1"), ("other", "u1"), ("section", "<u2")]
+    + [("address", "<u8"), ("size", "<u8")]
+)
+
+
+class Symbol(NamedTuple):
+    name: str
+    address: int
+    size: int
+
+
+class SymbolTable:
+    def __init__(self, entries: bytes, names: bytes, types: tuple[int, ...]) -> None:
+        table = np.frombuffer(entries, _ENTRY, len(entries) // _ENTRY.itemsize)
+        defined = (table["section"] != 0) & (table["size"] != 0)
+        table = table[defined & np.isin(table["info"] & 15, types)]
+        self._table = table[np.lexsort((table["size"], table["address"]))]
+        self._starts = np.ascontiguousarray(self._table["address"])
+        self._names = names
+
+    def find(self, addresses: Column) -> Column:
+        """The row of the symbol that holds each address, or -1."""
+        if not len(self._starts):
+            return np.full(len(addresses), -1)
+        rows = np.searchsorted(self._starts, addresses, "right") - 1
+        inside = (rows >= 0) & (addresses - self._starts[rows] < self._table["size"][rows])
+        return np.where(inside, rows, -1)
+
+    def _name(self, offset: int) -> str:
+        name = self._names[offset : self._names.find(b"\0", offset)]
+        return name.decode(errors="replace").partition("@")[0]
+
+    def symbol(self, row: int) -> Symbol:
+        """Of several aliases, the one that programmers write: `free`, not `__libc_free`."""
+        first = np.searchsorted(self._starts, self._starts[row])
+        names = map(self._name, self._table["name"][first : row + 1].tolist())
+        name = min(names, key=lambda alias: (alias.startswith("__"), len(alias), alias))
+        return Symbol(name, int(self._starts[row]), int(self._table["size"][row]))
+
+    def at(self, address: int) -> Symbol | None:
+        row = int(self.find(np.array([address % (1 << 64)], np.uint64))[0])
+        return self.symbol(row) if row >= 0 else None

@@ -1,0 +1,65 @@
+"""The command line. Each verb is a module with `declare` and `run`."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import hwcount
+from hwcount.cli import demo, report, sharing
+from hwcount.cli.statuses import BAD_INPUT, status_of
+
+_VERBS = {"demo": demo, "sharing": sharing, "report": report}
+_EXAMPLES = """\
+examples:
+  hwcount sharing -o run.hwc -- ./a.out 8
+  hwcount report run.hwc --json -"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        failure = self.get_default("failure") or BAD_INPUT
+        self.exit(failure, f"{self.prog}: {message}\nTry `{self.prog} --help`.\n")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="hwcount",
+        description="Find the cache lines that a program's threads fight over.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"hwcount {hwcount.__version__}")
+    verbs = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, module in _VERBS.items():
+        verb = verbs.add_parser(
+            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+        )
+        verb.set_defaults(run=module.run, parser=verb, failure=BAD_INPUT)
+        module.declare(verb)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    arguments, unknown = parser.parse_known_args(argv)
+    if unknown:
+        getattr(arguments, "parser", parser).error(f"unrecognised arguments: {' '.join(unknown)}")
+    if "run" not in arguments:
+        parser.print_help()
+        return BAD_INPUT
+    try:
+        status: int = arguments.run(arguments)
+        return status
+    except hwcount.Error as error:
+        print(f"hwcount: {error}", file=sys.stderr)
+        return status_of(error, arguments.failure)
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        # Python would otherwise complain again when it flushes the stream at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 128 + signal.SIGPIPE

@@ -1,0 +1,66 @@
+"""Build a small program, find its false sharing, and time the fix."""
+
+import argparse
+import os
+import shlex
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import hwcount
+from hwcount.cli.reporting import print_report
+
+_SOURCE = Path(__file__).with_name("demo.c")
+_TRIAL_ROUNDS = 2_000_000
+_SECONDS = 0.6
+_TIMINGS = 3
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "It needs a C compiler: cc, or the one that CC names."
+
+
+def _build(program: Path, *flags: str) -> Path:
+    compiler = shlex.split(os.environ.get("CC", "")) or ["cc"]
+    command = [*compiler, "-O2", "-g", "-pthread", *flags, str(_SOURCE), "-o", str(program)]
+    try:
+        subprocess.run(command, check=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it failed"
+        raise hwcount.CommandNotRunnable(
+            f"the demo needs a C compiler, and cannot use {compiler[0]}: {cause}. "
+            "Install gcc or clang, or set CC"
+        ) from error
+    return program
+
+
+def _seconds(program: Path, rounds: int) -> float:
+    start = time.perf_counter()
+    try:
+        subprocess.run([program, str(rounds)], check=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise hwcount.CommandNotRunnable(f"cannot run the demo program: {error}") from error
+    return time.perf_counter() - start
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with tempfile.TemporaryDirectory(prefix="hwcount-") as folder:
+        print(
+            "Building a program in which two threads each count in a tally of their own.",
+            flush=True,
+        )
+        packed = _build(Path(folder, "demo"))
+        padded = _build(Path(folder, "demo-padded"), "-DPADDED")
+        # So that it runs long enough to judge on a fast machine, and not for ever on a slow one.
+        rounds = round(_TRIAL_ROUNDS * _SECONDS / _seconds(packed, _TRIAL_ROUNDS))
+        print(f"\n$ hwcount sharing -- ./demo {rounds}\n", flush=True)
+        print_report(hwcount.sharing([packed, str(rounds)]), sys.stdout)
+        print("\nTiming it as it is, and with alignas(64) in struct tally.", flush=True)
+        pairs = [(_seconds(packed, rounds), _seconds(padded, rounds)) for _ in range(_TIMINGS)]
+    before, after = map(statistics.median, zip(*pairs, strict=True))
+    print(f"  as it is  {before:.2f} s\n  padded    {after:.2f} s  ({before / after:.1f}x as fast)")
+    print("\nNow try your own program, built with -g: hwcount sharing -- ./a.out")
+    return 0

@@ -1,0 +1,36 @@
+"""Progress on standard error, once some work has turned out to be long."""
+
+import sys
+import time
+from typing import Self
+
+_SECONDS_ON_TERMINAL = 0.2
+_SECONDS_IN_LOG = 5.0
+_ERASE = "\r\x1b[K"
+
+
+class ProgressLine:
+    def __init__(self) -> None:
+        self._terminal = sys.stderr.isatty()
+        self._last: float | None = None
+        self._activity = ""
+
+    def __call__(self, activity: str, fraction: float | None) -> None:
+        now = time.monotonic()
+        self._last = self._last or now
+        text = f"hwcount: {activity}" + ("" if fraction is None else f" {fraction:.0%}")
+        if self._terminal and (
+            activity != self._activity or now > self._last + _SECONDS_ON_TERMINAL
+        ):
+            print(_ERASE + text, end="", file=sys.stderr, flush=True)
+            self._last, self._activity = now, activity
+        elif now > self._last + _SECONDS_IN_LOG:
+            print(text, file=sys.stderr, flush=True)
+            self._last = now
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._activity:
+            print(_ERASE, end="", file=sys.stderr, flush=True)

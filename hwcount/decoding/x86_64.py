@@ -1,0 +1,196 @@
+"""x86-64 instructions as effects."""
+
+from typing import Any, Literal
+
+import iced_x86 as iced
+from iced_x86 import FlowControl, Mnemonic, OpAccess, OpKind, Register, RegisterExt
+
+from hwcount.decoding.instruction import (
+    READ,
+    UPDATE,
+    WRITE,
+    Access,
+    Clobber,
+    Compute,
+    Effect,
+    Fence,
+    Flow,
+    Listing,
+    Operand,
+    Operator,
+)
+
+_PERF_BITS = {
+    **{name: bit for bit, name in enumerate(["rax", "rbx", "rcx", "rdx", "rsi", "rdi"])},
+    **{"rbp": 6, "rsp": 7},
+    **{f"r{number}": number + 8 for number in range(8, 16)},
+}
+_NAMES = {getattr(Register, name.upper()): name for name in _PERF_BITS}
+_HIGH_BYTES = (Register.AH, Register.BH, Register.CH, Register.DH)
+_FLOWS = {
+    FlowControl.NEXT: Flow.NEXT,
+    FlowControl.UNCONDITIONAL_BRANCH: Flow.JUMP,
+    FlowControl.CONDITIONAL_BRANCH: Flow.BRANCH,
+    FlowControl.CALL: Flow.CALL,
+    FlowControl.INDIRECT_CALL: Flow.CALL,
+    FlowControl.INTERRUPT: Flow.CALL,
+    FlowControl.XBEGIN_XABORT_XEND: Flow.CALL,
+}
+_OPS = {
+    OpAccess.READ: READ,
+    OpAccess.COND_READ: READ,
+    OpAccess.WRITE: WRITE,
+    OpAccess.COND_WRITE: WRITE,
+    OpAccess.READ_WRITE: UPDATE,
+    OpAccess.READ_COND_WRITE: UPDATE,
+}
+_OPERATORS: dict[int, Operator] = {
+    Mnemonic.ADD: "add",
+    Mnemonic.SUB: "sub",
+    Mnemonic.IMUL: "mul",
+    Mnemonic.AND: "and",
+    Mnemonic.OR: "or",
+    Mnemonic.XOR: "xor",
+    Mnemonic.SHL: "shl",
+    Mnemonic.SHR: "shr",
+    Mnemonic.SAR: "sar",
+    Mnemonic.SHLX: "shl",
+    Mnemonic.SHRX: "shr",
+    Mnemonic.SARX: "sar",
+}
+_IMMEDIATES = {getattr(OpKind, name) for name in dir(OpKind) if name.startswith("IMMEDIATE")}
+_HINTS = {getattr(Mnemonic, n) for n in dir(Mnemonic) if n.startswith(("PREFETCH", "CLDEMOTE"))}
+_LOADED = "loaded"
+
+
+def _name(register: int) -> str | None:
+    return _NAMES.get(RegisterExt.full_register(register))
+
+
+def _sum(target: str, base: int, index: int, scale: int, displacement: int) -> list[Effect]:
+    base_name, index_name = _name(base), _name(index)
+    if not index_name:
+        return [Compute(target, "add", base_name or 0, displacement)]
+    return [
+        Compute("scaled", "mul", index_name, scale),
+        Compute("scaled", "add", base_name or 0, "scaled"),
+        Compute(target, "add", "scaled", displacement),
+    ]
+
+
+def _operand(instruction: Any, number: int) -> Operand | None:
+    kind = instruction.op_kind(number)
+    if kind == OpKind.MEMORY:
+        return _LOADED
+    if kind in _IMMEDIATES:
+        return int(instruction.immediate(number))
+    register = instruction.op_register(number)
+    return None if kind != OpKind.REGISTER or register in _HIGH_BYTES else _name(register)
+
+
+def _accesses(instruction: Any, info: Any) -> list[Effect]:
+    effects: list[Effect] = []
+    moves_control = instruction.flow_control != FlowControl.NEXT
+    for memory in info.used_memory():
+        op = _OPS.get(memory.access)
+        return_address = moves_control and (op == WRITE or instruction.op0_kind != OpKind.MEMORY)
+        if not op or return_address or instruction.mnemonic in _HINTS:
+            continue
+        sizes = map(iced.MemorySizeExt.size, (memory.memory_size, instruction.memory_size))
+        size = next(filter(None, sizes), 1)
+        thread_local = memory.segment in (Register.FS, Register.GS)
+        if thread_local or memory.vsib_size or memory.address_size != iced.CodeSize.CODE64:
+            effects.append(Access(None, size, op, thread_local=thread_local))
+            continue
+        effects += _sum("address", memory.base, memory.index, memory.scale, memory.displacement)
+        value: Operand | None = None
+        if op == READ and size <= 8:
+            value = _LOADED
+        elif op == WRITE and instruction.mnemonic in (Mnemonic.MOV, Mnemonic.PUSH):
+            value = _operand(instruction, instruction.op_count - 1)
+        repeats = instruction.is_string_instruction and instruction.has_rep_prefix
+        effects.append(Access("address", size, op, value, repeats=repeats))
+    return effects
+
+
+def _source_bits(instruction: Any) -> int:
+    if instruction.op1_kind == OpKind.MEMORY:
+        return 8 * int(iced.MemorySizeExt.size(instruction.memory_size))
+    return 8 * int(RegisterExt.size(instruction.op1_register))
+
+
+def _arithmetic(instruction: Any) -> list[Effect]:
+    """What it does to its first operand, if that is a register and the operation is modelled."""
+    if instruction.mnemonic == Mnemonic.CDQE:
+        return [Compute("rax", "sext", "rax", 32)]
+    if not instruction.op_count or instruction.op0_kind != OpKind.REGISTER:
+        return []
+    target, size = _name(instruction.op0_register), RegisterExt.size(instruction.op0_register)
+    found = [_operand(instruction, number) for number in range(instruction.op_count)]
+    operands = [operand for operand in found if operand is not None]
+    if not target or size < 4 or None in found:
+        return []
+    bits: Literal[32, 64] = 64 if size == 8 else 32
+    match instruction.mnemonic, operands:
+        case Mnemonic.MOV | Mnemonic.MOVZX, [_, source]:
+            if instruction.mnemonic == Mnemonic.MOV or source == _LOADED:
+                return [Compute(target, "add", source, 0, bits)]
+            return [Compute(target, "and", source, (1 << _source_bits(instruction)) - 1, bits)]
+        case Mnemonic.MOVSX | Mnemonic.MOVSXD, [_, source]:
+            return [Compute(target, "sext", source, _source_bits(instruction), bits)]
+        case Mnemonic.POP, _:
+            return [Compute(target, "add", _LOADED, 0)]
+        case Mnemonic.LEA, _:
+            base, index = instruction.memory_base, instruction.memory_index
+            if any(RegisterExt.size(register) == 4 for register in (base, index)):
+                return []
+            scale, displacement = instruction.memory_index_scale, instruction.memory_displacement
+            total = _sum("address", base, index, scale, displacement)
+            return [*total, Compute(target, "add", "address", 0, bits)]
+        case Mnemonic.INC | Mnemonic.DEC, _:
+            step = 1 if instruction.mnemonic == Mnemonic.INC else -1
+            return [Compute(target, "add", target, step, bits)]
+        case Mnemonic.NEG, _:
+            return [Compute(target, "sub", 0, target, bits)]
+        case Mnemonic.XOR, [left, right] if left == right:
+            return [Compute(target, "add", 0, 0)]
+        case mnemonic, [*_, left, right] if mnemonic in _OPERATORS:
+            return [Compute(target, _OPERATORS[mnemonic], left, right, bits)]
+    return []
+
+
+class X86_64:
+    registers = _PERF_BITS
+    stack_pointer = "rsp"
+    frame_pointer = "rbp"
+    link_register: str | None = None
+    stops_before_stall = False
+
+    def __init__(self) -> None:
+        self.dwarf_registers = {6: "rbp", 7: "rsp"}
+        self._info = iced.InstructionInfoFactory()
+
+    def scan(self, code: bytes, address: int) -> Listing:
+        addresses, flows, jumps = [], [], {}
+        for index, instruction in enumerate(iced.Decoder(64, code, ip=address)):
+            flow = _FLOWS.get(instruction.flow_control, Flow.STOP)
+            addresses.append(instruction.ip)
+            flows.append(flow)
+            if flow is Flow.JUMP or flow is Flow.BRANCH:
+                jumps[index] = instruction.near_branch_target
+        return Listing(addresses, flows, jumps)
+
+    def lift(self, code: bytes, address: int) -> list[Effect]:
+        instruction = iced.Decoder(64, code, ip=address).decode()
+        if instruction.mnemonic == Mnemonic.MFENCE:
+            return [Fence()]
+        info = self._info.info(instruction)
+        effects = [Clobber(_LOADED), *_accesses(instruction, info)]
+        if step := instruction.stack_pointer_increment:
+            effects.append(Compute("rsp", "add", "rsp", step))
+        effects += _arithmetic(instruction)
+        modelled = {effect.target for effect in effects if isinstance(effect, Compute)}
+        written = {
+            _name(r.register) for r in info.used_registers() if _OPS.get(r.access, 0) & WRITE
+        }
+        return effects + [Clobber(name) for name in sorted(filter(None, written - modelled))]

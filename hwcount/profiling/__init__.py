@@ -1,0 +1,1 @@
+"""Sharing profiles: running the stages in order, and the result that users hold."""

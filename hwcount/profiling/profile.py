@@ -1,0 +1,71 @@
+"""The result of a sharing run."""
+
+import os
+from functools import cached_property
+from io import StringIO
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console, RenderableType
+
+from hwcount.analysis.results import Finding, Verdict
+from hwcount.analysis.summary import Options, analyse
+from hwcount.progress import Progress
+from hwcount.recording.file import write_recording
+from hwcount.recording.model import Recording
+from hwcount.reports.document import to_document
+from hwcount.reports.text import render
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Profile:
+    """What `hwcount.sharing` and `hwcount.load` return. Printing it gives the terminal report."""
+
+    def __init__(self, recording: Recording, options: Options, progress: Progress) -> None:
+        self._recording = recording
+        self._summary, self._classes = analyse(recording, options, progress)
+        summary = self._summary
+        self.verdict: Verdict = summary.verdict
+        self.findings: list[Finding] = summary.findings
+        self.notes: list[str] = summary.notes
+        self.source: str = summary.source
+        self.total: int = summary.total
+        self.lost: int = summary.lost
+        self.coverage: float | None = summary.coverage
+        self.status: int | None = summary.status
+
+    @cached_property
+    def instructions(self) -> "pd.DataFrame":
+        """Each sampled instruction, with its counts of false and true sharing."""
+        from hwcount.reports.frames import instruction_frame
+
+        return instruction_frame(self._summary)
+
+    @cached_property
+    def samples(self) -> "pd.DataFrame":
+        """Each sample, with the access that it is charged to, if any."""
+        from hwcount.reports.frames import sample_frame
+
+        return sample_frame(self._recording, self._classes)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` writes."""
+        return to_document(self._summary)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a recording, for `hwcount.load` and `hwcount report`."""
+        write_recording(self._recording, Path(path))
+
+    def __rich__(self) -> RenderableType:
+        return render(self._summary, self._recording.catalogue.sources)
+
+    def to_text(self, width: int = 100) -> str:
+        """The terminal report, without colour."""
+        text = StringIO()
+        Console(file=text, width=width, color_system=None, force_jupyter=False).print(self)
+        return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+    def __repr__(self) -> str:
+        return self.to_text()

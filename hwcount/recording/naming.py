@@ -1,0 +1,42 @@
+"""From a capture to a recording, while the binaries and sources are still at hand."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hwcount.columns import sort_order
+from hwcount.progress import Progress
+from hwcount.recording.model import Catalogue, Recording
+from hwcount.sources.capture import Capture
+from hwcount.symbols.code import CodeNames
+from hwcount.symbols.objects import name_data
+from hwcount.symbols.source_text import copy_sources
+
+
+def record(capture: Capture, source_text: bool, progress: Progress) -> Recording:
+    names, places, code = CodeNames(), capture.modules.places, []
+    for place in places:
+        progress("Naming code", len(code) / len(places))
+        code.append(names.name(place))
+    progress("Naming data", None)
+    data = name_data(capture, code)
+    frames = {frame for instruction in code for frame in instruction.frames}
+    sources = copy_sources(frames, names.built) if source_text else {}
+    catalogue = Catalogue(
+        capture.run, capture.threads, code, capture.call_chains, data.objects, data.layouts, sources
+    )
+
+    by_time = sort_order(capture.samples.time)
+    renumbered = np.empty(len(by_time), np.int32)
+    renumbered[by_time] = np.arange(len(by_time), dtype=np.int32)
+    accesses = replace(capture.accesses, sample=renumbered[capture.accesses.sample])
+    by_sample = sort_order(accesses.sample)
+    stints, start = capture.stints, capture.start
+    return Recording(
+        catalogue,
+        replace(capture.samples, time=capture.samples.time - start).take(by_time),
+        accesses.take(by_sample),
+        data.access_blocks[by_sample],
+        data.blocks,
+        replace(stints, start=stints.start - start, end=stints.end - start),
+    )

@@ -1,0 +1,23 @@
+"""The JSON report."""
+
+from typing import Any
+
+import msgspec
+
+from hwcount.analysis.results import Summary
+
+SCHEMA = 1
+# As text, because a JSON number cannot be relied on to hold 64 bits.
+_ADDRESSES = ("address", "ip", "offset", "cache_lines")
+
+
+def _with_hex(value: Any, is_address: bool = False) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_hex(item, key in _ADDRESSES) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_hex(item, is_address) for item in value]
+    return hex(value) if is_address and value is not None else value
+
+
+def to_document(summary: Summary) -> dict[str, Any]:
+    return {"schema": SCHEMA, **_with_hex(msgspec.to_builtins(summary))}

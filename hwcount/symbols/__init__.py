@@ -1,0 +1,1 @@
+"""Names for code and data, in the programmer's terms."""

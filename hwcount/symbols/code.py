@@ -1,0 +1,86 @@
+"""The function, file and line of an instruction."""
+
+import os
+import re
+from pathlib import PurePath
+from typing import Any
+
+from symbolic.debuginfo import Archive
+
+from hwcount.binaries import Image
+from hwcount.binaries.damage import ignore_damage
+from hwcount.sources.modules import Place
+from hwcount.symbols.demangling import FORTRAN_FILE, OPENMP_BODY, demangle
+from hwcount.symbols.names import Code, Frame
+
+_RUNTIME_MODULE = re.compile(
+    r"(ld-linux.*|ld-musl.*|libstd-\w+|lib(c|m|pthread|dl|rt|gcc_s|atomic|stdc\+\+|c\+\+(abi)?"
+    r"|gomp|i?omp5?|gfortran|jemalloc|tcmalloc\w*|mimalloc|hwcount_heap\w*))[.-].*so.*|\[vdso\]"
+)
+_RUNTIME_FILE = re.compile(
+    r"^/usr/(local/)?include/|/include/c\+\+/|/lib(64)?/(gcc|clang|llvm)|^/rustc/|/rustlib/"
+    r"|^/rust/deps/|/go[^/]*/src/(runtime|sync|internal)/"
+)
+# For code without lines, such as a static program's libc. Names with "__" are reserved to it.
+_RUNTIME_FUNCTION = re.compile(
+    r"(\S+ )?(__|_int_|<?(std|core|alloc)::|pthread_|GOMP_|gomp_|omp_|operator (new|delete))"
+)
+
+
+class CodeNames:
+    def __init__(self) -> None:
+        self.built: dict[str, float] = {}  # for each source file, when its binary was written
+        self._line_tables: dict[Image, Any] = {}
+        self._routines: dict[tuple[Image | None, int], int] = {}
+
+    def _inlined(self, image: Image, address: int) -> list[Any]:
+        if image not in self._line_tables:
+            self._line_tables[image] = None
+            with ignore_damage:
+                if image.debug:
+                    found = next(Archive.open(os.fsencode(image.debug.path)).iter_objects())
+                    self._line_tables[image] = found.make_symcache()
+        with ignore_damage:
+            if self._line_tables[image]:
+                return list(self._line_tables[image].lookup(address - image.extent[0]))
+        return []
+
+    def _frames(self, image: Image, address: int, symbol: str | None) -> list[Frame]:
+        frames, locations = [], self._inlined(image, address)
+        for location in locations:
+            if location.full_path and location.line:
+                file = os.path.normpath(location.full_path)
+                # For a function in several parts, the line table may name the wrong part.
+                name = symbol if symbol and location is locations[-1] else location.symbol
+                function = demangle(name, bool(FORTRAN_FILE.search(file)))
+                frames.append(
+                    Frame(function, file, location.line, bool(_RUNTIME_FILE.search(file)))
+                )
+                self.built[file] = image.modified
+        return frames
+
+    def name(self, place: Place) -> Code:
+        image, address = place.image, place.address
+        path = place.mapping.path if place.mapping else None
+        named = place.mapping is not None and (place.mapping.has_file or path == "[vdso]")
+        module = PurePath(path).name if path and named else None
+        runtime = bool(_RUNTIME_MODULE.fullmatch(module or ""))
+        found = image.functions.at(address) if image else None
+        symbol = found.name if found else None
+        frames = self._frames(image, address, symbol) if image and not runtime else []
+        if not frames:
+            offset = f"{module}+{address:#x}" if module else f"{place.ip:#x}"
+            function = demangle(symbol) if symbol else offset
+            frames = [
+                Frame(function, None, None, runtime or bool(_RUNTIME_FUNCTION.match(function)))
+            ]
+        span = image.function_range(address) if image else None
+        routine = (image, span[0] if span else address)
+        return Code(
+            place.ip,
+            path if named else None,
+            address,
+            self._routines.setdefault(routine, len(self._routines)),
+            frames,
+            bool(OPENMP_BODY.search(symbol or "")),
+        )

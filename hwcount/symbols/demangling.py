@@ -1,0 +1,22 @@
+"""From a linker's name to the one in the source."""
+
+import re
+
+import pydemumble
+
+FORTRAN_FILE = re.compile(r"\.f(or|tn|77|90|95|03|08|18)?$", re.IGNORECASE)
+OPENMP_BODY = re.compile(r"\._omp_fn\.\d+|\.omp_outlined")
+# What compilers add to copies and parts of a function, and to static locals.
+_SUFFIXES = re.compile(
+    r"(\.(_omp_fn|omp_outlined\w*|constprop|isra|part|cold|lto_priv|localalias|llvm|\d+))+$"
+)
+
+
+def demangle(symbol: str, fortran: bool = False) -> str:
+    name = _SUFFIXES.sub("", symbol) or symbol
+    if in_module := re.fullmatch(r"__(\w+?)_MOD_(\w+)", name):
+        return "::".join(in_module.groups())
+    if name == "MAIN__" or fortran:
+        return name.rstrip("_")
+    readable: str = pydemumble.demangle(name) if name.startswith(("_Z", "_R")) else ""
+    return readable.replace("(anonymous namespace)::", "") or name

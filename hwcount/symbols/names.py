@@ -1,0 +1,73 @@
+"""What the names of a run look like. These pass unchanged into the recording."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+from hwcount.columns import Column, Table
+
+Storage: TypeAlias = Literal["global", "heap", "stack", "mapping", "unknown"]
+
+
+class Frame(NamedTuple):
+    function: str  # or module+offset
+    file: str | None
+    line: int | None
+    library: bool  # part of a language's runtime or of the system's headers
+
+    @property
+    def label(self) -> str:
+        return f"{self.file}:{self.line}" if self.file else self.function
+
+
+@dataclass(frozen=True)
+class Code:
+    """One instruction."""
+
+    ip: int
+    module: str | None
+    offset: int  # its address in the module's file
+    routine: int  # equal for the instructions of one compiled function
+    frames: list[Frame]  # innermost first; more than one where code was inlined
+    openmp: bool  # in the body of a parallel region
+
+
+@dataclass(frozen=True)
+class DataObject:
+    """A variable, the blocks of one allocation site, or a region with many unnamed things in it."""
+
+    storage: Storage
+    name: str | None
+    is_region: bool
+    site: Frame | None = None
+    layout: int | None = None
+
+    @property
+    def label(self) -> str:
+        if self.site:
+            return self.site.label
+        return self.name or f"{self.storage} memory"
+
+
+@dataclass(frozen=True)
+class Blocks(Table):
+    """The stretches of addresses that objects occupy."""
+
+    object: Column
+    address: Column
+    size: Column
+    memory: Column  # one for each process's private memory, and one for each shared file
+    position: Column  # of its first byte in that memory
+    allocation: Column  # the chain of calls that allocated it, or 0
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    lines: dict[int, str]
+    newer_than_binary: bool
+
+
+def users_frame(frames: Sequence[Frame]) -> int:
+    """Which of these frames, innermost first, is the programmer's own."""
+    ranks = [(frame.library, frame.line is None) for frame in frames]
+    return ranks.index(min(ranks)) if not min(ranks)[0] else 0

@@ -1,0 +1,124 @@
+"""A global variable's entry in DWARF.
+
+Walking a large program's entries takes half a minute. The variable's address stands in its
+entry, so search the bytes for that, and parse only what lies round it.
+"""
+
+import re
+import struct
+from bisect import bisect_right
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from elftools.dwarf.die import DIE
+
+from hwcount.binaries import Image
+from hwcount.binaries.damage import ignore_damage
+from hwcount.binaries.symtab import Symbol
+from hwcount.symbols.demangling import demangle
+from hwcount.symbols.dwarf_types import TypeReader, attribute, is_fortran, name_of, referent
+from hwcount.symbols.layouts import Layout, Member
+
+_OP_ADDR, _OP_ADDRX = b"\x03", b"\xa1"
+_LONGEST_ENTRY = 96
+_UNIT_HEAD = 96  # the start of a unit, which holds its base in .debug_addr
+_ADDRESS_TABLE_HEAD = 8
+
+
+class Variable(NamedTuple):
+    name: str
+    layout: int | None
+
+
+def _find_all(needle: bytes, data: bytes, start: int, end: int) -> Iterator[int]:
+    return (found.start() for found in re.compile(re.escape(needle)).finditer(data, start, end))
+
+
+def _counted(expression: bytes) -> bytes:
+    return bytes([len(expression)]) + expression
+
+
+def _leb128(number: int) -> bytes:
+    return bytes([number & 127 | 128]) + _leb128(number >> 7) if number > 127 else bytes([number])
+
+
+def _record_bounds(section: bytes) -> list[int]:
+    bounds = [0]
+    while bounds[-1] + 4 <= len(section):
+        bounds.append(bounds[-1] + 4 + struct.unpack_from("<I", section, bounds[-1])[0])
+    return bounds
+
+
+class _Dwarf:
+    def __init__(self, image: Image) -> None:
+        self._info = image.elf.get_dwarf_info(relocate_dwarf_sections=False)
+        self._entries: bytes = self._info.debug_info_sec.stream.getvalue()
+        addresses = self._info.debug_addr_sec
+        self._addresses: bytes = addresses.stream.getvalue() if addresses else b""
+        self._units, self._tables = _record_bounds(self._entries), _record_bounds(self._addresses)
+
+    def _mentions(self, address: int) -> Iterator[int]:
+        """Where a location that is just this address stands, directly or by index."""
+        word, entries = struct.pack("<Q", address), self._entries
+        yield from _find_all(_counted(_OP_ADDR + word), entries, 0, len(entries))
+        for at in _find_all(word, self._addresses, 0, len(self._addresses)):
+            base = self._tables[bisect_right(self._tables, at) - 1] + _ADDRESS_TABLE_HEAD
+            location = _counted(_OP_ADDRX + _leb128(max(at - base, 0) // 8))
+            for start, end in zip(self._units, self._units[1:], strict=False):
+                if struct.pack("<I", base) in entries[start : start + _UNIT_HEAD]:
+                    yield from _find_all(location, entries, start, end)
+
+    def entries_at(self, address: int) -> Iterator[Any]:
+        """Candidates only: a parse that starts in the middle of an entry can look right."""
+        for at in self._mentions(address):
+            unit = self._info.get_CU_at(self._units[bisect_right(self._units, at) - 1])
+            unit.get_top_DIE()
+            for start in range(at - 1, max(at - _LONGEST_ENTRY, unit.cu_die_offset), -1):
+                die = None
+                with ignore_damage:
+                    die = DIE(unit, self._info.debug_info_sec.stream, start)
+                location = die.attributes.get("DW_AT_location") if die else None
+                if location and location.offset == at:
+                    yield die
+
+
+class Variables:
+    def __init__(self) -> None:
+        self._types = TypeReader()
+        self.layouts = self._types.layouts
+        self._dwarfs: dict[Image, _Dwarf | None] = {}
+
+    def _common_block(self, die: Any, symbol: Symbol) -> Variable:
+        members = []
+        for child in die.iter_children():
+            address = int.from_bytes(bytes(attribute(child, "location")[1:9]), "little")
+            layout = self._types.read(referent(child, "type"))
+            members.append(Member(name_of(child), address - symbol.address, layout))
+        block = Layout("common block", symbol.size, members, fortran=True)
+        return Variable(name_of(die), self._types.add(block))
+
+    def _variable(self, die: Any, symbol: Symbol) -> Variable | None:
+        declaration = referent(die, "specification") or referent(die, "abstract_origin") or die
+        name = name_of(die) or name_of(declaration)
+        if not name or name not in symbol.name:
+            return None
+        if die.tag == "DW_TAG_common_block":
+            return self._common_block(die, symbol)
+        layout = self._types.read(referent(die, "type") or referent(declaration, "type"))
+        if die.tag != "DW_TAG_variable" or self.layouts[layout].size > symbol.size:
+            return None
+        qualified = demangle(symbol.name)
+        return Variable(name if is_fortran(die) or "::" not in qualified else qualified, layout)
+
+    def describe(self, image: Image, symbol: Symbol) -> Variable:
+        if image not in self._dwarfs:
+            self._dwarfs[image] = None
+            with ignore_damage:
+                self._dwarfs[image] = _Dwarf(image.debug) if image.debug else None
+        with ignore_damage:
+            dwarf = self._dwarfs[image]
+            for die in dwarf.entries_at(symbol.address) if dwarf else ():
+                with ignore_damage:
+                    if variable := self._variable(die, symbol):
+                        return variable
+        return Variable(demangle(symbol.name), None)
