@@ -38,8 +38,8 @@ static struct hwc_evidence weigh(const struct hwc_touch *touches, size_t index, 
             evidence.repeats += overlaps & (other->sample != touch.sample);
             continue;
         }
-        if (!(touch.writes | other->writes) || touch.time < other->spell_start ||
-            touch.time > other->spell_end)
+        bool at_work = (other->spell_start <= touch.time) & (touch.time <= other->spell_end);
+        if (!(touch.writes | other->writes) || !(at_work | overlaps))
             continue;
         struct answer *answer = &answers[other->thread % REMEMBERED_THREADS];
         if (answer->touch != index + 1 || answer->thread != other->thread)
@@ -48,7 +48,7 @@ static struct hwc_evidence weigh(const struct hwc_touch *touches, size_t index, 
         if (!answer->running)
             continue;
         evidence.overlapping += overlaps;
-        evidence.disjoint += !overlaps;
+        evidence.rivals += at_work;
     }
     return evidence;
 }

@@ -77,11 +77,12 @@ struct hwc_touch {
 struct hwc_stints {
     const int64_t *first, *start, *end;
 };
-/* What a touch's neighbours in time say of it. A rival is a touch by another thread that is at
- * work on the line at that moment, when one of the two writes. */
+/* What a touch's neighbours in time say of it. Another thread's touch counts only if one of the
+ * two writes, and that thread is on a CPU at this one's moment. */
 struct hwc_evidence {
-    uint16_t overlapping, disjoint; /* rivals that do and do not share a byte with it */
-    uint16_t repeats;               /* other samples of its own thread on these bytes */
+    uint16_t rivals;      /* those whose spell spans that moment */
+    uint16_t overlapping; /* those that share a byte with it */
+    uint16_t repeats;     /* other samples of its own thread on these bytes */
 };
 /* Looks `reach` touches each way. */
 void hwc_weigh_touches(const struct hwc_touch *touches, size_t count, size_t reach,

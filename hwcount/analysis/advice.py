@@ -71,8 +71,8 @@ def _cure_for_false(situation: Situation, accesses: list[Access]) -> str:
     if 10 * sum(access.count for access in read) >= sum(access.count for access in accesses):
         written = _fields(a for a in situation.accesses + situation.neighbours if a.op != "read")
         return (
-            f"Split the read-mostly data off: {_fields(read) or 'it'} is only read here, but loses "
-            f"its line whenever another thread writes {written or 'next to it'}. Move it to a cache "
+            f"Split the read-mostly data off: reads of {_fields(read) or 'it'} miss whenever "
+            f"another thread writes {written or 'next to it'}. Move what is only read to a cache "
             f"line of its own ({align}), or copy it to a local variable before the loop."
         )
     if situation.neighbours and situation.several_blocks:

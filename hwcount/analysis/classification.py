@@ -17,7 +17,7 @@ FEWEST_RIVALS = 3
 _FEWEST_REPEATS = 5
 _TRUE_OVERLAP = 0.1
 _POOLED_OVERLAP = 0.25
-_LOOK_AHEAD_PART = 0.1
+_LOOK_AHEAD_PART = 0.02
 _FEWEST_SPREAD_TOUCHES = 30
 _MOST_SPREAD_OBJECTS = 32
 # Contention is local in time, so a run is judged piece by piece, in bounded memory.
@@ -36,11 +36,19 @@ def _total(groups: Column, values: Column) -> Column:
     return totals
 
 
+def _part(groups: Column, values: Column) -> Column:
+    means: Column = _total(groups, values) / np.bincount(groups)[groups]
+    return means
+
+
 def _reads_ahead_of_true(touches: Touches, lines: Column, routines: Column, true: Column) -> Column:
     """A lock first reads a word that nobody writes, and then takes the word that all do. The
     miss falls on the first, but the line had to come anyway."""
-    visit, _ = number_rows(lines, touches.thread, routines)
-    return ~touches.writes & (_total(visit, true) >= _LOOK_AHEAD_PART * np.bincount(visit)[visit])
+    visit, _ = number_rows(lines, routines)
+    goes_on_to_true = _part(visit, true) >= _LOOK_AHEAD_PART
+    lost_to_true = 2 * _total(lines, true & touches.writes) >= _total(lines, touches.writes)
+    ahead: Column = ~touches.writes & goes_on_to_true & lost_to_true
+    return ahead
 
 
 def _judge(touches: Touches, evidence: Evidence, code: Column, routines: Column) -> Column:
@@ -54,7 +62,11 @@ def _judge(touches: Touches, evidence: Evidence, code: Column, routines: Column)
     # thread on them says little. Ask all the touches of that instruction.
     pool, _ = number_rows(touches.object, code)
     pooled = _total(pool, evidence.overlapping) > _POOLED_OVERLAP * _total(pool, chances)
-    true |= (chances < _FEWEST_REPEATS) & pooled
+    thin = chances < _FEWEST_REPEATS
+    true |= thin & pooled
+    # Bytes that are seldom sampled, such as a lock's owner, go with the rest of the visit.
+    visit, _ = number_rows(evidence.line, touches.thread, routines[code])
+    true |= thin & (_part(visit, true) > 0.5)
     true |= _reads_ahead_of_true(touches, evidence.line, routines[code], true)
     classes[rows] = np.where(true, TRUE, FALSE)
     return classes

@@ -131,6 +131,8 @@ class FindingMaker:
         own = touches_of(recording, _thinned(rows), line_size)
         busiest, address = self._on_busiest_line(own, period)
         shared = self._object(number, recording.access_blocks[own.access])
+        if shared.storage == "global" and recording.catalogue.objects[number].is_region:
+            shared = replace(shared, name=min(accesses, key=lambda access: access.address).field)
         situation = Situation(
             kind=kind,
             object=shared,

@@ -34,9 +34,10 @@ class Touches(Table):
 @dataclass(frozen=True)
 class Evidence(Table):
     line: Column  # a number for each line that could be contended, else -1
-    overlapping: Column  # rival touches that share a byte with it
+    # These three are those of struct hwc_evidence, in csrc/native/hwcount.h.
     rivals: Column
-    repeats: Column  # its own thread's other touches of these bytes
+    overlapping: Column
+    repeats: Column
 
 
 def touches_of(recording: Recording, rows: Column, line_size: int) -> Touches:
@@ -105,6 +106,5 @@ def weigh(recording: Recording, touches: Touches) -> Evidence:
         stints = recording.stints
         first = np.searchsorted(stints.thread, np.arange(len(recording.catalogue.threads) + 1))
         found = weigh_touches(packed, REACH, (first, stints.start, stints.end))
-        overlapping = found["overlapping"]
-        counts[:, rows] = overlapping, overlapping + found["disjoint"], found["repeats"]
+        counts[:, rows] = found["rivals"], found["overlapping"], found["repeats"]
     return Evidence(np.where(possible, lines, -1), *counts)

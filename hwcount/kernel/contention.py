@@ -11,7 +11,7 @@ TOUCH = np.dtype(
     + [(name, "u1") for name in ("first", "last", "writes")],
     align=True,
 )
-EVIDENCE = np.dtype([(name, "u2") for name in ("overlapping", "disjoint", "repeats")])
+EVIDENCE = np.dtype([(name, "u2") for name in ("rivals", "overlapping", "repeats")])
 
 
 def weigh_touches(

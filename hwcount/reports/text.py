@@ -45,7 +45,11 @@ def _short(name: str) -> str:
 
 def _where(place: Access | Location) -> str:
     function = _short(place.function)
-    return f"{function} at {PurePath(place.file).name}:{place.line}" if place.file else function
+    if place.file:
+        return f"{function} at {PurePath(place.file).name}:{place.line}"
+    if isinstance(place, Access) and place.callers:
+        return f"{function} from {_short(place.callers[-1].function)}"
+    return function
 
 
 def _verdict(summary: Summary) -> Text:
@@ -53,12 +57,13 @@ def _verdict(summary: Summary) -> Text:
         return Text.assemble(("Inconclusive. ", "bold yellow"), plain(summary.notes[0]))
     if summary.verdict == "clean":
         return Text.assemble(("Clean: ", "bold green"), "no contended cache line was found.")
-    kind = "true" if summary.verdict == "true_sharing" else "false"
-    findings = [f for f in summary.findings if kind == "true" or f.kind != "true"]
-    share, objects = _percent(sum(f.share for f in findings)), _plural(len(findings), "object")
-    return Text.assemble(
-        (f"{_TITLES[kind]}: ", f"bold {_COLOURS[kind]}"), f"{share} of the samples, on {objects}."
-    )
+    sentences = []
+    for kind in ("false", "true"):
+        if findings := [f for f in summary.findings if (f.kind == "true") == (kind == "true")]:
+            share = _percent(sum(finding.share for finding in findings))
+            rest = f"{share} of the samples, on {_plural(len(findings), 'object')}."
+            sentences.append(Text.assemble((f"{_TITLES[kind]}: ", f"bold {_COLOURS[kind]}"), rest))
+    return Text(" ").join(sentences)
 
 
 def _run(summary: Summary) -> Text:
