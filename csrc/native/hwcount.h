@@ -77,13 +77,16 @@ struct hwc_touch {
 struct hwc_stints {
     const int64_t *first, *start, *end;
 };
-/* What a touch's neighbours in time say of it. Another thread's touch counts only if one of the
- * two writes, and that thread is on a CPU at this one's moment. */
+/* What the samples round a touch say of it. Another thread's touch counts only if one of the two
+ * writes, and that thread is on a CPU at this one's moment. */
 struct hwc_evidence {
-    uint16_t rivals;      /* those whose spell spans that moment */
-    uint16_t overlapping; /* those that share a byte with it */
-    uint16_t repeats;     /* other samples of its own thread on these bytes */
+    float span;           /* nanoseconds from the first sample looked at to the last */
+    uint8_t rivals;       /* those whose spell spans that moment */
+    uint8_t overlapping;  /* those that share a byte with it */
+    uint8_t repeats;      /* other samples of its own thread on these bytes */
+    uint8_t near_rivals[2], near_overlapping[2]; /* the same, within each of `nearness` */
 };
-/* Looks `reach` touches each way. */
+/* Looks `reach` touches each way, 127 at most. */
 void hwc_weigh_touches(const struct hwc_touch *touches, size_t count, size_t reach,
-                       const struct hwc_stints *stints, struct hwc_evidence *evidence);
+                       const int64_t nearness[2], const struct hwc_stints *stints,
+                       struct hwc_evidence *evidence);

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hwcount.analysis.classification import TRUE
 from hwcount.analysis.results import Access, Location
+from hwcount.analysis.rules import TRUE
 from hwcount.columns import Column, groups, number_rows
 from hwcount.decoding.instruction import READ, UPDATE, WRITE
 from hwcount.recording.model import Catalogue, Recording

@@ -104,7 +104,7 @@ def _cure_for_true(situation: Situation, accesses: list[Access]) -> str:
     if _LOCK_FUNCTION.search(names) or _LOCK_FUNCTION.search(busiest.field or ""):
         return "Take the lock less often: do more work for each time, or split it into several."
     if situation.openmp:
-        return "Share less: use a reduction clause, or give each thread a private copy."
+        return "Share less: accumulate locally or in a reduction clause, and combine at the end."
     return (
         "Share less: let each thread accumulate locally and combine the results at the end, "
         "or hand data over in larger batches."

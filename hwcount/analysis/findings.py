@@ -8,8 +8,10 @@ import numpy as np
 
 from hwcount.analysis.accesses import describe_accesses
 from hwcount.analysis.advice import Situation, advise
-from hwcount.analysis.classification import FALSE, TRUE, Classes
+from hwcount.analysis.classification import Classes
+from hwcount.analysis.interleaving import Pattern
 from hwcount.analysis.results import ByteUse, Finding, Kind, LineMap, Location, SharedObject
+from hwcount.analysis.rules import FALSE, TRUE
 from hwcount.analysis.touches import Touches, touches_of
 from hwcount.columns import Column, groups, number_rows
 from hwcount.recording.model import Recording
@@ -63,7 +65,7 @@ class FindingMaker:
         for number, part in groups(objects):
             whole = self._contended[part]
             split = recording.catalogue.objects[number].is_region
-            split &= number not in self._classes.periods
+            split &= number not in self._classes.interleavings
             for rows in self._split_region(whole) if split else [whole]:
                 if (count := int(recording.accesses.charged[rows].sum())) >= FEWEST_SAMPLES:
                     yield number, rows, count
@@ -100,7 +102,9 @@ class FindingMaker:
             own = replace(own, line=own.line % period)
         accesses = self._recording.accesses
         lines, firsts = number_rows(own.memory, own.line)
-        row = firsts[np.bincount(lines, accesses.charged[own.access]).argmax()]
+        weights = np.bincount(lines, accesses.charged[own.access])
+        shows_both = np.bincount(lines, own.thread != own.thread[firsts][lines]) > 0
+        row = firsts[(weights * np.where(shows_both, 10, 1)).argmax()]
         everyone = (
             own
             if period
@@ -121,7 +125,8 @@ class FindingMaker:
         recording, classes, line_size = self._recording, self._classes.of_access, self._line_size
         charged = rows[recording.accesses.charged[rows]]
         true = int((classes[charged] == TRUE).sum())
-        kind, period = _kind(count - true, true), self._classes.periods.get(number)
+        kind, spread = _kind(count - true, true), self._classes.interleavings.get(number)
+        period = spread.period if spread and spread.pattern is Pattern.PERIODIC else None
         starts = recording.accesses.address[rows] // np.uint64(line_size) * np.uint64(line_size)
         lines, line_counts = np.unique(starts, return_counts=True)
         accesses, access_count = describe_accesses(recording, classes, rows, MOST_LISTED)
@@ -139,7 +144,7 @@ class FindingMaker:
             accesses=accesses,
             neighbours=neighbours,
             line_size=line_size,
-            interleaved=period is not None
+            interleaved=spread is not None
             or (len(lines) > 2 and access_count > 2 * len(lines) > 16),
             several_blocks=len(
                 np.unique(recording.blocks.address[recording.access_blocks[busiest.access]])

@@ -4,6 +4,7 @@ If threads take alternate elements, who owns which bytes repeats every few lines
 lines on top of each other gathers enough samples to judge.
 """
 
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +20,15 @@ _SIGNIFICANT_PAIRS = 20
 _RARE = 0.1
 
 
+class Pattern(Enum):
+    PERIODIC = auto()
+    IRREGULAR = auto()  # threads share lines but no bytes, as with alternately allocated nodes
+    ROAMING = auto()  # threads come to the same lines, and may come to the same bytes
+
+
 class Spread(NamedTuple):
-    period: int
-    interleaved: bool  # else the threads roam over the same lines, in no pattern
+    pattern: Pattern
+    period: int = 1  # in lines
 
 
 class _Pairs(NamedTuple):
@@ -45,28 +52,36 @@ def _apart(pairs: _Pairs, odds: float) -> bool:
     return pairs.own * odds >= _FEWEST_PAIRS and pairs.mixed < _RARE * pairs.own * odds
 
 
+def _own_their_bytes(touches: Touches, lines: Column, in_line: _Pairs, line_size: int) -> bool:
+    """Whether threads meet in a line, but far less often on a byte than chance would have it."""
+    on_byte = _pairs(lines * line_size + touches.first, touches.thread)
+    expected = in_line.mixed * on_byte.own / max(in_line.own, 1)
+    return expected >= _SIGNIFICANT_PAIRS and on_byte.mixed < _RARE * expected
+
+
 def find_spread(touches: Touches, line_size: int) -> Spread | None:
-    """For the touches of one object. None if the threads keep to lines of their own."""
-    # Touches of one sample are not independent, and nor are repeated ones of one address.
+    """For the touches of one object. None if nothing suggests that threads share its lines."""
+    # Touches of one sample are not independent; nor, once folded, are those of one address.
     touches = touches.take(number_rows(touches.sample)[1])
     touches = touches.take(slice(None, None, len(touches) // _MOST_TOUCHES + 1))
-    meeting = _pairs(touches.line, touches.thread)
-    touches = touches.take(number_rows(touches.line, touches.first, touches.thread)[1])
-    lines, threads = touches.line, touches.thread
+    distinct = touches.take(number_rows(touches.line, touches.first, touches.thread)[1])
+    lines, threads = distinct.line, distinct.thread
     anywhere = _pairs(np.zeros_like(lines), threads)
     if len(np.unique(lines)) < FEWEST_LINES or not anywhere.own or not anywhere.mixed:
         return None
-    odds = anywhere.mixed / anywhere.own
-    changes = np.mean(threads[1:] != threads[:-1])
-    if changes < 0.25 * odds / (1 + odds) or _apart(meeting, min(odds, 1)):
+    odds = min(anywhere.mixed / anywhere.own, 1)
+    meeting = _pairs(touches.line, touches.thread)
+    in_long_stretches = np.mean(threads[1:] != threads[:-1]) < odds / 8
+    if in_long_stretches or _apart(meeting, odds):
         return None
-    found = Spread(1, False)
+    found = Spread(Pattern.ROAMING) if meeting.mixed >= _FEWEST_PAIRS else None
+    most_lines_shared = meeting.mixed > meeting.own * odds / 2
+    if most_lines_shared and _own_their_bytes(touches, touches.line, meeting, line_size):
+        found = Spread(Pattern.IRREGULAR)
     for period in range(LONGEST_PERIOD, 0, -1):
         in_line = _pairs(lines % period, threads)
-        if _apart(in_line, min(odds, 1)):
+        if _apart(in_line, odds):
             return None
-        in_cell = _pairs(lines % period * line_size + touches.first, threads)
-        expected = in_line.mixed * in_cell.own / max(in_line.own, 1)
-        if expected >= _SIGNIFICANT_PAIRS and in_cell.mixed < _RARE * expected:
-            found = Spread(period, True)
+        if _own_their_bytes(distinct, lines % period, in_line, line_size):
+            found = Spread(Pattern.PERIODIC, period)
     return found

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hwcount.analysis.classification import UNJUDGED, Classes
+from hwcount.analysis.classification import Classes
+from hwcount.analysis.rules import UNJUDGED
 from hwcount.columns import groups
 from hwcount.recording.model import Recording
 
@@ -82,6 +83,16 @@ def _sampled_part(recording: Recording) -> float:
     return total / (total + run.lost)
 
 
+def _explain_coverage(coverage: float, understood: float, sampled: float) -> str:
+    cause = (
+        f"only {sampled:.0%} of the program's user time gave samples. A thread that ends within one "
+        "sampling period gives none; a higher --frequency reaches shorter ones"
+        if sampled < understood
+        else f"{1 - understood:.0%} of the samples are at accesses whose address was not recoverable"
+    )
+    return f"Coverage is {coverage:.0%}: {cause}."
+
+
 def judge_sufficiency(recording: Recording, classes: Classes) -> Sufficiency:
     run, total = recording.catalogue.run, len(recording.samples)
     understood = float(recording.samples.understood.mean()) if total else 0
@@ -96,17 +107,15 @@ def judge_sufficiency(recording: Recording, classes: Classes) -> Sufficiency:
         found.remarks.append(
             f"The kernel throttled sampling {run.throttled:,} times; a lower --frequency avoids that."
         )
+    if coverage is not None and coverage < _NOTABLE_COVERAGE:
+        notes = found.doubts if coverage < CLEAN_COVERAGE else found.remarks
+        notes.append(_explain_coverage(coverage, understood, _sampled_part(recording)))
     if total < CLEAN_SAMPLES:
         found.doubts.append(
-            f"The run is too short: {total} samples, where ruling sharing out takes "
+            f"The run is too short to judge: {total} samples, where ruling sharing out takes "
             f"{CLEAN_SAMPLES}. Give it more work, or raise --frequency."
         )
-    if coverage is not None and coverage < _NOTABLE_COVERAGE:
-        (found.doubts if coverage < CLEAN_COVERAGE else found.remarks).append(
-            f"Coverage is {coverage:.0%}: {_sampled_part(recording):.0%} of the program's user time "
-            f"was sampled, and the memory accesses of {understood:.0%} of the samples were worked out."
-        )
-    if total >= CLEAN_SAMPLES:
+    else:
         _judge_concurrency(recording, found)
         _judge_spread(recording, classes, found)
     return found

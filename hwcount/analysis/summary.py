@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from hwcount.analysis.accesses import own_frame
-from hwcount.analysis.classification import FALSE, TRUE, Classes, classify
+from hwcount.analysis.classification import Classes, classify
 from hwcount.analysis.findings import FindingMaker
 from hwcount.analysis.results import Finding, Instruction, Summary, Verdict
+from hwcount.analysis.rules import FALSE, TRUE
 from hwcount.analysis.sufficiency import judge_sufficiency
 from hwcount.errors import UsageError
 from hwcount.progress import Progress

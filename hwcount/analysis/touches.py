@@ -6,14 +6,16 @@ import numpy as np
 
 from hwcount.columns import Column, Table, number_rows, run_starts, sort_order
 from hwcount.decoding.instruction import WRITE
-from hwcount.kernel.contention import TOUCH, weigh_touches
+from hwcount.kernel.contention import EVIDENCE, TOUCH, weigh_touches
 from hwcount.recording.model import Recording
 
-# A thread has stopped work on a line after a pause this many times its usual one, or this many
-# sampling periods long.
+# A thread has stopped work on a line after a pause this many times its usual one, or this long.
+# Pauses are counted in the thread's own samples, so that time off the CPU is no pause.
 USUAL_PAUSES = 6
 LONGEST_PAUSE = 500
 REACH = 64  # touches each way
+# In nanoseconds. Any nearer, and one thread's interrupt would show in the other's sample.
+_NEAREST = 60_000
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,16 @@ class Touches(Table):
 
 @dataclass(frozen=True)
 class Evidence(Table):
-    line: Column  # a number for each line that could be contended, else -1
-    # These three are those of struct hwc_evidence, in csrc/native/hwcount.h.
+    """See struct hwc_evidence in csrc/native/hwcount.h."""
+
+    line: Column
     rivals: Column
     overlapping: Column
     repeats: Column
+    # These have a column for each of two spans of time round the touch.
+    near_rivals: Column
+    near_overlapping: Column
+    near_part: Column  # of the time that was looked at
 
 
 def touches_of(recording: Recording, rows: Column, line_size: int) -> Touches:
@@ -70,41 +77,52 @@ def touches_of(recording: Recording, rows: Column, line_size: int) -> Touches:
     return touches
 
 
-def _spells(groups: Column, times: Column, longest_pause: int) -> tuple[Column, Column]:
+def _spells(groups: Column, times: Column, ticks: Column) -> tuple[Column, Column]:
     """The start and end of the unbroken work that each touch is part of."""
     order = sort_order(groups)
     groups, times = groups[order], times[order]
-    pauses = np.diff(times, prepend=times[:1])
+    pauses = np.diff(ticks[order], prepend=0)
     new_group = run_starts(groups)
     measured = ~new_group & (pauses > 0)
-    capped = np.minimum(pauses[measured], longest_pause)
-    ranked = np.append(capped[sort_order(groups[measured], capped)], 0)
+    ranked = np.append(pauses[measured][sort_order(groups[measured], pauses[measured])], 0)
     counts = np.bincount(groups[measured], minlength=groups[-1] + 1)
     median = ranked[np.cumsum(counts) - counts + np.maximum(counts - 1, 0) // 2]
-    breaks = new_group | (pauses > np.minimum(USUAL_PAUSES * median[groups], longest_pause))
+    breaks = new_group | (pauses > np.minimum(USUAL_PAUSES * median[groups], LONGEST_PAUSE))
     first = np.flatnonzero(breaks)
     spell = np.empty(len(order), np.int32)
     spell[order] = np.cumsum(breaks) - 1
     return times[first][spell], times[np.append(first[1:], len(order)) - 1][spell]
 
 
+def _ticks(recording: Recording, samples: Column) -> Column:
+    """Numbers that go up by one from each sample of a thread to its next."""
+    first = samples.min()
+    threads = recording.samples.thread[first : samples.max() + 1]
+    ticks = np.empty(len(threads), np.int32)
+    ticks[sort_order(threads)] = np.arange(len(threads))
+    return ticks[samples - first]
+
+
 def weigh(recording: Recording, touches: Touches) -> Evidence:
     lines, firsts = number_rows(touches.memory, touches.line)
     several = np.bincount(lines, touches.thread != touches.thread[firsts][lines]) > 0
-    possible = (several & (np.bincount(lines, touches.writes) > 0))[lines]
-    counts = np.zeros((3, len(touches)), np.int32)
-    if possible.any():
-        rows = np.flatnonzero(possible)
+    rows = np.flatnonzero((several & (np.bincount(lines, touches.writes) > 0))[lines])
+    period, found = recording.catalogue.run.period, np.zeros(len(touches), EVIDENCE)
+    nearness = (max(period // 2, _NEAREST), _NEAREST)
+    if len(rows):
         rows = rows[sort_order(lines[rows])]
         packed = np.empty(len(rows), TOUCH)
         for name in ("thread", "sample", "first", "last", "writes"):
             packed[name] = getattr(touches, name)[rows]
-        packed["line"], packed["time"] = lines[rows], recording.samples.time[touches.sample[rows]]
+        samples = touches.sample[rows]
+        packed["line"], packed["time"] = lines[rows], recording.samples.time[samples]
         activity, _ = number_rows(packed["line"], packed["thread"], packed["writes"])
-        longest = LONGEST_PAUSE * recording.catalogue.run.period
-        packed["spell_start"], packed["spell_end"] = _spells(activity, packed["time"], longest)
+        spells = _spells(activity, packed["time"], _ticks(recording, samples))
+        packed["spell_start"], packed["spell_end"] = spells
         stints = recording.stints
         first = np.searchsorted(stints.thread, np.arange(len(recording.catalogue.threads) + 1))
-        found = weigh_touches(packed, REACH, (first, stints.start, stints.end))
-        counts[:, rows] = found["rivals"], found["overlapping"], found["repeats"]
-    return Evidence(np.where(possible, lines, -1), *counts)
+        found[rows] = weigh_touches(packed, REACH, nearness, (first, stints.start, stints.end))
+    widths = 2 * np.array(nearness, np.float32)
+    counts = ("rivals", "overlapping", "repeats", "near_rivals", "near_overlapping")
+    near_part = widths / np.maximum(found["span"][:, None], widths)
+    return Evidence(lines, *(found[name] for name in counts), near_part)

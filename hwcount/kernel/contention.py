@@ -11,11 +11,19 @@ TOUCH = np.dtype(
     + [(name, "u1") for name in ("first", "last", "writes")],
     align=True,
 )
-EVIDENCE = np.dtype([(name, "u2") for name in ("rivals", "overlapping", "repeats")])
+EVIDENCE = np.dtype(
+    [("span", "f4")]
+    + [(name, "u1") for name in ("rivals", "overlapping", "repeats")]
+    + [(name, "u1", 2) for name in ("near_rivals", "near_overlapping")],
+    align=True,
+)
 
 
 def weigh_touches(
-    touches: NDArray[np.void], reach: int, stints: tuple[NDArray[np.int64], ...]
+    touches: NDArray[np.void],
+    reach: int,
+    nearness: tuple[int, int],
+    stints: tuple[NDArray[np.int64], ...],
 ) -> NDArray[np.void]:
     """`stints` is the `first`, `start` and `end` of struct hwc_stints."""
     evidence = np.empty(len(touches), EVIDENCE)
@@ -24,6 +32,7 @@ def weigh_touches(
         ffi.from_buffer("struct hwc_touch[]", touches),
         len(touches),
         reach,
+        nearness,
         ffi.new("struct hwc_stints *", columns),
         ffi.from_buffer("struct hwc_evidence[]", evidence),
     )

@@ -25,6 +25,12 @@ class RingMemoryError(OSError):
     """The limit on locked memory leaves no room for the rings."""
 
 
+def _detuned(attr: Attr, cpu: int) -> Attr:
+    """With periods up to 1.6% apart, the CPUs' timers drift past each other. So now and then two
+    threads are sampled at almost the same moment, which shows whether they take turns."""
+    return replace(attr, period=attr.period + attr.period * ((7 * cpu + 4) % 16 - 8) // 500)
+
+
 class Rings:
     """An inherited event can be mapped only if it is tied to a CPU, hence one for each."""
 
@@ -50,7 +56,7 @@ class Rings:
                 opened = len(self._events)
                 for tid in tids:
                     with suppress(ProcessLookupError):
-                        self._events.append(open_event(attr, tid, cpu))
+                        self._events.append(open_event(_detuned(attr, cpu), tid, cpu))
                         cleanup.callback(os.close, self._events[-1])
                 if len(self._events) == opened:
                     raise ProcessLookupError(errno.ESRCH, os.strerror(errno.ESRCH))

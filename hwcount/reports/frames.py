@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from hwcount.analysis.accesses import OP_NAMES, own_frame
-from hwcount.analysis.classification import FALSE, TRUE, Classes
+from hwcount.analysis.classification import Classes
 from hwcount.analysis.results import Instruction, Summary
+from hwcount.analysis.rules import FALSE, TRUE
 from hwcount.recording.model import Recording
 
 
