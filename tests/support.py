@@ -1,14 +1,19 @@
 """Helpers that several test files use."""
 
 import os
+import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 TESTS = Path(__file__).parent
+CORPUS = TESTS / "corpus"
+PROGRAMS = TESTS / "programs"
 COMPILERS = {".c": "gcc", ".cpp": "g++", ".f90": "gfortran"}
+HWCOUNT = [sys.executable, "-m", "hwcount"]
 
 
 def missing(what):
@@ -22,11 +27,35 @@ def need(program):
     return shutil.which(program) or missing(program)
 
 
+def need_library(name, compiler="gcc"):
+    found = run(need(compiler), f"-print-file-name={name}").stdout.strip()
+    return Path(found).resolve() if "/" in found else missing(name)
+
+
+def run(*command, check=True, **options):
+    result = subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, timeout=120, **options
+    )
+    assert not check or result.returncode == 0, result.stderr
+    return result
+
+
+def cli(*arguments, wrapper=(), **options):
+    result = run(*wrapper, *HWCOUNT, *arguments, check=False, **options)
+    assert "Traceback" not in result.stderr, result.stderr
+    return result
+
+
 def build(source, output, *flags, compiler=None):
     """Compile one source file with debug information."""
     source = Path(source)
     compiler = need(compiler or COMPILERS[source.suffix])
-    command = [compiler, "-g", "-pthread", str(source), *flags, "-o", str(output)]
     # gfortran leaves .mod files in its working directory.
-    subprocess.run(command, check=True, cwd=Path(output).parent)
+    run(compiler, "-g", "-pthread", source, *flags, "-o", output, cwd=Path(output).parent)
     return Path(output)
+
+
+def marked_lines(source, word):
+    """The numbers of the lines that end in a comment with just this word."""
+    mark = re.compile(rf"(/\*|//|!) {word}( \*/)?$")
+    return {n for n, text in enumerate(source.read_text().split("\n"), 1) if mark.search(text)}

@@ -40,7 +40,7 @@ def _fields(accesses: Iterable[Access]) -> str:
 def _alignment(situation: Situation) -> str:
     size, file = situation.line_size, situation.accesses[0].file or ""
     if FORTRAN_FILE.search(file):
-        return f"{size} bytes of padding"
+        return "with unused elements or components"
     return f"#[repr(align({size}))]" if file.endswith(".rs") else f"alignas({size})"
 
 

@@ -121,6 +121,14 @@ class FindingMaker:
         lines = self._lines[np.isin(touches.access, rows)]
         return np.unique(touches.access[np.isin(self._lines, lines) & (touches.object != number)])
 
+    def _in_parallel_region(self, own: Touches) -> bool:
+        recording, catalogue = self._recording, self._recording.catalogue
+        callers = catalogue.call_chains[_commonest(recording.samples.callers[own.sample])]
+        code = [
+            catalogue.code[n] for n in (_commonest(recording.accesses.code[own.access]), *callers)
+        ]
+        return any(instruction.openmp for instruction in code)
+
     def finding(self, number: int, rows: Column, count: int) -> Finding:
         recording, classes, line_size = self._recording, self._classes.of_access, self._line_size
         charged = rows[recording.accesses.charged[rows]]
@@ -150,7 +158,7 @@ class FindingMaker:
                 np.unique(recording.blocks.address[recording.access_blocks[busiest.access]])
             )
             > 1,
-            openmp=recording.catalogue.code[_commonest(recording.accesses.code[own.access])].openmp,
+            openmp=self._in_parallel_region(own),
         )
         return Finding(
             kind=kind,

@@ -44,7 +44,7 @@ class Evidence(Table):
     # These have a column for each of two spans of time round the touch.
     near_rivals: Column
     near_overlapping: Column
-    near_part: Column  # of the time that was looked at
+    near_part: Column  # of the other threads' samples that were looked at
 
 
 def touches_of(recording: Recording, rows: Column, line_size: int) -> Touches:
@@ -103,6 +103,25 @@ def _ticks(recording: Recording, samples: Column) -> Column:
     return ticks[samples - first]
 
 
+def _near_parts(
+    recording: Recording, samples: Column, spans: Column, nearness: tuple[int, int]
+) -> Column:
+    """Timers do not drift evenly, so go by how many other samples really were that near."""
+    first = samples.min()
+    times = recording.samples.time[first : samples.max() + 1]
+    period = recording.catalogue.run.period
+    others = [
+        np.searchsorted(times, times + width, "right")
+        - np.searchsorted(times, times - width)
+        - (1 + width // period * 2)
+        for width in nearness
+    ]
+    of_wider = (np.maximum(others, 0) / np.maximum(others[0], 1)).T.astype(np.float32)
+    wider_part = 2 * nearness[0] / np.maximum(spans, 2 * nearness[0])
+    parts: Column = of_wider[samples - first] * wider_part[:, None]
+    return parts
+
+
 def weigh(recording: Recording, touches: Touches) -> Evidence:
     lines, firsts = number_rows(touches.memory, touches.line)
     several = np.bincount(lines, touches.thread != touches.thread[firsts][lines]) > 0
@@ -122,7 +141,6 @@ def weigh(recording: Recording, touches: Touches) -> Evidence:
         stints = recording.stints
         first = np.searchsorted(stints.thread, np.arange(len(recording.catalogue.threads) + 1))
         found[rows] = weigh_touches(packed, REACH, nearness, (first, stints.start, stints.end))
-    widths = 2 * np.array(nearness, np.float32)
     counts = ("rivals", "overlapping", "repeats", "near_rivals", "near_overlapping")
-    near_part = widths / np.maximum(found["span"][:, None], widths)
+    near_part = _near_parts(recording, touches.sample, found["span"], nearness)
     return Evidence(lines, *(found[name] for name in counts), near_part)

@@ -17,6 +17,7 @@ _RUNTIME_MODULE = re.compile(
     r"(ld-linux.*|ld-musl.*|libstd-\w+|lib(c|m|pthread|dl|rt|gcc_s|atomic|stdc\+\+|c\+\+(abi)?"
     r"|gomp|i?omp5?|gfortran|jemalloc|tcmalloc\w*|mimalloc|hwcount_heap\w*))[.-].*so.*|\[vdso\]"
 )
+_OPENMP_RUNTIME = re.compile(r"lib[gi]?omp")
 _RUNTIME_FILE = re.compile(
     r"^/usr/(local/)?include/|/include/c\+\+/|/lib(64)?/(gcc|clang|llvm)|^/rustc/|/rustlib/"
     r"|^/rust/deps/|/go[^/]*/src/(runtime|sync|internal)/"
@@ -82,5 +83,5 @@ class CodeNames:
             address,
             self._routines.setdefault(routine, len(self._routines)),
             frames,
-            bool(OPENMP_BODY.search(symbol or "")),
+            bool(OPENMP_BODY.search(symbol or "") or _OPENMP_RUNTIME.match(module or "")),
         )

@@ -29,7 +29,7 @@ class Code:
     offset: int  # its address in the module's file
     routine: int  # equal for the instructions of one compiled function
     frames: list[Frame]  # innermost first; more than one where code was inlined
-    openmp: bool  # in the body of a parallel region
+    openmp: bool  # in the body of a parallel region, or in the runtime that calls it
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Which variable, heap block, stack or mapping each access fell in."""
 
-import mmap
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -18,10 +17,10 @@ from hwcount.sources.sightings import find_lives, lives_of
 from hwcount.symbols.demangling import demangle
 from hwcount.symbols.layouts import Layout
 from hwcount.symbols.names import Blocks, Code, DataObject, Frame, users_frame
+from hwcount.symbols.regions import Regions
 from hwcount.symbols.variables import Variables
 
 MOST_TYPED_VARIABLES = 100
-_LARGEST_GUARD = 1 << 16
 _ANONYMOUS_FILES = ("/dev/zero", "/SYSV", "/anon_hugepage", "[anon_shmem")
 
 
@@ -157,19 +156,15 @@ class _Namer:
 
     def regions(self, accesses: _Unnamed) -> Column:
         space, mappings = accesses.space, self._capture.spaces[accesses.space].mappings
-        guards = np.array([m.start for m in mappings if m.protection == 0 and not m.has_file])
+        regions = Regions(mappings)
         blocks = np.empty(len(mappings) + 1, np.int32)
         blocks[-1] = self._region(space, DataObject("unknown", None, True), 0, 0)
         for index in _present(accesses.mapping):
             mapping = mappings[index]
-            guarded = ((guards < mapping.start) & (guards >= mapping.start - _LARGEST_GUARD)).any()
-            writable = mapping.protection & mmap.PROT_WRITE
-            if mapping.path == "[stack]" or (guarded and writable and not mapping.has_file):
-                region = DataObject("stack", self._stack_name(space, mapping), True)
-            elif mapping.path == "[heap]":
-                region = DataObject("heap", None, True)
-            else:
-                region = DataObject("mapping", mapping.path if mapping.has_file else None, True)
+            storage, name = regions.storage(mapping), mapping.path if mapping.has_file else None
+            if storage == "stack":
+                name = self._stack_name(space, mapping)
+            region = DataObject(storage, name, True)
             blocks[index] = self._region(space, region, mapping.start, mapping.end - mapping.start)
         found: Column = blocks[accesses.mapping]
         return found

@@ -78,7 +78,7 @@ class _Dwarf:
                 with ignore_damage:
                     die = DIE(unit, self._info.debug_info_sec.stream, start)
                 location = die.attributes.get("DW_AT_location") if die else None
-                if location and location.offset == at:
+                if location and location.offset == at and die and die.tag == "DW_TAG_variable":
                     yield die
 
 
@@ -100,12 +100,14 @@ class Variables:
     def _variable(self, die: Any, symbol: Symbol) -> Variable | None:
         declaration = referent(die, "specification") or referent(die, "abstract_origin") or die
         name = name_of(die) or name_of(declaration)
+        if is_fortran(die):
+            parent = die.cu.get_DIE_from_refaddr(die.offset).get_parent()
+            if parent.tag == "DW_TAG_common_block":
+                return self._common_block(parent, symbol)
         if not name or name not in symbol.name:
             return None
-        if die.tag == "DW_TAG_common_block":
-            return self._common_block(die, symbol)
         layout = self._types.read(referent(die, "type") or referent(declaration, "type"))
-        if die.tag != "DW_TAG_variable" or self.layouts[layout].size > symbol.size:
+        if self.layouts[layout].size > symbol.size:
             return None
         qualified = demangle(symbol.name)
         return Variable(name if is_fortran(die) or "::" not in qualified else qualified, layout)

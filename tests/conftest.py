@@ -1,0 +1,38 @@
+import os
+from functools import cache
+
+import pytest
+from support import CORPUS, build
+
+import hwcount
+
+
+@cache
+def _why_no_sampling():
+    try:
+        hwcount.sharing(["true"])
+    except hwcount.SourceUnavailable as error:
+        return str(error)
+    return None
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("sampling"):
+        reason = _why_no_sampling()
+        if len(os.sched_getaffinity(0)) < 2:
+            reason = "sharing needs two CPUs"
+        if reason:
+            (pytest.fail if os.environ.get("HWCOUNT_REQUIRE_TOOLS") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def compiled(tmp_path_factory):
+    """Builds a source file once for each set of flags. A bare name is one in the corpus."""
+
+    @cache
+    def compile_once(source, *flags, compiler=None):
+        source = CORPUS / source
+        output = tmp_path_factory.mktemp("build") / source.stem
+        return build(source, output, f"-I{CORPUS}", *flags, compiler=compiler)
+
+    return compile_once

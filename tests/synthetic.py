@@ -1,0 +1,76 @@
+"""Recordings made up from a description of what each thread does."""
+
+import numpy as np
+
+from hwcount.analysis.summary import Options
+from hwcount.decoding.instruction import UPDATE
+from hwcount.profiling.profile import Profile
+from hwcount.progress import silent
+from hwcount.recording.model import Catalogue, Recording
+from hwcount.sources.tables import Accesses, Run, Samples, Stints, Thread
+from hwcount.symbols.names import Blocks, Code, DataObject, Frame, SourceFile
+
+MS = 1_000_000
+BASE = 0x10000000
+FOR_EVER = 1 << 60
+
+
+def recording(behaviour, threads=2, samples=1000, size=8, seed=0, **run_details):
+    """Each thread is always on a CPU, and is sampled `samples` times, about once a millisecond.
+
+    `behaviour(thread, times, random)` gives the offsets that a thread accesses in one variable,
+    negative for none, and may also give their ops and their instructions.
+    """
+    random, parts = np.random.default_rng(seed), []
+    for thread in range(threads):
+        times = np.arange(samples) * (MS + 13_000 * (thread % 3)) + random.integers(MS)
+        done = behaviour(thread, times, random)
+        done = done if isinstance(done, tuple) else (done,)
+        parts.append(np.broadcast_arrays(times, thread, *done, *(UPDATE, 0)[len(done) - 1 :]))
+    table = np.concatenate(parts, axis=1)
+    times, who, offsets, ops, code = table[:, np.argsort(table[0], kind="stable")]
+    rows, zeros = np.flatnonzero(offsets >= 0), np.zeros(len(times), np.int32)
+    details = {"status": 0, "user_seconds": None, "lost": 0, "throttled": 0, **run_details}
+    run = Run(
+        *("timer", "x86_64", ["made-up"]),
+        **{"seconds": samples / 1000, "period": MS, "cpus": threads, "nodes": [0] * threads},
+        **{"line_size": 64, "notes": [], **details},
+    )
+    catalogue = Catalogue(
+        run,
+        [Thread(100, 101 + thread) for thread in range(threads)],
+        [
+            Code(0x1000 + n, "made-up", n, n // 2, [Frame("work", "w.c", n + 1, False)], False)
+            for n in range(code.max() + 1)
+        ],
+        [()],
+        [DataObject("global", "data", False)],
+        [],
+        {"w.c": SourceFile({1: "data[i]++; // [red]\x1b[2J"}, False)},
+    )
+    who, code = who.astype(np.int32), code.astype(np.int32)
+    accesses = Accesses(
+        rows.astype(np.int32),
+        code[rows],
+        (BASE + offsets[rows]).astype(np.uint64),
+        np.full(len(rows), size, np.uint16),
+        ops[rows].astype(np.uint8),
+        np.ones(len(rows), bool),
+    )
+    place = np.array([BASE], np.uint64)
+    return Recording(
+        catalogue,
+        Samples(times.copy(), who, who, code, zeros, zeros == 0),
+        accesses,
+        zeros[rows],
+        Blocks(zeros[:1], place, place, zeros[:1], place, zeros[:1]),
+        Stints(np.arange(threads), np.zeros(threads, np.int64), np.full(threads, FOR_EVER)),
+    )
+
+
+def analysed(made, line_size=None):
+    return Profile(made, Options(0.01, line_size), silent)
+
+
+def own_slot(thread, times, random):
+    return 8 * thread

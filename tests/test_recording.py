@@ -1,0 +1,114 @@
+"""The recording file: complete in itself, atomic, and wary of what it reads."""
+
+import json
+import random
+import shutil
+import zipfile
+
+import pytest
+from support import CORPUS, build
+from synthetic import analysed, own_slot, recording
+
+import hwcount
+from hwcount.recording import file
+
+
+@pytest.fixture
+def saved(tmp_path):
+    analysed(recording(own_slot, samples=200)).save(tmp_path / "run.hwc")
+    return tmp_path / "run.hwc"
+
+
+def rewrite(path, name, change):
+    with zipfile.ZipFile(path) as archive:
+        members = {member: archive.read(member) for member in archive.namelist()}
+    members[name] = change(members[name])
+    with zipfile.ZipFile(path, "w") as archive:
+        for member, content in members.items():
+            archive.writestr(member, content)
+
+
+@pytest.mark.sampling
+def test_reports_the_same_without_the_binary_and_the_source(tmp_path):
+    (work := tmp_path / "work").mkdir()
+    source = shutil.copy(CORPUS / "false_reader_writer.c", work)
+    live = hwcount.sharing(build(source, work / "a.out", "-O2", f"-I{CORPUS}"))
+    live.save(tmp_path / "run.hwc")
+    shutil.rmtree(work)
+    loaded = hwcount.load(tmp_path / "run.hwc")
+    assert (loaded.to_dict(), str(loaded)) == (live.to_dict(), str(live))
+    assert "/* contended */" in str(loaded)
+    assert loaded.samples.equals(live.samples)
+
+
+@pytest.mark.sampling
+def test_source_text_can_be_left_out_of_the_file(compiled, tmp_path):
+    profile = hwcount.sharing(compiled("false_bytes.c", "-O2"), no_source_text=True)
+    profile.save(tmp_path / "run.hwc")
+    with zipfile.ZipFile(tmp_path / "run.hwc") as archive:
+        assert json.loads(archive.read("catalogue.json"))["sources"] == {}
+
+
+@pytest.mark.sampling
+def test_run_without_samples(tmp_path):
+    hwcount.sharing(["true", "\udcff"], frequency=1).save(tmp_path / "run.hwc")
+    profile = hwcount.load(tmp_path / "run.hwc")
+    assert (profile.total, profile.coverage, profile.verdict) == (0, None, "inconclusive")
+    assert (len(profile.samples), len(profile.instructions)) == (0, 0)
+
+
+def test_every_truncation_is_refused(saved):
+    whole = saved.read_bytes()
+    for length in range(0, len(whole), 37):
+        saved.write_bytes(whole[:length])
+        with pytest.raises(hwcount.RecordingError, match=r"truncated|empty|not an hwcount"):
+            hwcount.load(saved)
+
+
+def test_flipped_bytes_are_refused_or_harmless(saved):
+    whole, expected, generator = saved.read_bytes(), hwcount.load(saved).to_dict(), random.Random(3)
+    refused = 0
+    for _ in range(400):
+        damaged = bytearray(whole)
+        damaged[generator.randrange(len(whole))] ^= 1 << generator.randrange(8)
+        saved.write_bytes(damaged)
+        try:
+            assert hwcount.load(saved).to_dict() == expected
+        except hwcount.RecordingError:
+            refused += 1
+    assert refused > 200
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        ("hwcount-format", lambda _: b"2\n", "format version 2"),
+        ("catalogue.json", lambda _: b"[]", "damaged"),
+        ("catalogue.json", lambda text: text.replace(b'"lost": 0', b'"lost": "0"'), "lost"),
+        ("samples/thread", lambda column: b"\xff" * len(column), "samples"),
+        ("samples/cpu", lambda column: column[4:], "columns"),
+        ("accesses/block", lambda column: b"\x01" * len(column), "accesses"),
+    ],
+)
+def test_inconsistent_contents_are_refused(saved, name, change, cause):
+    rewrite(saved, name, change)
+    with pytest.raises(hwcount.RecordingError, match=cause):
+        hwcount.load(saved)
+
+
+def test_size_limit(saved, monkeypatch):
+    monkeypatch.setattr(file, "LARGEST_RECORDING", 1000)
+    with pytest.raises(hwcount.RecordingError, match="too large"):
+        hwcount.load(saved)
+
+
+def test_failed_save_leaves_the_old_file(saved, monkeypatch):
+    before, profile = saved.read_bytes(), hwcount.load(saved)
+
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.raises(hwcount.OutputError, match="No space left"):
+        profile.save(saved)
+    assert (list(saved.parent.iterdir()), saved.read_bytes()) == ([saved], before)
