@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
+from itertools import pairwise
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -76,7 +77,7 @@ def groups(keys: Column) -> Iterator[tuple[int, Column]]:
     """Each distinct key with its rows, in rising order of both."""
     order = sort_order(keys)
     bounds = [*np.flatnonzero(run_starts(keys[order])).tolist(), len(keys)]
-    for start, end in zip(bounds, bounds[1:], strict=False):
+    for start, end in pairwise(bounds):
         yield int(keys[order[start]]), order[start:end]
 
 

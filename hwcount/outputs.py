@@ -23,9 +23,8 @@ def _explained(path: Path) -> Iterator[None]:
             raise OutputError(f"cannot write {path}: it is read-only")
         yield
     except OSError as error:
-        cause = (
-            error.strerror if os.path.isdir(path.parent) else f"there is no folder {path.parent}"
-        )  # noqa: PTH112
+        no_folder = isinstance(error, FileNotFoundError | NotADirectoryError)
+        cause = f"there is no folder {path.parent}" if no_folder else error.strerror
         raise OutputError(f"cannot write {path}: {cause}") from error
 
 

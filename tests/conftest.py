@@ -2,7 +2,8 @@ import os
 from functools import cache
 
 import pytest
-from support import CORPUS, build
+from guest.machine import Guest
+from support import CORPUS, build, need
 
 import hwcount
 
@@ -36,3 +37,9 @@ def compiled(tmp_path_factory):
         return build(source, output, f"-I{CORPUS}", *flags, compiler=compiler)
 
     return compile_once
+
+
+@pytest.fixture(scope="session")
+def guest(tmp_path_factory):
+    need("qemu-system-aarch64"), need("aarch64-linux-gnu-gcc")
+    return Guest(tmp_path_factory.mktemp("guest"))

@@ -32,9 +32,9 @@ def need_library(name, compiler="gcc"):
     return Path(found).resolve() if "/" in found else missing(name)
 
 
-def run(*command, check=True, **options):
+def run(*command, check=True, timeout=120, **options):
     result = subprocess.run(
-        list(map(str, command)), capture_output=True, text=True, timeout=120, **options
+        list(map(str, command)), capture_output=True, text=True, timeout=timeout, **options
     )
     assert not check or result.returncode == 0, result.stderr
     return result

@@ -64,8 +64,8 @@ def _cure_for_false(situation: Situation, accesses: list[Access]) -> str:
         )
     if storage == "heap" and situation.several_blocks:
         return (
-            "Separate heap blocks lie on one cache line. Align and pad each to "
-            f"{size} bytes (aligned_alloc, or {align} on the type), or let each thread allocate its own."
+            f"Separate heap blocks lie on one cache line. Align and pad each to {size} bytes "
+            f"(aligned_alloc, or {align} on the type), or let each thread allocate its own."
         )
     read = _only_read(accesses, situation.accesses + situation.neighbours)
     if 10 * sum(access.count for access in read) >= sum(access.count for access in accesses):

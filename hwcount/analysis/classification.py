@@ -1,6 +1,7 @@
 """True or false sharing, for each access."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -30,7 +31,7 @@ def _filled_in(classes: Column, folded: Column, spread: Spread) -> Column:
     elif spread.pattern is Pattern.ROAMING:
         # Folding shows only that the threads were in the object at the same time.
         counts = np.bincount(classes, minlength=TRUE + 1)
-        usual = counts.argmax()
+        usual = int(counts.argmax())
         folded = np.where(folded == UNSHARED, UNSHARED, max(usual, UNJUDGED))
     return np.where(classes == UNSHARED, folded, classes)
 
@@ -73,7 +74,7 @@ def classify(recording: Recording, line_size: int, progress: Progress) -> Classe
     classifier, total = _Classifier(recording, line_size), len(recording.samples)
     edges = np.linspace(0, total, total // WINDOW_SAMPLES + 2).astype(np.int32)
     bounds = np.searchsorted(recording.accesses.sample, edges).tolist()
-    for start, end in zip(bounds, bounds[1:], strict=False):
+    for start, end in pairwise(bounds):
         if start < end:
             progress("Comparing threads", start / bounds[-1])
             classifier.add(np.arange(start, end))

@@ -85,10 +85,10 @@ def _sampled_part(recording: Recording) -> float:
 
 def _explain_coverage(coverage: float, understood: float, sampled: float) -> str:
     cause = (
-        f"only {sampled:.0%} of the program's user time gave samples. A thread that ends within one "
-        "sampling period gives none; a higher --frequency reaches shorter ones"
+        f"only {sampled:.0%} of the program's user time gave samples. A thread that ends within "
+        "one sampling period gives none; a higher --frequency reaches shorter ones"
         if sampled < understood
-        else f"{1 - understood:.0%} of the samples are at accesses whose address was not recoverable"
+        else f"{1 - understood:.0%} of the samples are at accesses whose address could not be had"
     )
     return f"Coverage is {coverage:.0%}: {cause}."
 
@@ -105,15 +105,16 @@ def judge_sufficiency(recording: Recording, classes: Classes) -> Sufficiency:
         )
     if run.throttled:
         found.remarks.append(
-            f"The kernel throttled sampling {run.throttled:,} times; a lower --frequency avoids that."
+            f"The kernel throttled sampling {run.throttled:,} times; "
+            "a lower --frequency avoids that."
         )
     if coverage is not None and coverage < _NOTABLE_COVERAGE:
         notes = found.doubts if coverage < CLEAN_COVERAGE else found.remarks
         notes.append(_explain_coverage(coverage, understood, _sampled_part(recording)))
     if total < CLEAN_SAMPLES:
         found.doubts.append(
-            f"The run is too short to judge: {total} samples, where ruling sharing out takes "
-            f"{CLEAN_SAMPLES}. Give it more work, or raise --frequency."
+            f"The run is too short to judge: ruling sharing out takes {CLEAN_SAMPLES} samples, "
+            f"and it gave {total}. Give it more work, or raise --frequency."
         )
     else:
         _judge_concurrency(recording, found)

@@ -100,7 +100,8 @@ def _ticks(recording: Recording, samples: Column) -> Column:
     threads = recording.samples.thread[first : samples.max() + 1]
     ticks = np.empty(len(threads), np.int32)
     ticks[sort_order(threads)] = np.arange(len(threads))
-    return ticks[samples - first]
+    own: Column = ticks[samples - first]
+    return own
 
 
 def _near_parts(
@@ -143,4 +144,4 @@ def weigh(recording: Recording, touches: Touches) -> Evidence:
         found[rows] = weigh_touches(packed, REACH, nearness, (first, stints.start, stints.end))
     counts = ("rivals", "overlapping", "repeats", "near_rivals", "near_overlapping")
     near_part = _near_parts(recording, touches.sample, found["span"], nearness)
-    return Evidence(lines, *(found[name] for name in counts), near_part)
+    return Evidence(line=lines, near_part=near_part, **{name: found[name] for name in counts})

@@ -9,8 +9,10 @@ from hwcount.columns import Column
 FUNCTIONS = (2, 10)  # STT_FUNC, STT_GNU_IFUNC
 DATA = (1,)  # STT_OBJECT
 _ENTRY = np.dtype(
-    [("name", "<u4"), ("info", "u1"), ("other", "u1"), ("section", "<u2")]
-    + [("address", "<u8"), ("size", "<u8")]
+    {
+        "names": ["name", "info", "other", "section", "address", "size"],
+        "formats": ["<u4", "u1", "u1", "<u2", "<u8", "<u8"],
+    }
 )
 
 

@@ -179,8 +179,8 @@ def make_recipe(architecture: Architecture, path: Path, has_frame_pointer: bool)
         address, op = solver.formula(touch.address), ops.pop((touch.address, touch.size), 0)
         return Probe(steps[touch.step].address, address, touch.size, op) if address and op else None
 
-    step = _charged_step(path, effects, architecture.stops_before_stall)
-    own = [touch for touch in replay.touches if touch.step == step and not touch.thread_local]
+    blamed = _charged_step(path, effects, architecture.stops_before_stall)
+    own = [touch for touch in replay.touches if touch.step == blamed and not touch.thread_local]
     elsewhere = [t for t in replay.touches if t.address and not replay.in_frame(t.address)]
     # Of `push [x]`, x is the one that can stall.
     charged = probe(max(own, key=elsewhere.__contains__)) if own else None
@@ -193,5 +193,5 @@ def make_recipe(architecture: Architecture, path: Path, has_frame_pointer: bool)
         and loaded in solver.exact
         and (place := solver.content(Slot(loaded.address, loaded.bits // 8), on_stack_now=False))
     ]
-    ip = steps[max(here - 1, 0) if step is None else step].address
+    ip = steps[max(here - 1, 0) if blamed is None else blamed].address
     return Recipe(ip, charged, bool(charged or not own), witnesses[:MOST_WITNESSES], lessons)

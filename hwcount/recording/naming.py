@@ -9,12 +9,14 @@ from hwcount.progress import Progress
 from hwcount.recording.model import Catalogue, Recording
 from hwcount.sources.capture import Capture
 from hwcount.symbols.code import CodeNames
+from hwcount.symbols.names import Code
 from hwcount.symbols.objects import name_data
 from hwcount.symbols.source_text import copy_sources
 
 
 def record(capture: Capture, source_text: bool, progress: Progress) -> Recording:
-    names, places, code = CodeNames(), capture.modules.places, []
+    names, places = CodeNames(), capture.modules.places
+    code: list[Code] = []
     for place in places:
         progress("Naming code", len(code) / len(places))
         code.append(names.name(place))

@@ -112,4 +112,5 @@ class Processes:
         """A number that differs between threads, even those that were given the same tid."""
         births = np.array(self._thread_births, np.int64).reshape(-1, 2)
         birth = History(births[:, 0], births[:, 1]).latest(tids, times)
-        return (birth + 1) << 32 | tids.astype(np.int64)
+        numbers: Column = (birth + 1) << 32 | tids.astype(np.int64)
+        return numbers

@@ -72,7 +72,8 @@ class Sideband:
         for time, offset in records.others[~is_block].tolist():
             kind, misc, size = _HEADER.unpack_from(records.buffer, offset)
             self._read_one(kind, misc, time, records.buffer[offset : offset + size])
-        return words[starts[is_block, None] + np.arange(1, 5)]
+        blocks: Column = words[starts[is_block, None] + np.arange(1, 5)]
+        return blocks
 
     def _read_one(self, kind: int, misc: int, time: int, record: bytes) -> None:
         match kind:

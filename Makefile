@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+C_SOURCES := $(wildcard csrc/*/*)
+
+.PHONY: demo test lint benchmark clean
+
+demo: .venv/with-core
+	$(BIN)/hwcount demo
+
+test: .venv/with-test
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/with-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	CFLAGS="-Wall -Wextra -Werror" $(BIN)/python setup.py -q build_ext --force \
+		--build-lib build/strict --build-temp build/strict
+
+benchmark: .venv/with-test
+	$(BIN)/pytest benchmarks $(ARGS)
+
+clean:
+	rm -rf .venv build *.egg-info hwcount/kernel/*.so
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+# An editable install also compiles the C parts, so it is repeated when they change.
+.venv/with-%: pyproject.toml setup.py $(C_SOURCES) | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.$(if $(filter-out core,$*),[$*])'
+	touch $@
