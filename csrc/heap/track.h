@@ -14,7 +14,7 @@
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
 
-enum { REGION_SLOTS = 2 * HEAP_MAX_REGIONS };
+enum { REGION_SLOTS = 2 * HEAP_MAX_REGIONS, SMALL_BLOCK = 1 << 8 };
 /* glibc's blocks are at least 32 bytes apart; other allocators pack them 8 apart. */
 enum { GLIBC_SHIFT = 5, PACKED_SHIFT = 3 };
 
@@ -37,13 +37,19 @@ INLINE uint32_t site_home(uint64_t key) { return key * UINT64_C(0x9e3779b97f4a7c
 
 INLINE unsigned level_of(size_t size)
 {
-    return (size >= 1 << 8) + (size >= 1 << 14) + (size >= 1 << 20);
+    return (size >= SMALL_BLOCK) + (size >= 1 << 14) + (size >= 1 << 20);
 }
 
 INLINE uint64_t *entry_in(uint64_t region, unsigned level, uint64_t address)
 {
     unsigned shift = heap_granule_shift(level, table.smallest_shift);
     return (uint64_t *)heap_region_leaf(region) + heap_entry_index(level, shift, address);
+}
+
+/* The same for the commonest case, with the shift a constant. */
+INLINE uint64_t *small_glibc_entry(uint64_t region, uint64_t address)
+{
+    return (uint64_t *)heap_region_leaf(region) + heap_entry_index(0, GLIBC_SHIFT, address);
 }
 
 INLINE uint64_t offset_in_granule(unsigned level, uint64_t address)
@@ -62,7 +68,7 @@ INLINE uint64_t region_at_home(uint64_t address)
 {
     uint64_t number = address >> HEAP_REGION_SHIFT;
     uint64_t word = LOAD(region_slots[number % REGION_SLOTS]);
-    return heap_region_number(word) == number ? word : 0;
+    return LIKELY(heap_region_number(word) == number) ? word : 0;
 }
 
 INLINE int remove_at(uint64_t region, unsigned level, uint64_t address)
@@ -85,8 +91,9 @@ INLINE void *track(void *block, size_t size)
     if (LIKELY(LOAD(table.sites[site].key) == key &&
                LOAD(table.sites[site].snapshots_taken) >= HEAP_SNAPSHOTS_PER_SITE && region &&
                block)) {
-        if (LIKELY(!level_of(size))) {
-            enter(region, 0, address, size, site);
+        if (LIKELY(size < SMALL_BLOCK && table.smallest_shift == GLIBC_SHIFT)) {
+            STORE(*small_glibc_entry(region, address),
+                  heap_entry(size, address % (1 << GLIBC_SHIFT), site));
             return block;
         }
         if (size < HEAP_HUGE_SIZE) {
@@ -104,6 +111,13 @@ INLINE void forget(void *block)
 {
     uint64_t address = (uintptr_t)block;
     uint64_t region = region_at_home(address);
+    /* Loading the entry would often miss the cache. glibc keeps the chunk's size in the word before
+     * the block, which its free reads anyway, and that tells the level. */
+    if (LIKELY(region && table.smallest_shift == GLIBC_SHIFT && block &&
+               ((size_t *)block)[-1] < SMALL_BLOCK)) {
+        STORE(*small_glibc_entry(region, address), 0);
+        return;
+    }
     if (LIKELY(region && (remove_at(region, 0, address) || remove_at(region, 1, address))))
         return;
     if (block)
