@@ -17,7 +17,7 @@ lint: .venv/with-lint
 	CFLAGS="-Wall -Wextra -Werror" $(BIN)/python setup.py -q build_ext --force \
 		--build-lib build/strict --build-temp build/strict
 
-benchmark: .venv/with-test
+benchmark: .venv/with-benchmark
 	$(BIN)/pytest benchmarks $(ARGS)
 
 clean:

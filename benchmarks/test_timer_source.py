@@ -65,10 +65,10 @@ def test_report_of_large_binary(figure):
 @pytest.mark.parametrize("millions", [1, 10])
 def test_many_samples(figure, tmp_path, monkeypatch, millions):
     program = build(CORPUS / "false_heap_blocks.c", tmp_path / "program", "-O2")
-    seconds = 10.5 * millions
+    seconds = 26 * millions
     monkeypatch.setenv("CORPUS_SECONDS", str(seconds))
     outputs = ("-o", tmp_path / "run.hwc", "--json", tmp_path / "run.json")
-    live = measure(*SHARING, "--frequency=50000", *outputs, program)
+    live = measure(*SHARING, "--frequency=20000", *outputs, program)
     report = json.loads((tmp_path / "run.json").read_text())
     assert report["verdict"] == "false_sharing"
     what = f"{report['total'] / 1e6:.1f} million samples"

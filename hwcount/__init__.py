@@ -1,7 +1,9 @@
-"""Find the cache lines that a program's threads fight over, with or without a hardware PMU.
+"""Count CPU events, and find the cache lines that threads fight over, with or without a PMU.
 
-profile = hwcount.sharing(["./a.out", "8"])
-print(profile)
+with hwcount.count("TOT_INS", "L1_DCM", missing="skip") as counts:
+    work()
+print(counts)
+print(hwcount.sharing(["./a.out", "8"]))
 """
 
 from importlib import import_module
@@ -11,14 +13,24 @@ from hwcount.errors import (
     CommandNotFound,
     CommandNotRunnable,
     Error,
+    EventUnavailable,
     OutputError,
     RecordingError,
     SourceUnavailable,
+    TableError,
+    UnknownEvent,
     UsageError,
 )
 
 if TYPE_CHECKING:
     from hwcount.analysis.results import Access, Finding
+    from hwcount.counting.blocks import EventSet, count
+    from hwcount.counting.commands import stat
+    from hwcount.counting.counts import Counts
+    from hwcount.counting.listing import list_events
+    from hwcount.counting.regions import Regions
+    from hwcount.counting.system import machine, memory, timers
+    from hwcount.events.host import load_events
     from hwcount.profiling.profile import Profile
     from hwcount.profiling.running import load, sharing
 
@@ -27,32 +39,50 @@ __all__ = [
     "Access",
     "CommandNotFound",
     "CommandNotRunnable",
+    "Counts",
     "Error",
+    "EventSet",
+    "EventUnavailable",
     "Finding",
     "OutputError",
     "Profile",
     "RecordingError",
+    "Regions",
     "SourceUnavailable",
+    "TableError",
+    "UnknownEvent",
     "UsageError",
+    "count",
+    "list_events",
     "load",
+    "load_events",
+    "machine",
+    "memory",
     "sharing",
+    "stat",
+    "timers",
 ]
 
-# Loaded on first use, so that `import hwcount` does not wait for NumPy.
+# Loaded on first use, so that `import hwcount` waits for nothing, and counting not for NumPy.
 _HOMES = {
-    "Access": "analysis.results",
-    "Finding": "analysis.results",
-    "Profile": "profiling.profile",
-    "load": "profiling.running",
-    "sharing": "profiling.running",
+    "analysis.results": ("Access", "Finding"),
+    "counting.blocks": ("EventSet", "count"),
+    "counting.commands": ("stat",),
+    "counting.counts": ("Counts",),
+    "counting.listing": ("list_events",),
+    "counting.regions": ("Regions",),
+    "counting.system": ("machine", "memory", "timers"),
+    "events.host": ("load_events",),
+    "profiling.profile": ("Profile",),
+    "profiling.running": ("load", "sharing"),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'hwcount' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"hwcount.{_HOMES[name]}"), name)
-    return globals()[name]
+    for module, names in _HOMES.items():
+        if name in names:
+            return globals().setdefault(name, getattr(import_module(f"hwcount.{module}"), name))
+    raise AttributeError(f"module 'hwcount' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

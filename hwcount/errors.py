@@ -21,6 +21,18 @@ class SourceUnavailable(Error):
     """This machine or this user cannot collect samples in the way that was asked."""
 
 
+class UnknownEvent(UsageError):
+    """No event has this name."""
+
+
+class EventUnavailable(Error):
+    """An event exists, but cannot be counted on this machine or by this user."""
+
+
+class TableError(Error):
+    """An event table cannot be read, or does not hold together."""
+
+
 class RecordingError(Error):
     """A file is not a recording that this version can read."""
 

@@ -1,11 +1,13 @@
 import os
 from functools import cache
 
+import machines
 import pytest
 from guest.machine import Guest
 from support import CORPUS, build, need
 
 import hwcount
+from hwcount.kernel import topology
 
 
 @cache
@@ -17,7 +19,16 @@ def _why_no_sampling():
     return None
 
 
+@cache
+def _why_no_perf_events():
+    from hwcount.diagnosis import diagnose
+
+    return next((c.detail for c in diagnose() if c.name == "perf_event_open" and not c.ok), None)
+
+
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("perf_events") and (reason := _why_no_perf_events()):
+        (pytest.fail if os.environ.get("HWCOUNT_REQUIRE_TOOLS") else pytest.skip)(reason)
     if item.get_closest_marker("sampling"):
         reason = _why_no_sampling()
         if len(os.sched_getaffinity(0)) < 2:
@@ -43,3 +54,13 @@ def compiled(tmp_path_factory):
 def guest(tmp_path_factory):
     need("qemu-system-aarch64"), need("aarch64-linux-gnu-gcc")
     return Guest(tmp_path_factory.mktemp("guest"))
+
+
+@pytest.fixture
+def fake_machine(tmp_path, monkeypatch):
+    """Makes hwcount see one of `machines.MACHINES` in /proc and /sys."""
+
+    def pretend(name, **changes):
+        monkeypatch.setattr(topology, "ROOT", machines.make(tmp_path / name, name, **changes))
+
+    return pretend

@@ -1,10 +1,12 @@
 """Helpers that several test files use."""
 
+import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -25,6 +27,25 @@ def missing(what):
 
 def need(program):
     return shutil.which(program) or missing(program)
+
+
+def shared_data(name):
+    """A file of the reference data, which is not part of the project."""
+    if not (folder := os.environ.get("HWCOUNT_TEST_DATA")):
+        missing("the reference data that HWCOUNT_TEST_DATA names")
+    return Path(folder, name)
+
+
+def python(code, *arguments, wrapper=(), **options):
+    """Runs code in a fresh interpreter, and returns what it prints, read as JSON."""
+    program = f"import json, hwcount\n{textwrap.dedent(code)}"
+    return json.loads(run(*wrapper, sys.executable, "-c", program, *arguments, **options).stdout)
+
+
+def without_privilege():
+    """Root without its capabilities is held to perf_event_paranoid like any other user."""
+    drop = ["--bounding-set=-all", "--inh-caps=-all"]
+    return [need("setpriv"), *drop] if os.geteuid() == 0 else []
 
 
 def need_library(name, compiler="gcc"):

@@ -8,7 +8,7 @@ import time
 from contextlib import contextmanager
 
 import pytest
-from support import HWCOUNT, PROGRAMS, cli, need
+from support import HWCOUNT, PROGRAMS, cli, need, without_privilege
 
 import hwcount
 from hwcount.kernel import rings
@@ -79,9 +79,7 @@ def test_one_cpu_is_inconclusive(compiled):
 
 
 def test_without_privilege(compiled):
-    """Root without its capabilities is held to perf_event_paranoid like any other user."""
-    drop = ["--bounding-set=-all", "--inh-caps=-all"]
-    wrapper = [need("setpriv"), *drop] if os.geteuid() == 0 else []
+    wrapper = without_privilege()
     result = cli("sharing", "--json", "-", compiled("false_heap_blocks.c", "-O2"), wrapper=wrapper)
     finding = json.loads(result.stdout)["findings"][0]
     assert "false_heap_blocks.c:" in finding["object"]["allocated_at"]

@@ -16,5 +16,6 @@ ffi.set_source(
     depends=sorted(map(str, FOLDER.parent.glob("*/*.h"))),
     include_dirs=[str(FOLDER)],
     extra_compile_args=["-std=gnu11", "-O2", "-fvisibility=hidden"],
+    libraries=["dl", "pthread"],
     py_limited_api=True,
 )

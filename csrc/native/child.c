@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <signal.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -61,4 +62,9 @@ int hwc_child_release(struct hwc_child *child)
     close(child->channel);
     child->channel = -1;
     return -error;
+}
+
+int hwc_trace(int request, int tid, long data)
+{
+    return ptrace(request, tid, NULL, (void *)data) ? -errno : 0;
 }

@@ -7,6 +7,33 @@
 /* Events. `attr` is a struct perf_event_attr. Returns a close-on-exec descriptor. */
 int hwc_event_open(const void *attr, int pid, int cpu, int group);
 
+/* A vendor's name for an event, as type, config, config1 and config2. ELIBACC: no libpfm4. */
+int hwc_libpfm_encode(const char *name, uint64_t code[4]);
+
+/* Counters of the calling thread, which alone may read them. `attrs` holds `count` attrs of
+ * HWC_ATTR_SIZE bytes. `group_sizes` is a group's size at its leader, and 0 at the others. An attr
+ * of HWC_TYPE_ACCOUNT names a software event to be taken from getrusage, in a group of its kind. */
+enum { HWC_ATTR_SIZE = 96, HWC_LARGEST_GROUP = 32, HWC_TYPE_ACCOUNT = 0x7fffffff };
+struct hwc_counters;
+int hwc_counters_open(struct hwc_counters **out, const char *attrs, const uint32_t *group_sizes,
+                      size_t count);
+void hwc_counters_close(struct hwc_counters *counters);
+/* A reading is the monotonic clock, then each counter's count, time enabled and time running.
+ * ECHILD: they were opened before a fork, and are the parent's. */
+int hwc_counters_read(struct hwc_counters *counters, uint64_t *reading);
+/* How many reads of a group have needed a system call. */
+uint64_t hwc_counters_system_reads(const struct hwc_counters *counters);
+uint64_t hwc_reference_ticks(void);
+
+/* One thread's totals for one region. When a region is inside itself, the outermost visit counts. */
+struct hwc_region {
+    struct hwc_counters *counters;
+    uint64_t depth, calls, inner_calls;
+    uint64_t *start, *total; /* readings */
+};
+int hwc_region_enter(struct hwc_region *region);
+int hwc_region_leave(struct hwc_region *region);
+
 /* A child that waits, before exec, until hwc_child_release. It exits if its parent dies first. */
 struct hwc_child {
     int pid, channel;
@@ -15,6 +42,9 @@ int hwc_child_start(struct hwc_child *child, const char *path, char *const *argv
                     char *const *environment);
 /* Returns 0 once exec has succeeded, or exec's error. Closes the channel. */
 int hwc_child_release(struct hwc_child *child);
+
+/* ptrace, for the requests that take no address. */
+int hwc_trace(int request, int tid, long data);
 
 /* The ring buffer of one event. The descriptor stays the caller's. */
 struct hwc_ring {

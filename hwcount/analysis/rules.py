@@ -63,7 +63,10 @@ def _same_bytes(touches: Touches, evidence: Evidence, code: Column, routines: Co
     by_chance = (
         evidence.near_rivals * np.minimum(evidence.overlapping / evidence.rivals, 1)[:, None]
     )
-    true &= ~_avoided(pool, touches.sample, evidence.near_overlapping, by_chance)
+    apart = _avoided(pool, touches.sample, evidence.near_overlapping, by_chance)
+    # Nor do two threads have guarded data at once, but there the line also holds its lock.
+    locked = _part(evidence.line, true & ~apart & touches.writes) >= _LOOK_AHEAD_PART
+    true &= ~apart | locked
     # Bytes that are seldom sampled, such as a lock's owner, go with the rest of the visit.
     visit, _ = number_rows(evidence.line, touches.thread, routines)
     true |= thin & (_part(visit, true) > 0.5)

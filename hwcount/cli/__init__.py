@@ -8,14 +8,22 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import hwcount
-from hwcount.cli import demo, report, sharing
+from hwcount.cli import demo, doctor, events, report, sharing, stat
 from hwcount.cli.statuses import BAD_INPUT, status_of
 
-_VERBS = {"demo": demo, "sharing": sharing, "report": report}
+_VERBS = {
+    "demo": demo,
+    "sharing": sharing,
+    "report": report,
+    "stat": stat,
+    "events": events,
+    "doctor": doctor,
+}
 _EXAMPLES = """\
 examples:
   hwcount sharing -o run.hwc -- ./a.out 8
-  hwcount report run.hwc --json -"""
+  hwcount report run.hwc --json -
+  hwcount stat -e TOT_INS,L1_DCM -- ./a.out 8"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -27,7 +35,7 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="hwcount",
-        description="Find the cache lines that a program's threads fight over.",
+        description="Count CPU events, and find the cache lines that threads fight over.",
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,

@@ -5,20 +5,26 @@ import sys
 from pathlib import Path
 
 import hwcount
-from hwcount.cli import reporting
+from hwcount.cli import reporting, writing
 from hwcount.cli.progress_line import ProgressLine
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE", help="from `hwcount sharing -o`")
+    parser.add_argument(
+        "file", type=Path, metavar="FILE", help="from `hwcount sharing -o` or `stat -o`"
+    )
+    parser.add_argument("--per-thread", action="store_true", help="for counts: a row for each")
     reporting.declare(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    reporting.check_outputs(arguments, arguments.file)
+    writing.check_outputs(arguments, arguments.file)
     with ProgressLine() as progress:
-        profile = hwcount.load(arguments.file, progress=progress, **reporting.options(arguments))
-    reporting.write_json(profile, arguments.json)
-    if arguments.json != reporting.STANDARD_OUTPUT:
-        reporting.print_report(profile, sys.stdout)
-    return reporting.checked_status(profile, arguments)
+        result = hwcount.load(arguments.file, progress=progress, **reporting.options(arguments))
+    if isinstance(result, hwcount.Counts):
+        writing.write_result(result.to_text(arguments.per_thread), result.to_dict, arguments)
+        return 0
+    writing.write_json(result.to_dict, arguments.json)
+    if arguments.json != writing.STANDARD_OUTPUT:
+        reporting.print_report(result, sys.stdout)
+    return reporting.checked_status(result, arguments)

@@ -54,7 +54,12 @@ class Fence:
     """Waits until earlier stores are complete."""
 
 
-Effect: TypeAlias = Compute | Access | Clobber | Fence
+@dataclass(frozen=True)
+class Slow:
+    """Takes many cycles by itself, as a division does."""
+
+
+Effect: TypeAlias = Compute | Access | Clobber | Fence | Slow
 
 
 class Flow(Enum):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hwcount.decoding.formulas import Apply, Content, Formula, Number, Quotient, Register
-from hwcount.decoding.instruction import WRITE, Access, Architecture, Effect, Fence, Flow
+from hwcount.decoding.instruction import WRITE, Access, Architecture, Effect, Fence, Flow, Slow
 from hwcount.decoding.paths import Path
 from hwcount.decoding.replay import (
     LOW_HALF,
@@ -140,9 +140,12 @@ def _charged_step(path: Path, effects: list[list[Effect]], stops_before_stall: b
         step -= 1
     if step >= 0 and accesses(step):
         return step
-    # A string instruction is interrupted part way.
-    resumes = any(isinstance(e, Access) and e.repeats for e in effects[here])
-    return here if accesses(here) and (here == 0 or stops_before_stall or resumes) else None
+    if step >= 0 and Slow() in effects[step]:
+        return None
+    # A string instruction is interrupted part way, and a store waits unstarted for room in a
+    # queue that stalled stores have filled.
+    waits = any(isinstance(e, Access) and (e.repeats or e.op & WRITE) for e in effects[here])
+    return here if accesses(here) and (here == 0 or stops_before_stall or waits) else None
 
 
 def _witnesses(touches: list[Touch], here: int) -> list[Touch]:

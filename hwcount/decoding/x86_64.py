@@ -1,5 +1,6 @@
 """x86-64 instructions as effects."""
 
+import re
 from typing import Any, Literal
 
 import iced_x86 as iced
@@ -18,6 +19,7 @@ from hwcount.decoding.instruction import (
     Listing,
     Operand,
     Operator,
+    Slow,
 )
 
 _PERF_BITS = {
@@ -60,6 +62,7 @@ _OPERATORS: dict[int, Operator] = {
 }
 _IMMEDIATES = {getattr(OpKind, name) for name in dir(OpKind) if name.startswith("IMMEDIATE")}
 _HINTS = {getattr(Mnemonic, n) for n in dir(Mnemonic) if n.startswith(("PREFETCH", "CLDEMOTE"))}
+_SLOW = {getattr(Mnemonic, n) for n in dir(Mnemonic) if re.search("DIV|SQRT|PAUSE|RDTSC|RDRAND", n)}
 _LOADED = "loaded"
 
 
@@ -188,7 +191,7 @@ class X86_64:
         effects = [Clobber(_LOADED), *_accesses(instruction, info)]
         if step := instruction.stack_pointer_increment:
             effects.append(Compute("rsp", "add", "rsp", step))
-        effects += _arithmetic(instruction)
+        effects += _arithmetic(instruction) + [Slow()] * (instruction.mnemonic in _SLOW)
         modelled = {effect.target for effect in effects if isinstance(effect, Compute)}
         written = {
             _name(r.register) for r in info.used_registers() if _OPS.get(r.access, 0) & WRITE

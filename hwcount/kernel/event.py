@@ -7,17 +7,24 @@ from enum import IntFlag
 from hwcount.kernel._native import lib
 from hwcount.kernel.calls import checked
 
-TYPE_SOFTWARE = 1
-SOFTWARE_CPU_CLOCK = 0
+TYPE_HARDWARE, TYPE_SOFTWARE, TYPE_CACHE, TYPE_RAW = 0, 1, 3, 4
+# hwcount's own: a software event, taken from the kernel's accounts without perf_event_open.
+TYPE_ACCOUNT: int = lib.HWC_TYPE_ACCOUNT
+SOFTWARE_CPU_CLOCK, SOFTWARE_DUMMY = 0, 9
+READ_TIMES = 3  # the time enabled and the time running
+ENABLE, DISABLE, SET_OUTPUT = 0x2400, 0x2401, 0x2405  # ioctls
 
 
 class Flag(IntFlag):
+    NONE = 0
     DISABLED = 1 << 0
     INHERIT = 1 << 1
+    EXCLUDE_USER = 1 << 4
     EXCLUDE_KERNEL = 1 << 5
     EXCLUDE_HV = 1 << 6
     MMAP = 1 << 8
     COMM = 1 << 9
+    FREQUENCY = 1 << 10
     ENABLE_ON_EXEC = 1 << 12
     TASK = 1 << 13
     WATERMARK = 1 << 14
@@ -27,6 +34,7 @@ class Flag(IntFlag):
     COMM_EXEC = 1 << 24
     USE_CLOCKID = 1 << 25
     CONTEXT_SWITCH = 1 << 26
+    INHERIT_THREAD = 1 << 35
 
 
 class Sample(IntFlag):
@@ -39,7 +47,7 @@ class Sample(IntFlag):
 
 
 # The 96-byte form, which every kernel since 3.7 takes. "x" skips what we leave at zero.
-_ATTR = struct.Struct("=IIQQQ8xQI4x24xQIi")
+_ATTR = struct.Struct("=IIQQQQQI4xQQ8xQIi")
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,9 @@ class Attr:
     registers: int = 0
     stack_bytes: int = 0
     clock: int = 0
+    read_format: int = 0
+    config1: int = 0
+    config2: int = 0
 
     def pack(self) -> bytes:
         return _ATTR.pack(
@@ -61,8 +72,11 @@ class Attr:
             self.config,
             self.period,
             self.sample_type,
+            self.read_format,
             self.flags,
             self.wakeup,
+            self.config1,
+            self.config2,
             self.registers,
             self.stack_bytes,
             self.clock,

@@ -12,17 +12,25 @@ from typing import Any, Self
 
 from hwcount.kernel._native import ffi, lib
 from hwcount.kernel.calls import checked
-from hwcount.kernel.event import Attr, Flag, open_event
+from hwcount.kernel.event import DISABLE, ENABLE, SET_OUTPUT, Attr, Flag, open_event
 from hwcount.kernel.topology import online_cpus
 
 # What the kernel lets any user lock for each CPU, by default.
 RING_BYTES = 512 << 10
 SMALLEST_RING_BYTES = max(16 << 10, mmap.PAGESIZE)
-_ENABLE, _DISABLE, _SET_OUTPUT = 0x2400, 0x2401, 0x2405
 
 
 class RingMemoryError(OSError):
     """The limit on locked memory leaves no room for the rings."""
+
+
+def _map_ring(event: int, size: int) -> Any:
+    ring = ffi.new("struct hwc_ring *")
+    result = lib.hwc_ring_map(ring, event, size)
+    if -result in (errno.EPERM, errno.ENOMEM):
+        raise RingMemoryError(-result, os.strerror(-result))
+    checked(result)
+    return ring
 
 
 def _detuned(attr: Attr, cpu: int) -> Attr:
@@ -44,6 +52,7 @@ class Rings:
                 size //= 2
                 if size < SMALLEST_RING_BYTES:
                     raise
+        self.ring_bytes = size
         self._buffer = bytearray(size * len(self._rings))
 
     def _open(self, attr: Attr, tids: list[int], size: int) -> None:
@@ -61,16 +70,12 @@ class Rings:
                 if len(self._events) == opened:
                     raise ProcessLookupError(errno.ESRCH, os.strerror(errno.ESRCH))
                 owner, *others = self._events[opened:]
-                ring = ffi.new("struct hwc_ring *")
-                result = lib.hwc_ring_map(ring, owner, size)
-                if -result in (errno.EPERM, errno.ENOMEM):
-                    raise RingMemoryError(-result, os.strerror(-result))
-                checked(result)
+                ring = _map_ring(owner, size)
                 cleanup.callback(lib.hwc_ring_unmap, ring)
                 self._rings.append(ring)
                 self._poll.register(owner, select.POLLIN)
                 for event in others:
-                    fcntl.ioctl(event, _SET_OUTPUT, owner)
+                    fcntl.ioctl(event, SET_OUTPUT, owner)
             self._cleanup = cleanup.pop_all()
 
     def close(self) -> None:
@@ -84,11 +89,11 @@ class Rings:
 
     def enable(self) -> None:
         for event in self._events:
-            fcntl.ioctl(event, _ENABLE)
+            fcntl.ioctl(event, ENABLE)
 
     def disable(self) -> None:
         for event in self._events:
-            fcntl.ioctl(event, _DISABLE)
+            fcntl.ioctl(event, DISABLE)
 
     def wait(self, seconds: float) -> None:
         """Sleep until a ring is filling up, for `seconds` at most."""

@@ -1,24 +1,43 @@
 """What sysfs says of this machine's CPUs."""
 
+from collections.abc import Iterable
+from itertools import groupby
 from pathlib import Path
 
-CPUS = Path("/sys/devices/system/cpu")
+ROOT = Path("/")  # tests put a made-up machine here
 USUAL_LINE_SIZE = 64
 
 
-def online_cpus() -> list[int]:
-    spans = [span.split("-") for span in (CPUS / "online").read_text().split(",")]
+def cpu_folder() -> Path:
+    return ROOT / "sys/devices/system/cpu"
+
+
+def parse_cpu_list(text: str) -> list[int]:
+    spans = [span.split("-") for span in text.strip().split(",") if span]
     return [cpu for span in spans for cpu in range(int(span[0]), int(span[-1]) + 1)]
+
+
+def cpu_list(cpus: Iterable[int]) -> str:
+    """As the kernel and taskset write them: 0-3,8."""
+    runs = groupby(enumerate(sorted(cpus)), lambda pair: pair[1] - pair[0])
+    spans = [[cpu for _, cpu in run] for _, run in runs]
+    return ",".join(f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans)
+
+
+def online_cpus() -> list[int]:
+    return parse_cpu_list((cpu_folder() / "online").read_text())
 
 
 def cpu_nodes() -> list[int | None]:
     """By CPU number. A kernel built without NUMA names no node."""
-    links = (next(CPUS.glob(f"cpu{cpu}/node[0-9]*"), None) for cpu in range(max(online_cpus()) + 1))
+    cpus = range(max(online_cpus()) + 1)
+    links = (next(cpu_folder().glob(f"cpu{cpu}/node[0-9]*"), None) for cpu in cpus)
     return [int(link.name.removeprefix("node")) if link else None for link in links]
 
 
 def cache_line_size() -> int:
     try:
-        return int((CPUS / "cpu0/cache/index0/coherency_line_size").read_text()) or USUAL_LINE_SIZE
+        size = (cpu_folder() / "cpu0/cache/index0/coherency_line_size").read_text()
+        return int(size) or USUAL_LINE_SIZE
     except OSError:  # many arm64 VMs describe no caches
         return USUAL_LINE_SIZE

@@ -2,34 +2,25 @@
 
 import math
 import os
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
 
 from hwcount.analysis.summary import Options
+from hwcount.container import reading
+from hwcount.counting import file as counts_file
+from hwcount.counting.counts import Counts
 from hwcount.defaults import FREQUENCY, MIN_SHARE, SOURCES
 from hwcount.errors import UsageError
+from hwcount.kernel.targets import CommandLine, command_words
 from hwcount.profiling.profile import Profile
 from hwcount.progress import Progress, silent
 from hwcount.recording.file import read_recording
 from hwcount.recording.naming import record
 from hwcount.sources.timer import sample_command, sample_process
 
-PathLike: TypeAlias = str | os.PathLike[str]
-
-
-def _words(command: PathLike | Sequence[PathLike]) -> list[str]:
-    words = [command] if isinstance(command, str | os.PathLike) else command
-    if not words or not all(isinstance(word, str | os.PathLike) for word in words):
-        raise UsageError(f"a command is a list of strings or paths, not {command!r}")
-    if any("\0" in os.fspath(word) for word in words):
-        raise UsageError("a command cannot hold a null character")
-    return [os.fspath(word) for word in words]
-
 
 def sharing(
-    command: PathLike | Sequence[PathLike] | None = None,
+    command: CommandLine | None = None,
     *,
     pid: int | None = None,
     duration: float | None = None,
@@ -52,7 +43,7 @@ def sharing(
     if duration is not None and (pid is None or not 0 < duration < math.inf):
         raise UsageError("a duration is a positive number of seconds, and goes with a process id")
     if command is not None and pid is None:
-        capture = sample_command(_words(command), frequency, progress)
+        capture = sample_command(command_words(command), frequency, progress)
     elif command is None and pid is not None and pid > 0:
         capture = sample_process(pid, duration, frequency, progress)
     else:
@@ -66,17 +57,20 @@ def sharing(
 
 
 def load(
-    path: PathLike,
+    path: str | os.PathLike[str],
     *,
     line_size: int | None = None,
     min_share: float = MIN_SHARE,
     no_source_text: bool = False,
     progress: Progress = silent,
-) -> Profile:
-    """Open a recording that `Profile.save` or `hwcount sharing -o` wrote."""
+) -> Profile | Counts:
+    """Open a recording: a Profile from `hwcount sharing -o`, or Counts from `hwcount stat -o`."""
     options = Options(min_share, line_size)
     progress("Reading the recording", None)
-    recording = read_recording(Path(path))
+    with reading(Path(path)) as archive:
+        if counts_file.MEMBER in archive.namelist():
+            return Counts(counts_file.read_tally(archive))
+        recording = read_recording(archive, Path(path))
     if no_source_text:
         recording = replace(recording, catalogue=replace(recording.catalogue, sources={}))
     return Profile(recording, options, progress)

@@ -1,6 +1,5 @@
 """The terminal report."""
 
-import re
 import shlex
 import textwrap
 from collections.abc import Iterator, Mapping
@@ -13,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from hwcount.analysis.results import Access, Finding, LineMap, Location, SharedObject, Summary
+from hwcount.plain_text import harmless
 from hwcount.symbols.names import SourceFile
 
 MOST_FINDINGS = 10
@@ -23,12 +23,11 @@ _LONGEST_NAME = 90
 _COLOURS = {"false": "red", "mixed": "red", "true": "yellow"}
 _TITLES = {"false": "False sharing", "true": "True sharing", "mixed": "False and true sharing"}
 _THREAD_COLOURS = ("cyan", "magenta", "green", "blue")
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def plain(text: str, style: str = "") -> Text:
-    """Names and source come from the user's files: no markup, and nothing a terminal would obey."""
-    return Text(_CONTROLS.sub("?", text.expandtabs(4)), style)
+    """With no markup."""
+    return Text(harmless(text), style)
 
 
 def _plural(count: int, noun: str) -> str:

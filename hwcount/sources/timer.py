@@ -2,7 +2,6 @@
 
 import os
 import platform
-import signal
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
@@ -15,8 +14,10 @@ from hwcount.errors import SourceUnavailable, UsageError
 from hwcount.kernel.event import SOFTWARE_CPU_CLOCK, TYPE_SOFTWARE, Attr, Flag, Sample
 from hwcount.kernel.interrupts import Interrupts
 from hwcount.kernel.records import Inspector
-from hwcount.kernel.refusals import explain_refusal, kernel_setting
+from hwcount.kernel.refusals import NO_LOCKED_MEMORY, explain_refusal, kernel_setting
 from hwcount.kernel.rings import RingMemoryError, Rings
+from hwcount.kernel.targets import Command, RunningProcess, find_program, script_interpreter
+from hwcount.kernel.threads import more_descriptors, open_on_threads
 from hwcount.kernel.topology import cache_line_size, cpu_nodes
 from hwcount.progress import Progress
 from hwcount.sources.assembly import Clock, assemble
@@ -25,12 +26,10 @@ from hwcount.sources.preload import add_heap_library
 from hwcount.sources.processes import Processes, current_mappings
 from hwcount.sources.spool import Spool
 from hwcount.sources.tables import Run
-from hwcount.sources.targets import Command, RunningProcess, find_program, script_interpreter
 
 HIGHEST_FREQUENCY = 50_000
 STACK_BYTES = 512
 ROUND_SECONDS = 0.02
-ATTACH_ATTEMPTS = 5
 
 Target = Command | RunningProcess
 
@@ -56,34 +55,21 @@ def _attr(architecture: Architecture, frequency: int) -> Attr:
 
 
 def _open_rings(attr: Attr, target: Target) -> Rings:
-    """A thread born while we open may or may not inherit an event, so then we start again."""
     try:
-        for attempts_left in reversed(range(ATTACH_ATTEMPTS)):
-            tids = target.thread_ids()
-            rings = Rings(attr, tids)
-            if not attempts_left or target.thread_ids() <= tids:
-                break
-            rings.close()
+        return open_on_threads(target.pid, lambda tids: Rings(attr, tids))[0]
     except ProcessLookupError:
         raise UsageError(f"process {target.pid} has ended") from None
     except RingMemoryError as error:
-        raise SourceUnavailable(
-            "no locked memory is left for the sample buffers; raise `ulimit -l`"
-        ) from error
+        raise SourceUnavailable(NO_LOCKED_MEMORY) from error
     except OSError as error:
         other = target.pid if isinstance(target, RunningProcess) else None
         raise SourceUnavailable(explain_refusal(error, other)) from error
-    return rings
-
-
-def _signal_name(number: int) -> str:
-    return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
 
 
 def _sample(target: Target, attr: Attr, notes: list[str], progress: Progress) -> Capture:
     processes, inspector = Processes(), Inspector(attr)
     with Spool(attr) as spool:
-        with _open_rings(attr, target) as rings, Interrupts() as interrupts:
+        with more_descriptors(), _open_rings(attr, target) as rings, Interrupts() as interrupts:
             clock = Clock.now()
             cpus = len(os.sched_getaffinity(target.pid))
             if isinstance(target, RunningProcess):
@@ -100,9 +86,7 @@ def _sample(target: Target, attr: Attr, notes: list[str], progress: Progress) ->
                 spool.write(records)
                 spool.write(inspector.inspect(records))
         seconds = (time.monotonic_ns() - clock.start) / 1e9
-        if target.killed_by:
-            name = _signal_name(target.killed_by)
-            notes.append(f"The program was ended by {name}; this is what was sampled until then.")
+        notes += target.notes
         if spool.failure:
             notes.append(
                 f"Later samples were dropped: {spool.failure.strerror}. "

@@ -3,18 +3,33 @@
 import errno
 import math
 import os
+import resource
 import shutil
 import signal
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeAlias
 
 import psutil
 
 from hwcount.errors import CommandNotFound, CommandNotRunnable, Error, UsageError
 from hwcount.kernel.child import PausedChild
 from hwcount.kernel.interrupts import Interrupts
+
+Word: TypeAlias = str | os.PathLike[str]
+CommandLine: TypeAlias = Word | Sequence[Word]
+
+
+def command_words(command: CommandLine) -> list[str]:
+    words = [command] if isinstance(command, str | os.PathLike) else command
+    if not words or not all(isinstance(word, str | os.PathLike) for word in words):
+        raise UsageError(f"a command is a list of strings or paths, not {command!r}")
+    if any("\0" in os.fspath(word) for word in words):
+        raise UsageError("a command cannot hold a null character")
+    return [os.fspath(word) for word in words]
 
 
 def find_program(name: str) -> str:
@@ -62,28 +77,49 @@ class Command:
             raise CommandNotRunnable(f"cannot start a process: {error.strerror}") from error
         self.pid = self._child.pid
         self.status: int | None = None
-        self.killed_by: int | None = None
-        self.user_seconds: float | None = None
+        self.usage: resource.struct_rusage | None = None
+        self.seconds = self._started = 0.0
+        self.notes: list[str] = []
+        self._ended = threading.Event()
 
-    def thread_ids(self) -> set[int]:
-        return {self.pid}
+    @property
+    def user_seconds(self) -> float | None:
+        return self.usage.ru_utime if self.usage else None
 
-    def start(self) -> None:
+    def _release(self) -> None:
+        self._started = time.monotonic()
         try:
             self._child.release()
         except OSError as error:
             raise _exec_error(self._program, error) from error
 
-    def _reap(self, options: int) -> bool:
-        pid, state, usage = os.wait4(self.pid, options)
-        if pid:
-            code = os.waitstatus_to_exitcode(state)
-            self.status, self.killed_by = (code, None) if code >= 0 else (128 - code, -code)
-            self.user_seconds = usage.ru_utime
-        return bool(pid)
+    def _note_end(self) -> None:
+        self.seconds = time.monotonic() - self._started
+        self._ended.set()
 
-    def finished(self, interrupts: Interrupts) -> bool:
-        if self._reap(os.WNOHANG):
+    def _watch(self) -> None:
+        """In a thread, so that the time of its end is exact while the caller polls."""
+        with suppress(ChildProcessError):
+            os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOWAIT)
+        self._note_end()
+
+    def start(self) -> None:
+        threading.Thread(target=self._watch, daemon=True).start()
+        self._release()
+
+    def _reap(self) -> None:
+        if self._started:
+            self._ended.wait()
+        _, state, self.usage = os.wait4(self.pid, 0)
+        self.status = code = os.waitstatus_to_exitcode(state)
+        if code < 0:
+            self.status = 128 - code
+            name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"
+            self.notes.append(f"The program was ended by {name}; this is its run until then.")
+
+    def finished(self, interrupts: Interrupts, patience: float = 0) -> bool:
+        if self._ended.wait(patience):
+            self._reap()
             return True
         for number in interrupts.to_pass_on():
             os.kill(self.pid, number)
@@ -93,13 +129,14 @@ class Command:
         self._child.close()
         if self.status is None:
             os.kill(self.pid, signal.SIGKILL)
-            self._reap(0)
+            self._reap()
 
 
 class RunningProcess:
     """It is only watched: an interrupt or the end of `duration` leaves it running."""
 
-    status = killed_by = None
+    status = None
+    notes: Sequence[str] = ()
 
     def __init__(self, pid: int, duration: float | None) -> None:
         self.pid, self._duration = pid, duration or math.inf
@@ -109,12 +146,6 @@ class RunningProcess:
             self.command = self._process.cmdline()
         except (psutil.NoSuchProcess, OverflowError):
             raise UsageError(f"there is no process {pid}") from None
-
-    def thread_ids(self) -> set[int]:
-        try:
-            return {thread.id for thread in self._process.threads()}
-        except psutil.NoSuchProcess:
-            return set()
 
     def _user_time(self) -> float | None:
         with suppress(psutil.NoSuchProcess):

@@ -1,0 +1,64 @@
+"""Writes presets.md from events/. Run it after changing a table."""
+
+from pathlib import Path
+
+from hwcount.events.cores import core_named
+from hwcount.events.files import shipped_names, shipped_table
+from hwcount.events.presets import Core
+
+MARKS = {"exact": "●", "approximate": "◐", "absent": ""}
+# Presets seen to give a known answer on a real PMU, by core.
+RUN_ON_HARDWARE: dict[str, list[str]] = {}
+HEAD = """\
+# Presets by core
+
+Generated from `events/` by `docs/make_preset_table.py`. ● is exact, ◐ approximate, and a blank is
+absent. `hwcount events --cpu CORE` gives each formula, caveat and reason.
+
+## How each core was checked
+
+The tests compare every code with the vendor's table, and with libpfm4 where it knows the event.
+That shows that a code is the named event, and not that the event counts what the preset means.
+`TOT_INS` and `TOT_CYC` of `neoverse-n1` also run against Linux's driver, on an emulated PMU.
+
+| Core | Is | Checked on hardware |
+|---|---|---|
+"""
+
+
+def _row(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |\n"
+
+
+def _table(title: str, cores: list[Core]) -> str:
+    lines = [f"\n## {title}\n\n", _row("Preset", *(core.name for core in cores))]
+    lines.append("|---" * (len(cores) + 1) + "|\n")
+    for name in cores[0].entries:
+        lines.append(_row(name, *(MARKS[core.preset(name).quality] for core in cores)))
+    return "".join(lines)
+
+
+def page() -> str:
+    names = [name for table in map(shipped_table, shipped_names()) for name in table.core]
+    cores = sorted(map(core_named, names), key=lambda core: core.title)
+    checked = [
+        _row(
+            c.name, c.title, ", ".join(RUN_ON_HARDWARE.get(c.name, [])) or "no: only against tables"
+        )
+        for c in cores
+    ]
+    small = [c for c in cores if "E-core" in c.title or "Forest" in c.title]
+    large = [c for c in cores if c.title.startswith("Intel") and c not in small]
+    meanings = [_row(name, text) for name, text in cores[0].meanings.items()]
+    return "".join(
+        [
+            *(HEAD, *checked, "\n## Meanings\n\n| Preset | Counts |\n|---|---|\n", *meanings),
+            _table("Intel performance cores", large),
+            _table("Intel efficiency cores", small),
+            _table("AMD, Arm and unknown CPUs", [c for c in cores if c not in large + small]),
+        ]
+    )
+
+
+if __name__ == "__main__":
+    Path(__file__).with_name("presets.md").write_text(page(), encoding="utf-8")

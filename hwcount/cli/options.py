@@ -1,0 +1,55 @@
+"""Options that several verbs take."""
+
+import argparse
+import os
+import re
+from pathlib import Path
+
+import hwcount
+from hwcount.cli.statuses import OWN_FAILURE
+
+_RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
+
+
+def output_path(pattern: str) -> Path:
+    rank = next(filter(None, map(os.environ.get, _RANK_VARIABLES)), "0")
+    values = {"%r": rank, "%h": os.uname().nodename, "%%": "%"}
+    return Path(re.sub("%[rh%]", lambda found: values[found[0]], pattern))
+
+
+def declare_target(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [OPTIONS] (-- COMMAND... | -p PID [--duration SECONDS])"
+    parser.set_defaults(failure=OWN_FAILURE)
+    add = parser.add_argument
+    add("command", nargs=argparse.REMAINDER, help="the program to run, and its arguments")
+    add("-p", "--pid", type=int, help="watch this running process instead")
+    add("--duration", type=float, metavar="SECONDS", help="with -p: stop after this long")
+    saving = "save a recording; %%r is the MPI rank and %%h the host"
+    add("-o", "--output", type=output_path, metavar="RUN.hwc", help=saving)
+
+
+def command_of(arguments: argparse.Namespace) -> list[str] | None:
+    words: list[str] = arguments.command
+    return words[words[:1] == ["--"] :] or None
+
+
+def declare_json(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--json", metavar="FILE", help="also write JSON; - is standard output")
+
+
+def declare_tables(parser: argparse.ArgumentParser) -> None:
+    more = "add a table of your own events, as HWCOUNT_EVENTS does"
+    parser.add_argument("--table", action="append", default=[], metavar="FILE", help=more)
+
+
+def load_tables(arguments: argparse.Namespace) -> None:
+    for path in arguments.table:
+        hwcount.load_events(path)
+
+
+def event_names(text: str) -> list[str]:
+    """Commas part the names, except within pmu/terms/."""
+    names = [name.strip() for name in re.findall(r"(?:[^,/]|/[^/]*/|/)+", text)]
+    if not any(names):
+        raise argparse.ArgumentTypeError("it needs the name of an event")
+    return list(filter(None, names))

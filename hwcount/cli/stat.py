@@ -1,0 +1,51 @@
+"""Count events in a command or a process, with its children."""
+
+import argparse
+import sys
+from contextlib import ExitStack
+
+import hwcount
+from hwcount.cli import options, writing
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    options.declare_target(parser)
+    add = parser.add_argument
+    add(
+        "-e",
+        "--events",
+        type=options.event_names,
+        action="extend",
+        default=[],
+        metavar="A,B",
+        help="what to count (default: a useful set); `hwcount events` lists them",
+    )
+    add("--per-thread", action="store_true", help="add a row for each thread")
+    add("--kernel", action="store_true", help="count kernel mode too")
+    add(
+        "--missing",
+        choices=("raise", "skip"),
+        default="raise",
+        help="skip: run even if an event cannot be counted, and report it as missing",
+    )
+    options.declare_json(parser)
+    options.declare_tables(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    writing.check_outputs(arguments)
+    options.load_tables(arguments)
+    keywords = ("events", "pid", "duration", "per_thread", "kernel", "missing")
+    try:
+        counts = hwcount.stat(
+            options.command_of(arguments), **{name: getattr(arguments, name) for name in keywords}
+        )
+    except hwcount.EventUnavailable as error:
+        hint = "\nTo count the other events all the same, add --missing skip."
+        raise hwcount.EventUnavailable(f"{error}{hint * (len(arguments.events) > 1)}") from error
+    # If one of the three cannot be written, the others still are.
+    with ExitStack() as later:
+        later.callback(writing.write_json, counts.to_dict, arguments.json)
+        later.callback(writing.save, counts.save, arguments.output)
+        writing.write_text(counts.to_text(arguments.per_thread), sys.stderr)
+    return counts.status or 0

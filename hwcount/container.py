@@ -1,0 +1,76 @@
+"""The .hwc file: a zip with a version. docs/recording-format.md describes it."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from hwcount.errors import RecordingError
+from hwcount.outputs import replacing
+
+VERSION = 1
+LARGEST_RECORDING = 8 << 30  # unpacked
+LARGEST_CATALOGUE = 256 << 20
+_MARK = "hwcount-format"
+_MARK_OFFSET = 30  # where a zip has the name of its first member
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError)
+
+Model = TypeVar("Model")
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[zipfile.ZipFile]:
+    with (
+        replacing(path) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        archive.writestr(_MARK, f"{VERSION}\n", zipfile.ZIP_STORED)
+        yield archive
+
+
+# The standard library's JSON keeps the lone surrogates that stand for a path's undecodable bytes.
+def write_json(archive: zipfile.ZipFile, name: str, model: object) -> None:
+    archive.writestr(name, json.dumps(msgspec.to_builtins(model)))
+
+
+def read_json(archive: zipfile.ZipFile, name: str, model: type[Model]) -> Model:
+    return msgspec.convert(json.loads(archive.read(name)), model, str_keys=True)
+
+
+def _check(archive: zipfile.ZipFile, path: Path) -> None:
+    sizes = {member.filename: member.file_size for member in archive.infolist()}
+    others = sum(size for name, size in sizes.items() if "/" not in name)
+    if sum(sizes.values()) > LARGEST_RECORDING or others > LARGEST_CATALOGUE:
+        raise RecordingError(
+            f"{path} is too large: the limit is {LARGEST_RECORDING >> 30} GiB unpacked, "
+            f"with {LARGEST_CATALOGUE >> 20} MiB of names"
+        )
+    if (version := int(archive.read(_MARK))) != VERSION:
+        raise RecordingError(
+            f"{path} has format version {version}, and this hwcount reads version {VERSION}; "
+            "a newer hwcount may read it"
+        )
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[zipfile.ZipFile]:
+    """Damage met inside the block is explained too."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(_MARK_OFFSET + len(_MARK))
+            if not start.endswith(_MARK.encode()):
+                cause = "not an hwcount recording" if start else "empty"
+                raise RecordingError(f"{path} is {cause}")
+            with zipfile.ZipFile(file) as archive:
+                _check(archive, path)
+                yield archive
+    except (*_DAMAGE, msgspec.ValidationError) as error:
+        detail = "its end is missing" if "not a zip" in str(error) else error
+        raise RecordingError(f"{path} is truncated or damaged: {detail}") from error
+    except OSError as error:
+        raise RecordingError(f"cannot read {path}: {error.strerror or error}") from error

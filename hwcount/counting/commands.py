@@ -1,0 +1,120 @@
+"""`hwcount.stat`: counting a command, or a running process, with all that it starts."""
+
+import math
+import os
+import time
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+
+from hwcount.counting.counts import Counts
+from hwcount.counting.meters import Accounts, ProcessMeter, with_accounts
+from hwcount.counting.plans import Missing, Plan, is_accounted, make_plan
+from hwcount.counting.tally import Readings, Row, Tally, add_readings, event_counts, make_row
+from hwcount.counting.tasks import TaskCounters
+from hwcount.errors import EventUnavailable, UsageError
+from hwcount.kernel import accounts
+from hwcount.kernel.event import Flag
+from hwcount.kernel.interrupts import Interrupts
+from hwcount.kernel.refusals import explain_refusal
+from hwcount.kernel.targets import CommandLine, RunningProcess, command_words, find_program
+from hwcount.kernel.threads import more_descriptors, process_of, thread_name
+from hwcount.kernel.tracing import TracedCommand
+
+_ROUND_SECONDS = 0.02
+
+
+class _Threads:
+    """Counters for each thread of a command. With INHERIT, the first thread's stand for all."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._accounted = plan, any(map(is_accounted, plan.natives))
+        self._open: dict[int, tuple[TaskCounters, Accounts | None]] = {}
+        self.readings: list[Readings] = []
+        self.rows: list[Row] = []
+        self.failure: OSError | None = None
+
+    def _accounts(self, tid: int) -> Accounts | None:
+        with suppress(OSError):
+            return accounts.of_thread(tid, tid) if self._accounted else None
+        return None
+
+    def born(self, tid: int, flags: Flag = Flag.NONE) -> None:
+        self.ending(tid)
+        try:
+            self._open[tid] = (TaskCounters(self._plan, [tid], flags), self._accounts(tid))
+        except OSError as error:
+            self.failure = error
+
+    def ending(self, tid: int) -> None:
+        counters, before = self._open.pop(tid, (None, None))
+        if counters and counters.events:
+            self.readings.append(counters.read(tid))
+            counters.close()
+            own = with_accounts(self._plan, self.readings[-1], before, self._accounts(tid))
+            name = thread_name(tid, tid)
+            self.rows.append(make_row(self._plan, own, pid=process_of(tid), tid=tid, thread=name))
+
+    def close(self) -> None:
+        for tid in list(self._open):
+            self.ending(tid)
+
+
+def _count_command(plan: Plan, argv: list[str], per_thread: bool) -> Tally:
+    command, threads = TracedCommand(find_program(argv[0]), argv, os.environ), _Threads(plan)
+    with closing(threads), closing(command), more_descriptors(), Interrupts() as interrupts:
+        threads.born(command.pid, Flag.ENABLE_ON_EXEC | (Flag.NONE if per_thread else Flag.INHERIT))
+        if error := threads.failure:
+            raise EventUnavailable(f"cannot open the counters: {explain_refusal(error)}") from error
+        before = None
+        with suppress(OSError):
+            before = accounts.of_process(command.pid)
+        if per_thread:
+            command.follow(threads.born, threads.ending)
+        else:
+            command.start()
+        while not command.finished(interrupts, _ROUND_SECONDS):
+            pass
+    total = add_readings(plan, threads.readings)
+    total = with_accounts(plan, total, before, command.usage and accounts.of_usage(command.usage))
+    notes = [*plan.notes, *command.notes]
+    if threads.failure:
+        notes.append(f"Some threads are left out: {explain_refusal(threads.failure)}")
+    rows = sorted(threads.rows, key=lambda row: (row.pid or 0, row.tid or 0)) * per_thread
+    events = event_counts(plan, total)
+    return Tally(command.seconds, events, rows, notes, command=argv, status=command.status)
+
+
+def _count_process(plan: Plan, process: RunningProcess) -> Tally:
+    with (
+        more_descriptors(),
+        closing(ProcessMeter(plan, process.pid, children=True)) as meter,
+        Interrupts() as stops,
+    ):
+        process.start()
+        while not process.finished(stops):
+            time.sleep(_ROUND_SECONDS)
+        return replace(meter.tally(), command=process.command)
+
+
+def stat(
+    command: CommandLine | None = None,
+    *,
+    events: str | Sequence[str] = (),
+    pid: int | None = None,
+    duration: float | None = None,
+    per_thread: bool = False,
+    kernel: bool = False,
+    missing: Missing = "raise",
+) -> Counts:
+    """Run `command`, or watch the process `pid`, and count events in it and its children."""
+    names = [events] if isinstance(events, str) else events
+    if duration is not None and (pid is None or not 0 < duration < math.inf):
+        raise UsageError("a duration is a positive number of seconds, and goes with a process id")
+    if command is not None and pid is None:
+        words = command_words(command)
+        return Counts(_count_command(make_plan(names, missing, kernel), words, per_thread))
+    if command is None and pid is not None and pid > 0:
+        process = RunningProcess(pid, duration)
+        return Counts(_count_process(make_plan(names, missing, kernel, pid), process))
+    raise UsageError("give either a command to run or the id of a running process")

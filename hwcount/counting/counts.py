@@ -1,0 +1,145 @@
+"""The result of counting."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from hwcount.counting.metrics import derive_metrics
+from hwcount.counting.tally import Tally
+from hwcount.counting.text import render_counts
+from hwcount.events.names import split_modes
+from hwcount.events.presets import preset_name
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SCHEMA = 1
+Value = TypeVar("Value")
+REGION_KEYS = ("region", "calls", "seconds")
+REGION_THREAD_KEYS = ("region", "pid", "tid", "thread", "calls", "seconds")
+
+
+def _key(spelling: object) -> tuple[str, str]:
+    name, modes = split_modes(str(spelling))
+    return preset_name(name), modes
+
+
+class ByEvent(dict[str, Value]):
+    """Takes any spelling of an event's name."""
+
+    def _name(self, spelling: object) -> str | None:
+        if super().__contains__(spelling):
+            return str(spelling)
+        return next((name for name in self if _key(name) == _key(spelling)), None)
+
+    def __missing__(self, spelling: str) -> Value:
+        if (name := self._name(spelling)) is None:
+            raise KeyError(f"{spelling} is not among {', '.join(self) or 'no events'}")
+        return self[name]
+
+    def __contains__(self, spelling: object) -> bool:
+        return self._name(spelling) is not None
+
+    def get(self, spelling: str, default: Any = None) -> Any:
+        return self[spelling] if spelling in self else default  # noqa: SIM401
+
+
+class Counts(Mapping[str, int | None]):
+    """Each event's count by its name, or None if it is missing."""
+
+    def __init__(self, tally: Tally) -> None:
+        self._final = tally
+
+    @property
+    def _tally(self) -> Tally:
+        return self._final
+
+    def _each(self, field: str) -> ByEvent[Any]:
+        return ByEvent((event.name, getattr(event, field)) for event in self._tally.events)
+
+    def __getitem__(self, name: str) -> int | None:
+        value: int | None = self._each("value")[name]
+        return value
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._each("value"))
+
+    def __len__(self) -> int:
+        return len(self._tally.events)
+
+    @property
+    def seconds(self) -> float:
+        """Wall time."""
+        return self._tally.seconds
+
+    @property
+    def missing(self) -> dict[str, str]:
+        """Why, for each event that has no count."""
+        return ByEvent((name, why) for name, why in self._each("missing").items() if why)
+
+    @property
+    def caveats(self) -> dict[str, str]:
+        """For each approximate event."""
+        return ByEvent((name, text) for name, text in self._each("caveat").items() if text)
+
+    @property
+    def raw(self) -> dict[str, int | None]:
+        """What the counters read, before a multiplexed event's count was scaled up."""
+        return self._each("raw")
+
+    @property
+    def coverage(self) -> dict[str, float | None]:
+        """The part of the time in which each event had a counter."""
+        return self._each("coverage")
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """IPC, miss rates and the like, where their events were counted."""
+        tally = self._tally
+        return derive_metrics({event.name: event.value for event in tally.events}, tally.seconds)
+
+    @property
+    def notes(self) -> list[str]:
+        return self._tally.notes
+
+    @property
+    def status(self) -> int | None:
+        """The exit status, if these are the counts of a command."""
+        return self._tally.status
+
+    @property
+    def per_thread(self) -> "pd.DataFrame":
+        from hwcount.counting.frames import row_frame
+
+        return row_frame(self._tally.threads, ("pid", "tid", "thread"), list(self))
+
+    @property
+    def regions(self) -> "pd.DataFrame":
+        """The regions that a compiled program marked, by thread."""
+        from hwcount.counting.frames import row_frame
+
+        return row_frame(self._tally.region_threads, REGION_THREAD_KEYS, list(self))
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each event."""
+        from hwcount.counting.frames import event_frame
+
+        return event_frame(self._tally.events).rename(columns={"name": "event"})
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `hwcount stat --json` writes."""
+        return {"schema": SCHEMA, "metrics": self.metrics, **asdict(self._tally)}
+
+    def to_text(self, per_thread: bool = False) -> str:
+        return render_counts(self._tally, per_thread)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a recording, for `hwcount.load` and `hwcount report`."""
+        from hwcount.counting.file import write_tally
+
+        write_tally(self._tally, Path(path))
+
+    def __repr__(self) -> str:
+        return self.to_text()

@@ -1,0 +1,123 @@
+"""Which counters to open for some events, and in which groups."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Literal, TypeAlias
+
+from hwcount.counting.trials import readable_in_user_space, try_group
+from hwcount.errors import EventUnavailable, UsageError
+from hwcount.events.names import SOFTWARE, Event, Native, Terms, resolve
+from hwcount.kernel.accounts import ACCOUNTED
+from hwcount.kernel.counters import LARGEST_GROUP
+from hwcount.kernel.event import TYPE_ACCOUNT, Attr
+from hwcount.kernel.pmus import core_pmus
+from hwcount.kernel.refusals import NO_PMU
+
+Missing: TypeAlias = Literal["raise", "skip"]
+# Few enough hardware events for every core to count them at once.
+USUAL = (
+    *("TASK_CLOCK", "PAGE_FAULTS", "CTX_SWITCHES", "CPU_MIGRATIONS"),
+    *("TOT_CYC", "TOT_INS", "BR_MSP", "L1_DCM"),
+)
+
+
+def _natives(terms: Terms) -> list[Native]:
+    return [native for _, native in terms]
+
+
+def is_accounted(native: Native) -> bool:
+    return native.attr.type == TYPE_ACCOUNT
+
+
+def tried(event: Event) -> Event:
+    """The event as it can be counted here, or with the reason why it cannot."""
+    if event.absent:
+        return event if core_pmus() else replace(event, absent=f"{NO_PMU}. Besides, {event.absent}")
+    parts = []
+    for part in event.parts:
+        terms, counted = [], False
+        for factor, native in part:
+            trial = try_group([native])
+            if trial.denied and native.pmu == SOFTWARE and native.attr.config in ACCOUNTED:
+                native = native._replace(attr=Attr(TYPE_ACCOUNT, native.attr.config))
+            elif trial.failure:
+                return replace(event, absent=trial.failure)
+            terms.append((factor, native))
+            counted |= trial.counted
+        if event.always and not counted:
+            return replace(event, absent="it opens but stays at 0: a hypervisor may be hiding it")
+        parts.append(tuple(terms))
+    return replace(event, parts=tuple(parts))
+
+
+class Plan:
+    def __init__(self, events: Iterable[Event]) -> None:
+        self.events = list({event.name: event for event in events}.values())
+        self.groups: list[list[Native]] = []
+        self.notes: list[str] = []
+        homes = {
+            event.name: [self._place(event, part) for part in event.parts]
+            for event in self.events
+            if not event.absent
+        }
+        self.natives = [native for group in self.groups for native in group]
+        starts = [sum(map(len, self.groups[:number])) for number in range(len(self.groups))]
+        # For each event and each kind of core: its factors, with their places in `natives`.
+        self.sums = {
+            name: [[(f, starts[group] + member) for f, group, member in part] for part in parts]
+            for name, parts in homes.items()
+        }
+
+    def _group_for(self, natives: list[Native]) -> int | None:
+        kind = (natives[0].pmu, is_accounted(natives[0]))
+        if any((native.pmu, is_accounted(native)) != kind for native in natives):
+            return None
+        kin = [n for n, g in enumerate(self.groups) if (g[0].pmu, is_accounted(g[0])) == kind]
+        kin.sort(key=lambda number: len(set(natives) - set(self.groups[number])))
+        for number in (*kin, len(self.groups)):
+            members = self.groups[number] if number in kin else []
+            group = list(dict.fromkeys(members + natives))
+            if len(group) <= LARGEST_GROUP and not try_group(group).failure:
+                self.groups[number : number + 1] = [group]
+                return number
+        return None
+
+    def _place(self, event: Event, terms: Terms) -> list[tuple[int, int, int]]:
+        """A formula's events share a group, so that they see the same stretches of the run."""
+        number = self._group_for(_natives(terms))
+        if number is not None:
+            return [(factor, number, self.groups[number].index(n)) for factor, n in terms]
+        if len(terms) == 1:
+            self.groups.append(_natives(terms))
+            return [(terms[0][0], len(self.groups) - 1, 0)]
+        self.notes.append(f"The terms of {event.name} do not fit in one group of counters.")
+        return [place for term in terms for place in self._place(event, (term,))]
+
+    def thread_groups(self) -> list[list[Attr]]:
+        return [list(map(readable_in_user_space, group)) for group in self.groups]
+
+
+def make_plan(names: Sequence[str], missing: Missing, kernel: bool, pid: int = 0) -> Plan:
+    if missing not in ("raise", "skip"):
+        raise UsageError(f"missing must be 'raise' or 'skip', not {missing!r}")
+    resolved = [resolve(name, kernel, pid) for name in names or USUAL]
+    events = list(map(tried, resolved))
+    absent = [event for event in events if event.absent]
+    if names and absent and missing == "raise":
+        raise EventUnavailable("\n".join(explain_absences(absent)))
+    plan = Plan(events if names else (event for event in events if not event.absent))
+    if not names:
+        plan.notes += explain_absences(absent)
+    if accounted := [e.name for e in plan.events if e.parts and is_accounted(e.parts[0][0][1])]:
+        plan.notes.append(
+            f"{', '.join(accounted)}: from the kernel's own accounts, as perf_event_open may not "
+            "count that here. Kernel mode is included."
+        )
+    return plan
+
+
+def explain_absences(events: Iterable[Event]) -> list[str]:
+    by_reason: dict[str | None, list[str]] = {}
+    for event in events:
+        by_reason.setdefault(event.absent, []).append(event.name)
+    return [f"{', '.join(names)} cannot be counted: {why}" for why, names in by_reason.items()]

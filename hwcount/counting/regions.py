@@ -1,0 +1,188 @@
+"""`hwcount.Regions`: totals for named parts of a program, cheap enough for inner loops."""
+
+import errno
+import functools
+import inspect
+import os
+import threading
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, overload
+
+from hwcount.counting.blocks import Names, flattened
+from hwcount.counting.counts import REGION_KEYS, REGION_THREAD_KEYS, SCHEMA, Counts
+from hwcount.counting.meters import open_thread_counters
+from hwcount.counting.plans import Missing, make_plan
+from hwcount.counting.region_rows import Visits, region_rows, summed, thread_rows
+from hwcount.counting.tally import Tally, event_counts
+from hwcount.counting.text import note_lines, row_table
+from hwcount.errors import EventUnavailable, UsageError
+from hwcount.kernel.counters import RegionTotals, enter_region, leave_region
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+class _Book:
+    """Every thread's totals. Regions refer to this, so that dropping them frees all at once."""
+
+    def __init__(self, names: list[str], missing: Missing, kernel: bool) -> None:
+        self.plan = make_plan(names, missing, kernel)
+        self.closed = False
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        self._pid, self.local = os.getpid(), threading.local()
+        self._totals: dict[tuple[str, int, str], RegionTotals] = {}
+
+    def _forget_parent(self) -> None:
+        if os.getpid() != self._pid:
+            self.start_afresh()
+
+    def handle(self, region: str) -> Any:
+        self._forget_parent()
+        if self.closed:
+            raise UsageError("these regions are closed")
+        if not (counters := getattr(self.local, "counters", None)):
+            counters = self.local.counters = open_thread_counters(self.plan)
+        key = (region, threading.get_native_id(), threading.current_thread().name)
+        return self._totals.setdefault(key, RegionTotals(counters.words)).handle(counters)
+
+    def visits(self) -> list[Visits]:
+        self._forget_parent()
+        return [
+            Visits(region, self._pid, tid, thread, totals.calls, totals.words)
+            for (region, tid, thread), totals in self._totals.copy().items()
+            if totals.calls
+        ]
+
+
+class Region:
+    __slots__ = ("_book", "_name", "local")
+
+    def __init__(self, book: _Book, name: str) -> None:
+        self._book, self._name, self.local = book, name, threading.local()
+
+    def __enter__(self) -> None:
+        try:
+            if not enter_region(self.local.handle):
+                return
+        except AttributeError:
+            pass
+        # The first visit of this thread, or of this process after a fork.
+        self.local.handle = self._book.handle(self._name)
+        if failure := enter_region(self.local.handle):
+            raise EventUnavailable(f"cannot read the counters: {os.strerror(-failure)}")
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        try:
+            failure = leave_region(self.local.handle)
+        except AttributeError:
+            return  # closed or reset meanwhile
+        # A visit that began before a fork or a reset, or in another thread, is not counted.
+        if failure and -failure not in (errno.ECHILD, errno.EINVAL):
+            raise EventUnavailable(f"cannot read the counters: {os.strerror(-failure)}")
+
+    def __call__(self, function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        lazy = (
+            inspect.iscoroutinefunction,
+            inspect.isgeneratorfunction,
+            inspect.isasyncgenfunction,
+        )
+        if any(test(function) for test in lazy):
+            raise UsageError(f"{function.__name__} returns before it works; use `with` inside it")
+
+        @functools.wraps(function)
+        def counted(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+            with self:
+                return function(*args, **kwargs)
+
+        return counted
+
+
+class Regions:
+    """`with regions("solve"):`, `@regions("solve")` or `@regions`, in any thread.
+
+    A region counts the thread that enters it, and includes the regions inside it.
+    A forked child starts with none.
+    """
+
+    def __init__(self, *names: Names, missing: Missing = "raise", kernel: bool = False) -> None:
+        self._book = _Book(flattened(names), missing, kernel)
+        self._regions: dict[Any, Region] = {}
+
+    @overload
+    def __call__(self, name: str) -> Region: ...
+    @overload
+    def __call__(self, name: Callable[Arguments, Result]) -> Callable[Arguments, Result]: ...
+    def __call__(self, name: Any) -> Any:
+        try:
+            return self._regions[name]
+        except (KeyError, TypeError):
+            pass
+        if callable(name):
+            return self(name.__qualname__)(name)
+        if not isinstance(name, str):
+            raise UsageError(f"a region is named by a string, not by {name!r}")
+        return self._regions.setdefault(name, Region(self._book, name))
+
+    def _tally(self, visits: list[Visits]) -> Tally:
+        plan = self._book.plan
+        seconds, readings = summed(plan, visits)
+        rows = thread_rows(plan, visits)
+        events = event_counts(plan, readings)
+        return Tally(seconds, events, rows, plan.notes, region_rows(plan, visits), rows)
+
+    def __getitem__(self, region: str) -> Counts:
+        if not (visits := [own for own in self._book.visits() if own.region == region]):
+            raise KeyError(f"no visit to a region called {region!r} has ended")
+        return Counts(self._tally(visits))
+
+    @property
+    def missing(self) -> dict[str, str]:
+        return Counts(self._tally([])).missing
+
+    def to_frame(self, per_thread: bool = False) -> "pd.DataFrame":
+        """A row for each region, or for each region in each thread."""
+        from hwcount.counting.frames import row_frame
+
+        plan, visits = self._book.plan, self._book.visits()
+        rows = (thread_rows if per_thread else region_rows)(plan, visits)
+        keys = REGION_THREAD_KEYS if per_thread else REGION_KEYS
+        return row_frame(rows, keys, [event.name for event in plan.events])
+
+    @property
+    def per_thread(self) -> "pd.DataFrame":
+        return self.to_frame(per_thread=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        tally = asdict(self._tally(self._book.visits()))
+        return {"schema": SCHEMA, **{k: tally[k] for k in ("regions", "region_threads", "notes")}}
+
+    def _drop_handles(self) -> None:
+        self._book.local = threading.local()
+        for region in self._regions.copy().values():
+            region.local = threading.local()
+
+    def reset(self) -> None:
+        """Forget all totals, and the visits that are under way."""
+        self._book.start_afresh()
+        self._drop_handles()
+
+    def close(self) -> None:
+        """Close every thread's counters. The totals stay readable."""
+        self._book.closed = True
+        self._drop_handles()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        tally = self._tally(self._book.visits())
+        return "\n".join((row_table(tally.regions) or ["No region has ended."]) + note_lines(tally))

@@ -1,0 +1,66 @@
+"""Runs inside the guest, and writes what its PMU counted to counts.json."""
+
+import ctypes
+import json
+import threading
+from pathlib import Path
+
+import hwcount
+from hwcount.counting.meters import open_thread_counters
+from hwcount.counting.plans import make_plan
+from hwcount.diagnosis import diagnose
+
+spin = ctypes.CDLL("/in/toucher.so").spin
+spin.argtypes = [ctypes.c_long]
+# The driver ignores config2, so these are distinct events that all count instructions.
+MANY = [f"armv8_pmuv3/event=8,config2={number}/" for number in range(12)]
+LOOPS = 5_000_000
+
+
+def in_thread(loops):
+    thread = threading.Thread(target=spin, args=(loops,))
+    thread.start()
+    thread.join()
+
+
+def block(work, loops, *names, **options):
+    with hwcount.count(*names, **options) as counts:
+        work(loops)
+    return counts.to_dict()
+
+
+def region_instructions():
+    regions = hwcount.Regions("TOT_INS", "TOT_CYC")
+
+    def visit(name, loops):
+        with regions(name):
+            spin(loops)
+
+    for name, loops in [("warm", 1000)] * 100 + [("short", 1000), ("long", 1000 + LOOPS)] * 2:
+        visit(name, loops)
+    return [dict(regions[name]) for name in ("short", "long")]
+
+
+def system_reads():
+    counters = open_thread_counters(make_plan(["TOT_INS", "TOT_CYC"], "raise", False))
+    readings = [counters.read() for _ in range(100)]
+    return counters.system_reads, [reading[1] for reading in readings]
+
+
+results = {
+    "regions": region_instructions(),
+    "thread": [block(in_thread, n, "TOT_INS", "TOT_CYC") for n in (1, 1, 1 + LOOPS)][1:],
+    "stat": [
+        hwcount.stat(["toucher", "0", str(n)], events=["TOT_INS"], per_thread=True).to_dict()
+        for n in (2 * LOOPS, 3 * LOOPS)  # equally long to parse
+    ],
+    "groups": [len(group) for group in make_plan([*MANY, "TOT_CYC"], "raise", False).groups],
+    "multiplexed": [block(spin, 100 * LOOPS, *MANY, scope=s) for s in ("process", "thread")],
+    "brief": block(
+        spin, 1, *(f"armv8_pmuv3/event=8,config2={n}/" for n in range(120)), scope="thread"
+    ),
+    "system_reads": system_reads(),
+    "absent": block(spin, 1, "L1_DCM", "L1_LDM", "branches", "TOT_INS:k", missing="skip"),
+    "doctor": {check.name: check.ok for check in diagnose()},
+}
+Path("counts.json").write_text(json.dumps(results))

@@ -1,0 +1,83 @@
+"""Hardware counters, through Linux's own driver for an emulated Arm PMU.
+
+Each loop is two instructions, and each instruction two cycles.
+"""
+
+import json
+
+import pytest
+from guest.image import COMPILER
+from guest.machine import COUNTING
+from support import PROGRAMS, TESTS, build
+
+INSTRUCTIONS = 10_000_000
+
+
+@pytest.fixture(scope="module")
+def results(guest, tmp_path_factory):
+    folder, source = tmp_path_factory.mktemp("counting"), PROGRAMS / "toucher.c"
+    files = [
+        build(source, folder / "toucher", "-O2", compiler=COMPILER),
+        build(source, folder / "toucher.so", "-O2", "-shared", "-fPIC", compiler=COMPILER),
+        TESTS / "guest/counting.py",
+    ]
+    written = guest.run("python3 /in/counting.py", files, COUNTING)
+    assert not written["log"], written["log"].decode()
+    return json.loads(written["counts.json"])
+
+
+def by_name(document, key="value"):
+    return {event["name"]: event[key] for event in document["events"]}
+
+
+def test_a_region_is_exact_but_for_the_interpreter(results):
+    short, long = results["regions"]  # of two visits each
+    difference = long["TOT_INS"] - short["TOT_INS"]
+    assert difference == pytest.approx(2 * INSTRUCTIONS, abs=100)
+    assert long["TOT_CYC"] - short["TOT_CYC"] == 2 * difference
+
+
+def test_a_command_is_exact(results):
+    short, long = results["stat"]
+    assert by_name(long)["TOT_INS"] - by_name(short)["TOT_INS"] == INSTRUCTIONS
+    assert long["threads"][0]["values"] == short["threads"][0]["values"]
+
+
+def test_a_new_thread_is_counted(results):
+    short, long = results["thread"]
+    difference = by_name(long)["TOT_INS"] - by_name(short)["TOT_INS"]
+    assert difference == pytest.approx(INSTRUCTIONS, rel=0.002)  # the interpreter's part varies
+    assert long["metrics"]["IPC"] == pytest.approx(0.5, rel=0.01)
+
+
+def test_groups_are_as_large_as_can_run(results):
+    """Seven would open, and never run: the seventh counter takes only cycles."""
+    assert results["groups"] == [7, 6]
+
+
+def test_multiplexing(results):
+    for document in results["multiplexed"]:
+        for event in document["events"]:
+            assert event["coverage"] == pytest.approx(0.5, abs=0.05)
+            assert event["value"] == pytest.approx(100 * INSTRUCTIONS, rel=0.01)
+            assert event["raw"] == pytest.approx(event["value"] * event["coverage"], rel=0.001)
+
+
+def test_an_event_that_never_ran_is_missing(results):
+    never = [event for event in results["brief"]["events"] if event["coverage"] == 0]
+    assert len(never) > 60
+    assert all(event["value"] is None and "turn" in event["missing"] for event in never)
+
+
+def test_reads_need_no_system_call(results):
+    system_reads, instructions = results["system_reads"]
+    assert system_reads == 0
+    assert instructions == sorted(set(instructions))
+    assert results["doctor"]["user-space reads"]
+
+
+def test_what_the_pmu_lacks_is_not_zero(results):
+    assert set(by_name(results["absent"]).values()) == {None}
+    reasons = by_name(results["absent"], "missing")
+    assert "does not implement L1D_CACHE_REFILL" in reasons["L1_DCM"]
+    assert "perf_event_paranoid=1" in reasons["TOT_INS:k"]
