@@ -10,6 +10,7 @@ def heap_library(name: str, *sources: str) -> Extension:
         sources=[f"csrc/heap/{source}" for source in ("track.c", "malloc.c", *sources)],
         depends=["csrc/heap/table.h", "csrc/heap/track.h"],
         extra_compile_args=["-std=gnu11", "-O2", "-fvisibility=hidden", "-fno-builtin"],
+        define_macros=[("WRAPS_NEW", None)] if sources else [],
         # Lazy binding would run the dynamic loader inside malloc.
         extra_link_args=["-Wl,-z,now"],
         libraries=["dl"],

@@ -51,17 +51,29 @@ EXPORT void *malloc(size_t size)
 {
     if (!READY(malloc))
         return NULL;
+#ifdef WRAPS_NEW
     if ((uintptr_t)__builtin_return_address(0) - wrapped_new < OPERATOR_NEW_BYTES)
         return next.malloc(size);
+#endif
     return track(next.malloc(size), size);
+}
+
+__attribute__((noinline)) static void free_slowly(void *block)
+{
+    if (READY(free)) {
+        forget_slowly(block);
+        next.free(block);
+    }
 }
 
 EXPORT void free(void *block)
 {
-    if (!READY(free))
+    if (!block)
         return;
-    forget(block);
-    next.free(block);
+    if (forget_quickly(block))
+        next.free(block);
+    else
+        free_slowly(block);
 }
 
 EXPORT void *calloc(size_t count, size_t size)

@@ -12,18 +12,54 @@
     __atomic_compare_exchange_n(&(place), &(expected), value, 0, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)
 #define TAKE_NEXT(counter) __atomic_fetch_add(&(counter), 1, __ATOMIC_RELAXED)
 
-enum { SITE_PROBES = 8, SMALLEST_PAGE = 4096 };
+enum { REGION_SLOTS = 2 * HEAP_MAX_REGIONS, SITE_PROBES = 8, SMALLEST_PAGE = 4096 };
 
 struct heap_table table;
-uint64_t region_slots[REGION_SLOTS];
+uintptr_t small_entries[REGION_NUMBERS];
+uint64_t settled_keys[HEAP_SITES];
+static uint64_t region_slots[REGION_SLOTS];
 uintptr_t wrapped_new;
 __attribute__((used)) static struct heap_signpost signpost = {HEAP_MAGIC, &table};
 
-static uint64_t add_region(uint64_t *slot, uint64_t number)
+INLINE unsigned level_of(size_t size)
+{
+    return (size >= SMALL_BLOCK) + (size >= 1 << 14) + (size >= 1 << 20);
+}
+
+INLINE uint64_t *entry_in(uint64_t region, unsigned level, uint64_t address)
+{
+    unsigned shift = heap_granule_shift(level, table.smallest_shift);
+    return (uint64_t *)heap_region_leaf(region) + heap_entry_index(level, shift, address);
+}
+
+INLINE uint64_t offset_in_granule(unsigned level, uint64_t address)
+{
+    return address & ((UINT64_C(1) << heap_granule_shift(level, table.smallest_shift)) - 1);
+}
+
+INLINE void enter(uint64_t region, unsigned level, uint64_t address, size_t size, uint32_t origin)
+{
+    STORE(*entry_in(region, level, address),
+          heap_entry(size, offset_in_granule(level, address), origin));
+}
+
+INLINE int remove_at(uint64_t region, unsigned level, uint64_t address)
+{
+    uint64_t *place = entry_in(region, level, address);
+    uint64_t entry = LOAD(*place);
+    if (!entry || heap_entry_offset(entry) != offset_in_granule(level, address))
+        return 0;
+    STORE(*place, 0);
+    return 1;
+}
+
+__attribute__((cold, noinline)) static uint64_t add_region(uint64_t *slot, uint64_t number)
 {
     size_t bytes = 8 * (heap_entry_index(0, table.smallest_shift, HEAP_REGION_MASK) + 1);
+    int saved_errno = errno;
     void *leaf = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    errno = saved_errno;
     if (leaf == MAP_FAILED)
         return 0;
     uint64_t found = 0, word = heap_region_word(number, (uintptr_t)leaf);
@@ -34,6 +70,9 @@ static uint64_t add_region(uint64_t *slot, uint64_t number)
     uint32_t index = TAKE_NEXT(table.region_count);
     if (index < HEAP_MAX_REGIONS)
         STORE(table.regions[index], word);
+    uint64_t start = number << HEAP_REGION_SHIFT;
+    if (table.smallest_shift == GLIBC_SHIFT)
+        STORE(small_entries[number], (uintptr_t)entry_in(word, 0, start) - 8 * (start >> GLIBC_SHIFT));
     return word;
 }
 
@@ -65,7 +104,7 @@ static uint32_t find_site(uint64_t key)
 }
 
 /* The stack may end at the next page, as a coroutine's does, so the kernel reads that part. */
-static size_t copy_stack(unsigned char *copy, char *stack)
+__attribute__((cold, noinline)) static size_t copy_stack(unsigned char *copy, char *stack)
 {
     size_t safe = SMALLEST_PAGE - (uintptr_t)stack % SMALLEST_PAGE;
     if (safe == SMALLEST_PAGE)
@@ -74,7 +113,9 @@ static size_t copy_stack(unsigned char *copy, char *stack)
         safe = HEAP_SNAPSHOT_BYTES;
     memcpy(copy, stack, safe);
     struct iovec to = {copy + safe, HEAP_SNAPSHOT_BYTES - safe}, from = {stack + safe, to.iov_len};
+    int saved_errno = errno;
     ssize_t rest = to.iov_len ? process_vm_readv(getpid(), &to, 1, &from, 1, 0) : 0;
+    errno = saved_errno;
     return safe + (rest > 0 ? (size_t)rest : 0);
 }
 
@@ -82,9 +123,13 @@ static size_t copy_stack(unsigned char *copy, char *stack)
 static uint32_t find_origin(size_t size, void *const *frame, void *stack)
 {
     void *caller = (void *)((uintptr_t)frame[1] << 16 >> 16); /* less any pointer signature */
-    uint32_t site = find_site(site_key(caller, size));
-    if (!site || LOAD(table.sites[site].snapshots_taken) >= HEAP_SNAPSHOTS_PER_SITE)
+    uint64_t key = site_key(caller, size);
+    uint32_t site = find_site(key);
+    if (!site || LOAD(table.sites[site].snapshots_taken) >= HEAP_SNAPSHOTS_PER_SITE) {
+        if (site && site == site_home(key) && !LOAD(settled_keys[site]))
+            STORE(settled_keys[site], key);
         return site;
+    }
     uint64_t turn = TAKE_NEXT(table.sites[site].snapshots_taken);
     if (turn >= HEAP_SNAPSHOTS_PER_SITE)
         return site;
@@ -130,14 +175,12 @@ void *track_slowly(void *block, size_t size, void *const *frame, void *stack)
 {
     if (!block)
         return NULL;
-    int saved_errno = errno;
     uint64_t address = (uintptr_t)block, region;
     uint32_t origin = find_origin(size, frame, stack);
     if (size >= HEAP_HUGE_SIZE)
         enter_huge(address, size, origin);
     else if ((region = find_region(address, 1)))
         enter(region, level_of(size), address, size, origin);
-    errno = saved_errno;
     return block;
 }
 
