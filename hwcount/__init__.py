@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from hwcount.events.host import load_events
     from hwcount.profiling.profile import Profile
     from hwcount.profiling.running import load, sharing
+    from hwcount.sampling.block import Sampling, sample
+    from hwcount.sampling.overflows import Overflow
 
 __version__ = "0.1.0"
 __all__ = [
@@ -45,9 +47,11 @@ __all__ = [
     "EventUnavailable",
     "Finding",
     "OutputError",
+    "Overflow",
     "Profile",
     "RecordingError",
     "Regions",
+    "Sampling",
     "SourceUnavailable",
     "TableError",
     "UnknownEvent",
@@ -58,6 +62,7 @@ __all__ = [
     "load_events",
     "machine",
     "memory",
+    "sample",
     "sharing",
     "stat",
     "timers",
@@ -75,6 +80,8 @@ _HOMES = {
     "events.host": ("load_events",),
     "profiling.profile": ("Profile",),
     "profiling.running": ("load", "sharing"),
+    "sampling.block": ("Sampling", "sample"),
+    "sampling.overflows": ("Overflow",),
 }
 
 

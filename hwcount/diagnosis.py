@@ -10,17 +10,18 @@ from dataclasses import dataclass
 from hwcount.counting.listing import presets_here
 from hwcount.counting.meters import open_thread_counters
 from hwcount.counting.plans import make_plan
-from hwcount.counting.tasks import DUMMY
 from hwcount.counting.trials import try_group
 from hwcount.errors import Error
 from hwcount.events.cores import UNKNOWN
 from hwcount.events.host import core_kinds
 from hwcount.events.names import resolve
 from hwcount.kernel import libpfm
+from hwcount.kernel.event import DUMMY
 from hwcount.kernel.pmus import core_pmus
 from hwcount.kernel.refusals import NO_LOCKED_MEMORY, NO_PMU, explain_refusal, kernel_setting
 from hwcount.kernel.rings import RingMemoryError, Rings
 from hwcount.kernel.topology import online_cpus
+from hwcount.sources.hardware import hardware_sampler
 
 _ROOMY_DESCRIPTORS = 256
 
@@ -55,7 +56,7 @@ def _user_space_reads() -> Check:
 
 def _buffers() -> Check:
     try:
-        with Rings(DUMMY, [0]) as rings:
+        with Rings(lambda cpu: [[DUMMY]], [0]) as rings:
             size = rings.ring_bytes
     except RingMemoryError:
         return Check("locked memory", False, NO_LOCKED_MEMORY)
@@ -93,7 +94,20 @@ def _counting() -> Iterator[Check]:
     yield Check("libpfm4", found, detail)
 
 
+def _hardware_source() -> Check:
+    try:
+        return Check("hardware source", True, hardware_sampler(None, None).source)
+    except Error as error:
+        return Check("hardware source", False, str(error))
+
+
 def diagnose() -> list[Check]:
     cpus = len(os.sched_getaffinity(0))
     parallel = f"{cpus} allowed" + "; sharing shows only with two or more" * (cpus < 2)
-    return [*_counting(), _descriptors(), _buffers(), Check("CPUs", cpus > 1, parallel)]
+    return [
+        *_counting(),
+        _hardware_source(),
+        _descriptors(),
+        _buffers(),
+        Check("CPUs", cpus > 1, parallel),
+    ]

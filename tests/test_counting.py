@@ -166,6 +166,24 @@ def test_regions_nest_recurse_decorate_and_survive_errors():
     assert len(regions.per_thread) == 3
 
 
+def test_a_visit_that_is_never_left_costs_only_itself():
+    regions = hwcount.Regions("PAGE_FAULTS")
+    regions("torn").__enter__()
+    touch()
+    regions("torn")(touch)(500)
+    assert regions["torn"]["PAGE_FAULTS"] == about(500)
+
+
+def test_ignored_sigchld_costs_only_the_status():
+    found = python("""
+        import signal
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        counts = hwcount.stat(["true"], events="PAGE_FAULTS")
+        print(json.dumps([counts.status, counts["PAGE_FAULTS"] > 0]))
+    """)
+    assert found == [None, True]
+
+
 def test_nothing_leaks():
     gc.collect()
     before = descriptors()

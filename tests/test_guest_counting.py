@@ -81,3 +81,9 @@ def test_what_the_pmu_lacks_is_not_zero(results):
     reasons = by_name(results["absent"], "missing")
     assert "does not implement L1D_CACHE_REFILL" in reasons["L1_DCM"]
     assert "perf_event_paranoid=1" in reasons["TOT_INS:k"]
+
+
+def test_cycle_overflows(results):
+    calls, samples, in_the_loop = results["overflows"]
+    assert calls == samples
+    assert in_the_loop == pytest.approx(100, abs=1)

@@ -71,8 +71,10 @@ int hwc_counters_open(struct hwc_counters **out, const char *attrs, const uint32
                                    counter->group_size ? -1 : leader);
         leader = counter->group_size ? counter->event : leader;
     }
-    for (struct counter *counter = set->counters; !error && counter < set->counters + count; counter++)
-        if (counter->group_size && counter->event >= 0 && ioctl(counter->event, PERF_EVENT_IOC_ENABLE, 0))
+    for (struct counter *counter = set->counters; !error && counter < set->counters + count;
+         counter++)
+        if (counter->group_size && counter->event >= 0 &&
+            ioctl(counter->event, PERF_EVENT_IOC_ENABLE, 0))
             error = -errno;
     if (error)
         hwc_counters_close(set);
@@ -122,7 +124,8 @@ static void read_accounts(const struct counter *group, uint64_t *out)
 static int read_group(struct hwc_counters *set, const struct counter *group, uint64_t *out)
 {
     size_t size = group->group_size, index = 0;
-    while (index < size && group[index].page && read_in_user_space(group[index].page, out + 3 * index))
+    while (index < size && group[index].page &&
+           read_in_user_space(group[index].page, out + 3 * index))
         index++;
     if (index == size)
         return 0;
@@ -156,29 +159,42 @@ int hwc_counters_read(struct hwc_counters *set, uint64_t *reading)
 
 int hwc_region_enter(struct hwc_region *region)
 {
-    int error = region->counters->generation != generation ? -ECHILD
-                : region->depth                            ? 0
-                                : hwc_counters_read(region->counters, region->start);
-    region->depth += !error;
-    return error;
+    size_t words = 1 + 3 * region->counters->count;
+    if (region->depth == region->room) {
+        uint64_t *visits = realloc(region->visits, 8 * words * (2 * region->room + 1));
+        if (!visits)
+            return -ENOMEM;
+        region->visits = visits;
+        region->room = 2 * region->room + 1;
+    }
+    uint64_t *visit = region->visits + words * region->depth;
+    int error = hwc_counters_read(region->counters, visit);
+    if (error)
+        return error;
+    for (size_t index = 0; index < words; index++)
+        visit[index] = region->total[index] - visit[index];
+    region->depth++;
+    return 0;
 }
 
 int hwc_region_leave(struct hwc_region *region)
 {
     if (!region->depth)
         return -EINVAL;
-    if (--region->depth) {
-        region->inner_calls++;
-        return 0;
-    }
     size_t words = 1 + 3 * region->counters->count;
-    uint64_t now[words];
+    uint64_t now[words], *visit = region->visits + words * --region->depth;
     int error = hwc_counters_read(region->counters, now);
     if (error)
         return error;
     for (size_t index = 0; index < words; index++)
-        region->total[index] += now[index] - region->start[index];
-    region->calls += 1 + region->inner_calls;
-    region->inner_calls = 0;
+        region->total[index] = visit[index] + now[index];
+    region->calls++;
     return 0;
+}
+
+void hwc_region_close(struct hwc_region *region)
+{
+    free(region->visits);
+    region->visits = NULL;
+    region->depth = region->room = 0;
 }

@@ -2,7 +2,6 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <linux/perf_event.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -15,34 +14,30 @@ int hwc_event_open(const void *attr, int pid, int cpu, int group)
     return event < 0 ? -errno : (int)event;
 }
 
-int hwc_ring_map(struct hwc_ring *ring, int event, size_t data_size)
+static int map(void **place, size_t size, int event, size_t offset)
 {
-    void *mapping =
-        mmap(NULL, getpagesize() + data_size, PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
-    if (mapping == MAP_FAILED)
-        return -errno;
-    *ring = (struct hwc_ring){mapping, data_size};
-    return 0;
+    void *mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, event, offset);
+    *place = mapping == MAP_FAILED ? NULL : mapping;
+    return *place ? 0 : -errno;
+}
+
+int hwc_ring_map(struct hwc_ring *ring)
+{
+    size_t size = getpagesize() + ring->data_size;
+    int error = map(&ring->mapping, size, ring->event, 0);
+    if (error || !ring->aux_size)
+        return error;
+    struct perf_event_mmap_page *control = ring->mapping;
+    control->aux_offset = size;
+    control->aux_size = ring->aux_size;
+    return map(&ring->aux, ring->aux_size, ring->event, size);
 }
 
 void hwc_ring_unmap(struct hwc_ring *ring)
 {
+    if (ring->aux)
+        munmap(ring->aux, ring->aux_size);
     if (ring->mapping)
         munmap(ring->mapping, getpagesize() + ring->data_size);
-    ring->mapping = NULL;
-}
-
-size_t hwc_ring_drain(struct hwc_ring *ring, char *out)
-{
-    struct perf_event_mmap_page *control = ring->mapping;
-    const char *data = (const char *)ring->mapping + getpagesize();
-    /* Acquire: the records are written before the head moves. Release: we have copied them
-     * before the kernel may reuse their room. */
-    uint64_t head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
-    size_t length = head - control->data_tail, start = control->data_tail % ring->data_size;
-    size_t before_wrap = length < ring->data_size - start ? length : ring->data_size - start;
-    memcpy(out, data + start, before_wrap);
-    memcpy(out + before_wrap, data, length - before_wrap);
-    __atomic_store_n(&control->data_tail, head, __ATOMIC_RELEASE);
-    return length;
+    ring->mapping = ring->aux = NULL;
 }

@@ -25,14 +25,19 @@ int hwc_counters_read(struct hwc_counters *counters, uint64_t *reading);
 uint64_t hwc_counters_system_reads(const struct hwc_counters *counters);
 uint64_t hwc_reference_ticks(void);
 
-/* One thread's totals for one region. When a region is inside itself, the outermost visit counts. */
+/* One thread's totals for one region. When a region is inside itself, the outermost visit counts.
+ * A visit that is never left costs only itself. */
 struct hwc_region {
     struct hwc_counters *counters;
-    uint64_t depth, calls, inner_calls;
-    uint64_t *start, *total; /* readings */
+    uint64_t calls;
+    uint64_t *total;  /* a reading; the caller's */
+    uint64_t *visits; /* for each that is under way, the total at its start less the reading then */
+    size_t depth, room;
 };
 int hwc_region_enter(struct hwc_region *region);
 int hwc_region_leave(struct hwc_region *region);
+/* Forgets the visits that are under way. */
+void hwc_region_close(struct hwc_region *region);
 
 /* A child that waits, before exec, until hwc_child_release. It exits if its parent dies first. */
 struct hwc_child {
@@ -46,46 +51,71 @@ int hwc_child_release(struct hwc_child *child);
 /* ptrace, for the requests that take no address. */
 int hwc_trace(int request, int tid, long data);
 
-/* The ring buffer of one event. The descriptor stays the caller's. */
+/* The ring buffer of one event, with an AUX area if aux_size is not 0. The descriptor stays the
+ * caller's. Unmap it even if mapping fails. */
 struct hwc_ring {
-    void *mapping;
-    size_t data_size;
+    int event, cpu;
+    size_t data_size, aux_size;
+    void *mapping, *aux;
 };
-int hwc_ring_map(struct hwc_ring *ring, int event, size_t data_size);
+int hwc_ring_map(struct hwc_ring *ring);
 void hwc_ring_unmap(struct hwc_ring *ring);
-/* Moves every waiting record to `out`, which has room for data_size bytes. Returns the length. */
-size_t hwc_ring_drain(struct hwc_ring *ring, char *out);
 
-/* Records. The format is that of the event that wrote them, which has sample_id_all set. */
-struct hwc_format {
-    uint64_t sample_type;
-    uint32_t register_count;
+/* Records. The format is that of the events that wrote them. */
+struct hwc_event_format {
+    uint64_t sample_type, read_format, branch_type, period, register_count;
 };
-/* Offsets count bytes from the start of the buffer. `registers` is 0 when there are none. */
+struct hwc_event_id {
+    uint64_t id, event; /* `event` is an index in the format's events */
+};
+struct hwc_format {
+    const struct hwc_event_format *events;
+    const struct hwc_event_id *ids; /* sorted */
+    size_t event_count, id_count;
+    int has_trailers; /* sample_id_all */
+};
+/* Offsets count bytes from the start of the buffer. `registers` is 0 when there are none, and `cpu`
+ * all ones when it is unknown. */
 struct hwc_sample {
-    uint64_t time, ip, registers, stack;
-    uint32_t stack_size, pid, tid, cpu;
+    uint64_t time, ip, registers, stack, address, data_source, period;
+    uint32_t stack_size, pid, tid, cpu, latency;
+    uint16_t event, misc;
 };
 struct hwc_switch {
     uint64_t time;
-    uint32_t tid, running;
+    uint32_t pid, tid, cpu, running;
 };
 struct hwc_other {
     uint64_t time, offset;
+    uint32_t type;
+    uint16_t misc, size;
 };
-/* With null arrays, only the counts are filled in. */
+/* All are counted, and as many stored as there is room for. */
 struct hwc_records {
     struct hwc_sample *samples;
     struct hwc_switch *switches;
     struct hwc_other *others;
+    size_t sample_room, switch_room, other_room;
     size_t sample_count, switch_count, other_count, malformed_count;
 };
+enum { HWC_RECORD_AUXTRACE = 71 };
 /* Returns the length of the whole records at the start of `buffer`. */
 size_t hwc_records_parse(const struct hwc_format *format, const char *buffer, size_t size,
                          struct hwc_records *records);
 
+/* One sampled operation of Arm SPE. The last three are -1 where it has no such packet;
+ * `operation` is that of a load or a store. */
+struct hwc_spe_record {
+    uint64_t ticks, ip, address, events;
+    int32_t latency, context, source, operation;
+};
+/* Returns how many there are, and stores as many as there is room for. */
+size_t hwc_spe_decode(const uint8_t *bytes, size_t size, struct hwc_spe_record *records,
+                      size_t room);
+
 /* The inspector copies from live processes what their samples will need later: the code at each
- * address, and the heap blocks that the registers point into. It answers in records of its own. */
+ * address, and the heap blocks that the registers point into. It answers in records of its own.
+ * The format must outlive it. */
 enum { HWC_RECORD_CODE = 0x4000, HWC_RECORD_BLOCK, HWC_RECORD_ORIGIN };
 struct hwc_inspector;
 struct hwc_inspector *hwc_inspector_create(const struct hwc_format *format);
@@ -95,6 +125,16 @@ size_t hwc_inspect(struct hwc_inspector *inspector, const char *buffer, size_t s
                    size_t capacity);
 /* Whether some process's memory could not be read for want of permission. */
 int hwc_inspector_denied(const struct hwc_inspector *inspector);
+
+/* The pump writes the rings' records, and the inspector's, to `spool`. It runs until `stop` can be
+ * read, and then empties the rings once more. `failure` is the errno that ended its writing. */
+struct hwc_pump {
+    struct hwc_ring *rings;
+    size_t ring_count;
+    struct hwc_inspector *inspector;
+    int spool, stop, failure;
+};
+void hwc_pump_run(struct hwc_pump *pump);
 
 /* Contention. Touches are sorted by line, then time. */
 struct hwc_touch {
@@ -110,10 +150,10 @@ struct hwc_stints {
 /* What the samples round a touch say of it. Another thread's touch counts only if one of the two
  * writes, and that thread is on a CPU at this one's moment. */
 struct hwc_evidence {
-    float span;           /* nanoseconds from the first sample looked at to the last */
-    uint8_t rivals;       /* those whose spell spans that moment */
-    uint8_t overlapping;  /* those that share a byte with it */
-    uint8_t repeats;      /* other samples of its own thread on these bytes */
+    float span;          /* nanoseconds from the first sample looked at to the last */
+    uint8_t rivals;      /* those whose spell spans that moment */
+    uint8_t overlapping; /* those that share a byte with it */
+    uint8_t repeats;     /* other samples of its own thread on these bytes */
     uint8_t near_rivals[2], near_overlapping[2]; /* the same, within each of `nearness` */
 };
 /* Looks `reach` touches each way, 127 at most. */

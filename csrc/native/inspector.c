@@ -154,9 +154,12 @@ static void inspect_sample(struct hwc_inspector *inspector, const char *buffer,
     if (process->pid != sample->pid)
         *process = (struct process){.pid = sample->pid, .incarnation = ++inspector->incarnations};
     copy_code(inspector, process, sample->ip);
-    if (!sample->registers || !open_heap(inspector, process))
+    if (!open_heap(inspector, process))
         return;
-    for (size_t index = 0; index < inspector->format.register_count; index++) {
+    if (sample->address >= SMALLEST_PAGE)
+        copy_block(inspector, process, sample->address);
+    for (size_t index = 0; sample->registers && index < inspector->format.events->register_count;
+         index++) {
         uint64_t value;
         memcpy(&value, buffer + sample->registers + 8 * index, sizeof value);
         if (value >= SMALLEST_PAGE)
@@ -189,11 +192,13 @@ size_t hwc_inspect(struct hwc_inspector *inspector, const char *buffer, size_t s
     inspector->used = inspector->heap.reads = 0;
     struct perf_event_header header;
     struct hwc_sample sample;
-    for (size_t offset = 0; read_header(buffer, size, offset, &header); offset += header.size)
+    for (size_t offset = 0, length; (length = read_header(buffer, size, offset, &header));
+         offset += length)
         forget_if_replaced(inspector, buffer + offset, &header);
-    for (size_t offset = 0; read_header(buffer, size, offset, &header); offset += header.size)
+    for (size_t offset = 0, length; (length = read_header(buffer, size, offset, &header));
+         offset += length)
         if (header.type == PERF_RECORD_SAMPLE &&
-            read_sample(&inspector->format, buffer, offset, header.size, &sample))
+            read_sample(&inspector->format, buffer, offset, &header, &sample))
             inspect_sample(inspector, buffer, &sample);
     return inspector->used;
 }

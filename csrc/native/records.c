@@ -3,42 +3,98 @@
 
 #include <string.h>
 
+/* Numbers that older kernel headers lack, and those of perf's own records. */
+enum {
+    SAMPLE_WEIGHT_STRUCT = 1 << 24,
+    READ_LOST = 1 << 4,
+    BRANCH_HARDWARE_INDEX = 1 << 17,
+    BRANCH_COUNTERS = 1 << 19,
+    FIRST_TOOL_RECORD = 64,
+    RECORD_TRACING_DATA = 66,
+};
+
 struct cursor {
     const char *buffer;
     size_t at, end;
     bool overrun;
 };
 
-static size_t skip(struct cursor *cursor, uint64_t bytes)
+static size_t skip(struct cursor *cursor, uint64_t count, uint64_t each)
 {
     size_t start = cursor->at;
-    if (bytes > cursor->end - start)
+    if (count > (cursor->end - start) / each)
         cursor->overrun = true;
     else
-        cursor->at += bytes;
+        cursor->at += count * each;
     return start;
 }
 
-static uint64_t word(struct cursor *cursor)
+static uint64_t number(struct cursor *cursor, size_t size)
 {
     uint64_t value = 0;
-    size_t start = skip(cursor, sizeof value);
+    size_t start = skip(cursor, 1, size);
     if (!cursor->overrun)
-        memcpy(&value, cursor->buffer + start, sizeof value);
+        memcpy(&value, cursor->buffer + start, size);
     return value;
 }
 
 static uint64_t word_if(struct cursor *cursor, uint64_t present)
 {
-    return present ? word(cursor) : 0;
+    return present ? number(cursor, 8) : 0;
 }
 
-bool read_header(const char *buffer, size_t size, size_t offset, struct perf_event_header *header)
+static unsigned count_of(uint64_t type, uint64_t fields)
+{
+    return __builtin_popcountll(type & fields);
+}
+
+static struct cursor body_of(const char *buffer, size_t offset, size_t size)
+{
+    return (struct cursor){buffer, offset + sizeof(struct perf_event_header), offset + size, false};
+}
+
+size_t read_header(const char *buffer, size_t size, size_t offset, struct perf_event_header *header)
 {
     if (size - offset < sizeof *header)
-        return false;
+        return 0;
     memcpy(header, buffer + offset, sizeof *header);
-    return header->size >= sizeof *header && header->size <= size - offset;
+    if (header->size < sizeof *header || header->size > size - offset)
+        return 0;
+    /* These two are followed by data that their size does not include. */
+    struct cursor body = body_of(buffer, offset, header->size);
+    uint64_t more = header->type == HWC_RECORD_AUXTRACE   ? number(&body, 8)
+                    : header->type == RECORD_TRACING_DATA ? (number(&body, 4) + 7) / 8 * 8
+                                                          : 0;
+    return body.overrun || more > size - offset - header->size ? 0 : header->size + more;
+}
+
+/* The index of the event with this id. perf gives the records that it makes up the id 0. */
+static size_t event_of(const struct hwc_format *format, uint64_t id)
+{
+    size_t low = 0, high = format->id_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (format->ids[middle].id == id)
+            return format->ids[middle].event;
+        if (format->ids[middle].id < id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return 0;
+}
+
+/* Every event of a stream has its id in the same place. */
+static size_t event_of_sample(const struct hwc_format *format, struct cursor cursor)
+{
+    uint64_t type = format->events[0].sample_type;
+    if (!format->id_count || !(type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)))
+        return 0;
+    if (!(type & PERF_SAMPLE_IDENTIFIER))
+        skip(&cursor,
+             count_of(type, PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR),
+             8);
+    return event_of(format, number(&cursor, 8));
 }
 
 static void read_task_and_time(struct cursor *cursor, uint64_t type, struct hwc_sample *sample)
@@ -49,38 +105,87 @@ static void read_task_and_time(struct cursor *cursor, uint64_t type, struct hwc_
     sample->time = word_if(cursor, type & PERF_SAMPLE_TIME);
 }
 
-bool read_sample(const struct hwc_format *format, const char *buffer, size_t offset, size_t size,
-                 struct hwc_sample *sample)
+static void read_cpu(struct cursor *cursor, uint64_t type, struct hwc_sample *sample)
 {
-    struct cursor cursor = {buffer, offset + sizeof(struct perf_event_header), offset + size, false};
-    uint64_t type = format->sample_type;
-    *sample = (struct hwc_sample){.ip = word_if(&cursor, type & PERF_SAMPLE_IP)};
-    read_task_and_time(&cursor, type, sample);
-    sample->cpu = (uint32_t)word_if(&cursor, type & PERF_SAMPLE_CPU);
-    uint64_t abi = word_if(&cursor, type & PERF_SAMPLE_REGS_USER);
+    skip(cursor, count_of(type, PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID), 8);
+    sample->cpu = type & PERF_SAMPLE_CPU ? (uint32_t)number(cursor, 8) : UINT32_MAX;
+}
+
+static void skip_unused_parts(struct cursor *cursor, const struct hwc_event_format *event)
+{
+    uint64_t type = event->sample_type, read = event->read_format;
+    if (type & PERF_SAMPLE_READ) {
+        uint64_t values = read & PERF_FORMAT_GROUP ? number(cursor, 8) : 1;
+        skip(cursor,
+             count_of(read, PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING), 8);
+        skip(cursor, values, 8 + 8 * count_of(read, PERF_FORMAT_ID | READ_LOST));
+    }
+    skip(cursor, word_if(cursor, type & PERF_SAMPLE_CALLCHAIN), 8);
+    if (type & PERF_SAMPLE_RAW)
+        skip(cursor, number(cursor, 4), 1);
+    if (type & PERF_SAMPLE_BRANCH_STACK) {
+        uint64_t branches = number(cursor, 8);
+        word_if(cursor, event->branch_type & BRANCH_HARDWARE_INDEX);
+        skip(cursor, branches, event->branch_type & BRANCH_COUNTERS ? 32 : 24);
+    }
+}
+
+static void read_user_state(struct cursor *cursor, const struct hwc_event_format *event,
+                            struct hwc_sample *sample)
+{
+    uint64_t abi = word_if(cursor, event->sample_type & PERF_SAMPLE_REGS_USER);
     if (abi != PERF_SAMPLE_REGS_ABI_NONE) {
-        size_t registers = skip(&cursor, UINT64_C(8) * format->register_count);
+        size_t registers = skip(cursor, event->register_count, 8);
         sample->registers = abi == PERF_SAMPLE_REGS_ABI_64 ? registers : 0;
     }
-    uint64_t room = word_if(&cursor, type & PERF_SAMPLE_STACK_USER);
+    uint64_t room = word_if(cursor, event->sample_type & PERF_SAMPLE_STACK_USER);
     if (room) {
-        sample->stack = skip(&cursor, room);
-        uint64_t filled = word(&cursor);
+        sample->stack = skip(cursor, room, 1);
+        uint64_t filled = number(cursor, 8);
         sample->stack_size = (uint32_t)(filled < room ? filled : room);
     }
+}
+
+bool read_sample(const struct hwc_format *format, const char *buffer, size_t offset,
+                 const struct perf_event_header *header, struct hwc_sample *sample)
+{
+    struct cursor cursor = body_of(buffer, offset, header->size);
+    size_t index = event_of_sample(format, cursor);
+    const struct hwc_event_format *event = &format->events[index];
+    uint64_t type = event->sample_type;
+    word_if(&cursor, type & PERF_SAMPLE_IDENTIFIER);
+    *sample = (struct hwc_sample){
+        .ip = word_if(&cursor, type & PERF_SAMPLE_IP), .event = index, .misc = header->misc};
+    read_task_and_time(&cursor, type, sample);
+    sample->address = word_if(&cursor, type & PERF_SAMPLE_ADDR);
+    read_cpu(&cursor, type, sample);
+    sample->period = type & PERF_SAMPLE_PERIOD ? number(&cursor, 8) : event->period;
+    skip_unused_parts(&cursor, event);
+    read_user_state(&cursor, event, sample);
+    sample->latency =
+        (uint32_t)word_if(&cursor, type & (PERF_SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT));
+    sample->data_source = word_if(&cursor, type & PERF_SAMPLE_DATA_SRC);
     return !cursor.overrun;
 }
 
-/* The task and time that end each of the kernel's other records. */
+/* The task, time and CPU that end each of the kernel's other records. */
 static bool read_trailer(const struct hwc_format *format, const char *buffer, size_t offset,
                          size_t size, struct hwc_sample *sample)
 {
-    uint64_t fields = format->sample_type & (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU);
-    size_t length = 8 * (size_t)__builtin_popcountll(fields);
-    if (size < sizeof(struct perf_event_header) + length)
+    struct cursor cursor = body_of(buffer, offset, size);
+    uint64_t type = format->events[0].sample_type;
+    if (type & PERF_SAMPLE_IDENTIFIER && cursor.end - cursor.at >= 8) {
+        struct cursor last = {buffer, cursor.end - 8, cursor.end, false};
+        type = format->events[event_of(format, number(&last, 8))].sample_type;
+    }
+    size_t length =
+        8 * count_of(type, PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
+                               PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER);
+    if (length > cursor.end - cursor.at)
         return false;
-    struct cursor cursor = {buffer, offset + size - length, offset + size, false};
-    read_task_and_time(&cursor, fields, sample);
+    cursor.at = cursor.end - length;
+    read_task_and_time(&cursor, type, sample);
+    read_cpu(&cursor, type, sample);
     return true;
 }
 
@@ -89,24 +194,26 @@ static bool add_record(const struct hwc_format *format, const char *buffer, size
 {
     struct hwc_sample sample = {0};
     if (header->type == PERF_RECORD_SAMPLE) {
-        if (!read_sample(format, buffer, offset, header->size, &sample))
+        if (!format->event_count || !read_sample(format, buffer, offset, header, &sample))
             return false;
-        if (records->samples)
+        if (records->sample_count < records->sample_room)
             records->samples[records->sample_count] = sample;
         records->sample_count++;
         return true;
     }
-    if (header->type < HWC_RECORD_CODE &&
+    if (header->type < FIRST_TOOL_RECORD && format->event_count && format->has_trailers &&
         !read_trailer(format, buffer, offset, header->size, &sample))
         return false;
-    if (header->type == PERF_RECORD_SWITCH) {
-        if (records->switches)
-            records->switches[records->switch_count] = (struct hwc_switch){
-                sample.time, sample.tid, !(header->misc & PERF_RECORD_MISC_SWITCH_OUT)};
+    if (header->type == PERF_RECORD_SWITCH || header->type == PERF_RECORD_SWITCH_CPU_WIDE) {
+        if (records->switch_count < records->switch_room)
+            records->switches[records->switch_count] =
+                (struct hwc_switch){sample.time, sample.pid, sample.tid, sample.cpu,
+                                    !(header->misc & PERF_RECORD_MISC_SWITCH_OUT)};
         records->switch_count++;
     } else {
-        if (records->others)
-            records->others[records->other_count] = (struct hwc_other){sample.time, offset};
+        if (records->other_count < records->other_room)
+            records->others[records->other_count] =
+                (struct hwc_other){sample.time, offset, header->type, header->misc, header->size};
         records->other_count++;
     }
     return true;
@@ -117,9 +224,9 @@ size_t hwc_records_parse(const struct hwc_format *format, const char *buffer, si
 {
     records->sample_count = records->switch_count = 0;
     records->other_count = records->malformed_count = 0;
+    struct perf_event_header header;
     size_t offset = 0;
-    for (struct perf_event_header header; read_header(buffer, size, offset, &header);
-         offset += header.size)
+    for (size_t length; (length = read_header(buffer, size, offset, &header)); offset += length)
         records->malformed_count += !add_record(format, buffer, offset, &header, records);
     return offset;
 }

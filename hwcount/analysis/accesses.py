@@ -4,6 +4,7 @@ import numpy as np
 
 from hwcount.analysis.results import Access, Location
 from hwcount.analysis.rules import TRUE
+from hwcount.analysis.transfers import memory_totals
 from hwcount.columns import Column, groups, number_rows
 from hwcount.decoding.instruction import READ, UPDATE, WRITE
 from hwcount.recording.model import Catalogue, Recording
@@ -30,7 +31,7 @@ def _place(catalogue: Catalogue, code: int, chain: int) -> tuple[Location, tuple
 
 
 def describe_accesses(
-    recording: Recording, classes: Column, rows: Column, limit: int
+    recording: Recording, classes: Column, weights: Column, rows: Column, limit: int
 ) -> tuple[list[Access], int]:
     """The `limit` busiest distinct accesses among these, and how many there are in all."""
     catalogue, samples = recording.catalogue, recording.samples
@@ -48,7 +49,7 @@ def describe_accesses(
     threads = samples.thread[accesses.sample]
     manner, _ = number_rows(places, accesses.size, accesses.op, true, pids[threads])
     distinct, firsts = number_rows(accesses.address, manner)
-    counts, seen = np.bincount(distinct, accesses.charged), np.bincount(distinct)
+    counts, seen = np.bincount(distinct, weights[rows]), np.bincount(distinct)
     busiest = np.lexsort((-seen, -counts))[:limit]
     kept = np.flatnonzero(np.isin(distinct, busiest))
     members = dict(groups(distinct[kept]))
@@ -59,16 +60,18 @@ def describe_accesses(
         code, (place, callers) = named_places[places[row]]
         users = [catalogue.threads[thread] for thread in np.unique(threads[own]).tolist()]
         cpus = np.unique(samples.cpu[accesses.sample[own]]).tolist()
+        cpus = [cpu for cpu in cpus if cpu >= 0]
+        memory = memory_totals(recording, accesses.sample[own])
         nodes = [node for cpu in cpus for node in catalogue.run.nodes[cpu : cpu + 1]]
         return Access(
             kind="true" if true[row] else "false",
             address=address,
-            size=size,
+            size=size or None,
             field=recording.field(blocks[row], address, size),
             op=OP_NAMES[accesses.op[row]],
             pid=users[0].pid,
             tids=sorted({user.tid for user in users}),
-            cpus=cpus,
+            cpus=cpus or None,
             nodes=sorted({node for node in nodes if node is not None}) or None,
             count=int(counts[number]),
             seen=len(own),
@@ -77,6 +80,12 @@ def describe_accesses(
             file=place.file,
             line=place.line,
             callers=list(callers),
+            latency=memory.latency,
+            hitm_local=memory.hitm_local,
+            hitm_remote=memory.hitm_remote,
+            peer=None
+            if memory.peer_local is None
+            else memory.peer_local + (memory.peer_remote or 0),
         )
 
     return [describe(number) for number in busiest.tolist()], len(firsts)

@@ -45,14 +45,24 @@ def _alignment(situation: Situation) -> str:
 
 
 def _only_read(accesses: list[Access], everything: list[Access]) -> list[Access]:
+    """By threads that write nothing there: one that does simply has its own part of the line."""
+    writers = {tid for access in everything if access.op != "read" for tid in access.tids}
     written = {access.address for access in everything if access.op != "read"}
-    return [access for access in accesses if access.address not in written]
+    readers: dict[int, set[int]] = {}
+    for access in everything:
+        readers.setdefault(access.address, set()).update(access.tids)
+    return [
+        access
+        for access in accesses
+        if access.address not in written
+        and (len(readers[access.address]) > 1 or not readers[access.address] <= writers)
+    ]
 
 
 def _cure_for_false(situation: Situation, accesses: list[Access]) -> str:
     size, align, storage = situation.line_size, _alignment(situation), situation.object.storage
     if situation.interleaved and not situation.several_blocks:
-        chunk = max(size // accesses[0].size, 1)
+        chunk = max(size // (accesses[0].size or 8), 1)
         if situation.openmp:
             return (
                 "Threads work on alternate elements. Change the OpenMP chunk: use schedule(static) "

@@ -8,6 +8,7 @@ import numpy as np
 from hwcount.analysis.interleaving import Pattern, Spread, find_spread
 from hwcount.analysis.rules import FALSE, TRUE, UNJUDGED, UNSHARED, judge
 from hwcount.analysis.touches import Touches, touches_of, weigh
+from hwcount.analysis.transfers import from_other_cores, memory_totals
 from hwcount.columns import Column, groups, number_rows
 from hwcount.progress import Progress
 from hwcount.recording.model import Recording
@@ -36,15 +37,33 @@ def _filled_in(classes: Column, folded: Column, spread: Spread) -> Column:
     return np.where(classes == UNSHARED, folded, classes)
 
 
+def _written(touches: Touches, presumed: Column) -> Column:
+    """The hardware can sample the load of an update a hundred times as often as its store. So
+    bytes that two threads were seen to write count as written whenever they are used."""
+    places, _ = number_rows(touches.memory, touches.line, touches.first)
+    writers = places[touches.writes][
+        number_rows(places[touches.writes], touches.thread[touches.writes])[1]
+    ]
+    written: Column = (
+        touches.writes | presumed | (np.bincount(writers, minlength=len(places))[places] > 1)
+    )
+    return written
+
+
 class _Classifier:
     def __init__(self, recording: Recording, line_size: int) -> None:
         self._recording, self._line_size = recording, line_size
         self._routines = np.array([code.routine for code in recording.catalogue.code], np.int32)
+        # Someone wrote a line that came modified, and most often it is those who load it.
+        self._loads_only = memory_totals(recording, slice(None)).stores == 0
         self.classes = Classes(np.zeros(len(recording.accesses), np.uint8), {})
 
     def _judge(self, touches: Touches) -> Column:
         code = self._recording.accesses.code[touches.access]
-        return judge(touches, weigh(self._recording, touches), code, self._routines[code])
+        taken = from_other_cores(self._recording, touches.sample)
+        if self._recording.details is not None:
+            touches = replace(touches, writes=_written(touches, taken & self._loads_only))
+        return judge(touches, weigh(self._recording, touches), code, self._routines[code], taken)
 
     def _judge_spread(self, touches: Touches, classes: Column) -> None:
         objects, _ = number_rows(touches.object, touches.memory)

@@ -13,6 +13,7 @@ from hwcount.analysis.interleaving import Pattern
 from hwcount.analysis.results import ByteUse, Finding, Kind, LineMap, Location, SharedObject
 from hwcount.analysis.rules import FALSE, TRUE
 from hwcount.analysis.touches import Touches, touches_of
+from hwcount.analysis.weights import Weights
 from hwcount.columns import Column, groups, number_rows
 from hwcount.recording.model import Recording
 from hwcount.symbols.names import users_frame
@@ -42,7 +43,10 @@ def _kind(false: int, true: int) -> Kind:
 
 
 class FindingMaker:
-    def __init__(self, recording: Recording, classes: Classes, line_size: int) -> None:
+    def __init__(
+        self, recording: Recording, classes: Classes, weights: Weights, line_size: int
+    ) -> None:
+        self._weights = weights
         self._recording, self._classes, self._line_size = recording, classes, line_size
         self._contended = np.flatnonzero(classes.of_access >= FALSE).astype(np.int32)
         self._touches = touches_of(recording, _thinned(self._contended), line_size)
@@ -53,7 +57,7 @@ class FindingMaker:
         accesses = self._recording.accesses
         lines, _ = number_rows(accesses.address[rows] // np.uint64(self._line_size))
         uses, firsts = number_rows(lines, accesses.code[rows])
-        by_weight = firsts[np.argsort(np.bincount(uses, accesses.charged[rows]), kind="stable")]
+        by_weight = firsts[np.argsort(np.bincount(uses, self._weights.counts[rows]), kind="stable")]
         busiest_code = np.empty(lines.max() + 1, np.int32)
         busiest_code[lines[by_weight]] = accesses.code[rows[by_weight]]
         return (rows[part] for _, part in groups(busiest_code[lines]))
@@ -67,7 +71,7 @@ class FindingMaker:
             split = recording.catalogue.objects[number].is_region
             split &= number not in self._classes.interleavings
             for rows in self._split_region(whole) if split else [whole]:
-                if (count := int(recording.accesses.charged[rows].sum())) >= FEWEST_SAMPLES:
+                if (count := int(self._weights.counts[rows].sum())) >= FEWEST_SAMPLES:
                     yield number, rows, count
 
     def _object(self, number: int, blocks: Column) -> SharedObject:
@@ -102,7 +106,7 @@ class FindingMaker:
             own = replace(own, line=own.line % period)
         accesses = self._recording.accesses
         lines, firsts = number_rows(own.memory, own.line)
-        weights = np.bincount(lines, accesses.charged[own.access])
+        weights = np.bincount(lines, self._weights.counts[own.access])
         shows_both = np.bincount(lines, own.thread != own.thread[firsts][lines]) > 0
         row = firsts[(weights * np.where(shows_both, 10, 1)).argmax()]
         everyone = (
@@ -131,15 +135,15 @@ class FindingMaker:
 
     def finding(self, number: int, rows: Column, count: int) -> Finding:
         recording, classes, line_size = self._recording, self._classes.of_access, self._line_size
-        charged = rows[recording.accesses.charged[rows]]
-        true = int((classes[charged] == TRUE).sum())
+        counts = self._weights.counts
+        true = int(counts[rows][classes[rows] == TRUE].sum())
         kind, spread = _kind(count - true, true), self._classes.interleavings.get(number)
         period = spread.period if spread and spread.pattern is Pattern.PERIODIC else None
         starts = recording.accesses.address[rows] // np.uint64(line_size) * np.uint64(line_size)
         lines, line_counts = np.unique(starts, return_counts=True)
-        accesses, access_count = describe_accesses(recording, classes, rows, MOST_LISTED)
+        accesses, access_count = describe_accesses(recording, classes, counts, rows, MOST_LISTED)
         others = self._neighbours(number, rows)
-        neighbours, _ = describe_accesses(recording, classes, others, _MOST_NEIGHBOURS)
+        neighbours, _ = describe_accesses(recording, classes, counts, others, _MOST_NEIGHBOURS)
 
         own = touches_of(recording, _thinned(rows), line_size)
         busiest, address = self._on_busiest_line(own, period)
@@ -162,7 +166,7 @@ class FindingMaker:
         )
         return Finding(
             kind=kind,
-            share=count / len(recording.samples),
+            share=self._weights.share(rows),
             count=count,
             object=shared,
             cache_lines=lines[np.argsort(-line_counts, kind="stable")[:MOST_LISTED]].tolist(),

@@ -20,12 +20,12 @@ class Location:
 class Access:
     kind: Literal["false", "true"]
     address: int
-    size: int
+    size: int | None
     field: str | None
     op: str
     pid: int
     tids: list[int]
-    cpus: list[int]
+    cpus: list[int] | None
     nodes: list[int] | None
     count: int  # samples charged to it
     seen: int  # samples that showed it, charged or not
@@ -37,6 +37,7 @@ class Access:
     latency: float | None = None
     hitm_local: int | None = None
     hitm_remote: int | None = None
+    peer: int | None = None
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,19 @@ class Instruction:
 
 
 @dataclass(frozen=True)
+class MemoryTotals:
+    """Of a hardware source's samples."""
+
+    loads: int | None = None
+    stores: int | None = None
+    latency: float | None = None  # the mean for loads, in cycles
+    hitm_local: int | None = None
+    hitm_remote: int | None = None
+    peer_local: int | None = None
+    peer_remote: int | None = None
+
+
+@dataclass(frozen=True)
 class Summary:
     source: str
     unit: str
@@ -110,5 +124,6 @@ class Summary:
     seconds: float
     threads: int
     line_size: int
+    memory: MemoryTotals
     findings: list[Finding]
     instructions: list[Instruction]

@@ -35,7 +35,8 @@ def _reads_ahead_of_true(touches: Touches, lines: Column, routines: Column, true
     visit, _ = number_rows(lines, routines)
     goes_on_to_true = _part(visit, true) >= _LOOK_AHEAD_PART
     lost_to_true = 2 * _total(lines, true & touches.writes) >= _total(lines, touches.writes)
-    ahead: Column = ~touches.writes & goes_on_to_true & lost_to_true
+    unwritten = _total(number_rows(lines, touches.first)[0], touches.writes) == 0
+    ahead: Column = unwritten & goes_on_to_true & lost_to_true
     return ahead
 
 
@@ -74,14 +75,17 @@ def _same_bytes(touches: Touches, evidence: Evidence, code: Column, routines: Co
     return true
 
 
-def judge(touches: Touches, evidence: Evidence, code: Column, routines: Column) -> Column:
-    """`code` and `routines` are the instruction and the function of each touch."""
+def judge(
+    touches: Touches, evidence: Evidence, code: Column, routines: Column, taken: Column
+) -> Column:
+    """`code` and `routines` are the instruction and the function of each touch. `taken` is whether
+    the hardware saw its line come from another core: then one rival is enough."""
     classes = np.full(len(touches), UNSHARED, np.uint8)
-    rows = np.flatnonzero(evidence.rivals >= FEWEST_RIVALS)
+    rows = np.flatnonzero(evidence.rivals >= np.where(taken, 1, FEWEST_RIVALS))
     touches, evidence, routines = touches.take(rows), evidence.take(rows), routines[rows]
     true = _same_bytes(touches, evidence, code[rows], routines)
     pool, _ = number_rows(touches.object, routines)
     by_chance = evidence.rivals[:, None] * evidence.near_part
-    taking_turns = _avoided(pool, touches.sample, evidence.near_rivals, by_chance)
+    taking_turns = _avoided(pool, touches.sample, evidence.near_rivals, by_chance) & ~taken[rows]
     classes[rows] = np.where(taking_turns, UNSHARED, np.where(true, TRUE, FALSE))
     return classes

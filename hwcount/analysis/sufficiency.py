@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hwcount.analysis.classification import Classes
-from hwcount.analysis.rules import UNJUDGED
+from hwcount.analysis.rules import FALSE, UNJUDGED
+from hwcount.analysis.transfers import from_other_cores, memory_totals
 from hwcount.columns import groups
 from hwcount.recording.model import Recording
 
@@ -14,6 +15,7 @@ CLEAN_COVERAGE = 0.5
 CLEAN_CONCURRENT_SAMPLES = 100
 MOST_UNJUDGED = 0.5
 _NOTABLE_UNJUDGED = 0.05
+_NOTABLE_TRANSFERS = 10
 _NOTABLE_COVERAGE = 0.9
 _NOTABLE_CONCURRENCY = 0.25
 # The kernel's own account of user time is sampled at its tick, so it is only so good.
@@ -75,6 +77,23 @@ def _judge_spread(recording: Recording, classes: Classes, found: Sufficiency) ->
         )
 
 
+def _judge_hardware(recording: Recording, classes: Classes, found: Sufficiency) -> None:
+    accesses, totals = recording.accesses, memory_totals(recording, slice(None))
+    if totals.stores == 0:
+        found.doubts.append("No stores were sampled, so sharing that only writes cannot be seen.")
+    taken = from_other_cores(recording, accesses.sample)
+    open_count = int((taken & (classes.of_access < FALSE)).sum())
+    if open_count >= max(_NOTABLE_TRANSFERS, _NOTABLE_UNJUDGED * (totals.loads or 0)):
+        found.doubts.append(
+            f"{open_count:,} loads took their line from another core, with too few samples of "
+            "other threads on those lines to tell true sharing from false."
+        )
+    if (accesses.size[classes.of_access >= FALSE] == 0).any():
+        found.remarks.append(
+            "Without the code, the width of an access is unknown: only its first byte was compared."
+        )
+
+
 def _sampled_part(recording: Recording) -> float:
     run, total = recording.catalogue.run, len(recording.samples)
     sampled_seconds, user_seconds = total * run.period / 1e9, run.user_seconds or 0
@@ -119,4 +138,6 @@ def judge_sufficiency(recording: Recording, classes: Classes) -> Sufficiency:
     else:
         _judge_concurrency(recording, found)
         _judge_spread(recording, classes, found)
+    if recording.details is not None:
+        _judge_hardware(recording, classes, found)
     return found

@@ -1,6 +1,6 @@
 """The whole analysis, and its verdict."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from hwcount.analysis.findings import FindingMaker
 from hwcount.analysis.results import Finding, Instruction, Summary, Verdict
 from hwcount.analysis.rules import FALSE, TRUE
 from hwcount.analysis.sufficiency import judge_sufficiency
+from hwcount.analysis.transfers import from_other_cores, memory_totals
+from hwcount.analysis.weights import weights_of
 from hwcount.errors import UsageError
 from hwcount.progress import Progress
 from hwcount.recording.checks import LINE_SIZES
@@ -36,11 +38,14 @@ def _instructions(recording: Recording, classes: Classes) -> list[Instruction]:
         np.bincount(code, minlength=len(catalogue.code))
         for code in (recording.samples.code, *charged)
     )
-    rows = []
+    taken = from_other_cores(recording, np.arange(len(recording.samples)))
+    hitm = np.bincount(recording.samples.code[taken], minlength=len(catalogue.code))
+    knows_hitm, rows = "hitm" in catalogue.run.knows, []
     for number in np.lexsort((-samples, -(false + true)))[: np.count_nonzero(samples)].tolist():
         code, place = catalogue.code[number], own_frame(catalogue, number)[:3]
         counts = (int(samples[number]), int(false[number]), int(true[number]))
-        rows.append(Instruction(code.ip, *place, code.module, code.offset, *counts))
+        row = Instruction(code.ip, *place, code.module, code.offset, *counts)
+        rows.append(replace(row, hitm=int(hitm[number])) if knows_hitm else row)
     return rows
 
 
@@ -52,28 +57,28 @@ def _verdict(findings: list[Finding], doubts: list[str]) -> Verdict:
 
 
 def analyse(recording: Recording, options: Options, progress: Progress) -> tuple[Summary, Classes]:
-    run, total = recording.catalogue.run, len(recording.samples)
+    run, weights = recording.catalogue.run, weights_of(recording)
     line_size = options.line_size or run.line_size
     classes = classify(recording, line_size, progress)
     progress("Gathering findings", None)
-    maker, findings, minor = FindingMaker(recording, classes, line_size), [], []
+    maker, findings, minor = FindingMaker(recording, classes, weights, line_size), [], []
     for number, rows, count in maker.candidates():
-        if count / total >= options.min_share:
+        if (share := weights.share(rows)) >= options.min_share:
             findings.append(maker.finding(number, rows, count))
         else:
-            minor.append(count / total)
+            minor.append(share)
     findings.sort(key=lambda finding: -finding.share)
     sufficiency = judge_sufficiency(recording, classes)
     notes = [*sufficiency.doubts, *sufficiency.remarks, *run.notes]
     if minor:
         notes.append(
             f"Left out as under the minimum share of {options.min_share:g}: {len(minor)} of the "
-            f"findings, with {sum(minor):.1%} of the samples."
+            f"findings, with shares of {sum(minor):.1%} in all."
         )
     summary = Summary(
         source=run.source,
-        unit="samples",
-        total=total,
+        unit=weights.unit,
+        total=weights.total,
         lost=run.lost,
         throttled=run.throttled,
         coverage=sufficiency.coverage,
@@ -84,6 +89,7 @@ def analyse(recording: Recording, options: Options, progress: Progress) -> tuple
         seconds=run.seconds,
         threads=len(recording.catalogue.threads),
         line_size=line_size,
+        memory=memory_totals(recording, slice(None)),
         findings=findings,
         instructions=_instructions(recording, classes),
     )

@@ -53,7 +53,7 @@ def touches_of(recording: Recording, rows: Column, line_size: int) -> Touches:
     block, sample = recording.access_blocks[rows], accesses.sample[rows]
     position = accesses.address[rows] - blocks.address[block] + blocks.position[block]
     line, first = np.divmod(position.view(np.int64), line_size)
-    last = (first + accesses.size[rows] - 1).astype(np.int32)
+    last = (first + np.maximum(accesses.size[rows], 1) - 1).astype(np.int32)
     touches = Touches(
         rows,
         sample,

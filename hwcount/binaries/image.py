@@ -63,6 +63,11 @@ class Image:
         return None
 
     @property
+    def has_code(self) -> bool:
+        """A separate debug file has none."""
+        return any(segment.flags & _EXECUTABLE and segment.file_size for segment in self._segments)
+
+    @property
     def extent(self) -> tuple[int, int]:
         start = min((segment.address for segment in self._segments), default=0)
         return start, max((s.address + s.memory_size for s in self._segments), default=0)

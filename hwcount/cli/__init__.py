@@ -59,6 +59,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if "run" not in arguments:
         parser.print_help()
         return BAD_INPUT
+    if signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN:  # no command's status could be had
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     try:
         status: int = arguments.run(arguments)
         return status

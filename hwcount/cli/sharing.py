@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import hwcount
 from hwcount.cli import options, reporting, writing
 from hwcount.cli.progress_line import ProgressLine
-from hwcount.defaults import FREQUENCY, SOURCES
+from hwcount.defaults import SOURCES
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -17,9 +17,14 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add(
         "--frequency",
         type=int,
-        default=FREQUENCY,
         metavar="HZ",
-        help="samples a second of each thread's CPU time (default: %(default)s)",
+        help="samples a second of each thread's CPU time (default: 997; hardware 4000)",
+    )
+    add(
+        "--min-latency",
+        type=int,
+        metavar="CYCLES",
+        help="hardware: skip quicker loads (default: 30)",
     )
     reporting.declare(parser)
 
@@ -33,6 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
             duration=arguments.duration,
             source=arguments.source,
             frequency=arguments.frequency,
+            min_latency=arguments.min_latency,
             progress=progress,
             **reporting.options(arguments),
         )

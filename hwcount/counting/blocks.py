@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from typing import Literal, Self
 
@@ -11,13 +11,17 @@ from hwcount.counting.meters import ProcessMeter, ThreadMeter
 from hwcount.counting.plans import Missing, Plan, make_plan
 from hwcount.counting.tally import Tally, event_counts
 from hwcount.errors import UsageError
-from hwcount.kernel.threads import thread_ids
+from hwcount.kernel.threads import process_of, thread_ids
 
-Names = str | Sequence[str]
+Names = str | Iterable[str]
 
 
 def flattened(names: Sequence[Names]) -> list[str]:
-    return [n for some in names for n in (some if isinstance(some, list | tuple) else [some])]  # type: ignore[misc]
+    lists = (
+        some if isinstance(some, Iterable) and not isinstance(some, str) else [some]
+        for some in names
+    )
+    return [name for some in lists for name in some]
 
 
 class CountedBlock(Counts):
@@ -77,6 +81,7 @@ def count(
         raise UsageError(f"the scope is 'process', or 'thread' without a pid; not {scope!r}")
     if pid is not None and not (isinstance(pid, int) and thread_ids(pid)):
         raise UsageError(f"there is no process {pid!r}")
+    pid = pid and process_of(pid)
     return CountedBlock(make_plan(flattened(names), missing, kernel, pid or 0), scope, pid)
 
 

@@ -1,8 +1,6 @@
 """`hwcount.stat`: counting a command, or a running process, with all that it starts."""
 
-import math
 import os
-import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -12,16 +10,14 @@ from hwcount.counting.meters import Accounts, ProcessMeter, with_accounts
 from hwcount.counting.plans import Missing, Plan, is_accounted, make_plan
 from hwcount.counting.tally import Readings, Row, Tally, add_readings, event_counts, make_row
 from hwcount.counting.tasks import TaskCounters
-from hwcount.errors import EventUnavailable, UsageError
+from hwcount.errors import EventUnavailable
 from hwcount.kernel import accounts
 from hwcount.kernel.event import Flag
 from hwcount.kernel.interrupts import Interrupts
 from hwcount.kernel.refusals import explain_refusal
-from hwcount.kernel.targets import CommandLine, RunningProcess, command_words, find_program
+from hwcount.kernel.targets import CommandLine, RunningProcess, check_target, find_program
 from hwcount.kernel.threads import more_descriptors, process_of, thread_name
 from hwcount.kernel.tracing import TracedCommand
-
-_ROUND_SECONDS = 0.02
 
 
 class _Threads:
@@ -29,7 +25,7 @@ class _Threads:
 
     def __init__(self, plan: Plan) -> None:
         self._plan, self._accounted = plan, any(map(is_accounted, plan.natives))
-        self._open: dict[int, tuple[TaskCounters, Accounts | None]] = {}
+        self._open: dict[int, tuple[TaskCounters, Accounts | None, int | None]] = {}
         self.readings: list[Readings] = []
         self.rows: list[Row] = []
         self.failure: OSError | None = None
@@ -42,18 +38,22 @@ class _Threads:
     def born(self, tid: int, flags: Flag = Flag.NONE) -> None:
         self.ending(tid)
         try:
-            self._open[tid] = (TaskCounters(self._plan, [tid], flags), self._accounts(tid))
+            self._open[tid] = (
+                TaskCounters(self._plan, [tid], flags),
+                self._accounts(tid),
+                process_of(tid),
+            )
         except OSError as error:
             self.failure = error
 
     def ending(self, tid: int) -> None:
-        counters, before = self._open.pop(tid, (None, None))
+        counters, before, pid = self._open.pop(tid, (None, None, None))
         if counters and counters.events:
             self.readings.append(counters.read(tid))
             counters.close()
             own = with_accounts(self._plan, self.readings[-1], before, self._accounts(tid))
             name = thread_name(tid, tid)
-            self.rows.append(make_row(self._plan, own, pid=process_of(tid), tid=tid, thread=name))
+            self.rows.append(make_row(self._plan, own, pid=pid, tid=tid, thread=name))
 
     def close(self) -> None:
         for tid in list(self._open):
@@ -73,8 +73,7 @@ def _count_command(plan: Plan, argv: list[str], per_thread: bool) -> Tally:
             command.follow(threads.born, threads.ending)
         else:
             command.start()
-        while not command.finished(interrupts, _ROUND_SECONDS):
-            pass
+        command.wait(interrupts)
     total = add_readings(plan, threads.readings)
     total = with_accounts(plan, total, before, command.usage and accounts.of_usage(command.usage))
     notes = [*plan.notes, *command.notes]
@@ -92,9 +91,9 @@ def _count_process(plan: Plan, process: RunningProcess) -> Tally:
         Interrupts() as stops,
     ):
         process.start()
-        while not process.finished(stops):
-            time.sleep(_ROUND_SECONDS)
-        return replace(meter.tally(), command=process.command)
+        process.wait(stops, meter.keep_accounts)
+        tally = meter.tally()
+    return replace(tally, command=process.command, notes=[*tally.notes, *process.notes])
 
 
 def stat(
@@ -107,14 +106,11 @@ def stat(
     kernel: bool = False,
     missing: Missing = "raise",
 ) -> Counts:
-    """Run `command`, or watch the process `pid`, and count events in it and its children."""
-    names = [events] if isinstance(events, str) else events
-    if duration is not None and (pid is None or not 0 < duration < math.inf):
-        raise UsageError("a duration is a positive number of seconds, and goes with a process id")
-    if command is not None and pid is None:
-        words = command_words(command)
+    """Run `command`, or watch the process `pid`, and count events in it and in the children that
+    it starts from now on."""
+    names = [events] if isinstance(events, str) else list(events)
+    if (words := check_target(command, pid, duration)) is not None:
         return Counts(_count_command(make_plan(names, missing, kernel), words, per_thread))
-    if command is None and pid is not None and pid > 0:
-        process = RunningProcess(pid, duration)
-        return Counts(_count_process(make_plan(names, missing, kernel, pid), process))
-    raise UsageError("give either a command to run or the id of a running process")
+    assert pid
+    process = RunningProcess(pid, duration)
+    return Counts(_count_process(make_plan(names, missing, kernel, pid), process))

@@ -9,11 +9,11 @@ from functools import partial
 
 from hwcount.counting.plans import Plan, is_accounted
 from hwcount.counting.tally import Readings, Tally, add_readings, event_counts, make_row
-from hwcount.counting.tasks import TaskCounters, can_leave_children_out
+from hwcount.counting.tasks import TaskCounters
 from hwcount.errors import EventUnavailable, UsageError
 from hwcount.kernel import accounts
 from hwcount.kernel.counters import Reading, ThreadCounters, split_words
-from hwcount.kernel.event import Flag
+from hwcount.kernel.event import Flag, can_leave_children_out
 from hwcount.kernel.refusals import explain_refusal
 from hwcount.kernel.threads import open_on_threads, thread_ids, thread_name
 
@@ -89,14 +89,14 @@ class ProcessMeter:
             )
         if self._accounted and pid != os.getpid():
             self._notes.append(
-                "Those accounts lack child processes, and switches of ended threads."
+                "Those accounts lack children, ended threads' switches and the last 20 ms."
             )
         self._names = {tid: thread_name(pid, tid) for tid in self._counters.events}
         # The calling thread is read last now and first later, to keep this work out of its count.
         self._tids = sorted(self._names, key=threading.get_native_id().__eq__)
         self._thread_accounts = {tid: self._accounts(tid) for tid in self._tids}
         self._start = {tid: self._counters.read(tid) for tid in self._tids}
-        self._process_accounts = self._accounts()
+        self._process_accounts = self._latest_accounts = self._accounts()
         self._began = time.perf_counter()
 
     def _accounts(self, tid: int | None = None) -> Accounts | None:
@@ -105,12 +105,17 @@ class ProcessMeter:
                 return accounts.of_thread(self._pid, tid) if tid else accounts.of_process(self._pid)
         return None
 
+    def keep_accounts(self) -> None:
+        """They vanish with their process."""
+        self._latest_accounts = self._accounts() or self._latest_accounts
+
     def tally(self) -> Tally:
-        plan, seconds, whole = self._plan, time.perf_counter() - self._began, self._accounts()
+        plan, seconds = self._plan, time.perf_counter() - self._began
+        self.keep_accounts()
         now = {tid: self._counters.read(tid) for tid in reversed(self._tids)}
         changes = {tid: _since(now[tid], self._start[tid]) for tid in self._names}
         total = add_readings(plan, changes.values())
-        total = with_accounts(plan, total, self._process_accounts, whole)
+        total = with_accounts(plan, total, self._process_accounts, self._latest_accounts)
         rows = [
             make_row(
                 plan,

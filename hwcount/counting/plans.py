@@ -9,7 +9,7 @@ from hwcount.errors import EventUnavailable, UsageError
 from hwcount.events.names import SOFTWARE, Event, Native, Terms, resolve
 from hwcount.kernel.accounts import ACCOUNTED
 from hwcount.kernel.counters import LARGEST_GROUP
-from hwcount.kernel.event import TYPE_ACCOUNT, Attr
+from hwcount.kernel.event import TYPE_ACCOUNT, Attr, Flag
 from hwcount.kernel.pmus import core_pmus
 from hwcount.kernel.refusals import NO_PMU
 
@@ -38,7 +38,8 @@ def tried(event: Event) -> Event:
         terms, counted = [], False
         for factor, native in part:
             trial = try_group([native])
-            if trial.denied and native.pmu == SOFTWARE and native.attr.config in ACCOUNTED:
+            in_accounts = native.pmu == SOFTWARE and native.attr.config in ACCOUNTED
+            if trial.denied and in_accounts and not native.attr.flags & Flag.EXCLUDE_USER:
                 native = native._replace(attr=Attr(TYPE_ACCOUNT, native.attr.config))
             elif trial.failure:
                 return replace(event, absent=trial.failure)
@@ -111,7 +112,7 @@ def make_plan(names: Sequence[str], missing: Missing, kernel: bool, pid: int = 0
     if accounted := [e.name for e in plan.events if e.parts and is_accounted(e.parts[0][0][1])]:
         plan.notes.append(
             f"{', '.join(accounted)}: from the kernel's own accounts, as perf_event_open may not "
-            "count that here. Kernel mode is included."
+            "count that here. They include kernel mode; new threads are in the total, but no row."
         )
     return plan
 

@@ -93,7 +93,7 @@ class Region:
             inspect.isasyncgenfunction,
         )
         if any(test(function) for test in lazy):
-            raise UsageError(f"{function.__name__} returns before it works; use `with` inside it")
+            raise UsageError(f"{function!r} returns before it works; use `with` inside it")
 
         @functools.wraps(function)
         def counted(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
@@ -124,7 +124,7 @@ class Regions:
         except (KeyError, TypeError):
             pass
         if callable(name):
-            return self(name.__qualname__)(name)
+            return self(getattr(name, "__qualname__", repr(name)))(name)
         if not isinstance(name, str):
             raise UsageError(f"a region is named by a string, not by {name!r}")
         return self._regions.setdefault(name, Region(self._book, name))

@@ -1,13 +1,11 @@
 """Counters on any threads, which the threads that they start may inherit."""
 
-import errno
 import fcntl
 import os
 import struct
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from functools import cache
 
 from hwcount.counting.plans import Plan, is_accounted
 from hwcount.events.names import Native
@@ -15,25 +13,11 @@ from hwcount.kernel.counters import Reading
 from hwcount.kernel.event import (
     ENABLE,
     READ_TIMES,
-    SOFTWARE_DUMMY,
-    TYPE_SOFTWARE,
-    Attr,
     Flag,
     open_event,
 )
 
-DUMMY = Attr(TYPE_SOFTWARE, SOFTWARE_DUMMY, Flag.EXCLUDE_KERNEL | Flag.EXCLUDE_HV)
 _READING = struct.Struct("=QQQ")
-
-
-@cache
-def can_leave_children_out() -> bool:
-    flags = DUMMY.flags | Flag.INHERIT | Flag.INHERIT_THREAD
-    try:
-        os.close(open_event(replace(DUMMY, flags=flags), 0))
-    except OSError as error:
-        return error.errno != errno.EINVAL
-    return True
 
 
 def _read(event: int) -> Reading | None:

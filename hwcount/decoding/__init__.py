@@ -6,15 +6,20 @@ from hwcount.decoding.instruction import Architecture
 from hwcount.errors import SourceUnavailable
 
 
-def host_architecture() -> Architecture:
-    # Each imports a decoder that is installed only on its own architecture.
-    machine = platform.machine()
-    if machine == "x86_64":
+def architecture_named(machine: str) -> Architecture | None:
+    """None without a decoder: that for x86-64 is built only for x86-64."""
+    if machine == platform.machine() == "x86_64":
         from hwcount.decoding.x86_64 import X86_64
 
         return X86_64()
-    if machine == "aarch64":
+    if machine in ("aarch64", "arm64"):
         from hwcount.decoding.aarch64 import AArch64
 
         return AArch64()
-    raise SourceUnavailable(f"hwcount samples x86-64 and aarch64 programs, not {machine}")
+    return None
+
+
+def host_architecture() -> Architecture:
+    if architecture := architecture_named(platform.machine()):
+        return architecture
+    raise SourceUnavailable(f"hwcount samples x86-64 and aarch64, not {platform.machine()}")

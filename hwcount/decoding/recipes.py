@@ -198,3 +198,20 @@ def make_recipe(architecture: Architecture, path: Path, has_frame_pointer: bool)
     ]
     ip = steps[max(here - 1, 0) if blamed is None else blamed].address
     return Recipe(ip, charged, bool(charged or not own), witnesses[:MOST_WITNESSES], lessons)
+
+
+def access_at(architecture: Architecture, path: Path) -> tuple[int, int] | None:
+    """The size and op of the sampled instruction's own access; an update if a store follows."""
+    replay = Replay([architecture.stack_pointer])
+    for number, step in enumerate(path.future):
+        replay.run(number, architecture.lift(step.code, step.address))
+        if not replay.touches:
+            return None
+    own = max(
+        (touch for touch in replay.touches if touch.step == 0),
+        key=lambda touch: not (touch.address and replay.in_frame(touch.address)),
+    )
+    same = [
+        t for t in replay.touches if own.address and (t.address, t.size) == (own.address, own.size)
+    ]
+    return own.size, own.op | (WRITE if any(touch.op & WRITE for touch in same) else 0)

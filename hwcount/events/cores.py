@@ -1,6 +1,7 @@
 """Which tables apply to a CPU: the shipped ones, and the user's on top."""
 
 import os
+import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import cache
@@ -49,9 +50,8 @@ def _layers(name: str | None) -> Iterator[Layer]:
 
 
 def core_named(name: str) -> Core:
-    name = "-".join(name.lower().replace("_", " ").split())
-    by_spelling = {known.lower().replace("-", ""): known for known in core_names()}
-    if not (known := by_spelling.get(name.replace("-", ""))):
+    by_spelling = {re.sub(r"[\W_]", "", known.lower()): known for known in core_names()}
+    if not (known := by_spelling.get(re.sub(r"[\W_]", "", name.lower()))):
         raise UsageError(f"there is no table for {name!r}; try one of {', '.join(core_names())}")
     titles = (table.core[known].title for table in _all_tables() if known in table.core)
     return Core(known, next(filter(None, titles), known), _layers(known))

@@ -65,7 +65,8 @@ class Core:
                 preset_name(n): PresetEntry(absent=without.because) for n in without.presets
             }
         for name, preset in presets.items():
-            self.entries[name] = preset
+            if preset.exact or preset.approximate or preset.absent or name not in self.entries:
+                self.entries[name] = preset
             self.meanings[name] = preset.means or self.meanings.get(name, "")
             self.always |= {name} if preset.always else set()
 

@@ -62,13 +62,14 @@ class RegionTotals:
     """They outlive the counters, which only handles keep open."""
 
     def __init__(self, words: int) -> None:
-        self._start, self._total = ffi.new("int64_t[]", words), ffi.new("int64_t[]", words)
-        start, total = (ffi.cast("uint64_t *", array) for array in (self._start, self._total))
-        self._region = ffi.new("struct hwc_region *", {"start": start, "total": total})
+        self._total = ffi.new("int64_t[]", words)
+        self._region = ffi.new(
+            "struct hwc_region *", {"total": ffi.cast("uint64_t *", self._total)}
+        )
 
     def handle(self, counters: ThreadCounters) -> Any:
-        self._region.counters, self._region.depth = counters.handle, 0
-        return ffi.gc(self._region, lambda _, kept=(self, counters): None)
+        self._region.counters = counters.handle
+        return ffi.gc(self._region, lambda own, kept=(self, counters): lib.hwc_region_close(own))
 
     @property
     def calls(self) -> int:

@@ -1,8 +1,11 @@
 """perf_event_open, with the names and numbers of <linux/perf_event.h>."""
 
+import errno
+import os
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntFlag
+from functools import cache
 
 from hwcount.kernel._native import lib
 from hwcount.kernel.calls import checked
@@ -28,6 +31,7 @@ class Flag(IntFlag):
     ENABLE_ON_EXEC = 1 << 12
     TASK = 1 << 13
     WATERMARK = 1 << 14
+    PRECISE = 1 << 15  # times a level of up to 3
     MMAP_DATA = 1 << 17
     SAMPLE_ID_ALL = 1 << 18
     MMAP2 = 1 << 23
@@ -41,13 +45,23 @@ class Sample(IntFlag):
     IP = 1 << 0
     TID = 1 << 1
     TIME = 1 << 2
+    ADDR = 1 << 3
     CPU = 1 << 7
+    PERIOD = 1 << 8
     REGS_USER = 1 << 12
     STACK_USER = 1 << 13
+    WEIGHT = 1 << 14
+    DATA_SRC = 1 << 15
+    WEIGHT_STRUCT = 1 << 24
 
 
 # The 96-byte form, which every kernel since 3.7 takes. "x" skips what we leave at zero.
-_ATTR = struct.Struct("=IIQQQQQI4xQQ8xQIi")
+_ATTR = struct.Struct("=IIQQQQQI4xQQQQIi")
+_ORDER = (
+    *("config", "period", "sample_type", "read_format", "flags", "wakeup", "config1", "config2"),
+    *("branch_type", "registers", "stack_bytes", "clock"),
+)
+SMALLEST_ATTR = 64
 
 
 @dataclass(frozen=True)
@@ -64,25 +78,31 @@ class Attr:
     read_format: int = 0
     config1: int = 0
     config2: int = 0
+    branch_type: int = 0
 
     def pack(self) -> bytes:
-        return _ATTR.pack(
-            self.type,
-            _ATTR.size,
-            self.config,
-            self.period,
-            self.sample_type,
-            self.read_format,
-            self.flags,
-            self.wakeup,
-            self.config1,
-            self.config2,
-            self.registers,
-            self.stack_bytes,
-            self.clock,
-        )
+        return _ATTR.pack(self.type, _ATTR.size, *(getattr(self, name) for name in _ORDER))
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> "Attr":
+        """Of any size: later kernels only add to its end."""
+        kind, _, *values = _ATTR.unpack_from(packed.ljust(_ATTR.size, b"\0"))
+        return cls(kind, **dict(zip(_ORDER, values, strict=True)))
+
+
+DUMMY = Attr(TYPE_SOFTWARE, SOFTWARE_DUMMY, Flag.EXCLUDE_KERNEL | Flag.EXCLUDE_HV)
 
 
 def open_event(attr: Attr, tid: int, cpu: int = -1, group: int = -1) -> int:
     """Return a descriptor, or raise OSError."""
     return checked(lib.hwc_event_open(attr.pack(), tid, cpu, group))
+
+
+@cache
+def can_leave_children_out() -> bool:
+    flags = DUMMY.flags | Flag.INHERIT | Flag.INHERIT_THREAD
+    try:
+        os.close(open_event(replace(DUMMY, flags=flags), 0))
+    except OSError as error:
+        return error.errno != errno.EINVAL
+    return True

@@ -4,11 +4,10 @@ import errno
 import fcntl
 import mmap
 import os
-import select
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 from hwcount.kernel._native import ffi, lib
 from hwcount.kernel.calls import checked
@@ -18,64 +17,71 @@ from hwcount.kernel.topology import online_cpus
 # What the kernel lets any user lock for each CPU, by default.
 RING_BYTES = 512 << 10
 SMALLEST_RING_BYTES = max(16 << 10, mmap.PAGESIZE)
+# The groups of events to open on a CPU. The first event owns the ring.
+Groups: TypeAlias = Callable[[int], Sequence[Sequence[Attr]]]
 
 
 class RingMemoryError(OSError):
     """The limit on locked memory leaves no room for the rings."""
 
 
-def _map_ring(event: int, size: int) -> Any:
-    ring = ffi.new("struct hwc_ring *")
-    result = lib.hwc_ring_map(ring, event, size)
-    if -result in (errno.EPERM, errno.ENOMEM):
-        raise RingMemoryError(-result, os.strerror(-result))
-    checked(result)
-    return ring
-
-
-def _detuned(attr: Attr, cpu: int) -> Attr:
-    """With periods up to 1.6% apart, the CPUs' timers drift past each other. So now and then two
-    threads are sampled at almost the same moment, which shows whether they take turns."""
-    return replace(attr, period=attr.period + attr.period * ((7 * cpu + 4) % 16 - 8) // 500)
-
-
 class Rings:
     """An inherited event can be mapped only if it is tied to a CPU, hence one for each."""
 
-    def __init__(self, attr: Attr, tids: Iterable[int]) -> None:
-        tids, size = list(tids), RING_BYTES
+    def __init__(
+        self, groups: Groups, tids: Iterable[int], flags: int = 0, aux: bool = False
+    ) -> None:
+        """`flags` are added to every event's. With `aux`, half of each ring is an AUX area."""
+        self._flags, self._aux, self.ring_bytes = flags, aux, RING_BYTES
+        tids = list(tids)
         while True:
             try:
-                self._open(attr, tids, size)
+                self._open(groups, tids)
                 break
             except RingMemoryError:
-                size //= 2
-                if size < SMALLEST_RING_BYTES:
+                self.ring_bytes //= 2
+                if self.ring_bytes < SMALLEST_RING_BYTES << 2 * aux:
                     raise
-        self.ring_bytes = size
-        self._buffer = bytearray(size * len(self._rings))
 
-    def _open(self, attr: Attr, tids: list[int], size: int) -> None:
-        attr = replace(attr, flags=attr.flags | Flag.WATERMARK, wakeup=size // 4)
-        self._events: list[int] = []
-        self._rings: list[Any] = []
-        self._poll = select.poll()
+    def _open_group(
+        self, group: Sequence[Attr], tid: int, cpu: int, cleanup: ExitStack
+    ) -> list[int]:
+        events: list[int] = []
+        for attr in group:
+            flags = attr.flags | self._flags | Flag.DISABLED * (not events)
+            if not attr.wakeup:
+                flags, attr = flags | Flag.WATERMARK, replace(attr, wakeup=self.ring_bytes // 4)
+            events.append(open_event(replace(attr, flags=flags), tid, cpu, [*events, -1][0]))
+            cleanup.callback(os.close, events[-1])
+        self._leaders.append(events[0])
+        return events
+
+    def _map(self, owner: int, cpu: int, cleanup: ExitStack) -> None:
+        ring = ffi.new("struct hwc_ring *", {"event": owner, "cpu": cpu})
+        ring.data_size = self.ring_bytes >> self._aux
+        ring.aux_size = ring.data_size * self._aux
+        cleanup.callback(lib.hwc_ring_unmap, ring)
+        result = lib.hwc_ring_map(ring)
+        if -result in (errno.EPERM, errno.ENOMEM):
+            raise RingMemoryError(-result, os.strerror(-result))
+        checked(result)
+        self.handles.append(ring)
+
+    def _open(self, groups: Groups, tids: list[int]) -> None:
+        self._leaders: list[int] = []
+        self.handles: list[Any] = []
         with ExitStack() as cleanup:
             for cpu in online_cpus():
-                opened = len(self._events)
+                events = []
                 for tid in tids:
                     with suppress(ProcessLookupError):
-                        self._events.append(open_event(_detuned(attr, cpu), tid, cpu))
-                        cleanup.callback(os.close, self._events[-1])
-                if len(self._events) == opened:
+                        for group in groups(cpu):
+                            events += self._open_group(group, tid, cpu, cleanup)
+                if not events:
                     raise ProcessLookupError(errno.ESRCH, os.strerror(errno.ESRCH))
-                owner, *others = self._events[opened:]
-                ring = _map_ring(owner, size)
-                cleanup.callback(lib.hwc_ring_unmap, ring)
-                self._rings.append(ring)
-                self._poll.register(owner, select.POLLIN)
-                for event in others:
-                    fcntl.ioctl(event, SET_OUTPUT, owner)
+                self._map(events[0], cpu, cleanup)
+                for event in events[1:]:
+                    fcntl.ioctl(event, SET_OUTPUT, events[0])
             self._cleanup = cleanup.pop_all()
 
     def close(self) -> None:
@@ -88,23 +94,10 @@ class Rings:
         self.close()
 
     def enable(self) -> None:
-        for event in self._events:
+        for event in self._leaders:
             fcntl.ioctl(event, ENABLE)
 
     def disable(self) -> None:
-        for event in self._events:
+        """This also flushes what the hardware has kept back."""
+        for event in self._leaders:
             fcntl.ioctl(event, DISABLE)
-
-    def wait(self, seconds: float) -> None:
-        """Sleep until a ring is filling up, for `seconds` at most."""
-        for event, state in self._poll.poll(seconds * 1000):
-            # An event whose thread has ended would wake us for ever.
-            if state & select.POLLHUP:
-                self._poll.unregister(event)
-
-    def drain(self) -> memoryview:
-        """Every waiting record, ring after ring. The next call overwrites them."""
-        start, used = ffi.from_buffer(self._buffer), 0
-        for ring in self._rings:
-            used += lib.hwc_ring_drain(ring, start + used)
-        return memoryview(self._buffer)[:used]

@@ -6,9 +6,10 @@ import os
 import resource
 import shutil
 import signal
+import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
@@ -19,6 +20,7 @@ from hwcount.errors import CommandNotFound, CommandNotRunnable, Error, UsageErro
 from hwcount.kernel.child import PausedChild
 from hwcount.kernel.interrupts import Interrupts
 
+_POLL_SECONDS = 0.02
 Word: TypeAlias = str | os.PathLike[str]
 CommandLine: TypeAlias = Word | Sequence[Word]
 
@@ -30,6 +32,19 @@ def command_words(command: CommandLine) -> list[str]:
     if any("\0" in os.fspath(word) for word in words):
         raise UsageError("a command cannot hold a null character")
     return [os.fspath(word) for word in words]
+
+
+def check_target(
+    command: CommandLine | None, pid: int | None, duration: float | None
+) -> list[str] | None:
+    """The words of the command, or None if the target is a process."""
+    if duration is not None and (pid is None or not 0 < duration < math.inf):
+        raise UsageError("a duration is a positive number of seconds, and goes with a process id")
+    if command is not None and pid is None:
+        return command_words(command)
+    if command is None and isinstance(pid, int) and pid > 0:
+        return None
+    raise UsageError("give either a command to run or the id of a running process")
 
 
 def find_program(name: str) -> str:
@@ -80,7 +95,7 @@ class Command:
         self.usage: resource.struct_rusage | None = None
         self.seconds = self._started = 0.0
         self.notes: list[str] = []
-        self._ended = threading.Event()
+        self._ended, self._reaped = threading.Event(), False
 
     @property
     def user_seconds(self) -> float | None:
@@ -110,25 +125,28 @@ class Command:
     def _reap(self) -> None:
         if self._started:
             self._ended.wait()
-        _, state, self.usage = os.wait4(self.pid, 0)
+        self._reaped = True
+        try:
+            _, state, self.usage = os.wait4(self.pid, 0)
+        except ChildProcessError:
+            return self.notes.append("The exit status is unknown, because SIGCHLD is ignored here.")
         self.status = code = os.waitstatus_to_exitcode(state)
         if code < 0:
             self.status = 128 - code
             name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"
             self.notes.append(f"The program was ended by {name}; this is its run until then.")
 
-    def finished(self, interrupts: Interrupts, patience: float = 0) -> bool:
-        if self._ended.wait(patience):
-            self._reap()
-            return True
-        for number in interrupts.to_pass_on():
-            os.kill(self.pid, number)
-        return False
+    def wait(self, interrupts: Interrupts) -> None:
+        while not self._ended.wait(_POLL_SECONDS):
+            for number in interrupts.to_pass_on():
+                os.kill(self.pid, number)
+        self._reap()
 
     def close(self) -> None:
         self._child.close()
-        if self.status is None:
-            os.kill(self.pid, signal.SIGKILL)
+        if not self._reaped:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGKILL)
             self._reap()
 
 
@@ -136,16 +154,16 @@ class RunningProcess:
     """It is only watched: an interrupt or the end of `duration` leaves it running."""
 
     status = None
-    notes: Sequence[str] = ()
 
     def __init__(self, pid: int, duration: float | None) -> None:
         self.pid, self._duration = pid, duration or math.inf
         self.user_seconds: float | None = None
         try:
             self._process = psutil.Process(pid)
-            self.command = self._process.cmdline()
+            self.command, older = self._process.cmdline(), len(self._process.children())
         except (psutil.NoSuchProcess, OverflowError):
             raise UsageError(f"there is no process {pid}") from None
+        self.notes = [f"Children that it already had are left out: {older}."] * bool(older)
 
     def _user_time(self) -> float | None:
         with suppress(psutil.NoSuchProcess):
@@ -157,9 +175,25 @@ class RunningProcess:
         self._deadline = time.monotonic() + self._duration
         self._user_time_before = self._user_time()
 
-    def finished(self, interrupts: Interrupts) -> bool:
-        now = self._user_time()
-        if now is None or self._user_time_before is None:
-            return True
-        self.user_seconds = now - self._user_time_before
-        return bool(interrupts.received) or time.monotonic() >= self._deadline
+    def wait(self, interrupts: Interrupts, meanwhile: Callable[[], None] = lambda: None) -> None:
+        while (now := self._user_time()) is not None and self._user_time_before is not None:
+            self.user_seconds = now - self._user_time_before
+            if interrupts.received or time.monotonic() >= self._deadline:
+                return
+            meanwhile()
+            time.sleep(_POLL_SECONDS)
+
+
+class OwnProcess:
+    """This one, from now on."""
+
+    status = None
+    notes: Sequence[str] = ()
+
+    def __init__(self) -> None:
+        self.pid, self.command = os.getpid(), list(sys.orig_argv)
+        self._user_time_before = os.times().user
+        self.user_seconds: float | None = None
+
+    def end(self) -> None:
+        self.user_seconds = os.times().user - self._user_time_before

@@ -1,7 +1,7 @@
 """What sysfs says of this machine's CPUs."""
 
 from collections.abc import Iterable
-from itertools import groupby
+from itertools import chain, groupby, islice
 from pathlib import Path
 
 ROOT = Path("/")  # tests put a made-up machine here
@@ -12,9 +12,10 @@ def cpu_folder() -> Path:
     return ROOT / "sys/devices/system/cpu"
 
 
-def parse_cpu_list(text: str) -> list[int]:
+def parse_cpu_list(text: str, limit: int = 1 << 20) -> list[int]:
     spans = [span.split("-") for span in text.strip().split(",") if span]
-    return [cpu for span in spans for cpu in range(int(span[0]), int(span[-1]) + 1)]
+    ranges = [range(int(span[0]), min(int(span[-1]) + 1, limit)) for span in spans]
+    return list(islice(chain.from_iterable(ranges), limit))
 
 
 def cpu_list(cpus: Iterable[int]) -> str:

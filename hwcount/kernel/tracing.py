@@ -64,7 +64,7 @@ class TracedCommand(Command):
         waiting = os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT | _OWN_TRACEES)
         assert waiting
         if waiting.si_pid == self.pid and waiting.si_code != os.CLD_TRAPPED:
-            return False  # the command's status is left for `finished`
+            return False  # the command's status is left for `wait`
         tid, status = os.waitpid(waiting.si_pid, _OWN_TRACEES)
         if os.WIFSTOPPED(status):
             self._resume(tid, status)

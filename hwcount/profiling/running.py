@@ -1,6 +1,5 @@
 """Making a profile, of a run or from a file."""
 
-import math
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -9,14 +8,16 @@ from hwcount.analysis.summary import Options
 from hwcount.container import reading
 from hwcount.counting import file as counts_file
 from hwcount.counting.counts import Counts
-from hwcount.defaults import FREQUENCY, MIN_SHARE, SOURCES
-from hwcount.errors import UsageError
-from hwcount.kernel.targets import CommandLine, command_words
+from hwcount.defaults import MIN_SHARE
+from hwcount.errors import RecordingError
+from hwcount.kernel.targets import CommandLine, check_target
+from hwcount.profiling.choosing import choose_sampler
 from hwcount.profiling.profile import Profile
 from hwcount.progress import Progress, silent
 from hwcount.recording.file import read_recording
 from hwcount.recording.naming import record
-from hwcount.sources.timer import sample_command, sample_process
+from hwcount.sources.perf_data.reading import is_perf_data, read_perf_data
+from hwcount.sources.watching import sample_command, sample_process
 
 
 def sharing(
@@ -25,7 +26,8 @@ def sharing(
     pid: int | None = None,
     duration: float | None = None,
     source: str = "auto",
-    frequency: int = FREQUENCY,
+    frequency: int | None = None,
+    min_latency: int | None = None,
     line_size: int | None = None,
     min_share: float = MIN_SHARE,
     no_source_text: bool = False,
@@ -38,16 +40,12 @@ def sharing(
     A process is watched until it ends, for `duration` seconds, or until Ctrl-C.
     """
     options = Options(min_share, line_size)
-    if source not in SOURCES:
-        raise UsageError(f"the source must be one of {', '.join(SOURCES)}, not {source!r}")
-    if duration is not None and (pid is None or not 0 < duration < math.inf):
-        raise UsageError("a duration is a positive number of seconds, and goes with a process id")
-    if command is not None and pid is None:
-        capture = sample_command(command_words(command), frequency, progress)
-    elif command is None and pid is not None and pid > 0:
-        capture = sample_process(pid, duration, frequency, progress)
+    sampler = choose_sampler(source, frequency, min_latency)
+    if (words := check_target(command, pid, duration)) is not None:
+        capture = sample_command(words, sampler, progress)
     else:
-        raise UsageError("give either a command to run or the id of a running process")
+        assert pid
+        capture = sample_process(pid, duration, sampler, progress)
     capture = replace(
         capture, run=replace(capture.run, line_size=line_size or capture.run.line_size)
     )
@@ -56,17 +54,32 @@ def sharing(
     return Profile(recording, options, progress)
 
 
+def _start_of(path: Path) -> bytes:
+    try:
+        if path.is_fifo() or path.is_char_device():
+            raise RecordingError(f"{path} is not a regular file; save the recording to one first")
+        with path.open("rb") as file:
+            return file.read(8)
+    except OSError as error:
+        raise RecordingError(f"cannot read {path}: {error.strerror}") from error
+
+
 def load(
     path: str | os.PathLike[str],
     *,
+    binaries: str | os.PathLike[str] | None = None,
     line_size: int | None = None,
     min_share: float = MIN_SHARE,
     no_source_text: bool = False,
     progress: Progress = silent,
 ) -> Profile | Counts:
-    """Open a recording: a Profile from `hwcount sharing -o`, or Counts from `hwcount stat -o`."""
+    """Open a Profile from `hwcount sharing -o`, `perf c2c record` or `perf mem record`, or Counts
+    from `hwcount stat -o`. `binaries` is a folder in which to look for a perf.data's programs."""
     options = Options(min_share, line_size)
     progress("Reading the recording", None)
+    if is_perf_data(_start_of(Path(path))):
+        capture = read_perf_data(Path(path), None if binaries is None else Path(binaries), progress)
+        return Profile(record(capture, not no_source_text, progress), options, progress)
     with reading(Path(path)) as archive:
         if counts_file.MEMBER in archive.namelist():
             return Counts(counts_file.read_tally(archive))

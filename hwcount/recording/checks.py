@@ -45,9 +45,11 @@ def find_fault(recording: Recording) -> str | None:
         and _within(accesses.sample, len(samples))
         and _within(accesses.code, code)
         and _within(accesses.op, 4)
-        and bool(accesses.op.all() and accesses.size.all())
+        and bool(accesses.op.all())
         and len(recording.access_blocks) == len(accesses)
         and _within(recording.access_blocks, len(blocks)),
+        "details": recording.details is None
+        or all(len(column) == len(samples) for column in recording.details.columns().values()),
         "blocks": _within(blocks.object, len(names.objects)) and _within(blocks.allocation, chains),
         "context switches": _rising(stints.thread) and _within(stints.thread, threads),
         "code names": all(instruction.frames for instruction in names.code)

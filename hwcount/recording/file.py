@@ -10,7 +10,7 @@ from hwcount.container import read_json, write_json, writing
 from hwcount.errors import RecordingError
 from hwcount.recording.checks import find_fault
 from hwcount.recording.model import Catalogue, Recording
-from hwcount.sources.tables import Accesses, Samples, Stints
+from hwcount.sources.tables import Accesses, Details, Samples, Stints
 from hwcount.symbols.names import Blocks
 
 _CATALOGUE = "catalogue.json"
@@ -28,16 +28,18 @@ _COLUMNS = {
         **{"memory": "<i4", "position": "<u8", "allocation": "<i4"},
     },
     "stints": {"thread": "<i4", "start": "<i8", "end": "<i8"},
+    "details": {"latency": "<u4", "data_source": "<u8", "period": "<u8"},
 }
 
 
 def write_recording(recording: Recording, path: Path) -> None:
-    tables = {name: getattr(recording, name).columns() for name in _COLUMNS}
+    present = [name for name in _COLUMNS if getattr(recording, name) is not None]
+    tables = {name: getattr(recording, name).columns() for name in present}
     tables["accesses"]["block"] = recording.access_blocks
     with writing(path) as archive:
         write_json(archive, _CATALOGUE, recording.catalogue)
-        for table, kinds in _COLUMNS.items():
-            for name, kind in kinds.items():
+        for table in present:
+            for name, kind in _COLUMNS[table].items():
                 column = np.ascontiguousarray(tables[table][name], kind)
                 archive.writestr(f"{table}/{name}", column.view(np.uint8).data)
 
@@ -56,6 +58,7 @@ def read_recording(archive: ZipFile, path: Path) -> Recording:
         access_blocks,
         Blocks(**columns("blocks")),
         Stints(**columns("stints")),
+        Details(**columns("details")) if "details/latency" in archive.namelist() else None,
     )
     if fault := find_fault(recording):
         raise RecordingError(f"{path} is damaged: its {fault} do not fit together")

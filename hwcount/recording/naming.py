@@ -41,4 +41,5 @@ def record(capture: Capture, source_text: bool, progress: Progress) -> Recording
         data.access_blocks[by_sample],
         data.blocks,
         replace(stints, start=stints.start - start, end=stints.end - start),
+        None if capture.details is None else capture.details.take(by_time),
     )

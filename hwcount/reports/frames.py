@@ -1,6 +1,8 @@
 """DataFrames. Import this only when one is asked for: pandas is slow to load."""
 
+from collections.abc import Sequence
 from dataclasses import fields
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,12 +11,35 @@ from hwcount.analysis.accesses import OP_NAMES, own_frame
 from hwcount.analysis.classification import Classes
 from hwcount.analysis.results import Instruction, Summary
 from hwcount.analysis.rules import FALSE, TRUE
+from hwcount.columns import Column
 from hwcount.recording.model import Recording
+from hwcount.sources.data_sources import LEVELS, REMOTE, DataSources
+from hwcount.sources.tables import Details
 
 
 def instruction_frame(summary: Summary) -> pd.DataFrame:
     names = [field.name for field in fields(Instruction)]
     return pd.DataFrame(map(vars, summary.instructions), columns=names).convert_dtypes()
+
+
+def _named(codes: Column, names: Sequence[str | None]) -> "pd.Categorical[Any]":
+    """Code 0 stands for none."""
+    return pd.Categorical.from_codes(codes.astype(np.int8) - 1, pd.Index(list(map(str, names[1:]))))
+
+
+def _hardware_columns(recording: Recording) -> pd.DataFrame:
+    """Empty values where the source is not the hardware."""
+    nothing = np.zeros(len(recording.samples), np.uint64)
+    details = Details(nothing, nothing, nothing) if recording.details is None else recording.details
+    sources = DataSources(details.data_source)
+    transfers = np.where(sources.peer, sources.peer + REMOTE, sources.hitm)
+    return pd.DataFrame(
+        {
+            "latency": pd.Series(details.latency, dtype="UInt32").replace(0, pd.NA),
+            "level": _named(sources.levels, LEVELS),
+            "hitm": _named(transfers, (None, "local", "remote", "peer", "remote peer")),
+        }
+    )
 
 
 def sample_frame(recording: Recording, classes: Classes) -> pd.DataFrame:
@@ -29,7 +54,7 @@ def sample_frame(recording: Recording, classes: Classes) -> pd.DataFrame:
     data = pd.DataFrame(
         {
             "address": pd.array(accesses.address[rows], "UInt64"),
-            "size": pd.array(accesses.size[rows], "UInt16"),
+            "size": pd.Series(accesses.size[rows], dtype="UInt16").replace(0, pd.NA),
             "op": pd.Series(accesses.op[rows]).map(OP_NAMES).astype("category"),
             "object": labels.array[recording.blocks.object[recording.access_blocks[rows]]],
             "kind": pd.Series(classes.of_access[rows])
@@ -37,10 +62,12 @@ def sample_frame(recording: Recording, classes: Classes) -> pd.DataFrame:
             .astype("category"),
         }
     ).set_axis(pd.Index(accesses.sample[rows]))
+    cpus = pd.Series(samples.cpu, dtype="Int32").replace(-1, pd.NA)
+    nodes = pd.Series(catalogue.run.nodes, dtype="Int32")
     parts = [
         pd.DataFrame({"time": samples.time / 1e9}),
         threads.take(samples.thread).reset_index(drop=True),
-        pd.DataFrame({"cpu": samples.cpu}),
+        pd.DataFrame({"cpu": cpus, "node": cpus.map(nodes, na_action="ignore").astype("Int32")}),
         code.take(samples.code).reset_index(drop=True),
     ]
-    return pd.concat(parts, axis="columns").join(data)
+    return pd.concat(parts, axis="columns").join(data).join(_hardware_columns(recording))

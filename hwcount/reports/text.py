@@ -38,6 +38,11 @@ def _percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.095 else f"{share:.1%}"
 
 
+def whole_of(summary: Summary) -> str:
+    """What a share is a part of."""
+    return "the sampled cost" if summary.memory.loads is not None else f"the {summary.unit}"
+
+
 def _short(name: str) -> str:
     return name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}..."
 
@@ -59,8 +64,8 @@ def _verdict(summary: Summary) -> Text:
     sentences = []
     for kind in ("false", "true"):
         if findings := [f for f in summary.findings if (f.kind == "true") == (kind == "true")]:
-            share = _percent(sum(finding.share for finding in findings))
-            rest = f"{share} of the samples, on {_plural(len(findings), 'object')}."
+            share = _percent(min(sum(finding.share for finding in findings), 1))
+            rest = f"{share} of {whole_of(summary)}, on {_plural(len(findings), 'object')}."
             sentences.append(Text.assemble((f"{_TITLES[kind]}: ", f"bold {_COLOURS[kind]}"), rest))
     return Text(" ").join(sentences)
 
@@ -72,6 +77,13 @@ def _run(summary: Summary) -> Text:
         f" in {summary.seconds:.2f} s",
     ]
     facts += [f"coverage {summary.coverage:.0%}"] if summary.coverage is not None else []
+    memory = summary.memory
+    if memory.loads is not None:
+        facts.append(f"{memory.loads:,} loads, {memory.stores:,} stores")
+    if memory.hitm_local is not None:
+        facts.append(f"HITM {memory.hitm_local:,} local and {memory.hitm_remote:,} remote")
+    if memory.peer_local is not None:
+        facts.append(f"from peers {memory.peer_local:,} local and {memory.peer_remote:,} remote")
     facts += [f"exit status {summary.status}"] if summary.status else []
     return plain(f"{_short(shlex.join(summary.command))}: {', '.join(facts)}", "dim")
 
@@ -107,12 +119,13 @@ def _drawing(line_map: LineMap, line_count: int) -> Iterator[Text]:
 @dataclass
 class _Row:
     count: int = 0
+    transfers: int = 0
     tids: set[int] = field(default_factory=set)
     fields: dict[str, None] = field(default_factory=dict)
     ops: set[str] = field(default_factory=set)
 
 
-def _access_table(finding: Finding) -> Iterator[RenderableType]:
+def _access_table(finding: Finding, unit: str) -> Iterator[RenderableType]:
     """One row for each field and line; with very many fields, one for each thread and line."""
     accesses = finding.accesses + finding.neighbours
     many = len({access.address for access in accesses}) > 4 * _MOST_ROWS
@@ -126,11 +139,16 @@ def _access_table(finding: Finding) -> Iterator[RenderableType]:
             (access.kind, _where(access), access.tids[0] if many else name), _Row()
         )
         row.count += access.count
+        row.transfers += sum(filter(None, (access.hitm_local, access.hitm_remote, access.peer)))
         row.tids.update(access.tids)
         row.fields[name] = None
         row.ops.add(access.op)
     table = Table(box=None, pad_edge=False, header_style="dim")
-    table.add_column("samples", justify="right")
+    transfers = ["HITM"] * (accesses[0].hitm_local is not None) + ["peer"] * (
+        accesses[0].peer is not None
+    )
+    for title in (unit, *transfers):
+        table.add_column(title, justify="right")
     for title in ("kind", "access", "data", "threads", "code"):
         table.add_column(title, overflow="fold")
     for key, row in sorted(rows.items(), key=lambda item: -item[1].count)[:_MOST_ROWS]:
@@ -143,7 +161,8 @@ def _access_table(finding: Finding) -> Iterator[RenderableType]:
             f" and {len(row.fields) - 1:,} more" * (len(row.fields) > 1)
         )
         op = min(row.ops) if len(row.ops) == 1 else "update"
-        table.add_row(*map(plain, (f"{row.count:,}", str(key[0]), op, data, tids, str(key[1]))))
+        counts = [f"{count:,}" for count in (row.count, row.transfers)[: 1 + len(transfers)]]
+        table.add_row(*map(plain, (*counts, str(key[0]), op, data, tids, str(key[1]))))
     yield table
     if len(rows) > _MOST_ROWS or finding.access_count > len(finding.accesses):
         yield Text(f"These are the busiest of {finding.access_count:,} distinct accesses.", "dim")
@@ -167,10 +186,12 @@ def _quotes(finding: Finding, sources: Mapping[str, SourceFile]) -> Iterator[Tex
             yield plain(f"{mark} {number:>{len(str(shown[-1]))}} | {text}".rstrip(), style)
 
 
-def _finding(rank: int, finding: Finding, sources: Mapping[str, SourceFile]) -> RenderableType:
+def _finding(
+    rank: int, finding: Finding, summary: Summary, sources: Mapping[str, SourceFile]
+) -> RenderableType:
     title = Text.assemble(
         (f"{rank}. {_TITLES[finding.kind]}", f"bold {_COLOURS[finding.kind]}"),
-        f", {_percent(finding.share)} of the samples: ",
+        f", {_percent(finding.share)} of {whole_of(summary)}: ",
         plain(_object(finding.object), "bold"),
     )
     body = Group(
@@ -178,7 +199,7 @@ def _finding(rank: int, finding: Finding, sources: Mapping[str, SourceFile]) -> 
         Text(),
         *_drawing(finding.line_map, finding.cache_line_count),
         Text(),
-        *_access_table(finding),
+        *_access_table(finding, summary.unit),
         *_quotes(finding, sources),
         Text(),
         Text.assemble(("Advice: ", "bold"), plain(finding.advice)),
@@ -189,7 +210,7 @@ def _finding(rank: int, finding: Finding, sources: Mapping[str, SourceFile]) -> 
 def render(summary: Summary, sources: Mapping[str, SourceFile]) -> RenderableType:
     parts: list[RenderableType] = [_verdict(summary), _run(summary)]
     shown = summary.findings[:MOST_FINDINGS]
-    parts += [_finding(rank, finding, sources) for rank, finding in enumerate(shown, 1)]
+    parts += [_finding(rank, finding, summary, sources) for rank, finding in enumerate(shown, 1)]
     notes = summary.notes[summary.verdict == "inconclusive" :]
     if hidden := len(summary.findings) - len(shown):
         notes = [*notes, f"--json gives {_plural(hidden, 'more finding')}."]

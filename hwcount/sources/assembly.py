@@ -1,36 +1,43 @@
-"""From a spool of register samples to a capture."""
+"""From a stream of records to a capture."""
 
-import time
-from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from hwcount.columns import Column, Table, number_rows
-from hwcount.decoding import host_architecture
+from hwcount.decoding import architecture_named, host_architecture
+from hwcount.kernel.records import Records
 from hwcount.progress import Progress
+from hwcount.sources.allocations import allocation_chains
 from hwcount.sources.capture import Capture
-from hwcount.sources.modules import Modules
+from hwcount.sources.data_sources import DataSources
+from hwcount.sources.modules import ImageOpener, Modules
+from hwcount.sources.precise import PreciseRecovery
 from hwcount.sources.processes import Processes
 from hwcount.sources.recovery import Recovered, Recovery
-from hwcount.sources.sideband import Sideband, Snapshot
-from hwcount.sources.spool import Spool
-from hwcount.sources.stacks import Frames, StackCopies, Unwinder
-from hwcount.sources.stints import find_stints
-from hwcount.sources.tables import Accesses, Run, Samples, Stints, Thread
+from hwcount.sources.sideband import Sideband
+from hwcount.sources.spe import SpeTrace
+from hwcount.sources.stacks import Unwinder
+from hwcount.sources.stints import find_stints, usual_gap
+from hwcount.sources.tables import Accesses, Details, Run, Samples, Thread
 
-ALLOCATION_DEPTH = 24
+_MODE, _USER_MODE = 7, 2
+_LATEST = 1 << 62
 
 
-class Clock(NamedTuple):
-    start: int  # of the run, on the records' clock
-    wall_offset: int
-
-    @classmethod
-    def now(cls) -> "Clock":
-        start = time.monotonic_ns()
-        return cls(start, time.time_ns() - start)
+@dataclass(frozen=True)
+class Stream:
+    chunks: Callable[[], Iterator[Records]]  # it is read twice
+    size: int
+    processes: Processes  # as they were before its first record
+    open_image: ImageOpener
+    start: int | None  # of the run on the records' clock, if known
+    live: bool  # hwcount wrote it, and may have added records of its own
+    keeps_all: bool = False
+    spe: SpeTrace | None = None
+    # The indices of events whose addresses are of loads or stores even if the CPU does not say so.
+    precise_events: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -42,59 +49,59 @@ class _Moments(Table):
     space: Column
 
 
-def _allocation_chains(
-    snapshots: list[Snapshot], processes: Processes, modules: Modules, unwinder: Unwinder
-) -> dict[tuple[int, int], set[int]]:
-    fields = np.array([snapshot[:-1] for snapshot in snapshots], np.uint64).reshape(-1, 6)
-    pids, times, origins = fields[:, :3].T.astype(np.int64)
-    pc, sp, fp = fields[:, 3:].T
-    sizes = np.array([len(snapshot.stack) for snapshot in snapshots], np.uint64)
-    words = np.frombuffer(b"".join([*(s.stack for s in snapshots), bytes(8)]), np.uint64)
-    spaces = processes.spaces_at(pids, times)
-    places = modules.locate(spaces, pc - np.uint64(1), times)
-    chains = unwinder.unwind(
-        Frames(spaces, times, places, sp, fp, np.zeros_like(pc)),
-        StackCopies(sp, np.cumsum(sizes) - sizes, sizes),
-        words,
-        ALLOCATION_DEPTH,
-        with_first=True,
+def _memory_samples(stream: Stream, records: Records, sideband: Sideband) -> Column:
+    """IBS samples every kind of operation, and on older kernels in every mode."""
+    if stream.spe:
+        return stream.spe.samples(records, sideband.switches, sideband.pids)
+    samples = records.samples
+    if stream.keeps_all:
+        return samples
+    sources = DataSources(samples["data_source"])
+    addressed = np.isin(samples["event"], stream.precise_events) & (samples["address"] != 0)
+    wanted = sources.loads | sources.stores | addressed
+    if stream.live:
+        wanted &= samples["misc"] & _MODE == _USER_MODE
+    kept: Column = samples if wanted.all() else samples[wanted]
+    return kept
+
+
+def _missing_binaries(modules: Modules, live: bool) -> list[str]:
+    if not modules.unreadable:
+        return []
+    cause = (
+        "were changed or removed during the run, or cannot be read"
+        if live
+        else "were not found with the recorded build id (try --binaries DIR)"
     )
-    found = defaultdict(set)
-    for space, origin, chain in zip(
-        spaces.tolist(), origins.tolist(), chains.tolist(), strict=True
-    ):
-        found[space, origin].add(chain)
-    return found
+    listed = ", ".join(sorted(modules.unreadable)[:5])
+    return [f"These binaries {cause}, so their code and variables have no names: {listed}."]
 
 
-def _stints(sideband: Sideband, processes: Processes, known: Column, samples: Samples) -> Stints:
-    switches = sideband.switches
-    identities = processes.threads_at(switches["tid"], switches["time"])
-    sampled = np.isin(identities, known)
-    threads = np.searchsorted(known, identities[sampled]).astype(np.int32)
-    return find_stints(threads, switches["time"][sampled], switches["running"][sampled], samples)
-
-
-def assemble(
-    run: Run, spool: Spool, processes: Processes, clock: Clock, root: str, progress: Progress
-) -> Capture:
+def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
+    """A run with a period was sampled by a clock, and its addresses are still to be decoded."""
     progress("Reading samples", None)
-    architecture = host_architecture()
-    sideband = Sideband(processes, spool.chunks())
-    modules = Modules(processes, sideband.fragments, root, clock.wall_offset)
-    unwinder = Unwinder(architecture, modules)
-    recovery = Recovery(architecture, modules, unwinder)
+    processes = stream.processes
+    sideband = Sideband(processes, stream.chunks(), stream.live)
+    modules = Modules(processes, sideband.fragments, stream.open_image)
+    unwinder = Unwinder(host_architecture(), modules)
+    by_clock = Recovery(host_architecture(), modules, unwinder)
+    precise = PreciseRecovery(architecture_named(run.machine), modules)
 
-    moment_parts, recovered_parts, access_parts = [], [], []
+    moment_parts, recovered_parts, access_parts, detail_parts = [], [], [], []
     sample_count = position = 0
-    for records in spool.chunks():
-        progress("Working out addresses", position / max(spool.size, 1))
-        times = records.samples["time"].astype(np.int64)
-        pids, tids, cpus = (
-            records.samples[name].astype(np.int32) for name in ("pid", "tid", "cpu")
-        )
+    for records in stream.chunks():
+        progress("Working out addresses", position / max(stream.size, 1))
+        raw = records.samples if run.period else _memory_samples(stream, records, sideband)
+        times = np.minimum(raw["time"], _LATEST).astype(np.int64)
+        pids, tids, cpus = (raw[name].astype(np.int32) for name in ("pid", "tid", "cpu"))
         spaces = processes.spaces_at(pids, times)
-        part, accesses = recovery.recover(records, spaces)
+        if run.period:
+            part, accesses = by_clock.recover(records, spaces)
+        else:
+            part, accesses = precise.recover(raw, spaces)
+            detail_parts.append(
+                Details(*(raw[n].copy() for n in ("latency", "data_source", "period")))
+            )
         moment_parts.append(_Moments(times, pids, tids, cpus, spaces))
         recovered_parts.append(part)
         access_parts.append(replace(accesses, sample=accesses.sample + np.int32(sample_count)))
@@ -107,25 +114,26 @@ def assemble(
     samples = Samples(
         moments.time, threads, moments.cpu, recovered.code, recovered.callers, recovered.understood
     )
-    allocation_chains = _allocation_chains(sideband.snapshots, processes, modules, unwinder)
-    notes = list(run.notes)
-    if modules.unreadable:
-        notes.append(
-            "These binaries were changed or removed during the run, or cannot be read, so their "
-            f"code and variables have no names: {', '.join(sorted(modules.unreadable)[:5])}."
-        )
+    chains = allocation_chains(sideband.snapshots, processes, modules, unwinder)
+    notes = run.notes + _missing_binaries(modules, stream.live)
+    run = replace(run, lost=sideband.lost, throttled=sideband.throttled, notes=notes)
+    first_time = int(samples.time.min()) if len(samples) else 0
+    if not run.period:
+        seconds = run.seconds or (int(samples.time.max(initial=0)) - first_time) / 1e9
+        run = replace(run, period=usual_gap(samples), user_seconds=None, seconds=seconds)
     return Capture(
-        run=replace(run, lost=sideband.lost, throttled=sideband.throttled, notes=notes),
-        start=clock.start,
+        run=run,
+        start=first_time if stream.start is None else stream.start,
         threads=list(map(Thread, moments.pid[firsts].tolist(), moments.tid[firsts].tolist())),
         samples=samples,
         accesses=Accesses.join(access_parts),
-        stints=_stints(sideband, processes, identities[firsts], samples),
+        stints=find_stints(sideband, processes, identities[firsts], samples),
         modules=modules,
         call_chains=unwinder.chains,
         spaces=processes.spaces,
         sample_spaces=moments.space,
         stack_pointers=recovered.stack_pointer,
         sightings=sideband.sightings,
-        allocation_chains=allocation_chains,
+        allocation_chains=chains,
+        details=Details.join(detail_parts) if detail_parts else None,
     )

@@ -1,19 +1,19 @@
 """The code that a run executed: which file, or which copy from memory, holds each address."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
-from hwcount.binaries import Image, open_image
+from hwcount.binaries import Image
 from hwcount.columns import Column, groups, number_rows
 from hwcount.sources.processes import Mapping, Processes, find_mappings
 from hwcount.sources.sideband import Fragment
 
 _GRANULE = 128  # as in csrc/native/inspector.c
-# A file's times come from a clock that lags by up to a tick.
-_CLOCK_SLACK_NANOSECONDS = 20_000_000
+ImageOpener: TypeAlias = Callable[[Mapping], Image | None]
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,11 @@ class Place:
 
 class Modules:
     def __init__(
-        self, processes: Processes, fragments: list[Fragment], root: str, wall_offset: int
+        self, processes: Processes, fragments: list[Fragment], opener: ImageOpener
     ) -> None:
-        """`wall_offset` turns a record's time into the time of day."""
         self.places: list[Place] = []
         self.unreadable: set[str] = set()
-        self._spaces, self._root, self._wall_offset = processes.spaces, root, wall_offset
+        self._spaces, self._open = processes.spaces, opener
         self._numbers: dict[tuple[Mapping | None, int], int] = {}
         self._images: dict[tuple[str, tuple[int, int, int]], Image | None] = {}
         self._fragments: dict[int, dict[int, Fragment]] = defaultdict(dict)
@@ -55,9 +54,7 @@ class Modules:
     def _is_what_ran(self, image: Image, space: int, mapping: Mapping) -> bool:
         """The file may have been rebuilt since, or be another container's file of that name."""
         bias = image.bias(mapping.start, mapping.offset)
-        mapped_at = mapping.birth + self._wall_offset + _CLOCK_SLACK_NANOSECONDS
-        now = Path(self._root, mapping.path.lstrip("/")).stat()
-        if bias is None or (mapping.birth and mapped_at < min(now.st_mtime_ns, now.st_ctime_ns)):
+        if bias is None:
             return False
         for start, fragment in self._fragments[space].items():
             if mapping.start <= start < mapping.end:
@@ -71,7 +68,7 @@ class Modules:
     def image(self, space: int, mapping: Mapping) -> Image | None:
         key = (mapping.path, mapping.file)
         if mapping.has_file and key not in self._images:
-            image = open_image(str(Path(self._root, mapping.path.lstrip("/"))), self._root)
+            image = self._open(mapping)
             self._images[key] = (
                 image if image and self._is_what_ran(image, space, mapping) else None
             )

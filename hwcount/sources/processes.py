@@ -21,6 +21,7 @@ class Mapping:
     file: tuple[int, int, int]  # device major and minor, inode
     protection: int
     shared: bool
+    build_id: str | None = None
 
     @property
     def executable(self) -> bool:
@@ -34,7 +35,7 @@ class Mapping:
 def find_mappings(mappings: list[Mapping], addresses: Column, times: Column) -> Column:
     starts = np.array([m.start for m in mappings], np.uint64)
     ends = np.array([m.end for m in mappings], np.uint64)
-    return covering(starts, ends, np.array([m.birth for m in mappings]), addresses, times)
+    return covering(starts, ends, np.array([m.birth for m in mappings], np.int64), addresses, times)
 
 
 @dataclass(eq=False)

@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hwcount.binaries import Image
 from hwcount.columns import Column, Table, groups
 from hwcount.decoding.formulas import Evaluator
 from hwcount.decoding.instruction import Architecture
-from hwcount.decoding.paths import Function, path_in_fragment
 from hwcount.decoding.recipes import Recipe, make_recipe
 from hwcount.kernel.records import Records
 from hwcount.sources.batches import Batch, Learnt
+from hwcount.sources.listings import Listings
 from hwcount.sources.modules import Modules, Place
 from hwcount.sources.stacks import Frames, StackCopies, Unwinder
 from hwcount.sources.tables import Accesses
@@ -20,8 +19,6 @@ from hwcount.sources.tables import Accesses
 CALLER_DEPTH = 6
 # Each pass of learning follows one more pointer: p, then p->q.
 LEARNING_PASSES = 2
-_LONGEST_FUNCTION = 1 << 20
-_FRAGMENT_REACH = 128
 _LOWEST_ADDRESS = 4096
 _UNTAGGED = np.uint64((1 << 56) - 1)  # arm64 ignores the top byte of an address
 
@@ -48,31 +45,17 @@ class Recovery:
     def __init__(self, architecture: Architecture, modules: Modules, unwinder: Unwinder) -> None:
         self._architecture, self._modules, self._unwinder = architecture, modules, unwinder
         self._register_numbers = {name: n for n, name in enumerate(architecture.registers)}
-        self._functions: dict[tuple[Image, int], Function] = {}
+        self._listings = Listings(architecture, modules)
         self._readings: dict[int, Reading | None] = {}
 
     def _read_code(self, place: Place) -> Reading | None:
-        architecture, image = self._architecture, place.image
-        span = image.function_range(place.address) if image else None
-        if image and span and span[1] - span[0] <= _LONGEST_FUNCTION:
-            start = span[0] + place.bias
-            if (image, start) not in self._functions:
-                code = image.read(span[0], span[1] - span[0])
-                self._functions[image, start] = Function(architecture, code, start)
-            if path := self._functions[image, start].path(place.ip):
-                rule = image.unwind_rule(place.address)
-                base = architecture.dwarf_registers.get(rule.cfa_register) if rule else None
-                recipe = make_recipe(architecture, path, base == architecture.frame_pointer)
-                return Reading(recipe, start)
-        if fragment := self._modules.fragment(place):
-            start, code = fragment.address, fragment.code
-        elif image:
-            start = place.ip - _FRAGMENT_REACH
-            code = image.read(start - place.bias, 2 * _FRAGMENT_REACH)
-        else:
+        if not (found := self._listings.path(place)):
             return None
-        path = path_in_fragment(architecture, code, start, place.ip)
-        return Reading(make_recipe(architecture, path, False), start) if path else None
+        architecture, image = self._architecture, place.image
+        rule = image.unwind_rule(place.address) if image and found.in_function else None
+        base = architecture.dwarf_registers.get(rule.cfa_register) if rule else None
+        recipe = make_recipe(architecture, found.path, base == architecture.frame_pointer)
+        return Reading(recipe, found.start)
 
     def _reading(self, number: int) -> Reading | None:
         if number not in self._readings:

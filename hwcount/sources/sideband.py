@@ -14,13 +14,17 @@ from hwcount.kernel.records import SWITCH, Records, RecordType
 from hwcount.sources.processes import Mapping, Processes
 from hwcount.sources.sightings import Sightings
 
-_HEADER = struct.Struct("=IHH")
-_MMAP2 = struct.Struct("=8xI4xQQQIIQ8xII")
-_TASK = struct.Struct("=8xIII")
-_LOST = struct.Struct("=16xQ")
+_MMAP = struct.Struct("=8xi4xQQQ")
+_FILE = struct.Struct("=IIQ8xII")  # follows it in MMAP2
+_TASK = struct.Struct("=8xiii")
+_WORD = struct.Struct("=Q")
 _LEAD = struct.Struct("=8xIIQ")  # of the inspector's records
 _WORDS = struct.Struct("=QQQQ")
-_COMM_EXEC = 1 << 13
+_COMM_EXEC = _MMAP_DATA = 1 << 13
+_MMAP_BUILD_ID = 1 << 14
+_AUX_TRUNCATED = 1
+_KERNELS = [kind for kind in RecordType if kind < RecordType.ATTR]
+_OURS = [RecordType.CODE, RecordType.ORIGIN]
 
 
 class Fragment(NamedTuple):
@@ -42,14 +46,30 @@ class Snapshot(NamedTuple):
     stack: bytes
 
 
+def _mapping(kind: int, misc: int, time: int, record: bytes) -> Mapping:
+    _, start, size, offset = _MMAP.unpack_from(record)
+    rest, build_id = record[_MMAP.size :], None
+    major = minor = inode = flags = 0
+    rights = mmap.PROT_READ | (mmap.PROT_WRITE if misc & _MMAP_DATA else mmap.PROT_EXEC)
+    if kind == RecordType.MMAP2:
+        major, minor, inode, rights, flags = _FILE.unpack_from(rest)
+        if misc & _MMAP_BUILD_ID:  # in the place of those three, which still tell files apart
+            build_id = rest[4:24][: rest[0]].hex()
+        rest = rest[_FILE.size :]
+    path, end = os.fsdecode(rest.partition(b"\0")[0]), min(start + size, (1 << 64) - 1)
+    file, shared = (major, minor, inode), bool(flags & mmap.MAP_SHARED)
+    return Mapping(time, start, end, offset, path, file, rights, shared, build_id)
+
+
 class Sideband:
-    def __init__(self, processes: Processes, chunks: Iterable[Records]) -> None:
-        self._processes = processes
+    def __init__(self, processes: Processes, chunks: Iterable[Records], live: bool) -> None:
+        self._processes, self._live = processes, live
         self.lost = self.throttled = 0
         self.fragments: list[Fragment] = []
         self.snapshots: list[Snapshot] = []
+        self.pids: dict[int, int] = {}  # by tid
         self._changes: list[tuple[int, Callable[[], object]]] = []
-        self._exits: list[tuple[int, int, int]] = []
+        self._exits: list[tuple[int, int, int, int, bool]] = []
         switches, blocks = [np.empty(0, SWITCH)], [np.empty((0, 4), np.uint64)]
         for records in chunks:
             self.lost += records.malformed
@@ -58,7 +78,11 @@ class Sideband:
         # Each CPU has its own ring, so the stream is not in the order of time.
         for _, change in sorted(self._changes, key=lambda entry: entry[0]):
             change()
-        self.switches = np.concatenate([*switches, np.array(self._exits, SWITCH)])
+        self.switches = np.concatenate(switches)
+        self.has_switches = bool(len(self.switches))
+        tids, firsts = np.unique(self.switches["tid"], return_index=True)
+        self.pids |= zip(tids.tolist(), self.switches["pid"][firsts].tolist(), strict=True)
+        self.switches = np.concatenate([self.switches, np.array(self._exits, SWITCH)])
         owner, time, address, size = np.concatenate(blocks).T
         pids, time = (owner & np.uint64(0xFFFFFFFF)).astype(np.int64), time.astype(np.int64)
         origin = (owner >> np.uint64(32)).astype(np.int64)
@@ -66,40 +90,49 @@ class Sideband:
 
     def _read(self, records: Records) -> Column:
         """Returns the records of heap blocks, which can be as many as the samples, as a matrix."""
+        others = records.others
+        wanted = np.isin(others["type"], _KERNELS + _OURS * self._live)
+        for time, offset, kind, misc, size in others[wanted].tolist():
+            try:
+                self._read_one(
+                    kind, misc, max(time, 0), bytes(records.buffer[offset : offset + size])
+                )
+            except struct.error:
+                self.lost += 1
         words = np.frombuffer(records.buffer, np.uint64, records.length // 8)
-        starts = records.others["offset"] // 8
-        is_block = words[starts].astype(np.uint32) == RecordType.BLOCK
-        for time, offset in records.others[~is_block].tolist():
-            kind, misc, size = _HEADER.unpack_from(records.buffer, offset)
-            self._read_one(kind, misc, time, records.buffer[offset : offset + size])
-        blocks: Column = words[starts[is_block, None] + np.arange(1, 5)]
+        starts = others["offset"][(others["type"] == RecordType.BLOCK) & self._live] // 8
+        blocks: Column = words[starts[:, None] + np.arange(1, 5)]
         return blocks
 
     def _read_one(self, kind: int, misc: int, time: int, record: bytes) -> None:
         match kind:
-            case RecordType.MMAP2:
-                pid, start, size, offset, major, minor, inode, rights, flags = _MMAP2.unpack_from(
-                    record
-                )
-                path = os.fsdecode(record[_MMAP2.size :].partition(b"\0")[0])
-                file, shared = (major, minor, inode), bool(flags & mmap.MAP_SHARED)
-                mapping = Mapping(time, start, start + size, offset, path, file, rights, shared)
+            case RecordType.MMAP | RecordType.MMAP2:
+                pid, mapping = _TASK.unpack_from(record)[0], _mapping(kind, misc, time, record)
                 self._changes.append((time, lambda: self._processes.space(pid).add(mapping)))
-            case RecordType.COMM if misc & _COMM_EXEC:
-                pid = _TASK.unpack_from(record)[0]
-                self._changes.append((time, partial(self._processes.begin, pid, time, [])))
+            case RecordType.COMM:
+                pid, tid, _ = _TASK.unpack_from(record)
+                self.pids[tid] = pid
+                if misc & _COMM_EXEC:
+                    self._changes.append((time, partial(self._processes.begin, pid, time, [])))
             case RecordType.FORK:
                 pid, parent, tid = _TASK.unpack_from(record)
+                self.pids[tid] = pid
                 self._changes.append((time, partial(self._processes.fork, parent, pid, tid, time)))
             case RecordType.EXIT:
-                self._exits.append((time, _TASK.unpack_from(record)[2], False))
+                pid, _, tid = _TASK.unpack_from(record)
+                self._exits.append((time, pid, tid, -1, False))
             case RecordType.LOST:
-                self.lost += _LOST.unpack_from(record)[0]
+                self.lost += _WORD.unpack_from(record, 16)[0]
+            # perf ends a file with those that LOST records have told of, at no time.
+            case RecordType.LOST_SAMPLES if time:
+                self.lost += _WORD.unpack_from(record, 8)[0]
+            case RecordType.AUX:
+                self.lost += _WORD.unpack_from(record, 24)[0] & _AUX_TRUNCATED
             case RecordType.THROTTLE:
                 self.throttled += 1
             case RecordType.CODE:
                 pid, _, time = _LEAD.unpack_from(record)
-                address = int.from_bytes(record[_LEAD.size : _LEAD.size + 8], "little")
+                (address,) = _WORD.unpack_from(record, _LEAD.size)
                 self.fragments.append(Fragment(pid, time, address, record[_LEAD.size + 8 :]))
             case RecordType.ORIGIN:
                 pid, origin, time = _LEAD.unpack_from(record)

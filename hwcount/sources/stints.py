@@ -3,12 +3,14 @@
 import numpy as np
 
 from hwcount.columns import Column, run_starts, sort_order
+from hwcount.sources.processes import Processes
+from hwcount.sources.sideband import Sideband
 from hwcount.sources.tables import Samples, Stints
 
 _FOR_EVER = np.iinfo(np.int64).max
 
 
-def find_stints(threads: Column, times: Column, running: Column, samples: Samples) -> Stints:
+def _stints(threads: Column, times: Column, running: Column, samples: Samples) -> Stints:
     """The first three columns are the switches: who, when, and whether onto a CPU or off it."""
     # A thread is running when sampled. That covers one whose switch in was never recorded.
     threads = np.concatenate([threads, samples.thread])
@@ -30,3 +32,27 @@ def find_stints(threads: Column, times: Column, running: Column, samples: Sample
     sampled = np.sort(samples.time)
     inside = np.searchsorted(sampled, stints.end, "right") - np.searchsorted(sampled, stints.start)
     return stints.take(running[first] & (inside > own_samples))
+
+
+def find_stints(
+    sideband: Sideband, processes: Processes, known: Column, samples: Samples
+) -> Stints:
+    """`known` is what `processes` calls each sampled thread, in rising order."""
+    if not sideband.has_switches:
+        # A thread has left its CPU if the next sample there is another's.
+        by_cpu = samples.take(sort_order(samples.cpu, samples.time))
+        left = ~run_starts(by_cpu.cpu)[1:] & run_starts(by_cpu.thread)[1:] & (by_cpu.cpu[1:] >= 0)
+        last = by_cpu.take(np.flatnonzero(left))
+        return _stints(last.thread, last.time + 1, np.zeros(len(last), bool), samples)
+    switches = sideband.switches
+    identities = processes.threads_at(switches["tid"], switches["time"])
+    sampled = np.isin(identities, known)
+    threads = np.searchsorted(known, identities[sampled]).astype(np.int32)
+    return _stints(threads, switches["time"][sampled], switches["running"][sampled], samples)
+
+
+def usual_gap(samples: Samples) -> int:
+    """Nanoseconds from a thread's sample to its next."""
+    order = sort_order(samples.thread, samples.time)
+    gaps = np.diff(samples.time[order])[~run_starts(samples.thread[order])[1:]]
+    return max(int(np.median(gaps)), 1) if len(gaps) else 1

@@ -1,6 +1,6 @@
 """What a source measures. These pass unchanged into the recording."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from hwcount.columns import Column, Table
@@ -21,6 +21,11 @@ class Run:
     lost: int
     throttled: int
     notes: list[str]
+    # What the hardware tells of a sample: any of "latency", "hitm" and "peer".
+    knows: tuple[str, ...] = ()
+
+    def sampled(self, period: int, knows: tuple[str, ...]) -> "Run":
+        return replace(self, period=period, knows=knows)
 
 
 class Thread(NamedTuple):
@@ -45,9 +50,18 @@ class Accesses(Table):
     sample: Column
     code: Column
     address: Column
-    size: Column
+    size: Column  # 0 if unknown
     op: Column
     charged: Column
+
+
+@dataclass(frozen=True)
+class Details(Table):
+    """What the hardware adds to each sample."""
+
+    latency: Column  # in cycles; 0 if unknown
+    data_source: Column
+    period: Column  # the events that it stands for
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,8 @@ _RUNTIME_FILE = re.compile(
 _RUNTIME_FUNCTION = re.compile(
     r"(\S+ )?(__|_int_|<?(std|core|alloc)::|pthread_|GOMP_|gomp_|omp_|operator (new|delete))"
 )
+# Where the bounds of functions are unknown, code within one such stretch counts as one.
+_ROUTINE_GUESS = 4096
 
 
 class CodeNames:
@@ -76,7 +78,7 @@ class CodeNames:
                 Frame(function, None, None, runtime or bool(_RUNTIME_FUNCTION.match(function)))
             ]
         span = image.function_range(address) if image else None
-        routine = (image, span[0] if span else address)
+        routine = (image, span[0] if span else address - address % _ROUTINE_GUESS)
         return Code(
             place.ip,
             path if named else None,

@@ -47,7 +47,17 @@ def system_reads():
     return counters.system_reads, [reading[1] for reading in readings]
 
 
+def overflows():
+    calls = []
+    with hwcount.sample("TOT_CYC", period=2_000_000, callback=calls.append) as sampling:
+        spin(10 * LOOPS)
+    recording = sampling._recording
+    functions = [recording.catalogue.code[n].frames[0].function for n in recording.samples.code]
+    return len(calls), len(functions), functions.count("spin")
+
+
 results = {
+    "overflows": overflows(),
     "regions": region_instructions(),
     "thread": [block(in_thread, n, "TOT_INS", "TOT_CYC") for n in (1, 1, 1 + LOOPS)][1:],
     "stat": [

@@ -1,0 +1,100 @@
+/* Moving records from rings to a file. It needs nothing from Python, whose lock the program being
+ * measured may hold for minutes. */
+#define _GNU_SOURCE
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "hwcount.h"
+
+enum { ROUND_MILLISECONDS = 20, INSPECTION_BYTES = 4 << 20 };
+
+/* After a failure, such as a full disk, the rest is dropped and the start stays usable. */
+static void spool(struct hwc_pump *pump, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size && !pump->failure;) {
+        ssize_t written =
+            TEMP_FAILURE_RETRY(write(pump->spool, (const char *)bytes + done, size - done));
+        if (written < 0)
+            pump->failure = errno;
+        else
+            done += written;
+    }
+}
+
+/* Acquire: the bytes are written before the head moves. Release: we have copied them before their
+ * room may be used again. */
+static size_t take(const char *area, size_t size, __u64 *head_place, __u64 *tail_place, char *out)
+{
+    uint64_t head = __atomic_load_n(head_place, __ATOMIC_ACQUIRE);
+    size_t length = head - *tail_place, start = *tail_place % size;
+    length = length <= size ? length : 0;
+    size_t before_wrap = length < size - start ? length : size - start;
+    memcpy(out, area + start, before_wrap);
+    memcpy(out + before_wrap, area, length - before_wrap);
+    __atomic_store_n(tail_place, head, __ATOMIC_RELEASE);
+    return length;
+}
+
+/* As the record that perf would write, so that one reader serves both. */
+static void move_aux(struct hwc_pump *pump, const struct hwc_ring *ring, char *buffer)
+{
+    struct perf_event_mmap_page *control = ring->mapping;
+    size_t length = take(ring->aux, ring->aux_size, &control->aux_head, &control->aux_tail, buffer);
+    struct {
+        struct perf_event_header header;
+        uint64_t size, offset, reference;
+        int32_t index, tid, cpu, unused;
+    } lead = {{HWC_RECORD_AUXTRACE, 0, sizeof lead},
+              (length + 7) / 8 * 8,
+              0,
+              0,
+              ring->cpu,
+              -1,
+              ring->cpu,
+              0};
+    memset(buffer + length, 0, lead.size - length);
+    if (length) {
+        spool(pump, &lead, sizeof lead);
+        spool(pump, buffer, lead.size);
+    }
+}
+
+static void run_round(struct hwc_pump *pump, char *buffer, char *findings)
+{
+    size_t used = 0;
+    for (struct hwc_ring *ring = pump->rings; ring < pump->rings + pump->ring_count; ring++) {
+        struct perf_event_mmap_page *control = ring->mapping;
+        if (ring->aux)
+            move_aux(pump, ring, buffer + used);
+        used += take((char *)ring->mapping + getpagesize(), ring->data_size, &control->data_head,
+                     &control->data_tail, buffer + used);
+    }
+    spool(pump, buffer, used);
+    spool(pump, findings, hwc_inspect(pump->inspector, buffer, used, findings, INSPECTION_BYTES));
+}
+
+void hwc_pump_run(struct hwc_pump *pump)
+{
+    size_t room = 0, count = pump->ring_count;
+    struct pollfd waits[count + 1];
+    for (size_t index = 0; index < count; index++) {
+        room += pump->rings[index].data_size + pump->rings[index].aux_size;
+        waits[index] = (struct pollfd){pump->rings[index].event, POLLIN, 0};
+    }
+    waits[count] = (struct pollfd){pump->stop, POLLIN, 0};
+    char *buffer = malloc(room + INSPECTION_BYTES);
+    pump->failure = buffer ? 0 : ENOMEM;
+    while (buffer && !waits[count].revents) {
+        poll(waits, count + 1, ROUND_MILLISECONDS);
+        /* An event whose thread has ended would wake us for ever. */
+        for (size_t index = 0; index < count; index++)
+            if (waits[index].revents & POLLHUP)
+                waits[index].fd = -1;
+        run_round(pump, buffer, buffer + room);
+    }
+    free(buffer);
+}

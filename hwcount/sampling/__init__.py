@@ -1,0 +1,1 @@
+"""`hwcount.sample`: where in this process an event happens."""

@@ -1,0 +1,125 @@
+"""The `with` block that samples this process."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+from hwcount.errors import UsageError
+from hwcount.kernel.targets import OwnProcess
+from hwcount.progress import silent
+from hwcount.recording.model import Recording
+from hwcount.recording.naming import record
+from hwcount.sampling.overflows import Caller, Overflow
+from hwcount.sampling.setup import Setup, set_up
+from hwcount.sources.sessions import Session
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from hwcount.sampling.samples import SampleTables
+
+_ROWS_SHOWN = 10
+
+
+class Sampling:
+    """Its tables are there once the block has ended."""
+
+    def __init__(self, setup: Setup, callback: Callable[[Overflow], object] | None) -> None:
+        self._setup, self._callback = setup, callback
+        self._recording: Recording | None = None
+        self._session: Session | None = None
+        self.event: str = setup.event.name
+        self.sampled: str = setup.event.formula  # the native events, which may not be the counted
+        self.caveat: str | None = "; ".join(setup.event.caveats) or None
+        self.precision: int = setup.precision
+
+    def __enter__(self) -> Self:
+        if self._session:
+            raise UsageError("this sampling has been used; call hwcount.sample again")
+        with ExitStack() as cleanup:
+            self._caller = self._callback and Caller(self._callback, self._setup.with_stores)
+            if self._caller:
+                cleanup.callback(self._caller.close)
+            self._target = OwnProcess()
+            leave_out = [self._caller.tid] if self._caller else []
+            self._session = Session(self._setup.sampler, os.getpid(), False, leave_out)
+            cleanup.pop_all()
+        if self._caller:
+            self._caller.spool = self._session.spool
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        assert self._session
+        if os.getpid() != self._target.pid:  # a forked child must not stop its parent's events
+            return
+        with closing(self._session):
+            self._session.stop()
+            if self._caller:
+                self._caller.close()
+            self._recording = record(self._session.capture(self._target, [], silent), False, silent)
+        if self._caller and self._caller.error and not kind:
+            raise self._caller.error
+
+    def _ended(self) -> Recording:
+        if self._recording is None:
+            raise UsageError("there are no samples until the `with` block has ended")
+        return self._recording
+
+    @cached_property
+    def _tables(self) -> "SampleTables":
+        from hwcount.sampling.samples import SampleTables
+
+        return SampleTables(self._ended(), self.precision > 0, self._setup.with_stores)
+
+    @property
+    def lost(self) -> int:
+        return self._ended().catalogue.run.lost
+
+    @property
+    def throttled(self) -> int:
+        return self._ended().catalogue.run.throttled
+
+    @property
+    def samples(self) -> "pd.DataFrame":
+        return self._tables.samples
+
+    def by(self, key: str) -> "pd.DataFrame":
+        """Totals by "function", "line", "instruction", "thread" or "object".
+
+        Precise samples with addresses are split into `false` and `true` sharing, and `other`.
+        """
+        return self._tables.by(key)
+
+    @property
+    def instructions(self) -> "pd.DataFrame":
+        return self.by("instruction")
+
+    def __repr__(self) -> str:
+        title = f"Samples of {self.event}" + f" ({self.sampled})" * (self.sampled != self.event)
+        if self._recording is None:
+            return f"<{title}, not yet taken>"
+        facts = f"{len(self.samples):,}, precision {self.precision}, {self.lost:,} lost"
+        table = self.by("function").dropna(axis="columns", how="all").head(_ROWS_SHOWN)
+        caveat = [f"Caveat: {self.caveat}"] if self.caveat else []
+        return "\n".join([f"{title}: {facts}", *caveat, table.to_string(index=False)])
+
+
+def sample(
+    event: str,
+    period: int | None = None,
+    *,
+    frequency: int | None = None,
+    callback: Callable[[Overflow], object] | None = None,
+    kernel: bool = False,
+) -> Sampling:
+    """Sample this process during a `with` block: every `period` events, or `frequency` times a
+    second. It is precise where the CPU allows.
+
+    `callback` gets an Overflow for each sample, in a thread that is not sampled. Every call is
+    made by the end of the block.
+    """
+    if callback is not None and not callable(callback):
+        raise UsageError(f"the callback must be a function, not {callback!r}")
+    return Sampling(set_up(event, period, frequency, kernel, prompt=bool(callback)), callback)

@@ -1,0 +1,50 @@
+"""The samples of one event, and their totals."""
+
+from functools import cached_property
+
+import pandas as pd
+
+from hwcount.analysis.classification import classify
+from hwcount.errors import UsageError
+from hwcount.progress import silent
+from hwcount.recording.model import Recording
+from hwcount.reports.frames import sample_frame
+from hwcount.sources.data_sources import DataSources
+
+_KEYS = {
+    "function": ["function"],
+    "line": ["file", "line", "function"],
+    "instruction": ["ip", "function", "file", "line"],
+    "thread": ["tid"],
+    "object": ["object"],
+}
+
+
+class SampleTables:
+    def __init__(self, recording: Recording, precise: bool, with_stores: bool) -> None:
+        self._recording, self._with_stores = recording, with_stores
+        self._judged = precise and len(recording.accesses) > 0
+
+    @cached_property
+    def samples(self) -> pd.DataFrame:
+        recording, details = self._recording, self._recording.details
+        assert details is not None
+        classes = classify(recording, recording.catalogue.run.line_size, silent)
+        frame = sample_frame(recording, classes).assign(period=details.period)
+        if not self._judged:
+            frame["kind"] = None
+        witnesses = DataSources(details.data_source).stores & self._with_stores
+        return frame[~witnesses].reset_index(drop=True)
+
+    def by(self, key: str) -> pd.DataFrame:
+        if key not in _KEYS:
+            raise UsageError(f"samples are totalled by {', '.join(_KEYS)}, not by {key!r}")
+        kinds = {kind: self.samples.kind == kind for kind in ("false", "true")}
+        columns = self.samples.assign(samples=1, events=self.samples.period, **kinds)
+        grouped = columns.groupby(_KEYS[key], observed=True, dropna=False)
+        totals = grouped[["samples", "events", *kinds]].sum()
+        totals["other"] = totals.samples - totals["false"] - totals["true"]
+        totals.insert(2, "share", totals.events / totals.events.sum())
+        if not self._judged:
+            totals[[*kinds, "other"]] = pd.NA
+        return totals.sort_values("events", ascending=False, kind="stable").reset_index()

@@ -1,0 +1,81 @@
+"""What to open in order to sample an event."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from hwcount.counting.plans import explain_absences, is_accounted, tried
+from hwcount.errors import EventUnavailable, UsageError
+from hwcount.events.names import Event, Native, resolve
+from hwcount.kernel.event import DUMMY, Attr, Flag, Sample
+from hwcount.kernel.pmus import Pmu
+from hwcount.kernel.refusals import explain_refusal
+from hwcount.sources import hardware
+from hwcount.sources.samplers import SIDEBAND, Sampler, checked_frequency, in_ring
+
+FREQUENCY = 997
+_LOAD_MISSES = ("L1_DCM", "L1_LDM")
+
+
+@dataclass(frozen=True)
+class Setup:
+    event: Event
+    sampler: Sampler
+    precision: int  # as precise_ip; 0 where a sample may land some instructions late
+    with_stores: bool  # sampled as well, to show who writes to each line
+
+
+def _event(name: str, kernel: bool) -> Event:
+    wanted = resolve(name, kernel, to_sample=True)
+    event = tried(wanted)
+    if event.absent:
+        raise EventUnavailable(explain_absences([event])[0].replace("counted", "sampled", 1))
+    if any(factor != 1 for part in event.parts for factor, _ in part):
+        raise EventUnavailable(
+            f"{event.name} is {event.formula}, and only a plain sum can be sampled; sample a term"
+        )
+    # The kernel's accounts cannot be sampled: let the real event say why it does not open.
+    return wanted if is_accounted(event.parts[0][0][1]) else event
+
+
+def _most_precise(native: Native, attr: Attr) -> list[Attr]:
+    highest = int(native.pmu.read("caps/max_precise") or 0)
+    choices = ([hardware.with_precision(attr, level)] for level in range(min(highest, 3), -1, -1))
+    try:
+        return hardware.first_that_opens(choices, min(native.pmu.cpus, default=-1))
+    except OSError as error:
+        cause = explain_refusal(error, None, not attr.flags & Flag.EXCLUDE_KERNEL)
+        raise EventUnavailable(f"{native.name} cannot be sampled: {cause}") from error
+
+
+def set_up(
+    name: str, period: int | None, frequency: int | None, kernel: bool, prompt: bool
+) -> Setup:
+    """With `prompt`, each sample wakes the reader."""
+    if period is not None and (
+        frequency is not None or not isinstance(period, int) or not 0 < period < 1 << 63
+    ):
+        raise UsageError("give either a period, a positive whole number of events, or a frequency")
+    event = _event(name, kernel)
+    rate = period or checked_frequency(FREQUENCY if frequency is None else frequency)
+    # With a fixed period, asking for it in the sample would make a software event ignore it.
+    sample_type = hardware.memory_sample_type() | Sample.PERIOD * (not period)
+    groups: list[tuple[Pmu, list[Attr]]] = []
+    for native in (native for part in event.parts for _, native in part):
+        attr = in_ring(native.attr, sample_type, Flag.FREQUENCY * (not period))
+        groups.append(
+            (native.pmu, _most_precise(native, replace(attr, period=rate, wakeup=prompt)))
+        )
+    precision = min(group[0].flags // Flag.PRECISE % 4 for _, group in groups)
+    stores = []
+    if precision and event.name in _LOAD_MISSES:
+        with suppress(OSError, ValueError):
+            stores = [
+                (pmu, hardware.pebs_group(pmu, "mem-stores", hardware.FREQUENCY, sample_type))
+                for pmu in dict(groups)
+            ]
+    sideband = [in_ring(DUMMY, sample_type, SIDEBAND)]
+
+    def on_cpu(cpu: int) -> list[list[Attr]]:
+        return [sideband, *(g for pmu, g in stores + groups if cpu in pmu.cpus or not pmu.cpus)]
+
+    return Setup(event, Sampler("pebs", on_cpu, keeps_all=True), precision, bool(stores))

@@ -1,0 +1,110 @@
+"""A perf.data file as a capture."""
+
+import mmap
+import os
+import struct
+from pathlib import Path
+
+from hwcount.errors import RecordingError, UsageError
+from hwcount.events.cores import core_for
+from hwcount.kernel.event import TYPE_SOFTWARE, Flag, Sample
+from hwcount.kernel.records import RecordType
+from hwcount.kernel.topology import USUAL_LINE_SIZE
+from hwcount.progress import Progress
+from hwcount.sources.assembly import Stream, assemble
+from hwcount.sources.binary_search import RecordedBinaries
+from hwcount.sources.capture import Capture
+from hwcount.sources.hardware import ibs_knows
+from hwcount.sources.perf_data.features import Features
+from hwcount.sources.perf_data.structure import MAGIC, Damage, PerfFile, read_structure
+from hwcount.sources.processes import Processes
+from hwcount.sources.spe import SpeClock, SpeTrace, knows_peers
+from hwcount.sources.tables import Run
+
+_AUXTRACE_SPE = (4).to_bytes(4, "little")
+_TIME_CONV = struct.Struct("=8xQQq")
+_HOW_TO_RECORD = (
+    "Record them with `perf c2c record -- COMMAND`, or use `hwcount sharing -- COMMAND`"
+)
+
+
+def is_perf_data(start: bytes) -> bool:
+    return start.startswith((MAGIC, MAGIC[::-1], b"PERFFILE"))
+
+
+def _spe_trace(file: PerfFile, features: Features) -> SpeTrace | None:
+    if not any(info[8:12] == _AUXTRACE_SPE for info in file.records_of(RecordType.AUXTRACE_INFO)):
+        return None
+    clock = SpeClock(0, 0, 1)
+    for record in file.records_of(RecordType.TIME_CONV):
+        if len(record) >= _TIME_CONV.size:
+            shift, factor, zero = _TIME_CONV.unpack_from(record)
+            clock = SpeClock(0, zero, factor / (1 << shift % 64))
+    return SpeTrace(clock, features.identity)
+
+
+def _source(file: PerfFile, features: Features, spe: bool) -> tuple[str, tuple[str, ...]]:
+    names = {features.pmus.get(attr.type) for attr in file.attrs}
+    if spe:
+        return "spe", ("latency", "peer")[: 1 + knows_peers(features.identity)]
+    if "ibs_op" in names or features.identity.startswith("AuthenticAMD"):
+        source, knows = "ibs", ibs_knows(core_for(features.identity, "cpu").name)
+    else:
+        source, knows = "pebs", ("latency", "hitm")
+    fields = {"latency": Sample.WEIGHT | Sample.WEIGHT_STRUCT, "hitm": Sample.DATA_SRC}
+    return source, tuple(k for k in knows if any(a.sample_type & fields[k] for a in file.attrs))
+
+
+def _capture(file: PerfFile, path: Path, binaries: Path | None, progress: Progress) -> Capture:
+    features = file.features()
+    spe = _spe_trace(file, features)
+    source, knows = _source(file, features, spe is not None)
+    notes = ["Heap blocks have no allocation site in a perf.data file."]
+    if file.truncated:
+        notes.insert(0, f"{path.name} is truncated or damaged; this is the part that is whole.")
+    if not spe and not all(attr.sample_type & Sample.TIME for attr in file.attrs):
+        for chunk in file.chunks:  # their order is all that there is
+            chunk.samples["time"] = range(len(chunk.samples))
+    run = Run(
+        *(source, features.machine, features.command or [path.name], None, 0, None, 0),
+        *(features.cpus, features.nodes, USUAL_LINE_SIZE, 0, 0, notes),
+    )
+    here = features.hostname == os.uname().nodename
+    stream = Stream(
+        chunks=lambda: iter(file.chunks),
+        size=sum(chunk.length for chunk in file.chunks),
+        processes=Processes(),
+        open_image=RecordedBinaries(features.build_ids, binaries, here and path.stat().st_mtime),
+        start=None,
+        live=False,
+        spe=spe,
+        precise_events=[
+            number
+            for number, attr in enumerate(file.attrs)
+            if attr.flags & 3 * Flag.PRECISE and attr.type != TYPE_SOFTWARE
+        ],
+    )
+    capture = assemble(run.sampled(0, knows), stream, progress)
+    if not len(capture.accesses):
+        count = sum(len(chunk.samples) for chunk in file.chunks)
+        whole = " in the part that is whole" * file.truncated
+        raise Damage(
+            f"has {count:,} samples{whole}, but no data addresses of loads or stores. "
+            f"{_HOW_TO_RECORD}"
+        )
+    return capture
+
+
+def read_perf_data(path: Path, binaries: Path | None, progress: Progress) -> Capture:
+    if binaries and not binaries.is_dir():
+        raise UsageError(f"there is no folder of binaries {binaries}")
+    try:
+        with path.open("rb") as opened:
+            data = memoryview(mmap.mmap(opened.fileno(), 0, prot=mmap.PROT_READ))
+        if data[: len(MAGIC)] != MAGIC:
+            raise Damage("is from a big-endian machine or from a perf older than 3.4")
+        return _capture(read_structure(data), path, binaries, progress)
+    except Damage as damage:
+        raise RecordingError(f"{path} {damage}") from None
+    except OSError as error:
+        raise RecordingError(f"cannot read {path}: {error.strerror}") from error

@@ -1,0 +1,106 @@
+"""Arm SPE's records, as the samples that PEBS and IBS give."""
+
+import re
+import struct
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hwcount.columns import Column, History
+from hwcount.kernel.records import SAMPLE, SPE_RECORD, Records, RecordType, decode_spe
+from hwcount.sources.data_sources import encode
+
+_AUXTRACE = struct.Struct("=8xQ20xii4x")
+_KERNEL, _USER = 1, 2
+_L1_ACCESS, _L1_REFILL, _LAST_ACCESS, _LAST_MISS, _OTHER_CHIP = (1 << n for n in (2, 3, 8, 9, 10))
+# The meaning of a data source is each core's own. These hold for Neoverse N1, V1, N2 and V2.
+_NEOVERSE = re.compile(r"arm-(41-D(0C|40|49|4F)|6D-D49)")
+_NEOVERSE_SOURCES = {
+    0x0: encode(0, "L1"),
+    0x8: encode(0, "L2"),
+    0x9: encode(0, "L2", peer=True),
+    0xA: encode(0, "L3", peer=True),
+    0xB: encode(0, "L3"),
+    0xC: encode(0, "L3", peer=True),
+    0xD: encode(0, None, peer=True, remote=True),
+    0xE: encode(0, "RAM"),
+}
+
+
+class SpeClock(NamedTuple):
+    """From the ticks of the system counter to the time of the other records."""
+
+    ticks: int
+    time: int  # at `ticks`
+    rate: float
+
+    @classmethod
+    def through(cls, one: tuple[int, int], other: tuple[int, int]) -> "SpeClock":
+        return cls(*one, (other[1] - one[1]) / max(other[0] - one[0], 1))
+
+    def times(self, ticks: Column) -> Column:
+        passed = (ticks - np.uint64(self.ticks)).view(np.int64) * self.rate
+        times: Column = np.clip(passed + self.time, 0, 2.0**62).astype(np.int64)
+        return times
+
+
+def knows_peers(cpu: str) -> bool:
+    return bool(_NEOVERSE.match(cpu))
+
+
+def data_sources(records: Column, cpu: str) -> Column:
+    stores, events = records["operation"] & 1, records["events"]
+    words = np.zeros(len(records), np.uint64)
+    for op in (0, 1):
+        # Each replaces those before it.
+        for flag, word in (
+            (0, encode(op, None)),
+            (_L1_ACCESS, encode(op, "L1")),
+            (_L1_REFILL, encode(op, "L1", hit=False)),
+            (_LAST_ACCESS, encode(op, "L3")),
+            (_LAST_MISS, encode(op, "L3", hit=False)),
+            (_OTHER_CHIP, encode(op, "L3", hit=False, remote=True)),
+        ):
+            words[(stores == op) & (events & np.uint64(flag) == flag)] = word
+    for source, word in _NEOVERSE_SOURCES.items() if knows_peers(cpu) else ():
+        words[(stores == 0) & (records["source"] == source)] = word
+    return words
+
+
+@dataclass(frozen=True)
+class SpeTrace:
+    clock: SpeClock
+    cpu: str  # its identity
+
+    def samples(self, records: Records, switches: Column, pids: Mapping[int, int]) -> Column:
+        """The loads and stores in these records' AUX data. `pids` is by tid."""
+        parts, owners = [np.zeros(0, SPE_RECORD)], [(0, 0)]
+        for offset, lead in records.of_type(RecordType.AUXTRACE):
+            if len(lead) >= _AUXTRACE.size:
+                size, tid, cpu = _AUXTRACE.unpack_from(lead)
+                decoded = decode_spe(records.buffer[offset + len(lead) :][:size])
+                parts.append(decoded[decoded["operation"] >= 0])
+                owners.append((tid, cpu))
+        found = np.concatenate(parts)
+        tids, cpus = np.repeat(owners, list(map(len, parts)), axis=0).T
+        times = self.clock.times(found["ticks"])
+        # Only a privileged user gets the thread in each record, so go by who was on that CPU.
+        arrivals = switches[switches["running"] != 0]
+        latest = History(arrivals["cpu"], arrivals["time"]).latest(cpus, times)
+        tids = np.where(latest >= 0, np.append(arrivals["tid"], 0)[latest], tids)
+        tids = np.where(found["context"] > 0, found["context"], tids)
+        distinct, which = np.unique(tids, return_inverse=True)
+
+        samples = np.zeros(len(found), SAMPLE)
+        samples["time"], samples["cpu"], samples["tid"] = times, cpus, tids
+        samples["pid"] = np.array([pids.get(tid, tid) for tid in distinct.tolist()], np.int64)[
+            which
+        ]
+        for name in ("ip", "address", "latency"):
+            samples[name] = found[name]
+        samples["data_source"], samples["period"] = data_sources(found, self.cpu), 1
+        samples["misc"] = np.where(found["ip"] >> np.uint64(63), _KERNEL, _USER)
+        known: Column = samples[tids >= 0]
+        return known

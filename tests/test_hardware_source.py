@@ -1,0 +1,152 @@
+"""What the hardware source opens on each kind of machine, and its live path."""
+
+import errno
+import json
+import os
+import re
+
+import pytest
+from support import PROGRAMS, cli, marked_lines, shared_data
+
+import hwcount
+from hwcount.kernel.event import DUMMY, TYPE_SOFTWARE, Attr, Flag, Sample
+from hwcount.kernel.pmus import core_pmus
+from hwcount.profiling import choosing
+from hwcount.sources import hardware
+from hwcount.sources.samplers import SIDEBAND, USER_MODE, Sampler, in_ring
+
+
+def precision(attr):
+    return attr.flags // Flag.PRECISE % 4
+
+
+@pytest.fixture
+def opened(fake_machine, monkeypatch):
+    """The groups for a CPU, less the sideband's, where the kernel answers as `errno_of` says."""
+
+    def groups(machine, cpu=0, errno_of=lambda attr: 0, **options):
+        def refusal(group, cpu):
+            return next((OSError(code, "refused") for code in map(errno_of, group) if code), None)
+
+        fake_machine(machine)
+        monkeypatch.setattr(hardware, "refusal", refusal)
+        sampler = hardware.hardware_sampler(options.get("frequency"), options.get("min_latency"))
+        return [group for group in sampler.groups(cpu) if group[0].type != TYPE_SOFTWARE]
+
+    return groups
+
+
+def codes(groups):
+    return [[(attr.type, attr.config, attr.config1) for attr in group] for group in groups]
+
+
+@pytest.mark.parametrize(
+    ("machine", "cpu", "expected"),
+    [
+        ("skylake-sp", 0, [[(4, 0x1CD, 30)], [(4, 0x82D0, 0)]]),
+        ("sapphire-rapids", 0, [[(4, 0x8203, 0), (4, 0x1CD, 30)], [(4, 0x2CD, 0)]]),
+        ("granite-rapids", 0, [[(4, 0x1CD, 30)], [(4, 0x2CD, 0)]]),
+        ("sierra-forest", 0, [[(4, 0x5D0, 30)], [(4, 0x6D0, 0)]]),
+        ("alder-lake", 1, [[(4, 0x8203, 0), (4, 0x1CD, 30)], [(4, 0x2CD, 0)]]),
+        ("alder-lake", 2, [[(10, 0x5D0, 30)], [(10, 0x6D0, 0)]]),
+        ("zen3", 0, [[(11, 1 << 19, 0)]]),
+        ("neoverse-n1", 0, [[(9, 0x6_0001_0001, 0)]]),
+    ],
+)
+def test_codes(opened, machine, cpu, expected):
+    assert codes(opened(machine, cpu)) == expected
+
+
+@pytest.mark.parametrize(
+    ("machine", "name"),
+    [("coffee-lake", "c2c-coffeelake-false-sharing"), ("tiger-lake", "c2c-tigerlake-buildid-mmap")],
+)
+def test_attrs_are_those_of_perf_c2c(opened, machine, name):
+    lines = shared_data(f"perf-data/expected/{name}.evlist.txt").read_text().splitlines()
+    for (ours,), line in zip(opened(machine), lines, strict=True):
+        theirs = dict(re.findall(r"(\w+)(?: \})?: ([\w|]+)", line.partition("/P:")[2]))
+        # perf's threshold is ORed with the alias's own 3.
+        assert (
+            ours.type,
+            ours.config,
+            ours.config1 and ours.config1 | 3,
+            precision(ours),
+        ) == tuple(
+            int(theirs.get(key, "0"), 0) for key in ("type", "config", "config1", "precise_ip")
+        )
+        assert ours.flags & Flag.FREQUENCY
+        ours_lack = set(theirs["sample_type"].split("|")) - {
+            f.name for f in Sample(ours.sample_type)
+        }
+        assert ours_lack == {"ID", "PERIOD", "PHYS_ADDR"}
+
+
+def test_the_highest_precision_and_the_weight_that_open(opened):
+    def old_kernel(attr):
+        return errno.EINVAL if attr.sample_type & Sample.WEIGHT_STRUCT else precision(attr) > 2
+
+    ((leader, loads), _) = opened("sapphire-rapids", errno_of=old_kernel, min_latency=64)
+    assert (precision(leader), leader.period, precision(loads), loads.config1) == (0, 0, 2, 64)
+    assert loads.sample_type & Sample.WEIGHT
+
+
+def test_ibs_excludes_the_kernel_only_where_it_can(opened):
+    ((old,),), ((new,),) = opened("zen3"), opened("zen4")
+    assert (old.flags & USER_MODE, old.config2) == (0, 0)
+    assert (new.flags & USER_MODE, new.config2) == (USER_MODE, 1)
+
+
+def test_spe_takes_a_period_and_no_privilege(opened):
+    ((attr,),) = opened("neoverse-n1", frequency=50_000, min_latency=40)
+    assert (attr.period, attr.config2, attr.flags & Flag.FREQUENCY) == (1280, 40, 0)
+
+
+@pytest.mark.parametrize(
+    ("machine", "code", "words"),
+    [
+        ("no-pmu", 0, "no hardware PMU"),
+        ("unknown-intel", 0, "no PEBS, IBS or SPE"),
+        ("coffee-lake", errno.EOPNOTSUPP, "PEBS does not open"),
+        ("zen3", errno.EACCES, "perf_event_paranoid=1"),
+        ("zen3", errno.EINVAL, "before Linux 6.2"),
+    ],
+)
+def test_refusals(opened, machine, code, words):
+    with pytest.raises(hwcount.SourceUnavailable, match=words):
+        opened(machine, errno_of=lambda attr: code)
+
+
+@pytest.mark.perf_events
+def test_auto_says_why_it_fell_back_and_hardware_fails():
+    if core_pmus():
+        pytest.skip("this machine has a PMU")
+    document = json.loads(cli("sharing", "--json", "-", "true").stdout)
+    assert sum("no hardware PMU" in note for note in document["notes"]) == 1
+    result = cli("sharing", "--source", "hardware", "true")
+    assert (result.returncode, "no hardware PMU" in result.stderr) == (125, True)
+
+
+@pytest.mark.perf_events
+def test_live_ring_with_page_faults_in_the_place_of_loads(compiled, monkeypatch):
+    layout = hardware.memory_sample_type()
+    faults = in_ring(Attr(TYPE_SOFTWARE, 2, USER_MODE, period=1), layout)
+    groups = [[in_ring(DUMMY, layout, SIDEBAND)], [faults]]
+    sampler = Sampler("pebs", lambda cpu: groups, keeps_all=True)
+    monkeypatch.setattr(choosing, "hardware_sampler", lambda *_: sampler)
+    # Enough to go round a ring several times.
+    profile = hwcount.sharing([compiled(PROGRAMS / "toucher.c", "-O1"), "30000", "1"])
+    (line,) = marked_lines(PROGRAMS / "toucher.c", "touched")
+    touched = profile.samples.query(f"line == {line}")
+    assert (profile.source, len(touched) + profile.lost) == ("pebs", pytest.approx(30000, abs=9))
+    assert set(touched.address % os.sysconf("SC_PAGESIZE")) == {0}
+    assert touched.address.is_unique
+    assert (set(touched["size"]), set(touched.op)) == ({1}, {"write"})
+
+
+@pytest.mark.sampling
+def test_on_real_hardware(compiled):
+    try:
+        profile = hwcount.sharing([compiled("false_struct_fields.c", "-O2")], source="hardware")
+    except hwcount.SourceUnavailable as error:
+        pytest.skip(str(error))
+    assert (profile.verdict, profile.findings[0].object.name) == ("false_sharing", "stats")

@@ -1,0 +1,80 @@
+"""hwcount.sample, with page faults."""
+
+import ctypes
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support import PROGRAMS, marked_lines
+
+import hwcount
+
+pytestmark = pytest.mark.perf_events
+
+
+@pytest.fixture(scope="module")
+def library(compiled):
+    # It keeps the interpreter's lock, as many extensions do.
+    return ctypes.PyDLL(compiled(PROGRAMS / "toucher.c", "-O1", "-shared", "-fPIC"))
+
+
+def test_totals(library):
+    with ThreadPoolExecutor(1) as old:
+        tid = old.submit(threading.get_native_id).result()
+        with hwcount.sample("PAGE_FAULTS", period=10) as sampling:
+            library.touch(3000)
+            old.submit(library.touch, 5000).result()
+    top = sampling.by("line").iloc[0]
+    assert {top.line} == marked_lines(PROGRAMS / "toucher.c", "touched")
+    assert (top.function, top.samples) == ("touch", pytest.approx(800, abs=4))
+    assert top.events == 10 * top.samples
+    assert sampling.by("thread").iloc[0].tid == tid
+    assert sampling.samples.address.notna().all()
+    assert sampling.instructions["false"].isna().all()  # a fault is no cache miss
+    assert "touch" in repr(sampling)
+
+
+def test_callback_gets_every_overflow(library):
+    calls = []
+    with hwcount.sample("PAGE_FAULTS", period=2, callback=calls.append) as sampling:
+        library.touch(40_000)
+    assert sampling.lost == 0
+    assert sorted(call.address for call in calls) == sorted(sampling.samples.address)
+    assert len(calls) == pytest.approx(20_000, abs=200)
+    assert {(call.tid, call.period) for call in calls} == {(threading.get_native_id(), 2)}
+
+
+def test_callback_runs_during_the_block_and_its_error_is_raised(library):
+    called = threading.Event()
+
+    def callback(overflow):
+        called.set()
+        raise KeyError
+
+    with pytest.raises(KeyError), hwcount.sample("PAGE_FAULTS", 1, callback=callback) as sampling:
+        library.touch(10)
+        assert called.wait(30)
+    assert len(sampling.samples) >= 10
+
+
+def test_frequency(library):
+    with hwcount.sample("TASK_CLOCK", frequency=2000) as sampling:
+        library.spin(ctypes.c_long(300_000_000))
+    top = sampling.by("function").iloc[0]
+    assert (top.function, top.events) == ("spin", top.samples * 500_000)
+
+
+def test_a_preset_may_sample_another_event(fake_machine):
+    from hwcount.events.names import resolve
+
+    fake_machine("coffee-lake")
+    event = resolve("L1_DCM", to_sample=True)
+    assert (event.formula, "only loads" in event.caveats[0]) == ("MEM_LOAD_RETIRED.L1_MISS", True)
+
+
+@pytest.mark.parametrize(
+    "options", [{"period": 0}, {"period": 1, "frequency": 1}, {"frequency": 0}]
+)
+def test_bad_rates(options):
+    with pytest.raises(hwcount.UsageError):
+        hwcount.sample("PAGE_FAULTS", **options)

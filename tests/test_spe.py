@@ -1,0 +1,80 @@
+"""Arm SPE's packets, against perf's decoding of the same bytes."""
+
+import re
+import struct
+
+import numpy as np
+import perf_files as made
+import pytest
+from support import shared_data
+
+import hwcount
+from hwcount.kernel.records import decode_spe
+from hwcount.sources.data_sources import DataSources
+
+EVENT_BITS = {"RETIRED": 1, "L1D-ACCESS": 2, "L1D-REFILL": 3, "TLB-ACCESS": 4, "NOT-TAKEN": 6}
+LOW_BYTES = (1 << 56) - 1
+
+
+def perfs_records(name):
+    text = shared_data(f"perf-data/expected/{name}.packets.txt").read_text()
+    for packets in re.findall(r" PC .*? TS \d+", text, re.S):
+
+        def number(pattern, otherwise, packets=packets):
+            found = re.search(pattern, packets)
+            return int(found[1], 0) if found else otherwise
+
+        yield (
+            *(number(r"TS (\d+)", 0), number(r"PC (\w+)", 0), number(r"VA (\w+)", 0)),
+            sum(1 << EVENT_BITS[event] for event in re.search(r"EV (.*)", packets)[1].split()),
+            *(number(r"LAT (\d+) TOT", 0), number(r"CONTEXT (\w+)", -1)),
+            number(r"DATA-SOURCE (\d+)", -1),
+            0 if " LD " in packets else 1 if " ST " in packets else -1,
+        )
+
+
+@pytest.mark.parametrize("name", ["two-records", "four-records"])
+def test_packets(name):
+    ours = decode_spe(shared_data(f"perf-data/spe/{name}.bin").read_bytes())
+    ours["ip"] &= LOW_BYTES
+    ours["address"] &= LOW_BYTES
+    assert ours.tolist() == list(perfs_records(name))
+
+
+def test_data_sources():
+    profile = hwcount.load(shared_data("perf-data/spe/SYNTHETIC-n1-all-sources.data"))
+    text = shared_data("perf-data/expected/SYNTHETIC-n1-all-sources.script.txt").read_text()
+    rows = [(int(w[0], 16), int(w[-1], 16), int(w[-2])) for w in map(str.split, text.splitlines())]
+    theirs = DataSources(np.array([int(line.split()[1], 16) for line in text.splitlines()], "u8"))
+    ours = DataSources(profile._recording.details.data_source)
+    assert list(profile.samples[["address", "ip", "latency"]].itertuples(False, None)) == rows
+    assert (list(ours.peer), list(ours.levels)) == (list(theirs.peer), list(theirs.levels))
+
+
+def operation(ticks, address, store, source):
+    """With an extended header on its address, and alignment padding."""
+    return struct.pack(
+        "=BQ2sQ2s2sBHBBBQ",
+        *(0xB0, 0x401000 | 1 << 63, b"\x20\xb2", address | 0x5A << 56, b"\x20\x00"),
+        *(bytes([0x49, store]), 0x98, 200, 0x43, source, 0x71, ticks),
+    )
+
+
+@pytest.mark.parametrize(("cpu", "peers"), [("0x410fd0c0", 500), ("0xc00fac30", None)])
+def test_threads_come_from_switches_and_times_from_ticks(tmp_path, cpu, peers):
+    records = made.record(70, struct.pack("=IIQQ", 4, 0, 8, 1))
+    records += made.record(79, struct.pack("=QQQ", 1, 80, 5000))  # 40 ns a tick
+    for n in (0, 1):
+        trace = b"".join(operation(999 * t + n, 0x7000 + 8 * n, t % 2, 9) for t in range(1, 501))
+        records += made.record(14, struct.pack("=IIQQ", made.PID, 101 + n, 1, n))
+        records += made.record(71, struct.pack("=QQQiiii", len(trace), 0, 0, n, -1, n, 0)) + trace
+    (tmp_path / "spe.data").write_bytes(made.pipe_form(records, machine="aarch64", cpu=cpu))
+    document = hwcount.load(tmp_path / "spe.data").to_dict()
+    assert (document["source"], document["verdict"]) == ("spe", "false_sharing")
+    assert document["seconds"] == pytest.approx(499 * 999 * 40e-9, rel=1e-3)
+    assert (document["memory"]["peer_local"], document["memory"]["hitm_local"]) == (peers, None)
+    accesses = document["findings"][0]["accesses"]
+    assert {(a["address"], a["pid"], *a["tids"]) for a in accesses} == {
+        ("0x7000", made.PID, 101),
+        ("0x7008", made.PID, 102),
+    }
