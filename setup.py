@@ -1,28 +1,38 @@
 """Builds the C parts. Everything else is in pyproject.toml."""
 
+from pathlib import Path
+
 from setuptools import Extension, setup
 
 
-def heap_library(name: str, *sources: str) -> Extension:
-    """A plain shared library for LD_PRELOAD. It is an Extension only to be built and shipped."""
+def files(*patterns: str) -> list[str]:
+    return sorted(str(path) for pattern in patterns for path in Path("csrc").glob(pattern))
+
+
+def library(name: str, sources: list[str], *flags: str, needs: str = "") -> Extension:
+    """A plain shared library. It is an Extension only to be built and shipped."""
     return Extension(
-        f"hwcount.kernel.{name}",
-        sources=[f"csrc/heap/{source}" for source in ("track.c", "malloc.c", *sources)],
-        depends=["csrc/heap/table.h", "csrc/heap/track.h"],
-        extra_compile_args=["-std=gnu11", "-O2", "-fvisibility=hidden", "-fno-builtin"],
-        define_macros=[("WRAPS_NEW", None)] if sources else [],
+        f"hwcount.kernel.libhwcount_{name}",
+        sources=sources,
+        depends=files("*/*.h"),
+        extra_compile_args=["-std=gnu11", "-O2", "-fvisibility=hidden", *flags],
         # Lazy binding would run the dynamic loader inside malloc.
         extra_link_args=["-Wl,-z,now"],
-        libraries=["dl"],
+        libraries=["dl", "pthread", *needs.split()],
         py_limited_api=True,
     )
 
 
+HEAP = files("heap/malloc.c", "heap/model_link.c", "heap/track.c")
+MODEL = files("exact/*.c", "native/remote_heap.c")
+
 setup(
     cffi_modules=["csrc/native/build_ffi.py:ffi"],
     ext_modules=[
-        heap_library("libhwcount_heap"),
-        heap_library("libhwcount_heap_cxx", "operator_new.c"),
+        library("heap", HEAP, "-fno-builtin"),
+        library("heap_cxx", HEAP + files("heap/operator_new.c"), "-fno-builtin", "-DWRAPS_NEW"),
+        library("exact", MODEL + files("compiled/*.c"), "-fno-omit-frame-pointer", needs="atomic"),
+        library("plugin", MODEL + files("emulated/*.c")),
     ],
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

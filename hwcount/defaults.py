@@ -1,4 +1,4 @@
 """Defaults that the library and the command line share. Importing this loads nothing else."""
 
 MIN_SHARE = 0.01
-SOURCES = ("auto", "hardware", "pebs", "ibs", "spe", "timer")
+SOURCES = ("auto", "hardware", "pebs", "ibs", "spe", "timer", "exact", "compiled", "emulated")

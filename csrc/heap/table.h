@@ -83,6 +83,10 @@ struct heap_table {
     struct heap_snapshot snapshots[HEAP_SNAPSHOTS];
 };
 
+/* What the library tells the exact model: by a call, or under the emulator as the arguments of a
+ * getpid, after HEAP_MAGIC. */
+enum heap_message { HEAP_TABLE_IS_AT, HEAP_FREED, HEAP_UNMAPPED };
+
 /* Lies in the library's data segment, where the profiler searches for it. */
 struct heap_signpost {
     uint64_t magic;

@@ -3,6 +3,7 @@
 #include "track.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
@@ -71,7 +72,7 @@ __attribute__((cold, noinline)) static uint64_t add_region(uint64_t *slot, uint6
     if (index < HEAP_MAX_REGIONS)
         STORE(table.regions[index], word);
     uint64_t start = number << HEAP_REGION_SHIFT;
-    if (table.smallest_shift == GLIBC_SHIFT)
+    if (table.smallest_shift == GLIBC_SHIFT && !tells_model)
         STORE(small_entries[number], (uintptr_t)entry_in(word, 0, start) - 8 * (start >> GLIBC_SHIFT));
     return word;
 }
@@ -188,6 +189,8 @@ void forget_slowly(void *block)
 {
     uint64_t address = (uintptr_t)block;
     uint64_t region = find_region(address, 0);
+    if (tells_model && block)
+        tell_model(HEAP_FREED, block, malloc_usable_size(block));
     for (unsigned level = 0; region && level < HEAP_LEVELS; level++)
         if (remove_at(region, level, address))
             return;

@@ -27,6 +27,11 @@ extern uint64_t settled_keys[HEAP_SITES];
 /* The start of the operator new that ours forwards to. Its call to malloc needs no entry. */
 extern uintptr_t wrapped_new;
 
+/* Whether the exact model must hear of each block that is freed. */
+extern int tells_model;
+void find_model(void);
+void tell_model(enum heap_message message, const void *address, size_t size);
+
 void *track_slowly(void *block, size_t size, void *const *frame, void *stack);
 void forget_slowly(void *block);
 #pragma GCC visibility pop

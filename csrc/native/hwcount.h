@@ -136,6 +136,9 @@ struct hwc_pump {
 };
 void hwc_pump_run(struct hwc_pump *pump);
 
+/* The struct activity of blocks in the exact model's arena; `out` has room for 64 for each. */
+size_t hwc_leftover_activity(const void *blocks, size_t count, uint64_t line_size, void *out);
+
 /* Contention. Touches are sorted by line, then time. */
 struct hwc_touch {
     int64_t time;

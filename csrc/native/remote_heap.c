@@ -1,52 +1,8 @@
 /* The process runs on while we read, and may have overwritten its table: every index is checked. */
-#define _GNU_SOURCE
 #include "remote_heap.h"
-
-#include <errno.h>
-#include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/uio.h>
 
 #define READ_FIELD(heap, field, skip, out, size) \
     remote_read((heap)->pid, (heap)->table + offsetof(struct heap_table, field) + (skip), out, size)
-
-bool remote_read(int pid, uint64_t address, void *out, size_t size)
-{
-    struct iovec to = {out, size}, from = {(void *)(uintptr_t)address, size};
-    errno = 0;
-    return !size || process_vm_readv(pid, &to, 1, &from, 1, 0) == (ssize_t)size;
-}
-
-static uint64_t follow_signpost(int pid, uint64_t start, uint64_t end)
-{
-    uint64_t words[512];
-    for (; start < end && remote_read(pid, start, words, sizeof words); start += sizeof words)
-        for (size_t index = 0; index + 1 < sizeof words / sizeof *words; index++)
-            if (words[index] == HEAP_MAGIC)
-                /* Until the loader relocates it, the pointer is a small offset. */
-                return words[index + 1] > start ? words[index + 1] : 0;
-    return 0;
-}
-
-uint64_t remote_heap_locate(int pid)
-{
-    char path[32], permissions[5], *line = NULL;
-    snprintf(path, sizeof path, "/proc/%d/maps", pid);
-    FILE *maps = fopen(path, "re");
-    if (!maps)
-        return 0;
-    uint64_t table = 0, start, end;
-    for (size_t room = 0; !table && getline(&line, &room, maps) > 0;)
-        if (strstr(line, HEAP_LIBRARY_NAME) &&
-            sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s", &start, &end, permissions) == 3 &&
-            permissions[1] == 'w')
-            table = follow_signpost(pid, start, end);
-    free(line);
-    fclose(maps);
-    return table;
-}
 
 static uint32_t at_most(uint32_t value, uint32_t limit) { return value < limit ? value : limit; }
 

@@ -61,6 +61,8 @@ def describe_accesses(
         users = [catalogue.threads[thread] for thread in np.unique(threads[own]).tolist()]
         cpus = np.unique(samples.cpu[accesses.sample[own]]).tolist()
         cpus = [cpu for cpu in cpus if cpu >= 0]
+        exact = recording.exact
+        invalidations = exact and int(exact.tallies.invalidations[accesses.sample[own]].sum())
         memory = memory_totals(recording, accesses.sample[own])
         nodes = [node for cpu in cpus for node in catalogue.run.nodes[cpu : cpu + 1]]
         return Access(
@@ -73,8 +75,9 @@ def describe_accesses(
             tids=sorted({user.tid for user in users}),
             cpus=cpus or None,
             nodes=sorted({node for node in nodes if node is not None}) or None,
-            count=int(counts[number]),
-            seen=len(own),
+            count=int(counts[number]) - (invalidations or 0),
+            seen=None if exact else len(own),
+            invalidations=invalidations,
             ip=catalogue.code[code].ip,
             function=place.function,
             file=place.file,

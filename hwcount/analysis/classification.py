@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from hwcount.analysis.exact import classes_of
 from hwcount.analysis.interleaving import Pattern, Spread, find_spread
 from hwcount.analysis.rules import FALSE, TRUE, UNJUDGED, UNSHARED, judge
 from hwcount.analysis.touches import Touches, touches_of, weigh
@@ -90,6 +91,8 @@ class _Classifier:
 
 
 def classify(recording: Recording, line_size: int, progress: Progress) -> Classes:
+    if recording.exact:
+        return Classes(classes_of(recording), {})
     classifier, total = _Classifier(recording, line_size), len(recording.samples)
     edges = np.linspace(0, total, total // WINDOW_SAMPLES + 2).astype(np.int32)
     bounds = np.searchsorted(recording.accesses.sample, edges).tolist()

@@ -18,7 +18,6 @@ from hwcount.columns import Column, groups, number_rows
 from hwcount.recording.model import Recording
 from hwcount.symbols.names import users_frame
 
-FEWEST_SAMPLES = 10
 MIXED_PART = 0.1
 MOST_LISTED = 1000  # accesses, and lines, of one finding
 _MOST_NEIGHBOURS = 50
@@ -71,7 +70,7 @@ class FindingMaker:
             split = recording.catalogue.objects[number].is_region
             split &= number not in self._classes.interleavings
             for rows in self._split_region(whole) if split else [whole]:
-                if (count := int(self._weights.counts[rows].sum())) >= FEWEST_SAMPLES:
+                if (count := int(self._weights.counts[rows].sum())) >= self._weights.least:
                     yield number, rows, count
 
     def _object(self, number: int, blocks: Column) -> SharedObject:
@@ -167,7 +166,7 @@ class FindingMaker:
         return Finding(
             kind=kind,
             share=self._weights.share(rows),
-            count=count,
+            count=int(recording.exact.tallies.misses[rows].sum()) if recording.exact else count,
             object=shared,
             cache_lines=lines[np.argsort(-line_counts, kind="stable")[:MOST_LISTED]].tolist(),
             cache_line_count=len(lines),

@@ -27,8 +27,8 @@ class Access:
     tids: list[int]
     cpus: list[int] | None
     nodes: list[int] | None
-    count: int  # samples charged to it
-    seen: int  # samples that showed it, charged or not
+    count: int  # samples charged to it, or misses
+    seen: int | None  # samples that showed it, charged or not
     ip: int
     function: str
     file: str | None
@@ -38,6 +38,7 @@ class Access:
     hitm_local: int | None = None
     hitm_remote: int | None = None
     peer: int | None = None
+    invalidations: int | None = None
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class Instruction:
     line: int | None
     module: str | None
     offset: int
-    samples: int
+    samples: int | None
     false: int
     true: int
     accesses: int | None = None
@@ -94,6 +95,8 @@ class Instruction:
     capacity: int | None = None
     conflict: int | None = None
     hitm: int | None = None
+    false_invalidations: int | None = None
+    true_invalidations: int | None = None
 
 
 @dataclass(frozen=True)
@@ -107,6 +110,28 @@ class MemoryTotals:
     hitm_remote: int | None = None
     peer_local: int | None = None
     peer_remote: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class MissTotals:
+    """Of the exact source."""
+
+    accesses: int
+    cold: int
+    false: int
+    true: int
+    capacity: int | None = None
+    conflict: int | None = None
+    false_invalidations: int
+    true_invalidations: int
+    contention_rate: float | None  # sharing misses and invalidations for each access
+
+
+@dataclass(frozen=True)
+class Transfer:
+    taken_by: int  # a tid
+    taken_from: int
+    count: int
 
 
 @dataclass(frozen=True)
@@ -125,5 +150,7 @@ class Summary:
     threads: int
     line_size: int
     memory: MemoryTotals
+    misses: MissTotals | None
     findings: list[Finding]
     instructions: list[Instruction]
+    thread_matrix: list[Transfer]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hwcount.analysis.classification import Classes
+from hwcount.analysis.exact import doubts_about
 from hwcount.analysis.rules import FALSE, UNJUDGED
 from hwcount.analysis.transfers import from_other_cores, memory_totals
 from hwcount.columns import groups
@@ -113,6 +114,8 @@ def _explain_coverage(coverage: float, understood: float, sampled: float) -> str
 
 
 def judge_sufficiency(recording: Recording, classes: Classes) -> Sufficiency:
+    if recording.exact:
+        return Sufficiency(None, doubts_about(recording), [])
     run, total = recording.catalogue.run, len(recording.samples)
     understood = float(recording.samples.understood.mean()) if total else 0
     coverage = understood * _sampled_part(recording) if total else None

@@ -1,16 +1,15 @@
 """The whole analysis, and its verdict."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-import numpy as np
-
-from hwcount.analysis.accesses import own_frame
 from hwcount.analysis.classification import Classes, classify
+from hwcount.analysis.correlation import transfers
+from hwcount.analysis.exact import miss_totals
 from hwcount.analysis.findings import FindingMaker
-from hwcount.analysis.results import Finding, Instruction, Summary, Verdict
-from hwcount.analysis.rules import FALSE, TRUE
+from hwcount.analysis.instructions import instructions
+from hwcount.analysis.results import Finding, Summary, Verdict
 from hwcount.analysis.sufficiency import judge_sufficiency
-from hwcount.analysis.transfers import from_other_cores, memory_totals
+from hwcount.analysis.transfers import memory_totals
 from hwcount.analysis.weights import weights_of
 from hwcount.errors import UsageError
 from hwcount.progress import Progress
@@ -31,24 +30,6 @@ class Options:
             raise UsageError(f"the line size must be one of {sizes}, not {self.line_size}")
 
 
-def _instructions(recording: Recording, classes: Classes) -> list[Instruction]:
-    catalogue, accesses = recording.catalogue, recording.accesses
-    charged = (accesses.code[accesses.charged & (classes.of_access == c)] for c in (FALSE, TRUE))
-    samples, false, true = (
-        np.bincount(code, minlength=len(catalogue.code))
-        for code in (recording.samples.code, *charged)
-    )
-    taken = from_other_cores(recording, np.arange(len(recording.samples)))
-    hitm = np.bincount(recording.samples.code[taken], minlength=len(catalogue.code))
-    knows_hitm, rows = "hitm" in catalogue.run.knows, []
-    for number in np.lexsort((-samples, -(false + true)))[: np.count_nonzero(samples)].tolist():
-        code, place = catalogue.code[number], own_frame(catalogue, number)[:3]
-        counts = (int(samples[number]), int(false[number]), int(true[number]))
-        row = Instruction(code.ip, *place, code.module, code.offset, *counts)
-        rows.append(replace(row, hitm=int(hitm[number])) if knows_hitm else row)
-    return rows
-
-
 def _verdict(findings: list[Finding], doubts: list[str]) -> Verdict:
     if findings:
         all_true = all(finding.kind == "true" for finding in findings)
@@ -59,6 +40,10 @@ def _verdict(findings: list[Finding], doubts: list[str]) -> Verdict:
 def analyse(recording: Recording, options: Options, progress: Progress) -> tuple[Summary, Classes]:
     run, weights = recording.catalogue.run, weights_of(recording)
     line_size = options.line_size or run.line_size
+    if recording.exact and line_size != run.line_size:
+        raise UsageError(
+            f"these misses were counted for lines of {run.line_size} bytes; run it again for others"
+        )
     classes = classify(recording, line_size, progress)
     progress("Gathering findings", None)
     maker, findings, minor = FindingMaker(recording, classes, weights, line_size), [], []
@@ -91,6 +76,8 @@ def analyse(recording: Recording, options: Options, progress: Progress) -> tuple
         line_size=line_size,
         memory=memory_totals(recording, slice(None)),
         findings=findings,
-        instructions=_instructions(recording, classes),
+        instructions=instructions(recording, classes),
+        misses=miss_totals(recording),
+        thread_matrix=transfers(recording, classes, line_size),
     )
     return summary, classes

@@ -4,17 +4,19 @@ from typing import Protocol
 
 import numpy as np
 
+from hwcount.analysis.exact import MissWeights
 from hwcount.columns import Column
 from hwcount.recording.model import Recording
 from hwcount.sources.data_sources import DataSources
 
-FEWEST_MISSED_STORES = 10
+FEWEST_SAMPLES = FEWEST_MISSED_STORES = 10
 
 
 class Weights(Protocol):
     unit: str
     total: int
-    counts: Column  # for each access, in that unit
+    counts: Column  # for each access, in that unit, with any invalidations
+    least: float  # that a finding needs
 
     def share(self, rows: Column) -> float: ...
 
@@ -23,6 +25,7 @@ class TimeWeights:
     """A sample stands for a period of a thread's time."""
 
     unit = "samples"
+    least: float = FEWEST_SAMPLES
 
     def __init__(self, recording: Recording) -> None:
         self.counts, self.total = recording.accesses.charged, len(recording.samples)
@@ -53,4 +56,6 @@ class LatencyWeights(TimeWeights):
 
 
 def weights_of(recording: Recording) -> Weights:
+    if recording.exact:
+        return MissWeights(recording.exact)
     return TimeWeights(recording) if recording.details is None else LatencyWeights(recording)

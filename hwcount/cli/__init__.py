@@ -8,13 +8,14 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import hwcount
-from hwcount.cli import demo, doctor, events, report, sharing, stat
+from hwcount.cli import cc, demo, doctor, events, report, sharing, stat
 from hwcount.cli.statuses import BAD_INPUT, status_of
 
 _VERBS = {
     "demo": demo,
     "sharing": sharing,
     "report": report,
+    "cc": cc,
     "stat": stat,
     "events": events,
     "doctor": doctor,

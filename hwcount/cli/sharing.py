@@ -26,6 +26,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
         metavar="CYCLES",
         help="hardware: skip quicker loads (default: 30)",
     )
+    add("--cache", metavar="SIZE,WAYS", help="exact: also model this cache, such as 32K,8, or host")
     reporting.declare(parser)
 
 
@@ -39,6 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
             source=arguments.source,
             frequency=arguments.frequency,
             min_latency=arguments.min_latency,
+            cache=arguments.cache,
             progress=progress,
             **reporting.options(arguments),
         )

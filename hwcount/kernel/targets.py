@@ -81,6 +81,13 @@ def _exec_error(program: str, error: OSError) -> Error:
     return CommandNotRunnable(f"cannot run {program}: {cause}")
 
 
+def check_runnable(program: str) -> None:
+    """For a program that something other than exec will load."""
+    if Path(program).is_dir() or not os.access(program, os.X_OK):
+        code = errno.EACCES if Path(program).exists() else errno.ENOENT
+        raise _exec_error(program, OSError(code, os.strerror(code)))
+
+
 class Command:
     """Paused before exec until `start`."""
 

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 from hwcount.defaults import SOURCES
 from hwcount.errors import SourceUnavailable, UsageError
+from hwcount.kernel.targets import find_program
+from hwcount.sources.exact.running import is_instrumented
 from hwcount.sources.hardware import hardware_sampler
 from hwcount.sources.samplers import Sampler
 from hwcount.sources.timer import timer_sampler
@@ -11,9 +13,24 @@ from hwcount.sources.timer import timer_sampler
 _HIGHEST_LATENCY = 0xFFFF
 
 
-def choose_sampler(source: str, frequency: int | None, min_latency: int | None) -> Sampler:
+def exact_feed(source: str, command: list[str] | None, cache: str | None) -> str | None:
+    """ "compiled" or "emulated", or None if the source is one that samples."""
     if source not in SOURCES:
         raise UsageError(f"the source must be one of {', '.join(SOURCES)}, not {source!r}")
+    wanted = source in ("exact", "compiled", "emulated") or (source == "auto" and cache is not None)
+    if command is None and wanted:
+        raise UsageError("the exact source must start the program itself: give a command")
+    if cache is not None and not wanted:
+        raise UsageError(f"only the exact source models a cache, not {source}")
+    if command is None or not (wanted or source == "auto"):
+        return None
+    instrumented = is_instrumented(find_program(command[0]))
+    if source == "emulated" and instrumented:
+        raise UsageError(f"{command[0]} was built with `hwcount cc`; use --source compiled")
+    return "compiled" if instrumented or source == "compiled" else "emulated" if wanted else None
+
+
+def choose_sampler(source: str, frequency: int | None, min_latency: int | None) -> Sampler:
     if min_latency is not None and not 0 <= min_latency <= _HIGHEST_LATENCY:
         raise UsageError(f"the minimum latency must be from 0 to {_HIGHEST_LATENCY} cycles")
     if source == "timer":

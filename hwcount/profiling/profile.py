@@ -50,6 +50,18 @@ class Profile:
 
         return sample_frame(self._recording, self._classes)
 
+    @cached_property
+    def thread_matrix(self) -> "pd.DataFrame":
+        """By tid: the sharing misses, or samples, that a row's writes caused in a column's."""
+        from hwcount.reports.frames import matrix_frame
+
+        return matrix_frame(self._summary.thread_matrix)
+
+    @property
+    def contention_rate(self) -> float | None:
+        """Sharing misses and invalidations for each access. Only the exact source knows it."""
+        return self._summary.misses.contention_rate if self._summary.misses else None
+
     def to_dict(self) -> dict[str, Any]:
         """What `--json` writes."""
         return to_document(self._summary)

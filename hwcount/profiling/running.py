@@ -11,11 +11,12 @@ from hwcount.counting.counts import Counts
 from hwcount.defaults import MIN_SHARE
 from hwcount.errors import RecordingError
 from hwcount.kernel.targets import CommandLine, check_target
-from hwcount.profiling.choosing import choose_sampler
+from hwcount.profiling.choosing import choose_sampler, exact_feed
 from hwcount.profiling.profile import Profile
 from hwcount.progress import Progress, silent
 from hwcount.recording.file import read_recording
 from hwcount.recording.naming import record
+from hwcount.sources.exact.running import run_exactly
 from hwcount.sources.perf_data.reading import is_perf_data, read_perf_data
 from hwcount.sources.watching import sample_command, sample_process
 
@@ -28,6 +29,7 @@ def sharing(
     source: str = "auto",
     frequency: int | None = None,
     min_latency: int | None = None,
+    cache: str | None = None,
     line_size: int | None = None,
     min_share: float = MIN_SHARE,
     no_source_text: bool = False,
@@ -40,12 +42,16 @@ def sharing(
     A process is watched until it ends, for `duration` seconds, or until Ctrl-C.
     """
     options = Options(min_share, line_size)
-    sampler = choose_sampler(source, frequency, min_latency)
-    if (words := check_target(command, pid, duration)) is not None:
-        capture = sample_command(words, sampler, progress)
+    words = check_target(command, pid, duration)
+    if (feed := exact_feed(source, words, cache)) and words:
+        capture = run_exactly(words, feed, line_size, cache, progress)
+    elif words:
+        capture = sample_command(words, choose_sampler(source, frequency, min_latency), progress)
     else:
         assert pid
-        capture = sample_process(pid, duration, sampler, progress)
+        capture = sample_process(
+            pid, duration, choose_sampler(source, frequency, min_latency), progress
+        )
     capture = replace(
         capture, run=replace(capture.run, line_size=line_size or capture.run.line_size)
     )

@@ -28,6 +28,19 @@ def _layouts_hold(recording: Recording) -> bool:
     return True
 
 
+def _counts_hold(recording: Recording) -> bool:
+    if not recording.exact:
+        return True
+    (tallies, sites), names, rows = recording.exact, recording.catalogue, len(recording.samples)
+    return (
+        all(len(column) == rows == len(recording.accesses) for column in tallies.columns().values())
+        and all(len(column) == len(sites) for column in sites.columns().values())
+        and _within(tallies.other, len(names.threads))
+        and _within(sites.thread, len(names.threads))
+        and _within(sites.code, len(names.code))
+    )
+
+
 def find_fault(recording: Recording) -> str | None:
     names, samples, accesses = recording.catalogue, recording.samples, recording.accesses
     blocks, stints, run = recording.blocks, recording.stints, names.run
@@ -50,6 +63,7 @@ def find_fault(recording: Recording) -> str | None:
         and _within(recording.access_blocks, len(blocks)),
         "details": recording.details is None
         or all(len(column) == len(samples) for column in recording.details.columns().values()),
+        "counts": _counts_hold(recording),
         "blocks": _within(blocks.object, len(names.objects)) and _within(blocks.allocation, chains),
         "context switches": _rising(stints.thread) and _within(stints.thread, threads),
         "code names": all(instruction.frames for instruction in names.code)

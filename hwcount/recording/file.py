@@ -1,5 +1,6 @@
 """A recording in a .hwc file: JSON and raw columns."""
 
+from dataclasses import fields
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -10,7 +11,7 @@ from hwcount.container import read_json, write_json, writing
 from hwcount.errors import RecordingError
 from hwcount.recording.checks import find_fault
 from hwcount.recording.model import Catalogue, Recording
-from hwcount.sources.tables import Accesses, Details, Samples, Stints
+from hwcount.sources.tables import Accesses, Details, Exact, Samples, Sites, Stints, Tallies
 from hwcount.symbols.names import Blocks
 
 _CATALOGUE = "catalogue.json"
@@ -29,16 +30,21 @@ _COLUMNS = {
     },
     "stints": {"thread": "<i4", "start": "<i8", "end": "<i8"},
     "details": {"latency": "<u4", "data_source": "<u8", "period": "<u8"},
+    "tallies": {
+        **{"misses": "<i8", "invalidations": "<i8", "true": "?", "other": "<i4"},
+        **{"reads": "<i8", "writes": "<i8", "lines": "<u8"},
+    },
+    "sites": {f.name: "<i4" if f.name in ("thread", "code") else "<i8" for f in fields(Sites)},
 }
 
 
 def write_recording(recording: Recording, path: Path) -> None:
-    present = [name for name in _COLUMNS if getattr(recording, name) is not None]
-    tables = {name: getattr(recording, name).columns() for name in present}
+    parts = vars(recording) | (recording.exact._asdict() if recording.exact else {})
+    tables = {name: parts[name].columns() for name in _COLUMNS if parts.get(name) is not None}
     tables["accesses"]["block"] = recording.access_blocks
     with writing(path) as archive:
         write_json(archive, _CATALOGUE, recording.catalogue)
-        for table in present:
+        for table in tables:
             for name, kind in _COLUMNS[table].items():
                 column = np.ascontiguousarray(tables[table][name], kind)
                 archive.writestr(f"{table}/{name}", column.view(np.uint8).data)
@@ -59,6 +65,9 @@ def read_recording(archive: ZipFile, path: Path) -> Recording:
         Blocks(**columns("blocks")),
         Stints(**columns("stints")),
         Details(**columns("details")) if "details/latency" in archive.namelist() else None,
+        Exact(Tallies(**columns("tallies")), Sites(**columns("sites")))
+        if "sites/code" in archive.namelist()
+        else None,
     )
     if fault := find_fault(recording):
         raise RecordingError(f"{path} is damaged: its {fault} do not fit together")

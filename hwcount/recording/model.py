@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from hwcount.columns import Column
-from hwcount.sources.tables import Accesses, Details, Run, Samples, Stints, Thread
+from hwcount.sources.tables import Accesses, Details, Exact, Run, Samples, Stints, Thread
 from hwcount.symbols.layouts import Layout, field_at
 from hwcount.symbols.names import Blocks, Code, DataObject, Frame, SourceFile
 
@@ -33,6 +33,7 @@ class Recording:
     blocks: Blocks
     stints: Stints
     details: Details | None = None  # as the samples
+    exact: Exact | None = None
 
     def field(self, block: int, address: int, size: int) -> str | None:
         found = self.catalogue.objects[self.blocks.object[block]]

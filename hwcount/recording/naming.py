@@ -42,4 +42,5 @@ def record(capture: Capture, source_text: bool, progress: Progress) -> Recording
         data.blocks,
         replace(stints, start=stints.start - start, end=stints.end - start),
         None if capture.details is None else capture.details.take(by_time),
+        capture.exact and capture.exact._replace(tallies=capture.exact.tallies.take(by_time)),
     )

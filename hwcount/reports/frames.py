@@ -9,7 +9,7 @@ import pandas as pd
 
 from hwcount.analysis.accesses import OP_NAMES, own_frame
 from hwcount.analysis.classification import Classes
-from hwcount.analysis.results import Instruction, Summary
+from hwcount.analysis.results import Instruction, Summary, Transfer
 from hwcount.analysis.rules import FALSE, TRUE
 from hwcount.columns import Column
 from hwcount.recording.model import Recording
@@ -70,4 +70,18 @@ def sample_frame(recording: Recording, classes: Classes) -> pd.DataFrame:
         pd.DataFrame({"cpu": cpus, "node": cpus.map(nodes, na_action="ignore").astype("Int32")}),
         code.take(samples.code).reset_index(drop=True),
     ]
+    if exact := recording.exact:
+        counts = {
+            name: getattr(exact.tallies, name)
+            for name in ("misses", "invalidations", "reads", "writes")
+        }
+        parts.append(pd.DataFrame(counts))
     return pd.concat(parts, axis="columns").join(data).join(_hardware_columns(recording))
+
+
+def matrix_frame(transfers: Sequence[Transfer]) -> pd.DataFrame:
+    tids = sorted({tid for pair in transfers for tid in (pair.taken_by, pair.taken_from)})
+    frame = pd.DataFrame(0, pd.Index(tids, name="taken_by"), pd.Index(tids, name="taken_from"))
+    for pair in transfers:
+        frame.loc[pair.taken_by, pair.taken_from] = pair.count
+    return frame

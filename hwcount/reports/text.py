@@ -40,7 +40,9 @@ def _percent(share: float) -> str:
 
 def whole_of(summary: Summary) -> str:
     """What a share is a part of."""
-    return "the sampled cost" if summary.memory.loads is not None else f"the {summary.unit}"
+    if summary.misses:
+        return "the misses and invalidations"
+    return "the samples" if summary.memory.loads is None else "the sampled cost"
 
 
 def _short(name: str) -> str:
@@ -73,10 +75,20 @@ def _verdict(summary: Summary) -> Text:
 def _run(summary: Summary) -> Text:
     facts = [
         f"{summary.source} source",
-        f"{_plural(summary.total, 'sample')} of {_plural(summary.threads, 'thread')}"
+        f"{summary.total:,} {summary.unit} of {_plural(summary.threads, 'thread')}"
         f" in {summary.seconds:.2f} s",
     ]
     facts += [f"coverage {summary.coverage:.0%}"] if summary.coverage is not None else []
+    if misses := summary.misses:
+        kinds = {
+            name: getattr(misses, name)
+            for name in ("cold", "false", "true", "capacity", "conflict")
+        }
+        facts += [f"{count:,} {name}" for name, count in kinds.items() if count is not None]
+        facts.append(f"{misses.false_invalidations + misses.true_invalidations:,} invalidations")
+        facts.append(
+            f"{misses.accesses:,} accesses, contention rate {misses.contention_rate or 0:.2g}"
+        )
     memory = summary.memory
     if memory.loads is not None:
         facts.append(f"{memory.loads:,} loads, {memory.stores:,} stores")
@@ -139,7 +151,9 @@ def _access_table(finding: Finding, unit: str) -> Iterator[RenderableType]:
             (access.kind, _where(access), access.tids[0] if many else name), _Row()
         )
         row.count += access.count
-        row.transfers += sum(filter(None, (access.hitm_local, access.hitm_remote, access.peer)))
+        row.transfers += sum(
+            filter(None, (access.hitm_local, access.hitm_remote, access.peer, access.invalidations))
+        )
         row.tids.update(access.tids)
         row.fields[name] = None
         row.ops.add(access.op)
@@ -147,11 +161,14 @@ def _access_table(finding: Finding, unit: str) -> Iterator[RenderableType]:
     transfers = ["HITM"] * (accesses[0].hitm_local is not None) + ["peer"] * (
         accesses[0].peer is not None
     )
+    transfers += ["invalidations"] * (accesses[0].invalidations is not None)
     for title in (unit, *transfers):
         table.add_column(title, justify="right")
     for title in ("kind", "access", "data", "threads", "code"):
         table.add_column(title, overflow="fold")
-    for key, row in sorted(rows.items(), key=lambda item: -item[1].count)[:_MOST_ROWS]:
+    for key, row in sorted(rows.items(), key=lambda item: -item[1].count - item[1].transfers)[
+        :_MOST_ROWS
+    ]:
         tids = (
             ", ".join(map(str, sorted(row.tids)))
             if len(row.tids) < 3

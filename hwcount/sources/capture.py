@@ -6,7 +6,7 @@ from hwcount.columns import Column
 from hwcount.sources.modules import Modules
 from hwcount.sources.processes import Space
 from hwcount.sources.sightings import Sightings
-from hwcount.sources.tables import Accesses, Details, Run, Samples, Stints, Thread
+from hwcount.sources.tables import Accesses, Details, Exact, Run, Samples, Stints, Thread
 
 
 @dataclass(frozen=True)
@@ -25,3 +25,4 @@ class Capture:
     sightings: Sightings
     allocation_chains: dict[tuple[int, int], set[int]]  # by space and origin
     details: Details | None = None
+    exact: Exact | None = None

@@ -5,8 +5,8 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-import hwcount.kernel
 from hwcount.binaries import open_image
+from hwcount.kernel.libraries import library_path
 
 _CXX_RUNTIMES = ("libstdc++.", "libc++.")
 _SANITIZERS = ("libasan.", "libtsan.", "liblsan.", "libhwasan.", "libclang_rt.")
@@ -24,8 +24,8 @@ def add_heap_library(program: str, environment: dict[str, str], cleanup: ExitSta
         if any(library.startswith(_SANITIZERS) for library in needed):
             return "the program's sanitizer must be the first library loaded"
     variant = "_cxx" if any(library.startswith(_CXX_RUNTIMES) for library in needed) else ""
-    library = Path(hwcount.kernel.__file__).with_name(f"libhwcount_heap{variant}.abi3.so")
-    if re.search(r"[\s:]", str(library)):  # LD_PRELOAD has no way to quote these
+    library = library_path(f"libhwcount_heap{variant}")
+    if re.search(r"[\s:,]", str(library)):  # LD_PRELOAD and QEMU have no way to quote these
         link = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), library.name)
         link.symlink_to(library)
         library = link

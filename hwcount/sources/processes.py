@@ -61,20 +61,21 @@ class Space:
         self.mappings.append(mapping)
 
 
+def parse_mapping(line: str) -> Mapping:
+    """A line of /proc/PID/maps."""
+    span, mode, offset, device, inode, *path = line.split(maxsplit=5)
+    start, end = (int(number, 16) for number in span.split("-"))
+    major, minor = (int(number, 16) for number in device.split(":"))
+    rights = zip(mode, (mmap.PROT_READ, mmap.PROT_WRITE, mmap.PROT_EXEC), strict=False)
+    protection = sum(right for letter, right in rights if letter != "-")
+    name, file = path[0] if path else ANONYMOUS, (major, minor, int(inode))
+    return Mapping(0, start, end, int(offset, 16), name, file, protection, mode[3] == "s")
+
+
 def current_mappings(pid: int) -> list[Mapping]:
     """Those of a process that was running before its events were opened."""
-    mappings = []
-    for line in Path(f"/proc/{pid}/maps").read_text("utf-8", "surrogateescape").splitlines():
-        span, mode, offset, device, inode, *path = line.split(maxsplit=5)
-        start, end = (int(number, 16) for number in span.split("-"))
-        major, minor = (int(number, 16) for number in device.split(":"))
-        rights = zip(mode, (mmap.PROT_READ, mmap.PROT_WRITE, mmap.PROT_EXEC), strict=False)
-        protection = sum(right for letter, right in rights if letter != "-")
-        name, file = path[0] if path else ANONYMOUS, (major, minor, int(inode))
-        mappings.append(
-            Mapping(0, start, end, int(offset, 16), name, file, protection, mode[3] == "s")
-        )
-    return mappings
+    text = Path(f"/proc/{pid}/maps").read_text("utf-8", "surrogateescape")
+    return list(map(parse_mapping, filter(None, text.split("\n"))))
 
 
 class Processes:

@@ -49,6 +49,9 @@ class Unwinder:
     def chains(self) -> list[tuple[int, ...]]:
         return list(self._chains)
 
+    def chain(self, places: tuple[int, ...]) -> int:
+        return self._chains.setdefault(places, len(self._chains))
+
     def _rule(self, number: int) -> tuple[int, ...]:
         """usable, based on fp, CFA offset, where the return address is, where fp is (0: kept)."""
         if number not in self._rules:
@@ -97,5 +100,5 @@ class Unwinder:
             level[rows] = frames.place
         distinct, firsts = number_rows(*levels)
         chains = [tuple(n for n in chain if n >= 0) for chain in levels.T[firsts].tolist()]
-        numbers = [self._chains.setdefault(chain, len(self._chains)) for chain in chains]
+        numbers = list(map(self.chain, chains))
         return np.array(numbers, np.int32)[distinct]

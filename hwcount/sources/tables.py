@@ -1,5 +1,6 @@
 """What a source measures. These pass unchanged into the recording."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -23,6 +24,9 @@ class Run:
     notes: list[str]
     # What the hardware tells of a sample: any of "latency", "hitm" and "peer".
     knows: tuple[str, ...] = ()
+    # Of the exact source: its cache's size and ways, and the bounds of its slots of time.
+    cache: tuple[int, ...] | None = None
+    slots: Sequence[int] = ()
 
     def sampled(self, period: int, knows: tuple[str, ...]) -> "Run":
         return replace(self, period=period, knows=knows)
@@ -62,6 +66,40 @@ class Details(Table):
     latency: Column  # in cycles; 0 if unknown
     data_source: Column
     period: Column  # the events that it stands for
+
+
+@dataclass(frozen=True)
+class Tallies(Table):
+    """What a sample of the exact source stands for: sharing, or else the use of some lines."""
+
+    misses: Column
+    invalidations: Column
+    true: Column
+    other: Column  # the thread that took the line
+    reads: Column
+    writes: Column
+    lines: Column  # bit n is the nth line from that of the address
+
+
+@dataclass(frozen=True)
+class Sites(Table):
+    """The totals of one instruction in one thread."""
+
+    thread: Column
+    code: Column
+    accesses: Column
+    cold: Column
+    capacity: Column
+    conflict: Column
+    false: Column
+    true: Column
+    false_invalidations: Column
+    true_invalidations: Column
+
+
+class Exact(NamedTuple):
+    tallies: Tallies  # as the samples, each of which has one access
+    sites: Sites
 
 
 @dataclass(frozen=True)

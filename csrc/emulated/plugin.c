@@ -1,0 +1,127 @@
+/* A plugin for qemu-user that feeds every access to the model. Each of the program's threads is one
+ * of QEMU's, and its addresses are QEMU's own.
+ *
+ * Debian ships no header for plugins. These functions have been the same since QEMU 4.2. */
+#include <stdlib.h>
+#include <sys/syscall.h>
+
+#include "../exact/model.h"
+
+typedef uint64_t plugin_id;
+typedef void on_access(unsigned cpu, uint32_t info, uint64_t address, void *data);
+typedef void on_call(plugin_id, unsigned cpu, int64_t number, uint64_t, uint64_t, uint64_t,
+                     uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
+enum { NO_REGISTERS = 0, READS_AND_WRITES = 3, ANSWERS = 64 };
+
+void qemu_plugin_register_vcpu_tb_trans_cb(plugin_id, void (*)(plugin_id, void *block));
+void qemu_plugin_register_vcpu_syscall_cb(plugin_id, on_call *);
+void qemu_plugin_register_vcpu_syscall_ret_cb(plugin_id,
+                                              void (*)(plugin_id, unsigned, int64_t, int64_t));
+void qemu_plugin_register_vcpu_mem_cb(void *instruction, on_access *, int flags, int kinds,
+                                      void *data);
+size_t qemu_plugin_tb_n_insns(const void *block);
+void *qemu_plugin_tb_get_insn(const void *block, size_t index);
+uint64_t qemu_plugin_insn_vaddr(const void *instruction);
+unsigned qemu_plugin_mem_size_shift(uint32_t info);
+bool qemu_plugin_mem_is_store(uint32_t info);
+
+EXPORT int qemu_plugin_version;
+
+/* Each QEMU takes only some versions, though none changes what is used here. */
+__attribute__((constructor)) static void choose_version(void)
+{
+    qemu_plugin_version = atoi(getenv("HWCOUNT_PLUGIN_VERSION") ?: "1");
+}
+
+/* Asking QEMU takes two calls, so keep its answers: the info, the size and the op in a word. */
+static uint64_t answers[ANSWERS];
+
+INLINE uint64_t describe(uint32_t info)
+{
+    uint64_t *place = &answers[info * 0x9e3779b1u >> 26], answer = LOAD(*place);
+    if (!LIKELY(answer >> 32 == info && answer)) {
+        answer = (uint64_t)info << 32 | 256 << qemu_plugin_mem_size_shift(info) |
+                 (qemu_plugin_mem_is_store(info) ? WRITES : READS);
+        STORE(*place, answer);
+    }
+    return answer;
+}
+
+INLINE void count(uint32_t answer, uint64_t address, uint64_t ip)
+{
+    if (answer & WRITES)
+        access_quickly(ip, address, answer >> 8, WRITES);
+    else
+        access_quickly(ip, address, answer >> 8, READS);
+}
+
+static void in_library(unsigned cpu, uint32_t info, uint64_t address, void *ip)
+{
+    (void)cpu;
+    count(describe(info), address, (uintptr_t)ip);
+}
+
+/* A call stores its return address, so the program's last one tells who called a library. */
+static void in_call(unsigned cpu, uint32_t info, uint64_t address, void *ip)
+{
+    self->caller = (uintptr_t)ip;
+    in_library(cpu, info, address, ip);
+}
+
+static bool is_call(uint64_t ip)
+{
+#ifdef __x86_64__
+    const uint8_t *code = (const uint8_t *)(uintptr_t)ip;
+    return code[0] == 0xe8 || (code[0] == 0xff && (code[1] & 0x38) == 0x10);
+#else
+    return (void)ip, false; /* there a call touches no memory */
+#endif
+}
+
+static void translate(plugin_id id, void *block)
+{
+    (void)id;
+    struct thread *thread = current_thread();
+    size_t count = thread ? qemu_plugin_tb_n_insns(block) : 0;
+    for (size_t index = 0; index < count; index++) {
+        void *instruction = qemu_plugin_tb_get_insn(block, index);
+        uint64_t ip = qemu_plugin_insn_vaddr(instruction);
+        enum code code = note_mapping(thread, ip);
+        bool calls = code == OWN_CODE && is_call(ip);
+        if (code != HEAP_LIBRARY_CODE)
+            qemu_plugin_register_vcpu_mem_cb(instruction, calls ? in_call : in_library,
+                                             NO_REGISTERS, READS_AND_WRITES, (void *)(uintptr_t)ip);
+    }
+}
+
+static bool is_exec(int64_t number) { return number == SYS_execve || number == SYS_execveat; }
+
+static void before_call(plugin_id id, unsigned cpu, int64_t number, uint64_t first, uint64_t second,
+                        uint64_t third, uint64_t fourth, uint64_t fifth, uint64_t sixth,
+                        uint64_t seventh, uint64_t eighth)
+{
+    (void)id, (void)cpu, (void)fifth, (void)sixth, (void)seventh, (void)eighth;
+    if (number == SYS_getpid && first == HEAP_MAGIC)
+        model_message(second, third, fourth);
+    else if (number == SYS_munmap)
+        model_message(HEAP_UNMAPPED, first, second);
+    else if (number == SYS_mmap || number == SYS_mprotect)
+        forget_mappings(first, second);
+    else if (is_exec(number))
+        TAKE_NEXT(arena->escapes);
+}
+
+static void after_call(plugin_id id, unsigned cpu, int64_t number, int64_t result)
+{
+    (void)id, (void)cpu, (void)result;
+    if (is_exec(number)) /* it failed */
+        __atomic_fetch_sub(&arena->escapes, 1, __ATOMIC_RELAXED);
+}
+
+EXPORT int qemu_plugin_install(plugin_id id)
+{
+    qemu_plugin_register_vcpu_tb_trans_cb(id, translate);
+    qemu_plugin_register_vcpu_syscall_cb(id, before_call);
+    qemu_plugin_register_vcpu_syscall_ret_cb(id, after_call);
+    return !model_start();
+}

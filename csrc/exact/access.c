@@ -1,0 +1,149 @@
+/* From an access to the lines that it touches, with the counts for its instruction and its slot. */
+#define _GNU_SOURCE
+#include <sched.h>
+#include <string.h>
+
+#include "activity.h"
+#include "model.h"
+
+void end_slot(struct thread *thread)
+{
+    for (struct block *block = thread->active; block; block = block->next_active) {
+        struct activity rows[SECTORS];
+        size_t count = activity_of(block, arena->line_size, rows);
+        block->active = 0;
+        for (size_t row = 0; row < count; row++)
+            *(struct activity *)new_record(thread, ACTIVITY, sizeof *rows) = rows[row];
+        for (unsigned index = 0; index < SECTORS; index++)
+            block->sectors[index].reads = block->sectors[index].writes = 0;
+    }
+    if (thread->miss_count)
+        memset(thread->misses, 0, sizeof thread->misses);
+    thread->active = NULL;
+    thread->miss_count = 0;
+    thread->last_seen.size = 0;
+}
+
+static struct site *find_site(struct thread *thread, uint64_t ip)
+{
+    struct site **bucket = site_bucket(thread, ip), **link = bucket;
+    if ((*bucket)->ip == ip)
+        return *bucket;
+    while ((*link)->ip && (*link)->ip != ip)
+        link = &(*link)->next;
+    struct site *site = *link;
+    if (site->ip) {
+        *link = site->next;
+    } else {
+        site = new_record(thread, SITES, sizeof *site);
+        *site = (struct site){.ip = ip, .thread = thread->number};
+        note_mapping(thread, ip);
+    }
+    site->next = *bucket;
+    return *bucket = site;
+}
+
+static struct block *own_block(struct thread *thread, uint64_t start)
+{
+    struct page *page = page_at(start, true);
+    lock(&page->lock);
+    struct block *block = page->blocks;
+    while (block && block->thread != thread->number)
+        block = block->next_on_page;
+    bool is_new = !block;
+    if (is_new) {
+        block = thread->spare_blocks ?: new_record(thread, BLOCKS, sizeof *block);
+        thread->spare_blocks = block->next_of_thread;
+        *block = (struct block){.address = start,
+                                .thread = thread->number,
+                                .history = block->history,
+                                .page = page,
+                                .next_on_page = page->blocks,
+                                .next_of_thread = thread->blocks};
+        page->blocks = thread->blocks = block;
+    }
+    unlock(&page->lock);
+    if (is_new)
+        note_mapping(thread, start);
+    return block;
+}
+
+static struct block *find_block(struct thread *thread, uint64_t address)
+{
+    unsigned page_shift = shape.sector_shift + 6;
+    uint64_t start = address >> page_shift << page_shift,
+             tag = start ^ thread->slot ^ shape.tag_mark;
+    struct tlb_entry *entry = &thread->tlb[(address >> page_shift) % TLB_ENTRIES];
+    if (LIKELY(entry->tag == tag))
+        return entry->block;
+    struct block *block =
+        entry->block && entry->block->address == start ? entry->block : own_block(thread, start);
+    if (!block->active) {
+        block->slot = thread->slot >> SLOT_SHIFT;
+        block->cpu = thread->cpu;
+        block->active = 1;
+        block->next_active = thread->active;
+        thread->active = block;
+        note_heap_block(thread, address);
+    }
+    *entry = (struct tlb_entry){tag, block};
+    return block;
+}
+
+static void touch_line(struct thread *thread, struct site *site, uint64_t address, unsigned size,
+                       unsigned op)
+{
+    unsigned shift = shape.sector_shift, index = address >> shift & 63;
+    struct block *block = find_block(thread, address);
+    struct access access = {thread, site, block, address, size, op, index & -shape.sectors_per_line,
+                            {0}};
+    unsigned offset = address & ((1 << shift) - 1);
+    for (unsigned part = index - access.first; size; part++, offset = 0) {
+        unsigned bytes = size < (1u << shift) - offset ? size : (1u << shift) - offset;
+        access.masks[part] = ~UINT64_C(0) >> (64 - bytes) << offset;
+        size -= bytes;
+    }
+    unsigned state = LOAD(block->states[index]);
+    bool in_full_cache = arena->cache_size && cache_use(&access, state & HELD);
+    if (!(state & (op & WRITES ? FREE_WRITE : FREE_READ)))
+        cohere(&access, in_full_cache);
+    for (unsigned part = 0; part < shape.sectors_per_line; part++) {
+        struct sector *sector = &block->sectors[access.first + part];
+        STORE(sector->used, sector->used | access.masks[part]);
+    }
+    block->sectors[index].writes += op >> 1;
+    block->sectors[index].reads += op == READS;
+    block->ips_low[index] = site->ip;
+}
+
+void model_access(struct thread *thread, uint64_t ip, uint64_t address, uint64_t size, unsigned op)
+{
+    uint64_t slot = LOAD(arena->slot), line_size = arena->line_size;
+    if (thread->slot != slot) {
+        end_slot(thread);
+        thread->slot = slot;
+        thread->cpu = sched_getcpu();
+    }
+    struct site *site = find_site(thread, ip);
+    /* A copy counts as one access for each line's worth. */
+    site->accesses += LIKELY(size <= line_size) ? 1 : (size + line_size - 1) / line_size;
+    address = address << 16 >> 16; /* less any tag */
+    while (size) {
+        uint64_t room = line_size - (address & (line_size - 1)), part = size < room ? size : room;
+        touch_line(thread, site, address, part, op);
+        address += part;
+        size -= part;
+    }
+}
+
+void access_slowly(uint64_t ip, uint64_t address, uint64_t size, unsigned op)
+{
+    struct thread *thread = LIKELY(self->number) ? self : current_thread();
+    if (thread && !thread->busy) {
+        thread->busy = true;
+        __atomic_signal_fence(__ATOMIC_SEQ_CST);
+        model_access(thread, ip, address, size, op);
+        __atomic_signal_fence(__ATOMIC_SEQ_CST);
+        thread->busy = false;
+    }
+}

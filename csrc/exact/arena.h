@@ -1,0 +1,86 @@
+/* Where the model keeps its results: memory shared with hwcount, so that they outlive a crash.
+ * After the header come chunks, each an array of one kind of record. Nothing that hwcount reads is
+ * a pointer. hwcount/kernel/arena.py has the same layouts. */
+#pragma once
+#include <stdint.h>
+
+#include "../heap/table.h"
+
+#define ARENA_VARIABLE "HWCOUNT_ARENA"
+#define ARENA_MAGIC 0x31616e6572617768 /* "hwarena1" */
+#define ARENA_BYTES (UINT64_C(64) << 30)
+
+enum { CHUNK_BYTES = 64 << 10, SECTORS = 64, CALLERS = 3 };
+enum { READS = 1, WRITES = 2 };
+enum kind { THREADS, SITES, MISSES, ACTIVITY, BLOCKS, MAPS, SIGHTINGS, STACKS, KINDS };
+
+struct arena {
+    uint64_t magic, line_size, cache_size, cache_ways;
+    uint64_t slot; /* of time, in the top 16 bits. hwcount moves it on. */
+    uint64_t chunks __attribute__((aligned(128)));
+    uint64_t threads, processes;
+    uint64_t escapes; /* execs under the emulator */
+};
+
+struct chunk {
+    uint64_t kind, count;
+    char records[] __attribute__((aligned(64)));
+};
+
+struct thread_record {
+    uint32_t thread, process, pid, tid;
+};
+
+/* One instruction in one thread. The pairs are false, then true. */
+struct site {
+    uint64_t ip, accesses;
+    struct site *next;
+    struct miss *latest;
+    uint64_t thread, cold, capacity, conflict, misses[2], invalidations[2];
+};
+
+/* The sharing of one instruction at one address in one slot. `other` took the line, or lost it. */
+struct miss {
+    uint64_t ip, address, callers[CALLERS], misses[2], invalidations[2];
+    uint32_t thread, other, slot;
+    uint16_t cpu;
+    uint8_t size, op;
+};
+
+/* Lines of one page that one thread used about equally often, and in the same way, in one slot.
+ * Bit n of `lines` is the nth line from that of `address`. */
+struct activity {
+    uint64_t address, lines, reads, writes;
+    uint32_t ip_low, thread, slot, cpu;
+};
+
+/* What one thread knows of one page. A sector is a line, or 64 bytes of a longer one. */
+struct block {
+    uint8_t states[SECTORS];
+    struct sector {
+        uint64_t used; /* since the line was last fetched */
+        uint32_t reads, writes;
+    } sectors[SECTORS];
+    uint32_t ips_low[SECTORS];
+    uint64_t address;
+    uint32_t thread, slot, cpu, active;
+    struct history *history;
+    struct page *page;
+    struct block *next_on_page, *next_of_thread, *next_active;
+} __attribute__((aligned(64)));
+
+/* A line of /proc/self/maps. */
+struct map_line {
+    uint64_t process;
+    char text[504];
+};
+
+struct sighting {
+    uint32_t process, slot;
+    struct heap_block block;
+};
+
+struct allocation_stack {
+    uint32_t process, origin;
+    struct heap_snapshot snapshot;
+};

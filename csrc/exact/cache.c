@@ -1,0 +1,85 @@
+/* A thread's set-associative LRU cache, and a fully associative one of the same size beside it.
+ * A line that is invalidated keeps its place in both until it is pushed out. */
+#include <sys/mman.h>
+
+#include "model.h"
+
+struct cache {
+    size_t bytes;
+    uint64_t clock, sets, ways;
+    uint32_t lines, last_node;
+    struct way {
+        struct block *block;
+        uint64_t first, used_at;
+    } *set_ways;
+    /* A ring through node 0, the most recently used first. */
+    struct node {
+        const uint8_t *line;
+        uint32_t newer, older;
+    } nodes[];
+};
+
+static struct cache *new_cache(void)
+{
+    uint32_t lines = arena->cache_size / arena->line_size;
+    size_t bytes = sizeof(struct cache) + (lines + 1) * (sizeof(struct node) + sizeof(struct way));
+    struct cache *cache = private_memory(bytes);
+    *cache = (struct cache){bytes,
+                            0,
+                            lines / arena->cache_ways,
+                            arena->cache_ways,
+                            lines,
+                            0,
+                            (struct way *)(cache->nodes + lines + 1)};
+    return cache;
+}
+
+void cache_free(struct thread *thread)
+{
+    if (thread->cache)
+        munmap(thread->cache, thread->cache->bytes);
+}
+
+static bool use_in_full_cache(struct cache *cache, const uint8_t *line, uint32_t *place)
+{
+    struct node *nodes = cache->nodes;
+    uint32_t number = *place;
+    bool present = nodes[number].line == line;
+    if (!present && cache->last_node < cache->lines) {
+        number = ++cache->last_node;
+    } else {
+        number = present ? number : nodes[0].newer;
+        nodes[nodes[number].newer].older = nodes[number].older;
+        nodes[nodes[number].older].newer = nodes[number].newer;
+    }
+    nodes[number] = (struct node){line, 0, nodes[0].older};
+    nodes[nodes[0].older].newer = number;
+    nodes[0].older = *place = number;
+    return present;
+}
+
+static uint32_t place_in_set(struct cache *cache, const struct access *access)
+{
+    uint64_t start = access->address / arena->line_size % cache->sets * cache->ways;
+    struct way *set = cache->set_ways + start, *oldest = set;
+    for (struct way *way = set; way < set + cache->ways; way++) {
+        if (way->block == access->block && way->first == access->first)
+            return way - cache->set_ways;
+        oldest = way->used_at < oldest->used_at ? way : oldest;
+    }
+    if (oldest->block)
+        evict(oldest->block, oldest->first);
+    *oldest = (struct way){access->block, access->first, 0};
+    return oldest - cache->set_ways;
+}
+
+bool cache_use(const struct access *access, bool held)
+{
+    struct cache *cache = access->thread->cache ?: (access->thread->cache = new_cache());
+    struct history *history = access->block->history ?: history_of(access->block);
+    unsigned first = access->first;
+    if (!held)
+        history->ways[first] = place_in_set(cache, access);
+    cache->set_ways[history->ways[first]].used_at = ++cache->clock;
+    return use_in_full_cache(cache, access->block->states + first, &history->lru_nodes[first]);
+}

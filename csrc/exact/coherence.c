@@ -1,0 +1,170 @@
+/* Who holds a line, and what kind of miss it is when one does not. */
+#include "model.h"
+
+#define EACH_PART(part) for (unsigned part = 0; part < shape.sectors_per_line; part++)
+#define EACH_OTHER(other, own)                                                                     \
+    for (struct block *other = (own)->page->blocks; other; other = other->next_on_page)            \
+        if (other != (own))
+
+static void set_state(struct block *block, unsigned first, unsigned state)
+{
+    state &= ~(FREE_READ | FREE_WRITE);
+    if ((state & (HELD | PENDING)) == HELD)
+        state |= (state & (EXCLUSIVE | WATCHED)) == EXCLUSIVE ? FREE_READ | FREE_WRITE : FREE_READ;
+    EACH_PART(part) STORE(block->states[first + part], state);
+}
+
+static bool overlaps(const struct access *access, const uint64_t *masks)
+{
+    uint64_t common = 0;
+    EACH_PART(part) common |= access->masks[part] & LOAD(masks[access->first + part]);
+    return common;
+}
+
+static bool changes_nothing(const struct access *access, unsigned state)
+{
+    const struct history *history = access->block->history;
+    if (!(state & HELD) || (state & PENDING && overlaps(access, history->stale)))
+        return false;
+    if (!(access->op & WRITES))
+        return true;
+    uint64_t untold = 0;
+    if (state & WATCHED)
+        EACH_PART(part) untold |= access->masks[part] & ~LOAD(history->told[access->first + part]);
+    return state & EXCLUSIVE && !untold;
+}
+
+/* Returns the line's new state. */
+static unsigned fetch(const struct access *access, unsigned state, bool in_full_cache)
+{
+    struct block *block = access->block;
+    unsigned first = access->first, fetched = HELD | EXCLUSIVE;
+    if (state & LOST) {
+        struct miss *miss = miss_record(access, block->history->takers[first]);
+        block->history->pending[first] = (struct pending){access->site, miss};
+        access->site->misses[false]++;
+        miss->misses[false]++;
+        fetched |= PENDING;
+    } else if (state & EVICTED) {
+        ++*(in_full_cache ? &access->site->conflict : &access->site->capacity);
+    } else {
+        access->site->cold++;
+    }
+    EACH_PART(part) STORE(block->sectors[first + part].used, 0);
+    EACH_OTHER(other, block)
+    {
+        unsigned theirs = other->states[first];
+        if (theirs & EXCLUSIVE)
+            set_state(other, first, theirs & ~(EXCLUSIVE | WATCHED));
+        /* With others about, the first write has to look at them. */
+        if (theirs & (HELD | LOST))
+            fetched &= ~EXCLUSIVE;
+    }
+    return fetched;
+}
+
+static unsigned take_from_others(const struct access *access, unsigned state)
+{
+    struct block *block = access->block, *loser = NULL;
+    unsigned first = access->first;
+    uint64_t common = 0;
+    bool watched = false;
+    EACH_OTHER(other, block)
+    {
+        if (other->states[first] & HELD) {
+            history_of(other)->takers[first] = block->thread;
+            EACH_PART(part)
+            {
+                common |= access->masks[part] & LOAD(other->sectors[first + part].used);
+                STORE(other->history->stale[first + part], 0);
+            }
+            set_state(other, first, LOST);
+            loser = other;
+        }
+        if (other->states[first] & LOST) {
+            uint64_t *stale = other->history->stale + first;
+            EACH_PART(part) STORE(stale[part], stale[part] | access->masks[part]);
+            watched = true;
+        }
+    }
+    if (loser) {
+        access->site->invalidations[common != 0]++;
+        miss_record(access, loser->thread)->invalidations[common != 0]++;
+    }
+    if (watched) {
+        uint64_t *told = history_of(block)->told + first;
+        EACH_PART(part) STORE(told[part], (state & WATCHED ? told[part] : 0) | access->masks[part]);
+    }
+    return (state & ~WATCHED) | EXCLUSIVE | (watched ? WATCHED : 0);
+}
+
+void cohere(const struct access *access, bool in_full_cache)
+{
+    struct block *block = access->block;
+    if (changes_nothing(access, LOAD(block->states[access->first])))
+        return;
+    lock(&block->page->lock);
+    unsigned state = block->states[access->first];
+    if (!(state & HELD))
+        state = fetch(access, state, in_full_cache);
+    if (state & PENDING && overlaps(access, block->history->stale)) {
+        struct pending *pending = &block->history->pending[access->first];
+        pending->site->misses[false]--, pending->site->misses[true]++;
+        pending->miss->misses[false]--, pending->miss->misses[true]++;
+        state &= ~PENDING;
+    }
+    if (access->op & WRITES)
+        state = take_from_others(access, state);
+    set_state(block, access->first, state);
+    unlock(&block->page->lock);
+}
+
+void evict(struct block *block, unsigned first)
+{
+    lock(&block->page->lock);
+    if (block->states[first] & HELD)
+        set_state(block, first, EVICTED);
+    unlock(&block->page->lock);
+}
+
+/* A line that also holds other data stays with its holders, and stays lost for that data's sake. */
+static void forget_in_line(struct block *block, unsigned first, uint64_t start, uint64_t end)
+{
+    uint64_t size = UINT64_C(1) << shape.sector_shift, stale = 0;
+    bool whole = true;
+    EACH_PART(part)
+    {
+        unsigned index = first + part;
+        uint64_t low = block->address + index * size, high = low + size;
+        uint64_t from = start > low ? start : low, to = end < high ? end : high;
+        uint64_t kept =
+            from < to ? ~(~UINT64_C(0) >> (64 - (to - from)) << (from - low)) : ~UINT64_C(0);
+        whole &= from == low && to == high;
+        STORE(block->sectors[index].used, LOAD(block->sectors[index].used) & kept);
+        if (block->history) {
+            STORE(block->history->stale[index], block->history->stale[index] & kept);
+            STORE(block->history->told[index], block->history->told[index] & kept);
+            stale |= block->history->stale[index];
+        }
+    }
+    if (whole || (block->states[first] & LOST && !stale))
+        set_state(block, first, 0);
+}
+
+void model_forget(uint64_t address, uint64_t size)
+{
+    uint64_t page_size = UINT64_C(64) << shape.sector_shift, line_size = arena->line_size;
+    uint64_t end = address + size;
+    for (uint64_t at = address, next; at < end; at = next) {
+        next = (at | (page_size - 1)) + 1;
+        struct page *page = page_at(at, false);
+        if (!page || !LOAD(page->blocks))
+            continue;
+        lock(&page->lock);
+        for (struct block *block = page->blocks; block; block = block->next_on_page)
+            for (uint64_t line = at & -line_size; line < end && line < next; line += line_size)
+                if (block->states[line >> shape.sector_shift & 63])
+                    forget_in_line(block, line >> shape.sector_shift & 63, address, end);
+        unlock(&page->lock);
+    }
+}

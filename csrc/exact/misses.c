@@ -1,0 +1,60 @@
+/* The record that a sharing miss or an invalidation is added to. */
+#include "model.h"
+
+/* A thread makes this many records in a slot, then one for every second miss that needs one, then
+ * for every fourth, and so on. The others go to their instruction's latest. */
+enum { EXACT_RECORDS = 1024, RECORDS_FOR_EACH_RATE = 128, LONGEST_WALK = 16 };
+
+static void find_callers(const struct thread *thread, struct miss *miss)
+{
+    miss->callers[0] = thread->caller;
+    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+    int found = -1; /* until the walk has left this library */
+    for (int step = 0; step < LONGEST_WALK && found < CALLERS && frame < thread->stack_top;
+         step++) {
+        const uintptr_t *record = (const uintptr_t *)frame;
+        uint64_t call = (record[1] << 16 >> 16) - 1;
+        if (found >= 0)
+            miss->callers[found++] = call;
+        else if (call == miss->ip)
+            found = 0;
+        if (record[0] <= frame || record[0] % 8)
+            break;
+        frame = record[0];
+    }
+}
+
+struct miss *miss_record(const struct access *access, uint32_t other)
+{
+    struct thread *thread = access->thread;
+    struct site *site = access->site;
+    uint32_t slot = thread->slot >> SLOT_SHIFT;
+    uint8_t size = access->size < UINT8_MAX ? access->size : UINT8_MAX;
+    uint64_t hash = ((site->ip << 20) + access->address + ((uint64_t)other << 40)) *
+                        UINT64_C(0x9e3779b97f4a7c15) >>
+                    40;
+    struct miss **bucket, *miss;
+    for (; (miss = *(bucket = &thread->misses[hash % MISS_BUCKETS])); hash++)
+        if (miss->ip == site->ip && miss->address == access->address && miss->other == other &&
+            miss->size == size && miss->op == access->op)
+            return site->latest = miss;
+    if (thread->miss_count >= EXACT_RECORDS && site->latest && site->latest->slot == slot) {
+        unsigned rate = 1 + (thread->miss_count - EXACT_RECORDS) / RECORDS_FOR_EACH_RATE;
+        if (rate > 30 || ++thread->unrecorded % (1u << rate))
+            return site->latest;
+    }
+    miss = new_record(thread, MISSES, sizeof *miss);
+    *miss = (struct miss){.ip = site->ip,
+                          .address = access->address,
+                          .thread = thread->number,
+                          .other = other,
+                          .slot = slot,
+                          .cpu = thread->cpu,
+                          .size = size,
+                          .op = access->op};
+    find_callers(thread, miss);
+    note_heap_block(thread, access->address);
+    if (++thread->miss_count < MISS_BUCKETS / 2)
+        *bucket = miss;
+    return site->latest = miss;
+}

@@ -1,0 +1,165 @@
+/* A private cache for each thread, kept coherent by invalidation. docs/exact.md has the rules.
+ *
+ * A thread alone writes its blocks' masks and counts. A line's state changes only under its page's
+ * lock, and a hit needs no lock: one that races with an invalidation is simply the earlier. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "arena.h"
+
+#define EXPORT __attribute__((visibility("default")))
+#define INLINE static inline __attribute__((always_inline))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
+#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+#define TAKE_NEXT(counter) __atomic_fetch_add(&(counter), 1, __ATOMIC_RELAXED)
+
+enum { SITE_BUCKETS = 1024, TLB_ENTRIES = 4096, MISS_BUCKETS = 8192, SLOT_SHIFT = 48 };
+
+/* A state of 0 is a line never touched. */
+enum {
+    FREE_READ = 1, /* these two let the quick path through */
+    FREE_WRITE = 2,
+    HELD = 4,
+    EXCLUSIVE = 8,
+    WATCHED = 16, /* others lost it, and must be told which bytes are written */
+    PENDING = 32, /* its miss counts as false, unless a stale byte is used yet */
+    LOST = 64,
+    EVICTED = 128,
+};
+
+/* Only for pages that have been fought over, or when a cache is modelled. */
+struct history {
+    uint64_t stale[SECTORS]; /* written by others since it was lost */
+    uint64_t told[SECTORS];  /* written by this thread, and already stale in the others */
+    struct pending {
+        struct site *site;
+        struct miss *miss;
+    } pending[SECTORS];
+    uint32_t takers[SECTORS], ways[SECTORS], lru_nodes[SECTORS];
+};
+
+struct page {
+    int lock;
+    struct block *blocks;
+};
+
+struct thread {
+    struct site *sites[SITE_BUCKETS];
+    struct tlb_entry {
+        uint64_t tag;
+        struct block *block;
+    } tlb[TLB_ENTRIES];
+    uint64_t slot;
+    uint32_t number, cpu;
+    bool busy;           /* a signal handler must not come in on top */
+    uint64_t caller;     /* if the feed knows who called the library that is running */
+    uintptr_t stack_top; /* if frame pointers lead to the callers */
+    struct block *blocks, *active;
+    struct cache *cache;
+    struct heap_block last_seen;
+    uint32_t miss_count, unrecorded;
+    struct miss *misses[MISS_BUCKETS];
+    /* What follows passes to the next thread that is given this structure. */
+    struct chunk *chunks[KINDS];
+    struct block *spare_blocks;
+    struct thread *next_spare;
+};
+
+struct shape {
+    unsigned sector_shift, sectors_per_line;
+    uint64_t
+        tag_mark; /* keeps the quick path out, unless lines are usual and no cache is modelled */
+};
+
+#pragma GCC visibility push(hidden)
+extern struct arena *arena;
+extern struct shape shape;
+extern uint32_t process;
+extern __thread struct thread *self __attribute__((tls_model("initial-exec")));
+
+/* threads.c */
+bool model_start(void); /* false unless hwcount is running the program */
+struct thread *thread_begin(uintptr_t stack_top);
+void thread_end(struct thread *thread);
+struct thread *current_thread(void); /* null if accesses are not being counted */
+void current_thread_end(void);
+extern bool follows_frames;
+
+/* storage.c */
+void *private_memory(size_t size); /* zeroed */
+void *new_record(struct thread *thread, enum kind kind, size_t size);
+struct page *page_at(uint64_t address, bool create);
+struct history *history_of(struct block *block);
+void storage_reset(void);
+void lock(int *word);
+INLINE void unlock(int *word) { __atomic_store_n(word, 0, __ATOMIC_RELEASE); }
+
+/* access.c */
+void model_access(struct thread *thread, uint64_t ip, uint64_t address, uint64_t size, unsigned op);
+void access_slowly(uint64_t ip, uint64_t address, uint64_t size, unsigned op);
+void end_slot(struct thread *thread);
+
+/* coherence.c. An access here lies within one line. */
+struct access {
+    struct thread *thread;
+    struct site *site;
+    struct block *block;
+    uint64_t address;
+    unsigned size, op, first; /* `first` is the line's first sector */
+    uint64_t masks[4];
+};
+void cohere(const struct access *access, bool in_full_cache);
+void evict(struct block *block, unsigned first);
+void model_forget(uint64_t address, uint64_t size);
+
+/* misses.c */
+struct miss *miss_record(const struct access *access, uint32_t other);
+
+/* cache.c. Returns whether a fully associative cache of the same size had the line. */
+bool cache_use(const struct access *access, bool held);
+void cache_free(struct thread *thread);
+
+/* messages.c */
+void model_message(enum heap_message message, uint64_t address, uint64_t size);
+
+/* surroundings.c */
+void set_heap_table(uint64_t table);
+enum code { OWN_CODE, LIBRARY_CODE, HEAP_LIBRARY_CODE };
+enum code note_mapping(struct thread *thread, uint64_t address);
+void note_heap_block(struct thread *thread, uint64_t address);
+void forget_mappings(uint64_t address, uint64_t size);
+void surroundings_reset(void);
+#pragma GCC visibility pop
+
+INLINE struct site **site_bucket(struct thread *thread, uint64_t ip)
+{
+    return &thread->sites[(ip >> 2) % SITE_BUCKETS];
+}
+
+/* For the calling thread. `size` is a power of two up to 32. One comparison of the tag shows that
+ * the page is known, the slot unchanged, the shape usual and the access aligned. */
+INLINE void access_quickly(uint64_t ip, uint64_t address, uint64_t size, unsigned op)
+{
+    struct thread *thread = self;
+    struct site *site = *site_bucket(thread, ip);
+    const struct tlb_entry *entry = &thread->tlb[(address >> 12) % TLB_ENTRIES];
+    unsigned index = address >> 6 & 63;
+    if (LIKELY(site->ip == ip) &&
+        LIKELY(entry->tag == ((address & (~UINT64_C(4095) | (size - 1))) ^ LOAD(arena->slot)))) {
+        struct block *block = entry->block;
+        if (LIKELY(LOAD(block->states[index]) & (op & WRITES ? FREE_WRITE : FREE_READ))) {
+            struct sector *sector = &block->sectors[index];
+            site->accesses++;
+            STORE(sector->used, sector->used | ((UINT64_C(1) << size) - 1) << (address & 63));
+            if (op & WRITES)
+                sector->writes++;
+            else
+                sector->reads++;
+            block->ips_low[index] = ip;
+            return;
+        }
+    }
+    access_slowly(ip, address, size, op);
+}

@@ -1,0 +1,88 @@
+/* The model's memory. None of it comes from malloc, which would move the program's blocks. */
+#define _GNU_SOURCE
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "model.h"
+
+enum { LEAF_SHIFT = 18, LEAVES = 1 << 20, HISTORIES_AT_ONCE = 256, SPINS = 200 };
+
+static struct page **leaves;
+static struct {
+    int lock;
+    struct history *next, *end;
+} histories;
+
+static _Noreturn void out_of_memory(void)
+{
+    static const char message[] = "hwcount: the exact source has run out of memory\n";
+    (void)!write(2, message, sizeof message - 1);
+    abort();
+}
+
+void lock(int *word)
+{
+    for (unsigned spins = 0; LOAD(*word) || __atomic_exchange_n(word, 1, __ATOMIC_ACQUIRE); spins++)
+        if (spins > SPINS)
+            sched_yield();
+}
+
+void *private_memory(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED)
+        out_of_memory();
+    return memory;
+}
+
+void storage_reset(void)
+{
+    leaves = private_memory(LEAVES * sizeof *leaves);
+    histories.lock = 0;
+}
+
+void *new_record(struct thread *thread, enum kind kind, size_t size)
+{
+    struct chunk *chunk = thread->chunks[kind];
+    if (!chunk || sizeof *chunk + (chunk->count + 1) * size > CHUNK_BYTES) {
+        uint64_t offset = (1 + TAKE_NEXT(arena->chunks)) * CHUNK_BYTES;
+        if (offset >= ARENA_BYTES)
+            out_of_memory();
+        chunk = thread->chunks[kind] = (struct chunk *)((char *)arena + offset);
+        chunk->kind = kind;
+    }
+    return chunk->records + chunk->count++ * size;
+}
+
+struct page *page_at(uint64_t address, bool create)
+{
+    uint64_t number = address << 16 >> 16 >> (shape.sector_shift + 6);
+    struct page **place = &leaves[number >> LEAF_SHIFT],
+                *leaf = __atomic_load_n(place, __ATOMIC_ACQUIRE);
+    if (!leaf && create) {
+        struct page *fresh = private_memory(sizeof *fresh << LEAF_SHIFT);
+        if (__atomic_compare_exchange_n(place, &leaf, fresh, 0, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+            leaf = fresh;
+        else
+            munmap(fresh, sizeof *fresh << LEAF_SHIFT);
+    }
+    return leaf ? &leaf[number % (1 << LEAF_SHIFT)] : NULL;
+}
+
+struct history *history_of(struct block *block)
+{
+    if (!__atomic_load_n(&block->history, __ATOMIC_ACQUIRE)) {
+        lock(&histories.lock);
+        if (histories.next == histories.end) {
+            histories.next = private_memory(HISTORIES_AT_ONCE * sizeof *histories.next);
+            histories.end = histories.next + HISTORIES_AT_ONCE;
+        }
+        if (!block->history)
+            __atomic_store_n(&block->history, histories.next++, __ATOMIC_RELEASE);
+        unlock(&histories.lock);
+    }
+    return block->history;
+}

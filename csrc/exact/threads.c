@@ -1,0 +1,150 @@
+/* The start of the model in a process, and the lives of its threads. */
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "model.h"
+
+static struct site no_site;
+static struct arena no_arena;
+/* Stands in for a thread that has not begun, or has ended. No instruction matches in it. */
+static struct thread unborn = {.sites = {[0 ... SITE_BUCKETS - 1] = &no_site}};
+static __thread bool ended __attribute__((tls_model("initial-exec")));
+
+struct arena *arena = &no_arena;
+struct shape shape;
+uint32_t process;
+bool follows_frames;
+__thread struct thread *self = &unborn;
+
+static pthread_key_t end_key;
+static struct thread *spares;
+static int spares_lock;
+
+struct thread *thread_begin(uintptr_t stack_top)
+{
+    lock(&spares_lock);
+    struct thread *thread = spares ?: private_memory(sizeof *thread);
+    spares = thread->next_spare;
+    unlock(&spares_lock);
+    memcpy(thread->sites, unborn.sites, sizeof thread->sites);
+    thread->number = 1 + TAKE_NEXT(arena->threads);
+    thread->stack_top = stack_top;
+    *(struct thread_record *)new_record(thread, THREADS, sizeof(struct thread_record)) =
+        (struct thread_record){thread->number, process, getpid(), syscall(SYS_gettid)};
+    return thread;
+}
+
+void thread_end(struct thread *thread)
+{
+    end_slot(thread);
+    cache_free(thread);
+    for (struct block *block = thread->blocks, *next; block; block = next) {
+        lock(&block->page->lock);
+        struct block **link = &block->page->blocks;
+        while (*link != block)
+            link = &(*link)->next_on_page;
+        *link = block->next_on_page;
+        unlock(&block->page->lock);
+        thread->tlb[(block->address >> (shape.sector_shift + 6)) % TLB_ENTRIES] =
+            (struct tlb_entry){0};
+        next = block->next_of_thread;
+        block->next_of_thread = thread->spare_blocks;
+        thread->spare_blocks = block;
+    }
+    memset(&thread->slot, 0, offsetof(struct thread, misses) - offsetof(struct thread, slot));
+    lock(&spares_lock);
+    thread->next_spare = spares;
+    spares = thread;
+    unlock(&spares_lock);
+}
+
+/* Others' history of a dead stack must not pass to the thread that gets it next. */
+static void forget_stack(const struct thread *thread)
+{
+    uint64_t page_size = UINT64_C(64) << shape.sector_shift;
+    uint64_t here = (uintptr_t)__builtin_frame_address(0), low = here & -page_size;
+    for (struct page *page; (page = page_at(low - page_size, false)) && LOAD(page->blocks);)
+        low -= page_size;
+    if (thread->stack_top > here)
+        model_forget(low, thread->stack_top - low);
+}
+
+void current_thread_end(void)
+{
+    struct thread *thread = self;
+    ended = true;
+    self = &unborn;
+    if (thread->number) {
+        forget_stack(thread);
+        thread_end(thread);
+    }
+}
+
+static void at_thread_end(void *unused)
+{
+    (void)unused;
+    current_thread_end();
+}
+
+/* glibc keeps a thread's own record above its stack; the first thread's arguments lie there. */
+static uintptr_t top_of_stack(void)
+{
+    extern void *__libc_stack_end;
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0), own = (uintptr_t)pthread_self();
+    uintptr_t top =
+        syscall(SYS_gettid) == getpid() && own < here ? (uintptr_t)__libc_stack_end : own;
+    return follows_frames && top > here && top - here < 1 << 30 ? top - 16 : 0;
+}
+
+struct thread *current_thread(void)
+{
+    if (!self->number && !ended && arena != &no_arena) {
+        ended = true; /* for a signal handler, meanwhile */
+        struct thread *thread = thread_begin(top_of_stack());
+        pthread_setspecific(end_key, thread);
+        self = thread;
+        ended = false;
+    }
+    return self->number ? self : NULL;
+}
+
+/* A forked child starts afresh: the blocks that it inherits are shared, and still its parent's. */
+static void begin_process(void)
+{
+    process = TAKE_NEXT(arena->processes);
+    self = &unborn;
+    spares = NULL;
+    spares_lock = 0;
+    storage_reset();
+    surroundings_reset();
+}
+
+bool model_start(void)
+{
+    const char *path = getenv(ARENA_VARIABLE);
+    int file = path && arena == &no_arena ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    uint64_t magic = 0;
+    if (file >= 0 && read(file, &magic, sizeof magic) > 0 && magic == ARENA_MAGIC) {
+        void *mapping =
+            mmap(NULL, ARENA_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file, 0);
+        if (mapping != MAP_FAILED && !pthread_key_create(&end_key, at_thread_end)) {
+            madvise(mapping, ARENA_BYTES, MADV_DONTDUMP);
+            arena = mapping;
+            uint64_t line_size = arena->line_size;
+            shape = (struct shape){line_size < 64 ? __builtin_ctzll(line_size) : 6,
+                                   line_size > 64 ? line_size / 64 : 1,
+                                   line_size < 64 || arena->cache_size ? 512 : 0};
+            begin_process();
+            pthread_atfork(NULL, NULL, begin_process);
+        }
+    }
+    if (file >= 0)
+        close(file);
+    return arena != &no_arena;
+}

@@ -1,0 +1,52 @@
+"""Who took cache lines from whom."""
+
+import numpy as np
+
+from hwcount.analysis.classification import Classes
+from hwcount.analysis.results import Transfer
+from hwcount.analysis.rules import FALSE
+from hwcount.analysis.touches import touches_of
+from hwcount.columns import Column, History, number_rows
+from hwcount.recording.model import Recording
+
+MOST_PAIRS = 64 * 64
+_ENOUGH_TOUCHES = 200_000
+_WRITES_LOOKED_AT = 16
+
+
+def _estimated(recording: Recording, classes: Classes, line_size: int) -> tuple[Column, ...]:
+    """A contended sample is put down to the other thread last seen to write its line."""
+    rows = np.flatnonzero(classes.of_access >= FALSE)
+    step = len(rows) // _ENOUGH_TOUCHES + 1
+    touches = touches_of(recording, rows[::step], line_size)
+    lines, _ = number_rows(touches.memory, touches.line)
+    writes = History(lines[touches.writes], touches.sample[touches.writes])
+    writers = np.append(touches.thread[touches.writes][writes.order], -1)
+    place, takers = writes.position(lines, touches.sample), np.full(len(touches), -1)
+    for back in (*range(1, _WRITES_LOOKED_AT), *range(0, -_WRITES_LOOKED_AT, -1)):
+        at = np.clip(place - back, -1, len(writers) - 1)
+        found = (
+            (takers < 0)
+            & (np.append(writes.keys, -1)[at] == lines)
+            & (writers[at] != touches.thread)
+        )
+        takers[found] = writers[at[found]]
+    return (
+        takers,
+        touches.thread,
+        step * (recording.accesses.charged[touches.access] & (takers >= 0)),
+    )
+
+
+def transfers(recording: Recording, classes: Classes, line_size: int) -> list[Transfer]:
+    if exact := recording.exact:
+        takers, losers, counts = exact.tallies.other, recording.samples.thread, exact.tallies.misses
+    else:
+        takers, losers, counts = _estimated(recording, classes, line_size)
+    takers, losers, counts = (column[counts > 0] for column in (takers, losers, counts))
+    pairs, firsts = number_rows(takers, losers)
+    totals, threads = np.bincount(pairs, counts), recording.catalogue.threads
+    return [
+        Transfer(threads[takers[firsts[n]]].tid, threads[losers[firsts[n]]].tid, int(totals[n]))
+        for n in np.argsort(-totals, kind="stable")[:MOST_PAIRS]
+    ]

@@ -1,0 +1,100 @@
+"""The exact source's counts, which need no judging."""
+
+from dataclasses import fields
+
+import numpy as np
+
+from hwcount.analysis.results import MissTotals
+from hwcount.analysis.rules import FALSE, TRUE
+from hwcount.analysis.touches import touches_of
+from hwcount.columns import Column, number_rows
+from hwcount.recording.model import Recording
+from hwcount.sources.tables import Exact, Sites
+
+# A finding needs this many misses and invalidations, and this many for each access of the run.
+FEWEST_MISSES = 200
+LOWEST_RATE = 2e-4
+_TRUE_PART = 0.1
+COUNTS = [field.name for field in fields(Sites)[2:]]
+
+
+def classes_of(recording: Recording) -> Column:
+    """A thread can lose a line again between a lock's first word and its second, which makes that
+    miss false by the model's rule. Padding would not save it. So false sharing counts as true on
+    bytes that several threads use, in a function that truly shares their line."""
+    assert recording.exact
+    tallies = recording.exact.tallies
+    counts = tallies.misses + tallies.invalidations
+    rows = np.flatnonzero(counts > 0)
+    touches = touches_of(recording, rows, recording.catalogue.run.line_size)
+    routines = np.array([code.routine for code in recording.catalogue.code], np.int32)
+    visits, _ = number_rows(
+        touches.memory, touches.line, routines[recording.accesses.code[touches.access]]
+    )
+    true, weights = tallies.true[touches.access], counts[touches.access]
+    in_true_visit = np.bincount(visits, weights * true) >= _TRUE_PART * np.bincount(visits, weights)
+    places, _ = number_rows(touches.memory, touches.line, touches.first)
+    users = np.bincount(places[number_rows(places, touches.thread)[1]])
+    classes = np.zeros(len(counts), np.uint8)
+    classes[touches.access] = np.where(
+        true | (in_true_visit[visits] & (users[places] > 1)), TRUE, FALSE
+    )
+    return classes
+
+
+class MissWeights:
+    unit = "misses"
+
+    def __init__(self, exact: Exact) -> None:
+        self.counts, sites = exact.tallies.misses + exact.tallies.invalidations, exact.sites
+        self.total = sum(
+            int(getattr(sites, name).sum()) for name in ("cold", "capacity", "conflict")
+        )
+        self._whole = self.total + int(self.counts.sum())
+        self.total += int(exact.tallies.misses.sum())
+        self.least = max(FEWEST_MISSES, LOWEST_RATE * int(sites.accesses.sum()))
+
+    def share(self, rows: Column) -> float:
+        return int(self.counts[rows].sum()) / self._whole
+
+
+def counts_by_code(recording: Recording) -> dict[str, Column]:
+    assert recording.exact
+    sites, totals = recording.exact.sites, {}
+    unknown = () if recording.catalogue.run.cache else ("capacity", "conflict")
+    for name in (name for name in COUNTS if name not in unknown):
+        totals[name] = np.zeros(len(recording.catalogue.code), np.int64)
+        np.add.at(totals[name], sites.code, getattr(sites, name))
+    return totals
+
+
+def miss_totals(recording: Recording) -> MissTotals | None:
+    if not recording.exact:
+        return None
+    totals = {name: int(counts.sum()) for name, counts in counts_by_code(recording).items()}
+    sharing = sum(count for name, count in totals.items() if name.startswith(("false", "true")))
+    return MissTotals(
+        **totals, contention_rate=sharing / totals["accesses"] if totals["accesses"] else None
+    )
+
+
+def doubts_about(recording: Recording) -> list[str]:
+    """Threads were at work together if they used different CPUs in one slot."""
+    samples = recording.samples
+    if not len(samples):
+        return ["No memory access was seen."]
+    if len(np.unique(samples.thread)) == 1:
+        return ["Only one thread was seen, so there was nothing to share with."]
+    slots, _ = number_rows(samples.time)
+    cpus, threads = (
+        np.bincount(slots[number_rows(slots, c)[1]]) for c in (samples.cpu, samples.thread)
+    )
+    if not ((cpus > 1) & (threads > 1)).any():
+        one = recording.catalogue.run.cpus == 1
+        cause = (
+            "the program was allowed only one CPU"
+            if one
+            else "they took turns, or the other CPUs were busy"
+        )
+        return [f"The threads never ran at the same time: {cause}."]
+    return []

@@ -1,0 +1,105 @@
+"""The memory in which the exact model leaves its results. See csrc/exact/arena.h."""
+
+import mmap
+import os
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hwcount.kernel._native import ffi, lib
+
+VARIABLE = "HWCOUNT_ARENA"
+_MAGIC, _BYTES, _CHUNK_BYTES, _CHUNK_HEAD, _SLOT_SHIFT = (
+    0x31616E6572617768,
+    64 << 30,
+    64 << 10,
+    64,
+    48,
+)
+_SLOT, _CHUNKS, _ESCAPES = 4, 16, 19  # words of the header
+_BLOCK_BYTES, _SECTORS = 1408, 64
+LAST_SLOT = (1 << 15) - 1
+
+
+class Kind(IntEnum):
+    THREADS, SITES, MISSES, ACTIVITY, BLOCKS, MAPS, SIGHTINGS, STACKS = range(8)
+
+
+def _fields(kind: Any, names: str) -> list[tuple[str, Any]]:
+    return [(name, kind) for name in names.split()]
+
+
+_SHARING = _fields("i8", "false true false_invalidations true_invalidations")
+_LAYOUTS = {
+    Kind.THREADS: _fields("i4", "thread process pid tid"),
+    Kind.SITES: [
+        *(("ip", "u8"), ("accesses", "i8"), ("links", "V16")),
+        *_fields("i8", "thread cold capacity conflict"),
+        *_SHARING,
+    ],
+    Kind.MISSES: [
+        *(*_fields("u8", "ip address"), ("callers", "3u8"), *_SHARING),
+        *(*_fields("i4", "thread other slot"), ("cpu", "i2"), *_fields("u1", "size op")),
+    ],
+    Kind.ACTIVITY: [
+        *(*_fields("u8", "address lines"), *_fields("i8", "reads writes")),
+        *(("ip_low", "u4"), *_fields("i4", "thread slot cpu")),
+    ],
+    Kind.MAPS: [("process", "i8"), ("text", "S504")],
+    Kind.SIGHTINGS: _fields("i4", "process slot") + _fields("u8", "address size origin"),
+    Kind.STACKS: [
+        *_fields("i4", "process origin"),
+        *_fields("u8", "pc sp fp size"),
+        ("stack", "V2016"),
+    ],
+}
+
+
+class Arena:
+    """It is sparse: only what is written takes memory."""
+
+    def __init__(self, line_size: int, cache_size: int = 0, cache_ways: int = 0) -> None:
+        self._file, self._line_size = os.memfd_create("hwcount"), line_size
+        os.ftruncate(self._file, _BYTES)
+        self._header = np.frombuffer(mmap.mmap(self._file, mmap.PAGESIZE), np.uint64)
+        self._header[:4] = (_MAGIC, line_size, cache_size, cache_ways)
+        self.path = f"/proc/{os.getpid()}/fd/{self._file}"
+        self.start_slot(1)
+
+    def close(self) -> None:
+        os.close(self._file)
+
+    def start_slot(self, number: int) -> None:
+        self._header[_SLOT] = number << _SLOT_SHIFT
+
+    @property
+    def escapes(self) -> int:
+        return int(self._header[_ESCAPES])
+
+    def _used(self) -> int:
+        return min((1 + int(self._header[_CHUNKS])) * _CHUNK_BYTES, _BYTES)
+
+    def _leftovers(self, blocks: bytes, count: int) -> bytes:
+        count = min(count, len(blocks) // _BLOCK_BYTES)
+        rows = np.empty(count * _SECTORS, _LAYOUTS[Kind.ACTIVITY])
+        # The C code may rely on the alignment that a block has in the arena.
+        aligned = mmap.mmap(-1, _CHUNK_BYTES)
+        aligned[: len(blocks)] = blocks
+        found = lib.hwc_leftover_activity(
+            ffi.from_buffer(aligned), count, self._line_size, ffi.from_buffer(rows)
+        )
+        return rows[:found].tobytes()
+
+    def records(self) -> dict[Kind, NDArray[np.void]]:
+        parts = {kind: bytearray() for kind in _LAYOUTS}
+        sizes = {kind: np.dtype(layout).itemsize for kind, layout in _LAYOUTS.items()}
+        for offset in range(_CHUNK_BYTES, self._used(), _CHUNK_BYTES):
+            chunk = os.pread(self._file, _CHUNK_BYTES, offset)
+            (kind, count), body = np.frombuffer(chunk, np.uint64, 2).tolist(), chunk[_CHUNK_HEAD:]
+            if kind == Kind.BLOCKS:
+                parts[Kind.ACTIVITY] += self._leftovers(body, count)
+            elif kind in parts:
+                parts[kind] += body[: min(count, len(body) // sizes[kind]) * sizes[kind]]
+        return {kind: np.frombuffer(part, _LAYOUTS[kind]) for kind, part in parts.items()}

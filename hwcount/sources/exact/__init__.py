@@ -1,0 +1,1 @@
+"""The exact source: every access goes through the model in csrc/exact."""

@@ -1,0 +1,62 @@
+"""The command that builds a program for the exact source."""
+
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from hwcount.errors import CommandNotRunnable, UsageError
+from hwcount.kernel.libraries import library_path
+from hwcount.kernel.targets import find_program
+
+RUNTIME = "libhwcount_exact"
+_LOCKS = {
+    "pthread_mutex": ("lock", "trylock", "unlock"),
+    "pthread_spin": ("lock", "trylock", "unlock"),
+    "pthread_rwlock": ("rdlock", "wrlock", "unlock", "tryrdlock", "trywrlock"),
+    "omp": ("set_lock", "unset_lock", "test_lock"),
+}
+_WRAPPED = ["memcpy", "memmove", "memset", "munmap"]
+_WRAPPED += [f"{kind}_{verb}" for kind, verbs in _LOCKS.items() for verb in verbs]
+_WRAPPED += [f"__atomic_compare_exchange_{size}" for size in (1, 2, 4, 8, 16)]
+_STOPS_BEFORE_LINKING = {"-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "-r"}
+# Through a specs file only the compiler proper sees the sanitizer, so libtsan is not linked.
+_GCC = [f"-specs={Path(__file__).with_name('gcc.specs')}"]
+_CLANG = [
+    *("--start-no-unused-arguments", "-fsanitize=thread", "-fno-sanitize-link-runtime"),
+    *("-fno-sanitize-thread-func-entry-exit", "-mllvm", "-tsan-instrument-read-before-write"),
+    *("-U_FORTIFY_SOURCE", "--end-no-unused-arguments"),
+]
+
+
+def _is_clang(compiler: str) -> bool:
+    try:
+        answer = subprocess.run([compiler, "--version"], capture_output=True, check=False)
+    except OSError as error:
+        raise CommandNotRunnable(f"cannot run {compiler}: {error.strerror}") from error
+    return b"clang" in answer.stdout
+
+
+def compile_command(compiler: str, arguments: Sequence[str]) -> list[str]:
+    if clash := next((a for a in arguments if a in ("-static", "-static-pie")), None):
+        raise UsageError(
+            f"{clash} cannot link hwcount's runtime; --source emulated takes such programs"
+        )
+    if any(a.startswith("-fsanitize=") and a != "-fsanitize=undefined" for a in arguments):
+        raise UsageError("hwcount cc uses the thread sanitizer's hooks, so leave -fsanitize out")
+    program = find_program(compiler)
+    if (
+        all(argument.startswith("-") for argument in arguments if argument != "-")
+        and "-" not in arguments
+    ):
+        return [program, *arguments]  # a question, such as --version
+    command = [program, "-g", *arguments, *(_CLANG if _is_clang(program) else _GCC)]
+    command += ["-fno-lto", "-fno-omit-frame-pointer", "-fno-plt"]
+    if _STOPS_BEFORE_LINKING.isdisjoint(arguments):
+        wraps = ",".join(f"--wrap={name}" for name in _WRAPPED)
+        command += [
+            f"-Wl,{wraps},--push-state,--no-as-needed",
+            "-Xlinker",
+            str(library_path(RUNTIME)),
+        ]
+        command += ["-Wl,--pop-state"]
+    return command

@@ -1,0 +1,109 @@
+"""Running a command with the model in it."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
+from pathlib import PurePath
+
+from hwcount.binaries import open_image
+from hwcount.errors import SourceUnavailable
+from hwcount.kernel import arena as arenas
+from hwcount.kernel.interrupts import Interrupts
+from hwcount.kernel.targets import Command, find_program
+from hwcount.kernel.topology import cache_line_size
+from hwcount.progress import Progress
+from hwcount.sources.binary_search import open_if_unchanged
+from hwcount.sources.capture import Capture
+from hwcount.sources.exact.caches import cache_shape
+from hwcount.sources.exact.compiler import RUNTIME
+from hwcount.sources.exact.emulator import ILLEGAL_INSTRUCTION, emulated
+from hwcount.sources.exact.results import capture_of
+from hwcount.sources.preload import add_heap_library
+from hwcount.sources.sessions import describe_run
+
+# A slot lasts this part of the run so far, within these bounds.
+_SLOT_PART, _SHORTEST_SLOT, _LONGEST_SLOT = 1 / 32, 0.002, 5.0
+
+
+def _libraries(program: str) -> list[str]:
+    image = open_image(program)
+    return [PurePath(name).name for name in image.needed] if image else []
+
+
+def is_instrumented(program: str) -> bool:
+    return any(name.startswith(RUNTIME) for name in _libraries(program))
+
+
+class _Slots:
+    """A thread that moves the model's time on."""
+
+    def __init__(self, arena: arenas.Arena) -> None:
+        self._arena, self._ended = arena, threading.Event()
+        self.starts = [time.monotonic_ns()] * 2  # by slot; the first is 1
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def _run(self) -> None:
+        length = _SHORTEST_SLOT
+        while not self._ended.wait(length) and len(self.starts) < arenas.LAST_SLOT:
+            self._arena.start_slot(len(self.starts))
+            self.starts.append(time.monotonic_ns())
+            so_far = (self.starts[-1] - self.starts[0]) / 1e9
+            length = min(max(so_far * _SLOT_PART, _SHORTEST_SLOT), _LONGEST_SLOT)
+
+    def close(self) -> None:
+        self._ended.set()
+        self._thread.join()
+        self.starts.append(time.monotonic_ns())
+
+
+def _unseen(source: str, program: str, status: int | None, escapes: int) -> list[str]:
+    if source == "compiled":
+        libraries = ", ".join(n for n in _libraries(program) if not n.startswith((RUNTIME, "ld-")))
+        return [
+            "Only code built with `hwcount cc` is seen, and of other code only its copies, fills "
+            "and pthread locks." + f" The program also uses {libraries}." * bool(libraries)
+        ]
+    left = f"Programs that it started left the emulator, and were not seen: {escapes}."
+    return [left] * bool(escapes) + [ILLEGAL_INSTRUCTION] * (status == 128 + signal.SIGILL)
+
+
+def run_exactly(
+    argv: Sequence[str], source: str, line_size: int | None, cache: str | None, progress: Progress
+) -> Capture:
+    program, environment, notes = find_program(argv[0]), dict(os.environ), []
+    line_size = line_size or cache_line_size()
+    shape = None if cache is None else cache_shape(cache, line_size)
+    with ExitStack() as cleanup:
+        arena = cleanup.enter_context(closing(arenas.Arena(line_size, *shape or ())))
+        environment[arenas.VARIABLE] = arena.path
+        if reason := add_heap_library(program, environment, cleanup):
+            notes.append(f"Heap blocks have no allocation site, and freeing is not seen: {reason}.")
+        words = emulated(program, argv, environment) if source == "emulated" else [program]
+        command = Command(words[0], words if source == "emulated" else argv, environment)
+        cleanup.enter_context(closing(command))
+        cpus, wall_offset = len(os.sched_getaffinity(0)), time.time_ns() - time.monotonic_ns()
+        with Interrupts() as interrupts, closing(_Slots(arena)) as slots:
+            command.start()
+            command.wait(interrupts)
+        progress("Reading the counts", None)
+        records, escapes = arena.records(), arena.escapes
+    if (
+        not len(records[arenas.Kind.THREADS])
+        and source == "compiled"
+        and not is_instrumented(program)
+    ):
+        raise SourceUnavailable(
+            f"{argv[0]} ran no code that was built with `hwcount cc`; --source exact emulates it"
+        )
+    notes += _unseen(source, program, command.status, escapes)
+    run = describe_run(source, command, command.seconds, cpus, notes)
+    run = replace(
+        run, command=list(argv), line_size=line_size, period=1, cache=shape and tuple(shape)
+    )
+    return capture_of(run, records, slots.starts, partial(open_if_unchanged, "/", wall_offset))

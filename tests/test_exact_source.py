@@ -1,0 +1,223 @@
+"""Both feeds of the exact source, on programs whose counts are known."""
+
+import os
+import platform
+import signal
+import sys
+import tomllib
+from functools import cache
+
+import pytest
+from support import COMPILERS, CORPUS, HWCOUNT, PROGRAMS, cli, marked_lines, need, run
+
+import hwcount
+
+LABELS = tomllib.loads((CORPUS / "labels.toml").read_text())
+ROUNDS = 1000
+# docs/exact.md says why.
+UNSEEN = {"false_shared_page.c": ("compiled", "emulated")}
+
+
+@pytest.fixture(scope="module", params=["compiled", "emulated"])
+def feed(request):
+    if request.param == "emulated":
+        need(f"qemu-{platform.machine()}")
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def exactly(feed, compiled, tmp_path_factory):
+    @cache
+    def instrumented(source, *flags):
+        folder = tmp_path_factory.mktemp("cc")
+        compiler = need(COMPILERS[source.suffix])
+        run(
+            *HWCOUNT,
+            "cc",
+            compiler,
+            "-pthread",
+            f"-I{CORPUS}",
+            source,
+            *flags,
+            "-o",
+            "a",
+            cwd=folder,
+        )
+        return folder / "a"
+
+    def profile(source, *arguments, flags=(), **options):
+        program = (instrumented if feed == "compiled" else compiled)(source, "-O2", *flags)
+        found = hwcount.sharing([program, *map(str, arguments)], source="exact", **options)
+        assert found.source == feed
+        return found
+
+    return profile
+
+
+def counted(profile):
+    """What the pattern's own functions did, less the emulator's view of their returns."""
+    rows = profile.instructions.query("function in ('poke', 'poke_wide', 'peek')")
+    names = [
+        "cold",
+        "false",
+        "true",
+        "capacity",
+        "conflict",
+        "false_invalidations",
+        "true_invalidations",
+    ]
+    return {name: total for name in names if (total := rows[name].sum()) > ROUNDS / 4}
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "expected"),
+    [
+        ("false", {}, {"false": 2, "false_invalidations": 2}),
+        ("true", {}, {"true": 2, "true_invalidations": 2}),
+        ("bytes", {}, {"false": 2, "false_invalidations": 2}),
+        (
+            "straddle",
+            {},
+            {"false": 2, "true": 2, "false_invalidations": 2, "true_invalidations": 2},
+        ),
+        ("third", {}, {"false": 2, "true": 1, "false_invalidations": 2}),
+        ("next line", {}, {}),
+        ("next line", {"line_size": 128}, {"false": 2, "false_invalidations": 2}),
+        ("stride", {"cache": "32K,8"}, {"conflict": 16}),
+    ],
+)
+def test_counts(exactly, name, options, expected):
+    found = counted(exactly(PROGRAMS / "patterns.c", name, ROUNDS, **options))
+    assert found == {
+        key: pytest.approx(count * ROUNDS, rel=0.01) for key, count in expected.items()
+    }
+
+
+def test_sweep(exactly):
+    lines = (1 << 20) // 64
+    profile = exactly(PROGRAMS / "patterns.c", "sweep", 3, cache="32K,8")
+    assert counted(profile) == pytest.approx({"cold": lines, "capacity": 2 * lines}, rel=0.01)
+    assert 3 * 8 * lines in set(profile.instructions.accesses)
+    assert profile.verdict == "inconclusive"
+    assert exactly(PROGRAMS / "patterns.c", "sweep", 1).instructions.capacity.isna().all()
+
+
+def test_a_hundred_threads(exactly):
+    profile = exactly(PROGRAMS / "patterns.c", "many", 200)
+    # Each finds its own byte written by one of the twelve others that use it.
+    expected = {"true": 100 * 200, "false_invalidations": 100 * 200}
+    assert counted(profile) == pytest.approx(expected, rel=0.011)
+    assert profile.thread_matrix.shape == (100, 100)
+
+
+def test_report_matrix_and_recording(exactly, tmp_path):
+    profile = exactly(PROGRAMS / "patterns.c", "false", ROUNDS)
+    document = profile.to_dict()
+    finding = next(f for f in profile.findings if f.object.name == "data")
+    assert {(a.field, a.function, a.op) for a in finding.accesses} == {
+        (f"data[{n}]", "poke", "write") for n in (0, 8)
+    }
+    assert (document["unit"], document["coverage"]) == ("misses", None)
+    assert document["total"] == sum(
+        profile.instructions[kind].sum() for kind in ("cold", "false", "true")
+    )
+    assert profile.contention_rate > 0
+    matrix = profile.thread_matrix.to_numpy()
+    assert min(matrix[0, 1], matrix[1, 0]) >= 0.99 * ROUNDS
+    profile.save(tmp_path / "run.hwc")
+    assert hwcount.load(tmp_path / "run.hwc").to_dict() == document
+    with pytest.raises(hwcount.UsageError, match="lines of 64 bytes"):
+        hwcount.load(tmp_path / "run.hwc", line_size=128)
+
+
+@pytest.mark.parametrize(("name", "status"), [("crash", 128 + signal.SIGSEGV), ("exit", 3)])
+def test_a_sudden_end_keeps_the_counts(exactly, name, status, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    profile = exactly(PROGRAMS / "patterns.c", name, ROUNDS)
+    assert profile.status == status
+    assert counted(profile)["false"] == pytest.approx(2 * ROUNDS, rel=0.01)
+    assert profile.samples.query("object == 'data'").writes.sum() == pytest.approx(
+        2 * ROUNDS, abs=2
+    )
+
+
+@pytest.mark.sampling
+@pytest.mark.parametrize("name", LABELS)
+def test_corpus(exactly, feed, name):
+    label = LABELS[name]
+    profile = exactly(CORPUS / name, flags=tuple(label.get("flags", [])))
+    if feed in UNSEEN.get(name, ()):
+        assert not profile.findings, profile
+        return
+    assert (profile.status, profile.verdict) == (0, label["verdict"]), profile
+    for top in profile.findings[:1]:
+        assert (top.object.storage, top.object.name) == (
+            label["storage"],
+            label.get("name", top.object.name),
+        )
+        if label["storage"] == "heap":
+            assert int(top.object.allocated_at.rpartition(":")[2]) in marked_lines(
+                CORPUS / name, "allocated"
+            )
+
+
+@pytest.mark.sampling
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_cc_keeps_the_meaning_and_sees_copies_locks_and_atomics(tmp_path, compiler, level):
+    source = PROGRAMS / "instrumented.cpp"
+    run(*HWCOUNT, "cc", need(compiler), level, "-fopenmp", "-c", source, "-o", tmp_path / "a.o")
+    run(*HWCOUNT, "cc", compiler, "-fopenmp", tmp_path / "a.o", "-o", tmp_path / "a", "-latomic")
+    run(tmp_path / "a")
+    profile = hwcount.sharing([tmp_path / "a"], min_share=0)
+    found = {f.object.name: (f.kind, {a.file for a in f.accesses}) for f in profile.findings}
+    assert (profile.source, profile.status) == ("compiled", 0)
+    kinds = {
+        "copied": "false",
+        "filled": "false",
+        "sum": "true",
+        "counter": "true",
+        "guard": "true",
+    }
+    assert {name: found.get(name) for name in kinds} == {
+        n: (k, {str(source)}) for n, k in kinds.items()
+    }
+    assert any("Only code built with" in note for note in profile.notes)
+
+
+def test_cc_serves_make_and_cmake(tmp_path):
+    (tmp_path / "p.c").write_text("int x; int main(void) { return x; }\n")
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.10)\nproject(p C)\nadd_executable(q p.c)\n"
+    )
+    environment = os.environ | {"CC": f"{sys.executable} -m hwcount cc gcc"}
+    for command in (["make", "p"], [need("cmake"), "."], ["make", "q"]):
+        run(*command, cwd=tmp_path, env=environment)
+    assert {hwcount.sharing([tmp_path / name]).source for name in "pq"} == {"compiled"}
+
+
+def test_emulator_says_what_it_did_not_see(tmp_path):
+    need(f"qemu-{platform.machine()}")
+    (script := tmp_path / "run.sh").write_text('#!/bin/sh\n/bin/true; echo "$1"; kill -ILL $$\n')
+    script.chmod(0o755)
+    result = cli("sharing", "--source", "exact", script, "a, b", cwd=tmp_path)
+    report = " ".join(result.stderr.split())
+    assert (result.stdout, result.returncode) == ("a, b\n", 128 + signal.SIGILL)
+    assert "left the emulator, and were not seen: 1" in report
+    assert "QEMU may lack an instruction" in report
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["sharing", "--source", "exact", "/bin/true"], "install qemu-user"),
+        (["sharing", "--source", "compiled", "/bin/true"], "hwcount cc"),
+        (["sharing", "--cache", "33K,7", "/bin/true"], "whole number of sets"),
+        (["sharing", "--cache", "big", "/bin/true"], "SIZE,WAYS"),
+        (["sharing", "--source", "exact", "-p", "1"], "must start the program"),
+        (["cc", "gcc", "-static", "a.c"], "--source emulated"),
+    ],
+)
+def test_refusals(arguments, words):
+    result = cli(*arguments, env=os.environ | {"PATH": ""})
+    assert (result.returncode, words in result.stderr) == (125, True), result.stderr
