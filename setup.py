@@ -32,7 +32,7 @@ setup(
         library("heap", HEAP, "-fno-builtin"),
         library("heap_cxx", HEAP + files("heap/operator_new.c"), "-fno-builtin", "-DWRAPS_NEW"),
         library("exact", MODEL + files("compiled/*.c"), "-fno-omit-frame-pointer", needs="atomic"),
-        library("plugin", MODEL + files("emulated/*.c")),
+        library("plugin", MODEL + files("emulated/*.c"), "-DSITE_SHIFT=1"),
     ],
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

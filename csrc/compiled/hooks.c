@@ -1,4 +1,8 @@
 /* The calls that a compiler puts before each access when it is asked for the thread sanitizer. */
+#ifndef __clang__
+#pragma GCC optimize("omit-frame-pointer") /* they end in a jump, so no walk passes through them   \
+                                            */
+#endif
 #include "hooks.h"
 
 EXPORT void __tsan_init(void)

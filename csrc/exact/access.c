@@ -15,7 +15,7 @@ void end_slot(struct thread *thread)
         for (size_t row = 0; row < count; row++)
             *(struct activity *)new_record(thread, ACTIVITY, sizeof *rows) = rows[row];
         for (unsigned index = 0; index < SECTORS; index++)
-            block->sectors[index].reads = block->sectors[index].writes = 0;
+            block->reads[index] = block->writes[index] = 0;
     }
     if (thread->miss_count)
         memset(thread->misses, 0, sizeof thread->misses);
@@ -73,11 +73,12 @@ static struct block *find_block(struct thread *thread, uint64_t address)
     unsigned page_shift = shape.sector_shift + 6;
     uint64_t start = address >> page_shift << page_shift,
              tag = start ^ thread->slot ^ shape.tag_mark;
-    struct tlb_entry *entry = &thread->tlb[(address >> page_shift) % TLB_ENTRIES];
-    if (LIKELY(entry->tag == tag))
-        return entry->block;
-    struct block *block =
-        entry->block && entry->block->address == start ? entry->block : own_block(thread, start);
+    size_t entry = (address >> page_shift) % TLB_ENTRIES;
+    struct block *block = thread->tlb_blocks[entry];
+    if (LIKELY(thread->tlb_tags[entry] == tag))
+        return block;
+    if (!block || block->address != start)
+        block = own_block(thread, start);
     if (!block->active) {
         block->slot = thread->slot >> SLOT_SHIFT;
         block->cpu = thread->cpu;
@@ -86,8 +87,8 @@ static struct block *find_block(struct thread *thread, uint64_t address)
         thread->active = block;
         note_heap_block(thread, address);
     }
-    *entry = (struct tlb_entry){tag, block};
-    return block;
+    thread->tlb_tags[entry] = tag;
+    return thread->tlb_blocks[entry] = block;
 }
 
 static void touch_line(struct thread *thread, struct site *site, uint64_t address, unsigned size,
@@ -104,15 +105,13 @@ static void touch_line(struct thread *thread, struct site *site, uint64_t addres
         size -= bytes;
     }
     unsigned state = LOAD(block->states[index]);
-    bool in_full_cache = arena->cache_size && cache_use(&access, state & HELD);
+    bool in_full_cache = shape.has_cache && cache_use(&access, state & HELD);
     if (!(state & (op & WRITES ? FREE_WRITE : FREE_READ)))
         cohere(&access, in_full_cache);
-    for (unsigned part = 0; part < shape.sectors_per_line; part++) {
-        struct sector *sector = &block->sectors[access.first + part];
-        STORE(sector->used, sector->used | access.masks[part]);
-    }
-    block->sectors[index].writes += op >> 1;
-    block->sectors[index].reads += op == READS;
+    for (unsigned part = 0; part < shape.sectors_per_line; part++)
+        block->used[access.first + part] |= access.masks[part];
+    block->writes[index] += op >> 1;
+    block->reads[index] += op == READS;
     block->ips_low[index] = site->ip;
 }
 

@@ -16,13 +16,12 @@ static inline size_t activity_of(const struct block *block, uint64_t line_size,
         uint64_t reads = 0, writes = 0, address = 0;
         uint32_t ip_low = 0;
         for (unsigned index = (line + 1) * per_line; index-- > line * per_line;) {
-            const struct sector *sector = &block->sectors[index];
-            if (sector->reads | sector->writes) {
-                reads += sector->reads;
-                writes += sector->writes;
+            uint64_t used = block->used[index];
+            if (block->reads[index] | block->writes[index]) {
+                reads += block->reads[index];
+                writes += block->writes[index];
                 ip_low = block->ips_low[index];
-                address = block->address + index * sector_size +
-                          (sector->used ? __builtin_ctzll(sector->used) : 0);
+                address = block->address + index * sector_size + (used ? __builtin_ctzll(used) : 0);
             }
         }
         if (!(reads | writes))

@@ -57,11 +57,8 @@ struct activity {
 /* What one thread knows of one page. A sector is a line, or 64 bytes of a longer one. */
 struct block {
     uint8_t states[SECTORS];
-    struct sector {
-        uint64_t used; /* since the line was last fetched */
-        uint32_t reads, writes;
-    } sectors[SECTORS];
-    uint32_t ips_low[SECTORS];
+    uint64_t used[SECTORS]; /* since the line was last fetched */
+    uint32_t reads[SECTORS], writes[SECTORS], ips_low[SECTORS];
     uint64_t address;
     uint32_t thread, slot, cpu, active;
     struct history *history;

@@ -8,6 +8,7 @@ struct cache {
     size_t bytes;
     uint64_t clock, sets, ways;
     uint32_t lines, last_node;
+    const uint8_t *latest;
     struct way {
         struct block *block;
         uint64_t first, used_at;
@@ -24,13 +25,11 @@ static struct cache *new_cache(void)
     uint32_t lines = arena->cache_size / arena->line_size;
     size_t bytes = sizeof(struct cache) + (lines + 1) * (sizeof(struct node) + sizeof(struct way));
     struct cache *cache = private_memory(bytes);
-    *cache = (struct cache){bytes,
-                            0,
-                            lines / arena->cache_ways,
-                            arena->cache_ways,
-                            lines,
-                            0,
-                            (struct way *)(cache->nodes + lines + 1)};
+    *cache = (struct cache){.bytes = bytes,
+                            .sets = lines / arena->cache_ways,
+                            .ways = arena->cache_ways,
+                            .lines = lines,
+                            .set_ways = (struct way *)(cache->nodes + lines + 1)};
     return cache;
 }
 
@@ -40,7 +39,7 @@ void cache_free(struct thread *thread)
         munmap(thread->cache, thread->cache->bytes);
 }
 
-static bool use_in_full_cache(struct cache *cache, const uint8_t *line, uint32_t *place)
+INLINE bool use_in_full_cache(struct cache *cache, const uint8_t *line, uint32_t *place)
 {
     struct node *nodes = cache->nodes;
     uint32_t number = *place;
@@ -55,18 +54,20 @@ static bool use_in_full_cache(struct cache *cache, const uint8_t *line, uint32_t
     nodes[number] = (struct node){line, 0, nodes[0].older};
     nodes[nodes[0].older].newer = number;
     nodes[0].older = *place = number;
+    cache->latest = line;
     return present;
 }
 
 static uint32_t place_in_set(struct cache *cache, const struct access *access)
 {
-    uint64_t start = access->address / arena->line_size % cache->sets * cache->ways;
+    uint64_t line = access->address >> shape.line_shift, sets = cache->sets;
+    uint64_t start = (sets & (sets - 1) ? line % sets : line & (sets - 1)) * cache->ways;
     struct way *set = cache->set_ways + start, *oldest = set;
-    for (struct way *way = set; way < set + cache->ways; way++) {
-        if (way->block == access->block && way->first == access->first)
-            return way - cache->set_ways;
+    struct way *before = cache->set_ways + access->block->history->ways[access->first];
+    if (before->block == access->block && before->first == access->first)
+        return before - cache->set_ways;
+    for (struct way *way = set + 1; way < set + cache->ways; way++)
         oldest = way->used_at < oldest->used_at ? way : oldest;
-    }
     if (oldest->block)
         evict(oldest->block, oldest->first);
     *oldest = (struct way){access->block, access->first, 0};
@@ -82,4 +83,18 @@ bool cache_use(const struct access *access, bool held)
         history->ways[first] = place_in_set(cache, access);
     cache->set_ways[history->ways[first]].used_at = ++cache->clock;
     return use_in_full_cache(cache, access->block->states + first, &history->lru_nodes[first]);
+}
+
+void cache_hit(struct thread *thread, struct block *block, unsigned index)
+{
+    struct cache *cache = thread->cache;
+    unsigned first = index & -shape.sectors_per_line;
+    if (cache->latest == block->states + first || thread->busy)
+        return;
+    thread->busy = true;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    cache->set_ways[block->history->ways[first]].used_at = ++cache->clock;
+    use_in_full_cache(cache, block->states + first, &block->history->lru_nodes[first]);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    thread->busy = false;
 }

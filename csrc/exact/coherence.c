@@ -50,14 +50,14 @@ static unsigned fetch(const struct access *access, unsigned state, bool in_full_
     } else {
         access->site->cold++;
     }
-    EACH_PART(part) STORE(block->sectors[first + part].used, 0);
+    EACH_PART(part) STORE(block->used[first + part], 0);
     EACH_OTHER(other, block)
     {
         unsigned theirs = other->states[first];
         if (theirs & EXCLUSIVE)
             set_state(other, first, theirs & ~(EXCLUSIVE | WATCHED));
         /* With others about, the first write has to look at them. */
-        if (theirs & (HELD | LOST))
+        if (theirs & (HELD | LOST) || theirs == QUIET)
             fetched &= ~EXCLUSIVE;
     }
     return fetched;
@@ -75,12 +75,14 @@ static unsigned take_from_others(const struct access *access, unsigned state)
             history_of(other)->takers[first] = block->thread;
             EACH_PART(part)
             {
-                common |= access->masks[part] & LOAD(other->sectors[first + part].used);
+                common |= access->masks[part] & LOAD(other->used[first + part]);
                 STORE(other->history->stale[first + part], 0);
             }
             set_state(other, first, LOST);
             loser = other;
         }
+        if (other->states[first] == QUIET)
+            set_state(other, first, EVICTED);
         if (other->states[first] & LOST) {
             uint64_t *stale = other->history->stale + first;
             EACH_PART(part) STORE(stale[part], stale[part] | access->masks[part]);
@@ -98,11 +100,23 @@ static unsigned take_from_others(const struct access *access, unsigned state)
     return (state & ~WATCHED) | EXCLUSIVE | (watched ? WATCHED : 0);
 }
 
+/* Threads that only read a page must not fight over its lock as their caches turn it over. */
+static bool swap_state(struct block *block, unsigned first, uint8_t from, uint8_t to)
+{
+    return shape.sectors_per_line == 1 && LOAD(block->states[first]) == from &&
+           __atomic_compare_exchange_n(&block->states[first], &from, to, false, __ATOMIC_RELAXED,
+                                       __ATOMIC_RELAXED);
+}
+
 void cohere(const struct access *access, bool in_full_cache)
 {
     struct block *block = access->block;
     if (changes_nothing(access, LOAD(block->states[access->first])))
         return;
+    if (access->op == READS && swap_state(block, access->first, QUIET, HELD | FREE_READ)) {
+        ++*(in_full_cache ? &access->site->conflict : &access->site->capacity);
+        return STORE(block->used[access->first], 0);
+    }
     lock(&block->page->lock);
     unsigned state = block->states[access->first];
     if (!(state & HELD))
@@ -121,6 +135,8 @@ void cohere(const struct access *access, bool in_full_cache)
 
 void evict(struct block *block, unsigned first)
 {
+    if (swap_state(block, first, HELD | FREE_READ, QUIET))
+        return;
     lock(&block->page->lock);
     if (block->states[first] & HELD)
         set_state(block, first, EVICTED);
@@ -140,7 +156,7 @@ static void forget_in_line(struct block *block, unsigned first, uint64_t start, 
         uint64_t kept =
             from < to ? ~(~UINT64_C(0) >> (64 - (to - from)) << (from - low)) : ~UINT64_C(0);
         whole &= from == low && to == high;
-        STORE(block->sectors[index].used, LOAD(block->sectors[index].used) & kept);
+        STORE(block->used[index], LOAD(block->used[index]) & kept);
         if (block->history) {
             STORE(block->history->stale[index], block->history->stale[index] & kept);
             STORE(block->history->told[index], block->history->told[index] & kept);

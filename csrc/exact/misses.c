@@ -13,10 +13,10 @@ static void find_callers(const struct thread *thread, struct miss *miss)
     for (int step = 0; step < LONGEST_WALK && found < CALLERS && frame < thread->stack_top;
          step++) {
         const uintptr_t *record = (const uintptr_t *)frame;
-        uint64_t call = (record[1] << 16 >> 16) - 1;
+        uint64_t return_address = record[1] << 16 >> 16;
         if (found >= 0)
-            miss->callers[found++] = call;
-        else if (call == miss->ip)
+            miss->callers[found++] = return_address - 1;
+        else if (return_address == miss->ip)
             found = 0;
         if (record[0] <= frame || record[0] % 8)
             break;

@@ -27,6 +27,7 @@ enum {
     PENDING = 32, /* its miss counts as false, unless a stale byte is used yet */
     LOST = 64,
     EVICTED = 128,
+    QUIET = EVICTED | WATCHED, /* and nobody has had it to themselves since */
 };
 
 /* Only for pages that have been fought over, or when a cache is modelled. */
@@ -47,10 +48,8 @@ struct page {
 
 struct thread {
     struct site *sites[SITE_BUCKETS];
-    struct tlb_entry {
-        uint64_t tag;
-        struct block *block;
-    } tlb[TLB_ENTRIES];
+    uint64_t tlb_tags[TLB_ENTRIES];
+    struct block *tlb_blocks[TLB_ENTRIES];
     uint64_t slot;
     uint32_t number, cpu;
     bool busy;           /* a signal handler must not come in on top */
@@ -68,9 +67,9 @@ struct thread {
 };
 
 struct shape {
-    unsigned sector_shift, sectors_per_line;
-    uint64_t
-        tag_mark; /* keeps the quick path out, unless lines are usual and no cache is modelled */
+    unsigned sector_shift, line_shift, sectors_per_line;
+    bool has_cache;
+    uint64_t tag_mark; /* keeps the quick path out when lines are short */
 };
 
 #pragma GCC visibility push(hidden)
@@ -119,6 +118,7 @@ struct miss *miss_record(const struct access *access, uint32_t other);
 
 /* cache.c. Returns whether a fully associative cache of the same size had the line. */
 bool cache_use(const struct access *access, bool held);
+void cache_hit(struct thread *thread, struct block *block, unsigned index);
 void cache_free(struct thread *thread);
 
 /* messages.c */
@@ -133,33 +133,35 @@ void forget_mappings(uint64_t address, uint64_t size);
 void surroundings_reset(void);
 #pragma GCC visibility pop
 
+/* Calls to the compiled feed lie at least 8 bytes apart; the emulator's instructions do not. */
+#ifndef SITE_SHIFT
+#define SITE_SHIFT 3
+#endif
+
 INLINE struct site **site_bucket(struct thread *thread, uint64_t ip)
 {
-    return &thread->sites[(ip >> 2) % SITE_BUCKETS];
+    return &thread->sites[(ip >> SITE_SHIFT) % SITE_BUCKETS];
 }
 
 /* For the calling thread. `size` is a power of two up to 32. One comparison of the tag shows that
- * the page is known, the slot unchanged, the shape usual and the access aligned. */
+ * the page is known, the slot unchanged, the lines long enough and the access aligned. */
 INLINE void access_quickly(uint64_t ip, uint64_t address, uint64_t size, unsigned op)
 {
     struct thread *thread = self;
     struct site *site = *site_bucket(thread, ip);
-    const struct tlb_entry *entry = &thread->tlb[(address >> 12) % TLB_ENTRIES];
-    unsigned index = address >> 6 & 63;
-    if (LIKELY(site->ip == ip) &&
-        LIKELY(entry->tag == ((address & (~UINT64_C(4095) | (size - 1))) ^ LOAD(arena->slot)))) {
-        struct block *block = entry->block;
-        if (LIKELY(LOAD(block->states[index]) & (op & WRITES ? FREE_WRITE : FREE_READ))) {
-            struct sector *sector = &block->sectors[index];
-            site->accesses++;
-            STORE(sector->used, sector->used | ((UINT64_C(1) << size) - 1) << (address & 63));
-            if (op & WRITES)
-                sector->writes++;
-            else
-                sector->reads++;
-            block->ips_low[index] = ip;
-            return;
-        }
-    }
-    access_slowly(ip, address, size, op);
+    size_t entry = (address >> 12) % TLB_ENTRIES, index = address >> 6 & 63;
+    uint64_t tag = (address & (~UINT64_C(4095) | (size - 1))) ^ arena->slot;
+    if (!LIKELY(site->ip == ip) || !LIKELY(thread->tlb_tags[entry] == tag))
+        return access_slowly(ip, address, size, op);
+    struct block *block = thread->tlb_blocks[entry];
+    /* Plain loads and stores, of single words: relaxed atomics would not fold into one instruction.
+     * Nothing is kept in a register from one access to the next. */
+    if (!LIKELY(block->states[index] & (op & WRITES ? FREE_WRITE : FREE_READ)))
+        return access_slowly(ip, address, size, op);
+    site->accesses++;
+    block->used[index] |= ((UINT64_C(1) << size) - 1) << (address & 63);
+    (op & WRITES ? block->writes : block->reads)[index]++;
+    block->ips_low[index] = ip;
+    if (!LIKELY(!shape.has_cache))
+        cache_hit(thread, block, index);
 }

@@ -51,8 +51,9 @@ void thread_end(struct thread *thread)
             link = &(*link)->next_on_page;
         *link = block->next_on_page;
         unlock(&block->page->lock);
-        thread->tlb[(block->address >> (shape.sector_shift + 6)) % TLB_ENTRIES] =
-            (struct tlb_entry){0};
+        size_t entry = (block->address >> (shape.sector_shift + 6)) % TLB_ENTRIES;
+        thread->tlb_tags[entry] = 0;
+        thread->tlb_blocks[entry] = NULL;
         next = block->next_of_thread;
         block->next_of_thread = thread->spare_blocks;
         thread->spare_blocks = block;
@@ -136,10 +137,10 @@ bool model_start(void)
         if (mapping != MAP_FAILED && !pthread_key_create(&end_key, at_thread_end)) {
             madvise(mapping, ARENA_BYTES, MADV_DONTDUMP);
             arena = mapping;
-            uint64_t line_size = arena->line_size;
-            shape = (struct shape){line_size < 64 ? __builtin_ctzll(line_size) : 6,
-                                   line_size > 64 ? line_size / 64 : 1,
-                                   line_size < 64 || arena->cache_size ? 512 : 0};
+            unsigned shift = __builtin_ctzll(arena->line_size),
+                     sector_shift = shift < 6 ? shift : 6;
+            shape = (struct shape){sector_shift, shift, 1 << (shift - sector_shift),
+                                   arena->cache_size, shift < 6 ? 512 : 0};
             begin_process();
             pthread_atfork(NULL, NULL, begin_process);
         }
