@@ -20,8 +20,10 @@ from hwcount.kernel.event import DUMMY
 from hwcount.kernel.pmus import core_pmus
 from hwcount.kernel.refusals import NO_LOCKED_MEMORY, NO_PMU, explain_refusal, kernel_setting
 from hwcount.kernel.rings import RingMemoryError, Rings
+from hwcount.kernel.signal_ring import tick
 from hwcount.kernel.topology import online_cpus
 from hwcount.sources.hardware import hardware_sampler
+from hwcount.sources.timer import why_no_timer
 
 _ROOMY_DESCRIPTORS = 256
 
@@ -101,12 +103,20 @@ def _hardware_source() -> Check:
         return Check("hardware source", False, str(error))
 
 
+def _clock_sources() -> Iterator[Check]:
+    denial = why_no_timer()
+    yield Check("timer source", not denial, denial or "it samples any program or process")
+    rate = f"{1e9 / tick():.0f} samples a second"
+    yield Check("signal source", True, f"{rate}, of dynamically linked commands and of Python")
+
+
 def diagnose() -> list[Check]:
     cpus = len(os.sched_getaffinity(0))
     parallel = f"{cpus} allowed" + "; sharing shows only with two or more" * (cpus < 2)
     return [
         *_counting(),
         _hardware_source(),
+        *_clock_sources(),
         _descriptors(),
         _buffers(),
         Check("CPUs", cpus > 1, parallel),

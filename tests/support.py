@@ -48,6 +48,13 @@ def without_privilege():
     return [need("setpriv"), *drop] if os.geteuid() == 0 else []
 
 
+def as_ordinary_user():
+    """Root becomes nobody, and keeps only the right to open the files of the test run."""
+    ids = ["--reuid=65534", "--regid=65534", "--clear-groups"]
+    rights = ["--inh-caps=+dac_override", "--ambient-caps=+dac_override"]
+    return [need("setpriv"), *ids, *rights] if os.geteuid() == 0 else []
+
+
 def need_library(name, compiler="gcc"):
     found = run(need(compiler), f"-print-file-name={name}").stdout.strip()
     return Path(found).resolve() if "/" in found else missing(name)

@@ -63,6 +63,7 @@ def recording(behaviour, threads=2, samples=1000, size=8, seed=0, **run_details)
         Samples(times.copy(), who, who, code, zeros, zeros == 0),
         accesses,
         zeros[rows],
+        zeros[rows] - 1,
         Blocks(zeros[:1], place, place, zeros[:1], place, zeros[:1]),
         Stints(np.arange(threads), np.zeros(threads, np.int64), np.full(threads, FOR_EVER)),
     )

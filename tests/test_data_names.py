@@ -9,7 +9,7 @@ import hwcount
 from hwcount.binaries import open_image
 from hwcount.sources.modules import Place
 from hwcount.symbols.code import CodeNames
-from hwcount.symbols.layouts import field_at
+from hwcount.symbols.routes import Route, spelled
 from hwcount.symbols.variables import Variables
 
 
@@ -21,7 +21,7 @@ def address_of(program, symbol):
 def field(program, symbol, offset, size):
     image, variables = open_image(program), Variables()
     name, layout = variables.describe(image, image.variables.at(address_of(program, symbol)))
-    return name + field_at(variables.layouts, layout, offset, size)
+    return spelled(Route(name, layout).steps(variables.layouts, offset, size))
 
 
 @pytest.mark.parametrize("build_line", ["g++ -gdwarf-4", "g++ -gdwarf-5", "clang++ -gdwarf-5"])

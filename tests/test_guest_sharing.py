@@ -59,8 +59,5 @@ def test_verdict(recordings, name, level):
 def test_addresses(recordings, name, level):
     profile = hwcount.load(recordings / f"{name}{level}.hwc")
     recording, false = profile._recording, profile._classes.of_access == FALSE
-    accesses = recording.accesses.take(false)
-    places = zip(recording.access_blocks[false], accesses.address, accesses.size, strict=True)
-    fields = {recording.field(block, int(address), int(size)) for block, address, size in places}
-    assert fields == set(LABELS[name]["fields"])
-    assert len(accesses) > profile.total / 2
+    assert set(map(recording.field, false.nonzero()[0])) == set(LABELS[name]["fields"])
+    assert false.sum() > profile.total / 2

@@ -12,7 +12,7 @@ ffi.cdef(re.sub(r"(?m)^#.*", "", (FOLDER / "hwcount.h").read_text(encoding="utf-
 ffi.set_source(
     "hwcount.kernel._native",
     '#include "hwcount.h"',
-    sources=sorted(map(str, FOLDER.glob("*.c"))),
+    sources=[*sorted(map(str, FOLDER.glob("*.c"))), "csrc/signal/channel.c"],
     depends=sorted(map(str, FOLDER.parent.glob("*/*.h"))),
     include_dirs=[str(FOLDER)],
     extra_compile_args=["-std=gnu11", "-O2", "-fvisibility=hidden"],

@@ -16,7 +16,8 @@ static _Noreturn void wait_then_exec(int channel, const sigset_t *mask, const ch
         struct sigaction action;
         /* Python ignores these two for itself, and an ignored signal stays so across exec. */
         int ignored_by_python = number == SIGPIPE || number == SIGXFSZ;
-        if (!sigaction(number, NULL, &action) && (action.sa_handler != SIG_IGN || ignored_by_python))
+        if (!sigaction(number, NULL, &action) &&
+            (action.sa_handler != SIG_IGN || ignored_by_python))
             signal(number, SIG_DFL);
     }
     char go;
@@ -30,7 +31,7 @@ static _Noreturn void wait_then_exec(int channel, const sigset_t *mask, const ch
 }
 
 int hwc_child_start(struct hwc_child *child, const char *path, char *const *argv,
-                    char *const *environment)
+                    char *const *environment, const int *streams)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
@@ -41,6 +42,8 @@ int hwc_child_start(struct hwc_child *child, const char *path, char *const *argv
     pid_t pid = fork();
     if (!pid) {
         close(ends[0]);
+        for (int stream = 0; streams && stream < 3; stream++)
+            dup2(streams[stream], stream);
         wait_then_exec(ends[1], &mask, path, argv, environment);
     }
     int error = errno;

@@ -39,12 +39,13 @@ int hwc_region_leave(struct hwc_region *region);
 /* Forgets the visits that are under way. */
 void hwc_region_close(struct hwc_region *region);
 
-/* A child that waits, before exec, until hwc_child_release. It exits if its parent dies first. */
+/* A child that waits, before exec, until hwc_child_release. It exits if its parent dies first.
+ * `streams` is NULL, or three descriptors above 2 to be its standard ones. */
 struct hwc_child {
     int pid, channel;
 };
 int hwc_child_start(struct hwc_child *child, const char *path, char *const *argv,
-                    char *const *environment);
+                    char *const *environment, const int *streams);
 /* Returns 0 once exec has succeeded, or exec's error. Closes the channel. */
 int hwc_child_release(struct hwc_child *child);
 
@@ -60,6 +61,15 @@ struct hwc_ring {
 };
 int hwc_ring_map(struct hwc_ring *ring);
 void hwc_ring_unmap(struct hwc_ring *ring);
+
+/* The signal source's ring is a plain file. Between start and stop it takes samples of this
+ * process's threads, but one; `follow` finds new ones. EBUSY: another ring does. EADDRINUSE: the
+ * signal has another handler. */
+enum { HWC_SIGNAL_RING_BYTES = 4194304 };
+int hwc_signals_start(struct hwc_ring *ring, int unsampled);
+void hwc_signals_follow(void);
+void hwc_signals_stop(struct hwc_ring *ring);
+uint64_t hwc_signals_lost(const struct hwc_ring *ring);
 
 /* Records. The format is that of the events that wrote them. */
 struct hwc_event_format {
@@ -115,10 +125,10 @@ size_t hwc_spe_decode(const uint8_t *bytes, size_t size, struct hwc_spe_record *
 
 /* The inspector copies from live processes what their samples will need later: the code at each
  * address, and the heap blocks that the registers point into. It answers in records of its own.
- * The format must outlive it. */
-enum { HWC_RECORD_CODE = 0x4000, HWC_RECORD_BLOCK, HWC_RECORD_ORIGIN };
+ * With `reads_maps` it copies their mappings too. The format must outlive it. */
+enum { HWC_RECORD_CODE = 0x4000, HWC_RECORD_BLOCK, HWC_RECORD_ORIGIN, HWC_RECORD_MAPS_LINE };
 struct hwc_inspector;
-struct hwc_inspector *hwc_inspector_create(const struct hwc_format *format);
+struct hwc_inspector *hwc_inspector_create(const struct hwc_format *format, int reads_maps);
 void hwc_inspector_destroy(struct hwc_inspector *inspector);
 /* Returns the length written to `out`. What does not fit is left out. */
 size_t hwc_inspect(struct hwc_inspector *inspector, const char *buffer, size_t size, char *out,
@@ -132,7 +142,7 @@ struct hwc_pump {
     struct hwc_ring *rings;
     size_t ring_count;
     struct hwc_inspector *inspector;
-    int spool, stop, failure;
+    int spool, stop, failure, follows_threads;
 };
 void hwc_pump_run(struct hwc_pump *pump);
 

@@ -1,6 +1,7 @@
 /* Copying from live processes what their samples will need once the processes are gone. */
 #define _GNU_SOURCE
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -18,11 +19,13 @@ enum {
     READS_PER_ROUND = 512,
     /* A process is searched for a heap table in its first few rounds only. */
     LOCATE_ATTEMPTS = 4,
+    /* Reading a process's mappings takes at most one part in this many of the time. */
+    MAPS_PAUSE = 30,
 };
 
 struct process {
     uint32_t pid, attempts;
-    uint64_t incarnation, heap_table, last_round;
+    uint64_t incarnation, heap_table, last_round, maps_read, maps_due;
 };
 
 /* Every record of ours starts so. */
@@ -34,7 +37,7 @@ struct lead {
 
 struct hwc_inspector {
     struct hwc_format format;
-    bool denied;
+    bool denied, reads_maps;
     uint64_t round, time, incarnations;
     char *out;
     size_t used, capacity;
@@ -47,17 +50,26 @@ struct hwc_inspector {
     struct heap_snapshot stacks[HEAP_SNAPSHOTS_PER_SITE];
 };
 
-struct hwc_inspector *hwc_inspector_create(const struct hwc_format *format)
+struct hwc_inspector *hwc_inspector_create(const struct hwc_format *format, int reads_maps)
 {
     struct hwc_inspector *inspector = calloc(1, sizeof *inspector);
-    if (inspector)
+    if (inspector) {
         inspector->format = *format;
+        inspector->reads_maps = reads_maps;
+    }
     return inspector;
 }
 
 void hwc_inspector_destroy(struct hwc_inspector *inspector) { free(inspector); }
 
 int hwc_inspector_denied(const struct hwc_inspector *inspector) { return inspector->denied; }
+
+static uint64_t now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * UINT64_C(1000000000) + time.tv_nsec;
+}
 
 static uint64_t mix(uint64_t seed, uint64_t value)
 {
@@ -107,6 +119,35 @@ static void copy_code(struct hwc_inspector *inspector, const struct process *pro
     emit(inspector, HWC_RECORD_CODE, process->pid, 0, &body, 8 + end - body.address);
 }
 
+/* Each new line, with the last time at which it was not there. A process whose first thread has
+ * ended shows its mappings only through the others. */
+static void copy_maps(struct hwc_inspector *inspector, struct process *process, uint32_t tid)
+{
+    if (inspector->time < process->maps_due)
+        return;
+    struct {
+        uint64_t absent_at;
+        char line[4608];
+    } body = {process->maps_read, {0}};
+    snprintf(body.line, sizeof body.line, "/proc/%u/maps", tid);
+    uint64_t began = now();
+    FILE *maps = fopen(body.line, "re");
+    if (!maps)
+        return;
+    while (fgets(body.line, sizeof body.line - 8, maps)) {
+        uint64_t hash = 0;
+        size_t length = strcspn(body.line, "\n");
+        memset(body.line + length, 0, 8);
+        for (size_t index = 0; index < length; index++)
+            hash = mix(hash, body.line[index]);
+        if (first_time(inspector, process, HWC_RECORD_MAPS_LINE, hash))
+            emit(inspector, HWC_RECORD_MAPS_LINE, process->pid, 0, &body, 16 + length / 8 * 8);
+    }
+    fclose(maps);
+    process->maps_read = began;
+    process->maps_due = began + MAPS_PAUSE * (now() - began);
+}
+
 static void copy_block(struct hwc_inspector *inspector, const struct process *process,
                        uint64_t pointer)
 {
@@ -153,6 +194,8 @@ static void inspect_sample(struct hwc_inspector *inspector, const char *buffer,
     struct process *process = &inspector->processes[sample->pid % PROCESS_SLOTS];
     if (process->pid != sample->pid)
         *process = (struct process){.pid = sample->pid, .incarnation = ++inspector->incarnations};
+    if (inspector->reads_maps)
+        copy_maps(inspector, process, sample->tid);
     copy_code(inspector, process, sample->ip);
     if (!open_heap(inspector, process))
         return;
@@ -183,9 +226,7 @@ static void forget_if_replaced(struct hwc_inspector *inspector, const char *reco
 size_t hwc_inspect(struct hwc_inspector *inspector, const char *buffer, size_t size, char *out,
                    size_t capacity)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    inspector->time = now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+    inspector->time = now();
     inspector->round++;
     inspector->out = out;
     inspector->capacity = capacity;

@@ -94,6 +94,8 @@ void hwc_pump_run(struct hwc_pump *pump)
         for (size_t index = 0; index < count; index++)
             if (waits[index].revents & POLLHUP)
                 waits[index].fd = -1;
+        if (pump->follows_threads)
+            hwc_signals_follow();
         run_round(pump, buffer, buffer + room);
     }
     free(buffer);

@@ -35,7 +35,7 @@ def describe_accesses(
 ) -> tuple[list[Access], int]:
     """The `limit` busiest distinct accesses among these, and how many there are in all."""
     catalogue, samples = recording.catalogue, recording.samples
-    accesses, blocks = recording.accesses.take(rows), recording.access_blocks[rows]
+    accesses = recording.accesses.take(rows)
     chains = samples.callers[accesses.sample]
     routes, firsts = number_rows(accesses.code, chains)
     numbers: dict[tuple[int, tuple[Location, tuple[Location, ...]]], int] = {}
@@ -69,7 +69,7 @@ def describe_accesses(
             kind="true" if true[row] else "false",
             address=address,
             size=size or None,
-            field=recording.field(blocks[row], address, size),
+            field=recording.field(rows[row]),
             op=OP_NAMES[accesses.op[row]],
             pid=users[0].pid,
             tids=sorted({user.tid for user in users}),

@@ -9,7 +9,7 @@ from hwcount.symbols.demangling import FORTRAN_FILE
 
 _LOCK_FUNCTION = re.compile(r"mutex|(^|[\W_])(rw|spin_?|rd|wr|un|try)?lock|critical|sem_", re.I)
 _WAIT_FUNCTION = re.compile(r"barrier|cond_|futex", re.I)
-_SUBSCRIPT = re.compile(r"\[\d+\]|\([-\d, ]+\)")
+_SUBSCRIPT = re.compile(r"\[[\d, ]+\]|\([-\d, ]+\)")
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Situation:
     interleaved: bool
     several_blocks: bool  # on its busiest line
     openmp: bool
+    edit: str | None  # where the types are known
 
 
 def _listed(names: Iterable[str | None]) -> str:
@@ -59,50 +60,55 @@ def _only_read(accesses: list[Access], everything: list[Access]) -> list[Access]
     ]
 
 
-def _cure_for_false(situation: Situation, accesses: list[Access]) -> str:
-    size, align, storage = situation.line_size, _alignment(situation), situation.object.storage
-    if situation.interleaved and not situation.several_blocks:
+def _cure_for_interleaving(situation: Situation, accesses: list[Access]) -> str:
+    size = situation.line_size
+    if situation.openmp:
         chunk = max(size // (accesses[0].size or 8), 1)
-        if situation.openmp:
-            return (
-                "Threads work on alternate elements. Change the OpenMP chunk: use schedule(static) "
-                f"with no chunk size, or a large multiple of {chunk} iterations."
-            )
         return (
-            "Threads work on interleaved parts of the same lines. Give each one a contiguous chunk "
-            f"of whole {size}-byte lines, or pad each thread's part to {size} bytes."
+            "Threads work on alternate elements. Change the OpenMP chunk: use schedule(static) "
+            f"with no chunk size, or a large multiple of {chunk} iterations."
         )
+    return (
+        "Threads work on interleaved parts of the same lines. Give each one a contiguous chunk "
+        f"of whole {size}-byte lines, or pad each thread's part to {size} bytes."
+    )
+
+
+def _cure_for_false(situation: Situation, accesses: list[Access]) -> str:
+    size, storage = situation.line_size, situation.object.storage
+    # The edit says how, in the place of a general hint.
+    how = f". {situation.edit}" if situation.edit else f" ({_alignment(situation)})."
+    by_thread = "Make the thread" in how
+    if situation.interleaved and not situation.several_blocks and not by_thread:
+        return _cure_for_interleaving(situation, accesses)
     if storage == "heap" and situation.several_blocks:
-        return (
-            f"Separate heap blocks lie on one cache line. Align and pad each to {size} bytes "
-            f"(aligned_alloc, or {align} on the type), or let each thread allocate its own."
-        )
+        hint = situation.edit or "Use aligned_alloc, or let each thread allocate its own."
+        return f"Separate heap blocks share a cache line. Align and pad each to {size} bytes. {hint}"
     read = _only_read(accesses, situation.accesses + situation.neighbours)
     if 10 * sum(access.count for access in read) >= sum(access.count for access in accesses):
         written = _fields(a for a in situation.accesses + situation.neighbours if a.op != "read")
         return (
             f"Split the read-mostly data off: reads of {_fields(read) or 'it'} miss whenever "
-            f"another thread writes {written or 'next to it'}. Move what is only read to a cache "
-            f"line of its own ({align}), or copy it to a local variable before the loop."
+            f"another thread writes {written or 'next to it'}. Copy it to a local variable before "
+            f"the loop, or move it to a cache line of its own{how}"
         )
     if situation.neighbours and situation.several_blocks:
         return (
             f"It shares a cache line with {_fields(situation.neighbours) or 'other data'}, which "
-            f"another thread uses. Align and pad each to a line of its own ({align})."
+            f"another thread uses. Align and pad each to a line of its own{how}"
         )
     local = "a reduction clause" if situation.openmp else "a local variable, stored once at the end"
     accumulates = any(a.op != "read" and not _LOCK_FUNCTION.search(a.function) for a in accesses)
     better = f" If these are running totals, accumulate locally instead, in {local}." * accumulates
     fields = list(dict.fromkeys(access.field for access in accesses if access.field))
     if len({tuple(_SUBSCRIPT.findall(field)) for field in fields}) > 1:
-        return (
-            "Each thread has its own element, but they lie on one cache line. "
-            f"Pad and align the element type to {size} bytes ({align}).{better}"
-        )
-    parts = _listed(fields) if situation.object.type and len(fields) > 1 else "their own bytes"
+        pad = "" if by_thread else f". Pad and align the element type to {size} bytes"
+        return f"Each thread has its own element, but they lie on one cache line{pad}{how}{better}"
+    typed = situation.object.type or situation.edit
+    parts = _listed(fields) if typed and len(fields) > 1 else "their own bytes"
     return (
         f"Different threads write {parts} on one cache line. Pad what each thread writes, and "
-        f"align it to a line of its own ({align}).{better}"
+        f"align it to a line of its own{how}{better}"
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from hwcount.analysis.accesses import describe_accesses
 from hwcount.analysis.advice import Situation, advise
 from hwcount.analysis.classification import Classes
+from hwcount.analysis.edits import edit_for
 from hwcount.analysis.interleaving import Pattern
 from hwcount.analysis.results import ByteUse, Finding, Kind, LineMap, Location, SharedObject
 from hwcount.analysis.rules import FALSE, TRUE
@@ -84,8 +85,39 @@ class FindingMaker:
             user = users_frame(frames)
             frames = [frames[user], *takewhile(lambda f: not f.library, frames[user + 1 :])]
             allocation = [Location(*frame[:3]) for frame in frames[:_MOST_ALLOCATION_FRAMES]]
-        type_name = None if found.layout is None else catalogue.layouts[found.layout].name
-        return SharedObject(found.storage, found.name, type_name, allocated_at, allocation)
+        name, type_name = found.name, None
+        if route := found.route:
+            layout, sizes = catalogue.layouts[route.layout], self._recording.blocks.size[blocks]
+            count = str(int(sizes[0]) // (layout.size or 1)) * bool((sizes == sizes[0]).all())
+            name, type_name = (
+                name or route.name,
+                layout.name + f"[{count}]" * (route.kind == "elements"),
+            )
+        return SharedObject(found.storage, name, type_name, allocated_at, allocation)
+
+    def _edit(self, busiest: Touches) -> str | None:
+        """For the busiest write on the line, and a rival's busiest use of other bytes."""
+        recording, weights = self._recording, self._weights.counts[busiest.access] + 0.01
+        uses, firsts = number_rows(busiest.thread, busiest.first, busiest.writes)
+        ranked = busiest.take(firsts[np.argsort(-np.bincount(uses, weights), kind="stable")])
+        ranked = ranked.take(self._classes.of_access[ranked.access] == FALSE)
+        if not ranked.writes.any():
+            return None
+        one = int(ranked.writes.argmax())
+        rivals = (ranked.thread != ranked.thread[one]) & (ranked.first != ranked.first[one])
+        if not rivals.any():
+            return None
+        pair = sorted((one, int(rivals.argmax())), key=lambda row: ranked.first[row])
+        lower, upper = (int(ranked.access[row]) for row in pair)
+        if (
+            ranked.object[pair[0]] != ranked.object[pair[1]]
+            and recording.object_of(lower).storage == "global"
+        ):
+            return None
+        apart = recording.instance_start(lower) != recording.instance_start(upper)
+        on_heap = recording.object_of(lower).storage == "heap"
+        steps = recording.steps(lower), recording.steps(upper)
+        return edit_for(recording.catalogue.layouts, *steps, apart, on_heap, self._line_size)
 
     def _byte_uses(self, touches: Touches) -> list[ByteUse]:
         uses = []
@@ -162,6 +194,7 @@ class FindingMaker:
             )
             > 1,
             openmp=self._in_parallel_region(own),
+            edit=self._edit(busiest),
         )
         return Finding(
             kind=kind,

@@ -64,6 +64,19 @@ class LineMap:
 
 
 @dataclass(frozen=True)
+class Speedup:
+    """The whole run's CPU time now, over that with this false sharing gone."""
+
+    estimate: float
+    low: float
+    high: float
+
+    def __getitem__(self, key: str) -> float:
+        value: float = vars(self)[key]
+        return value
+
+
+@dataclass(frozen=True)
 class Finding:
     kind: Kind
     share: float
@@ -76,7 +89,7 @@ class Finding:
     neighbours: list[Access]  # to other objects on its lines
     line_map: LineMap
     advice: str
-    speedup: dict[str, float] | None = None
+    speedup: Speedup | None = None
 
 
 @dataclass(frozen=True)

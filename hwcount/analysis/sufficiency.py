@@ -22,6 +22,14 @@ _NOTABLE_CONCURRENCY = 0.25
 # The kernel's own account of user time is sampled at its tick, so it is only so good.
 _ACCOUNTING_SLACK = 0.8
 _ACCOUNTING_SLACK_SECONDS = 0.03
+_UNREACHED = (
+    "A thread that ends within one sampling period gives none; a higher --frequency reaches "
+    "shorter ones"
+)
+_UNREACHED_BY_SIGNALS = (
+    "The signal source misses static programs, those started with a cleared environment, very "
+    "short threads and, in a `with` block, threads that block every signal"
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,11 @@ class Sufficiency:
     coverage: float | None
     doubts: list[str]  # each rules out "clean"
     remarks: list[str]
+
+
+def _for_more_samples(recording: Recording) -> str:
+    fixed_rate = recording.catalogue.run.source == "signal"
+    return "Give it more work" + ", or raise --frequency" * (not fixed_rate)
 
 
 def _concurrent_samples(recording: Recording) -> int:
@@ -74,7 +87,7 @@ def _judge_spread(recording: Recording, classes: Classes, found: Sufficiency) ->
         name = "the blocks from " * bool(largest.site) + largest.label
         (found.doubts if part > MOST_UNJUDGED else found.remarks).append(
             f"{part:.0%} of the samples are on data that several threads use and write, chiefly "
-            f"{name}, with too few on each cache line to judge. A higher --frequency may tell."
+            f"{name}, with too few on each cache line to judge. {_for_more_samples(recording)}."
         )
 
 
@@ -100,16 +113,18 @@ def _sampled_part(recording: Recording) -> float:
     sampled_seconds, user_seconds = total * run.period / 1e9, run.user_seconds or 0
     if sampled_seconds + _ACCOUNTING_SLACK_SECONDS < _ACCOUNTING_SLACK * user_seconds:
         return sampled_seconds / user_seconds
-    return total / (total + run.lost)
+    return total / (total + run.lost) if total else 1
 
 
-def _explain_coverage(coverage: float, understood: float, sampled: float) -> str:
-    cause = (
-        f"only {sampled:.0%} of the program's user time gave samples. A thread that ends within "
-        "one sampling period gives none; a higher --frequency reaches shorter ones"
-        if sampled < understood
-        else f"{1 - understood:.0%} of the samples are at accesses whose address could not be had"
-    )
+def _explain_coverage(recording: Recording, coverage: float, understood: float) -> str:
+    run, sampled = recording.catalogue.run, _sampled_part(recording)
+    cause = f"{1 - understood:.0%} of the samples are at accesses whose address could not be had"
+    if sampled < understood:
+        seconds = (run.user_seconds or 0) * (1 - sampled)
+        cause = (
+            f"{seconds:.2f} s of the program's user time, or {1 - sampled:.0%}, gave no samples. "
+        )
+        cause += _UNREACHED_BY_SIGNALS if run.source == "signal" else _UNREACHED
     return f"Coverage is {coverage:.0%}: {cause}."
 
 
@@ -117,8 +132,9 @@ def judge_sufficiency(recording: Recording, classes: Classes) -> Sufficiency:
     if recording.exact:
         return Sufficiency(None, doubts_about(recording), [])
     run, total = recording.catalogue.run, len(recording.samples)
-    understood = float(recording.samples.understood.mean()) if total else 0
-    coverage = understood * _sampled_part(recording) if total else None
+    understood = float(recording.samples.understood.mean()) if total else 1
+    sampled = _sampled_part(recording)
+    coverage = understood * sampled if total or not sampled else None
     found = Sufficiency(coverage, [], [])
     if run.lost:
         found.remarks.append(
@@ -132,11 +148,11 @@ def judge_sufficiency(recording: Recording, classes: Classes) -> Sufficiency:
         )
     if coverage is not None and coverage < _NOTABLE_COVERAGE:
         notes = found.doubts if coverage < CLEAN_COVERAGE else found.remarks
-        notes.append(_explain_coverage(coverage, understood, _sampled_part(recording)))
+        notes.append(_explain_coverage(recording, coverage, understood))
     if total < CLEAN_SAMPLES:
         found.doubts.append(
             f"The run is too short to judge: ruling sharing out takes {CLEAN_SAMPLES} samples, "
-            f"and it gave {total}. Give it more work, or raise --frequency."
+            f"and it gave {total}. {_for_more_samples(recording)}."
         )
     else:
         _judge_concurrency(recording, found)

@@ -8,6 +8,7 @@ from hwcount.analysis.exact import miss_totals
 from hwcount.analysis.findings import FindingMaker
 from hwcount.analysis.instructions import instructions
 from hwcount.analysis.results import Finding, Summary, Verdict
+from hwcount.analysis.speedups import with_speedups
 from hwcount.analysis.sufficiency import judge_sufficiency
 from hwcount.analysis.transfers import memory_totals
 from hwcount.analysis.weights import weights_of
@@ -54,7 +55,8 @@ def analyse(recording: Recording, options: Options, progress: Progress) -> tuple
             minor.append(share)
     findings.sort(key=lambda finding: -finding.share)
     sufficiency = judge_sufficiency(recording, classes)
-    notes = [*sufficiency.doubts, *sufficiency.remarks, *run.notes]
+    findings, unknown = with_speedups(recording, findings)
+    notes = [*sufficiency.doubts, *unknown, *sufficiency.remarks, *run.notes]
     if minor:
         notes.append(
             f"Left out as under the minimum share of {options.min_share:g}: {len(minor)} of the "

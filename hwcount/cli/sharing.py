@@ -8,6 +8,7 @@ import hwcount
 from hwcount.cli import options, reporting, writing
 from hwcount.cli.progress_line import ProgressLine
 from hwcount.defaults import SOURCES
+from hwcount.kernel.targets import check_target
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -27,10 +28,16 @@ def declare(parser: argparse.ArgumentParser) -> None:
         help="hardware: skip quicker loads (default: 30)",
     )
     add("--cache", metavar="SIZE,WAYS", help="exact: also model this cache, such as 32K,8, or host")
+    add(
+        "--confirm",
+        action="store_true",
+        help="run it up to six times more, to measure what a fix is worth",
+    )
     reporting.declare(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    check_target(options.command_of(arguments), arguments.pid, arguments.duration)
     writing.check_outputs(arguments)
     with ProgressLine() as progress:
         profile = hwcount.sharing(
@@ -41,6 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
             frequency=arguments.frequency,
             min_latency=arguments.min_latency,
             cache=arguments.cache,
+            confirm=arguments.confirm,
             progress=progress,
             **reporting.options(arguments),
         )

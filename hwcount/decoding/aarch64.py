@@ -162,10 +162,12 @@ class AArch64:
     frame_pointer = "x29"
     link_register: str | None = "x30"
     stops_before_stall = True
+    preserved = frozenset([*(f"x{number}" for number in range(19, 30)), "sp"])
+    first_argument = result = "x0"
 
     def __init__(self) -> None:
         self.registers = {**{f"x{number}": number for number in range(31)}, "sp": 31}
-        self.dwarf_registers = {29: "x29", 31: "sp"}
+        self.dwarf_registers = dict(enumerate(self.registers))
         self._capstone = capstone.Cs(capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM)
 
     def scan(self, code: bytes, address: int) -> Listing:

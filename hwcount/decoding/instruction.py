@@ -84,8 +84,11 @@ class Architecture(Protocol):
     registers: dict[str, int]
     stack_pointer: str
     frame_pointer: str
-    # DWARF register number to name, for unwinding.
     dwarf_registers: dict[int, str]
+    # The calling convention.
+    preserved: frozenset[str]
+    first_argument: str
+    result: str
     # Where a call leaves the return address, if not on the stack.
     link_register: str | None
     # Whether an interrupt may abandon a stalled access, so that the sample points at it.

@@ -63,7 +63,7 @@ def _undo(result: Result, known: dict[Value, Formula]) -> tuple[Value, Formula] 
     return None
 
 
-class _Solver:
+class Solver:
     def __init__(self, replay: Replay, registers: dict[str, Value], stack: dict[Value, Slot]):
         self._replay, self._stack = replay, stack
         self.exact: dict[Value, Formula] = {v: Register(name) for name, v in registers.items()}
@@ -171,7 +171,7 @@ def make_recipe(architecture: Architecture, path: Path, has_frame_pointer: bool)
             may_overlap(slot, written) for written in replay.written_slots
         ):
             stack[loaded] = slot
-    solver = _Solver(replay, registers, stack)
+    solver = Solver(replay, registers, stack)
 
     # A load and a store of one place are one update: `x++` is that, however it is compiled.
     ops: dict[tuple[Value | None, int], int] = {}

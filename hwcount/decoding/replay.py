@@ -88,6 +88,9 @@ class Replay:
             self.registers[operand] = Value(64)
         return self.registers[operand]
 
+    def plus(self, value: Value, offset: int) -> Value:
+        return self._compute("add", value, self.constant(offset), 64)
+
     def in_frame(self, address: Value) -> bool:
         return split(address)[0] in self._frame_bases
 

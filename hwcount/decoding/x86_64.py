@@ -27,6 +27,7 @@ _PERF_BITS = {
     **{"rbp": 6, "rsp": 7},
     **{f"r{number}": number + 8 for number in range(8, 16)},
 }
+_DWARF_ORDER = ["rax", "rdx", "rcx", "rbx", *list(_PERF_BITS)[4:]]
 _NAMES = {getattr(Register, name.upper()): name for name in _PERF_BITS}
 _HIGH_BYTES = (Register.AH, Register.BH, Register.CH, Register.DH)
 _FLOWS = {
@@ -168,9 +169,11 @@ class X86_64:
     frame_pointer = "rbp"
     link_register: str | None = None
     stops_before_stall = False
+    preserved = frozenset(["rbx", "rbp", "rsp", "r12", "r13", "r14", "r15"])
+    first_argument, result = "rdi", "rax"
 
     def __init__(self) -> None:
-        self.dwarf_registers = {6: "rbp", 7: "rsp"}
+        self.dwarf_registers = dict(enumerate(_DWARF_ORDER))
         self._info = iced.InstructionInfoFactory()
 
     def scan(self, code: bytes, address: int) -> Listing:

@@ -8,13 +8,23 @@ from hwcount.kernel.calls import checked
 
 
 class PausedChild:
-    def __init__(self, path: str, argv: Sequence[str], environment: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        path: str,
+        argv: Sequence[str],
+        environment: Mapping[str, str],
+        streams: Sequence[int] = (),
+    ) -> None:
         arguments = [ffi.new("char[]", os.fsencode(word)) for word in argv]
         variables = [ffi.new("char[]", os.fsencode(f"{k}={v}")) for k, v in environment.items()]
         self._child = ffi.new("struct hwc_child *")
         checked(
             lib.hwc_child_start(
-                self._child, os.fsencode(path), [*arguments, ffi.NULL], [*variables, ffi.NULL]
+                self._child,
+                os.fsencode(path),
+                [*arguments, ffi.NULL],
+                [*variables, ffi.NULL],
+                list(streams) or ffi.NULL,
             )
         )
         self.pid: int = self._child.pid

@@ -12,8 +12,8 @@ from hwcount.kernel.records import Format
 class Pump:
     """The thread exists before the events do, so that it can be left out of them."""
 
-    def __init__(self, layout: Format, spool: int) -> None:
-        if not (inspector := lib.hwc_inspector_create(layout.handle)):
+    def __init__(self, layout: Format, spool: int, reads_maps: bool) -> None:
+        if not (inspector := lib.hwc_inspector_create(layout.handle, reads_maps)):
             raise MemoryError
         self._layout, self._inspector = layout, ffi.gc(inspector, lib.hwc_inspector_destroy)
         fields = {"inspector": inspector, "spool": spool, "stop": os.eventfd(0)}
@@ -28,7 +28,8 @@ class Pump:
             self._pump.rings, self._pump.ring_count = rings, len(rings)
             lib.hwc_pump_run(self._pump)
 
-    def start(self, rings: list[Any]) -> None:
+    def start(self, rings: list[Any], follows_threads: bool) -> None:
+        self._pump.follows_threads = follows_threads
         self._rings.put(ffi.new("struct hwc_ring[]", [ring[0] for ring in rings]))
 
     def close(self) -> None:

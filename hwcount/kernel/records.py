@@ -49,6 +49,7 @@ class RecordType(IntEnum):
     CODE = lib.HWC_RECORD_CODE
     BLOCK = lib.HWC_RECORD_BLOCK
     ORIGIN = lib.HWC_RECORD_ORIGIN
+    MAPS_LINE = lib.HWC_RECORD_MAPS_LINE
 
 
 @dataclass(frozen=True)

@@ -91,10 +91,16 @@ def check_runnable(program: str) -> None:
 class Command:
     """Paused before exec until `start`."""
 
-    def __init__(self, program: str, argv: Sequence[str], environment: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        program: str,
+        argv: Sequence[str],
+        environment: Mapping[str, str],
+        streams: Sequence[int] = (),
+    ) -> None:
         self._program, self.command = program, list(argv)
         try:
-            self._child = PausedChild(program, argv, environment)
+            self._child = PausedChild(program, argv, environment, streams)
         except OSError as error:
             raise CommandNotRunnable(f"cannot start a process: {error.strerror}") from error
         self.pid = self._child.pid
@@ -143,8 +149,9 @@ class Command:
             name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"
             self.notes.append(f"The program was ended by {name}; this is its run until then.")
 
-    def wait(self, interrupts: Interrupts) -> None:
-        while not self._ended.wait(_POLL_SECONDS):
+    def wait(self, interrupts: Interrupts, meanwhile: Callable[[], float] | None = None) -> None:
+        """`meanwhile` is called again after the seconds that it returns."""
+        while not self._ended.wait(meanwhile() if meanwhile else _POLL_SECONDS):
             for number in interrupts.to_pass_on():
                 os.kill(self.pid, number)
         self._reap()

@@ -8,7 +8,8 @@ from hwcount.kernel.targets import find_program
 from hwcount.sources.exact.running import is_instrumented
 from hwcount.sources.hardware import hardware_sampler
 from hwcount.sources.samplers import Sampler
-from hwcount.sources.timer import timer_sampler
+from hwcount.sources.signals import signal_sampler
+from hwcount.sources.timer import timer_sampler, why_no_timer
 
 _HIGHEST_LATENCY = 0xFFFF
 
@@ -30,17 +31,31 @@ def exact_feed(source: str, command: list[str] | None, cache: str | None) -> str
     return "compiled" if instrumented or source == "compiled" else "emulated" if wanted else None
 
 
-def choose_sampler(source: str, frequency: int | None, min_latency: int | None) -> Sampler:
+def clock_sampler(frequency: int | None, attaching: bool = False) -> Sampler:
+    """The timer source, or else the signal source."""
+    if attaching or not (denial := why_no_timer()):
+        return timer_sampler(frequency)
+    sampler = signal_sampler(frequency)
+    note = f"The signal source was used, and the timer source would give more samples: {denial}."
+    return replace(sampler, notes=(note, *sampler.notes))
+
+
+def choose_sampler(
+    source: str, frequency: int | None, min_latency: int | None, attaching: bool = False
+) -> Sampler:
     if min_latency is not None and not 0 <= min_latency <= _HIGHEST_LATENCY:
         raise UsageError(f"the minimum latency must be from 0 to {_HIGHEST_LATENCY} cycles")
-    if source == "timer":
-        return timer_sampler(frequency)
+    if source == "signal" and attaching:
+        raise UsageError("the signal source must start the program itself: give a command")
+    if source in ("timer", "signal"):
+        return timer_sampler(frequency) if source == "timer" else signal_sampler(frequency)
     try:
         sampler = hardware_sampler(frequency, min_latency)
     except SourceUnavailable as error:
         if source != "auto":
             raise
-        return replace(timer_sampler(frequency), notes=(f"The timer source was used: {error}.",))
+        sampler = clock_sampler(frequency, attaching)
+        return replace(sampler, notes=sampler.notes or (f"The timer source was used: {error}.",))
     if source not in ("auto", "hardware", sampler.source):
         raise SourceUnavailable(f"this CPU samples with {sampler.source}, not {source}")
     return sampler

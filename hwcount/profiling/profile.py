@@ -4,12 +4,13 @@ import os
 from functools import cached_property
 from io import StringIO
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from rich.console import Console, RenderableType
 
 from hwcount.analysis.results import Finding, Verdict
 from hwcount.analysis.summary import Options, analyse
+from hwcount.errors import UsageError
 from hwcount.progress import Progress
 from hwcount.recording.file import write_recording
 from hwcount.recording.model import Recording
@@ -24,17 +25,46 @@ class Profile:
     """What `hwcount.sharing` and `hwcount.load` return. Printing it gives the terminal report."""
 
     def __init__(self, recording: Recording, options: Options, progress: Progress) -> None:
-        self._recording = recording
+        self._hold(recording, options, progress)
+
+    def _hold(self, recording: Recording, options: Options, progress: Progress) -> None:
+        self._recording, self._options = recording, options
         self._summary, self._classes = analyse(recording, options, progress)
-        summary = self._summary
-        self.verdict: Verdict = summary.verdict
-        self.findings: list[Finding] = summary.findings
-        self.notes: list[str] = summary.notes
-        self.source: str = summary.source
-        self.total: int = summary.total
-        self.lost: int = summary.lost
-        self.coverage: float | None = summary.coverage
-        self.status: int | None = summary.status
+        for name, member in vars(Profile).items():
+            if isinstance(member, cached_property):
+                vars(self).pop(name, None)
+
+    @property
+    def verdict(self) -> Verdict:
+        return self._summary.verdict
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self._summary.findings
+
+    @property
+    def notes(self) -> list[str]:
+        return self._summary.notes
+
+    @property
+    def source(self) -> str:
+        return self._summary.source
+
+    @property
+    def total(self) -> int:
+        return self._summary.total
+
+    @property
+    def lost(self) -> int:
+        return self._summary.lost
+
+    @property
+    def coverage(self) -> float | None:
+        return self._summary.coverage
+
+    @property
+    def status(self) -> int | None:
+        return self._summary.status
 
     @cached_property
     def instructions(self) -> "pd.DataFrame":
@@ -61,6 +91,18 @@ class Profile:
     def contention_rate(self) -> float | None:
         """Sharing misses and invalidations for each access. Only the exact source knows it."""
         return self._summary.misses.contention_rate if self._summary.misses else None
+
+    def name(self, label: str, buffer: Any) -> None:
+        """In a `with` block: report an array, or any other buffer, under this name."""
+        raise UsageError("buffers are named inside `with hwcount.sharing() as profile:`")
+
+    def __enter__(self) -> Self:
+        raise UsageError(
+            "this profile is complete; `with` goes with hwcount.sharing() and no command"
+        )
+
+    def __exit__(self, *_: object) -> None:
+        pass
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` writes."""

@@ -9,15 +9,18 @@ from hwcount.container import reading
 from hwcount.counting import file as counts_file
 from hwcount.counting.counts import Counts
 from hwcount.defaults import MIN_SHARE
-from hwcount.errors import RecordingError
+from hwcount.errors import RecordingError, UsageError
 from hwcount.kernel.targets import CommandLine, check_target
-from hwcount.profiling.choosing import choose_sampler, exact_feed
+from hwcount.profiling.block import BlockProfile
+from hwcount.profiling.choosing import choose_sampler, clock_sampler, exact_feed
 from hwcount.profiling.profile import Profile
+from hwcount.profiling.trials import run_trials
 from hwcount.progress import Progress, silent
 from hwcount.recording.file import read_recording
 from hwcount.recording.naming import record
 from hwcount.sources.exact.running import run_exactly
 from hwcount.sources.perf_data.reading import is_perf_data, read_perf_data
+from hwcount.sources.signals import signal_sampler
 from hwcount.sources.watching import sample_command, sample_process
 
 
@@ -31,6 +34,7 @@ def sharing(
     min_latency: int | None = None,
     cache: str | None = None,
     line_size: int | None = None,
+    confirm: bool = False,
     min_share: float = MIN_SHARE,
     no_source_text: bool = False,
     progress: Progress = silent,
@@ -39,25 +43,41 @@ def sharing(
 
     A command is a list of words, or one program's path; no shell reads it. It inherits this
     process's streams and environment. If it fails, that is in `Profile.status`, not an error.
-    A process is watched until it ends, for `duration` seconds, or until Ctrl-C.
+    A process is watched until it ends, for `duration` seconds, or until Ctrl-C. With neither, the
+    result is a context manager that samples this process.
+
+    `confirm` runs the command several times more, to fill in each finding's `speedup`.
     """
     options = Options(min_share, line_size)
-    words = check_target(command, pid, duration)
-    if (feed := exact_feed(source, words, cache)) and words:
+    in_block = command is None and pid is None and duration is None
+    words = None if in_block else check_target(command, pid, duration)
+    if confirm and not words:
+        raise UsageError("confirming runs the program again, so it needs a command")
+    feed = exact_feed(source, words, cache)
+    if confirm and feed == "compiled":
+        raise UsageError("confirming times the program, so it needs one built without `hwcount cc`")
+    if feed and words:
         capture = run_exactly(words, feed, line_size, cache, progress)
-    elif words:
-        capture = sample_command(words, choose_sampler(source, frequency, min_latency), progress)
     else:
-        assert pid
-        capture = sample_process(
-            pid, duration, choose_sampler(source, frequency, min_latency), progress
-        )
+        sampler = choose_sampler(source, frequency, min_latency, attaching=pid is not None)
+        if words:
+            capture = sample_command(words, sampler, progress)
+        elif pid:
+            capture = sample_process(pid, duration, sampler, progress)
+        else:
+            return BlockProfile(sampler, options, not no_source_text, progress)
     capture = replace(
         capture, run=replace(capture.run, line_size=line_size or capture.run.line_size)
     )
     recording = record(capture, not no_source_text, progress)
     del capture  # as large as the recording
-    return Profile(recording, options, progress)
+    profile = Profile(recording, options, progress)
+    if confirm and words and profile.verdict == "false_sharing":
+        clock = signal_sampler(None) if source == "signal" else clock_sampler(None)
+        trials = run_trials(words, clock, recording, progress)
+        recording = replace(recording, catalogue=replace(recording.catalogue, trials=trials))
+        return Profile(recording, options, progress)
+    return profile
 
 
 def _start_of(path: Path) -> bytes:

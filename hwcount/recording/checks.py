@@ -25,7 +25,20 @@ def _layouts_hold(recording: Recording) -> bool:
         parts += [] if layout.element is None else [layout.element]
         if not _within(parts, number) or any(length <= 0 for _, length in layout.dimensions):
             return False
+        if len(layout.strides) not in (0, len(layout.dimensions)):
+            return False
     return True
+
+
+def _routes_hold(recording: Recording) -> bool:
+    names = recording.catalogue
+    routes = [*names.routes, *(found.route for found in names.objects if found.route)]
+    return (
+        len(recording.access_routes) == len(recording.accesses)
+        and _within(recording.access_routes + 1, len(names.routes) + 1)
+        and _within((route.layout for route in routes), len(names.layouts))
+        and all(r.kind == "object" or names.layouts[r.layout].size > 0 for r in routes)
+    )
 
 
 def _counts_hold(recording: Recording) -> bool:
@@ -69,7 +82,6 @@ def find_fault(recording: Recording) -> str | None:
         "code names": all(instruction.frames for instruction in names.code)
         and _within((instruction.routine for instruction in names.code), code)
         and _within((number for chain in names.call_chains for number in chain), code),
-        "types": _layouts_hold(recording)
-        and _within((o.layout for o in names.objects if o.layout is not None), len(names.layouts)),
+        "types": _layouts_hold(recording) and _routes_hold(recording),
     }
     return next((part for part, holds in checks.items() if not holds), None)

@@ -22,7 +22,7 @@ _COLUMNS = {
     },
     "accesses": {
         **{"sample": "<i4", "code": "<i4", "address": "<u8"},
-        **{"size": "<u2", "op": "u1", "charged": "?", "block": "<i4"},
+        **{"size": "<u2", "op": "u1", "charged": "?", "block": "<i4", "route": "<i4"},
     },
     "blocks": {
         **{"object": "<i4", "address": "<u8", "size": "<u8"},
@@ -41,7 +41,7 @@ _COLUMNS = {
 def write_recording(recording: Recording, path: Path) -> None:
     parts = vars(recording) | (recording.exact._asdict() if recording.exact else {})
     tables = {name: parts[name].columns() for name in _COLUMNS if parts.get(name) is not None}
-    tables["accesses"]["block"] = recording.access_blocks
+    tables["accesses"] |= {"block": recording.access_blocks, "route": recording.access_routes}
     with writing(path) as archive:
         write_json(archive, _CATALOGUE, recording.catalogue)
         for table in tables:
@@ -56,12 +56,13 @@ def read_recording(archive: ZipFile, path: Path) -> Recording:
         return {name: np.frombuffer(archive.read(f"{table}/{name}"), kind) for name, kind in kinds}
 
     accesses = columns("accesses")
-    access_blocks = accesses.pop("block")
+    access_blocks, access_routes = accesses.pop("block"), accesses.pop("route")
     recording = Recording(
         read_json(archive, _CATALOGUE, Catalogue),
         Samples(**columns("samples")),
         Accesses(**accesses),
         access_blocks,
+        access_routes,
         Blocks(**columns("blocks")),
         Stints(**columns("stints")),
         Details(**columns("details")) if "details/latency" in archive.namelist() else None,

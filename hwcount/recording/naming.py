@@ -1,5 +1,6 @@
 """From a capture to a recording, while the binaries and sources are still at hand."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,24 +9,39 @@ from hwcount.columns import sort_order
 from hwcount.progress import Progress
 from hwcount.recording.model import Catalogue, Recording
 from hwcount.sources.capture import Capture
+from hwcount.symbols.buffers import Buffer
 from hwcount.symbols.code import CodeNames
+from hwcount.symbols.data import name_data
+from hwcount.symbols.jit import JitFunction
 from hwcount.symbols.names import Code
-from hwcount.symbols.objects import name_data
 from hwcount.symbols.source_text import copy_sources
 
 
-def record(capture: Capture, source_text: bool, progress: Progress) -> Recording:
-    names, places = CodeNames(), capture.modules.places
+def record(
+    capture: Capture,
+    source_text: bool,
+    progress: Progress,
+    buffers: Sequence[Buffer] = (),
+    jit: Sequence[JitFunction] = (),
+) -> Recording:
+    names, places = CodeNames(jit), capture.modules.places
     code: list[Code] = []
     for place in places:
         progress("Naming code", len(code) / len(places))
         code.append(names.name(place))
     progress("Naming data", None)
-    data = name_data(capture, code)
+    data = name_data(capture, code, buffers)
     frames = {frame for instruction in code for frame in instruction.frames}
     sources = copy_sources(frames, names.built) if source_text else {}
     catalogue = Catalogue(
-        capture.run, capture.threads, code, capture.call_chains, data.objects, data.layouts, sources
+        capture.run,
+        capture.threads,
+        code,
+        capture.call_chains,
+        data.objects,
+        data.layouts,
+        sources,
+        data.routes,
     )
 
     by_time = sort_order(capture.samples.time)
@@ -39,6 +55,7 @@ def record(capture: Capture, source_text: bool, progress: Progress) -> Recording
         replace(capture.samples, time=capture.samples.time - start).take(by_time),
         accesses.take(by_sample),
         data.access_blocks[by_sample],
+        data.access_routes[by_sample],
         data.blocks,
         replace(stints, start=stints.start - start, end=stints.end - start),
         None if capture.details is None else capture.details.take(by_time),

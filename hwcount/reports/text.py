@@ -2,6 +2,7 @@
 
 import shlex
 import textwrap
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePath
@@ -11,7 +12,15 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from hwcount.analysis.results import Access, Finding, LineMap, Location, SharedObject, Summary
+from hwcount.analysis.results import (
+    Access,
+    Finding,
+    LineMap,
+    Location,
+    SharedObject,
+    Speedup,
+    Summary,
+)
 from hwcount.plain_text import harmless
 from hwcount.symbols.names import SourceFile
 
@@ -52,7 +61,7 @@ def _short(name: str) -> str:
 def _where(place: Access | Location) -> str:
     function = _short(place.function)
     if place.file:
-        return f"{function} at {PurePath(place.file).name}:{place.line}"
+        return f"{function} at {PurePath(place.file).name}" + f":{place.line}" * bool(place.line)
     if isinstance(place, Access) and place.callers:
         return f"{function} from {_short(place.callers[-1].function)}"
     return function
@@ -102,9 +111,10 @@ def _run(summary: Summary) -> Text:
 
 def _object(found: SharedObject) -> str:
     if found.allocation:
-        return f"heap memory allocated by {_where(found.allocation[0])}"
-    if found.storage == "global":
-        return f"{found.name} (global{f', {_short(found.type)}' if found.type else ''})"
+        known = f"{found.name} ({_short(found.type)}), " if found.type else ""
+        return f"{known}heap memory allocated by {_where(found.allocation[0])}"
+    if found.storage == "global" or found.type:
+        return f"{found.name} ({found.storage}{f', {_short(found.type)}' if found.type else ''})"
     unnamed = {"heap": "the heap", "mapping": "anonymous memory"}
     return found.name or unnamed.get(found.storage, "memory of unknown kind")
 
@@ -142,11 +152,14 @@ def _access_table(finding: Finding, unit: str) -> Iterator[RenderableType]:
     accesses = finding.accesses + finding.neighbours
     many = len({access.address for access in accesses}) > 4 * _MOST_ROWS
     rows: dict[tuple[object, ...], _Row] = {}
+    names = Counter(name for name, _ in {(access.field, access.address) for access in accesses})
     for access in accesses:
         name = access.field or f"{access.address:#x}"
         if name.startswith("+"):
             block = access.address - int(name, 16)
             name = f"{block:#x}{name}"
+        elif access.field and names[name] > 1 and not many:
+            name = f"{name} at {access.address:#x}"
         row = rows.setdefault(
             (access.kind, _where(access), access.tids[0] if many else name), _Row()
         )
@@ -203,6 +216,13 @@ def _quotes(finding: Finding, sources: Mapping[str, SourceFile]) -> Iterator[Tex
             yield plain(f"{mark} {number:>{len(str(shown[-1]))}} | {text}".rstrip(), style)
 
 
+def worth(speedup: Speedup) -> str:
+    return (
+        f"without this false sharing the whole run would be {speedup.estimate:.2f}x as fast in CPU "
+        f"time ({speedup.low:.2f}x to {speedup.high:.2f}x)."
+    )
+
+
 def _finding(
     rank: int, finding: Finding, summary: Summary, sources: Mapping[str, SourceFile]
 ) -> RenderableType:
@@ -220,6 +240,7 @@ def _finding(
         *_quotes(finding, sources),
         Text(),
         Text.assemble(("Advice: ", "bold"), plain(finding.advice)),
+        *([Text.assemble(("Worth: ", "bold"), worth(finding.speedup))] if finding.speedup else []),
     )
     return Group(Text(), title, Padding(body, (0, 0, 0, 3), expand=False))
 

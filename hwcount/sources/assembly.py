@@ -12,6 +12,7 @@ from hwcount.progress import Progress
 from hwcount.sources.allocations import allocation_chains
 from hwcount.sources.capture import Capture
 from hwcount.sources.data_sources import DataSources
+from hwcount.sources.glimpses import Glimpses
 from hwcount.sources.modules import ImageOpener, Modules
 from hwcount.sources.precise import PreciseRecovery
 from hwcount.sources.processes import Processes
@@ -116,7 +117,8 @@ def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
     )
     chains = allocation_chains(sideband.snapshots, processes, modules, unwinder)
     notes = run.notes + _missing_binaries(modules, stream.live)
-    run = replace(run, lost=sideband.lost, throttled=sideband.throttled, notes=notes)
+    run = replace(run, lost=run.lost + sideband.lost, throttled=sideband.throttled, notes=notes)
+    clock_period = run.period
     first_time = int(samples.time.min()) if len(samples) else 0
     if not run.period:
         seconds = run.seconds or (int(samples.time.max(initial=0)) - first_time) / 1e9
@@ -127,7 +129,7 @@ def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
         threads=list(map(Thread, moments.pid[firsts].tolist(), moments.tid[firsts].tolist())),
         samples=samples,
         accesses=Accesses.join(access_parts),
-        stints=find_stints(sideband, processes, identities[firsts], samples),
+        stints=find_stints(sideband, processes, identities[firsts], samples, clock_period),
         modules=modules,
         call_chains=unwinder.chains,
         spaces=processes.spaces,
@@ -136,4 +138,5 @@ def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
         sightings=sideband.sightings,
         allocation_chains=chains,
         details=Details.join(detail_parts) if detail_parts else None,
+        glimpses=Glimpses.join(by_clock.glimpses) if by_clock.glimpses else None,
     )

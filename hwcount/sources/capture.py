@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from hwcount.columns import Column
+from hwcount.sources.glimpses import Glimpses
 from hwcount.sources.modules import Modules
 from hwcount.sources.processes import Space
 from hwcount.sources.sightings import Sightings
@@ -26,3 +27,4 @@ class Capture:
     allocation_chains: dict[tuple[int, int], set[int]]  # by space and origin
     details: Details | None = None
     exact: Exact | None = None
+    glimpses: Glimpses | None = None

@@ -1,4 +1,4 @@
-"""Putting the library that tracks heap blocks into a command's environment."""
+"""Putting hwcount's libraries into a command's environment."""
 
 import re
 import tempfile
@@ -12,23 +12,31 @@ _CXX_RUNTIMES = ("libstdc++.", "libc++.")
 _SANITIZERS = ("libasan.", "libtsan.", "liblsan.", "libhwasan.", "libclang_rt.")
 
 
-def add_heap_library(program: str, environment: dict[str, str], cleanup: ExitStack) -> str | None:
-    """Returns the reason, if it cannot be added."""
-    needed: list[str] = []
+def why_no_preload(program: str) -> str | None:
     if image := open_image(program):
-        needed = image.needed
         if image.interpreter is None:
             return "the program is linked statically"
         if "musl" in image.interpreter:
             return "the program uses musl"
-        if any(library.startswith(_SANITIZERS) for library in needed):
+        if any(library.startswith(_SANITIZERS) for library in image.needed):
             return "the program's sanitizer must be the first library loaded"
-    variant = "_cxx" if any(library.startswith(_CXX_RUNTIMES) for library in needed) else ""
-    library = library_path(f"libhwcount_heap{variant}")
+    return None
+
+
+def add_library(name: str, environment: dict[str, str], cleanup: ExitStack) -> None:
+    library = library_path(name)
     if re.search(r"[\s:,]", str(library)):  # LD_PRELOAD and QEMU have no way to quote these
         link = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), library.name)
         link.symlink_to(library)
         library = link
-    # Ours goes first, and passes each call on to the user's allocator if one follows.
+    # Ours goes first, and passes each call on to the user's library if one follows.
     environment["LD_PRELOAD"] = f"{library} {environment.get('LD_PRELOAD', '')}".strip()
-    return None
+
+
+def add_heap_library(program: str, environment: dict[str, str], cleanup: ExitStack) -> str | None:
+    """Returns the reason, if it cannot be added."""
+    if not (reason := why_no_preload(program)):
+        image = open_image(program)
+        cxx = bool(image and any(library.startswith(_CXX_RUNTIMES) for library in image.needed))
+        add_library("libhwcount_heap" + "_cxx" * cxx, environment, cleanup)
+    return reason

@@ -11,6 +11,7 @@ from hwcount.decoding.instruction import Architecture
 from hwcount.decoding.recipes import Recipe, make_recipe
 from hwcount.kernel.records import Records
 from hwcount.sources.batches import Batch, Learnt
+from hwcount.sources.glimpses import Glimpses, take_glimpses
 from hwcount.sources.listings import Listings
 from hwcount.sources.modules import Modules, Place
 from hwcount.sources.stacks import Frames, StackCopies, Unwinder
@@ -46,6 +47,7 @@ class Recovery:
         self._architecture, self._modules, self._unwinder = architecture, modules, unwinder
         self._register_numbers = {name: n for n, name in enumerate(architecture.registers)}
         self._listings = Listings(architecture, modules)
+        self.glimpses: list[Glimpses] = []
         self._readings: dict[int, Reading | None] = {}
 
     def _read_code(self, place: Place) -> Reading | None:
@@ -72,6 +74,8 @@ class Recovery:
         times, tids = samples["time"].astype(np.int64), samples["tid"].astype(np.uint64)
         registers_at = (samples["registers"] // 8).astype(np.int64)
         places = self._modules.locate(spaces, samples["ip"], times)
+
+        self.glimpses.append(take_glimpses(samples, words, places, len(architecture.registers)))
 
         def register(name: str | None) -> Column:
             if name is None:

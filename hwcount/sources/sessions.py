@@ -5,6 +5,7 @@ import platform
 import time
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Protocol
@@ -17,6 +18,7 @@ from hwcount.kernel.pump import Pump
 from hwcount.kernel.records import Format
 from hwcount.kernel.refusals import NO_LOCKED_MEMORY, explain_refusal
 from hwcount.kernel.rings import RingMemoryError, Rings
+from hwcount.kernel.signal_ring import SignalRing
 from hwcount.kernel.threads import more_descriptors, open_on_threads
 from hwcount.kernel.topology import cache_line_size, cpu_nodes, online_cpus
 from hwcount.progress import Progress
@@ -69,27 +71,46 @@ def _root_of(pid: int) -> str:
 
 
 class Session:
-    """Samples from now on, or from the exec of a command that is still paused."""
+    """Samples from now on, or from the exec of a command that is still paused. The signal source
+    needs the `signal_ring` that the command was told of."""
 
     def __init__(
-        self, sampler: Sampler, pid: int, paused: bool, leave_out: Collection[int] = ()
+        self,
+        sampler: Sampler,
+        pid: int,
+        paused: bool,
+        leave_out: Collection[int] = (),
+        signal_ring: SignalRing | None = None,
     ) -> None:
         self._sampler, self._pid, self._processes = sampler, pid, Processes()
         # SPE's own event writes no samples, so the last event's layout is everyone's.
         layout = Format([sampler.groups(online_cpus()[0])[-1][-1]])
+        by_signals = sampler.source == "signal"
         with ExitStack() as cleanup:
             self.spool = cleanup.enter_context(closing(Spool(layout)))
-            self._pump = cleanup.enter_context(closing(Pump(layout, self.spool.file.fileno())))
-            self._rings = cleanup.enter_context(self._open(paused, {self._pump.tid, *leave_out}))
+            self._pump = Pump(layout, self.spool.file.fileno(), reads_maps=by_signals)
+            cleanup.callback(self._pump.close)
+            self._rings: Rings | SignalRing = (
+                signal_ring or SignalRing()
+                if by_signals
+                else self._open(paused, {self._pump.tid, *leave_out})
+            )
+            cleanup.callback(self._rings.close)
             cleanup.callback(self._pump.close)  # before its rings go
-            self._pump.start(self._rings.handles)
+            self._pump.start(self._rings.handles, follows_threads=by_signals and not paused)
             self._cpus, self._root = len(os.sched_getaffinity(pid)), _root_of(pid)
             self._start = (reference_ticks(), time.monotonic_ns())
             self._wall_offset = time.time_ns() - self._start[1]
             if not paused:
-                self._rings.enable()
-                self._processes.begin(pid, 0, current_mappings(pid))
+                self._begin()
             self._cleanup = cleanup.pop_all()
+
+    def _begin(self) -> None:
+        if isinstance(self._rings, SignalRing):
+            self._rings.sample_own_threads(but=self._pump.tid)
+        else:
+            self._rings.enable()
+            self._processes.begin(self._pid, 0, current_mappings(self._pid))
 
     def _open(self, paused: bool, leave_out: set[int]) -> Rings:
         own = self._pid == os.getpid()
@@ -130,6 +151,8 @@ class Session:
             )
         seconds = (self._end[1] - self._start[1]) / 1e9
         run = describe_run(sampler.source, target, seconds, self._cpus, notes)
+        if isinstance(self._rings, SignalRing):
+            run = replace(run, lost=self._rings.lost)
         spe = None
         if sampler.source == "spe":
             spe = SpeTrace(SpeClock.through(self._start, self._end), core_kinds()[0].cpu)

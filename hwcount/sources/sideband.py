@@ -11,7 +11,7 @@ import numpy as np
 
 from hwcount.columns import Column
 from hwcount.kernel.records import SWITCH, Records, RecordType
-from hwcount.sources.processes import Mapping, Processes
+from hwcount.sources.processes import Mapping, Processes, parse_mapping
 from hwcount.sources.sightings import Sightings
 
 _MMAP = struct.Struct("=8xi4xQQQ")
@@ -24,7 +24,7 @@ _COMM_EXEC = _MMAP_DATA = 1 << 13
 _MMAP_BUILD_ID = 1 << 14
 _AUX_TRUNCATED = 1
 _KERNELS = [kind for kind in RecordType if kind < RecordType.ATTR]
-_OURS = [RecordType.CODE, RecordType.ORIGIN]
+_OURS = [RecordType.CODE, RecordType.ORIGIN, RecordType.MAPS_LINE]
 
 
 class Fragment(NamedTuple):
@@ -97,7 +97,7 @@ class Sideband:
                 self._read_one(
                     kind, misc, max(time, 0), bytes(records.buffer[offset : offset + size])
                 )
-            except struct.error:
+            except (struct.error, ValueError):
                 self.lost += 1
         words = np.frombuffer(records.buffer, np.uint64, records.length // 8)
         starts = others["offset"][(others["type"] == RecordType.BLOCK) & self._live] // 8
@@ -134,6 +134,11 @@ class Sideband:
                 pid, _, time = _LEAD.unpack_from(record)
                 (address,) = _WORD.unpack_from(record, _LEAD.size)
                 self.fragments.append(Fragment(pid, time, address, record[_LEAD.size + 8 :]))
+            case RecordType.MAPS_LINE:
+                pid, _, time = _LEAD.unpack_from(record)
+                mapping = parse_mapping(os.fsdecode(record[_LEAD.size + 8 :].partition(b"\0")[0]))
+                (mapping.birth,) = _WORD.unpack_from(record, _LEAD.size)
+                self._changes.append((time, lambda: self._processes.space(pid).add(mapping)))
             case RecordType.ORIGIN:
                 pid, origin, time = _LEAD.unpack_from(record)
                 pc, sp, fp, _ = _WORDS.unpack_from(record, _LEAD.size)

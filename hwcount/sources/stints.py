@@ -34,10 +34,22 @@ def _stints(threads: Column, times: Column, running: Column, samples: Samples) -
     return stints.take(running[first] & (inside > own_samples))
 
 
+def _stints_by_ticks(samples: Samples, period: int) -> Stints:
+    """Where every tick samples every running thread, one that misses a tick has stopped."""
+    own = samples.take(sort_order(samples.thread, samples.time))
+    first = run_starts(own.thread) | (np.diff(own.time, prepend=0) > 1.5 * period)
+    last, reach = np.roll(first, -1), int(0.45 * period)
+    threads = np.concatenate([own.thread[first], own.thread[last]])
+    times = np.concatenate([own.time[first] - reach, own.time[last] + reach])
+    return _stints(threads, times, np.arange(len(times)) < first.sum(), samples)
+
+
 def find_stints(
-    sideband: Sideband, processes: Processes, known: Column, samples: Samples
+    sideband: Sideband, processes: Processes, known: Column, samples: Samples, period: int
 ) -> Stints:
     """`known` is what `processes` calls each sampled thread, in rising order."""
+    if not sideband.has_switches and period:
+        return _stints_by_ticks(samples, period)
     if not sideband.has_switches:
         # A thread has left its CPU if the next sample there is another's.
         by_cpu = samples.take(sort_order(samples.cpu, samples.time))

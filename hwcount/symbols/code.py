@@ -2,6 +2,8 @@
 
 import os
 import re
+from bisect import bisect_right
+from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
 
@@ -11,11 +13,12 @@ from hwcount.binaries import Image
 from hwcount.binaries.damage import ignore_damage
 from hwcount.sources.modules import Place
 from hwcount.symbols.demangling import FORTRAN_FILE, OPENMP_BODY, demangle
+from hwcount.symbols.jit import JitFunction
 from hwcount.symbols.names import Code, Frame
 
 _RUNTIME_MODULE = re.compile(
     r"(ld-linux.*|ld-musl.*|libstd-\w+|lib(c|m|pthread|dl|rt|gcc_s|atomic|stdc\+\+|c\+\+(abi)?"
-    r"|gomp|i?omp5?|gfortran|jemalloc|tcmalloc\w*|mimalloc|hwcount_heap\w*))[.-].*so.*|\[vdso\]"
+    r"|gomp|i?omp5?|gfortran|jemalloc|tcmalloc\w*|mimalloc|hwcount_(heap|signal)\w*))[.-].*so.*|\[vdso\]"
 )
 _OPENMP_RUNTIME = re.compile(r"lib[gi]?omp")
 _RUNTIME_FILE = re.compile(
@@ -31,7 +34,8 @@ _ROUTINE_GUESS = 4096
 
 
 class CodeNames:
-    def __init__(self) -> None:
+    def __init__(self, jit: Sequence[JitFunction]) -> None:
+        self._jit = sorted(jit, key=lambda function: function.start)
         self.built: dict[str, float] = {}  # for each source file, when its binary was written
         self._line_tables: dict[Image, Any] = {}
         self._routines: dict[tuple[Image | None, int], int] = {}
@@ -62,7 +66,17 @@ class CodeNames:
                 self.built[file] = image.modified
         return frames
 
+    def _generated(self, place: Place) -> Code | None:
+        index = bisect_right(self._jit, place.ip, key=lambda function: function.start) - 1
+        if place.image or index < 0 or place.ip >= (function := self._jit[index]).end:
+            return None
+        routine = self._routines.setdefault((None, function.start), len(self._routines))
+        frame = Frame(function.name, function.file, None, False)
+        return Code(place.ip, None, place.ip, routine, [frame], False)
+
     def name(self, place: Place) -> Code:
+        if generated := self._generated(place):
+            return generated
         image, address = place.image, place.address
         path = place.mapping.path if place.mapping else None
         named = place.mapping is not None and (place.mapping.has_file or path == "[vdso]")

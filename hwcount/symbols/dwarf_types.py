@@ -3,12 +3,14 @@
 import math
 import re
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from hwcount.symbols.layouts import Dimension, Layout, Member
+from hwcount.symbols.routes import Route, spelled
 
 _FORTRAN = {0x07, 0x08, 0x0E, 0x22, 0x23, 0x2D}  # DW_LANG_Fortran77 to Fortran18
 _C = {0x01, 0x02, 0x0C, 0x1D, 0x2C}
+_RUST = 0x1C
 _RECORDS = {"structure_type": "struct ", "union_type": "union ", "class_type": ""}
 _QUALIFIERS = {"const_type": "const ", "volatile_type": "volatile ", "atomic_type": "_Atomic "}
 _POINTERS = ("pointer_type", "reference_type", "rvalue_reference_type", "ptr_to_member_type")
@@ -16,6 +18,8 @@ _POINTERS = ("pointer_type", "reference_type", "rvalue_reference_type", "ptr_to_
 _OPAQUE_TYPE = re.compile(r"omp_\w*lock_t|Atomic[A-Z<]|(Mutex|RwLock|UnsafeCell)<")
 _PRIVATE_MEMBER = re.compile(r"_M_|__")
 _STD_ARRAY_MEMBERS = ("_M_elems", "__elems_")
+# These begin with a pointer to their elements, in every standard library.
+_OWNER = re.compile(r"(vector|span|unique_ptr|shared_ptr)<(?!bool)")
 
 
 def attribute(die: Any, name: str) -> Any:
@@ -34,6 +38,19 @@ def referent(die: Any, name: str) -> Any:
 
 def is_fortran(die: Any) -> bool:
     return attribute(die.cu.get_top_DIE(), "language") in _FORTRAN
+
+
+def _language(die: Any) -> str:
+    number = attribute(die.cu.get_top_DIE(), "language")
+    return (
+        "fortran"
+        if is_fortran(die)
+        else "c"
+        if number in _C
+        else "rust"
+        if number == _RUST
+        else "c++"
+    )
 
 
 def _tag(die: Any) -> str:
@@ -79,10 +96,47 @@ def type_name(die: Any) -> str:
     return inner if qualifier in inner else qualifier + inner
 
 
+def _first_index(array: Any) -> int | None:
+    """Of an array with one dimension, whose length is known only at run time."""
+    children = list(array.iter_children())
+    if (
+        len(children) != 1
+        or attribute(array, "data_location")
+        or attribute(children[0], "byte_stride")
+    ):
+        return None
+    lower = children[0].attributes.get("DW_AT_lower_bound")
+    if lower is None:
+        return int(is_fortran(array))
+    return int(lower.value) if re.search("data|implicit", lower.form) else None
+
+
+class _Target(NamedTuple):
+    """What a pointer leads to. It is read only when needed, since types form cycles."""
+
+    die: Any
+    kind: Literal["object", "pointer", "elements"]
+    first_index: int = 0
+
+
+def _target(die: Any) -> _Target | None:
+    tag, inner = _tag(die), referent(die, "type")
+    if tag in _POINTERS[:3] and inner:
+        plain = tag == "pointer_type" and _language(die) in ("c", "c++")
+        return _Target(inner, "pointer" if plain else "object")
+    if tag in _RECORDS and (owner := _OWNER.match(name_of(die))):
+        arguments = (c for c in die.iter_children() if _tag(c) == "template_type_param")
+        if argument := next(arguments, None):
+            return _Target(referent(argument, "type"), "pointer" if "_" in owner[1] else "elements")
+    return None
+
+
 class TypeReader:
     def __init__(self) -> None:
         self.layouts: list[Layout] = []
         self._numbers: dict[tuple[Any, int], int] = {}
+        self._pointers: dict[int, _Target] = {}
+        self._open_arrays: dict[int, _Target] = {}
 
     def add(self, layout: Layout) -> int:
         self.layouts.append(layout)
@@ -91,8 +145,70 @@ class TypeReader:
     def read(self, die: Any) -> int:
         key = (die.cu, die.offset)
         if key not in self._numbers:
-            self._numbers[key] = self.add(self._layout(referent(die, "signature") or die))
+            die = referent(die, "signature") or die
+            number = self.add(replace(self._layout(die), language=_language(die)))
+            self._numbers[key] = number
+            self._note_target(die, number)
         return self._numbers[key]
+
+    def _note_target(self, die: Any, number: int) -> None:
+        tag, inner = _tag(die), referent(die, "type")
+        if target := _target(die):
+            self._pointers[number] = target
+        elif tag == "array_type" and not self.layouts[number].dimensions:
+            if (first := _first_index(die)) is not None:
+                self._open_arrays[number] = _Target(inner, "elements", first)
+        elif inner is not None and (tag == "typedef" or tag in _QUALIFIERS):
+            for table in (self._pointers, self._open_arrays):
+                if self.read(inner) in table:
+                    table[number] = table[self.read(inner)]
+
+    def route(self, name: str, layout: int) -> Route:
+        if array := self._open_arrays.get(layout):
+            return Route(name, self.read(array.die), "elements", array.first_index)
+        return Route(name, layout)
+
+    def _is_extensible(self, route: Route) -> bool:
+        """Whether it ends in a flexible array, so that what follows is not another of its kind."""
+        return any(not self.layouts[m.layout].size for m in self.layouts[route.layout].members[-1:])
+
+    def holds(self, route: Route, offset: int) -> bool:
+        """Past a record there may be anything: a header is often followed by its payload."""
+        layout = self.layouts[route.layout]
+        in_row = route.kind == "elements" or (route.kind == "pointer" and not layout.members)
+        return bool(layout.size) and (0 <= offset < layout.size or in_row)
+
+    def spanning(self, route: Route, size: int, indexed: bool) -> Route | None:
+        """The route to this many bytes: as a row of elements, if one is not enough."""
+        layout = self.layouts[route.layout]
+        if size <= layout.size and (route.kind == "object" or layout.members or not indexed):
+            return route
+        if route.kind == "object" or self._is_extensible(route) or not layout.size:
+            return None
+        return replace(route, kind="elements")
+
+    def is_cast(self, route: Route, access_size: int) -> bool:
+        """A pointer to bytes says nothing of what lies in them."""
+        return route.kind != "object" and self.layouts[route.layout].size == 1 < access_size
+
+    def through(self, route: Route, offset: int) -> Route | None:
+        """What the pointer at this offset leads to, if there is one."""
+        if not self.holds(route, offset) or offset % 8:
+            return None
+        steps = route.steps(self.layouts, offset, 8)
+        name, last = spelled(steps), steps[-1].layout
+        if not (target := self._pointers.get(last)):
+            return None
+        if self.layouts[last].size > 8:
+            before = (
+                route.steps(self.layouts, offset - 8, 8) if self.holds(route, offset - 8) else []
+            )
+            if before == steps:  # one of a container's other words
+                return None
+        if name.endswith(".data_ptr"):  # of a Rust slice
+            return Route(name.removesuffix(".data_ptr"), self.read(target.die), "elements")
+        found = self.route(f"({name})" if name[0] == "*" else name, self.read(target.die))
+        return found if found.kind != "object" else replace(found, kind=target.kind)
 
     def _member(self, die: Any) -> Member | None:
         if _tag(die) not in ("member", "inheritance") or attribute(die, "declaration"):
@@ -107,7 +223,7 @@ class TypeReader:
         layout = self.read(referent(die, "type"))
         if width := attribute(die, "bit_size"):
             size = math.ceil(((bit or 0) % 8 + width) / 8)
-            layout = layout if bit is None else self.add(Layout(self.layouts[layout].name, size))
+            layout = layout if bit is None else self.add(replace(self.layouts[layout], size=size))
         return Member(name, offset, layout)
 
     def _layout(self, die: Any) -> Layout:
@@ -119,10 +235,10 @@ class TypeReader:
         if tag == "array_type" and (dimensions := _dimensions(die)):
             element = self.read(inner)
             size = self.layouts[element].size * math.prod(length for _, length in dimensions)
-            return Layout(name, size, [], element, dimensions, is_fortran(die))
+            return Layout(name, size, [], element, dimensions)
         if tag in _RECORDS and not _OPAQUE_TYPE.match(name):
             members = list(filter(None, map(self._member, die.iter_children())))
-            return Layout(name, size, members, fortran=is_fortran(die))
+            return Layout(name, size, members)
         if inner is not None and (tag == "typedef" or tag in _QUALIFIERS):
             layout = self.layouts[self.read(inner)]
             return (

@@ -26,39 +26,72 @@ class Layout:
     members: list[Member] = field(default_factory=list)
     element: int | None = None
     dimensions: list[Dimension] = field(default_factory=list)
-    fortran: bool = False
+    language: str = "c"  # or c++, fortran, rust, numpy
+    strides: list[int] = field(default_factory=list)  # in bytes, if the elements are not packed
 
 
-def _subscript(layout: Layout, number: int) -> str:
-    indices = []
+class Step(NamedTuple):
+    """One part of a field's name, such as "[1]" or ".hits", and the layout that it leads to."""
+
+    text: str
+    layout: int
+
+
+def _strided(layout: Layout, offset: int, element_size: int) -> tuple[str, int] | None:
+    indices = [0] * len(layout.strides)
+    for axis in sorted(range(len(indices)), key=lambda axis: -abs(layout.strides[axis])):
+        stride, length = layout.strides[axis], layout.dimensions[axis].length
+        if stride and length > 1:
+            index, offset = divmod(offset, abs(stride))
+            indices[axis] = index if stride > 0 else length - 1 - index
+            if index >= length:
+                return None
+    return (f"[{', '.join(map(str, indices))}]", offset) if offset < element_size else None
+
+
+def _subscript(layout: Layout, offset: int, element_size: int) -> tuple[str, int] | None:
+    """With the offset in that element."""
+    if layout.strides:
+        return _strided(layout, offset, element_size)
+    (number, inside), fortran, indices = (
+        divmod(offset, element_size),
+        layout.language == "fortran",
+        [],
+    )
     # The first index varies fastest in Fortran, and the last in C.
-    for lower, length in layout.dimensions if layout.fortran else layout.dimensions[::-1]:
+    for lower, length in layout.dimensions if fortran else layout.dimensions[::-1]:
         number, index = divmod(number, length)
         indices.append(str(lower + index))
-    return f"({', '.join(indices)})" if layout.fortran else f"[{']['.join(indices[::-1])}]"
+    text = f"({', '.join(indices)})" if fortran else f"[{']['.join(indices[::-1])}]"
+    return None if number else (text, inside)
 
 
-def _path(layouts: Sequence[Layout], layout: Layout, offset: int, size: int) -> tuple[str, int]:
+def _path(
+    layouts: Sequence[Layout], layout: Layout, offset: int, size: int
+) -> tuple[list[Step], int]:
     """The path to the part that holds `offset`, and by how much that part misses `size`."""
     whole = offset == 0 and size >= layout.size
     if layout.element is not None and (step := layouts[layout.element].size):
-        count = math.prod(dimension.length for dimension in layout.dimensions)
-        if offset < step * count and not (whole and count > 1):
-            rest, misfit = _path(layouts, layouts[layout.element], offset % step, size)
-            return _subscript(layout, offset // step) + rest, misfit
+        several = math.prod(dimension.length for dimension in layout.dimensions) > 1
+        found = _subscript(layout, offset, step)
+        if found and (layout.strides or not (whole and several)):
+            rest, misfit = _path(layouts, layouts[layout.element], found[1], size)
+            return [Step(found[0], layout.element), *rest], misfit
     holders = [m for m in layout.members if 0 <= offset - m.offset < layouts[m.layout].size]
     choices = []
     for member in holders:
         inner = layouts[member.layout]
         if not whole or inner.size == layout.size:
             rest, misfit = _path(layouts, inner, offset - member.offset, size)
-            separator = "%" if layout.fortran else "."
-            choices.append((member.name and separator + member.name) + rest)
+            separator = {"fortran": "%", "numpy": ""}.get(layout.language, ".")
+            choices.append(
+                [Step(separator + member.name, member.layout)] * bool(member.name) + rest
+            )
             if not misfit:  # of a union's members, take the one as wide as the access
                 return choices[-1], 0
-    return (choices[0], 1) if choices else ("", abs(layout.size - size))
+    return (choices[0], 1) if choices else ([], abs(layout.size - size))
 
 
-def field_at(layouts: Sequence[Layout], layout: int, offset: int, size: int) -> str:
-    """What follows a variable's name, such as "[1].hits"."""
+def steps_to(layouts: Sequence[Layout], layout: int, offset: int, size: int) -> list[Step]:
+    """What follows a variable's name, such as "[1]" and ".hits"."""
     return _path(layouts, layouts[layout], offset, size)[0]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from hwcount.columns import Column, Table
+from hwcount.symbols.routes import Route
 
 Storage: TypeAlias = Literal["global", "heap", "stack", "mapping", "unknown"]
 
@@ -17,7 +18,7 @@ class Frame(NamedTuple):
 
     @property
     def label(self) -> str:
-        return f"{self.file}:{self.line}" if self.file else self.function
+        return f"{self.file}:{self.line}" if self.line else self.function
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class DataObject:
     name: str | None
     is_region: bool
     site: Frame | None = None
-    layout: int | None = None
+    route: Route | None = None  # from the start of each of its blocks
 
     @property
     def label(self) -> str:

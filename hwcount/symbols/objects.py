@@ -1,8 +1,7 @@
 """Which variable, heap block, stack or mapping each access fell in."""
 
-from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from itertools import takewhile
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -14,21 +13,22 @@ from hwcount.columns import Column, groups
 from hwcount.sources.capture import Capture
 from hwcount.sources.processes import Mapping, find_mappings
 from hwcount.sources.sightings import find_lives, lives_of
+from hwcount.symbols.buffers import Buffer
 from hwcount.symbols.demangling import demangle
-from hwcount.symbols.layouts import Layout
 from hwcount.symbols.names import Blocks, Code, DataObject, Frame, users_frame
 from hwcount.symbols.regions import Regions
-from hwcount.symbols.variables import Variables
 
-MOST_TYPED_VARIABLES = 100
 _ANONYMOUS_FILES = ("/dev/zero", "/SYSV", "/anon_hugepage", "[anon_shmem")
 
 
-class DataNames(NamedTuple):
+class Located(NamedTuple):
     objects: list[DataObject]
-    layouts: list[Layout]
     blocks: Blocks
     access_blocks: Column
+    # These tell more of some objects.
+    symbols: dict[int, tuple[Image, Symbol]]
+    buffers: dict[int, Buffer]
+    allocators: dict[int, Sequence[int]]  # the calls that all its blocks came through
 
 
 class _Unnamed(NamedTuple):
@@ -42,8 +42,10 @@ class _Unnamed(NamedTuple):
 
 
 class _Namer:
-    def __init__(self, capture: Capture, code: Sequence[Code]) -> None:
-        self._capture, self._code = capture, code
+    def __init__(self, capture: Capture, code: Sequence[Code], buffers: Sequence[Buffer]) -> None:
+        self._capture, self._code, self._buffers = capture, code, buffers
+        self.buffers: dict[int, Buffer] = {}
+        self.allocators: dict[int, Sequence[int]] = {}
         self.objects: list[DataObject] = []
         self.blocks: list[tuple[int, int, int, int, int, int]] = []
         self.symbols: dict[int, tuple[Image, Symbol]] = {}
@@ -64,6 +66,21 @@ class _Namer:
 
     def _region(self, space: int, found: DataObject, address: int, size: int) -> int:
         return self._private(space, self._object(found, found), address, size)
+
+    def named(self, accesses: _Unnamed) -> Column:
+        blocks = np.full(len(accesses.address), -1, np.int32)
+        if not self._buffers:
+            return blocks
+        order = np.argsort(accesses.address)
+        spans = np.array([(b.address, b.address + b.size) for b in self._buffers], np.uint64)
+        bounds = np.searchsorted(accesses.address[order], spans).tolist()
+        for buffer, (low, high) in zip(self._buffers, bounds, strict=True):
+            rows = order[low:high]
+            if len(rows := rows[(blocks[rows] < 0) & (accesses.time[rows] < buffer.until)]):
+                number = self._object(buffer, DataObject("heap", buffer.name, False))
+                self.buffers[number] = buffer
+                blocks[rows] = self._private(accesses.space, number, buffer.address, buffer.size)
+        return blocks
 
     def shared(self, accesses: _Unnamed) -> Column:
         mappings = self._capture.spaces[accesses.space].mappings
@@ -95,6 +112,10 @@ class _Namer:
         # Inlining and cloning give one line several functions.
         key = site and (site.file, site.line or site.function)
         number = self._object(("site", key), DataObject("heap", None, site is None, site))
+        if site:
+            calls = zip(*chains, self.allocators.get(number, chains[0]), strict=False)
+            common = takewhile(lambda level: len(set(level)) == 1, calls)
+            self.allocators[number] = [level[0] for level in common]
         return number, min(numbers) if len(numbers) == 1 else 0
 
     def heap(self, accesses: _Unnamed) -> Column:
@@ -175,27 +196,19 @@ def _present(numbers: Column) -> list[int]:
     return present
 
 
-def _add_types(namer: _Namer, blocks: Blocks, access_blocks: Column) -> list[Layout]:
-    counts = np.bincount(blocks.object[access_blocks], minlength=len(namer.objects))
-    variables = Variables()
-    busiest = Counter({number: counts[number] for number in namer.symbols})
-    for number, _ in busiest.most_common(MOST_TYPED_VARIABLES):
-        name, layout = variables.describe(*namer.symbols[number])
-        namer.objects[number] = replace(namer.objects[number], name=name, layout=layout)
-    return variables.layouts
-
-
-def name_data(capture: Capture, code: Sequence[Code]) -> DataNames:
-    namer, accesses, samples = _Namer(capture, code), capture.accesses, capture.samples
+def locate_data(capture: Capture, code: Sequence[Code], buffers: Sequence[Buffer]) -> Located:
+    namer, accesses, samples = _Namer(capture, code, buffers), capture.accesses, capture.samples
     access_blocks = np.empty(len(accesses), np.int32)
     for space, rows in groups(capture.sample_spaces[accesses.sample]):
         address, sample = accesses.address[rows], accesses.sample[rows]
         mapping = find_mappings(capture.spaces[space].mappings, address, samples.time[sample])
         columns = [address, samples.time[sample], samples.thread[sample], mapping]
-        for find in (namer.shared, namer.globals, namer.heap, namer.regions):
+        for find in (namer.named, namer.shared, namer.globals, namer.heap, namer.regions):
             found = find(_Unnamed(space, *columns))
             access_blocks[rows] = found
             rows, columns = rows[found < 0], [column[found < 0] for column in columns]
     kinds = (np.int32, np.uint64, np.uint64, np.int32, np.uint64, np.int32)
     blocks = Blocks(*(np.array([row[n] for row in namer.blocks], k) for n, k in enumerate(kinds)))
-    return DataNames(namer.objects, _add_types(namer, blocks, access_blocks), blocks, access_blocks)
+    return Located(
+        namer.objects, blocks, access_blocks, namer.symbols, namer.buffers, namer.allocators
+    )

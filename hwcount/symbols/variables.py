@@ -8,6 +8,7 @@ import re
 import struct
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 from elftools.dwarf.die import DIE
@@ -51,9 +52,9 @@ def _record_bounds(section: bytes) -> list[int]:
 
 class _Dwarf:
     def __init__(self, image: Image) -> None:
-        self._info = image.elf.get_dwarf_info(relocate_dwarf_sections=False)
-        self._entries: bytes = self._info.debug_info_sec.stream.getvalue()
-        addresses = self._info.debug_addr_sec
+        self.info = image.elf.get_dwarf_info(relocate_dwarf_sections=False)
+        self._entries: bytes = self.info.debug_info_sec.stream.getvalue()
+        addresses = self.info.debug_addr_sec
         self._addresses: bytes = addresses.stream.getvalue() if addresses else b""
         self._units, self._tables = _record_bounds(self._entries), _record_bounds(self._addresses)
 
@@ -71,12 +72,12 @@ class _Dwarf:
     def entries_at(self, address: int) -> Iterator[Any]:
         """Candidates only: a parse that starts in the middle of an entry can look right."""
         for at in self._mentions(address):
-            unit = self._info.get_CU_at(self._units[bisect_right(self._units, at) - 1])
+            unit = self.info.get_CU_at(self._units[bisect_right(self._units, at) - 1])
             unit.get_top_DIE()
             for start in range(at - 1, max(at - _LONGEST_ENTRY, unit.cu_die_offset), -1):
                 die = None
                 with ignore_damage:
-                    die = DIE(unit, self._info.debug_info_sec.stream, start)
+                    die = DIE(unit, self.info.debug_info_sec.stream, start)
                 location = die.attributes.get("DW_AT_location") if die else None
                 if location and location.offset == at and die and die.tag == "DW_TAG_variable":
                     yield die
@@ -84,18 +85,19 @@ class _Dwarf:
 
 class Variables:
     def __init__(self) -> None:
-        self._types = TypeReader()
-        self.layouts = self._types.layouts
+        self.types = TypeReader()
+        self.layouts = self.types.layouts
         self._dwarfs: dict[Image, _Dwarf | None] = {}
+        self.describe = cache(self._describe)
 
     def _common_block(self, die: Any, symbol: Symbol) -> Variable:
         members = []
         for child in die.iter_children():
             address = int.from_bytes(bytes(attribute(child, "location")[1:9]), "little")
-            layout = self._types.read(referent(child, "type"))
+            layout = self.types.read(referent(child, "type"))
             members.append(Member(name_of(child), address - symbol.address, layout))
-        block = Layout("common block", symbol.size, members, fortran=True)
-        return Variable(name_of(die), self._types.add(block))
+        block = Layout("common block", symbol.size, members, language="fortran")
+        return Variable(name_of(die), self.types.add(block))
 
     def _variable(self, die: Any, symbol: Symbol) -> Variable | None:
         declaration = referent(die, "specification") or referent(die, "abstract_origin") or die
@@ -106,19 +108,26 @@ class Variables:
                 return self._common_block(parent, symbol)
         if not name or name not in symbol.name:
             return None
-        layout = self._types.read(referent(die, "type") or referent(declaration, "type"))
+        layout = self.types.read(referent(die, "type") or referent(declaration, "type"))
         if self.layouts[layout].size > symbol.size:
             return None
         qualified = demangle(symbol.name)
         return Variable(name if is_fortran(die) or "::" not in qualified else qualified, layout)
 
-    def describe(self, image: Image, symbol: Symbol) -> Variable:
+    def _dwarf(self, image: Image) -> _Dwarf | None:
         if image not in self._dwarfs:
             self._dwarfs[image] = None
             with ignore_damage:
                 self._dwarfs[image] = _Dwarf(image.debug) if image.debug else None
+        return self._dwarfs[image]
+
+    def dwarf_info(self, image: Image) -> Any:
+        dwarf = self._dwarf(image)
+        return dwarf and dwarf.info
+
+    def _describe(self, image: Image, symbol: Symbol) -> Variable:
         with ignore_damage:
-            dwarf = self._dwarfs[image]
+            dwarf = self._dwarf(image)
             for die in dwarf.entries_at(symbol.address) if dwarf else ():
                 with ignore_damage:
                     if variable := self._variable(die, symbol):

@@ -1,0 +1,172 @@
+#define _GNU_SOURCE
+#include "channel.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+enum { STACK_BYTES = 512, SMALLEST_PAGE = 4096, LOCK_ATTEMPTS = 20000 };
+/* A lock this old was held by a process that was killed. */
+#define ABANDONED_NANOSECONDS UINT64_C(500000000)
+
+#ifdef __x86_64__
+static const int perf_order[] = {REG_RAX, REG_RBX, REG_RCX, REG_RDX, REG_RSI, REG_RDI,
+                                 REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                 REG_R12, REG_R13, REG_R14, REG_R15};
+enum { REGISTERS = 16, STACK_POINTER = 7 };
+#define REGISTER(machine, index) (machine)->gregs[perf_order[index]]
+#define PROGRAM_COUNTER(machine) (machine)->gregs[REG_RIP]
+#else
+enum { REGISTERS = 32, STACK_POINTER = 31 };
+#define REGISTER(machine, index) ((index) == STACK_POINTER ? (machine)->sp : (machine)->regs[index])
+#define PROGRAM_COUNTER(machine) (machine)->pc
+#endif
+
+/* As the timer source's events lay their records out. */
+struct moment {
+    uint32_t pid, tid;
+    uint64_t time;
+    uint32_t cpu, unused;
+};
+
+static char ours;
+
+bool channel_owns(const siginfo_t *signal)
+{
+    return signal->si_code == SI_TIMER && signal->si_value.sival_ptr == &ours;
+}
+
+/* The clock is the thread's user time, so a thread in a system call gets no signal. The kernel
+ * looks at such timers once a tick, and this one is due at each. glibc's timer_create may allocate.
+ */
+int channel_start_timer(int tid)
+{
+    enum { USER_TIME = 1, OF_THREAD = 4 };
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SAMPLE_SIGNAL};
+    event.sigev_value.sival_ptr = &ours;
+    event._sigev_un._tid = tid;
+    struct itimerspec due = {{0, 100000}, {0, 100000}};
+    int timer;
+    if (syscall(SYS_timer_create, (int)(~(unsigned)tid << 3) | OF_THREAD | USER_TIME, &event,
+                &timer))
+        return -1;
+    syscall(SYS_timer_settime, timer, 0, &due, NULL);
+    return timer;
+}
+
+void channel_stop_timer(int timer) { syscall(SYS_timer_delete, timer); }
+
+static struct moment this_moment(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    uint64_t time = now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+    return (struct moment){getpid(), syscall(SYS_gettid), time, sched_getcpu(), 0};
+}
+
+/* The holder may be this very thread, so it cannot be waited for without end. */
+static bool lock(struct channel *channel, uint64_t now)
+{
+    for (int attempt = 0; attempt < LOCK_ATTEMPTS; attempt++) {
+        uint64_t held = __atomic_load_n(&channel->locked_at, __ATOMIC_RELAXED);
+        if ((!held || held + ABANDONED_NANOSECONDS < now) &&
+            __atomic_compare_exchange_n(&channel->locked_at, &held, now, false, __ATOMIC_ACQUIRE,
+                                        __ATOMIC_RELAXED))
+            return true;
+    }
+    return false;
+}
+
+static bool append(struct channel *channel, const struct perf_event_header *record)
+{
+    char *data = (char *)channel + getpagesize();
+    __u64 head = channel->control.data_head;
+    uint64_t used = head - __atomic_load_n(&channel->control.data_tail, __ATOMIC_ACQUIRE);
+    if (used + record->size > CHANNEL_BYTES)
+        return false;
+    size_t start = head % CHANNEL_BYTES, room = CHANNEL_BYTES - start;
+    size_t before_wrap = record->size < room ? record->size : room;
+    memcpy(data + start, record, before_wrap);
+    memcpy(data, (const char *)record + before_wrap, record->size - before_wrap);
+    return __atomic_compare_exchange_n(&channel->control.data_head, &head, head + record->size,
+                                       false, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
+}
+
+static void publish(struct channel *channel, const void *record, uint64_t now)
+{
+    bool written = false;
+    if (lock(channel, now)) {
+        written = append(channel, record);
+        __atomic_store_n(&channel->locked_at, 0, __ATOMIC_RELEASE);
+    }
+    if (!written)
+        __atomic_fetch_add(&channel->lost, 1, __ATOMIC_RELAXED);
+}
+
+/* The kernel reads the set before it finds the request invalid. Every sandbox allows this call. */
+static bool readable(uint64_t address)
+{
+    return address && syscall(SYS_rt_sigprocmask, -1, address, NULL, 8) && errno == EINVAL;
+}
+
+/* A coroutine's stack may end just above the stack pointer. */
+static size_t stack_depth(uint64_t pointer)
+{
+    if (!readable(pointer))
+        return 0;
+    return readable(pointer + STACK_BYTES - 8) ? STACK_BYTES : -pointer % SMALLEST_PAGE / 8 * 8;
+}
+
+void channel_sample(struct channel *channel, const void *context)
+{
+    const mcontext_t *machine = &((const ucontext_t *)context)->uc_mcontext;
+    int error = errno;
+    struct {
+        struct perf_event_header header;
+        uint64_t ip;
+        struct moment moment;
+        uint64_t abi, registers[REGISTERS], room;
+        char stack[STACK_BYTES];
+        uint64_t filled;
+    } sample = {.header = {PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, sizeof sample},
+                .ip = PROGRAM_COUNTER(machine),
+                .moment = this_moment(),
+                .abi = PERF_SAMPLE_REGS_ABI_64,
+                .room = STACK_BYTES};
+    for (int index = 0; index < REGISTERS; index++)
+        sample.registers[index] = REGISTER(machine, index);
+    size_t depth = stack_depth(sample.registers[STACK_POINTER]);
+    sample.filled = depth < STACK_BYTES ? depth : STACK_BYTES;
+    memcpy(sample.stack, (void *)(uintptr_t)sample.registers[STACK_POINTER], sample.filled);
+    publish(channel, &sample, sample.moment.time);
+    errno = error;
+}
+
+void channel_birth(struct channel *channel, int parent)
+{
+    struct moment now = this_moment();
+    struct {
+        struct perf_event_header header;
+        uint32_t pid, parent, tid, parent_tid;
+        uint64_t time;
+        struct moment moment;
+    } birth = {{PERF_RECORD_FORK, 0, sizeof birth}, now.pid, parent, now.tid, 0, now.time, now};
+    publish(channel, &birth, now.time);
+}
+
+void channel_exec(struct channel *channel)
+{
+    struct moment now = this_moment();
+    struct {
+        struct perf_event_header header;
+        uint32_t pid, tid;
+        char name[8];
+        struct moment moment;
+    } exec = {
+        {PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC, sizeof exec}, now.pid, now.tid, "", now};
+    publish(channel, &exec, now.time);
+}

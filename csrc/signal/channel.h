@@ -1,0 +1,30 @@
+/* The signal source: a timer on each thread's user time, whose handler writes what perf would have
+ * into a ring that looks like perf's. Every process of the run writes to the one ring. */
+#pragma once
+#include <linux/perf_event.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define CHANNEL_VARIABLE "HWCOUNT_SIGNAL_RING"
+/* Programs count their own real-time signals up from the first, or take the very last. */
+#define SAMPLE_SIGNAL (SIGRTMAX - 3)
+enum { CHANNEL_BYTES = 4 << 20 };
+
+/* The first page of the ring. */
+struct channel {
+    struct perf_event_mmap_page control;
+    uint64_t locked_at, lost;
+};
+
+/* Whether it came from a timer of `channel_start_timer` in this binary. */
+bool channel_owns(const siginfo_t *signal);
+/* Returns the kernel's id for the timer, or -1. */
+int channel_start_timer(int tid);
+void channel_stop_timer(int timer);
+
+/* These are async-signal-safe, and speak of the calling thread. */
+void channel_sample(struct channel *channel, const void *context);
+void channel_birth(struct channel *channel, int parent);
+void channel_exec(struct channel *channel);

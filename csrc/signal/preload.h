@@ -1,0 +1,18 @@
+#pragma once
+#include <dlfcn.h>
+
+#include "channel.h"
+
+#define EXPORT __attribute__((visibility("default")))
+/* The function that one of ours stands in for. */
+#define NEXT(name)                                                                                 \
+    ({                                                                                             \
+        static __typeof__(name) *found;                                                            \
+        found ? found : (found = (__typeof__(name) *)dlsym(RTLD_NEXT, #name));                     \
+    })
+
+/* NULL unless this process is sampled. */
+extern struct channel *channel;
+
+void take_signal(void);
+void unblock_signal(void);

@@ -1,0 +1,134 @@
+/* A timer for each thread and forked child. Nothing here allocates or has thread-local storage,
+ * which would move the program's heap blocks. */
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <threads.h>
+#include <unistd.h>
+
+#include "preload.h"
+
+enum { STARTING_THREADS = 1024 };
+
+struct channel *channel;
+static int process;
+
+/* Carries a routine from its thread's creator to the thread. */
+static struct start {
+    bool taken;
+    void *(*posix)(void *);
+    int (*iso)(void *);
+    void *argument;
+} starts[STARTING_THREADS];
+
+struct timer {
+    int process, id;
+};
+
+static struct timer begin_thread(int parent)
+{
+    channel_birth(channel, parent);
+    unblock_signal();
+    return (struct timer){process, channel_start_timer(syscall(SYS_gettid))};
+}
+
+/* After a fork, that id may be one of the program's own timers. */
+static void end_thread(void *timer)
+{
+    const struct timer *own = timer;
+    if (own->process == getpid())
+        channel_stop_timer(own->id);
+}
+
+static struct start *take_start(struct start wanted)
+{
+    for (;; sched_yield())
+        for (struct start *start = starts; start < starts + STARTING_THREADS; start++)
+            if (!__atomic_test_and_set(&start->taken, __ATOMIC_ACQUIRE)) {
+                *start = wanted;
+                return start;
+            }
+}
+
+static void give_back(struct start *start) { __atomic_clear(&start->taken, __ATOMIC_RELEASE); }
+
+static void *run_posix(void *carried)
+{
+    struct start start = *(struct start *)carried;
+    give_back(carried);
+    struct timer timer = begin_thread(process);
+    void *result;
+    pthread_cleanup_push(end_thread, &timer);
+    result =
+        start.posix ? start.posix(start.argument) : (void *)(intptr_t)start.iso(start.argument);
+    pthread_cleanup_pop(1);
+    return result;
+}
+
+static int run_iso(void *carried) { return (intptr_t)run_posix(carried); }
+
+static void after_fork(void)
+{
+    int parent = process, error = errno;
+    process = getpid();
+    begin_thread(parent);
+    errno = error;
+}
+
+/* Another library's constructor may start threads before ours runs. */
+__attribute__((constructor)) static void begin_process(void)
+{
+    if (process)
+        return;
+    process = getpid();
+    const char *path = getenv(CHANNEL_VARIABLE);
+    int error = errno, file = -1;
+    off_t size = getpagesize() + CHANNEL_BYTES;
+    /* The path is a descriptor of hwcount's, which a daemon may outlive. */
+    struct stat status;
+    if (path && !stat(path, &status) && status.st_size == size && !status.st_nlink)
+        file = open(path, O_RDWR | O_CLOEXEC);
+    void *mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    close(file);
+    if (mapping != MAP_FAILED) {
+        take_signal();
+        channel = mapping;
+        channel_exec(channel);
+        begin_thread(process);
+        pthread_atfork(NULL, NULL, after_fork);
+    }
+    errno = error;
+}
+
+EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                          void *(*routine)(void *), void *argument)
+{
+    __typeof__(pthread_create) *next = NEXT(pthread_create);
+    begin_process();
+    if (!channel)
+        return next(thread, attributes, routine, argument);
+    struct start *start = take_start((struct start){true, routine, NULL, argument});
+    int error = next(thread, attributes, run_posix, start);
+    if (error)
+        give_back(start);
+    return error;
+}
+
+EXPORT int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument)
+{
+    __typeof__(thrd_create) *next = NEXT(thrd_create);
+    begin_process();
+    if (!channel)
+        return next(thread, routine, argument);
+    struct start *start = take_start((struct start){true, NULL, routine, argument});
+    int result = next(thread, run_iso, start);
+    if (result != thrd_success)
+        give_back(start);
+    return result;
+}

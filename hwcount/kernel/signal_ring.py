@@ -1,0 +1,52 @@
+"""The ring that signal handlers fill where perf_event_open is denied."""
+
+import errno
+import mmap
+import os
+import time
+from typing import Any
+
+from hwcount.errors import SourceUnavailable
+from hwcount.kernel._native import ffi, lib
+from hwcount.kernel.calls import checked
+
+VARIABLE = "HWCOUNT_SIGNAL_RING"
+_CLOCK_MONOTONIC_COARSE = 6
+
+
+def tick() -> int:
+    """Nanoseconds between the kernel's looks at CPU-time timers."""
+    return round(time.clock_getres(_CLOCK_MONOTONIC_COARSE) * 1e9)
+
+
+class SignalRing:
+    """A command's processes open it by `path`."""
+
+    def __init__(self) -> None:
+        self._file = os.memfd_create("hwcount")
+        os.ftruncate(self._file, mmap.PAGESIZE + lib.HWC_SIGNAL_RING_BYTES)
+        self.path = f"/proc/{os.getpid()}/fd/{self._file}"
+        fields = {"event": self._file, "data_size": lib.HWC_SIGNAL_RING_BYTES}
+        self._ring = ffi.new("struct hwc_ring *", fields)
+        checked(lib.hwc_ring_map(self._ring))
+        self._ring.event = -1  # a plain file would wake the pump for ever
+        self.handles: list[Any] = [self._ring]
+        self.lost = 0
+
+    def sample_own_threads(self, but: int) -> None:
+        if failure := lib.hwc_signals_start(self._ring, but):
+            raise SourceUnavailable(
+                "the signal source is already sampling this process"
+                if failure == -errno.EBUSY
+                else "the signal source needs SIGRTMAX-3, which this process uses"
+            )
+
+    def disable(self) -> None:
+        lib.hwc_signals_stop(self._ring)
+        self.lost = lib.hwc_signals_lost(self._ring)
+
+    def close(self) -> None:
+        if self._ring.mapping:
+            self.disable()
+            lib.hwc_ring_unmap(self._ring)
+            os.close(self._file)

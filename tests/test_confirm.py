@@ -1,0 +1,77 @@
+"""What a fix is worth. The judging is tested on made-up trials, and its accuracy in a benchmark."""
+
+import json
+from dataclasses import replace
+
+import pytest
+from support import PROGRAMS, cli
+from synthetic import analysed, own_slot, recording
+
+import hwcount
+from hwcount.recording.model import Trial
+
+FREE = Trial(False, 0, False, 1.0, 2000, {0: [750, 750]}, {0: 0})
+PINNED = Trial(True, 0, False, 0.8, 800, {0: [150, 150]}, {0: 0})
+
+
+def judged(trials, behaviour=own_slot):
+    made = recording(behaviour)
+    return analysed(replace(made, catalogue=replace(made.catalogue, trials=trials)))
+
+
+def test_only_the_time_in_the_findings_code_counts():
+    speedup = judged([FREE, replace(PINNED, samples=5000)] * 3).findings[0].speedup
+    assert speedup.estimate == pytest.approx(2000 / (2000 - 1500 + 300))
+    assert speedup.low < speedup.estimate < speedup.high
+
+
+@pytest.mark.parametrize(
+    ("pinned", "words"),
+    [
+        ({"timed_out": True}, "spin-wait"),
+        ({"routines": {0: [2000, 2000]}}, "spin-wait"),
+        ({"routines": {0: [300]}}, "thread count changed from 2 to 1"),
+        ({"escaped": {0: 150}}, "could not be kept on one CPU"),
+        ({"status": 1}, "ended with status 1"),
+        ({"seconds": 1.001}, "deadline"),
+    ],
+)
+def test_unknown(pinned, words):
+    profile = judged([FREE, replace(PINNED, **pinned)])
+    assert profile.findings[0].speedup is None
+    assert words in profile.notes[0]
+
+
+def test_noise():
+    profile = judged([FREE, PINNED, FREE, replace(PINNED, routines={0: [750, 750]})])
+    assert profile.findings[0].speedup is None
+    assert "noisy" in profile.notes[0]
+
+
+def test_true_sharing_has_none():
+    profile = judged([FREE, PINNED], lambda thread, times, random: 0)
+    assert (profile.verdict, profile.findings[0].speedup, profile.notes) == (
+        "true_sharing",
+        None,
+        [],
+    )
+
+
+@pytest.mark.sampling
+def test_command_is_rerun_in_silence(compiled, tmp_path):
+    program, saved = compiled(PROGRAMS / "rerun.c", "-O2"), tmp_path / "run.hwc"
+    result = cli("sharing", "--confirm", "-o", saved, "--json", tmp_path / "run.json", program)
+    assert result.stdout == "done\n"
+    profile = hwcount.load(saved)
+    assert profile.to_dict() == json.loads((tmp_path / "run.json").read_text())
+    trials = profile._recording.catalogue.trials
+    assert [trial.pinned for trial in trials[:4]] == [False, True] * 2
+    assert all(sum(map(sum, trial.routines.values())) > trial.samples / 2 for trial in trials)
+    assert profile.findings[0].speedup or "noisy" in profile.notes[0], profile
+
+
+@pytest.mark.sampling
+def test_spin_wait_is_cut_short(compiled):
+    profile = hwcount.sharing([compiled(PROGRAMS / "rerun.c", "-O2"), "spin"], confirm=True)
+    assert profile.findings[0].speedup is None
+    assert "spin-wait" in profile.notes[0], profile
