@@ -7,8 +7,10 @@ C_SOURCES := $(wildcard csrc/*/*)
 demo: .venv/with-core
 	$(BIN)/hwcount demo
 
+# Tests that need two free CPUs run alone. Status 5 means that ARGS chose no test of that half.
 test: .venv/with-test
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -m 'not sampling' -n 2 --dist loadfile $(ARGS) || [ $$? = 5 ]
+	$(BIN)/pytest -m sampling $(ARGS) || [ $$? = 5 ]
 
 lint: .venv/with-lint
 	$(BIN)/ruff check

@@ -27,6 +27,8 @@ def _why_no_perf_events():
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("sampling") and _why_no_perf_events():
+        os.environ.setdefault("CORPUS_SECONDS", "1.2")  # the signal source samples less often
     if item.get_closest_marker("perf_events") and (reason := _why_no_perf_events()):
         (pytest.fail if os.environ.get("HWCOUNT_REQUIRE_TOOLS") else pytest.skip)(reason)
     if item.get_closest_marker("sampling"):

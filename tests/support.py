@@ -37,9 +37,10 @@ def shared_data(name):
 
 
 def python(code, *arguments, wrapper=(), **options):
-    """Runs code in a fresh interpreter, and returns what it prints, read as JSON."""
+    """Runs code in a fresh interpreter, and returns the last line that it prints, read as JSON."""
     program = f"import json, hwcount\n{textwrap.dedent(code)}"
-    return json.loads(run(*wrapper, sys.executable, "-c", program, *arguments, **options).stdout)
+    printed = run(*wrapper, sys.executable, "-c", program, *arguments, **options).stdout
+    return json.loads(printed.splitlines()[-1])
 
 
 def without_privilege():

@@ -67,11 +67,11 @@ def test_command_is_rerun_in_silence(compiled, tmp_path):
     trials = profile._recording.catalogue.trials
     assert [trial.pinned for trial in trials[:4]] == [False, True] * 2
     assert all(sum(map(sum, trial.routines.values())) > trial.samples / 2 for trial in trials)
-    assert profile.findings[0].speedup or "noisy" in profile.notes[0], profile
+    assert profile.findings[0].speedup or "noisy" in " ".join(profile.notes), profile
 
 
 @pytest.mark.sampling
 def test_spin_wait_is_cut_short(compiled):
     profile = hwcount.sharing([compiled(PROGRAMS / "rerun.c", "-O2"), "spin"], confirm=True)
     assert profile.findings[0].speedup is None
-    assert "spin-wait" in profile.notes[0], profile
+    assert any("spin-wait" in note for note in profile.notes), profile

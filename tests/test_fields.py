@@ -37,7 +37,8 @@ def test_c(compiled, level, case, fields, words):
 def test_clang(compiled, level):
     program = compiled(FIELDS / "fields.c", level, "-fopenmp", compiler="clang")
     profile = hwcount.sharing([program, "heap"])
-    assert fields_of(profile) == {"job->total"}
+    # Optimising, clang may give `job` no location. The allocation's variable then names it.
+    assert fields_of(profile) in ({"job->total"}, {"jobs[0].total", "jobs[1].total"})
     assert (profile.findings[0].object.name, profile.findings[0].object.type) == (
         "jobs",
         "struct job[4]",

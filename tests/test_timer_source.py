@@ -11,8 +11,8 @@ import pytest
 from support import HWCOUNT, PROGRAMS, cli, need, without_privilege
 
 import hwcount
-from hwcount.kernel import rings
-from hwcount.sources import spool, timer
+from hwcount.kernel import pump, rings
+from hwcount.sources import spool
 
 pytestmark = pytest.mark.sampling
 
@@ -25,6 +25,8 @@ def doomed(compiled):
 @contextmanager
 def started(*command):
     """Yields once doomed.c has said that it is ready, with the id that it gave."""
+    # A shell starts its background jobs with SIGINT ignored.
+    command = ["env", "--default-signal=INT", *command]
     process = subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True)
     try:
         yield process, int(process.stdout.readline().split()[1])
@@ -95,7 +97,8 @@ def test_unreadable_memory_costs_only_heap_names(compiled):
 
 def test_lost_samples_are_reported(compiled, monkeypatch):
     monkeypatch.setattr(rings, "RING_BYTES", rings.SMALLEST_RING_BYTES)
-    monkeypatch.setattr(timer.Rings, "wait", lambda *_: time.sleep(0.15))
+    drain = pump.Pump._run
+    monkeypatch.setattr(pump.Pump, "_run", lambda self: (time.sleep(0.3), drain(self)))
     profile = hwcount.sharing(compiled("clean_padded.c", "-O2"), frequency=4000)
     assert profile.lost > profile.total > 0
     assert profile.coverage < 0.5

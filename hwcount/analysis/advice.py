@@ -83,7 +83,9 @@ def _cure_for_false(situation: Situation, accesses: list[Access]) -> str:
         return _cure_for_interleaving(situation, accesses)
     if storage == "heap" and situation.several_blocks:
         hint = situation.edit or "Use aligned_alloc, or let each thread allocate its own."
-        return f"Separate heap blocks share a cache line. Align and pad each to {size} bytes. {hint}"
+        return (
+            f"Separate heap blocks share a cache line. Align and pad each to {size} bytes. {hint}"
+        )
     read = _only_read(accesses, situation.accesses + situation.neighbours)
     if 10 * sum(access.count for access in read) >= sum(access.count for access in accesses):
         written = _fields(a for a in situation.accesses + situation.neighbours if a.op != "read")

@@ -80,9 +80,11 @@ def _part_members(layouts: Sequence[Layout], record: Layout, later: Step, size: 
     return f"In {name}, declare `{align}({size}) {_declaration(layouts[later.layout], member)}`"
 
 
-def _differing_axis(one: Step, other: Step) -> int:
+def _thread_axis(array: Layout, one: Step, other: Step) -> int:
+    """Of the indices that differ, the one along which neighbours lie closest in memory."""
     pairs = zip(one.text.split(","), other.text.split(","), strict=True)
-    return next(axis for axis, (a, b) in enumerate(pairs) if a != b)
+    differing = [axis for axis, (a, b) in enumerate(pairs) if a != b]
+    return min(differing, key=lambda axis: abs(array.strides[axis]))
 
 
 def edit_for(
@@ -111,7 +113,7 @@ def edit_for(
         element, name = layouts[upper[fork].layout], spelled(upper[:fork])
         array = layouts[upper[fork - 1].layout]
         if element.language == "numpy":
-            return _pad_array(array, element, name, _differing_axis(*pairs[fork]), size)
+            return _pad_array(array, element, name, _thread_axis(array, *pairs[fork]), size)
         if len(array.dimensions) > 1:
             where = "last" if element.language == "fortran" else "first"
             return (

@@ -39,6 +39,12 @@ class Image:
         loads = self.elf.iter_segments("PT_LOAD")
         self._segments = [Segment(*(load[key] for key in keys)) for load in loads]
 
+    def close(self) -> None:
+        """A mapping holds a descriptor, and the parser's cycles would keep it for long."""
+        if debug := vars(self).get("debug"):
+            debug._bytes.close()
+        self._bytes.close()
+
     def _beside(self, name: str) -> Path:
         return self._root / name[1:] if name.startswith("/") else self.path.parent / name
 

@@ -73,6 +73,7 @@ def _run(
     overseer = _Overseer(cpu, seconds)
     with ExitStack() as cleanup:
         capture = sample_command(argv, sampler, silent, _streams(cleanup), overseer)
+    capture.modules.close()
     samples, run = capture.samples, capture.run
     by_thread, escaped = {}, {}
     for routine, rows in groups(_routines_of(capture, recording)[samples.code]):

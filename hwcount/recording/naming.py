@@ -31,6 +31,7 @@ def record(
         code.append(names.name(place))
     progress("Naming data", None)
     data = name_data(capture, code, buffers)
+    capture.modules.close()
     frames = {frame for instruction in code for frame in instruction.frames}
     sources = copy_sources(frames, names.built) if source_text else {}
     catalogue = Catalogue(

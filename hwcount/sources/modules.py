@@ -48,6 +48,10 @@ class Modules:
                 if start == fragment.address + _GRANULE or start not in self._fragments[space]:
                     self._fragments[space][start] = fragment
 
+    def close(self) -> None:
+        for image in filter(None, self._images.values()):
+            image.close()
+
     def fragment(self, place: Place) -> Fragment | None:
         return self._fragments[place.space].get(place.ip - place.ip % _GRANULE)
 

@@ -91,8 +91,11 @@ def base():
     return folder
 
 
-def cross_build(base_folder, folder):
-    """Builds hwcount into `folder`/root/site, and returns the archive of that root."""
+def cross_build(base_folder):
+    """Returns the archive of a root with hwcount in /site. Only changed C is compiled again."""
+    folder = base_folder / "product"
+    for stale in folder.rglob("*.py"):
+        stale.unlink()
     python, include = _python_of(base_folder / "root"), base_folder / "extra/usr/include"
     tools = {
         "CC": need(COMPILER),

@@ -27,7 +27,7 @@ echo OUTPUT; tar cz . | base64; echo END; poweroff -f
 class Guest:
     def __init__(self, folder):
         self._folder, self._base = folder, image.base()
-        self._product = image.cross_build(self._base, folder / "product")
+        self._product = image.cross_build(self._base)
 
     def run(self, script, files, mode):
         """Runs as an ordinary user, with `files` in /in. Returns what it wrote, and its "log"."""

@@ -58,7 +58,7 @@ static void both(void *(*first)(void *), void *one, void *(*second)(void *), voi
 }
 
 static void in_parallel_region(void) {
-    _Alignas(LINE) double sums[2] = {0};
+    _Alignas(LINE) double sums[LINE / sizeof(double)] = {0};
 #pragma omp parallel num_threads(2)
     {
         extern int omp_get_thread_num(void);
