@@ -1,6 +1,10 @@
 """Defaults that the library and the command line share. Importing this loads nothing else."""
 
 MIN_SHARE = 0.01
+FEW_THREADS = 4
+DOMINANT_SHARE = 0.9
+CODE_KEYS = ("function", "line", "instruction", "thread")
+KEYS = (*CODE_KEYS, "object", "field", "address", "cache_line", "page", "node")
 SOURCES = (
     "auto",
     "hardware",

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from hwcount.analysis.summary import Options
+from hwcount.analysis.options import Options
+from hwcount.analysis.views import judged
 from hwcount.decoding.instruction import UPDATE
 from hwcount.profiling.profile import Profile
 from hwcount.progress import silent
@@ -69,8 +70,8 @@ def recording(behaviour, threads=2, samples=1000, size=8, seed=0, **run_details)
     )
 
 
-def analysed(made, line_size=None):
-    return Profile(made, Options(0.01, line_size), silent)
+def analysed(made, line_size=None, **options):
+    return Profile(judged(made, Options(line_size=line_size, **options), silent))
 
 
 def own_slot(thread, times, random):

@@ -64,7 +64,7 @@ def test_command_is_rerun_in_silence(compiled, tmp_path):
     assert result.stdout == "done\n"
     profile = hwcount.load(saved)
     assert profile.to_dict() == json.loads((tmp_path / "run.json").read_text())
-    trials = profile._recording.catalogue.trials
+    trials = profile._view.recording.catalogue.trials
     assert [trial.pinned for trial in trials[:4]] == [False, True] * 2
     assert all(sum(map(sum, trial.routines.values())) > trial.samples / 2 for trial in trials)
     assert profile.findings[0].speedup or "noisy" in " ".join(profile.notes), profile

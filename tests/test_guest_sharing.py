@@ -59,6 +59,6 @@ def test_verdict(recordings, name, level):
 @pytest.mark.parametrize(("name", "level"), DECODED)
 def test_addresses(recordings, name, level):
     profile = hwcount.load(recordings / f"{name}{level}.hwc")
-    recording, false = profile._recording, profile._classes.of_access == FALSE
+    recording, false = profile._view.recording, profile._view.classes.of_access == FALSE
     assert set(map(recording.field, false.nonzero()[0])) == set(LABELS[name]["fields"])
     assert false.sum() > profile.total / 2

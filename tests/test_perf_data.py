@@ -92,7 +92,7 @@ def test_the_fixed_program_is_clean():
 
 
 def test_precise_samples_are_split_into_sharing_and_the_rest():
-    rows = SampleTables(real("c2c-coffeelake-false-sharing")._recording, True, True).by(
+    rows = SampleTables(real("c2c-coffeelake-false-sharing")._view.recording, True, True).by(
         "instruction"
     )
     counter = rows.set_index("ip").loc[0x643765F2435C]

@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from hwcount.analysis.classification import Classes
 from hwcount.analysis.results import Transfer
 from hwcount.analysis.rules import FALSE
 from hwcount.analysis.touches import touches_of
+from hwcount.analysis.views import View
 from hwcount.columns import Column, History, number_rows
-from hwcount.recording.model import Recording
 
 MOST_PAIRS = 64 * 64
 _ENOUGH_TOUCHES = 200_000
 _WRITES_LOOKED_AT = 16
 
 
-def _estimated(recording: Recording, classes: Classes, line_size: int) -> tuple[Column, ...]:
+def _estimated(view: View) -> tuple[Column, ...]:
     """A contended sample is put down to the other thread last seen to write its line."""
-    rows = np.flatnonzero(classes.of_access >= FALSE)
+    recording, line_size = view.whole.recording, view.line_size
+    rows = np.flatnonzero(view.whole.classes.of_access >= FALSE)
     step = len(rows) // _ENOUGH_TOUCHES + 1
     touches = touches_of(recording, rows[::step], line_size)
     lines, _ = number_rows(touches.memory, touches.line)
@@ -31,18 +31,16 @@ def _estimated(recording: Recording, classes: Classes, line_size: int) -> tuple[
             & (writers[at] != touches.thread)
         )
         takers[found] = writers[at[found]]
-    return (
-        takers,
-        touches.thread,
-        step * (recording.accesses.charged[touches.access] & (takers >= 0)),
-    )
+    counted = (recording.accesses.charged & view.chosen())[touches.access] & (takers >= 0)
+    return takers, touches.thread, step * counted
 
 
-def transfers(recording: Recording, classes: Classes, line_size: int) -> list[Transfer]:
+def transfers(view: View) -> list[Transfer]:
+    recording = view.recording
     if exact := recording.exact:
         takers, losers, counts = exact.tallies.other, recording.samples.thread, exact.tallies.misses
     else:
-        takers, losers, counts = _estimated(recording, classes, line_size)
+        takers, losers, counts = _estimated(view)
     takers, losers, counts = (column[counts > 0] for column in (takers, losers, counts))
     pairs, firsts = number_rows(takers, losers)
     totals, threads = np.bincount(pairs, counts), recording.catalogue.threads

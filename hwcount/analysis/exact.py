@@ -9,13 +9,14 @@ from hwcount.analysis.rules import FALSE, TRUE
 from hwcount.analysis.touches import touches_of
 from hwcount.columns import Column, number_rows
 from hwcount.recording.model import Recording
-from hwcount.sources.tables import Exact, Sites
+from hwcount.sources.tables import Exact, Sites, Tallies
 
 # A finding needs this many misses and invalidations, and this many for each access of the run.
 FEWEST_MISSES = 200
 LOWEST_RATE = 2e-4
 _TRUE_PART = 0.1
 COUNTS = [field.name for field in fields(Sites)[2:]]
+SHARING_COUNTS = [name for name in COUNTS if name.startswith(("false", "true"))]
 
 
 def classes_of(recording: Recording) -> Column:
@@ -58,11 +59,34 @@ class MissWeights:
         return int(self.counts[rows].sum()) / self._whole
 
 
+def sharing_counts(tallies: Tallies) -> dict[str, Column]:
+    false, true = ~tallies.true, tallies.true
+    counts = (tallies.misses, tallies.invalidations)
+    return dict(
+        zip(SHARING_COUNTS, (c * kind for c in counts for kind in (false, true)), strict=True)
+    )
+
+
+def sharing_sites(recording: Recording, chosen: Column) -> Sites:
+    """What these samples tell of their instructions."""
+    assert recording.exact
+    samples, tallies = recording.samples.take(chosen), recording.exact.tallies.take(chosen)
+    none = np.zeros(len(samples), np.int64)
+    uses = tallies.reads + tallies.writes
+    return Sites(samples.thread, samples.code, uses, none, none, none, **sharing_counts(tallies))
+
+
+def known_counts(recording: Recording) -> list[str]:
+    if recording.exact and recording.exact.only_sharing:
+        return SHARING_COUNTS
+    unknown = () if recording.catalogue.run.cache else ("capacity", "conflict")
+    return [name for name in COUNTS if name not in unknown]
+
+
 def counts_by_code(recording: Recording) -> dict[str, Column]:
     assert recording.exact
     sites, totals = recording.exact.sites, {}
-    unknown = () if recording.catalogue.run.cache else ("capacity", "conflict")
-    for name in (name for name in COUNTS if name not in unknown):
+    for name in known_counts(recording):
         totals[name] = np.zeros(len(recording.catalogue.code), np.int64)
         np.add.at(totals[name], sites.code, getattr(sites, name))
     return totals
@@ -72,10 +96,8 @@ def miss_totals(recording: Recording) -> MissTotals | None:
     if not recording.exact:
         return None
     totals = {name: int(counts.sum()) for name, counts in counts_by_code(recording).items()}
-    sharing = sum(count for name, count in totals.items() if name.startswith(("false", "true")))
-    return MissTotals(
-        **totals, contention_rate=sharing / totals["accesses"] if totals["accesses"] else None
-    )
+    sharing, accesses = sum(totals[name] for name in SHARING_COUNTS), totals.get("accesses")
+    return MissTotals(**totals, contention_rate=sharing / accesses if accesses else None)
 
 
 def doubts_about(recording: Recording) -> list[str]:

@@ -46,7 +46,7 @@ class FindingMaker:
     def __init__(
         self, recording: Recording, classes: Classes, weights: Weights, line_size: int
     ) -> None:
-        self._weights = weights
+        self.weights = weights
         self._recording, self._classes, self._line_size = recording, classes, line_size
         self._contended = np.flatnonzero(classes.of_access >= FALSE).astype(np.int32)
         self._touches = touches_of(recording, _thinned(self._contended), line_size)
@@ -57,7 +57,7 @@ class FindingMaker:
         accesses = self._recording.accesses
         lines, _ = number_rows(accesses.address[rows] // np.uint64(self._line_size))
         uses, firsts = number_rows(lines, accesses.code[rows])
-        by_weight = firsts[np.argsort(np.bincount(uses, self._weights.counts[rows]), kind="stable")]
+        by_weight = firsts[np.argsort(np.bincount(uses, self.weights.counts[rows]), kind="stable")]
         busiest_code = np.empty(lines.max() + 1, np.int32)
         busiest_code[lines[by_weight]] = accesses.code[rows[by_weight]]
         return (rows[part] for _, part in groups(busiest_code[lines]))
@@ -71,7 +71,7 @@ class FindingMaker:
             split = recording.catalogue.objects[number].is_region
             split &= number not in self._classes.interleavings
             for rows in self._split_region(whole) if split else [whole]:
-                if (count := int(self._weights.counts[rows].sum())) >= self._weights.least:
+                if (count := int(self.weights.counts[rows].sum())) >= self.weights.least:
                     yield number, rows, count
 
     def _object(self, number: int, blocks: Column) -> SharedObject:
@@ -97,7 +97,7 @@ class FindingMaker:
 
     def _edit(self, busiest: Touches) -> str | None:
         """For the busiest write on the line, and a rival's busiest use of other bytes."""
-        recording, weights = self._recording, self._weights.counts[busiest.access] + 0.01
+        recording, weights = self._recording, self.weights.counts[busiest.access] + 0.01
         uses, firsts = number_rows(busiest.thread, busiest.first, busiest.writes)
         ranked = busiest.take(firsts[np.argsort(-np.bincount(uses, weights), kind="stable")])
         ranked = ranked.take(self._classes.of_access[ranked.access] == FALSE)
@@ -137,7 +137,7 @@ class FindingMaker:
             own = replace(own, line=own.line % period)
         accesses = self._recording.accesses
         lines, firsts = number_rows(own.memory, own.line)
-        weights = np.bincount(lines, self._weights.counts[own.access])
+        weights = np.bincount(lines, self.weights.counts[own.access])
         shows_both = np.bincount(lines, own.thread != own.thread[firsts][lines]) > 0
         row = firsts[(weights * np.where(shows_both, 10, 1)).argmax()]
         everyone = (
@@ -164,9 +164,19 @@ class FindingMaker:
         ]
         return any(instruction.openmp for instruction in code)
 
+    def sharing_lines_with(self, number: int, rows: Column) -> Column:
+        """All of an object's contended accesses to the lines of these."""
+        recording, contended = self._recording, self._contended
+        own = contended[recording.blocks.object[recording.access_blocks[contended]] == number]
+        lines, some = (
+            recording.accesses.address[r] // np.uint64(self._line_size) for r in (own, rows)
+        )
+        found: Column = own if number in self._classes.interleavings else own[np.isin(lines, some)]
+        return found
+
     def finding(self, number: int, rows: Column, count: int) -> Finding:
         recording, classes, line_size = self._recording, self._classes.of_access, self._line_size
-        counts = self._weights.counts
+        counts = self.weights.counts
         true = int(counts[rows][classes[rows] == TRUE].sum())
         kind, spread = _kind(count - true, true), self._classes.interleavings.get(number)
         period = spread.period if spread and spread.pattern is Pattern.PERIODIC else None
@@ -198,7 +208,7 @@ class FindingMaker:
         )
         return Finding(
             kind=kind,
-            share=self._weights.share(rows),
+            share=self.weights.share(rows),
             count=int(recording.exact.tallies.misses[rows].sum()) if recording.exact else count,
             object=shared,
             cache_lines=lines[np.argsort(-line_counts, kind="stable")[:MOST_LISTED]].tolist(),

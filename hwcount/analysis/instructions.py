@@ -28,14 +28,15 @@ def _sampled_counts(recording: Recording, classes: Classes) -> dict[str, Column]
     }
 
 
+def instruction_counts(recording: Recording, classes: Classes) -> dict[str, Column]:
+    """By code number, under the names of the counts that the source knows."""
+    return counts_by_code(recording) if recording.exact else _sampled_counts(recording, classes)
+
+
 def instructions(recording: Recording, classes: Classes) -> list[Instruction]:
     """The most contended first."""
-    catalogue = recording.catalogue
-    counts = counts_by_code(recording) if recording.exact else _sampled_counts(recording, classes)
-    sharing, busy = (
-        counts["false"] + counts["true"],
-        counts["accesses" if recording.exact else "samples"],
-    )
+    catalogue, counts = recording.catalogue, instruction_counts(recording, classes)
+    sharing, busy = counts["false"] + counts["true"], sum(counts.values(), counts["true"] * 0)
     order = np.lexsort((-busy, -sharing))
     rows = []
     for number in order[(busy + sharing)[order] > 0].tolist():

@@ -129,8 +129,8 @@ class MemoryTotals:
 class MissTotals:
     """Of the exact source."""
 
-    accesses: int
-    cold: int
+    accesses: int | None = None
+    cold: int | None = None
     false: int
     true: int
     capacity: int | None = None
@@ -148,6 +148,18 @@ class Transfer:
 
 
 @dataclass(frozen=True)
+class Band:
+    """The cache lines of one class in one slot of time."""
+
+    slot: int
+    start: float  # in seconds
+    end: float
+    access_class: str
+    lines: int
+    accesses: int
+
+
+@dataclass(frozen=True)
 class Summary:
     source: str
     unit: str
@@ -162,6 +174,7 @@ class Summary:
     seconds: float
     threads: int
     line_size: int
+    filters: list[str]
     memory: MemoryTotals
     misses: MissTotals | None
     findings: list[Finding]

@@ -40,6 +40,8 @@ class Sufficiency:
 
 
 def _for_more_samples(recording: Recording) -> str:
+    if recording.details is not None:  # it may come from perf, whose flags differ
+        return "Give it more work, or sample more often"
     fixed_rate = recording.catalogue.run.source == "signal"
     return "Give it more work" + ", or raise --frequency" * (not fixed_rate)
 
@@ -159,4 +161,19 @@ def judge_sufficiency(recording: Recording, classes: Classes) -> Sufficiency:
         _judge_spread(recording, classes, found)
     if recording.details is not None:
         _judge_hardware(recording, classes, found)
+    return found
+
+
+def judge_part(part: Recording, whole: Sufficiency) -> Sufficiency:
+    """A part of a run is no better known than the run."""
+    found, total = Sufficiency(whole.coverage, [*whole.doubts], [*whole.remarks]), len(part.samples)
+    if not total:
+        found.doubts.insert(0, "Nothing was seen in the chosen part of the run.")
+    elif not part.exact and total < CLEAN_SAMPLES:
+        found.doubts.append(
+            f"The chosen part is too small to judge: ruling sharing out takes {CLEAN_SAMPLES} "
+            f"samples, and it has {total}."
+        )
+    elif not part.exact and not found.doubts:
+        _judge_concurrency(part, found)
     return found

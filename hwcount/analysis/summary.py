@@ -1,34 +1,17 @@
-"""The whole analysis, and its verdict."""
+"""The findings of a view, and its verdict."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
-from hwcount.analysis.classification import Classes, classify
 from hwcount.analysis.correlation import transfers
 from hwcount.analysis.exact import miss_totals
 from hwcount.analysis.findings import FindingMaker
 from hwcount.analysis.instructions import instructions
 from hwcount.analysis.results import Finding, Summary, Verdict
 from hwcount.analysis.speedups import with_speedups
-from hwcount.analysis.sufficiency import judge_sufficiency
+from hwcount.analysis.sufficiency import judge_part, judge_sufficiency
 from hwcount.analysis.transfers import memory_totals
-from hwcount.analysis.weights import weights_of
-from hwcount.errors import UsageError
-from hwcount.progress import Progress
-from hwcount.recording.checks import LINE_SIZES
-from hwcount.recording.model import Recording
-
-
-@dataclass(frozen=True)
-class Options:
-    min_share: float
-    line_size: int | None  # None: that of the machine that made the recording
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.min_share <= 1:
-            raise UsageError(f"the minimum share must be from 0 to 1, not {self.min_share:g}")
-        if self.line_size not in (None, *LINE_SIZES):
-            sizes = ", ".join(map(str, LINE_SIZES))
-            raise UsageError(f"the line size must be one of {sizes}, not {self.line_size}")
+from hwcount.analysis.views import View
+from hwcount.analysis.weights import Weights, weights_of
 
 
 def _verdict(findings: list[Finding], doubts: list[str]) -> Verdict:
@@ -38,31 +21,42 @@ def _verdict(findings: list[Finding], doubts: list[str]) -> Verdict:
     return "inconclusive" if doubts else "clean"
 
 
-def analyse(recording: Recording, options: Options, progress: Progress) -> tuple[Summary, Classes]:
-    run, weights = recording.catalogue.run, weights_of(recording)
-    line_size = options.line_size or run.line_size
-    if recording.exact and line_size != run.line_size:
-        raise UsageError(
-            f"these misses were counted for lines of {run.line_size} bytes; run it again for others"
-        )
-    classes = classify(recording, line_size, progress)
-    progress("Gathering findings", None)
-    maker, findings, minor = FindingMaker(recording, classes, weights, line_size), [], []
+def _findings(view: View, weights: Weights) -> tuple[list[Finding], list[float]]:
+    """Also returns the shares of those that are too small."""
+    maker, whole = FindingMaker(view.recording, view.classes, weights, view.line_size), view.whole
+    in_whole = view.filters and FindingMaker(
+        whole.recording, whole.classes, weights_of(whole.recording), view.line_size
+    )
+    findings, minor = [], []
     for number, rows, count in maker.candidates():
-        if (share := weights.share(rows)) >= options.min_share:
-            findings.append(maker.finding(number, rows, count))
-        else:
+        if (share := weights.share(rows)) < view.options.min_share:
             minor.append(share)
-    findings.sort(key=lambda finding: -finding.share)
-    sufficiency = judge_sufficiency(recording, classes)
-    findings, unknown = with_speedups(recording, findings)
+            continue
+        finding = maker.finding(number, rows, count)
+        if in_whole:  # the picture and the cure need the rivals that a filter left out
+            rows = in_whole.sharing_lines_with(number, view.in_whole(rows))
+            full = in_whole.finding(number, rows, int(in_whole.weights.counts[rows].sum()))
+            finding = replace(finding, line_map=full.line_map, advice=full.advice)
+        findings.append(finding)
+    return sorted(findings, key=lambda finding: -finding.share), minor
+
+
+def summarise(view: View) -> Summary:
+    recording, options = view.recording, view.options
+    run, weights = recording.catalogue.run, weights_of(recording)
+    findings, minor = _findings(view, weights)
+    sufficiency = judge_sufficiency(view.whole.recording, view.whole.classes)
+    if view.filters:
+        sufficiency, unknown = judge_part(recording, sufficiency), list[str]()
+    else:
+        findings, unknown = with_speedups(recording, findings)
     notes = [*sufficiency.doubts, *unknown, *sufficiency.remarks, *run.notes]
     if minor:
         notes.append(
             f"Left out as under the minimum share of {options.min_share:g}: {len(minor)} of the "
             f"findings, with shares of {sum(minor):.1%} in all."
         )
-    summary = Summary(
+    return Summary(
         source=run.source,
         unit=weights.unit,
         total=weights.total,
@@ -75,11 +69,11 @@ def analyse(recording: Recording, options: Options, progress: Progress) -> tuple
         status=run.status,
         seconds=run.seconds,
         threads=len(recording.catalogue.threads),
-        line_size=line_size,
+        line_size=view.line_size,
+        filters=list(view.filters),
         memory=memory_totals(recording, slice(None)),
         findings=findings,
-        instructions=instructions(recording, classes),
+        instructions=instructions(recording, view.classes),
         misses=miss_totals(recording),
-        thread_matrix=transfers(recording, classes, line_size),
+        thread_matrix=transfers(view),
     )
-    return summary, classes

@@ -30,7 +30,5 @@ def run(arguments: argparse.Namespace) -> int:
     if isinstance(result, hwcount.Counts):
         writing.write_result(result.to_text(arguments.per_thread), result.to_dict, arguments)
         return 0
-    writing.write_json(result.to_dict, arguments.json)
-    if arguments.json != writing.STANDARD_OUTPUT:
-        reporting.print_report(result, sys.stdout)
-    return reporting.checked_status(result, arguments)
+    taken = writing.STANDARD_OUTPUT in (arguments.json, arguments.html)
+    return reporting.report(result, arguments, None if taken else sys.stdout)

@@ -2,17 +2,21 @@
 
 import argparse
 import shutil
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any, TextIO
 
 from hwcount.cli.options import declare_json
 from hwcount.cli.statuses import FAILED_CHECK
-from hwcount.cli.writing import write_text
-from hwcount.defaults import MIN_SHARE
+from hwcount.cli.writing import write_file, write_json, write_text
+from hwcount.defaults import DOMINANT_SHARE, FEW_THREADS, KEYS, MIN_SHARE
+from hwcount.errors import UsageError
 
 if TYPE_CHECKING:
     from hwcount import Profile
 
 _CHECKS = ("false", "true", "inconclusive")
+_OPTIONS = ("min_share", "line_size", "no_source_text", "slot", "few_threads", "dominant_share")
+_FILTERS = ("function", "thread", "object", "address", "cache_line", "time")
 _WIDTH_IN_FILES = 120
 
 
@@ -23,9 +27,45 @@ def _checks(text: str) -> set[str]:
     return checks
 
 
+def _key(text: str) -> str:
+    from hwcount.analysis.grouping import key_named
+
+    try:
+        return key_named(text)
+    except UsageError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _time(text: str) -> tuple[float, float]:
+    with suppress(ValueError):
+        start, end = text.split(",")
+        if 0 <= (span := (float(start or 0), float(end or "inf")))[0] < span[1]:
+            return span
+    raise argparse.ArgumentTypeError(f"{text!r} is not a start and a later end, such as 0.5,2")
+
+
+def _declare_views(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("looking closer").add_argument
+    add("--by", type=_key, metavar="KEY", help=f"show totals by {', '.join(KEYS)}")
+    add("--annotate", action="store_true", help="show source and disassembly, with counts")
+    add("--function", action="append", metavar="F", help="only this function; * and ? match")
+    add("--thread", action="append", type=int, metavar="TID", help="only this thread")
+    add("--object", action="append", metavar="O", help="only this variable, or FILE:LINE's blocks")
+    add("--address", type=lambda text: text.split(","), metavar="A[,END]", help="only these bytes")
+    add("--cache-line", metavar="A", help="only the cache line with this address")
+    add("--time", type=_time, metavar="FROM,TO", help="only these seconds of the run")
+    add = parser.add_argument_group("the timeline, in the JSON and the page").add_argument
+    add("--slot", type=float, metavar="SECONDS", help="a slot's length (default: 1/50 of the run)")
+    few = "up to this many threads are a few (default: %(default)s)"
+    add("--few-threads", type=int, default=FEW_THREADS, metavar="N", help=few)
+    dominant = "a thread with this part of a line's accesses dominates it (default: %(default)s)"
+    add("--dominant-share", type=float, default=DOMINANT_SHARE, metavar="X", help=dominant)
+
+
 def declare(parser: argparse.ArgumentParser) -> None:
     declare_json(group := parser.add_argument_group("report options"))
     add = group.add_argument
+    add("--html", metavar="FILE", help="also write a page that needs no network")
     add(
         "--min-share",
         type=float,
@@ -42,10 +82,11 @@ def declare(parser: argparse.ArgumentParser) -> None:
         metavar="VERDICTS",
         help=f"exit with status 1 on these: {','.join(_CHECKS)}",
     )
+    _declare_views(parser)
 
 
 def options(arguments: argparse.Namespace) -> dict[str, Any]:
-    return {name: getattr(arguments, name) for name in ("min_share", "line_size", "no_source_text")}
+    return {name: getattr(arguments, name) for name in _OPTIONS}
 
 
 def print_report(profile: "Profile", stream: TextIO) -> None:
@@ -57,5 +98,24 @@ def print_report(profile: "Profile", stream: TextIO) -> None:
         write_text(profile.to_text(shutil.get_terminal_size((_WIDTH_IN_FILES, 0)).columns), stream)
 
 
-def checked_status(profile: "Profile", arguments: argparse.Namespace) -> int:
+def _print_views(profile: "Profile", arguments: argparse.Namespace, stream: TextIO) -> None:
+    if not arguments.by and not arguments.annotate:
+        print_report(profile, stream)
+        return
+    parts = [profile.to_text(_WIDTH_IN_FILES, brief=True)]
+    parts += [profile.to_table(arguments.by)] if arguments.by else []
+    parts += [profile.annotate()] if arguments.annotate else []
+    write_text("\n\n".join(parts), stream)
+
+
+def report(whole: "Profile", arguments: argparse.Namespace, stream: TextIO | None) -> int:
+    """Writes all that the options ask for. Returns the status that --fail-on gives."""
+    profile = whole.filter(**{name: getattr(arguments, name) for name in _FILTERS})
+    # If one output cannot be written, the others still are.
+    with ExitStack() as later:
+        if arguments.html is not None:
+            later.callback(lambda: write_file(profile.to_html(), arguments.html))
+        later.callback(write_json, lambda: profile.to_dict(arguments.by), arguments.json)
+        if stream:
+            _print_views(profile, arguments, stream)
     return FAILED_CHECK if profile.verdict.removesuffix("_sharing") in arguments.fail_on else 0

@@ -52,9 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
             progress=progress,
             **reporting.options(arguments),
         )
-    # If one of the three cannot be written, the others still are.
-    with ExitStack() as later:
-        later.callback(writing.write_json, profile.to_dict, arguments.json)
+    with ExitStack() as later:  # saved even if the report fails
         later.callback(writing.save, profile.save, arguments.output)
-        reporting.print_report(profile, sys.stderr)
-    return profile.status or reporting.checked_status(profile, arguments)
+        checked = reporting.report(profile, arguments, sys.stderr)
+    return profile.status or checked

@@ -181,6 +181,10 @@ class AArch64:
                     jumps[index] = address + 4 * (index + (field ^ sign) - sign)
         return Listing(range(address, address + 4 * len(words), 4), flows, jumps)
 
+    def spell(self, code: bytes, address: int) -> tuple[int, str]:
+        decoded = next(self._capstone.disasm_lite(code[:4], address), None)
+        return 4, " ".join(decoded[2:]).strip() if decoded else "(bad)"
+
     def lift(self, code: bytes, address: int) -> list[Effect]:
         decoded = next(self._capstone.disasm_lite(code[:4], address), None)
         if decoded is None:

@@ -103,3 +103,6 @@ class Architecture(Protocol):
         Every general register that it writes is the target of some effect. Addresses relative to
         the program counter are constants. Prefetches and no-ops access nothing.
         """
+
+    def spell(self, code: bytes, address: int) -> tuple[int, str]:
+        """The size of the instruction that `code` starts with, and its assembly language."""

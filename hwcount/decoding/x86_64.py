@@ -175,6 +175,8 @@ class X86_64:
     def __init__(self) -> None:
         self.dwarf_registers = dict(enumerate(_DWARF_ORDER))
         self._info = iced.InstructionInfoFactory()
+        self._formatter = iced.Formatter(iced.FormatterSyntax.GAS)  # as objdump has it
+        self._formatter.uppercase_hex = self._formatter.branch_leading_zeros = False
 
     def scan(self, code: bytes, address: int) -> Listing:
         addresses, flows, jumps = [], [], {}
@@ -185,6 +187,10 @@ class X86_64:
             if flow is Flow.JUMP or flow is Flow.BRANCH:
                 jumps[index] = instruction.near_branch_target
         return Listing(addresses, flows, jumps)
+
+    def spell(self, code: bytes, address: int) -> tuple[int, str]:
+        instruction = iced.Decoder(64, code, ip=address).decode()
+        return instruction.len, self._formatter.format(instruction)
 
     def lift(self, code: bytes, address: int) -> list[Effect]:
         instruction = iced.Decoder(64, code, ip=address).decode()

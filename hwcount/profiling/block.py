@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from rich.console import RenderableType
 
-from hwcount.analysis.summary import Options
+from hwcount.analysis.options import Options
+from hwcount.analysis.views import judged
 from hwcount.errors import UsageError
 from hwcount.kernel.targets import OwnProcess
 from hwcount.profiling.profile import Profile
@@ -66,12 +67,12 @@ class BlockProfile(Profile):
         capture = replace(capture, run=replace(capture.run, line_size=line_size))
         names = ([*self._named, *found], own_jit_functions())
         recording = record(capture, self._source_text, self._progress, *names)
-        self._hold(recording, self._options, self._progress)
+        self._hold(judged(recording, self._options, self._progress))
 
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
-            if "_summary" not in vars(self) and name in ("_summary", "_recording", "_classes"):
+            if "_summary" not in vars(self) and name in ("_summary", "_view"):
                 raise UsageError(
                     "there are no results until the block `with hwcount.sharing() as profile:` "
                     "has ended; to run a program, give hwcount.sharing its command"

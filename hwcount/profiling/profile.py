@@ -1,6 +1,7 @@
 """The result of a sharing run."""
 
 import os
+from collections.abc import Iterable
 from functools import cached_property
 from io import StringIO
 from pathlib import Path
@@ -8,14 +9,19 @@ from typing import TYPE_CHECKING, Any, Self
 
 from rich.console import Console, RenderableType
 
+from hwcount.analysis import filters
+from hwcount.analysis.annotation import annotate
+from hwcount.analysis.grouping import group
 from hwcount.analysis.results import Finding, Verdict
-from hwcount.analysis.summary import Options, analyse
+from hwcount.analysis.summary import summarise
+from hwcount.analysis.timeline import Timeline, timeline
+from hwcount.analysis.views import View
 from hwcount.errors import UsageError
-from hwcount.progress import Progress
+from hwcount.outputs import replacing
 from hwcount.recording.file import write_recording
-from hwcount.recording.model import Recording
 from hwcount.reports.document import to_document
-from hwcount.reports.text import render
+from hwcount.reports.tables import annotation_text, grouping_text
+from hwcount.reports.text import heading, render
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,12 +30,11 @@ if TYPE_CHECKING:
 class Profile:
     """What `hwcount.sharing` and `hwcount.load` return. Printing it gives the terminal report."""
 
-    def __init__(self, recording: Recording, options: Options, progress: Progress) -> None:
-        self._hold(recording, options, progress)
+    def __init__(self, view: View) -> None:
+        self._hold(view)
 
-    def _hold(self, recording: Recording, options: Options, progress: Progress) -> None:
-        self._recording, self._options = recording, options
-        self._summary, self._classes = analyse(recording, options, progress)
+    def _hold(self, view: View) -> None:
+        self._view, self._summary = view, summarise(view)
         for name, member in vars(Profile).items():
             if isinstance(member, cached_property):
                 vars(self).pop(name, None)
@@ -78,7 +83,7 @@ class Profile:
         """Each sample, with the access that it is charged to, if any."""
         from hwcount.reports.frames import sample_frame
 
-        return sample_frame(self._recording, self._classes)
+        return sample_frame(self._view.recording, self._view.classes)
 
     @cached_property
     def thread_matrix(self) -> "pd.DataFrame":
@@ -86,6 +91,53 @@ class Profile:
         from hwcount.reports.frames import matrix_frame
 
         return matrix_frame(self._summary.thread_matrix)
+
+    @cached_property
+    def _timeline(self) -> Timeline:
+        return timeline(self._view)
+
+    @cached_property
+    def timeline(self) -> "pd.DataFrame":
+        """The cache lines of each access class in each slot of time. From samples, a line's class
+        is a lower bound."""
+        from hwcount.reports.frames import timeline_frame
+
+        return timeline_frame(self._timeline.bands)
+
+    def filter(
+        self,
+        *,
+        function: str | Iterable[str] | None = None,
+        thread: int | Iterable[int] | None = None,
+        object: str | Iterable[str] | None = None,
+        address: int | str | tuple[int | str, int | str] | None = None,
+        cache_line: int | str | None = None,
+        time: tuple[float | None, float | None] | None = None,
+    ) -> "Profile":
+        """The part of the run that meets all of these. Names may have * and ?. A pair is a start
+        and an end; times are in seconds."""
+        view = self._view
+        for narrow, wanted in (
+            (filters.by_function, function),
+            (filters.by_thread, thread),
+            (filters.by_object, object),
+            (filters.by_address, address),
+            (filters.by_cache_line, cache_line),
+            (filters.by_time, time),
+        ):
+            view = view if wanted is None else narrow(view, wanted)
+        return self if view is self._view else Profile(view)
+
+    def by(self, key: str) -> "pd.DataFrame":
+        """Totals for each "function", "line", "instruction", "thread", "object", "field",
+        "address", "cache_line", "page" or "node", the most contended first."""
+        from hwcount.reports.frames import grouping_frame
+
+        return grouping_frame(group(self._view, key))
+
+    def annotate(self, functions: int = 5) -> str:
+        """The source and disassembly of the most contended functions, with counts and fields."""
+        return annotation_text(annotate(self._view, functions), self.source)
 
     @property
     def contention_rate(self) -> float | None:
@@ -101,24 +153,43 @@ class Profile:
             "this profile is complete; `with` goes with hwcount.sharing() and no command"
         )
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, *_: Any) -> None:
         pass
 
-    def to_dict(self) -> dict[str, Any]:
-        """What `--json` writes."""
-        return to_document(self._summary)
+    def to_dict(self, by: str | None = None) -> dict[str, Any]:
+        """What `--json` writes, or `--json` with `--by`."""
+        document = to_document(self._summary, self._timeline.bands)
+        if by is not None:
+            grouping = group(self._view, by)
+            document["by"] = {"key": grouping.key, "rows": grouping.rows}
+        return document
+
+    def to_table(self, by: str, rows: int = 40) -> str:
+        """The top of `by`, as `--by` prints it."""
+        return grouping_text(group(self._view, by, rows))
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+        """A page that needs no network. It is also written to `path`."""
+        from hwcount.reports.page import render_page
+
+        page = render_page(self._view, self._summary, self._timeline)
+        if path is not None:
+            with replacing(Path(path)) as file:
+                file.write(page.encode(errors="replace"))
+        return page
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a recording, for `hwcount.load` and `hwcount report`."""
-        write_recording(self._recording, Path(path))
+        """Write the whole run, whatever the filters, for `hwcount.load` and `hwcount report`."""
+        write_recording(self._view.whole.recording, Path(path))
 
     def __rich__(self) -> RenderableType:
-        return render(self._summary, self._recording.catalogue.sources)
+        return render(self._summary, self._view.recording.catalogue.sources)
 
-    def to_text(self, width: int = 100) -> str:
-        """The terminal report, without colour."""
+    def to_text(self, width: int = 100, brief: bool = False) -> str:
+        """The terminal report, without colour. A brief one is only the verdict and the run."""
         text = StringIO()
-        Console(file=text, width=width, color_system=None, force_jupyter=False).print(self)
+        console = Console(file=text, width=width, color_system=None, force_jupyter=False)
+        console.print(heading(self._summary) if brief else self)
         return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
     def __repr__(self) -> str:

@@ -4,11 +4,12 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from hwcount.analysis.summary import Options
+from hwcount.analysis.options import Options
+from hwcount.analysis.views import judged
 from hwcount.container import reading
 from hwcount.counting import file as counts_file
 from hwcount.counting.counts import Counts
-from hwcount.defaults import MIN_SHARE
+from hwcount.defaults import DOMINANT_SHARE, FEW_THREADS, MIN_SHARE
 from hwcount.errors import RecordingError, UsageError
 from hwcount.kernel.targets import CommandLine, check_target
 from hwcount.profiling.block import BlockProfile
@@ -36,6 +37,9 @@ def sharing(
     line_size: int | None = None,
     confirm: bool = False,
     min_share: float = MIN_SHARE,
+    slot: float | None = None,
+    few_threads: int = FEW_THREADS,
+    dominant_share: float = DOMINANT_SHARE,
     no_source_text: bool = False,
     progress: Progress = silent,
 ) -> Profile:
@@ -48,7 +52,7 @@ def sharing(
 
     `confirm` runs the command several times more, to fill in each finding's `speedup`.
     """
-    options = Options(min_share, line_size)
+    options = Options(min_share, line_size, slot, few_threads, dominant_share)
     in_block = command is None and pid is None and duration is None
     words = None if in_block else check_target(command, pid, duration)
     if confirm and not words:
@@ -71,12 +75,12 @@ def sharing(
     )
     recording = record(capture, not no_source_text, progress)
     del capture  # as large as the recording
-    profile = Profile(recording, options, progress)
+    profile = Profile(judged(recording, options, progress))
     if confirm and words and profile.verdict == "false_sharing":
         clock = signal_sampler(None) if source == "signal" else clock_sampler(None)
         trials = run_trials(words, clock, recording, progress)
         recording = replace(recording, catalogue=replace(recording.catalogue, trials=trials))
-        return Profile(recording, options, progress)
+        return Profile(judged(recording, options, progress))
     return profile
 
 
@@ -96,20 +100,23 @@ def load(
     binaries: str | os.PathLike[str] | None = None,
     line_size: int | None = None,
     min_share: float = MIN_SHARE,
+    slot: float | None = None,
+    few_threads: int = FEW_THREADS,
+    dominant_share: float = DOMINANT_SHARE,
     no_source_text: bool = False,
     progress: Progress = silent,
 ) -> Profile | Counts:
     """Open a Profile from `hwcount sharing -o`, `perf c2c record` or `perf mem record`, or Counts
     from `hwcount stat -o`. `binaries` is a folder in which to look for a perf.data's programs."""
-    options = Options(min_share, line_size)
+    options = Options(min_share, line_size, slot, few_threads, dominant_share)
     progress("Reading the recording", None)
     if is_perf_data(_start_of(Path(path))):
         capture = read_perf_data(Path(path), None if binaries is None else Path(binaries), progress)
-        return Profile(record(capture, not no_source_text, progress), options, progress)
+        return Profile(judged(record(capture, not no_source_text, progress), options, progress))
     with reading(Path(path)) as archive:
         if counts_file.MEMBER in archive.namelist():
             return Counts(counts_file.read_tally(archive))
         recording = read_recording(archive, Path(path))
     if no_source_text:
         recording = replace(recording, catalogue=replace(recording.catalogue, sources={}))
-    return Profile(recording, options, progress)
+    return Profile(judged(recording, options, progress))

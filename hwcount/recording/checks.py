@@ -44,7 +44,7 @@ def _routes_hold(recording: Recording) -> bool:
 def _counts_hold(recording: Recording) -> bool:
     if not recording.exact:
         return True
-    (tallies, sites), names, rows = recording.exact, recording.catalogue, len(recording.samples)
+    (tallies, sites, _), names, rows = recording.exact, recording.catalogue, len(recording.samples)
     return (
         all(len(column) == rows == len(recording.accesses) for column in tallies.columns().values())
         and all(len(column) == len(sites) for column in sites.columns().values())
@@ -63,6 +63,7 @@ def find_fault(recording: Recording) -> str | None:
     threads, code, chains = len(names.threads), len(names.code), len(names.call_chains)
     checks = {
         "run details": run.period > 0 and run.lost >= 0 and run.line_size in LINE_SIZES,
+        "slots": _within(run.slots, 1 << 62) and _rising(np.array(run.slots)),
         "samples": _rising(samples.time)
         and _within(samples.thread, threads)
         and _within(samples.code, code)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from hwcount.columns import Column
 from hwcount.sources.tables import Accesses, Details, Exact, Run, Samples, Stints, Thread
 from hwcount.symbols.layouts import Layout, Step
-from hwcount.symbols.names import Blocks, Code, DataObject, Frame, SourceFile
+from hwcount.symbols.names import Blocks, Code, DataObject, Disassembled, Frame, SourceFile
 from hwcount.symbols.routes import Route, spelled
 
 
@@ -36,6 +36,7 @@ class Catalogue:
     sources: dict[str, SourceFile]
     routes: list[Route] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
+    disassembly: dict[int, list[Disassembled]] = field(default_factory=dict)  # by routine
 
     def frames(self, chain: int) -> list[Frame]:
         return [frame for code in self.call_chains[chain] for frame in self.code[code].frames]

@@ -12,8 +12,9 @@ from hwcount.sources.capture import Capture
 from hwcount.symbols.buffers import Buffer
 from hwcount.symbols.code import CodeNames
 from hwcount.symbols.data import name_data
+from hwcount.symbols.disassembly import disassemble
 from hwcount.symbols.jit import JitFunction
-from hwcount.symbols.names import Code
+from hwcount.symbols.names import Code, Frame
 from hwcount.symbols.source_text import copy_sources
 
 
@@ -31,8 +32,12 @@ def record(
         code.append(names.name(place))
     progress("Naming data", None)
     data = name_data(capture, code, buffers)
+    disassembly = disassemble(capture, code, names)
     capture.modules.close()
     frames = {frame for instruction in code for frame in instruction.frames}
+    listed = {(one.file, one.line) for some in disassembly.values() for one in some}
+    files = {frame.file for frame in frames if not frame.library}
+    frames |= {Frame("", file, line, False) for file, line in listed if file in files}
     sources = copy_sources(frames, names.built) if source_text else {}
     catalogue = Catalogue(
         capture.run,
@@ -43,6 +48,7 @@ def record(
         data.layouts,
         sources,
         data.routes,
+        disassembly=disassembly,
     )
 
     by_time = sort_order(capture.samples.time)

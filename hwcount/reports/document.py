@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from hwcount.analysis.results import Summary
+from hwcount.analysis.results import Band, Summary
 
 SCHEMA = 1
 # As text, because a JSON number cannot be relied on to hold 64 bits.
@@ -19,5 +19,6 @@ def _with_hex(value: Any, is_address: bool = False) -> Any:
     return hex(value) if is_address and value is not None else value
 
 
-def to_document(summary: Summary) -> dict[str, Any]:
-    return {"schema": SCHEMA, **_with_hex(msgspec.to_builtins(summary))}
+def to_document(summary: Summary, bands: list[Band]) -> dict[str, Any]:
+    document = _with_hex(msgspec.to_builtins(summary))
+    return {"schema": SCHEMA, **document, "timeline": msgspec.to_builtins(bands)}

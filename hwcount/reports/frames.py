@@ -9,7 +9,8 @@ import pandas as pd
 
 from hwcount.analysis.accesses import OP_NAMES, own_frame
 from hwcount.analysis.classification import Classes
-from hwcount.analysis.results import Instruction, Summary, Transfer
+from hwcount.analysis.grouping import Grouping
+from hwcount.analysis.results import Band, Instruction, Summary, Transfer
 from hwcount.analysis.rules import FALSE, TRUE
 from hwcount.columns import Column
 from hwcount.recording.model import Recording
@@ -85,3 +86,11 @@ def matrix_frame(transfers: Sequence[Transfer]) -> pd.DataFrame:
     for pair in transfers:
         frame.loc[pair.taken_by, pair.taken_from] = pair.count
     return frame
+
+
+def timeline_frame(bands: Sequence[Band]) -> pd.DataFrame:
+    return pd.DataFrame(map(vars, bands), columns=[field.name for field in fields(Band)])
+
+
+def grouping_frame(grouping: Grouping) -> pd.DataFrame:
+    return pd.DataFrame(grouping.rows, columns=grouping.columns).convert_dtypes()

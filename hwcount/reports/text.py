@@ -49,9 +49,10 @@ def _percent(share: float) -> str:
 
 def whole_of(summary: Summary) -> str:
     """What a share is a part of."""
-    if summary.misses:
-        return "the misses and invalidations"
-    return "the samples" if summary.memory.loads is None else "the sampled cost"
+    the = "the chosen" if summary.filters else "the"
+    if misses := summary.misses:
+        return f"{the} {'sharing ' * (misses.cold is None)}misses and invalidations"
+    return f"{the} samples" if summary.memory.loads is None else f"{the} sampled cost"
 
 
 def _short(name: str) -> str:
@@ -95,9 +96,9 @@ def _run(summary: Summary) -> Text:
         }
         facts += [f"{count:,} {name}" for name, count in kinds.items() if count is not None]
         facts.append(f"{misses.false_invalidations + misses.true_invalidations:,} invalidations")
-        facts.append(
-            f"{misses.accesses:,} accesses, contention rate {misses.contention_rate or 0:.2g}"
-        )
+        if misses.accesses:
+            rate = f"contention rate {misses.contention_rate:.2g}"
+            facts.append(f"{misses.accesses:,} accesses, {rate}")
     memory = summary.memory
     if memory.loads is not None:
         facts.append(f"{memory.loads:,} loads, {memory.stores:,} stores")
@@ -106,7 +107,8 @@ def _run(summary: Summary) -> Text:
     if memory.peer_local is not None:
         facts.append(f"from peers {memory.peer_local:,} local and {memory.peer_remote:,} remote")
     facts += [f"exit status {summary.status}"] if summary.status else []
-    return plain(f"{_short(shlex.join(summary.command))}: {', '.join(facts)}", "dim")
+    only = f", only {' and '.join(summary.filters)}" * bool(summary.filters)
+    return plain(f"{_short(shlex.join(summary.command))}{only}: {', '.join(facts)}", "dim")
 
 
 def _object(found: SharedObject) -> str:
@@ -245,8 +247,12 @@ def _finding(
     return Group(Text(), title, Padding(body, (0, 0, 0, 3), expand=False))
 
 
+def heading(summary: Summary) -> RenderableType:
+    return Group(_verdict(summary), _run(summary))
+
+
 def render(summary: Summary, sources: Mapping[str, SourceFile]) -> RenderableType:
-    parts: list[RenderableType] = [_verdict(summary), _run(summary)]
+    parts = [heading(summary)]
     shown = summary.findings[:MOST_FINDINGS]
     parts += [_finding(rank, finding, summary, sources) for rank, finding in enumerate(shown, 1)]
     notes = summary.notes[summary.verdict == "inconclusive" :]

@@ -87,6 +87,8 @@ class Modules:
                 bias = mapping.start - mapping.offset if image_bias is None else image_bias
                 if not image and not mapping.shared:
                     self.unreadable.add(mapping.path)
+            elif mapping and mapping.path == "[vdso]":
+                bias = mapping.start
             self._numbers[mapping, ip] = len(self.places)
             self.places.append(Place(ip, space, mapping, image, bias))
         return self._numbers[mapping, ip]

@@ -100,6 +100,7 @@ class Sites(Table):
 class Exact(NamedTuple):
     tallies: Tallies  # as the samples, each of which has one access
     sites: Sites
+    only_sharing: bool = False  # in a part of a run whose other counts are not known
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,14 @@ class Code:
     openmp: bool  # in the body of a parallel region, or in the runtime that calls it
 
 
+class Disassembled(NamedTuple):
+    offset: int  # as Code's
+    size: int
+    text: str
+    file: str | None
+    line: int | None
+
+
 @dataclass(frozen=True)
 class DataObject:
     """A variable, the blocks of one allocation site, or a region with many unnamed things in it."""
@@ -48,6 +56,14 @@ class DataObject:
         if self.site:
             return self.site.label
         return self.name or f"{self.storage} memory"
+
+    @property
+    def title(self) -> str:
+        """For a heap block: its variable, if that is known, and a short form of its site."""
+        if not self.site:
+            return self.label
+        site = self.label.rpartition("/")[2]
+        return f"{self.route.name} from {site}" if self.route else f"heap from {site}"
 
 
 @dataclass(frozen=True)
