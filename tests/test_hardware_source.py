@@ -9,6 +9,7 @@ import pytest
 from support import PROGRAMS, cli, marked_lines, shared_data
 
 import hwcount
+from hwcount.kernel import topology
 from hwcount.kernel.event import DUMMY, TYPE_SOFTWARE, Attr, Flag, Sample
 from hwcount.kernel.pmus import core_pmus
 from hwcount.profiling import choosing
@@ -88,6 +89,14 @@ def test_the_highest_precision_and_the_weight_that_open(opened):
     ((leader, loads), _) = opened("sapphire-rapids", errno_of=old_kernel, min_latency=64)
     assert (precision(leader), leader.period, precision(loads), loads.config1) == (0, 0, 2, 64)
     assert loads.sample_type & Sample.WEIGHT
+
+
+def test_the_default_frequency_gives_way_to_the_kernels_limit(opened):
+    opened("coffee-lake")
+    (topology.ROOT / "proc/sys/kernel/perf_event_max_sample_rate").write_text("1750")
+    assert hardware.hardware_sampler(None, None).groups(0)[-1][0].period == 1750
+    with pytest.raises(hwcount.UsageError, match="1750"):
+        hardware.hardware_sampler(4000, None)
 
 
 def test_ibs_excludes_the_kernel_only_where_it_can(opened):

@@ -56,7 +56,9 @@ def set_up(
     ):
         raise UsageError("give either a period, a positive whole number of events, or a frequency")
     event = _event(name, kernel)
-    rate = period or checked_frequency(FREQUENCY if frequency is None else frequency)
+    rate = period or checked_frequency(
+        hardware.permitted(FREQUENCY) if frequency is None else frequency
+    )
     # With a fixed period, asking for it in the sample would make a software event ignore it.
     sample_type = hardware.memory_sample_type() | Sample.PERIOD * (not period)
     groups: list[tuple[Pmu, list[Attr]]] = []
@@ -68,9 +70,10 @@ def set_up(
     precision = min(group[0].flags // Flag.PRECISE % 4 for _, group in groups)
     stores = []
     if precision and event.name in _LOAD_MISSES:
+        store_rate = hardware.permitted(hardware.FREQUENCY)
         with suppress(OSError, ValueError):
             stores = [
-                (pmu, hardware.pebs_group(pmu, "mem-stores", hardware.FREQUENCY, sample_type))
+                (pmu, hardware.pebs_group(pmu, "mem-stores", store_rate, sample_type))
                 for pmu in dict(groups)
             ]
     sideband = [in_ring(DUMMY, sample_type, SIDEBAND)]

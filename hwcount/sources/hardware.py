@@ -10,7 +10,7 @@ from hwcount.errors import SourceUnavailable
 from hwcount.events.host import core_kinds
 from hwcount.kernel.event import DUMMY, Attr, Flag, Sample, open_event
 from hwcount.kernel.pmus import Pmu, all_pmus, core_pmus
-from hwcount.kernel.refusals import DENIALS, explain_refusal
+from hwcount.kernel.refusals import DENIALS, explain_refusal, kernel_setting
 from hwcount.sources.samplers import (
     SIDEBAND,
     USER_MODE,
@@ -27,6 +27,11 @@ _MEMORY = WHO_AND_WHEN | Sample.ADDR | Sample.DATA_SRC
 # SPE counts operations, not time. Few pass the latency filter, so take this many for each second.
 _SPE_OPERATIONS = 64_000_000
 _SPE_TIMER_FREQUENCY = 97
+
+
+def permitted(frequency: int) -> int:
+    """A default must give way: the kernel lowers its limit when sampling interrupts are slow."""
+    return min(frequency, kernel_setting("perf_event_max_sample_rate") or frequency)
 
 
 def refusal(group: Sequence[Attr], cpu: int) -> OSError | None:
@@ -126,7 +131,7 @@ def _spe(pmu: Pmu, frequency: int, min_latency: int) -> Sampler:
 
 
 def hardware_sampler(frequency: int | None, min_latency: int | None) -> Sampler:
-    frequency = checked_frequency(FREQUENCY if frequency is None else frequency)
+    frequency = checked_frequency(permitted(FREQUENCY) if frequency is None else frequency)
     min_latency = MIN_LATENCY if min_latency is None else min_latency
     pmus = {pmu.name: pmu for pmu in all_pmus()}
     with_pebs = [pmu for pmu in core_pmus() if {"mem-loads", "mem-stores"} <= pmu.aliases().keys()]
