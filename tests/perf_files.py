@@ -6,6 +6,7 @@ import numpy as np
 import zstandard
 
 from hwcount.kernel.event import Attr, Flag, Sample
+from hwcount.sources.precise import EXACT_IP
 from hwcount.sources.samplers import WHO_AND_WHEN
 
 L1_LOAD, HITM_LOAD, STORE, MISSED_STORE = 0x10268100142, 0x10668800842, 0x1E05080144, 0x1E05080184
@@ -38,7 +39,7 @@ def contention(count, address, stride, ip=0x401000, sources=(HITM_LOAD, MISSED_S
     thread = random.integers(threads, size=count)
     samples[["type", "misc", "size", "ip", "pid", "latency"]] = (
         9,
-        2,
+        2 | EXACT_IP,
         SAMPLE.itemsize,
         ip,
         PID,

@@ -220,6 +220,14 @@ def test_binaries_are_found_by_build_id(load, recorded_elsewhere, compiled, tmp_
     }
 
 
+def test_an_inexact_instruction_gives_no_width_and_no_write(load, recorded_elsewhere):
+    content, program = recorded_elsewhere
+    exact, late = (struct.pack("=IHH", 9, misc, made.SAMPLE.itemsize) for misc in (0x4002, 2))
+    samples = load(content.replace(exact, late), binaries=program.parent).samples
+    assert set(samples.function) == {"worker"}
+    assert (set(samples.op), samples["size"].isna().all()) == ({"read"}, True)
+
+
 @pytest.mark.parametrize("form", [made.pipe_form, made.file_form])
 def test_a_truncated_file_gives_what_is_whole(load, form):
     content = form(made.contention(2000, DATA, 8).tobytes())

@@ -13,6 +13,7 @@ from hwcount.sources.tables import Accesses
 
 _TAG = np.uint64(0xFF << 56)
 _KERNEL_HALF = np.uint64(1 << 55)
+EXACT_IP = 1 << 14  # in a sample's misc
 
 
 class PreciseRecovery:
@@ -38,8 +39,10 @@ class PreciseRecovery:
         decoded = np.zeros((len(self._modules.places), 2), np.uint16)
         for number in np.flatnonzero(np.bincount(places[rows])).tolist():
             decoded[number] = self._size_and_op(number)
-        sizes, ops = decoded[places[rows]].T
         sources, addresses = DataSources(samples["data_source"][rows]), samples["address"][rows]
+        # At a low precision the CPU names a later instruction, which says nothing of this access.
+        late = (sources.loads | sources.stores) & (samples["misc"][rows] & EXACT_IP == 0)
+        sizes, ops = decoded[places[rows]].T * ~late
         ops = (ops | sources.loads * READ | sources.stores * WRITE).astype(np.uint8)
         addresses = np.where(addresses & _KERNEL_HALF, addresses, addresses & ~_TAG)
         accesses = Accesses(

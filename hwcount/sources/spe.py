@@ -11,6 +11,7 @@ import numpy as np
 from hwcount.columns import Column, History
 from hwcount.kernel.records import SAMPLE, SPE_RECORD, Records, RecordType, decode_spe
 from hwcount.sources.data_sources import encode
+from hwcount.sources.precise import EXACT_IP
 
 _AUXTRACE = struct.Struct("=8xQ20xii4x")
 _KERNEL, _USER = 1, 2
@@ -101,6 +102,6 @@ class SpeTrace:
         for name in ("ip", "address", "latency"):
             samples[name] = found[name]
         samples["data_source"], samples["period"] = data_sources(found, self.cpu), 1
-        samples["misc"] = np.where(found["ip"] >> np.uint64(63), _KERNEL, _USER)
+        samples["misc"] = np.where(found["ip"] >> np.uint64(63), _KERNEL, _USER) | EXACT_IP
         known: Column = samples[tids >= 0]
         return known
