@@ -78,3 +78,21 @@ def test_threads_come_from_switches_and_times_from_ticks(tmp_path, cpu, peers):
         ("0x7000", made.PID, 101),
         ("0x7008", made.PID, 102),
     }
+
+
+@pytest.mark.parametrize("sign", ["departure", "timer"])
+def test_threads_that_were_already_running(tmp_path, sign):
+    records = made.record(70, struct.pack("=IIQQ", 4, 0, 8, 1))
+    for n in (0, 1):
+        trace = b"".join(operation(999 * t + n, 0x7000 + 8 * n, t % 2, 9) for t in range(1, 501))
+        records += made.record(71, struct.pack("=QQQiiii", len(trace), 0, 0, n, -1, n, 0)) + trace
+        if sign == "departure":
+            records += made.record(14, struct.pack("=IIQQ", made.PID, 101 + n, 10**6, n), 1 << 13)
+    if sign == "timer":
+        records += made.contention(20, 0, 0).tobytes()
+    (tmp_path / "spe.data").write_bytes(made.pipe_form(records, machine="aarch64"))
+    samples = hwcount.load(tmp_path / "spe.data").samples
+    assert samples.value_counts(["address", "tid"]).to_dict() == {
+        (0x7000, 101): 500,
+        (0x7008, 102): 500,
+    }

@@ -15,6 +15,7 @@ from hwcount.sources.precise import EXACT_IP
 
 _AUXTRACE = struct.Struct("=8xQ20xii4x")
 _KERNEL, _USER = 1, 2
+_SIGHTING = ("cpu", "time", "tid")
 _L1_ACCESS, _L1_REFILL, _LAST_ACCESS, _LAST_MISS, _OTHER_CHIP = (1 << n for n in (2, 3, 8, 9, 10))
 # The meaning of a data source is each core's own. These hold for Neoverse N1, V1, N2 and V2.
 _NEOVERSE = re.compile(r"arm-(41-D(0C|40|49|4F)|6D-D49)")
@@ -70,6 +71,21 @@ def data_sources(records: Column, cpu: str) -> Column:
     return words
 
 
+def _threads_on(cpus: Column, times: Column, switches: Column, timer: Column) -> Column:
+    """Who ran on each CPU at each time, or -1. A thread that was running when sampling began has
+    no record of its arrival, but is the first to leave, or to be caught by the timer."""
+    seen = {name: np.append(switches[name], timer[name]).astype(np.int64) for name in _SIGHTING}
+    arrived = np.append(switches["running"] != 0, np.zeros(len(timer), bool))
+    tids = np.append(seen["tid"], -1)
+    history = History(seen["cpu"], seen["time"])
+    known_cpus, starts = np.unique(history.keys, return_index=True)
+    first = np.append(history.order[starts], -1)[np.searchsorted(known_cpus, cpus)]
+    earliest = np.where(np.isin(cpus, known_cpus) & ~np.append(arrived, True)[first], first, -1)
+    latest = History(seen["cpu"][arrived], seen["time"][arrived]).latest(cpus, times)
+    rows = np.where(latest >= 0, np.append(np.flatnonzero(arrived), -1)[latest], earliest)
+    return np.where(cpus >= 0, tids[rows], -1)
+
+
 @dataclass(frozen=True)
 class SpeTrace:
     clock: SpeClock
@@ -88,9 +104,8 @@ class SpeTrace:
         tids, cpus = np.repeat(owners, list(map(len, parts)), axis=0).T
         times = self.clock.times(found["ticks"])
         # Only a privileged user gets the thread in each record, so go by who was on that CPU.
-        arrivals = switches[switches["running"] != 0]
-        latest = History(arrivals["cpu"], arrivals["time"]).latest(cpus, times)
-        tids = np.where(latest >= 0, np.append(arrivals["tid"], 0)[latest], tids)
+        running = _threads_on(cpus, times, switches, records.samples)
+        tids = np.where(running >= 0, running, tids)
         tids = np.where(found["context"] > 0, found["context"], tids)
         distinct, which = np.unique(tids, return_inverse=True)
 
