@@ -20,7 +20,7 @@ from hwcount.decoding import host_architecture
 from hwcount.decoding.instruction import UPDATE
 from hwcount.decoding.paths import Function
 from hwcount.decoding.recipes import access_at
-from hwcount.kernel.event import Sample
+from hwcount.kernel.event import Flag, Sample
 from hwcount.sampling.samples import SampleTables
 from hwcount.sources.data_sources import LEVELS, DataSources
 from hwcount.sources.perf_data.structure import read_structure
@@ -236,6 +236,15 @@ def test_a_truncated_file_gives_what_is_whole(load, form):
     assert any("truncated" in note for note in profile.notes)
     with pytest.raises(hwcount.RecordingError, match="truncated"):
         load(content[:40])
+
+
+@pytest.mark.parametrize(("load_source", "hitm"), [(0x629800842, 1000), (0x629080842, None)])
+def test_a_truncated_ibs_file_is_not_taken_for_pebs(load, load_source, hitm):
+    attr = replace(made.ATTR, type=11, config=0, flags=Flag.SAMPLE_ID_ALL)
+    records = made.contention(1000, DATA, 8, sources=(load_source,)).tobytes()
+    content = made.file_form(records, attr)
+    document = load(content[: content.index(records) + len(records)]).to_dict()
+    assert (document["source"], document["memory"]["hitm_local"]) == ("ibs", hitm)
 
 
 def test_decompression_has_a_limit(load):

@@ -12,7 +12,7 @@ _BY_FLAG = {"L1": _L1, "LFB": 0x10, "L2": 0x20, "L3": 0x40, "RAM": 0x80 | _REMOT
 _BY_FLAG |= {"cache": _REMOTE_CACHE, "IO": 0x1000, "uncached": 0x2000}
 _BY_NUMBER = {1: "L1", 2: "L2", 3: "L3", 4: "L4", 5: "L2", 6: "cache", 8: "uncached", 9: "CXL"}
 _BY_NUMBER |= {10: "IO", 11: "cache", 12: "LFB", 13: "RAM", 14: "PMEM"}
-_SNOOP_HITM, _SNOOP_PEER = 0x10, 2
+_SNOOP_KNOWN, _SNOOP_HITM, _SNOOP_PEER = 0x1E, 0x10, 2
 
 
 def encode(
@@ -60,6 +60,11 @@ class DataSources:
     def stores_missing_l1(self) -> Column:
         missed: Column = self.stores & (self._has(5, _MISS) | (self.levels > LEVELS.index("L1")))
         return missed
+
+    @property
+    def snooped(self) -> Column:
+        """Whether the CPU said anything of other caches."""
+        return self._has(19, _SNOOP_KNOWN)
 
     def _how_far(self, found: Column) -> Column:
         """perf c2c counts some of AMD's twice, and calls another CCX of the same node remote."""

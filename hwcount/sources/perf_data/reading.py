@@ -7,13 +7,14 @@ from pathlib import Path
 
 from hwcount.errors import RecordingError, UsageError
 from hwcount.events.cores import core_for
-from hwcount.kernel.event import TYPE_SOFTWARE, Flag, Sample
+from hwcount.kernel.event import TYPE_SOFTWARE, Attr, Flag, Sample
 from hwcount.kernel.records import RecordType
 from hwcount.kernel.topology import USUAL_LINE_SIZE
 from hwcount.progress import Progress
 from hwcount.sources.assembly import Stream, assemble
 from hwcount.sources.binary_search import RecordedBinaries
 from hwcount.sources.capture import Capture
+from hwcount.sources.data_sources import DataSources
 from hwcount.sources.hardware import ibs_knows
 from hwcount.sources.perf_data.features import Features
 from hwcount.sources.perf_data.structure import MAGIC, Damage, PerfFile, read_structure
@@ -43,12 +44,20 @@ def _spe_trace(file: PerfFile, features: Features) -> SpeTrace | None:
     return SpeTrace(clock, features.identity)
 
 
+def _is_precise(attr: Attr) -> bool:
+    return bool(attr.flags & 3 * Flag.PRECISE) and attr.type != TYPE_SOFTWARE
+
+
 def _source(file: PerfFile, features: Features, spe: bool) -> tuple[str, tuple[str, ...]]:
     names = {features.pmus.get(attr.type) for attr in file.attrs}
     if spe:
         return "spe", ("latency", "peer")[: 1 + knows_peers(features.identity)]
     if "ibs_op" in names or features.identity.startswith("AuthenticAMD"):
         source, knows = "ibs", ibs_knows(core_for(features.identity, "cpu").name)
+    elif not features.pmus and not any(map(_is_precise, file.attrs)):
+        # A truncated file has lost the description of its machine, but PEBS is always precise.
+        snooped = any(DataSources(c.samples["data_source"]).snooped.any() for c in file.chunks)
+        source, knows = "ibs", ("latency", "hitm")[: 1 + snooped]
     else:
         source, knows = "pebs", ("latency", "hitm")
     fields = {"latency": Sample.WEIGHT | Sample.WEIGHT_STRUCT, "hitm": Sample.DATA_SRC}
@@ -78,11 +87,7 @@ def _capture(file: PerfFile, path: Path, binaries: Path | None, progress: Progre
         start=None,
         live=False,
         spe=spe,
-        precise_events=[
-            number
-            for number, attr in enumerate(file.attrs)
-            if attr.flags & 3 * Flag.PRECISE and attr.type != TYPE_SOFTWARE
-        ],
+        precise_events=[number for number, attr in enumerate(file.attrs) if _is_precise(attr)],
     )
     capture = assemble(run.sampled(0, knows), stream, progress)
     if not len(capture.accesses):
