@@ -101,6 +101,12 @@ def test_precise_samples_are_split_into_sharing_and_the_rest():
     assert rows.other.sum() > 500
 
 
+def test_loads_alone_are_not_split(load):
+    loads = made.contention(2000, DATA, 8, sources=(made.L1_LOAD,))
+    rows = SampleTables(load(made.file_form(loads.tobytes()))._recording, True, False).by("thread")
+    assert rows[["false", "true", "other"]].isna().all(axis=None)
+
+
 @pytest.mark.parametrize("name", ORDINARY)
 def test_a_file_without_addresses_says_how_to_get_them(name):
     path = shared_data(f"perf-data/ordinary/{name}.data")

@@ -22,19 +22,21 @@ _KEYS = {
 
 class SampleTables:
     def __init__(self, recording: Recording, precise: bool, with_stores: bool) -> None:
-        self._recording, self._with_stores = recording, with_stores
-        self._judged = precise and len(recording.accesses) > 0
+        self._recording = recording
+        assert recording.details is not None
+        self._details, stores = recording.details, DataSources(recording.details.data_source).stores
+        self._witnesses = stores & with_stores
+        # Loads alone do not show who writes, and would all pass for unshared.
+        self._judged = precise and len(recording.accesses) > 0 and (with_stores or stores.any())
 
     @cached_property
     def samples(self) -> pd.DataFrame:
-        recording, details = self._recording, self._recording.details
-        assert details is not None
+        recording = self._recording
         classes = classify(recording, recording.catalogue.run.line_size, silent)
-        frame = sample_frame(recording, classes).assign(period=details.period)
+        frame = sample_frame(recording, classes).assign(period=self._details.period)
         if not self._judged:
             frame["kind"] = None
-        witnesses = DataSources(details.data_source).stores & self._with_stores
-        return frame[~witnesses].reset_index(drop=True)
+        return frame[~self._witnesses].reset_index(drop=True)
 
     def by(self, key: str) -> pd.DataFrame:
         if key not in _KEYS:

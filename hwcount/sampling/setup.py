@@ -13,7 +13,7 @@ from hwcount.sources import hardware
 from hwcount.sources.samplers import SIDEBAND, Sampler, checked_frequency, in_ring
 
 FREQUENCY = 997
-_LOAD_MISSES = ("L1_DCM", "L1_LDM")
+_LOAD_MISSES = ("L1_DCM", "L1_LDM", "HITM", "HITM_LOCAL", "HITM_REMOTE")
 
 
 @dataclass(frozen=True)
