@@ -1,9 +1,11 @@
 """hwcount.sample, with page faults."""
 
 import ctypes
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from support import PROGRAMS, marked_lines
 
@@ -78,3 +80,23 @@ def test_a_preset_may_sample_another_event(fake_machine):
 def test_bad_rates(options):
     with pytest.raises(hwcount.UsageError):
         hwcount.sample("PAGE_FAULTS", **options)
+
+
+def test_a_clock_refuses_a_period_that_the_kernel_would_lengthen():
+    with pytest.raises(hwcount.UsageError, match="10,000 ns"):
+        hwcount.sample("TASK_CLOCK", period=1000)
+
+
+def test_no_samples_with_a_numpy_period():
+    with hwcount.sample("PAGE_FAULTS", period=np.int64(10**9)) as sampling:
+        pass
+    assert repr(sampling).splitlines()[0].endswith(": 0, precision 0, 0 lost")
+    assert "DataFrame" not in repr(sampling)
+
+
+def test_notes_say_why_names_are_missing(library, tmp_path):
+    copy = ctypes.PyDLL(shutil.copy(library._name, tmp_path / "gone.so"))
+    with hwcount.sample("PAGE_FAULTS", period=10) as sampling:
+        copy.touch(1000)
+        (tmp_path / "gone.so").unlink()
+    assert any("gone.so" in note and note in repr(sampling) for note in sampling.notes)

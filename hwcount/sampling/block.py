@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import cached_property
+from numbers import Integral
 from typing import TYPE_CHECKING, Self
 
 from hwcount.errors import UsageError
@@ -82,6 +83,12 @@ class Sampling:
         return self._ended().catalogue.run.throttled
 
     @property
+    def notes(self) -> list[str]:
+        """Why samples, or their names, may be missing."""
+        throttling = "The kernel throttled sampling, so `events` is too low. Sample less often."
+        return [throttling] * bool(self.throttled) + self._ended().catalogue.run.notes
+
+    @property
     def samples(self) -> "pd.DataFrame":
         return self._tables.samples
 
@@ -103,7 +110,9 @@ class Sampling:
         facts = f"{len(self.samples):,}, precision {self.precision}, {self.lost:,} lost"
         table = self.by("function").dropna(axis="columns", how="all").head(_ROWS_SHOWN)
         caveat = [f"Caveat: {self.caveat}"] if self.caveat else []
-        return "\n".join([f"{title}: {facts}", *caveat, table.to_string(index=False)])
+        rows = [table.to_string(index=False)] if len(table) else []
+        notes = [f"Note: {note}" for note in self.notes]
+        return "\n".join([f"{title}: {facts}", *caveat, *rows, *notes])
 
 
 def sample(
@@ -122,4 +131,5 @@ def sample(
     """
     if callback is not None and not callable(callback):
         raise UsageError(f"the callback must be a function, not {callback!r}")
+    period, frequency = (int(n) if isinstance(n, Integral) else n for n in (period, frequency))
     return Sampling(set_up(event, period, frequency, kernel, prompt=bool(callback)), callback)

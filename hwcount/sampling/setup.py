@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from hwcount.counting.plans import explain_absences, is_accounted, tried
 from hwcount.errors import EventUnavailable, UsageError
 from hwcount.events.names import Event, Native, resolve
-from hwcount.kernel.event import DUMMY, Attr, Flag, Sample
+from hwcount.kernel.event import DUMMY, TYPE_SOFTWARE, Attr, Flag, Sample
 from hwcount.kernel.pmus import Pmu
 from hwcount.kernel.refusals import explain_refusal
 from hwcount.sources import hardware
 from hwcount.sources.samplers import SIDEBAND, Sampler, checked_frequency, in_ring
 
 FREQUENCY = 997
+_CLOCKS, _SHORTEST_CLOCK_PERIOD = (0, 1), 10_000  # cpu-clock and task-clock; nanoseconds
 _LOAD_MISSES = ("L1_DCM", "L1_LDM", "HITM", "HITM_LOCAL", "HITM_REMOTE")
 
 
@@ -63,6 +64,11 @@ def set_up(
     sample_type = hardware.memory_sample_type() | Sample.PERIOD * (not period)
     groups: list[tuple[Pmu, list[Attr]]] = []
     for native in (native for part in event.parts for _, native in part):
+        is_clock = native.attr.type == TYPE_SOFTWARE and native.attr.config in _CLOCKS
+        if is_clock and period and period < _SHORTEST_CLOCK_PERIOD:  # the kernel would not say
+            raise UsageError(
+                f"the period of {event.name} must be at least {_SHORTEST_CLOCK_PERIOD:,} ns"
+            )
         attr = in_ring(native.attr, sample_type, Flag.FREQUENCY * (not period))
         groups.append(
             (native.pmu, _most_precise(native, replace(attr, period=rate, wakeup=prompt)))
