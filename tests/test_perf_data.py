@@ -23,6 +23,7 @@ from hwcount.decoding.recipes import access_at
 from hwcount.kernel.event import Flag, Sample
 from hwcount.sampling.samples import SampleTables
 from hwcount.sources.data_sources import LEVELS, DataSources
+from hwcount.sources.perf_data.features import Features
 from hwcount.sources.perf_data.structure import read_structure
 
 MEMORY = [
@@ -256,6 +257,11 @@ def test_a_truncated_ibs_file_is_not_taken_for_pebs(load, load_source, hitm):
 def test_decompression_has_a_limit(load):
     with pytest.raises(hwcount.RecordingError, match="more than the limit"):
         load(made.pipe_form(made.compressed(bytes(200 << 20))))
+
+
+def test_nodes_that_list_too_many_cpus_say_nothing():
+    node = struct.pack("=IQQI8s", 0, 0, 0, 8, b"0-65535")
+    assert Features({14: memoryview(struct.pack("=I", 1000) + node * 1000)}).nodes == []
 
 
 def test_huge_counts_allocate_nothing(load):

@@ -71,9 +71,13 @@ class Features:
 
     def _read_nodes(self) -> None:
         nodes: dict[int, int] = {}
+        room = MOST_CPUS  # for all nodes together, or a small file could list them for hours
         for cursor in self._entries(_NUMA):
             node, _total, _free = cursor.number(), cursor.number("Q"), cursor.number("Q")
-            nodes |= dict.fromkeys(parse_cpu_list(cursor.text(), MOST_CPUS), node)
+            cpus = parse_cpu_list(cursor.text(), MOST_CPUS)
+            if (room := room - len(cpus)) < 0:
+                return
+            nodes |= dict.fromkeys(cpus, node)
         self.nodes = [nodes.get(cpu) for cpu in range(max(nodes) + 1)]
 
     def _read_cpus(self) -> None:
