@@ -108,6 +108,13 @@ def test_loads_alone_are_not_split(load):
     assert rows[["false", "true", "other"]].isna().all(axis=None)
 
 
+def test_loads_without_addresses_are_not_split(load):
+    samples = made.contention(2000, DATA, 8)
+    samples["address"][samples["source"] == made.HITM_LOAD] = 0
+    rows = SampleTables(load(made.file_form(samples.tobytes()))._recording, True, True).by("thread")
+    assert rows.other.isna().all()
+
+
 @pytest.mark.parametrize("name", ORDINARY)
 def test_a_file_without_addresses_says_how_to_get_them(name):
     path = shared_data(f"perf-data/ordinary/{name}.data")

@@ -26,8 +26,9 @@ class SampleTables:
         assert recording.details is not None
         self._details, stores = recording.details, DataSources(recording.details.data_source).stores
         self._witnesses = stores & with_stores
+        addressed = not self._witnesses[recording.accesses.sample].all()
         # Loads alone do not show who writes, and would all pass for unshared.
-        self._judged = precise and len(recording.accesses) > 0 and (with_stores or stores.any())
+        self._judged = precise and addressed and (with_stores or stores.any())
 
     @cached_property
     def samples(self) -> pd.DataFrame:
