@@ -177,6 +177,13 @@ def test_verdicts(load, stride, sources, verdict):
     assert load(made.file_form(samples.tobytes())).verdict == verdict
 
 
+def test_e_core_stores_that_the_kernel_calls_loads(load):
+    samples = made.contention(2000, DATA, 8, sources=(made.L1_LOAD,))
+    document = load(made.file_form(samples.tobytes(), replace(made.ATTR, config=0x6D0))).to_dict()
+    assert (document["memory"]["loads"], document["memory"]["stores"]) == (0, 2000)
+    assert document["verdict"] == "false_sharing"
+
+
 def test_zen3_is_judged_without_hitm(load):
     samples = made.contention(2000, DATA, 8, sources=(made.L1_LOAD, made.STORE))
     document = load(made.pipe_form(samples.tobytes(), cpu="AuthenticAMD,25,1,1")).to_dict()

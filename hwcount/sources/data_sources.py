@@ -23,6 +23,11 @@ def encode(
     return (_OP_STORE if op else _OP_LOAD) | flags << 5 | remote << 37 | peer * _SNOOP_PEER << 38
 
 
+def as_stores(words: Column) -> Column:
+    stores: Column = words & ~np.uint64(_OP_LOAD) | np.uint64(_OP_STORE)
+    return stores
+
+
 class DataSources:
     """A column of them. A producer may fill in the old level flags, the newer number, or both."""
 

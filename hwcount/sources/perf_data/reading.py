@@ -5,6 +5,8 @@ import os
 import struct
 from pathlib import Path
 
+import numpy as np
+
 from hwcount.errors import RecordingError, UsageError
 from hwcount.events.cores import core_for
 from hwcount.kernel.event import TYPE_SOFTWARE, Attr, Flag, Sample
@@ -14,7 +16,7 @@ from hwcount.progress import Progress
 from hwcount.sources.assembly import Stream, assemble
 from hwcount.sources.binary_search import RecordedBinaries
 from hwcount.sources.capture import Capture
-from hwcount.sources.data_sources import DataSources
+from hwcount.sources.data_sources import DataSources, as_stores
 from hwcount.sources.hardware import ibs_knows
 from hwcount.sources.perf_data.features import Features
 from hwcount.sources.perf_data.structure import MAGIC, Damage, PerfFile, read_structure
@@ -24,6 +26,7 @@ from hwcount.sources.tables import Run
 
 _AUXTRACE_SPE = (4).to_bytes(4, "little")
 _TIME_CONV = struct.Struct("=8xQQq")
+_E_CORE_STORES = 0x6D0
 _HOW_TO_RECORD = (
     "Record them with `perf c2c record -- COMMAND`, or use `hwcount sharing -- COMMAND`"
 )
@@ -64,10 +67,20 @@ def _source(file: PerfFile, features: Features, spe: bool) -> tuple[str, tuple[s
     return source, tuple(k for k in knows if any(a.sample_type & fields[k] for a in file.attrs))
 
 
+def _mark_e_core_stores(file: PerfFile) -> None:
+    """Most kernels call these samples loads."""
+    events = [n for n, attr in enumerate(file.attrs) if attr.config == _E_CORE_STORES]
+    for samples in (chunk.samples for chunk in file.chunks):
+        rows = np.isin(samples["event"], events)
+        samples["data_source"][rows] = as_stores(samples["data_source"][rows])
+
+
 def _capture(file: PerfFile, path: Path, binaries: Path | None, progress: Progress) -> Capture:
     features = file.features()
     spe = _spe_trace(file, features)
     source, knows = _source(file, features, spe is not None)
+    if source == "pebs":
+        _mark_e_core_stores(file)
     notes = ["Heap blocks have no allocation site in a perf.data file."]
     if file.truncated:
         notes.insert(0, f"{path.name} is truncated or damaged; this is the part that is whole.")
