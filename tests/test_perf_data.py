@@ -20,9 +20,10 @@ from hwcount.decoding import host_architecture
 from hwcount.decoding.instruction import UPDATE
 from hwcount.decoding.paths import Function
 from hwcount.decoding.recipes import access_at
-from hwcount.kernel.event import Sample
+from hwcount.kernel.event import Flag, Sample
 from hwcount.sampling.samples import SampleTables
 from hwcount.sources.data_sources import LEVELS, DataSources
+from hwcount.sources.perf_data.features import Features
 from hwcount.sources.perf_data.structure import read_structure
 
 MEMORY = [
@@ -101,6 +102,19 @@ def test_precise_samples_are_split_into_sharing_and_the_rest():
     assert rows.other.sum() > 500
 
 
+def test_loads_alone_are_not_split(load):
+    loads = made.contention(2000, DATA, 8, sources=(made.L1_LOAD,))
+    rows = SampleTables(load(made.file_form(loads.tobytes()))._recording, True, False).by("thread")
+    assert rows[["false", "true", "other"]].isna().all(axis=None)
+
+
+def test_loads_without_addresses_are_not_split(load):
+    samples = made.contention(2000, DATA, 8)
+    samples["address"][samples["source"] == made.HITM_LOAD] = 0
+    rows = SampleTables(load(made.file_form(samples.tobytes()))._recording, True, True).by("thread")
+    assert rows.other.isna().all()
+
+
 @pytest.mark.parametrize("name", ORDINARY)
 def test_a_file_without_addresses_says_how_to_get_them(name):
     path = shared_data(f"perf-data/ordinary/{name}.data")
@@ -163,6 +177,13 @@ def test_verdicts(load, stride, sources, verdict):
     assert load(made.file_form(samples.tobytes())).verdict == verdict
 
 
+def test_e_core_stores_that_the_kernel_calls_loads(load):
+    samples = made.contention(2000, DATA, 8, sources=(made.L1_LOAD,))
+    document = load(made.file_form(samples.tobytes(), replace(made.ATTR, config=0x6D0))).to_dict()
+    assert (document["memory"]["loads"], document["memory"]["stores"]) == (0, 2000)
+    assert document["verdict"] == "false_sharing"
+
+
 def test_zen3_is_judged_without_hitm(load):
     samples = made.contention(2000, DATA, 8, sources=(made.L1_LOAD, made.STORE))
     document = load(made.pipe_form(samples.tobytes(), cpu="AuthenticAMD,25,1,1")).to_dict()
@@ -220,6 +241,14 @@ def test_binaries_are_found_by_build_id(load, recorded_elsewhere, compiled, tmp_
     }
 
 
+def test_an_inexact_instruction_gives_no_width_and_no_write(load, recorded_elsewhere):
+    content, program = recorded_elsewhere
+    exact, late = (struct.pack("=IHH", 9, misc, made.SAMPLE.itemsize) for misc in (0x4002, 2))
+    samples = load(content.replace(exact, late), binaries=program.parent).samples
+    assert set(samples.function) == {"worker"}
+    assert (set(samples.op), samples["size"].isna().all()) == ({"read"}, True)
+
+
 @pytest.mark.parametrize("form", [made.pipe_form, made.file_form])
 def test_a_truncated_file_gives_what_is_whole(load, form):
     content = form(made.contention(2000, DATA, 8).tobytes())
@@ -230,9 +259,23 @@ def test_a_truncated_file_gives_what_is_whole(load, form):
         load(content[:40])
 
 
+@pytest.mark.parametrize(("load_source", "hitm"), [(0x629800842, 1000), (0x629080842, None)])
+def test_a_truncated_ibs_file_is_not_taken_for_pebs(load, load_source, hitm):
+    attr = replace(made.ATTR, type=11, config=0, flags=Flag.SAMPLE_ID_ALL)
+    records = made.contention(1000, DATA, 8, sources=(load_source,)).tobytes()
+    content = made.file_form(records, attr)
+    document = load(content[: content.index(records) + len(records)]).to_dict()
+    assert (document["source"], document["memory"]["hitm_local"]) == ("ibs", hitm)
+
+
 def test_decompression_has_a_limit(load):
     with pytest.raises(hwcount.RecordingError, match="more than the limit"):
         load(made.pipe_form(made.compressed(bytes(200 << 20))))
+
+
+def test_nodes_that_list_too_many_cpus_say_nothing():
+    node = struct.pack("=IQQI8s", 0, 0, 0, 8, b"0-65535")
+    assert Features({14: memoryview(struct.pack("=I", 1000) + node * 1000)}).nodes == []
 
 
 def test_huge_counts_allocate_nothing(load):

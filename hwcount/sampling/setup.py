@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 from hwcount.counting.plans import explain_absences, is_accounted, tried
 from hwcount.errors import EventUnavailable, UsageError
 from hwcount.events.names import Event, Native, resolve
-from hwcount.kernel.event import DUMMY, Attr, Flag, Sample
+from hwcount.kernel.event import DUMMY, TYPE_SOFTWARE, Attr, Flag, Sample
 from hwcount.kernel.pmus import Pmu
 from hwcount.kernel.refusals import explain_refusal
 from hwcount.sources import hardware
 from hwcount.sources.samplers import SIDEBAND, Sampler, checked_frequency, in_ring
 
 FREQUENCY = 997
-_LOAD_MISSES = ("L1_DCM", "L1_LDM")
+_CLOCKS, _SHORTEST_CLOCK_PERIOD = (0, 1), 10_000  # cpu-clock and task-clock; nanoseconds
+_LOAD_MISSES = ("L1_DCM", "L1_LDM", "HITM", "HITM_LOCAL", "HITM_REMOTE")
 
 
 @dataclass(frozen=True)
@@ -56,11 +57,18 @@ def set_up(
     ):
         raise UsageError("give either a period, a positive whole number of events, or a frequency")
     event = _event(name, kernel)
-    rate = period or checked_frequency(FREQUENCY if frequency is None else frequency)
+    rate = period or checked_frequency(
+        hardware.permitted(FREQUENCY) if frequency is None else frequency
+    )
     # With a fixed period, asking for it in the sample would make a software event ignore it.
     sample_type = hardware.memory_sample_type() | Sample.PERIOD * (not period)
     groups: list[tuple[Pmu, list[Attr]]] = []
     for native in (native for part in event.parts for _, native in part):
+        is_clock = native.attr.type == TYPE_SOFTWARE and native.attr.config in _CLOCKS
+        if is_clock and period and period < _SHORTEST_CLOCK_PERIOD:  # the kernel would not say
+            raise UsageError(
+                f"the period of {event.name} must be at least {_SHORTEST_CLOCK_PERIOD:,} ns"
+            )
         attr = in_ring(native.attr, sample_type, Flag.FREQUENCY * (not period))
         groups.append(
             (native.pmu, _most_precise(native, replace(attr, period=rate, wakeup=prompt)))
@@ -68,9 +76,10 @@ def set_up(
     precision = min(group[0].flags // Flag.PRECISE % 4 for _, group in groups)
     stores = []
     if precision and event.name in _LOAD_MISSES:
+        store_rate = hardware.permitted(hardware.FREQUENCY)
         with suppress(OSError, ValueError):
             stores = [
-                (pmu, hardware.pebs_group(pmu, "mem-stores", hardware.FREQUENCY, sample_type))
+                (pmu, hardware.pebs_group(pmu, "mem-stores", store_rate, sample_type))
                 for pmu in dict(groups)
             ]
     sideband = [in_ring(DUMMY, sample_type, SIDEBAND)]
