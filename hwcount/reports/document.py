@@ -21,4 +21,6 @@ def _with_hex(value: Any, is_address: bool = False) -> Any:
 
 def to_document(summary: Summary, bands: list[Band]) -> dict[str, Any]:
     document = _with_hex(msgspec.to_builtins(summary))
-    return {"schema": SCHEMA, **document, "timeline": msgspec.to_builtins(bands)}
+    exact = summary.misses is not None
+    timeline = {"timeline": msgspec.to_builtins(bands), "timeline_is_lower_bound": not exact}
+    return {"schema": SCHEMA, **document, **timeline}
