@@ -31,6 +31,7 @@ setup(
     ext_modules=[
         library("heap", HEAP, "-fno-builtin"),
         library("heap_cxx", HEAP + files("heap/operator_new.c"), "-fno-builtin", "-DWRAPS_NEW"),
+        library("regions", files("regions/*.c", "native/counters.c", "native/event.c")),
         library("signal", files("signal/*.c")),
         library("exact", MODEL + files("compiled/*.c"), "-fno-omit-frame-pointer", needs="atomic"),
         library("plugin", MODEL + files("emulated/*.c"), "-DSITE_SHIFT=1"),

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hwcount.analysis.exact import sharing_sites
+from hwcount.analysis.regions import samples_during
 from hwcount.analysis.views import View
 from hwcount.columns import Column
 from hwcount.errors import UsageError
@@ -144,3 +145,13 @@ def by_time(view: View, wanted: Any) -> View:
     times = view.recording.samples.time / 1e9
     until = f"{end:g} s" if end < np.inf else "the end"
     return _narrowed(view, (times >= start) & (times < end), f"{start:g} s to {until}")
+
+
+def by_region(view: View, wanted: Any) -> View:
+    recording = view.recording
+    if not recording.visits:
+        raise UsageError("this run has no regions; mark them with hwcount_begin and hwcount_end")
+    names = _matching("region", wanted, [{name} for name in recording.catalogue.run.regions])
+    visits = recording.visits.take(np.isin(recording.visits.region, np.flatnonzero(names)))
+    words = f"region {', '.join(_several(wanted))}"
+    return _narrowed(view, samples_during(recording, visits), words)

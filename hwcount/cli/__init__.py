@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import hwcount
-from hwcount.cli import cc, demo, doctor, events, report, sharing, stat
+from hwcount.cli import cc, demo, doctor, events, flags, report, sharing, stat
 from hwcount.cli.statuses import BAD_INPUT, status_of
 
 _VERBS = {
@@ -17,6 +17,7 @@ _VERBS = {
     "report": report,
     "cc": cc,
     "stat": stat,
+    "flags": flags,
     "events": events,
     "doctor": doctor,
 }

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _CHECKS = ("false", "true", "inconclusive")
 _OPTIONS = ("min_share", "line_size", "no_source_text", "slot", "few_threads", "dominant_share")
-_FILTERS = ("function", "thread", "object", "address", "cache_line", "time")
+_FILTERS = ("function", "thread", "object", "address", "cache_line", "region", "time")
 _WIDTH_IN_FILES = 120
 
 
@@ -53,6 +53,7 @@ def _declare_views(parser: argparse.ArgumentParser) -> None:
     add("--object", action="append", metavar="O", help="only this variable, or FILE:LINE's blocks")
     add("--address", type=lambda text: text.split(","), metavar="A[,END]", help="only these bytes")
     add("--cache-line", metavar="A", help="only the cache line with this address")
+    add("--region", action="append", metavar="R", help="only this region that the program marked")
     add("--time", type=_time, metavar="FROM,TO", help="only these seconds of the run")
     add = parser.add_argument_group("the timeline, in the JSON and the page").add_argument
     add("--slot", type=float, metavar="SECONDS", help="a slot's length (default: 1/50 of the run)")

@@ -1,13 +1,14 @@
 """`hwcount.stat`: counting a command, or a running process, with all that it starts."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 
 from hwcount.counting.counts import Counts
 from hwcount.counting.meters import Accounts, ProcessMeter, with_accounts
 from hwcount.counting.plans import Missing, Plan, is_accounted, make_plan
+from hwcount.counting.region_rows import Visits, region_rows, thread_rows
 from hwcount.counting.tally import Readings, Row, Tally, add_readings, event_counts, make_row
 from hwcount.counting.tasks import TaskCounters
 from hwcount.errors import EventUnavailable
@@ -15,6 +16,7 @@ from hwcount.kernel import accounts
 from hwcount.kernel.event import Flag
 from hwcount.kernel.interrupts import Interrupts
 from hwcount.kernel.refusals import explain_refusal
+from hwcount.kernel.region_log import RegionLog
 from hwcount.kernel.targets import CommandLine, RunningProcess, check_target, find_program
 from hwcount.kernel.threads import more_descriptors, process_of, thread_name
 from hwcount.kernel.tracing import TracedCommand
@@ -60,8 +62,20 @@ class _Threads:
             self.ending(tid)
 
 
-def _count_command(plan: Plan, argv: list[str], per_thread: bool) -> Tally:
-    command, threads = TracedCommand(find_program(argv[0]), argv, os.environ), _Threads(plan)
+def _with_regions(tally: Tally, plan: Plan, log: RegionLog) -> Tally:
+    log.read()
+    visits = [Visits(*entry[1:7]) for entry in log.entries if entry.calls]
+    notes = [*tally.notes, *log.notes]
+    if log.failure:
+        notes.append(f"Some threads' regions are left out: {explain_refusal(log.failure)}")
+    regions, threads = region_rows(plan, visits), thread_rows(plan, visits)
+    return replace(tally, regions=regions, region_threads=threads, notes=notes)
+
+
+def _count_command(
+    plan: Plan, argv: list[str], per_thread: bool, environment: Mapping[str, str]
+) -> Tally:
+    command, threads = TracedCommand(find_program(argv[0]), argv, environment), _Threads(plan)
     with closing(threads), closing(command), more_descriptors(), Interrupts() as interrupts:
         threads.born(command.pid, Flag.ENABLE_ON_EXEC | (Flag.NONE if per_thread else Flag.INHERIT))
         if error := threads.failure:
@@ -110,7 +124,10 @@ def stat(
     it starts from now on."""
     names = [events] if isinstance(events, str) else list(events)
     if (words := check_target(command, pid, duration)) is not None:
-        return Counts(_count_command(make_plan(names, missing, kernel), words, per_thread))
+        plan, environment = make_plan(names, missing, kernel), dict(os.environ)
+        with closing(RegionLog(environment, plan.thread_groups())) as log:
+            tally = _count_command(plan, words, per_thread, environment)
+            return Counts(_with_regions(tally, plan, log))
     assert pid
     process = RunningProcess(pid, duration)
     return Counts(_count_process(make_plan(names, missing, kernel, pid), process))

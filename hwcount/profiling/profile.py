@@ -112,6 +112,7 @@ class Profile:
         object: str | Iterable[str] | None = None,
         address: int | str | tuple[int | str, int | str] | None = None,
         cache_line: int | str | None = None,
+        region: str | Iterable[str] | None = None,
         time: tuple[float | None, float | None] | None = None,
     ) -> "Profile":
         """The part of the run that meets all of these. Names may have * and ?. A pair is a start
@@ -123,6 +124,7 @@ class Profile:
             (filters.by_object, object),
             (filters.by_address, address),
             (filters.by_cache_line, cache_line),
+            (filters.by_region, region),
             (filters.by_time, time),
         ):
             view = view if wanted is None else narrow(view, wanted)

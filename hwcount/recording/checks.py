@@ -57,7 +57,7 @@ def _counts_hold(recording: Recording) -> bool:
 def find_fault(recording: Recording) -> str | None:
     names, samples, accesses = recording.catalogue, recording.samples, recording.accesses
     blocks, stints, run = recording.blocks, recording.stints, names.run
-    tables = (samples, accesses, blocks, stints)
+    tables = (samples, accesses, blocks, stints, *filter(None, [recording.visits]))
     if any(len(c) != len(table) for table in tables for c in table.columns().values()):
         return "columns"
     threads, code, chains = len(names.threads), len(names.code), len(names.call_chains)

@@ -11,7 +11,7 @@ from hwcount.container import read_json, write_json, writing
 from hwcount.errors import RecordingError
 from hwcount.recording.checks import find_fault
 from hwcount.recording.model import Catalogue, Recording
-from hwcount.sources.tables import Accesses, Details, Exact, Samples, Sites, Stints, Tallies
+from hwcount.sources.tables import Accesses, Details, Exact, Samples, Sites, Stints, Tallies, Visits
 from hwcount.symbols.names import Blocks
 
 _CATALOGUE = "catalogue.json"
@@ -29,6 +29,7 @@ _COLUMNS = {
         **{"memory": "<i4", "position": "<u8", "allocation": "<i4"},
     },
     "stints": {"thread": "<i4", "start": "<i8", "end": "<i8"},
+    "visits": {"region": "<i4", "pid": "<i4", "tid": "<i4", "start": "<i8", "end": "<i8"},
     "details": {"latency": "<u4", "data_source": "<u8", "period": "<u8"},
     "tallies": {
         **{"misses": "<i8", "invalidations": "<i8", "true": "?", "other": "<i4"},
@@ -69,6 +70,7 @@ def read_recording(archive: ZipFile, path: Path) -> Recording:
         Exact(Tallies(**columns("tallies")), Sites(**columns("sites")))
         if "sites/code" in archive.namelist()
         else None,
+        Visits(**columns("visits")) if "visits/region" in archive.namelist() else None,
     )
     if fault := find_fault(recording):
         raise RecordingError(f"{path} is damaged: its {fault} do not fit together")

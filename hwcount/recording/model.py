@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from hwcount.columns import Column
-from hwcount.sources.tables import Accesses, Details, Exact, Run, Samples, Stints, Thread
+from hwcount.sources.tables import Accesses, Details, Exact, Run, Samples, Stints, Thread, Visits
 from hwcount.symbols.layouts import Layout, Step
 from hwcount.symbols.names import Blocks, Code, DataObject, Disassembled, Frame, SourceFile
 from hwcount.symbols.routes import Route, spelled
@@ -53,6 +53,7 @@ class Recording:
     stints: Stints
     details: Details | None = None  # as the samples
     exact: Exact | None = None
+    visits: Visits | None = None
 
     def _offset(self, access: int) -> int:
         start = self.blocks.address[self.access_blocks[access]]

@@ -67,4 +67,5 @@ def record(
         replace(stints, start=stints.start - start, end=stints.end - start),
         None if capture.details is None else capture.details.take(by_time),
         capture.exact and capture.exact._replace(tallies=capture.exact.tallies.take(by_time)),
+        capture.visits,
     )

@@ -7,7 +7,7 @@ from hwcount.sources.glimpses import Glimpses
 from hwcount.sources.modules import Modules
 from hwcount.sources.processes import Space
 from hwcount.sources.sightings import Sightings
-from hwcount.sources.tables import Accesses, Details, Exact, Run, Samples, Stints, Thread
+from hwcount.sources.tables import Accesses, Details, Exact, Run, Samples, Stints, Thread, Visits
 
 
 @dataclass(frozen=True)
@@ -28,3 +28,4 @@ class Capture:
     details: Details | None = None
     exact: Exact | None = None
     glimpses: Glimpses | None = None
+    visits: Visits | None = None

@@ -27,6 +27,7 @@ class Run:
     # Of the exact source: its cache's size and ways, and the bounds of its slots of time.
     cache: tuple[int, ...] | None = None
     slots: Sequence[int] = ()
+    regions: Sequence[str] = ()  # that the program marked
 
     def sampled(self, period: int, knows: tuple[str, ...]) -> "Run":
         return replace(self, period=period, knows=knows)
@@ -109,4 +110,15 @@ class Stints(Table):
 
     thread: Column
     start: Column
+    end: Column
+
+
+@dataclass(frozen=True)
+class Visits(Table):
+    """Times in a marked region. Those of one thread to one region are in order, and apart."""
+
+    region: Column
+    pid: Column
+    tid: Column
+    start: Column  # nanoseconds since the run's
     end: Column

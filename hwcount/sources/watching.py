@@ -9,6 +9,7 @@ from hwcount.kernel.interrupts import Interrupts
 from hwcount.kernel.targets import Command, RunningProcess, find_program, script_interpreter
 from hwcount.progress import Progress
 from hwcount.sources.capture import Capture
+from hwcount.sources.marks import watch_regions, with_regions
 from hwcount.sources.preload import add_heap_library
 from hwcount.sources.samplers import Sampler
 from hwcount.sources.sessions import Session
@@ -43,13 +44,15 @@ def sample_command(
             ring = ring_for(program, environment, notes, cleanup)
         if reason := add_heap_library(program, environment, cleanup):
             notes.append(f"Heap blocks have no allocation site, because {reason}.")
+        regions = watch_regions(program, environment, cleanup)
         command = cleanup.enter_context(closing(Command(program, argv, environment, streams)))
         session = Session(sampler, command.pid, paused=True, signal_ring=ring)
         cleanup.callback(session.close)
         with Interrupts() as interrupts:
             command.start()
             command.wait(interrupts, meanwhile and partial(meanwhile, command.pid))
-        return _capture(command, session, notes, progress)
+        regions.read()
+        return with_regions(_capture(command, session, notes, progress), regions)
 
 
 def sample_process(

@@ -18,7 +18,7 @@ from hwcount.symbols.names import Code, Frame
 
 _RUNTIME_MODULE = re.compile(
     r"(ld-linux.*|ld-musl.*|libstd-\w+|lib(c|m|pthread|dl|rt|gcc_s|atomic|stdc\+\+|c\+\+(abi)?"
-    r"|gomp|i?omp5?|gfortran|jemalloc|tcmalloc\w*|mimalloc|hwcount_(heap|signal)\w*))[.-].*so.*|\[vdso\]"
+    r"|gomp|i?omp5?|gfortran|jemalloc|tcmalloc\w*|mimalloc|hwcount_(heap|signal|regions)\w*))[.-].*so.*|\[vdso\]"
 )
 _OPENMP_RUNTIME = re.compile(r"lib[gi]?omp")
 _RUNTIME_FILE = re.compile(

@@ -23,6 +23,7 @@ from hwcount.sources.exact.caches import cache_shape
 from hwcount.sources.exact.compiler import RUNTIME
 from hwcount.sources.exact.emulator import ILLEGAL_INSTRUCTION, emulated
 from hwcount.sources.exact.results import capture_of
+from hwcount.sources.marks import watch_regions, with_regions
 from hwcount.sources.preload import add_heap_library
 from hwcount.sources.sessions import describe_run
 
@@ -84,6 +85,7 @@ def run_exactly(
         environment[arenas.VARIABLE] = arena.path
         if reason := add_heap_library(program, environment, cleanup):
             notes.append(f"Heap blocks have no allocation site, and freeing is not seen: {reason}.")
+        regions = watch_regions(program, environment, cleanup)
         words = emulated(program, argv, environment) if source == "emulated" else [program]
         command = Command(words[0], words if source == "emulated" else argv, environment)
         cleanup.enter_context(closing(command))
@@ -93,6 +95,7 @@ def run_exactly(
             command.wait(interrupts)
         progress("Reading the counts", None)
         records, escapes = arena.records(), arena.escapes
+        regions.read()
     if (
         not len(records[arenas.Kind.THREADS])
         and source == "compiled"
@@ -106,4 +109,5 @@ def run_exactly(
     run = replace(
         run, command=list(argv), line_size=line_size, period=1, cache=shape and tuple(shape)
     )
-    return capture_of(run, records, slots.starts, partial(open_if_unchanged, "/", wall_offset))
+    opener = partial(open_if_unchanged, "/", wall_offset)
+    return with_regions(capture_of(run, records, slots.starts, opener), regions)

@@ -1,0 +1,15 @@
+"""What compiled programs include to mark their regions."""
+
+import platform
+from pathlib import Path
+
+FOLDER = Path(__file__).absolute().parent
+
+
+def build_flags(fortran: bool = False) -> list[str]:
+    flags = [str(FOLDER / "hwcount.f90") if fortran else f"-I{FOLDER}"]
+    library, version = platform.libc_ver()
+    if library == "glibc" and tuple(map(int, version.split("."))) < (2, 34):
+        # There dlsym is in libdl, which must be kept though it stands before the sources.
+        flags.append("-Wl,--push-state,--no-as-needed,-ldl,--pop-state")
+    return flags

@@ -1,0 +1,40 @@
+"""When a command's threads were in the regions that they marked."""
+
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+import numpy as np
+
+from hwcount.kernel.region_log import LIBRARY, VISITS_BLOCK, RegionLog
+from hwcount.sources.capture import Capture
+from hwcount.sources.preload import add_library, why_no_preload
+from hwcount.sources.tables import Visits
+
+_STILL_OPEN = 1 << 62
+
+
+def watch_regions(program: str, environment: dict[str, str], cleanup: ExitStack) -> RegionLog:
+    if not why_no_preload(program):
+        add_library(LIBRARY, environment, cleanup)
+    return cleanup.enter_context(closing(RegionLog(environment)))
+
+
+def with_regions(capture: Capture, log: RegionLog) -> Capture:
+    """`log` has been read."""
+    room = log.block_size // 16 - 1
+    layout = [("kind", "u4"), ("count", "u4"), ("entry", "u8"), ("times", "i8", (room, 2))]
+    blocks = np.frombuffer(log.blocks, layout)
+    blocks = blocks[blocks["kind"] == VISITS_BLOCK]
+    if not len(blocks):
+        return replace(capture, run=replace(capture.run, notes=capture.run.notes + log.notes))
+    names = {name: n for n, name in enumerate(dict.fromkeys(e.region for e in log.entries))}
+    entries = np.array([(e.block, names[e.region], e.pid, e.tid) for e in log.entries], np.int32)
+    owners, places = np.nonzero(np.arange(room) < blocks["count"][:, None])
+    who = entries[np.searchsorted(entries[:, 0], blocks["entry"]), 1:].T
+    start, end = blocks["times"][owners, places].T
+    end = np.where(end == 0, _STILL_OPEN, end - capture.start)
+    return replace(
+        capture,
+        run=replace(capture.run, notes=capture.run.notes + log.notes, regions=list(names)),
+        visits=Visits(who[0][owners], who[1][owners], who[2][owners], start - capture.start, end),
+    )
