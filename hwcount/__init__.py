@@ -31,6 +31,9 @@ if TYPE_CHECKING:
     from hwcount.counting.regions import Regions
     from hwcount.counting.system import machine, memory, timers
     from hwcount.events.host import load_events
+    from hwcount.jobs.counts import JobCounts
+    from hwcount.jobs.merging import merge
+    from hwcount.jobs.profile import JobProfile
     from hwcount.profiling.profile import Profile
     from hwcount.profiling.running import load, sharing
     from hwcount.sampling.block import Sampling, sample
@@ -46,6 +49,8 @@ __all__ = [
     "EventSet",
     "EventUnavailable",
     "Finding",
+    "JobCounts",
+    "JobProfile",
     "OutputError",
     "Overflow",
     "Profile",
@@ -62,6 +67,7 @@ __all__ = [
     "load_events",
     "machine",
     "memory",
+    "merge",
     "sample",
     "sharing",
     "stat",
@@ -78,6 +84,9 @@ _HOMES = {
     "counting.regions": ("Regions",),
     "counting.system": ("machine", "memory", "timers"),
     "events.host": ("load_events",),
+    "jobs.counts": ("JobCounts",),
+    "jobs.merging": ("merge",),
+    "jobs.profile": ("JobProfile",),
     "profiling.profile": ("Profile",),
     "profiling.running": ("load", "sharing"),
     "sampling.block": ("Sampling", "sample"),

@@ -36,7 +36,7 @@ def _thinned(rows: Column) -> Column:
     return rows[:: len(rows) // _ENOUGH_FOR_DETAILS + 1]
 
 
-def _kind(false: int, true: int) -> Kind:
+def kind_of(false: int, true: int) -> Kind:
     if min(false, true) >= MIXED_PART * (false + true):
         return "mixed"
     return "false" if false > true else "true"
@@ -178,7 +178,7 @@ class FindingMaker:
         recording, classes, line_size = self._recording, self._classes.of_access, self._line_size
         counts = self.weights.counts
         true = int(counts[rows][classes[rows] == TRUE].sum())
-        kind, spread = _kind(count - true, true), self._classes.interleavings.get(number)
+        kind, spread = kind_of(count - true, true), self._classes.interleavings.get(number)
         period = spread.period if spread and spread.pattern is Pattern.PERIODIC else None
         starts = recording.accesses.address[rows] // np.uint64(line_size) * np.uint64(line_size)
         lines, line_counts = np.unique(starts, return_counts=True)

@@ -24,7 +24,8 @@ _OTHER_SPELLINGS = {"source_line": "line", "numa_node": "node", "ip": "instructi
 @dataclass(frozen=True)
 class Grouping:
     key: str
-    columns: list[str]
+    columns: list[str]  # labels, then counts
+    label_count: int
     rows: list[Row]  # the most contended first
     row_count: int  # with any that a limit left out
 
@@ -153,4 +154,4 @@ def group(view: View, spelling: str, limit: int | None = None) -> Grouping:
         dict(zip(columns, (*key.values(first), *own), strict=True))
         for first, own in zip(firsts[shown].tolist(), counts, strict=True)
     ]
-    return Grouping(name, columns, rows, len(order))
+    return Grouping(name, columns, len(key.names), rows, len(order))

@@ -14,7 +14,7 @@ from hwcount.analysis.views import View
 from hwcount.analysis.weights import Weights, weights_of
 
 
-def _verdict(findings: list[Finding], doubts: list[str]) -> Verdict:
+def verdict_of(findings: list[Finding], doubts: list[str]) -> Verdict:
     if findings:
         all_true = all(finding.kind == "true" for finding in findings)
         return "true_sharing" if all_true else "false_sharing"
@@ -63,7 +63,7 @@ def summarise(view: View) -> Summary:
         lost=run.lost,
         throttled=run.throttled,
         coverage=sufficiency.coverage,
-        verdict=_verdict(findings, sufficiency.doubts),
+        verdict=verdict_of(findings, sufficiency.doubts),
         notes=notes,
         command=run.command,
         status=run.status,

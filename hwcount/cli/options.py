@@ -3,17 +3,18 @@
 import argparse
 import os
 import re
+import sys
 from pathlib import Path
 
 import hwcount
+from hwcount import launchers
 from hwcount.cli.statuses import OWN_FAILURE
-
-_RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
 
 
 def output_path(pattern: str) -> Path:
-    rank = next(filter(None, map(os.environ.get, _RANK_VARIABLES)), "0")
-    values = {"%r": rank, "%h": os.uname().nodename, "%%": "%"}
+    values = {"%r": str(launchers.rank() or 0), "%h": os.uname().nodename, "%%": "%"}
+    if launchers.job_size() > 1 and not re.search("%[rh]", pattern):
+        print(f"hwcount: other ranks may overwrite {pattern}; %r is the rank", file=sys.stderr)
     return Path(re.sub("%[rh%]", lambda found: values[found[0]], pattern))
 
 

@@ -12,7 +12,7 @@ from hwcount.defaults import DOMINANT_SHARE, FEW_THREADS, KEYS, MIN_SHARE
 from hwcount.errors import UsageError
 
 if TYPE_CHECKING:
-    from hwcount import Profile
+    from hwcount import JobProfile, Profile
 
 _CHECKS = ("false", "true", "inconclusive")
 _OPTIONS = ("min_share", "line_size", "no_source_text", "slot", "few_threads", "dominant_share")
@@ -90,7 +90,18 @@ def options(arguments: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(arguments, name) for name in _OPTIONS}
 
 
-def print_report(profile: "Profile", stream: TextIO) -> None:
+def refuse_for_counts(arguments: argparse.Namespace) -> None:
+    for name in ("html", "by", "annotate", "fail_on", *_FILTERS):
+        if getattr(arguments, name):
+            flag = name.replace("_", "-")
+            raise UsageError(f"--{flag} needs a recording from `hwcount sharing`; this has counts")
+
+
+def narrowed(profile: "Profile", arguments: argparse.Namespace) -> "Profile":
+    return profile.filter(**{name: getattr(arguments, name) for name in _FILTERS})
+
+
+def print_report(profile: "Profile | JobProfile", stream: TextIO) -> None:
     from rich.console import Console
 
     if stream.isatty():
@@ -99,7 +110,9 @@ def print_report(profile: "Profile", stream: TextIO) -> None:
         write_text(profile.to_text(shutil.get_terminal_size((_WIDTH_IN_FILES, 0)).columns), stream)
 
 
-def _print_views(profile: "Profile", arguments: argparse.Namespace, stream: TextIO) -> None:
+def _print_views(
+    profile: "Profile | JobProfile", arguments: argparse.Namespace, stream: TextIO
+) -> None:
     if not arguments.by and not arguments.annotate:
         print_report(profile, stream)
         return
@@ -109,9 +122,10 @@ def _print_views(profile: "Profile", arguments: argparse.Namespace, stream: Text
     write_text("\n\n".join(parts), stream)
 
 
-def report(whole: "Profile", arguments: argparse.Namespace, stream: TextIO | None) -> int:
+def report(
+    profile: "Profile | JobProfile", arguments: argparse.Namespace, stream: TextIO | None
+) -> int:
     """Writes all that the options ask for. Returns the status that --fail-on gives."""
-    profile = whole.filter(**{name: getattr(arguments, name) for name in _FILTERS})
     # If one output cannot be written, the others still are.
     with ExitStack() as later:
         if arguments.html is not None:

@@ -5,6 +5,7 @@ import sys
 from contextlib import ExitStack
 
 import hwcount
+from hwcount import launchers
 from hwcount.cli import options, reporting, writing
 from hwcount.cli.progress_line import ProgressLine
 from hwcount.defaults import SOURCES
@@ -54,5 +55,11 @@ def run(arguments: argparse.Namespace) -> int:
         )
     with ExitStack() as later:  # saved even if the report fails
         later.callback(writing.save, profile.save, arguments.output)
-        checked = reporting.report(profile, arguments, sys.stderr)
+        # Many ranks' whole reports would bury each other; `hwcount report` merges them.
+        brief = launchers.job_size() > 1 and arguments.output
+        if brief:
+            verdict = profile.verdict.replace("_", " ")
+            writing.write_text(f"hwcount: rank {launchers.rank()}: {verdict}", sys.stderr)
+        chosen = reporting.narrowed(profile, arguments)
+        checked = reporting.report(chosen, arguments, None if brief else sys.stderr)
     return profile.status or checked

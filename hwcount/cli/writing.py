@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TextIO
 
+from hwcount import launchers
 from hwcount.errors import OutputError, UsageError
 from hwcount.outputs import check_writable, replacing
 
@@ -60,4 +61,5 @@ def save(write: Callable[[Path], None], path: Path | None) -> None:
     if path:
         write(path)
         again = f"hwcount report {shlex.quote(str(path))}"
-        write_text(f"\nSaved. To see this again: {again}", sys.stderr)
+        if launchers.job_size() == 1:
+            write_text(f"\nSaved. To see this again: {again}", sys.stderr)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 
+from hwcount import launchers
 from hwcount.counting.counts import Counts
 from hwcount.counting.meters import Accounts, ProcessMeter, with_accounts
 from hwcount.counting.plans import Missing, Plan, is_accounted, make_plan
@@ -95,7 +96,8 @@ def _count_command(
         notes.append(f"Some threads are left out: {explain_refusal(threads.failure)}")
     rows = sorted(threads.rows, key=lambda row: (row.pid or 0, row.tid or 0)) * per_thread
     events = event_counts(plan, total)
-    return Tally(command.seconds, events, rows, notes, command=argv, status=command.status)
+    tally = Tally(command.seconds, events, rows, notes, command=argv, status=command.status)
+    return replace(tally, rank=launchers.rank(), host=launchers.host())
 
 
 def _count_process(plan: Plan, process: RunningProcess) -> Tally:

@@ -48,6 +48,8 @@ class Tally:
     region_threads: list[Row] = field(default_factory=list)
     command: list[str] | None = None
     status: int | None = None
+    rank: int | None = None  # in an MPI or Slurm job
+    host: str | None = None
 
 
 class _Value(NamedTuple):

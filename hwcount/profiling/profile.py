@@ -1,82 +1,43 @@
 """The result of a sharing run."""
 
+import inspect
 import os
 from collections.abc import Iterable
 from functools import cached_property
-from io import StringIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from rich.console import Console, RenderableType
+from rich.console import RenderableType
 
 from hwcount.analysis import filters
 from hwcount.analysis.annotation import annotate
 from hwcount.analysis.grouping import group
-from hwcount.analysis.results import Finding, Verdict
 from hwcount.analysis.summary import summarise
 from hwcount.analysis.timeline import Timeline, timeline
 from hwcount.analysis.views import View
 from hwcount.errors import UsageError
 from hwcount.outputs import replacing
+from hwcount.profiling.report import Report
 from hwcount.recording.file import write_recording
-from hwcount.reports.document import to_document
-from hwcount.reports.tables import annotation_text, grouping_text
-from hwcount.reports.text import heading, render
+from hwcount.reports.document import grouping_document, to_document
+from hwcount.reports.tables import MOST_ROWS, annotation_text, grouping_text
+from hwcount.reports.text import render
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class Profile:
-    """What `hwcount.sharing` and `hwcount.load` return. Printing it gives the terminal report."""
+class Profile(Report):
+    """What `hwcount.sharing` and `hwcount.load` return."""
 
     def __init__(self, view: View) -> None:
         self._hold(view)
 
     def _hold(self, view: View) -> None:
         self._view, self._summary = view, summarise(view)
-        for name, member in vars(Profile).items():
+        for name, member in inspect.getmembers_static(Profile):
             if isinstance(member, cached_property):
                 vars(self).pop(name, None)
-
-    @property
-    def verdict(self) -> Verdict:
-        return self._summary.verdict
-
-    @property
-    def findings(self) -> list[Finding]:
-        return self._summary.findings
-
-    @property
-    def notes(self) -> list[str]:
-        return self._summary.notes
-
-    @property
-    def source(self) -> str:
-        return self._summary.source
-
-    @property
-    def total(self) -> int:
-        return self._summary.total
-
-    @property
-    def lost(self) -> int:
-        return self._summary.lost
-
-    @property
-    def coverage(self) -> float | None:
-        return self._summary.coverage
-
-    @property
-    def status(self) -> int | None:
-        return self._summary.status
-
-    @cached_property
-    def instructions(self) -> "pd.DataFrame":
-        """Each sampled instruction, with its counts of false and true sharing."""
-        from hwcount.reports.frames import instruction_frame
-
-        return instruction_frame(self._summary)
 
     @cached_property
     def samples(self) -> "pd.DataFrame":
@@ -162,11 +123,10 @@ class Profile:
         """What `--json` writes, or `--json` with `--by`."""
         document = to_document(self._summary, self._timeline.bands)
         if by is not None:
-            grouping = group(self._view, by)
-            document["by"] = {"key": grouping.key, "rows": grouping.rows}
+            document["by"] = grouping_document(group(self._view, by))
         return document
 
-    def to_table(self, by: str, rows: int = 40) -> str:
+    def to_table(self, by: str, rows: int = MOST_ROWS) -> str:
         """The top of `by`, as `--by` prints it."""
         return grouping_text(group(self._view, by, rows))
 
@@ -186,13 +146,3 @@ class Profile:
 
     def __rich__(self) -> RenderableType:
         return render(self._summary, self._view.recording.catalogue.sources)
-
-    def to_text(self, width: int = 100, brief: bool = False) -> str:
-        """The terminal report, without colour. A brief one is only the verdict and the run."""
-        text = StringIO()
-        console = Console(file=text, width=width, color_system=None, force_jupyter=False)
-        console.print(heading(self._summary) if brief else self)
-        return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
-
-    def __repr__(self) -> str:
-        return self.to_text()

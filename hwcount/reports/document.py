@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from hwcount.analysis.grouping import Grouping
 from hwcount.analysis.results import Band, Summary
 
 SCHEMA = 1
@@ -19,8 +20,12 @@ def _with_hex(value: Any, is_address: bool = False) -> Any:
     return hex(value) if is_address and value is not None else value
 
 
-def to_document(summary: Summary, bands: list[Band]) -> dict[str, Any]:
+def to_document(summary: Summary, bands: list[Band] | None) -> dict[str, Any]:
     document = _with_hex(msgspec.to_builtins(summary))
     exact = summary.misses is not None
     timeline = {"timeline": msgspec.to_builtins(bands), "timeline_is_lower_bound": not exact}
     return {"schema": SCHEMA, **document, **timeline}
+
+
+def grouping_document(grouping: Grouping) -> dict[str, Any]:
+    return {"key": grouping.key, "rows": grouping.rows}

@@ -9,6 +9,7 @@ from hwcount.analysis.annotation import Annotated, AnnotatedFunction, Annotation
 from hwcount.analysis.grouping import Grouping
 from hwcount.plain_text import aligned, harmless
 
+MOST_ROWS = 40
 _LONGEST_CELL = 70
 _NEAR = 5  # instructions
 _LABELS = ("tid", "pid", "line", "node")

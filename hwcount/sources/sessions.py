@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
+from hwcount import launchers
 from hwcount.errors import SourceUnavailable, UsageError
 from hwcount.events.host import core_kinds
 from hwcount.kernel.counters import reference_ticks
@@ -60,6 +61,8 @@ def describe_run(source: str, target: Ended, seconds: float, cpus: int, notes: l
         lost=0,
         throttled=0,
         notes=[*notes, *target.notes],
+        rank=launchers.rank(),
+        host=launchers.host(),
     )
 
 

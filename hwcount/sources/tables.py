@@ -28,6 +28,8 @@ class Run:
     cache: tuple[int, ...] | None = None
     slots: Sequence[int] = ()
     regions: Sequence[str] = ()  # that the program marked
+    rank: int | None = None  # in an MPI or Slurm job
+    host: str | None = None  # likewise
 
     def sampled(self, period: int, knows: tuple[str, ...]) -> "Run":
         return replace(self, period=period, knows=knows)

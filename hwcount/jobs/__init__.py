@@ -1,0 +1,1 @@
+"""One report from the recordings of a job's ranks."""

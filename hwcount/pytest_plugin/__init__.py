@@ -1,0 +1,56 @@
+"""hwcount in pytest. It does nothing unless a test or an option asks."""
+
+from collections.abc import Generator
+from contextlib import ExitStack
+from typing import Any
+
+import pytest
+
+from hwcount.pytest_plugin.fixture import Recorder
+from hwcount.pytest_plugin.markers import MARKERS, check_limits, check_sharing, failing_clearly
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("hwcount").addoption(
+        "--hwcount-events",
+        metavar="A,B",
+        help="add these events' counts for each iteration to pytest-benchmark's results; "
+        "'default' is a useful set",
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for line in MARKERS:
+        config.addinivalue_line("markers", line)
+    if (wanted := config.getoption("hwcount_events")) is not None:
+        if not config.pluginmanager.hasplugin("benchmark"):
+            raise pytest.UsageError("--hwcount-events needs pytest-benchmark")
+        from hwcount.pytest_plugin.benchmarks import BenchmarkCounters
+
+        config.pluginmanager.register(BenchmarkCounters(wanted))
+
+
+@pytest.fixture(name="hwcount")
+def _recorder() -> Recorder:
+    """The hwcount module, except that what cannot be measured here skips the test, and that
+    results are added to the test's report."""
+    return Recorder()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Generator[None, Any, Any]:
+    reasons_to_skip: list[str] = []
+    with ExitStack() as checks:
+        if isinstance(recorder := pyfuncitem.funcargs.get("hwcount"), Recorder):
+            checks.callback(recorder.add_to_report, pyfuncitem)
+        with failing_clearly():
+            if marker := pyfuncitem.get_closest_marker("no_false_sharing"):
+                checks.enter_context(
+                    check_sharing(pyfuncitem, reasons_to_skip, *marker.args, **marker.kwargs)
+                )
+            if limits := list(pyfuncitem.iter_markers("limit_count")):
+                checks.enter_context(check_limits(limits, reasons_to_skip))
+        result = yield
+    if reasons_to_skip:
+        pytest.skip(" ".join(reasons_to_skip))
+    return result

@@ -1,0 +1,95 @@
+"""Checks round a test's body. One that cannot be made skips the test, once its body has passed."""
+
+import inspect
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any
+
+import pytest
+
+import hwcount
+from hwcount.defaults import MIN_SHARE
+
+MARKERS = (
+    "no_false_sharing(min_share=0.01, source='auto', inconclusive='skip'): fail on false sharing "
+    "in this process; inconclusive may also be 'fail' or 'pass'",
+    "limit_count(event, at_most): fail if this process's threads count more of the event",
+)
+
+
+@contextmanager
+def failing_clearly() -> Iterator[None]:
+    try:
+        yield
+    except (hwcount.Error, TypeError) as error:
+        raise pytest.fail.Exception(f"bad hwcount marker: {error}", pytrace=False) from None
+
+
+@contextmanager
+def _variables_of(function: Any) -> Iterator[dict[str, Any]]:
+    """Once the block has ended, they are as its first call left them."""
+    code, previous = getattr(inspect.unwrap(function), "__code__", None), sys.getprofile()
+    frames: list[FrameType] = []
+    variables: dict[str, Any] = {}
+
+    def catch(frame: FrameType, *_: object) -> None:
+        if frame.f_code is code:
+            frames.append(frame)
+            sys.setprofile(None)
+
+    if previous is None:  # another profiler is left alone
+        sys.setprofile(catch)
+    try:
+        yield variables
+    finally:
+        if sys.getprofile() is catch:
+            sys.setprofile(None)
+    for frame in frames:
+        variables |= {**frame.f_globals, **frame.f_locals}
+
+
+@contextmanager
+def check_sharing(
+    item: pytest.Function,
+    reasons_to_skip: list[str],
+    min_share: float = MIN_SHARE,
+    source: str = "auto",
+    inconclusive: str = "skip",
+) -> Iterator[None]:
+    from hwcount.symbols.buffers import arrays_among
+
+    if inconclusive not in ("skip", "fail", "pass"):
+        raise hwcount.UsageError(f"inconclusive is 'skip', 'fail' or 'pass', not {inconclusive!r}")
+    with hwcount.sharing(min_share=min_share, source=source) as profile:
+        with _variables_of(item.obj) as variables:
+            yield
+        for buffer in reversed(arrays_among(variables)):
+            profile.name(buffer.name, variables[buffer.name])
+    doubted = profile.verdict == "inconclusive"
+    if profile.verdict == "false_sharing" or (doubted and inconclusive == "fail"):
+        pytest.fail(profile.to_text(), pytrace=False)
+    if doubted and inconclusive == "skip":
+        reasons_to_skip.append(f"False sharing was not ruled out. {profile.notes[0]}")
+
+
+def _limit(event: str, at_most: float) -> tuple[str, float]:
+    if not isinstance(event, str) or not isinstance(at_most, int | float) or not at_most >= 0:
+        raise hwcount.UsageError(f"limit_count takes an event and a count, not {event, at_most}")
+    return event, at_most
+
+
+@contextmanager
+def check_limits(markers: Sequence[pytest.Mark], reasons_to_skip: list[str]) -> Iterator[None]:
+    # The marker nearest to the test comes first, and wins.
+    limits = dict(_limit(*marker.args, **marker.kwargs) for marker in reversed(markers))
+    with hwcount.count(limits, missing="skip") as counts:
+        yield
+    reasons_to_skip += [f"{name} was not counted: {why}." for name, why in counts.missing.items()]
+    if excesses := [
+        f"{event} counted {count:,}, over its limit of {at_most:,.0f}"
+        for event, at_most in limits.items()
+        if (count := counts[event]) is not None and count > at_most
+    ]:
+        pytest.fail("\n".join([*excesses, "", counts.to_text(per_thread=True)]), pytrace=False)
