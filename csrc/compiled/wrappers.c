@@ -1,8 +1,11 @@
 /* Library functions whose accesses matter. `hwcount cc` has the linker send the program's calls
  * here; hwcount/sources/exact/compiler.py lists the same names. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <threads.h>
 
 #include "hooks.h"
 
@@ -22,17 +25,48 @@
     }
 
 /* A lock counts as one word, which each call updates. */
+#define COUNT_LOCK(lock) access_quickly(CALL_SITE, (uintptr_t)lock, 4, READS | WRITES)
 #define LOCK(name)                                                                                 \
     EXPORT int __wrap_##name(void *lock)                                                           \
     {                                                                                              \
-        access_quickly(CALL_SITE, (uintptr_t)lock, 4, READS | WRITES);                             \
+        COUNT_LOCK(lock);                                                                          \
         return name(lock);                                                                         \
     }
 
-/* Only a program that has an OpenMP runtime calls these. */
+EXPORT int __wrap_pthread_mutex_timedlock(pthread_mutex_t *lock, const struct timespec *deadline)
+{
+    COUNT_LOCK(lock);
+    return pthread_mutex_timedlock(lock, deadline);
+}
+
+EXPORT int __wrap_munmap(void *start, size_t size)
+{
+    model_message(HEAP_UNMAPPED, (uintptr_t)start, size);
+    return munmap(start, size);
+}
+
+typedef int lock_function(void *);
+
+/* The caller stays open, and so does the library that has the function. */
+static lock_function *as_seen_from(uintptr_t caller, const char *name)
+{
+    Dl_info info;
+    return dladdr((void *)caller, &info)
+               ? dlsym(dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD), name)
+               : dlsym(RTLD_DEFAULT, name);
+}
+
+/* The weak symbol is null if the OpenMP runtime came later than this one, with a plug-in. */
 #define OPENMP_LOCK(name)                                                                          \
-    __attribute__((weak)) int name(void *);                                                        \
-    LOCK(name)
+    __attribute__((weak)) lock_function name;                                                      \
+    EXPORT int __wrap_##name(void *lock)                                                           \
+    {                                                                                              \
+        static lock_function *late;                                                                \
+        if (!name && !LOAD(late))                                                                  \
+            STORE(late, as_seen_from(CALL_SITE, #name));                                           \
+        COUNT_LOCK(lock);                                                                          \
+        return (name ?: LOAD(late))(lock);                                                         \
+    }
 
 /* clang-format off */
 COPY(__wrap_memcpy, memcpy) COPY(__wrap_memmove, memmove) FILL(__wrap_memset)
@@ -41,11 +75,6 @@ LOCK(pthread_mutex_lock) LOCK(pthread_mutex_trylock) LOCK(pthread_mutex_unlock)
 LOCK(pthread_spin_lock) LOCK(pthread_spin_trylock) LOCK(pthread_spin_unlock)
 LOCK(pthread_rwlock_rdlock) LOCK(pthread_rwlock_wrlock) LOCK(pthread_rwlock_unlock)
 LOCK(pthread_rwlock_tryrdlock) LOCK(pthread_rwlock_trywrlock)
+LOCK(mtx_lock) LOCK(mtx_trylock) LOCK(mtx_unlock)
 OPENMP_LOCK(omp_set_lock) OPENMP_LOCK(omp_unset_lock) OPENMP_LOCK(omp_test_lock)
-    /* clang-format on */
-
-    EXPORT int __wrap_munmap(void *start, size_t size)
-{
-    model_message(HEAP_UNMAPPED, (uintptr_t)start, size);
-    return munmap(start, size);
-}
+OPENMP_LOCK(omp_set_lock_) OPENMP_LOCK(omp_unset_lock_) OPENMP_LOCK(omp_test_lock_) /* Fortran's */

@@ -2,6 +2,7 @@
 
 import subprocess
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from hwcount.errors import CommandNotRunnable, UsageError
@@ -10,15 +11,18 @@ from hwcount.kernel.targets import find_program
 
 RUNTIME = "libhwcount_exact"
 _LOCKS = {
-    "pthread_mutex": ("lock", "trylock", "unlock"),
+    "pthread_mutex": ("lock", "trylock", "timedlock", "unlock"),
     "pthread_spin": ("lock", "trylock", "unlock"),
     "pthread_rwlock": ("rdlock", "wrlock", "unlock", "tryrdlock", "trywrlock"),
-    "omp": ("set_lock", "unset_lock", "test_lock"),
+    "mtx": ("lock", "trylock", "unlock"),
+    "omp": ("set_lock", "unset_lock", "test_lock", "set_lock_", "unset_lock_", "test_lock_"),
 }
 _WRAPPED = ["memcpy", "memmove", "memset", "munmap"]
 _WRAPPED += [f"{kind}_{verb}" for kind, verbs in _LOCKS.items() for verb in verbs]
 _WRAPPED += [f"__atomic_compare_exchange_{size}" for size in (1, 2, 4, 8, 16)]
 _STOPS_BEFORE_LINKING = {"-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "-r"}
+_HEADERS = (".h", ".hh", ".hpp", ".hxx", ".H", "-header")  # the last as in -x c++-header
+_TAKES_A_HEADER = {"-include", "-imacros"}
 # Through a specs file only the compiler proper sees the sanitizer, so libtsan is not linked.
 _GCC = [f"-specs={Path(__file__).with_name('gcc.specs')}"]
 _CLANG = [
@@ -36,6 +40,14 @@ def _is_clang(compiler: str) -> bool:
     return b"clang" in answer.stdout
 
 
+def _links(arguments: Sequence[str]) -> bool:
+    precompiles = any(
+        word.endswith(_HEADERS) and before not in _TAKES_A_HEADER and (word[0] != "-" or word.startswith("-x"))
+        for before, word in pairwise(["", *arguments])
+    )
+    return not precompiles and _STOPS_BEFORE_LINKING.isdisjoint(arguments)
+
+
 def compile_command(compiler: str, arguments: Sequence[str]) -> list[str]:
     if clash := next((a for a in arguments if a in ("-static", "-static-pie")), None):
         raise UsageError(
@@ -49,14 +61,17 @@ def compile_command(compiler: str, arguments: Sequence[str]) -> list[str]:
         and "-" not in arguments
     ):
         return [program, *arguments]  # a question, such as --version
-    command = [program, "-g", *arguments, *(_CLANG if _is_clang(program) else _GCC)]
+    # A hook that is jumped to would charge its access to the function's caller.
+    command = [program, "-g", "-fno-optimize-sibling-calls", *arguments]
+    command += _CLANG if _is_clang(program) else _GCC
     command += ["-fno-lto", "-fno-omit-frame-pointer", "-fno-plt"]
-    if _STOPS_BEFORE_LINKING.isdisjoint(arguments):
+    if _links(arguments):
         wraps = ",".join(f"--wrap={name}" for name in _WRAPPED)
         command += [
             f"-Wl,{wraps},--push-state,--no-as-needed",
             "-Xlinker",
             str(library_path(RUNTIME)),
         ]
-        command += ["-Wl,--pop-state"]
+        # Without inline atomics, gcc asks libatomic whether a type is lock-free.
+        command += ["-Wl,--as-needed,-l:libatomic.so.1,--pop-state"]
     return command
