@@ -3,12 +3,15 @@
 #pragma GCC optimize("omit-frame-pointer") /* they end in a jump, so no walk passes through them   \
                                             */
 #endif
+#include <stdlib.h>
+
 #include "hooks.h"
 
 EXPORT void __tsan_init(void)
 {
     follows_frames = true;
-    model_start();
+    if (!getenv("HWCOUNT_EMULATED")) /* or each access would count twice */
+        model_start();
 }
 
 /* The preloaded heap library calls this, if the program has it. */

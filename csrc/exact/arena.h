@@ -8,7 +8,6 @@
 
 #define ARENA_VARIABLE "HWCOUNT_ARENA"
 #define ARENA_MAGIC 0x31616e6572617768 /* "hwarena1" */
-#define ARENA_BYTES (UINT64_C(64) << 30)
 
 enum { CHUNK_BYTES = 64 << 10, SECTORS = 64, CALLERS = 3 };
 enum { READS = 1, WRITES = 2 };

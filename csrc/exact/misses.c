@@ -5,10 +5,13 @@
  * for every fourth, and so on. The others go to their instruction's latest. */
 enum { EXACT_RECORDS = 1024, RECORDS_FOR_EACH_RATE = 128, LONGEST_WALK = 16 };
 
-static void find_callers(const struct thread *thread, struct miss *miss)
+static void find_callers(struct thread *thread, struct miss *miss)
 {
     miss->callers[0] = thread->caller;
     uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+    /* From a coroutine's stack, a bad frame pointer could lead into a hole. */
+    if (!on_own_stack(thread, frame))
+        return;
     int found = -1; /* until the walk has left this library */
     for (int step = 0; step < LONGEST_WALK && found < CALLERS && frame < thread->stack_top;
          step++) {

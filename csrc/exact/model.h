@@ -55,6 +55,7 @@ struct thread {
     bool busy;           /* a signal handler must not come in on top */
     uint64_t caller;     /* if the feed knows who called the library that is running */
     uintptr_t stack_top; /* if frame pointers lead to the callers */
+    uintptr_t stack_bottom;
     struct block *blocks, *active;
     struct cache *cache;
     struct heap_block last_seen;
@@ -75,6 +76,7 @@ struct shape {
 #pragma GCC visibility push(hidden)
 extern struct arena *arena;
 extern struct shape shape;
+extern uint64_t arena_bytes;
 extern uint32_t process;
 extern __thread struct thread *self __attribute__((tls_model("initial-exec")));
 
@@ -128,6 +130,7 @@ void model_message(enum heap_message message, uint64_t address, uint64_t size);
 void set_heap_table(uint64_t table);
 enum code { OWN_CODE, LIBRARY_CODE, HEAP_LIBRARY_CODE };
 enum code note_mapping(struct thread *thread, uint64_t address);
+bool on_own_stack(struct thread *thread, uintptr_t frame);
 void note_heap_block(struct thread *thread, uint64_t address);
 void forget_mappings(uint64_t address, uint64_t size);
 void surroundings_reset(void);

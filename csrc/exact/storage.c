@@ -49,7 +49,7 @@ void *new_record(struct thread *thread, enum kind kind, size_t size)
     struct chunk *chunk = thread->chunks[kind];
     if (!chunk || sizeof *chunk + (chunk->count + 1) * size > CHUNK_BYTES) {
         uint64_t offset = (1 + TAKE_NEXT(arena->chunks)) * CHUNK_BYTES;
-        if (offset >= ARENA_BYTES)
+        if (offset + CHUNK_BYTES > arena_bytes)
             out_of_memory();
         chunk = thread->chunks[kind] = (struct chunk *)((char *)arena + offset);
         chunk->kind = kind;

@@ -86,7 +86,7 @@ static struct range read_maps(struct thread *thread, uint64_t address)
     return found;
 }
 
-enum code note_mapping(struct thread *thread, uint64_t address)
+static struct range range_of(struct thread *thread, uint64_t address)
 {
     lock(&maps.lock);
     unsigned index = 0;
@@ -101,7 +101,25 @@ enum code note_mapping(struct thread *thread, uint64_t address)
     memmove(maps.ranges + 1, maps.ranges, index * sizeof range);
     maps.ranges[0] = range;
     unlock(&maps.lock);
-    return range.code;
+    return range;
+}
+
+enum code note_mapping(struct thread *thread, uint64_t address)
+{
+    return range_of(thread, address).code;
+}
+
+bool on_own_stack(struct thread *thread, uintptr_t frame)
+{
+    if (frame >= thread->stack_top)
+        return false;
+    if (!thread->stack_bottom || frame < thread->stack_bottom) {
+        struct range range = range_of(thread, frame);
+        if (range.end <= thread->stack_top)
+            return false;
+        thread->stack_bottom = range.start;
+    }
+    return true;
 }
 
 void forget_mappings(uint64_t address, uint64_t size)

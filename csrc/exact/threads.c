@@ -18,6 +18,7 @@ static __thread bool ended __attribute__((tls_model("initial-exec")));
 
 struct arena *arena = &no_arena;
 struct shape shape;
+uint64_t arena_bytes;
 uint32_t process;
 bool follows_frames;
 __thread struct thread *self = &unborn;
@@ -93,6 +94,13 @@ static void at_thread_end(void *unused)
     current_thread_end();
 }
 
+/* dlclose may unload this library while threads that it has seen live on. */
+__attribute__((destructor)) static void at_unload(void)
+{
+    if (arena != &no_arena)
+        pthread_key_delete(end_key);
+}
+
 /* glibc keeps a thread's own record above its stack; the first thread's arguments lie there. */
 static uintptr_t top_of_stack(void)
 {
@@ -132,10 +140,11 @@ bool model_start(void)
     int file = path && arena == &no_arena ? open(path, O_RDWR | O_CLOEXEC) : -1;
     uint64_t magic = 0;
     if (file >= 0 && read(file, &magic, sizeof magic) > 0 && magic == ARENA_MAGIC) {
+        arena_bytes = lseek(file, 0, SEEK_END);
         void *mapping =
-            mmap(NULL, ARENA_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file, 0);
+            mmap(NULL, arena_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file, 0);
         if (mapping != MAP_FAILED && !pthread_key_create(&end_key, at_thread_end)) {
-            madvise(mapping, ARENA_BYTES, MADV_DONTDUMP);
+            madvise(mapping, arena_bytes, MADV_DONTDUMP);
             arena = mapping;
             unsigned shift = __builtin_ctzll(arena->line_size),
                      sector_shift = shift < 6 ? shift : 6;

@@ -2,22 +2,19 @@
 
 import mmap
 import os
+import resource
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hwcount.errors import SourceUnavailable
 from hwcount.kernel._native import ffi, lib
 
 VARIABLE = "HWCOUNT_ARENA"
-_MAGIC, _BYTES, _CHUNK_BYTES, _CHUNK_HEAD, _SLOT_SHIFT = (
-    0x31616E6572617768,
-    64 << 30,
-    64 << 10,
-    64,
-    48,
-)
+_MAGIC, _CHUNK_BYTES, _CHUNK_HEAD, _SLOT_SHIFT = 0x31616E6572617768, 64 << 10, 64, 48
+_FEWEST_BYTES, _MOST_BYTES = 16 << 20, 64 << 30
 _SLOT, _CHUNKS, _ESCAPES = 4, 16, 19  # words of the header
 _BLOCK_BYTES, _SECTORS = 1408, 64
 LAST_SLOT = (1 << 15) - 1
@@ -57,12 +54,24 @@ _LAYOUTS = {
 }
 
 
+def _allowed_bytes() -> int:
+    """The arena is a file, and must leave the program most of its address space."""
+    size = _MOST_BYTES
+    for limit, flag, part in ((resource.RLIMIT_FSIZE, "f", 1), (resource.RLIMIT_AS, "v", 4)):
+        if (allowed := resource.getrlimit(limit)[0]) != resource.RLIM_INFINITY:
+            size = min(size, allowed // part)
+        if size < _FEWEST_BYTES:
+            raise SourceUnavailable(f"the exact source needs a higher `ulimit -{flag}`")
+    return size // _CHUNK_BYTES * _CHUNK_BYTES
+
+
 class Arena:
     """It is sparse: only what is written takes memory."""
 
     def __init__(self, line_size: int, cache_size: int = 0, cache_ways: int = 0) -> None:
-        self._file, self._line_size = os.memfd_create("hwcount"), line_size
-        os.ftruncate(self._file, _BYTES)
+        self._bytes, self._line_size = _allowed_bytes(), line_size
+        self._file = os.memfd_create("hwcount")
+        os.ftruncate(self._file, self._bytes)
         self._header = np.frombuffer(mmap.mmap(self._file, mmap.PAGESIZE), np.uint64)
         self._header[:4] = (_MAGIC, line_size, cache_size, cache_ways)
         self.path = f"/proc/{os.getpid()}/fd/{self._file}"
@@ -79,7 +88,7 @@ class Arena:
         return int(self._header[_ESCAPES])
 
     def _used(self) -> int:
-        return min((1 + int(self._header[_CHUNKS])) * _CHUNK_BYTES, _BYTES)
+        return min((1 + int(self._header[_CHUNKS])) * _CHUNK_BYTES, self._bytes)
 
     def _leftovers(self, blocks: bytes, count: int) -> bytes:
         count = min(count, len(blocks) // _BLOCK_BYTES)
