@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <threads.h>
@@ -45,6 +46,14 @@ EXPORT int __wrap_munmap(void *start, size_t size)
     return munmap(start, size);
 }
 
+/* A signal handler that jumps out of the model must not leave it locked. */
+#define JUMP(name)                                                                                 \
+    EXPORT void __wrap_##name(jmp_buf place, int value)                                            \
+    {                                                                                              \
+        abandon_access();                                                                          \
+        name(place, value);                                                                        \
+    }
+
 typedef int lock_function(void *);
 
 /* The caller stays open, and so does the library that has the function. */
@@ -76,5 +85,6 @@ LOCK(pthread_spin_lock) LOCK(pthread_spin_trylock) LOCK(pthread_spin_unlock)
 LOCK(pthread_rwlock_rdlock) LOCK(pthread_rwlock_wrlock) LOCK(pthread_rwlock_unlock)
 LOCK(pthread_rwlock_tryrdlock) LOCK(pthread_rwlock_trywrlock)
 LOCK(mtx_lock) LOCK(mtx_trylock) LOCK(mtx_unlock)
+JUMP(longjmp) JUMP(_longjmp) JUMP(siglongjmp)
 OPENMP_LOCK(omp_set_lock) OPENMP_LOCK(omp_unset_lock) OPENMP_LOCK(omp_test_lock)
 OPENMP_LOCK(omp_set_lock_) OPENMP_LOCK(omp_unset_lock_) OPENMP_LOCK(omp_test_lock_) /* Fortran's */

@@ -60,7 +60,10 @@ static struct block *own_block(struct thread *thread, uint64_t start)
                                 .page = page,
                                 .next_on_page = page->blocks,
                                 .next_of_thread = thread->blocks};
-        page->blocks = thread->blocks = block;
+        IN_ORDER();
+        page->blocks = block;
+        IN_ORDER();
+        thread->blocks = block;
     }
     unlock(&page->lock);
     if (is_new)
@@ -84,11 +87,17 @@ static struct block *find_block(struct thread *thread, uint64_t address)
         block->cpu = thread->cpu;
         block->active = 1;
         block->next_active = thread->active;
+        IN_ORDER();
         thread->active = block;
         note_heap_block(thread, address);
     }
+    /* A signal handler takes the quick path even now. */
+    thread->tlb_tags[entry] = 0;
+    IN_ORDER();
+    thread->tlb_blocks[entry] = block;
+    IN_ORDER();
     thread->tlb_tags[entry] = tag;
-    return thread->tlb_blocks[entry] = block;
+    return block;
 }
 
 static void touch_line(struct thread *thread, struct site *site, uint64_t address, unsigned size,
@@ -140,9 +149,9 @@ void access_slowly(uint64_t ip, uint64_t address, uint64_t size, unsigned op)
     struct thread *thread = LIKELY(self->number) ? self : current_thread();
     if (thread && !thread->busy) {
         thread->busy = true;
-        __atomic_signal_fence(__ATOMIC_SEQ_CST);
+        IN_ORDER();
         model_access(thread, ip, address, size, op);
-        __atomic_signal_fence(__ATOMIC_SEQ_CST);
+        IN_ORDER();
         thread->busy = false;
     }
 }

@@ -92,9 +92,9 @@ void cache_hit(struct thread *thread, struct block *block, unsigned index)
     if (cache->latest == block->states + first || thread->busy)
         return;
     thread->busy = true;
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    IN_ORDER();
     cache->set_ways[block->history->ways[first]].used_at = ++cache->clock;
     use_in_full_cache(cache, block->states + first, &block->history->lru_nodes[first]);
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    IN_ORDER();
     thread->busy = false;
 }

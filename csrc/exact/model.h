@@ -13,6 +13,7 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+#define IN_ORDER() __atomic_signal_fence(__ATOMIC_SEQ_CST) /* as a signal handler sees it */
 #define TAKE_NEXT(counter) __atomic_fetch_add(&(counter), 1, __ATOMIC_RELAXED)
 
 enum { SITE_BUCKETS = 1024, TLB_ENTRIES = 4096, MISS_BUCKETS = 8192, SLOT_SHIFT = 48 };
@@ -86,6 +87,7 @@ struct thread *thread_begin(uintptr_t stack_top);
 void thread_end(struct thread *thread);
 struct thread *current_thread(void); /* null if accesses are not being counted */
 void current_thread_end(void);
+void abandon_access(void); /* the one that a signal interrupted, if any, will not be resumed */
 extern bool follows_frames;
 
 /* storage.c */
@@ -95,7 +97,8 @@ struct page *page_at(uint64_t address, bool create);
 struct history *history_of(struct block *block);
 void storage_reset(void);
 void lock(int *word);
-INLINE void unlock(int *word) { __atomic_store_n(word, 0, __ATOMIC_RELEASE); }
+void unlock(int *word); /* the latest that was taken */
+void unlock_all(void);
 
 /* access.c */
 void model_access(struct thread *thread, uint64_t ip, uint64_t address, uint64_t size, unsigned op);

@@ -7,7 +7,7 @@
 
 #include "model.h"
 
-enum { LEAF_SHIFT = 18, LEAVES = 1 << 20, HISTORIES_AT_ONCE = 256, SPINS = 200 };
+enum { LEAF_SHIFT = 18, LEAVES = 1 << 20, HISTORIES_AT_ONCE = 256, SPINS = 200, DEEPEST = 4 };
 
 static struct page **leaves;
 static struct {
@@ -22,11 +22,40 @@ static _Noreturn void out_of_memory(void)
     abort();
 }
 
+/* The locks that this thread has or waits for. They nest three deep: page, heap, maps. */
+static __thread struct {
+    unsigned depth;
+    int *words[DEEPEST];
+} wanted __attribute__((tls_model("initial-exec")));
+
+/* What a lock's word holds while this thread has it. */
+static int own_mark(void) { return (uintptr_t)&wanted >> 7 | 1; }
+
 void lock(int *word)
 {
-    for (unsigned spins = 0; LOAD(*word) || __atomic_exchange_n(word, 1, __ATOMIC_ACQUIRE); spins++)
+    unsigned place = wanted.depth++ % DEEPEST;
+    IN_ORDER();
+    wanted.words[place] = word;
+    IN_ORDER();
+    for (unsigned spins = 0; LOAD(*word) || !__sync_bool_compare_and_swap(word, 0, own_mark());
+         spins++)
         if (spins > SPINS)
             sched_yield();
+}
+
+void unlock(int *word)
+{
+    __atomic_store_n(word, 0, __ATOMIC_RELEASE);
+    IN_ORDER();
+    wanted.depth--;
+}
+
+void unlock_all(void)
+{
+    for (int **word = wanted.words; word < wanted.words + DEEPEST; word++)
+        if (*word && LOAD(**word) == own_mark())
+            __atomic_store_n(*word, 0, __ATOMIC_RELEASE);
+    wanted.depth = 0;
 }
 
 void *private_memory(size_t size)

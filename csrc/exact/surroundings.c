@@ -136,6 +136,7 @@ static void note_origin(struct thread *thread, uint32_t origin)
     if (origin >= sizeof heap.origin_noted || heap.origin_noted[origin])
         return;
     heap.origin_noted[origin] = true;
+    note_mapping(thread, (uintptr_t)syscall); /* every stack ends in the C library */
     size_t count = remote_heap_stacks(&heap.reader, origin, heap.stacks);
     for (const struct heap_snapshot *stack = heap.stacks; stack < heap.stacks + count; stack++) {
         struct allocation_stack *record = new_record(thread, STACKS, sizeof *record);

@@ -77,8 +77,17 @@ static void forget_stack(const struct thread *thread)
         model_forget(low, thread->stack_top - low);
 }
 
+void abandon_access(void)
+{
+    if (self->busy) {
+        unlock_all();
+        self->busy = false;
+    }
+}
+
 void current_thread_end(void)
 {
+    abandon_access(); /* it may have been cancelled */
     struct thread *thread = self;
     ended = true;
     self = &unborn;

@@ -2,7 +2,6 @@
 
 import subprocess
 from collections.abc import Sequence
-from itertools import pairwise
 from pathlib import Path
 
 from hwcount.errors import CommandNotRunnable, UsageError
@@ -17,12 +16,11 @@ _LOCKS = {
     "mtx": ("lock", "trylock", "unlock"),
     "omp": ("set_lock", "unset_lock", "test_lock", "set_lock_", "unset_lock_", "test_lock_"),
 }
-_WRAPPED = ["memcpy", "memmove", "memset", "munmap"]
+_WRAPPED = ["memcpy", "memmove", "memset", "munmap", "longjmp", "_longjmp", "siglongjmp"]
 _WRAPPED += [f"{kind}_{verb}" for kind, verbs in _LOCKS.items() for verb in verbs]
 _WRAPPED += [f"__atomic_compare_exchange_{size}" for size in (1, 2, 4, 8, 16)]
 _STOPS_BEFORE_LINKING = {"-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "-r"}
 _HEADERS = (".h", ".hh", ".hpp", ".hxx", ".H", "-header")  # the last as in -x c++-header
-_TAKES_A_HEADER = {"-include", "-imacros"}
 # Through a specs file only the compiler proper sees the sanitizer, so libtsan is not linked.
 _GCC = [f"-specs={Path(__file__).with_name('gcc.specs')}"]
 _CLANG = [
@@ -32,20 +30,20 @@ _CLANG = [
 ]
 
 
-def _is_clang(compiler: str) -> bool:
+def _ask(compiler: str, *question: str) -> subprocess.CompletedProcess[bytes]:
     try:
-        answer = subprocess.run([compiler, "--version"], capture_output=True, check=False)
+        return subprocess.run([compiler, *question], capture_output=True, check=False)
     except OSError as error:
         raise CommandNotRunnable(f"cannot run {compiler}: {error.strerror}") from error
-    return b"clang" in answer.stdout
 
 
-def _links(arguments: Sequence[str]) -> bool:
-    precompiles = any(
-        word.endswith(_HEADERS) and before not in _TAKES_A_HEADER and (word[0] != "-" or word.startswith("-x"))
-        for before, word in pairwise(["", *arguments])
-    )
-    return not precompiles and _STOPS_BEFORE_LINKING.isdisjoint(arguments)
+def _links(compiler: str, arguments: Sequence[str]) -> bool:
+    if not _STOPS_BEFORE_LINKING.isdisjoint(arguments):
+        return False
+    if not any(argument.endswith(_HEADERS) for argument in arguments):
+        return True
+    # Headers alone are precompiled, but a library added to them would be linked.
+    return b"--eh-frame-hdr" in _ask(compiler, "-###", *arguments).stderr
 
 
 def compile_command(compiler: str, arguments: Sequence[str]) -> list[str]:
@@ -63,9 +61,9 @@ def compile_command(compiler: str, arguments: Sequence[str]) -> list[str]:
         return [program, *arguments]  # a question, such as --version
     # A hook that is jumped to would charge its access to the function's caller.
     command = [program, "-g", "-fno-optimize-sibling-calls", *arguments]
-    command += _CLANG if _is_clang(program) else _GCC
+    command += _CLANG if b"clang" in _ask(program, "--version").stdout else _GCC
     command += ["-fno-lto", "-fno-omit-frame-pointer", "-fno-plt"]
-    if _links(arguments):
+    if _links(program, arguments):
         wraps = ",".join(f"--wrap={name}" for name in _WRAPPED)
         command += [
             f"-Wl,{wraps},--push-state,--no-as-needed",
