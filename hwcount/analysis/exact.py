@@ -15,6 +15,7 @@ from hwcount.sources.tables import Exact, Sites
 FEWEST_MISSES = 200
 LOWEST_RATE = 2e-4
 _TRUE_PART = 0.1
+_LEAST_OVERLAP = 0.25
 COUNTS = [field.name for field in fields(Sites)[2:]]
 
 
@@ -78,23 +79,31 @@ def miss_totals(recording: Recording) -> MissTotals | None:
     )
 
 
+def _overlap(recording: Recording) -> float:
+    """Of the slots in which a started thread was at work, those with company on another CPU. The
+    first thread alone may be a serial phase, and it meets the others at any start or join."""
+    samples = recording.samples
+    slots, _ = number_rows(samples.time)
+    cpus, threads = (
+        np.bincount(slots[number_rows(slots, c)[1]]) for c in (samples.cpu, samples.thread)
+    )
+    started = np.unique(slots[samples.thread != samples.thread.min()])
+    return float(((cpus > 1) & (threads > 1))[started].mean())
+
+
 def doubts_about(recording: Recording) -> list[str]:
-    """Threads were at work together if they used different CPUs in one slot."""
     samples = recording.samples
     if not len(samples):
         return ["No memory access was seen."]
     if len(np.unique(samples.thread)) == 1:
         return ["Only one thread was seen, so there was nothing to share with."]
-    slots, _ = number_rows(samples.time)
-    cpus, threads = (
-        np.bincount(slots[number_rows(slots, c)[1]]) for c in (samples.cpu, samples.thread)
-    )
-    if not ((cpus > 1) & (threads > 1)).any():
+    if (overlap := _overlap(recording)) < _LEAST_OVERLAP:
         one = recording.catalogue.run.cpus == 1
         cause = (
             "the program was allowed only one CPU"
             if one
             else "they took turns, or the other CPUs were busy"
         )
-        return [f"The threads never ran at the same time: {cause}."]
+        how_often = "seldom" if overlap else "never"
+        return [f"The threads {how_often} ran at the same time: {cause}."]
     return []
