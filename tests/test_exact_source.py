@@ -8,14 +8,26 @@ import tomllib
 from functools import cache
 
 import pytest
-from support import COMPILERS, CORPUS, HWCOUNT, PROGRAMS, cli, marked_lines, need, run
+from support import COMPILERS, CORPUS, PROGRAMS, cli, marked_lines, need, run
 
 import hwcount
+from hwcount.sources.exact.compiler import compile_command
 
 LABELS = tomllib.loads((CORPUS / "labels.toml").read_text())
 ROUNDS = 1000
 # docs/exact.md says why.
 UNSEEN = {"false_shared_page.c": ("compiled", "emulated")}
+
+
+def cc(compiler, *arguments, **options):
+    """`hwcount cc`, less the interpreter's start."""
+    run(*compile_command(need(compiler), list(map(str, arguments))), **options)
+
+
+@pytest.fixture(autouse=True)
+def without_system_debug_files(monkeypatch):
+    """Naming the C library's own variables would take most of each emulated run."""
+    monkeypatch.setattr("hwcount.binaries.image.DEBUG_FOLDER", "nowhere")
 
 
 @pytest.fixture(scope="module", params=["compiled", "emulated"])
@@ -30,11 +42,8 @@ def exactly(feed, compiled, tmp_path_factory):
     @cache
     def instrumented(source, *flags):
         folder = tmp_path_factory.mktemp("cc")
-        compiler = need(COMPILERS[source.suffix])
-        run(
-            *HWCOUNT,
-            "cc",
-            compiler,
+        cc(
+            COMPILERS[source.suffix],
             "-pthread",
             f"-I{CORPUS}",
             source,
@@ -143,9 +152,14 @@ def test_a_sudden_end_keeps_the_counts(exactly, name, status, tmp_path, monkeypa
 
 @pytest.mark.sampling
 @pytest.mark.parametrize("name", LABELS)
-def test_corpus(exactly, feed, name):
+def test_corpus(exactly, feed, name, monkeypatch):
     label = LABELS[name]
-    profile = exactly(CORPUS / name, flags=tuple(label.get("flags", [])))
+    # A short run is enough, unless something else took a CPU just then.
+    for seconds in ("0.1", "1"):
+        monkeypatch.setenv("CORPUS_SECONDS", seconds)
+        profile = exactly(CORPUS / name, flags=tuple(label.get("flags", [])))
+        if not any("ran at the same time" in note for note in profile.notes):
+            break
     if feed in UNSEEN.get(name, ()):
         assert not profile.findings, profile
         return
@@ -166,8 +180,8 @@ def test_corpus(exactly, feed, name):
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_cc_keeps_the_meaning_and_sees_copies_locks_and_atomics(tmp_path, compiler, level):
     source = PROGRAMS / "instrumented.cpp"
-    run(*HWCOUNT, "cc", need(compiler), level, "-fopenmp", "-c", source, "-o", tmp_path / "a.o")
-    run(*HWCOUNT, "cc", compiler, "-fopenmp", tmp_path / "a.o", "-o", tmp_path / "a", "-latomic")
+    cc(compiler, level, "-fopenmp", "-c", source, "-o", tmp_path / "a.o")
+    cc(compiler, "-fopenmp", tmp_path / "a.o", "-o", tmp_path / "a", "-latomic")
     run(tmp_path / "a")
     profile = hwcount.sharing([tmp_path / "a"], min_share=0)
     found = {f.object.name: (f.kind, {a.file for a in f.accesses}) for f in profile.findings}
@@ -194,6 +208,84 @@ def test_cc_serves_make_and_cmake(tmp_path):
     for command in (["make", "p"], [need("cmake"), "."], ["make", "q"]):
         run(*command, cwd=tmp_path, env=environment)
     assert {hwcount.sharing([tmp_path / name]).source for name in "pq"} == {"compiled"}
+
+
+@pytest.fixture(scope="module")
+def awkward(tmp_path_factory):
+    program = tmp_path_factory.mktemp("cc") / "awkward"
+    cc("gcc", "-O2", "-pthread", PROGRAMS / "awkward.c", "-ldl", "-o", program)
+    return program
+
+
+@pytest.mark.parametrize("name", ["jump", "cancel", "coroutine"])
+def test_leaving_the_usual_flow_harms_neither_program_nor_model(awkward, name):
+    profile = hwcount.sharing([awkward, name])
+    assert profile.status == 0
+    assert profile.instructions.query("function == 'afterwards'").accesses.sum() == 1000
+
+
+def test_threads_that_seldom_meet_are_not_clean(awkward):
+    profile = hwcount.sharing([awkward, "crowd"])
+    assert (profile.status, profile.verdict) == (0, "inconclusive")
+    assert "ran at the same time" in profile.notes[0]
+
+
+def test_last_call_of_a_function_is_charged_to_it(awkward):
+    rows = hwcount.sharing([awkward, "last"]).instructions
+    assert rows.groupby("function").accesses.sum()[["add", "take", "take_c11"]].tolist() == [1] * 3
+
+
+def test_fortran_locks_are_seen(tmp_path):
+    lines = ["use omp_lib", "integer(omp_lock_kind) l", "call omp_init_lock(l)"]
+    (tmp_path / "p.f90").write_text("\n".join([*lines, "call omp_set_lock(l)", "end\n"]))
+    cc("gfortran", "-O2", "-fopenmp", "p.f90", cwd=tmp_path)
+    assert 4 in set(hwcount.sharing([tmp_path / "a.out"]).instructions.line)
+
+
+@pytest.fixture(scope="module")
+def plug_in(tmp_path_factory):
+    library = tmp_path_factory.mktemp("cc") / "plug.so"
+    text = (
+        "#include <omp.h>\nomp_lock_t l; void work(void) { omp_init_lock(&l); omp_set_lock(&l); }"
+    )
+    cc("gcc", "-fopenmp", "-shared", "-fPIC", "-xc", "-", "-o", library, input=text)
+    return library
+
+
+def test_plug_in_brings_openmp_later(awkward, plug_in):
+    run(awkward, "load", plug_in)
+
+
+def test_plug_in_of_a_plain_program_is_unloaded_and_counted_once(compiled, plug_in, feed):
+    program = compiled(PROGRAMS / "awkward.c", "-ldl")
+    profile = hwcount.sharing([program, "load", plug_in], source=feed)
+    assert profile.status == 0
+    assert "work" in set(profile.instructions.function)
+    assert f"of {1 + (feed == 'emulated')} thread" in " ".join(str(profile).split())
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_cc_builds_what_the_compiler_builds(tmp_path, compiler, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "p.h").write_text("extern long x;\n")
+    (tmp_path / "p.c").write_text("long x; int main() { return !__atomic_is_lock_free(8, &x); }\n")
+    cc(compiler, "p.h")
+    cc(compiler, "-xc-header", "p.c", "-o", "other.gch")
+    cc(compiler, "p.c", "p.h")
+    run(tmp_path / "a.out")
+
+
+@pytest.mark.parametrize(
+    ("limit", "words"),
+    [
+        ("-v 8000000", "Only one thread"),
+        ("-f 100000", "Only one thread"),
+        ("-f 100", "higher `ulimit -f`"),
+    ],
+)
+def test_resource_limits(awkward, limit, words):
+    wrapper = ["sh", "-c", f'ulimit {limit}; OPENBLAS_NUM_THREADS=1 exec "$@"', "sh"]
+    assert words in cli("sharing", awkward, "last", wrapper=wrapper).stderr
 
 
 def test_emulator_says_what_it_did_not_see(tmp_path):
