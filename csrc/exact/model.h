@@ -13,6 +13,7 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+#define IN_ORDER() __atomic_signal_fence(__ATOMIC_SEQ_CST) /* as a signal handler sees it */
 #define TAKE_NEXT(counter) __atomic_fetch_add(&(counter), 1, __ATOMIC_RELAXED)
 
 enum { SITE_BUCKETS = 1024, TLB_ENTRIES = 4096, MISS_BUCKETS = 8192, SLOT_SHIFT = 48 };
@@ -55,6 +56,7 @@ struct thread {
     bool busy;           /* a signal handler must not come in on top */
     uint64_t caller;     /* if the feed knows who called the library that is running */
     uintptr_t stack_top; /* if frame pointers lead to the callers */
+    uintptr_t stack_bottom;
     struct block *blocks, *active;
     struct cache *cache;
     struct heap_block last_seen;
@@ -75,6 +77,7 @@ struct shape {
 #pragma GCC visibility push(hidden)
 extern struct arena *arena;
 extern struct shape shape;
+extern uint64_t arena_bytes;
 extern uint32_t process;
 extern __thread struct thread *self __attribute__((tls_model("initial-exec")));
 
@@ -84,6 +87,7 @@ struct thread *thread_begin(uintptr_t stack_top);
 void thread_end(struct thread *thread);
 struct thread *current_thread(void); /* null if accesses are not being counted */
 void current_thread_end(void);
+void abandon_access(void); /* the one that a signal interrupted, if any, will not be resumed */
 extern bool follows_frames;
 
 /* storage.c */
@@ -93,7 +97,8 @@ struct page *page_at(uint64_t address, bool create);
 struct history *history_of(struct block *block);
 void storage_reset(void);
 void lock(int *word);
-INLINE void unlock(int *word) { __atomic_store_n(word, 0, __ATOMIC_RELEASE); }
+void unlock(int *word); /* the latest that was taken */
+void unlock_all(void);
 
 /* access.c */
 void model_access(struct thread *thread, uint64_t ip, uint64_t address, uint64_t size, unsigned op);
@@ -128,6 +133,7 @@ void model_message(enum heap_message message, uint64_t address, uint64_t size);
 void set_heap_table(uint64_t table);
 enum code { OWN_CODE, LIBRARY_CODE, HEAP_LIBRARY_CODE };
 enum code note_mapping(struct thread *thread, uint64_t address);
+bool on_own_stack(struct thread *thread, uintptr_t frame);
 void note_heap_block(struct thread *thread, uint64_t address);
 void forget_mappings(uint64_t address, uint64_t size);
 void surroundings_reset(void);

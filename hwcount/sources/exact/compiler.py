@@ -10,15 +10,17 @@ from hwcount.kernel.targets import find_program
 
 RUNTIME = "libhwcount_exact"
 _LOCKS = {
-    "pthread_mutex": ("lock", "trylock", "unlock"),
+    "pthread_mutex": ("lock", "trylock", "timedlock", "unlock"),
     "pthread_spin": ("lock", "trylock", "unlock"),
     "pthread_rwlock": ("rdlock", "wrlock", "unlock", "tryrdlock", "trywrlock"),
-    "omp": ("set_lock", "unset_lock", "test_lock"),
+    "mtx": ("lock", "trylock", "unlock"),
+    "omp": ("set_lock", "unset_lock", "test_lock", "set_lock_", "unset_lock_", "test_lock_"),
 }
-_WRAPPED = ["memcpy", "memmove", "memset", "munmap"]
+_WRAPPED = ["memcpy", "memmove", "memset", "munmap", "longjmp", "_longjmp", "siglongjmp"]
 _WRAPPED += [f"{kind}_{verb}" for kind, verbs in _LOCKS.items() for verb in verbs]
 _WRAPPED += [f"__atomic_compare_exchange_{size}" for size in (1, 2, 4, 8, 16)]
 _STOPS_BEFORE_LINKING = {"-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "-r"}
+_HEADERS = (".h", ".hh", ".hpp", ".hxx", ".H", "-header")  # the last as in -x c++-header
 # Through a specs file only the compiler proper sees the sanitizer, so libtsan is not linked.
 _GCC = [f"-specs={Path(__file__).with_name('gcc.specs')}"]
 _CLANG = [
@@ -28,12 +30,20 @@ _CLANG = [
 ]
 
 
-def _is_clang(compiler: str) -> bool:
+def _ask(compiler: str, *question: str) -> subprocess.CompletedProcess[bytes]:
     try:
-        answer = subprocess.run([compiler, "--version"], capture_output=True, check=False)
+        return subprocess.run([compiler, *question], capture_output=True, check=False)
     except OSError as error:
         raise CommandNotRunnable(f"cannot run {compiler}: {error.strerror}") from error
-    return b"clang" in answer.stdout
+
+
+def _links(compiler: str, arguments: Sequence[str]) -> bool:
+    if not _STOPS_BEFORE_LINKING.isdisjoint(arguments):
+        return False
+    if not any(argument.endswith(_HEADERS) for argument in arguments):
+        return True
+    # Headers alone are precompiled, but a library added to them would be linked.
+    return b"--eh-frame-hdr" in _ask(compiler, "-###", *arguments).stderr
 
 
 def compile_command(compiler: str, arguments: Sequence[str]) -> list[str]:
@@ -49,14 +59,17 @@ def compile_command(compiler: str, arguments: Sequence[str]) -> list[str]:
         and "-" not in arguments
     ):
         return [program, *arguments]  # a question, such as --version
-    command = [program, "-g", *arguments, *(_CLANG if _is_clang(program) else _GCC)]
+    # A hook that is jumped to would charge its access to the function's caller.
+    command = [program, "-g", "-fno-optimize-sibling-calls", *arguments]
+    command += _CLANG if b"clang" in _ask(program, "--version").stdout else _GCC
     command += ["-fno-lto", "-fno-omit-frame-pointer", "-fno-plt"]
-    if _STOPS_BEFORE_LINKING.isdisjoint(arguments):
+    if _links(program, arguments):
         wraps = ",".join(f"--wrap={name}" for name in _WRAPPED)
         command += [
             f"-Wl,{wraps},--push-state,--no-as-needed",
             "-Xlinker",
             str(library_path(RUNTIME)),
         ]
-        command += ["-Wl,--pop-state"]
+        # Without inline atomics, gcc asks libatomic whether a type is lock-free.
+        command += ["-Wl,--as-needed,-l:libatomic.so.1,--pop-state"]
     return command
