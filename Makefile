@@ -28,7 +28,8 @@ clean:
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
-# An editable install also compiles the C parts, so it is repeated when they change.
+# An editable install also compiles the C parts, so it is repeated when they change. Each extra here
+# holds the one for tests.
 .venv/with-%: pyproject.toml setup.py $(C_SOURCES) | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.$(if $(filter-out core,$*),[$*])'
-	touch $@
+	touch $@ .venv/with-core $(if $(filter-out core,$*),.venv/with-test)
