@@ -1,0 +1,58 @@
+"""The facts of a run, for the foot of the page."""
+
+import shlex
+from dataclasses import asdict
+
+from hwcount.analysis.results import Summary
+from hwcount.sources.tables import Run
+
+_MEMORY_TITLES = {
+    "loads": "Loads",
+    "stores": "Stores",
+    "latency": "Mean load latency, cycles",
+    "hitm_local": "HITM, local",
+    "hitm_remote": "HITM, remote",
+    "peer_local": "From peers, local",
+    "peer_remote": "From peers, remote",
+}
+_MISS_TITLES = {
+    "accesses": "Accesses",
+    "cold": "Cold misses",
+    "false": "False sharing misses",
+    "true": "True sharing misses",
+    "capacity": "Capacity misses",
+    "conflict": "Conflict misses",
+    "false_invalidations": "False invalidations",
+    "true_invalidations": "True invalidations",
+}
+
+
+def _counts(titles: dict[str, str], counts: dict[str, float | None]) -> dict[str, str | None]:
+    return {
+        title: None if counts[name] is None else f"{counts[name]:,.0f}"
+        for name, title in titles.items()
+    }
+
+
+def run_details(summary: Summary, run: Run) -> dict[str, str | None]:
+    """None stands for what is not known."""
+    details = {
+        "Command": shlex.join(summary.command) or None,
+        "Source": summary.source,
+        "Machine": run.machine or None,
+        "CPUs": str(run.cpus) if run.cpus else None,
+        "Threads": f"{summary.threads:,}",
+        "Cache line": f"{summary.line_size} bytes",
+        "Elapsed time": f"{summary.seconds:.3f} s",
+        "User time": None if run.user_seconds is None else f"{run.user_seconds:.3f} s",
+        "Exit status": None if summary.status is None else str(summary.status),
+        summary.unit.capitalize(): f"{summary.total:,}",
+        "Coverage": None if summary.coverage is None else f"{summary.coverage:.0%}",
+    }
+    if summary.misses:
+        details |= _counts(_MISS_TITLES, asdict(summary.misses))
+    else:
+        details |= {"Lost": f"{summary.lost:,}", "Throttled": f"{summary.throttled:,}"}
+    if summary.memory.loads is not None:
+        details |= _counts(_MEMORY_TITLES, asdict(summary.memory))
+    return details
