@@ -6,9 +6,13 @@ import threading
 from pathlib import Path
 
 import hwcount
+from hwcount.kernel.libraries import library_path
 
 runtime, perf_data, churn, regions, signals, instrumented = sys.argv[1:]
-assert b"__asan_init" in Path(hwcount.__file__).with_name("kernel").joinpath("_native.abi3.so").read_bytes()
+assert (
+    b"__asan_init"
+    in Path(hwcount.__file__).with_name("kernel").joinpath("_native.abi3.so").read_bytes()
+)
 
 
 def work():
@@ -28,8 +32,9 @@ for source in ("timer", "signal"):
 for file in Path(perf_data).glob("*.data"):
     assert hwcount.load(file).total
 
-os.environ["LD_PRELOAD"] = runtime  # hwcount puts its own libraries before it
+os.environ["LD_PRELOAD"] = runtime  # it cannot come late, with dlopen
 assert len(hwcount.stat([regions, "pages"], per_thread=True).regions) == 4
+del os.environ["LD_PRELOAD"]
 for command, options in (
     ([churn], {"source": "timer"}),
     ([regions, "phases"], {"source": "timer"}),

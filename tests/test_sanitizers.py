@@ -34,7 +34,8 @@ def test_every_library(compiled, tmp_path):
     }
     options = {"env": environment, "cwd": tmp_path}
     source = CORPUS / "false_heap_blocks.c"
-    run(*HWCOUNT, "cc", "gcc", "-O2", "-pthread", source, "-o", "instrumented", **options)
+    early = (runtime, need_library("libasan_preinit.o"))
+    run(*HWCOUNT, "cc", "gcc", "-O2", "-pthread", source, *early, "-o", "instrumented", **options)
     # Through the loader, so that the commands which Python starts do not inherit the runtime.
     python = [open_image(Path(sys.executable).resolve()).interpreter, "--preload", runtime]
     result = run(

@@ -9,6 +9,7 @@ import pandas as pd
 
 from hwcount.analysis.accesses import OP_NAMES, own_frame
 from hwcount.analysis.classification import Classes
+from hwcount.analysis.correlation import MOST_PAIRS
 from hwcount.analysis.grouping import Grouping
 from hwcount.analysis.results import Band, Instruction, Summary, Transfer
 from hwcount.analysis.rules import FALSE, TRUE
@@ -82,7 +83,9 @@ def sample_frame(recording: Recording, classes: Classes) -> pd.DataFrame:
 
 def matrix_frame(transfers: Sequence[Transfer]) -> pd.DataFrame:
     tids = sorted({tid for pair in transfers for tid in (pair.taken_by, pair.taken_from)})
-    frame = pd.DataFrame(0, pd.Index(tids, name="taken_by"), pd.Index(tids, name="taken_from"))
+    axes = pd.Index(tids, name="taken_by"), pd.Index(tids, name="taken_from")
+    # Where the list was cut short, a pair that is not in it is unknown.
+    frame = pd.DataFrame(0 if len(transfers) < MOST_PAIRS else None, *axes, dtype="Int64")
     for pair in transfers:
         frame.loc[pair.taken_by, pair.taken_from] = pair.count
     return frame

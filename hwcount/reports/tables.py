@@ -8,16 +8,12 @@ from pathlib import PurePath
 from hwcount.analysis.annotation import Annotated, AnnotatedFunction, Annotation
 from hwcount.analysis.grouping import Grouping
 from hwcount.plain_text import aligned, harmless
+from hwcount.reports.phrases import CALLS_COUNT, count_title
 
 MOST_ROWS = 40
 _LONGEST_CELL = 70
 _NEAR = 5  # instructions
 _LABELS = ("tid", "pid", "line", "node")
-_CALLS_COUNT = "A count stands at the call that reports the access after it."
-
-
-def _title(count: str) -> str:
-    return count.replace("_invalidations", " inv.")
 
 
 def _cell(column: str, value: object) -> str:
@@ -31,7 +27,7 @@ def grouping_text(grouping: Grouping) -> str:
     if not grouping.rows:
         return f"Nothing was seen to group by {grouping.key}."
     columns, hidden = grouping.columns, grouping.row_count - len(grouping.rows)
-    table = [list(map(_title, columns))]
+    table = [list(map(count_title, columns))]
     table += [[_cell(column, row[column]) for column in columns] for row in grouping.rows]
     sides = "".join(">" if isinstance(value, int) else "<" for value in grouping.rows[0].values())
     more = [f"and {hidden:,} more rows, which --json gives"] * (hidden > 0)
@@ -39,7 +35,7 @@ def grouping_text(grouping: Grouping) -> str:
 
 
 def _listing(rows: Sequence[Annotated], texts: Sequence[str], columns: list[str]) -> Iterator[str]:
-    table = [[*map(_title, columns), ""]]
+    table = [[*map(count_title, columns), ""]]
     for row, text in zip(rows, texts, strict=True):
         if not row.follows and row is not rows[0]:
             table.append([""] * len(columns) + ["..."])
@@ -76,5 +72,5 @@ def annotation_text(annotation: Annotation, source: str) -> str:
     lines = [line for f in annotation.functions for line in _function(f, annotation.columns)]
     if hidden := annotation.function_count - len(annotation.functions):
         lines.append(f"Functions not shown: {hidden:,}. --function chooses one.")
-    lines += [_CALLS_COUNT] * (source == "compiled")
+    lines += [CALLS_COUNT] * (source == "compiled")
     return "\n".join(lines).rstrip() if annotation.functions else "No code was seen to annotate."

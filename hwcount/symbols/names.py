@@ -55,7 +55,7 @@ class DataObject:
     def label(self) -> str:
         if self.site:
             return self.site.label
-        return self.name or f"{self.storage} memory"
+        return self.name or f"{'anonymous' if self.storage == 'mapping' else self.storage} memory"
 
     @property
     def title(self) -> str:
