@@ -50,6 +50,24 @@ def test_program_keeps_its_signals_and_calls(locked_down, compiled):
     assert any("signal source" in note and "PERFMON" in note for note in found["notes"])
 
 
+@pytest.mark.parametrize("habit", ["small_stack", "reset", "vfork", "longjmp"])
+def test_program_survives_its_habits(compiled, habit):
+    profile = hwcount.sharing([compiled(PROGRAMS / "signal_habits.c"), habit], source="signal")
+    assert profile.status == 0
+    assert len(profile.samples)
+
+
+def test_block_sends_nothing_to_a_thread_that_waits_for_signals():
+    code = """
+        import signal
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        with hwcount.sharing(source="signal"):
+            sum(range(3_000_000))
+            print(json.dumps(signal.sigtimedwait(signal.valid_signals(), 0)))
+    """
+    assert python(code) is None
+
+
 def test_unreached_time_is_named(locked_down, compiled):
     found = report(locked_down, compiled("false_array_slots.c", "-O2", "-static"))
     assert (found["verdict"], found["coverage"]) == ("inconclusive", 0)

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -33,6 +34,21 @@ static void on_signal(int number, siginfo_t *details, void *context)
     __atomic_fetch_sub(&handlers_running, 1, __ATOMIC_SEQ_CST);
 }
 
+/* Such a thread gives no samples, and its sigwait would take our signal for the program's. */
+static bool blocks_signal(int tid)
+{
+    char text[128];
+    snprintf(text, sizeof text, "/proc/self/task/%d/status", tid);
+    FILE *status = fopen(text, "re");
+    if (!status)
+        return false;
+    unsigned long long blocked = 0;
+    while (fgets(text, sizeof text, status) && sscanf(text, "SigBlk: %llx", &blocked) != 1)
+        ;
+    fclose(status);
+    return blocked >> (SAMPLE_SIGNAL - 1) & 1;
+}
+
 static void note_thread(int tid)
 {
     for (size_t index = 0; index < count; index++)
@@ -40,6 +56,8 @@ static void note_thread(int tid)
             threads[index].alive = true;
             return;
         }
+    if (blocks_signal(tid))
+        return;
     struct timed_thread *more = realloc(threads, (count + 1) * sizeof *threads);
     if (more) {
         threads = more;

@@ -9,7 +9,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-enum { STACK_BYTES = 512, SMALLEST_PAGE = 4096, LOCK_ATTEMPTS = 20000 };
+enum { STACK_BYTES = 512, SMALLEST_PAGE = 4096, LOCK_ATTEMPTS = 2000 };
 /* A lock this old was held by a process that was killed. */
 #define ABANDONED_NANOSECONDS UINT64_C(500000000)
 
@@ -68,7 +68,8 @@ static struct moment this_moment(void)
     return (struct moment){getpid(), syscall(SYS_gettid), time, sched_getcpu(), 0};
 }
 
-/* The holder may be this very thread, so it cannot be waited for without end. */
+/* The holder may be in a page fault, or need this CPU. It may also be this very thread, so it
+ * cannot be waited for without end. */
 static bool lock(struct channel *channel, uint64_t now)
 {
     for (int attempt = 0; attempt < LOCK_ATTEMPTS; attempt++) {
@@ -77,6 +78,7 @@ static bool lock(struct channel *channel, uint64_t now)
             __atomic_compare_exchange_n(&channel->locked_at, &held, now, false, __ATOMIC_ACQUIRE,
                                         __ATOMIC_RELAXED))
             return true;
+        sched_yield();
     }
     return false;
 }

@@ -1,10 +1,22 @@
 /* Keeping the sample signal ours and unblocked, while the program believes that it is its own. */
 #define _GNU_SOURCE
 #include <errno.h>
+#include <sys/auxv.h>
+#include <unistd.h>
 
 #include "preload.h"
 
+/* glibc deprecates some of the functions that we stand in for. */
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
+enum { HANDLER_STACK_BYTES = 2048, USUAL_FRAME_BYTES = 5120 };
+
 static struct sigaction programs_action;
+
+static bool is_ours(int number)
+{
+    return channel && number == SAMPLE_SIGNAL && process == getpid();
+}
 
 static void pass_on(int number, siginfo_t *details, void *context)
 {
@@ -33,8 +45,17 @@ static void on_signal(int number, siginfo_t *details, void *context)
 EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *before)
 {
     __typeof__(sigaction) *next = NEXT(sigaction);
-    if (!channel || number != SAMPLE_SIGNAL)
+    if (!is_ours(number)) {
+        /* A handler that leaves by longjmp would leave ours blocked, for sigwait to find. An
+         * alternate stack may have no room for the two at once. */
+        struct sigaction without;
+        if (channel && action && !(action->sa_flags & SA_ONSTACK)) {
+            without = *action;
+            sigdelset(&without.sa_mask, SAMPLE_SIGNAL);
+            action = &without;
+        }
         return next(number, action, before);
+    }
     struct sigaction earlier = programs_action;
     if (action)
         programs_action = *action;
@@ -45,22 +66,50 @@ EXPORT int sigaction(int number, const struct sigaction *action, struct sigactio
 
 static sighandler_t set_handler(__typeof__(signal) *next, int number, sighandler_t handler)
 {
-    if (!channel || number != SAMPLE_SIGNAL)
+    if (!is_ours(number))
         return next(number, handler);
     struct sigaction action = {.sa_handler = handler}, before;
     sigaction(number, &action, &before);
     return before.sa_handler;
 }
 
-EXPORT sighandler_t signal(int number, sighandler_t handler)
+#define HANDLER_SETTER(name)                                                                       \
+    EXPORT sighandler_t name(int number, sighandler_t handler)                                     \
+    {                                                                                              \
+        return set_handler(NEXT(name), number, handler);                                           \
+    }
+
+HANDLER_SETTER(signal)
+HANDLER_SETTER(sysv_signal)
+/* What `signal` is in a program built as strict ISO C. */
+HANDLER_SETTER(__sysv_signal)
+
+EXPORT sighandler_t sigset(int number, sighandler_t handler)
 {
-    return set_handler(NEXT(signal), number, handler);
+    if (handler == SIG_HOLD && is_ours(number))
+        return programs_action.sa_handler;
+    return set_handler(NEXT(sigset), number, handler);
 }
 
-/* What `signal` is in a program built as strict ISO C. */
-EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler)
+/* No other handler may jump out of ours while it holds the ring. */
+static void handle_signal(int flags, struct sigaction *before)
 {
-    return set_handler(NEXT(__sysv_signal), number, handler);
+    struct sigaction action = {.sa_sigaction = on_signal,
+                               .sa_flags = SA_SIGINFO | SA_RESTART | flags};
+    sigfillset(&action.sa_mask);
+    NEXT(sigaction)(SAMPLE_SIGNAL, &action, before);
+}
+
+/* The kernel accepts a stack that its own frame overflows, and kills the program on using it. */
+EXPORT int sigaltstack(const stack_t *stack, stack_t *before)
+{
+    int error = errno;
+    size_t frame = getauxval(AT_MINSIGSTKSZ) ?: USUAL_FRAME_BYTES;
+    errno = error;
+    if (is_ours(SAMPLE_SIGNAL) && stack && !(stack->ss_flags & SS_DISABLE) &&
+        stack->ss_size < frame + HANDLER_STACK_BYTES)
+        handle_signal(0, NULL);
+    return NEXT(sigaltstack)(stack, before);
 }
 
 EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *before)
@@ -92,13 +141,10 @@ void unblock_signal(void)
 
 void take_signal(void)
 {
-    /* No other handler may jump out of ours while it holds the ring. */
-    struct sigaction action = {.sa_sigaction = on_signal,
-                               .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
-    sigfillset(&action.sa_mask);
-    NEXT(sigaction)(SAMPLE_SIGNAL, &action, &programs_action);
+    handle_signal(SA_ONSTACK, &programs_action); /* a goroutine's stack has no room for it */
     /* A handler may call these first, and dlsym is not safe there. */
     struct sigaction unused;
     sigaction(SIGKILL, NULL, &unused);
     signal(SIGKILL, SIG_DFL);
+    sigaltstack(NULL, NULL);
 }

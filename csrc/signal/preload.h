@@ -13,6 +13,8 @@
 
 /* NULL unless this process is sampled. */
 extern struct channel *channel;
+/* Not the caller in a child of vfork, which has no timer and shares our variables. */
+extern int process;
 
 void take_signal(void);
 void unblock_signal(void);

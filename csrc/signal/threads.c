@@ -17,7 +17,7 @@
 enum { STARTING_THREADS = 1024 };
 
 struct channel *channel;
-static int process;
+int process;
 
 /* Carries a routine from its thread's creator to the thread. */
 static struct start {
