@@ -4,6 +4,9 @@ import pytest
 from support import CORPUS, HWCOUNT, PROGRAMS, need, run
 
 import hwcount
+from hwcount.analysis.edits import edit_for
+from hwcount.symbols.layouts import Dimension, Layout, Member
+from hwcount.symbols.routes import Route, spelled
 
 pytestmark = pytest.mark.sampling
 FIELDS = PROGRAMS / "fields"
@@ -71,3 +74,31 @@ def test_exact_source_and_recording(tmp_path):
     run(*HWCOUNT, "cc", need("gcc"), *flags, FIELDS / "fields.c", "-o", tmp_path / "fields")
     hwcount.sharing([tmp_path / "fields", "heap"]).save(tmp_path / "run.hwc")
     assert fields_of(hwcount.load(tmp_path / "run.hwc")) == {"job->total"}
+
+
+LAYOUTS = [
+    Layout("long", 8),
+    Layout("double", 8),
+    Layout("int", 4),
+    Layout("union value", 8, [Member("whole", 0, 0), Member("real", 0, 1), Member("low", 0, 2)]),
+    Layout("struct cell", 16, [Member("named", 0, 3), Member("", 8, 3)]),
+    Layout("long[2]", 16, [], 0, [Dimension(0, 2)]),
+]
+
+
+@pytest.mark.parametrize(
+    ("offset", "size", "field"),
+    [(0, 8, "p->named+0x0"), (8, 8, "(*p)+0x8"), (0, 4, "p->named.low"), (8, 4, "p->low")],
+)
+def test_member_of_a_union_is_not_guessed(offset, size, field):
+    assert spelled(Route("p", 4, "pointer").steps(LAYOUTS, offset, size)) == field
+
+
+def test_padding_rows_is_not_advised_for_threads_in_columns():
+    steps = (Route("rows", 5, "elements").steps(LAYOUTS, offset, 8) for offset in (8, 16))
+    assert "Make the thread the first index" in edit_for(LAYOUTS, *steps, False, True, 64)
+
+
+def test_rust_arc(tmp_path):
+    run(need("rustc"), "-g", "-O", FIELDS / "arc.rs", "-o", tmp_path / "arc")
+    assert fields_of(hwcount.sharing([tmp_path / "arc"])) == {"tally.hits", "tally.misses"}

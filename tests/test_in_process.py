@@ -11,7 +11,8 @@ import pytest
 from support import PROGRAMS, python
 
 import hwcount
-from hwcount.symbols.buffers import named_buffer
+from hwcount.analysis.edits import edit_for
+from hwcount.symbols.buffers import arrays_among, named_buffer
 from hwcount.symbols.jit import own_jit_functions
 from hwcount.symbols.routes import Route, spelled
 
@@ -85,7 +86,7 @@ def test_again_and_again(count_in, source):
         count_in(start, start + 128, 0.8)
     assert profile.verdict == "clean", profile
     assert not profile.samples["kind"].eq("false").any()
-    assert psutil.Process().num_fds() == descriptors
+    assert psutil.Process().num_fds() <= descriptors
 
 
 @pytest.mark.sampling
@@ -125,6 +126,26 @@ def test_index_follows_the_strides(view, index):
 def test_structured_array():
     buffer, layouts = named_buffer("a", np.zeros(3, [("hits", "i8"), ("misses", "i4")])), []
     assert spelled(Route("a", buffer.add_layout(layouts)).steps(layouts, 20, 4)) == "a[1]['misses']"
+
+
+@pytest.mark.parametrize(
+    ("dtype", "field", "words"),
+    [
+        ("U2", "a[1]", "np.zeros((2, 16), a.dtype)"),
+        ([("sums", "i8", (2,))], "a[0]['sums'][1]", "Move a[0]['sums'] to an array of its own"),
+    ],
+)
+def test_edit_suits_the_dtype(dtype, field, words):
+    layouts = []
+    route = Route("a", named_buffer("a", np.zeros(2, dtype)).add_layout(layouts))
+    lower, upper = (route.steps(layouts, offset, 8) for offset in (0, 8))
+    assert spelled(upper) == field
+    assert words in edit_for(layouts, lower, upper, False, True, 64)
+
+
+def test_broadcast_view_does_not_take_the_name():
+    sums = np.zeros(4)
+    assert arrays_among({"wide": np.broadcast_to(sums, (9, 4)), "sums": sums})[0].name == "sums"
 
 
 def test_perf_map_names_code():

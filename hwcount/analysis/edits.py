@@ -5,10 +5,11 @@ import re
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from hwcount.symbols.layouts import Layout, Step
+from hwcount.symbols.layouts import Layout, Step, is_offset
 from hwcount.symbols.routes import spelled
 
 _QUALIFIERS = re.compile(r"\b(const|volatile) ")
+_NUMPY_NUMBER = re.compile(r"u?int|float|complex")
 
 
 def _bare(layout: Layout) -> str:
@@ -26,7 +27,7 @@ def _pad_array(array: Layout, element: Layout, name: str, axis: int, size: int) 
     threads, per_line = shape.pop(axis), max(size // element.size, 1)
     # A spare line, because NumPy does not align its arrays to one.
     shape[-1:] = [(math.ceil((shape or [1])[-1] / per_line) + 1) * per_line]
-    kind = f"{name}.dtype" if element.members else f"np.{element.name}"
+    kind = f"np.{element.name}" if _NUMPY_NUMBER.match(element.name) else f"{name}.dtype"
     return (
         f"Make the thread the first index, with padded rows: {name} = "
         f"np.zeros({(threads, *shape)}, {kind}), and let thread t use only {name}[t]."
@@ -96,14 +97,14 @@ def edit_for(
     size: int,
 ) -> str | None:
     """`apart`: the two lie in different instances of what their variables point to."""
-    if not lower or not upper:
+    if not lower or not upper or is_offset(lower[-1]) or is_offset(upper[-1]):
         return None
     pairs = list(zip_longest(lower, upper))
     fork = next((n for n, (one, other) in enumerate(pairs) if n and one != other), None)
     name = None
     if apart or fork is None:
         element, other = layouts[lower[0].layout], layouts[upper[0].layout]
-        if _bare(element) != _bare(other):
+        if _bare(element) != _bare(other) or element.language == "numpy":
             return None
     elif None in pairs[fork] or lower[0].layout != upper[0].layout:
         return None
@@ -113,8 +114,12 @@ def edit_for(
         element, name = layouts[upper[fork].layout], spelled(upper[:fork])
         array = layouts[upper[fork - 1].layout]
         if element.language == "numpy":
+            if fork > 1:
+                return f"Move {name} to an array of its own, with a padded row for each thread."
             return _pad_array(array, element, name, _thread_axis(array, *pairs[fork]), size)
-        if len(array.dimensions) > 1:
+        # Through a pointer to rows, the threads may differ in a later index.
+        in_rows = element.dimensions and lower[fork + 1 :][:1] != upper[fork + 1 :][:1]
+        if len(array.dimensions) > 1 or in_rows:
             where = "last" if element.language == "fortran" else "first"
             return (
                 f"Make the thread the {where} index of {name}, and pad each thread's part of it "

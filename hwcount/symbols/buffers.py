@@ -1,8 +1,9 @@
 """Arrays and other buffers of this process, as the user knows them."""
 
+import math
 import time
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,26 @@ _FOR_EVER = np.iinfo(np.int64).max
 
 
 def _add_element(dtype: np.dtype[Any], layouts: list[Layout]) -> int:
+    if dtype.subdtype:
+        item, shape = dtype.subdtype
+        strides = [item.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+        return _add_array(item, shape, strides, dtype.itemsize, layouts)
     fields = (dtype.fields or {}).items()
     members = [Member(f"[{name!r}]", f[1], _add_element(f[0], layouts)) for name, f in fields]
     layouts.append(
         Layout("record" if members else dtype.name, dtype.itemsize, members, language="numpy")
     )
+    return len(layouts) - 1
+
+
+def _add_array(
+    dtype: np.dtype[Any], shape: Sequence[int], strides: list[int], size: int, layouts: list[Layout]
+) -> int:
+    element = _add_element(dtype, layouts)
+    if shape:
+        name = f"{layouts[element].name}[{', '.join(map(str, shape))}]"
+        dimensions = [Dimension(0, length) for length in shape]
+        layouts.append(Layout(name, size, [], element, dimensions, "numpy", strides))
     return len(layouts) - 1
 
 
@@ -37,14 +53,7 @@ class Buffer:
         self.until = time.monotonic_ns()
 
     def add_layout(self, layouts: list[Layout]) -> int:
-        element = _add_element(self._dtype, layouts)
-        if self._shape:
-            name = f"{layouts[element].name}[{', '.join(map(str, self._shape))}]"
-            dimensions = [Dimension(0, length) for length in self._shape]
-            layouts.append(
-                Layout(name, self.size, [], element, dimensions, "numpy", list(self._strides))
-            )
-        return len(layouts) - 1
+        return _add_array(self._dtype, self._shape, list(self._strides), self.size, layouts)
 
 
 def named_buffer(label: str, buffer: Any) -> Buffer:
@@ -60,15 +69,14 @@ def named_buffer(label: str, buffer: Any) -> Buffer:
 
 
 def arrays_among(variables: Mapping[str, object]) -> list[Buffer]:
-    """Where several hold the same memory, the first is the best name: the largest, then the one
-    that owns it, then one that is not a shell's `_`."""
+    """Where several hold the same memory, the first is the best name: not a shell's `_`, then
+    the widest in memory, then the one that owns it, then one that is not broadcast."""
     # Not isinstance, which would ask proxies for their class.
     arrays: list[tuple[str, Any]] = [
         (name, value)
         for name, value in list(variables.items())
         if issubclass(type(value), np.ndarray)
     ]
-    arrays.sort(
-        key=lambda pair: (pair[0].startswith("_"), -pair[1].nbytes, pair[1].base is not None)
-    )
-    return [Buffer(name, array, array) for name, array in arrays]
+    arrays.sort(key=lambda pair: (pair[1].base is not None, 0 in pair[1].strides))
+    buffers = [Buffer(name, array, array) for name, array in arrays]
+    return sorted(buffers, key=lambda buffer: (buffer.name.startswith("_"), -buffer.size))

@@ -111,6 +111,16 @@ def _first_index(array: Any) -> int | None:
     return int(lower.value) if re.search("data|implicit", lower.form) else None
 
 
+def _first_bit(member: Any) -> int | None:
+    """Of a bit-field. The older way counts down from the top of its storage unit."""
+    from_top, unit = attribute(member, "bit_offset"), attribute(member, "byte_size")
+    start = attribute(member, "data_member_location") or 0
+    bit: int | None = attribute(member, "data_bit_offset")
+    if from_top is not None and unit and isinstance(start, int):
+        bit = 8 * (start + unit) - from_top - attribute(member, "bit_size")
+    return bit
+
+
 class _Target(NamedTuple):
     """What a pointer leads to. It is read only when needed, since types form cycles."""
 
@@ -207,6 +217,8 @@ class TypeReader:
                 return None
         if name.endswith(".data_ptr"):  # of a Rust slice
             return Route(name.removesuffix(".data_ptr"), self.read(target.die), "elements")
+        if name_of(target.die).startswith("ArcInner<"):
+            name = name.removesuffix(".ptr.pointer")
         found = self.route(f"({name})" if name[0] == "*" else name, self.read(target.die))
         return found if found.kind != "object" else replace(found, kind=target.kind)
 
@@ -214,7 +226,7 @@ class TypeReader:
         if _tag(die) not in ("member", "inheritance") or attribute(die, "declaration"):
             return None
         name = re.sub(r"^__(\d+)$", r"\1", name_of(die))  # Rust's tuples
-        bit = attribute(die, "data_bit_offset")
+        bit = _first_bit(die)
         offset = bit // 8 if bit is not None else attribute(die, "data_member_location") or 0
         if name in _STD_ARRAY_MEMBERS:
             name = ""

@@ -66,32 +66,51 @@ def _subscript(layout: Layout, offset: int, element_size: int) -> tuple[str, int
     return None if number else (text, inside)
 
 
-def _path(
-    layouts: Sequence[Layout], layout: Layout, offset: int, size: int
-) -> tuple[list[Step], int]:
+def is_offset(step: Step) -> bool:
+    """It stands where several members could be meant."""
+    return step.text.startswith("+")
+
+
+def _is_scalar(layout: Layout) -> bool:
+    return layout.element is None and not layout.members
+
+
+def _selector(record: Layout, member: Member) -> str:
+    if record.name.startswith("ArcInner<") and member.name == "data":  # Rust goes there unasked
+        return ""
+    return {"fortran": "%", "numpy": ""}.get(record.language, ".") + member.name
+
+
+def _path(layouts: Sequence[Layout], number: int, offset: int, size: int) -> tuple[list[Step], int]:
     """The path to the part that holds `offset`, and by how much that part misses `size`."""
+    layout = layouts[number]
     whole = offset == 0 and size >= layout.size
     if layout.element is not None and (step := layouts[layout.element].size):
         several = math.prod(dimension.length for dimension in layout.dimensions) > 1
         found = _subscript(layout, offset, step)
         if found and (layout.strides or not (whole and several)):
-            rest, misfit = _path(layouts, layouts[layout.element], found[1], size)
+            rest, misfit = _path(layouts, layout.element, found[1], size)
             return [Step(found[0], layout.element), *rest], misfit
     holders = [m for m in layout.members if 0 <= offset - m.offset < layouts[m.layout].size]
-    choices = []
+    choices: list[tuple[list[Step], int]] = []
     for member in holders:
-        inner = layouts[member.layout]
-        if not whole or inner.size == layout.size:
-            rest, misfit = _path(layouts, inner, offset - member.offset, size)
-            separator = {"fortran": "%", "numpy": ""}.get(layout.language, ".")
-            choices.append(
-                [Step(separator + member.name, member.layout)] * bool(member.name) + rest
-            )
-            if not misfit:  # of a union's members, take the one as wide as the access
-                return choices[-1], 0
-    return (choices[0], 1) if choices else ([], abs(layout.size - size))
+        if not whole or layouts[member.layout].size == layout.size:
+            rest, misfit = _path(layouts, member.layout, offset - member.offset, size)
+            if member.name:
+                choices.append(([Step(_selector(layout, member), member.layout), *rest], misfit))
+            elif rest and is_offset(rest[0]):  # which counts from the last name
+                choices.append(([Step(f"+{offset:#x}", member.layout)], misfit))
+            elif rest:
+                choices.append((rest, misfit))
+    # Only the width of the access can tell a union's members, or bit-fields, apart.
+    fitting = [choice for choice in choices if not choice[1]]
+    scalars = [choice for choice in fitting if _is_scalar(layouts[choice[0][-1].layout])]
+    best = scalars or fitting or choices
+    if len(best) > 1:
+        return [Step(f"+{offset:#x}", number)], best[0][1]
+    return best[0] if best else ([], abs(layout.size - size))
 
 
 def steps_to(layouts: Sequence[Layout], layout: int, offset: int, size: int) -> list[Step]:
     """What follows a variable's name, such as "[1]" and ".hits"."""
-    return _path(layouts, layouts[layout], offset, size)[0]
+    return _path(layouts, layout, offset, size)[0]

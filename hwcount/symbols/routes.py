@@ -30,7 +30,7 @@ class Route:
             number = self.first_index + index
             subscript = f"({number})" if layout.language == "fortran" else f"[{number}]"
             return [Step(self.name, self.layout), Step(subscript, self.layout), *rest]
-        if not rest or rest[0].text.startswith("["):
+        if not rest or not rest[0].text.startswith("."):
             return [Step(f"(*{self.name})" if rest else f"*{self.name}", self.layout), *rest]
         arrow = rest[0]._replace(text=f"->{rest[0].text[1:]}")
         return [Step(self.name, self.layout), arrow, *rest[1:]]
