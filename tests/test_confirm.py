@@ -1,6 +1,7 @@
 """What a fix is worth. The judging is tested on made-up trials, and its accuracy in a benchmark."""
 
 import json
+import os
 from dataclasses import replace
 
 import pytest
@@ -42,6 +43,12 @@ def test_unknown(pinned, words):
     assert words in profile.notes[0]
 
 
+def test_rerun_that_does_less_work():
+    profile = judged([replace(FREE, seconds=0.1), replace(PINNED, seconds=0.05)])
+    assert profile.findings[0].speedup is None
+    assert "much sooner" in profile.notes[0]
+
+
 def test_noise():
     profile = judged([FREE, PINNED, FREE, replace(PINNED, routines={0: [750, 750]})])
     assert profile.findings[0].speedup is None
@@ -75,3 +82,11 @@ def test_spin_wait_is_cut_short(compiled):
     profile = hwcount.sharing([compiled(PROGRAMS / "rerun.c", "-O2"), "spin"], confirm=True)
     assert profile.findings[0].speedup is None
     assert any("spin-wait" in note for note in profile.notes), profile
+
+
+@pytest.mark.sampling
+def test_openmp_barriers_do_not_stall_the_pinned_run(compiled, monkeypatch):
+    monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
+    profile = hwcount.sharing([compiled(PROGRAMS / "many_barriers.c", "-O2", "-fopenmp")], confirm=True)
+    assert [trial.timed_out for trial in profile._recording.catalogue.trials] == [False] * 6
+    assert "OMP_WAIT_POLICY" not in os.environ

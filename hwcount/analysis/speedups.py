@@ -13,6 +13,7 @@ WIDEST_RANGE = 2.0  # high over low
 FEWEST_SAMPLES = 10
 _SPINNING = 1.5  # so many times slower on one CPU
 _SAME_LENGTH = 0.02
+_OTHER_WORK = 4  # so many times shorter than the first run
 _MOST_ESCAPED = 0.15
 _BUSY_PART = 0.1  # of the busiest thread's samples
 _THREAD_SLACK = 0.75
@@ -44,6 +45,12 @@ def _check_runs(recording: Recording) -> list[tuple[Trial, Trial]]:
     if trials[-1].status != recording.catalogue.run.status:
         raise _Unknown(f"run again, it ended with status {trials[-1].status}")
     pairs = list(zip(trials[::2], trials[1::2], strict=False))
+    first = recording.catalogue.run
+    if first.source != "emulated" and all(_OTHER_WORK * f.seconds < first.seconds for f, _ in pairs):
+        raise _Unknown(
+            "run again, it ended much sooner, as happens when its input came from a pipe or its "
+            "results are cached"
+        )
     if all(abs(one.seconds - free.seconds) < _SAME_LENGTH * free.seconds for free, one in pairs):
         raise _Unknown(
             "it takes just as long on one CPU, so it seems to work until a deadline, and the runs "
