@@ -87,6 +87,8 @@ def test_spin_wait_is_cut_short(compiled):
 @pytest.mark.sampling
 def test_openmp_barriers_do_not_stall_the_pinned_run(compiled, monkeypatch):
     monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
-    profile = hwcount.sharing([compiled(PROGRAMS / "many_barriers.c", "-O2", "-fopenmp")], confirm=True)
+    profile = hwcount.sharing(
+        [compiled(PROGRAMS / "many_barriers.c", "-O2", "-fopenmp")], confirm=True
+    )
     assert [trial.timed_out for trial in profile._recording.catalogue.trials] == [False] * 6
     assert "OMP_WAIT_POLICY" not in os.environ

@@ -46,7 +46,9 @@ def _check_runs(recording: Recording) -> list[tuple[Trial, Trial]]:
         raise _Unknown(f"run again, it ended with status {trials[-1].status}")
     pairs = list(zip(trials[::2], trials[1::2], strict=False))
     first = recording.catalogue.run
-    if first.source != "emulated" and all(_OTHER_WORK * f.seconds < first.seconds for f, _ in pairs):
+    if first.source != "emulated" and all(
+        _OTHER_WORK * f.seconds < first.seconds for f, _ in pairs
+    ):
         raise _Unknown(
             "run again, it ended much sooner, as happens when its input came from a pipe or its "
             "results are cached"
