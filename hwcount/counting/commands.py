@@ -1,6 +1,5 @@
 """`hwcount.stat`: counting a command, or a running process, with all that it starts."""
 
-import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -11,13 +10,19 @@ from hwcount.counting.plans import Missing, Plan, is_accounted, make_plan
 from hwcount.counting.region_rows import Visits, region_rows, thread_rows
 from hwcount.counting.tally import Readings, Row, Tally, add_readings, event_counts, make_row
 from hwcount.counting.tasks import TaskCounters
-from hwcount.errors import EventUnavailable
+from hwcount.errors import EventUnavailable, UsageError
 from hwcount.kernel import accounts
 from hwcount.kernel.event import Flag
 from hwcount.kernel.interrupts import Interrupts
 from hwcount.kernel.refusals import explain_refusal
 from hwcount.kernel.region_log import RegionLog
-from hwcount.kernel.targets import CommandLine, RunningProcess, check_target, find_program
+from hwcount.kernel.targets import (
+    CommandLine,
+    RunningProcess,
+    check_target,
+    environment_for,
+    find_program,
+)
 from hwcount.kernel.threads import more_descriptors, process_of, thread_name
 from hwcount.kernel.tracing import TracedCommand
 
@@ -72,10 +77,8 @@ def _with_regions(tally: Tally, plan: Plan, log: RegionLog) -> Tally:
     return replace(tally, regions=regions, region_threads=threads, notes=notes)
 
 
-def _count_command(
-    plan: Plan, argv: list[str], per_thread: bool, environment: Mapping[str, str]
-) -> Tally:
-    command, threads = TracedCommand(find_program(argv[0]), argv, environment), _Threads(plan)
+def _count_command(plan: Plan, command: TracedCommand, per_thread: bool) -> Tally:
+    threads = _Threads(plan)
     with closing(threads), closing(command), more_descriptors(), Interrupts() as interrupts:
         threads.born(command.pid, Flag.ENABLE_ON_EXEC | (Flag.NONE if per_thread else Flag.INHERIT))
         if error := threads.failure:
@@ -95,7 +98,9 @@ def _count_command(
         notes.append(f"Some threads are left out: {explain_refusal(threads.failure)}")
     rows = sorted(threads.rows, key=lambda row: (row.pid or 0, row.tid or 0)) * per_thread
     events = event_counts(plan, total)
-    return Tally(command.seconds, events, rows, notes, command=argv, status=command.status)
+    return Tally(
+        command.seconds, events, rows, notes, command=command.command, status=command.status
+    )
 
 
 def _count_process(plan: Plan, process: RunningProcess) -> Tally:
@@ -119,15 +124,21 @@ def stat(
     per_thread: bool = False,
     kernel: bool = False,
     missing: Missing = "raise",
+    environment: Mapping[str, str] | None = None,
+    streams: Sequence[int] = (),
+    timeout: float | None = None,
 ) -> Counts:
     """Run `command`, or watch the process `pid`, and count events in it and in the children that
-    it starts from now on."""
+    it starts from now on. `environment`, `streams` and `timeout` are as for `sharing`."""
     names = [events] if isinstance(events, str) else list(events)
     if (words := check_target(command, pid, duration)) is not None:
-        plan, environment = make_plan(names, missing, kernel), dict(os.environ)
+        plan, environment = make_plan(names, missing, kernel), environment_for(environment)
         with closing(RegionLog(environment, plan.thread_groups())) as log:
-            tally = _count_command(plan, words, per_thread, environment)
+            child = TracedCommand(find_program(words[0]), words, environment, streams, timeout)
+            tally = _count_command(plan, child, per_thread)
             return Counts(_with_regions(tally, plan, log))
+    if environment is not None or streams or timeout is not None:
+        raise UsageError("an environment, streams and a timeout go with a command")
     assert pid
     process = RunningProcess(pid, duration)
     return Counts(_count_process(make_plan(names, missing, kernel, pid), process))

@@ -25,6 +25,10 @@ Word: TypeAlias = str | os.PathLike[str]
 CommandLine: TypeAlias = Word | Sequence[Word]
 
 
+class TimedOut(Error):
+    """A command outlasted its time limit, and was killed."""
+
+
 def command_words(command: CommandLine) -> list[str]:
     words = [command] if isinstance(command, str | os.PathLike) else command
     if not words or not all(isinstance(word, str | os.PathLike) for word in words):
@@ -45,6 +49,11 @@ def check_target(
     if command is None and isinstance(pid, int) and pid > 0:
         return None
     raise UsageError("give either a command to run or the id of a running process")
+
+
+def environment_for(given: Mapping[str, str] | None) -> dict[str, str]:
+    """A copy, to which hwcount adds its own variables."""
+    return dict(os.environ if given is None else given)
 
 
 def find_program(name: str) -> str:
@@ -89,7 +98,8 @@ def check_runnable(program: str) -> None:
 
 
 class Command:
-    """Paused before exec until `start`."""
+    """Paused before exec until `start`. With a `timeout` it has a process group of its own, none
+    of which outlives it, and an interrupt abandons the run."""
 
     def __init__(
         self,
@@ -97,13 +107,18 @@ class Command:
         argv: Sequence[str],
         environment: Mapping[str, str],
         streams: Sequence[int] = (),
+        timeout: float | None = None,
     ) -> None:
-        self._program, self.command = program, list(argv)
+        if len(streams) not in (0, 3):
+            raise UsageError("streams are three file descriptors: input, output and errors")
+        self._program, self.command, self._timeout = program, list(argv), timeout
         try:
             self._child = PausedChild(program, argv, environment, streams)
         except OSError as error:
             raise CommandNotRunnable(f"cannot start a process: {error.strerror}") from error
         self.pid = self._child.pid
+        if timeout is not None:
+            os.setpgid(self.pid, self.pid)
         self.status: int | None = None
         self.usage: resource.struct_rusage | None = None
         self.seconds = self._started = 0.0
@@ -139,6 +154,9 @@ class Command:
         if self._started:
             self._ended.wait()
         self._reaped = True
+        if self._timeout is not None:  # before reaping, while the group's number is still taken
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.pid, signal.SIGKILL)
         try:
             _, state, self.usage = os.wait4(self.pid, 0)
         except ChildProcessError:
@@ -152,8 +170,14 @@ class Command:
     def wait(self, interrupts: Interrupts, meanwhile: Callable[[], float] | None = None) -> None:
         """`meanwhile` is called again after the seconds that it returns."""
         while not self._ended.wait(meanwhile() if meanwhile else _POLL_SECONDS):
+            if self._timeout is not None and interrupts.received:
+                break
+            if self._timeout is not None and time.monotonic() - self._started > self._timeout:
+                raise TimedOut(f"it had not ended after {self._timeout:g} s, and was killed")
             for number in interrupts.to_pass_on():
                 os.kill(self.pid, number)
+        if self._timeout is not None and interrupts.received:
+            raise KeyboardInterrupt
         self._reap()
 
     def close(self) -> None:

@@ -1,6 +1,7 @@
 """Making a profile, of a run or from a file."""
 
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,6 +42,9 @@ def sharing(
     few_threads: int = FEW_THREADS,
     dominant_share: float = DOMINANT_SHARE,
     no_source_text: bool = False,
+    environment: Mapping[str, str] | None = None,
+    streams: Sequence[int] = (),
+    timeout: float | None = None,
     progress: Progress = silent,
 ) -> Profile:
     """Run `command`, or watch the process `pid`, and find the cache lines its threads fight over.
@@ -51,21 +55,28 @@ def sharing(
     result is a context manager that samples this process.
 
     `confirm` runs the command several times more, to fill in each finding's `speedup`.
+
+    `environment` and `streams` (three file descriptors) replace those that a command inherits.
+    After `timeout` seconds its process group is killed, and that is an error.
     """
     options = Options(min_share, line_size, slot, few_threads, dominant_share)
     in_block = command is None and pid is None and duration is None
     words = None if in_block else check_target(command, pid, duration)
     if confirm and not words:
         raise UsageError("confirming runs the program again, so it needs a command")
+    if (confirm or not words) and (environment is not None or streams or timeout is not None):
+        raise UsageError("an environment, streams and a timeout go with one run of a command")
     feed = exact_feed(source, words, cache)
     if confirm and feed == "compiled":
         raise UsageError("confirming times the program, so it needs one built without `hwcount cc`")
     if feed and words:
-        capture = run_exactly(words, feed, line_size, cache, progress)
+        capture = run_exactly(
+            words, feed, line_size, cache, progress, environment, streams, timeout
+        )
     else:
         sampler = choose_sampler(source, frequency, min_latency, attaching=pid is not None)
         if words:
-            capture = sample_command(words, sampler, progress)
+            capture = sample_command(words, sampler, progress, streams, None, environment, timeout)
         elif pid:
             capture = sample_process(pid, duration, sampler, progress)
         else:

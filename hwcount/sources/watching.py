@@ -1,12 +1,17 @@
 """Sampling a command or a running process until it ends."""
 
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 
 from hwcount.kernel.interrupts import Interrupts
-from hwcount.kernel.targets import Command, RunningProcess, find_program, script_interpreter
+from hwcount.kernel.targets import (
+    Command,
+    RunningProcess,
+    environment_for,
+    find_program,
+    script_interpreter,
+)
 from hwcount.progress import Progress
 from hwcount.sources.capture import Capture
 from hwcount.sources.marks import watch_regions, with_regions
@@ -31,9 +36,11 @@ def sample_command(
     progress: Progress,
     streams: Sequence[int] = (),
     meanwhile: Callable[[int], float] | None = None,
+    environment: Mapping[str, str] | None = None,
+    timeout: float | None = None,
 ) -> Capture:
     """`meanwhile` gets the command's pid, and returns the seconds until its next call."""
-    program, environment, notes = find_program(argv[0]), dict(os.environ), []
+    program, environment, notes = find_program(argv[0]), environment_for(environment), []
     if interpreter := script_interpreter(program):
         notes.append(
             f"{argv[0]} is a script: the samples are of {interpreter} and of what it started."
@@ -45,7 +52,8 @@ def sample_command(
         if reason := add_heap_library(program, environment, cleanup):
             notes.append(f"Heap blocks have no allocation site, because {reason}.")
         regions = watch_regions(program, environment, cleanup)
-        command = cleanup.enter_context(closing(Command(program, argv, environment, streams)))
+        command = Command(program, argv, environment, streams, timeout)
+        cleanup.enter_context(closing(command))
         session = Session(sampler, command.pid, paused=True, signal_ring=ring)
         cleanup.callback(session.close)
         with Interrupts() as interrupts:

@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
@@ -14,7 +14,7 @@ from hwcount.binaries import open_image
 from hwcount.errors import SourceUnavailable
 from hwcount.kernel import arena as arenas
 from hwcount.kernel.interrupts import Interrupts
-from hwcount.kernel.targets import Command, find_program
+from hwcount.kernel.targets import Command, environment_for, find_program
 from hwcount.kernel.topology import cache_line_size
 from hwcount.progress import Progress
 from hwcount.sources.binary_search import open_if_unchanged
@@ -75,9 +75,16 @@ def _unseen(source: str, program: str, status: int | None, escapes: int) -> list
 
 
 def run_exactly(
-    argv: Sequence[str], source: str, line_size: int | None, cache: str | None, progress: Progress
+    argv: Sequence[str],
+    source: str,
+    line_size: int | None,
+    cache: str | None,
+    progress: Progress,
+    environment: Mapping[str, str] | None,
+    streams: Sequence[int],
+    timeout: float | None,
 ) -> Capture:
-    program, environment, notes = find_program(argv[0]), dict(os.environ), []
+    program, environment, notes = find_program(argv[0]), environment_for(environment), []
     line_size = line_size or cache_line_size()
     shape = None if cache is None else cache_shape(cache, line_size)
     with ExitStack() as cleanup:
@@ -87,7 +94,8 @@ def run_exactly(
             notes.append(f"Heap blocks have no allocation site, and freeing is not seen: {reason}.")
         regions = watch_regions(program, environment, cleanup)
         words = emulated(program, argv, environment) if source == "emulated" else [program]
-        command = Command(words[0], words if source == "emulated" else argv, environment)
+        shown = words if source == "emulated" else argv
+        command = Command(words[0], shown, environment, streams, timeout)
         cleanup.enter_context(closing(command))
         cpus, wall_offset = len(os.sched_getaffinity(0)), time.time_ns() - time.monotonic_ns()
         with Interrupts() as interrupts, closing(_Slots(arena)) as slots:
