@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import hwcount
-from hwcount.cli import cc, demo, doctor, events, flags, report, sharing, stat
+from hwcount.cli import cc, demo, doctor, events, flags, report, sharing, stat, suite
 from hwcount.cli.statuses import BAD_INPUT, status_of
 
 _VERBS = {
@@ -20,6 +20,7 @@ _VERBS = {
     "flags": flags,
     "events": events,
     "doctor": doctor,
+    "suite": suite,
 }
 _EXAMPLES = """\
 examples:

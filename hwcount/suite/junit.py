@@ -1,0 +1,46 @@
+"""A report as JUnit XML."""
+
+import re
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from hwcount.suite.results import Judgement, Report, Result
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def _legal(text: str | None) -> str:
+    return _NOT_IN_XML.sub("\ufffd", text or "")
+
+
+def _result_case(result: Result) -> Element:
+    name, seconds = f"threads={result.threads}", f"{result.elapsed:.3f}"
+    case = Element("testcase", classname=_legal(result.kernel), name=name, time=seconds)
+    if result.status != "passed":
+        tag = "failure" if result.status == "failed" else "error"
+        problem = SubElement(case, tag, type=result.status, message=_legal(result.reason))
+        problem.text = _legal(result.output)
+    elif result.output:
+        SubElement(case, "system-out").text = _legal(result.output)
+    return case
+
+
+def _preset_case(judgement: Judgement) -> Element:
+    case = Element("testcase", classname=judgement.bottleneck, name=judgement.preset)
+    if judgement.verdict != "detects":
+        tag = "failure" if judgement.verdict == "does_not_detect" else "skipped"
+        SubElement(case, tag, message=_legal(f"{judgement.verdict}: {judgement.reason}"))
+    return case
+
+
+def to_junit(report: Report) -> str:
+    root = Element("testsuites")
+    SubElement(root, "testsuite", name="hwcount suite").extend(map(_result_case, report.results))
+    if report.presets:
+        SubElement(root, "testsuite", name="presets").extend(map(_preset_case, report.presets))
+    for suite in (root, *root):
+        for total, tag in _TOTALS.items():
+            suite.set(total, str(len(list(suite.iter(tag)))))
+    indent(root)
+    # In ASCII it is well formed whatever the encoding of the stream.
+    return '<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(root, "us-ascii").decode()

@@ -1,0 +1,103 @@
+"""Which CPUs a team of threads is bound to, and what can be shown on them."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hwcount.kernel import topology
+from hwcount.suite.catalogue import Need
+
+# Each of these would override the binding or the thread count.
+_RIVAL_VARIABLES = ("GOMP_CPU_AFFINITY", "KMP_AFFINITY", "KMP_HW_SUBSET", "OMP_THREAD_LIMIT")
+
+
+class Cpu(NamedTuple):
+    number: int
+    core: int
+    node: int | None
+
+
+@dataclass(frozen=True)
+class Team:
+    threads: int
+    cpus: Sequence[Cpu]
+    oversubscribed: bool
+
+    @property
+    def numbers(self) -> list[int]:
+        return [cpu.number for cpu in self.cpus]
+
+    def environment(self) -> dict[str, str]:
+        kept = {name: value for name, value in os.environ.items() if name not in _RIVAL_VARIABLES}
+        if self.oversubscribed:  # a spinning thread would hold up the one that it waits for
+            kept["OMP_WAIT_POLICY"] = "passive"
+        return kept | {
+            "OMP_NUM_THREADS": str(self.threads),
+            "OMP_DYNAMIC": "false",
+            "OMP_PROC_BIND": "close",
+            "OMP_PLACES": ",".join(f"{{{number}}}" for number in self.numbers),
+        }
+
+    def obstacle(self, need: Need) -> str | None:
+        """Why a kernel with this need cannot show its bottleneck on this team."""
+        if self.oversubscribed:
+            return "there are more threads than CPUs"
+        if need == "nodes" and len({cpu.node for cpu in self.cpus}) < 2:
+            return "it needs threads on two NUMA nodes, and these are on one"
+        if need != "nothing" and self.threads < 2:
+            return "it needs two threads, on two CPUs"
+        if need == "cores" and len({cpu.core for cpu in self.cpus}) < 2:
+            return "it needs two cores, and these CPUs share one"
+        return None
+
+
+def _core_of(cpu: int) -> int:
+    with suppress(OSError, ValueError):
+        siblings = topology.cpu_folder() / f"cpu{cpu}/topology/thread_siblings_list"
+        return min(topology.parse_cpu_list(siblings.read_text()))
+    return cpu
+
+
+def spread(cpus: Sequence[Cpu]) -> list[Cpu]:
+    """The nodes take turns, and every core has one thread before any has two."""
+    on_core: Counter[int] = Counter()
+    on_node: Counter[tuple[int, int | None]] = Counter()
+    ranks = {}
+    for cpu in cpus:
+        on_core[cpu.core] += 1
+        on_node[on_core[cpu.core], cpu.node] += 1
+        ranks[cpu] = on_core[cpu.core], on_node[on_core[cpu.core], cpu.node]
+    return sorted(cpus, key=ranks.__getitem__)
+
+
+def _allowed_cpus() -> list[Cpu]:
+    nodes = dict(enumerate(topology.cpu_nodes()))
+    return spread([Cpu(n, _core_of(n), nodes.get(n)) for n in sorted(os.sched_getaffinity(0))])
+
+
+def usable_cpus() -> int:
+    """A container's quota may be less than the CPUs that it sees."""
+    allowed = len(os.sched_getaffinity(0))
+    with suppress(OSError, ValueError):
+        quota, period = map(int, (topology.ROOT / "sys/fs/cgroup/cpu.max").read_text().split())
+        return max(1, min(allowed, quota // period))
+    return allowed
+
+
+def usual_thread_counts() -> list[int]:
+    most = usable_cpus()
+    return sorted({most, *(1 << power for power in range(most.bit_length()))})
+
+
+def teams_of(counts: Sequence[int]) -> list[Team]:
+    cpus, usable = _allowed_cpus(), usable_cpus()
+    return [Team(count, cpus[:count], count > usable) for count in sorted(set(counts))]
+
+
+def crowding_notes(teams: Sequence[Team]) -> list[str]:
+    crowded = ", ".join(str(team.threads) for team in teams if team.oversubscribed)
+    note = f"Oversubscribed: {crowded} threads take turns, as the usable CPUs are {usable_cpus()}."
+    return [note] * bool(crowded)

@@ -1,0 +1,114 @@
+"""What a suite found. These fields are the keys of the JSON, which docs/suite.md describes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from hwcount.suite.catalogue import Sign
+
+SCHEMA = 1
+Status: TypeAlias = Literal["passed", "failed", "crashed", "timed_out", "compile_failed"]
+Detection: TypeAlias = Literal["detects", "does_not_detect", "inconclusive", "unavailable"]
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Medians over the repeats."""
+
+    seconds: float
+    fastest: float
+    slowest: float
+    counters: dict[str, float | None]
+    per_thread: list[dict[str, float | None]] | None
+
+
+@dataclass(frozen=True)
+class Sharing:
+    source: str
+    verdict: str | None
+    expected: str | None = None
+    objects: Sequence[str] = ()
+    samples: int | None = None
+    reason: str | None = None  # why there is no verdict, or an inconclusive one
+
+    @property
+    def surprising(self) -> bool:
+        return bool(self.expected) and self.verdict not in (self.expected, "inconclusive", None)
+
+
+@dataclass
+class Result:
+    """Of one kernel, or one of the user's tests, at one thread count."""
+
+    kernel: str
+    threads: int
+    cpus: list[int]
+    oversubscribed: bool
+    per: Literal["operation", "run"]
+    status: Status = "passed"
+    reason: str | None = None
+    exit_status: int | None = None
+    output: str | None = None
+    elapsed: float = 0.0
+    speedup: float | None = None
+    efficiency: float | None = None
+    figures: Figures | None = None
+    missing: dict[str, str] = field(default_factory=dict)
+    regions: dict[str, Figures] = field(default_factory=dict)
+    sharing: list[Sharing] = field(default_factory=list)
+    control: Figures | None = None
+    control_sharing: list[Sharing] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        row = asdict(self)
+        return (row.pop("figures") or dict.fromkeys(Figures.__annotations__)) | row
+
+
+@dataclass(frozen=True)
+class Judgement:
+    preset: str
+    bottleneck: str
+    sign: Sign
+    verdict: Detection
+    reason: str | None = None
+    threads: int | None = None
+    kernel: Sequence[float] | None = None  # what was compared, for each repeat
+    control: Sequence[float] | None = None
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Another formula that was tried for a preset."""
+
+    preset: str
+    formula: str
+    judgements: list[Judgement]
+    chosen: bool
+
+
+@dataclass
+class Report:
+    results: list[Result] = field(default_factory=list)
+    compiler: str | None = None
+    expectations: Mapping[str, str] = field(default_factory=dict)
+    presets: list[Judgement] = field(default_factory=list)
+    candidates: list[Candidate] = field(default_factory=list)
+    mapping: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def passed(self) -> bool:
+        return all(result.status == "passed" for result in self.results)
+
+    def to_dict(self) -> dict[str, Any]:
+        rows = [result.to_dict() for result in self.results]
+        return {"schema": SCHEMA, "passed": self.passed, **asdict(self), "results": rows}
+
+
+def add_speedups(sweep: Sequence[Result]) -> None:
+    """Against one thread; if that was not measured, there are none."""
+    alone = next((r.figures for r in sweep if r.threads == 1), None)
+    for result in sweep:
+        if alone and result.figures:
+            result.speedup = alone.seconds / result.figures.seconds
+            result.efficiency = result.speedup / result.threads

@@ -1,0 +1,89 @@
+"""One run of a program on a team: its output kept, and its failure named."""
+
+import os
+import re
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
+import hwcount
+from hwcount.errors import CommandNotFound, CommandNotRunnable, Error
+from hwcount.kernel.targets import TimedOut
+from hwcount.suite.compilers import install
+from hwcount.suite.placement import Team
+from hwcount.suite.results import Result, Status
+
+KEPT_BYTES = 1 << 16
+_RUNTIME_PACKAGES = {"libgomp": "libgomp1", "libomp": "libomp-dev"}
+Measurement = TypeVar("Measurement", "hwcount.Counts", "hwcount.Profile")
+
+
+class RunFailure(Error):
+    def __init__(
+        self, status: Status, reason: str, output: str, exit_status: int | None = None
+    ) -> None:
+        super().__init__(reason)
+        self.status, self.output, self.exit_status = status, output, exit_status
+
+    def record(self, result: Result) -> None:
+        result.status, result.reason = self.status, str(self)
+        result.output, result.exit_status = self.output, self.exit_status
+
+
+class _Output:
+    """Keeps only the end, so that a test which prints for ever fills no disk."""
+
+    def __init__(self) -> None:
+        reading, writing = os.pipe()
+        self.streams = [os.open(os.devnull, os.O_RDONLY), writing, writing]
+        self._kept = b""
+        self._reader = threading.Thread(target=self._drain, args=(reading,), daemon=True)
+        self._reader.start()
+
+    def _drain(self, reading: int) -> None:
+        while more := os.read(reading, KEPT_BYTES):
+            self._kept = (self._kept + more)[-KEPT_BYTES:]
+        os.close(reading)
+
+    def close(self) -> None:
+        for descriptor in set(self.streams):
+            os.close(descriptor)
+        self._reader.join(1)  # a daemon that left the process group may hold the pipe
+
+    @property
+    def text(self) -> str:
+        return self._kept.decode(errors="replace")
+
+
+def _failure(status: int | None, notes: Sequence[str], output: str) -> RunFailure:
+    # The status alone does not tell a signal from exit(139).
+    if killed := re.search(r"The program was (ended by [^;]+);", "\n".join(notes)):
+        return RunFailure("crashed", f"it was {killed[1]}", output, status)
+    reason = f"its exit status was {status}"
+    if lacking := re.search(r"(libg?omp)\.so\S*: cannot open shared object", output):
+        reason = f"its OpenMP runtime is missing: {install(_RUNTIME_PACKAGES[lacking[1]])}"
+    return RunFailure("failed", reason, output, status)
+
+
+def run(measure: Callable[..., Measurement], team: Team, timeout: float) -> tuple[Measurement, str]:
+    """`measure` is `stat` or `sharing` with its command. Also returns what that printed."""
+    output = _Output()
+    try:
+        try:
+            found = measure(environment=team.environment(), streams=output.streams, timeout=timeout)
+        finally:
+            output.close()
+    except TimedOut as error:
+        raise RunFailure("timed_out", str(error), output.text) from error
+    except (CommandNotFound, CommandNotRunnable) as error:
+        raise RunFailure("failed", str(error), output.text) from error
+    if found.status != 0:
+        raise _failure(found.status, found.notes, output.text)
+    return found, output.text
+
+
+def count(
+    command: Sequence[str], events: Sequence[str], team: Team, timeout: float
+) -> tuple["hwcount.Counts", str]:
+    return run(partial(hwcount.stat, command, events=events, missing="skip"), team, timeout)

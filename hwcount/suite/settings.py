@@ -1,0 +1,27 @@
+"""What the user chose."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hwcount.errors import UsageError
+
+MOST_THREADS = 1024  # as in kernels/harness.h
+MOST_REPEATS = 1000
+
+
+@dataclass(frozen=True)
+class Settings:
+    threads: Sequence[int]
+    repeats: int
+    timeout: float
+    sources: Sequence[str]
+    events: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if not all(1 <= count <= MOST_THREADS for count in self.threads):
+            raise UsageError(f"a thread count must be from 1 to {MOST_THREADS}")
+        if not 1 <= self.repeats <= MOST_REPEATS:
+            raise UsageError(f"the repeats must be from 1 to {MOST_REPEATS}")
+        if not 0 < self.timeout < math.inf:
+            raise UsageError("the timeout must be a positive number of seconds")

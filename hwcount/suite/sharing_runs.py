@@ -1,0 +1,75 @@
+"""A sharing source's verdict on a program."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import hwcount
+from hwcount.analysis.sufficiency import CLEAN_SAMPLES
+from hwcount.suite import runs
+from hwcount.suite.catalogue import Kernel
+from hwcount.suite.measuring import kernel_command
+from hwcount.suite.placement import Team
+from hwcount.suite.results import Sharing
+
+_EXACT = ("compiled", "emulated")
+_TIMER_HERTZ = 10_000
+# Of CPU time. The signal source samples only at the kernel's tick, most often 250 Hz.
+_CPU_SECONDS = {"hardware": 0.4, "timer": 0.12, "signal": 0.9}
+_EXACT_SECONDS = 0.04
+_MOST_LENGTHENING = 4
+
+
+def sharing_of(
+    command: Sequence[str],
+    source: str,
+    team: Team,
+    timeout: float,
+    frequency: int | None = None,
+    region: str | None = None,
+) -> Sharing:
+    """Whatever goes wrong is the reason for a missing verdict."""
+    measure = partial(
+        hwcount.sharing, command, source=source, frequency=frequency, no_source_text=True
+    )
+    try:
+        profile = runs.run(measure, team, timeout)[0].filter(region=region)
+    except runs.RunFailure as failure:
+        return Sharing(source, None, reason=f"when profiled, {failure}")
+    except hwcount.Error as error:
+        return Sharing(source, None, reason=str(error))
+    objects = [f.object.name or f.object.allocated_at or f.object.storage for f in profile.findings]
+    reason = " ".join(profile.notes) if profile.verdict == "inconclusive" else None
+    samples = None if profile.source in _EXACT else profile.total
+    return Sharing(profile.source, profile.verdict, None, objects, samples, reason)
+
+
+def kernel_sharing(
+    kernel: Kernel,
+    twin: Literal["kernel", "control"],
+    programs: Mapping[str, Path],
+    source: str,
+    team: Team,
+    timeout: float,
+) -> Sharing:
+    def attempt(seconds: float) -> Sharing:
+        command = kernel_command(programs[kernel.name], twin, seconds)
+        # The exact source cuts regions to its slots, which are as long as a kernel's visits.
+        region = None if source in _EXACT else f"{twin}.*"
+        frequency = _TIMER_HERTZ if source == "timer" else None
+        return sharing_of(command, source, team, timeout, frequency, region)
+
+    seconds = _EXACT_SECONDS
+    if source not in _EXACT:
+        seconds = max(seconds, _CPU_SECONDS.get(source, _CPU_SECONDS["signal"]) / team.threads)
+    if kernel.sign == "spread" and twin == "kernel":  # its threads are idle a third of the time
+        seconds *= 1.6
+    found = attempt(seconds)
+    if found.verdict == "inconclusive" and found.samples and found.samples < CLEAN_SAMPLES:
+        found = attempt(seconds * min(1.2 * CLEAN_SAMPLES / found.samples, _MOST_LENGTHENING))
+    if twin == "control":
+        return replace(found, expected="clean")
+    unseen = kernel.in_runtime and source == "compiled"
+    return replace(found, expected=None if unseen else kernel.sharing)
