@@ -85,6 +85,11 @@ _HOMES = {
 }
 
 
+def load_ipython_extension(shell: Any) -> None:
+    """What `%load_ext hwcount` calls."""
+    import_module("hwcount.magics").register(shell)
+
+
 def __getattr__(name: str) -> Any:
     for module, names in _HOMES.items():
         if name in names:

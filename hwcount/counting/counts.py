@@ -6,9 +6,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from hwcount.counting.html import counts_html
 from hwcount.counting.metrics import derive_metrics
 from hwcount.counting.tally import Tally
 from hwcount.counting.text import render_counts
+from hwcount.errors import UsageError
 from hwcount.events.names import split_modes
 from hwcount.events.presets import preset_name
 
@@ -135,6 +137,10 @@ class Counts(Mapping[str, int | None]):
     def to_text(self, per_thread: bool = False) -> str:
         return render_counts(self._tally, per_thread)
 
+    def to_html(self, per_thread: bool = False) -> str:
+        """The tables that a notebook shows."""
+        return counts_html(self._tally, per_thread)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a recording, for `hwcount.load` and `hwcount report`."""
         from hwcount.counting.file import write_tally
@@ -143,3 +149,9 @@ class Counts(Mapping[str, int | None]):
 
     def __repr__(self) -> str:
         return self.to_text()
+
+    def _repr_html_(self) -> str | None:
+        try:
+            return self.to_html()
+        except UsageError:  # a block that has not begun, as its text says
+            return None

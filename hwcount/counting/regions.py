@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, overload
 
 from hwcount.counting.blocks import Names, flattened
 from hwcount.counting.counts import REGION_KEYS, REGION_THREAD_KEYS, SCHEMA, Counts
+from hwcount.counting.html import regions_html
 from hwcount.counting.meters import open_thread_counters
 from hwcount.counting.plans import Missing, make_plan
 from hwcount.counting.region_rows import Visits, region_rows, summed, thread_rows
@@ -186,3 +187,6 @@ class Regions:
     def __repr__(self) -> str:
         tally = self._tally(self._book.visits())
         return "\n".join((row_table(tally.regions) or ["No region has ended."]) + note_lines(tally))
+
+    def _repr_html_(self) -> str:
+        return regions_html(self._tally(self._book.visits()))

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
 from types import FrameType
@@ -22,12 +23,11 @@ from hwcount.symbols.buffers import Buffer, arrays_among, named_buffer
 from hwcount.symbols.jit import own_jit_functions
 
 
-def _arrays_in(frame: FrameType) -> list[Buffer]:
-    return arrays_among({**frame.f_locals, **frame.f_globals, **frame.f_locals})
-
-
 class BlockProfile(Profile):
     """It has a Profile's results once the block has ended. Entering it again starts afresh."""
+
+    # Where to look for arrays, if not in the frame that has the `with`.
+    namespace: Mapping[str, object] | None = None
 
     def __init__(
         self, sampler: Sampler, options: Options, source_text: bool, progress: Progress
@@ -40,6 +40,11 @@ class BlockProfile(Profile):
     def name(self, label: str, buffer: Any) -> None:
         self._named.insert(0, named_buffer(label, buffer))
 
+    def _arrays_in(self, frame: FrameType) -> list[Buffer]:
+        if self.namespace is not None:
+            return arrays_among(self.namespace)
+        return arrays_among({**frame.f_locals, **frame.f_globals, **frame.f_locals})
+
     def __enter__(self) -> Self:
         if self._session:
             raise UsageError("this profile is already sampling; call hwcount.sharing again")
@@ -47,7 +52,7 @@ class BlockProfile(Profile):
         # ExitStack.enter_context, and the like, stand between us and the user's frame.
         while self._frame.f_globals.get("__name__") == "contextlib" and self._frame.f_back:
             self._frame = self._frame.f_back
-        self._at_start, self._target = _arrays_in(self._frame), OwnProcess()
+        self._at_start, self._target = self._arrays_in(self._frame), OwnProcess()
         self._session = Session(self._sampler, os.getpid(), paused=False)
         return self
 
@@ -59,7 +64,7 @@ class BlockProfile(Profile):
             self._session = None
             session.stop()
             self._target.end()
-            found = [*self._at_start, *_arrays_in(vars(self).pop("_frame"))]
+            found = [*self._at_start, *self._arrays_in(vars(self).pop("_frame"))]
             capture = session.capture(self._target, [], self._progress)
         # An array that went during the block had its memory before any that came.
         found.sort(key=lambda buffer: (buffer.until, -buffer.size))
@@ -81,3 +86,6 @@ class BlockProfile(Profile):
 
     def __rich__(self) -> RenderableType:
         return super().__rich__() if "_summary" in vars(self) else "A profile with no results yet"
+
+    def _repr_html_(self) -> str | None:
+        return super()._repr_html_() if "_summary" in vars(self) else None

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from functools import cached_property
+from html import escape
 from io import StringIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -25,6 +26,8 @@ from hwcount.reports.text import heading, render
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_FRAME_STYLE = "width: 100%; height: 40em; border: 1px solid #8884; resize: vertical"
 
 
 class Profile:
@@ -194,3 +197,12 @@ class Profile:
 
     def __repr__(self) -> str:
         return self.to_text()
+
+    def _repr_html_(self) -> str | None:
+        """The page's scripts and styles cannot reach the notebook. The text is for viewers that
+        drop frames, as Jupyter does in a notebook that is not trusted."""
+        return (
+            f'<iframe sandbox="allow-scripts" title="hwcount report" style="{_FRAME_STYLE}" '
+            f'srcdoc="{escape(self.to_html())}"></iframe>'
+            f"<details><summary>As text</summary><pre>{escape(self.to_text())}</pre></details>"
+        )

@@ -7,6 +7,7 @@ from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Self
 
+from hwcount.counting.html import paragraphs
 from hwcount.errors import UsageError
 from hwcount.kernel.targets import OwnProcess
 from hwcount.progress import silent
@@ -103,16 +104,31 @@ class Sampling:
     def instructions(self) -> "pd.DataFrame":
         return self.by("instruction")
 
-    def __repr__(self) -> str:
-        title = f"Samples of {self.event}" + f" ({self.sampled})" * (self.sampled != self.event)
-        if self._recording is None:
-            return f"<{title}, not yet taken>"
+    @property
+    def _title(self) -> str:
+        return f"Samples of {self.event}" + f" ({self.sampled})" * (self.sampled != self.event)
+
+    def _overview(self) -> tuple[list[str], "pd.DataFrame", list[str]]:
+        """The busiest functions, with the lines above and below them."""
         facts = f"{len(self.samples):,}, precision {self.precision}, {self.lost:,} lost"
         table = self.by("function").dropna(axis="columns", how="all").head(_ROWS_SHOWN)
         caveat = [f"Caveat: {self.caveat}"] if self.caveat else []
-        rows = [table.to_string(index=False)] if len(table) else []
         notes = [f"Note: {note}" for note in self.notes]
-        return "\n".join([f"{title}: {facts}", *caveat, *rows, *notes])
+        return [f"{self._title}: {facts}", *caveat], table, notes
+
+    def __repr__(self) -> str:
+        if self._recording is None:
+            return f"<{self._title}, not yet taken>"
+        heading, table, notes = self._overview()
+        rows = [table.to_string(index=False)] if len(table) else []
+        return "\n".join([*heading, *rows, *notes])
+
+    def _repr_html_(self) -> str | None:
+        if self._recording is None:
+            return None
+        heading, table, notes = self._overview()
+        rows = table.to_html(index=False, border=0) if len(table) else ""
+        return paragraphs(heading) + rows + paragraphs(notes)
 
 
 def sample(

@@ -1,0 +1,64 @@
+"""Every notebook runs, and finds what its text says that it finds."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+from support import need
+
+NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
+# Each runs in its notebook's kernel, after the last cell.
+CHECKS = {
+    "1-counting-regions": """
+assert counts["PAGE_FAULTS"] > 0
+assert regions["reusing"]["PAGE_FAULTS"] < regions["allocating: distances"]["PAGE_FAULTS"]
+""",
+    "2-false-sharing-hunt": """
+assert (profile.verdict, fixed.verdict) == ("false_sharing", "clean"), (profile, fixed)
+assert profile.findings[0].object.name == "vote_bins", profile
+assert functions["function"][0] == "count_votes", functions
+assert (lines["object"][0], lines["threads"][0]) == ("vote_bins", 2), lines
+""",
+    "3-phases-on-the-timeline": """
+assert profile.verdict == "false_sharing", profile
+assert improved.verdict in ("clean", "true_sharing"), improved
+assert profile.filter(time=(0, turn)).by("object")["object"][0] == "product"
+assert "force" in set(profile.filter(time=(turn, None)).by("object")["object"])
+assert set(improved.filter(object="product").timeline["access_class"]) <= {
+    "read_write_one", "read_only_one"
+}
+assert improved.by("object")["object"][0] == "position"
+""",
+}
+
+
+def read(name):
+    return nbformat.read(NOTEBOOKS / f"{name}.ipynb", as_version=4)
+
+
+def test_every_notebook_is_checked_and_has_no_outputs():
+    assert {path.stem for path in NOTEBOOKS.glob("*.ipynb")} == set(CHECKS)
+    for name in CHECKS:
+        nbformat.validate(notebook := read(name))
+        assert not any(c.get("outputs") or c.get("execution_count") for c in notebook.cells)
+
+
+@pytest.mark.sampling
+@pytest.mark.parametrize("name", CHECKS)
+def test_a_notebook_ends_on_a_measured_result(name, tmp_path, monkeypatch):
+    need("gcc")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    notebook = read(name)
+    notebook.cells.append(nbformat.v4.new_code_cell(CHECKS[name]))
+    NotebookClient(notebook, timeout=120).execute(cwd=tmp_path)
+
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    # A display that fails does not fail its cell.
+    assert [output.evalue for output in outputs if output.output_type == "error"] == []
+    ending = "".join(output.text for output in notebook.cells[-2].outputs)
+    assert re.search(r"Measured speed-up: \d+\.\d\dx", ending)
