@@ -6,7 +6,6 @@ import threading
 from pathlib import Path
 
 import hwcount
-from hwcount.kernel.libraries import library_path
 
 runtime, perf_data, churn, regions, signals, instrumented = sys.argv[1:]
 assert (

@@ -1,7 +1,9 @@
 """What the sharing of one run and that of a whole job have in common."""
 
+import os
 from abc import ABC, abstractmethod
 from functools import cached_property
+from html import escape
 from io import StringIO
 from typing import TYPE_CHECKING
 
@@ -12,6 +14,8 @@ from hwcount.reports.text import heading
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_FRAME_STYLE = "width: 100%; height: 40em; border: 1px solid #8884; resize: vertical"
 
 
 class Report(ABC):
@@ -61,6 +65,9 @@ class Report(ABC):
     @abstractmethod
     def __rich__(self) -> RenderableType: ...
 
+    @abstractmethod
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str: ...
+
     def to_text(self, width: int = 100, brief: bool = False) -> str:
         """The terminal report, without colour. A brief one is only the verdict and the run."""
         text = StringIO()
@@ -70,3 +77,12 @@ class Report(ABC):
 
     def __repr__(self) -> str:
         return self.to_text()
+
+    def _repr_html_(self) -> str | None:
+        """The page's scripts and styles cannot reach the notebook. The text is for viewers that
+        drop frames, as Jupyter does in a notebook that is not trusted."""
+        return (
+            f'<iframe sandbox="allow-scripts" title="hwcount report" style="{_FRAME_STYLE}" '
+            f'srcdoc="{escape(self.to_html())}"></iframe>'
+            f"<details><summary>As text</summary><pre>{escape(self.to_text())}</pre></details>"
+        )
