@@ -136,7 +136,7 @@ with ThreadPoolExecutor(2) as pool:
 
 
 def test_a_missing_event_is_shown_with_its_reason(fake_machine):
-    fake_machine("vm")
+    fake_machine("no-pmu")
     with hwcount.count("HITM", missing="skip") as counts:
         pass
     texts = Parsed(counts._repr_html_()).texts

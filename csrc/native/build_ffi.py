@@ -8,10 +8,10 @@ from cffi import FFI
 FOLDER = Path("csrc/native")
 
 ffi = FFI()
-ffi.cdef(re.sub(r"(?m)^#.*", "", (FOLDER / "hwcount.h").read_text(encoding="utf-8")))
+ffi.cdef(re.sub(r"(?m)^#.*", "", (FOLDER / "core.h").read_text(encoding="utf-8")))
 ffi.set_source(
     "hwcount.kernel._native",
-    '#include "hwcount.h"',
+    '#include "core.h"',
     sources=[*sorted(map(str, FOLDER.glob("*.c"))), "csrc/signal/channel.c"],
     depends=sorted(map(str, FOLDER.parent.glob("*/*.h"))),
     include_dirs=[str(FOLDER)],

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "hwcount.h"
+#include "core.h"
 
 /* Runs between fork and exec, so it calls only what is async-signal-safe. */
 static _Noreturn void wait_then_exec(int channel, const sigset_t *mask, const char *path,

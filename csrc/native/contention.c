@@ -2,7 +2,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
-#include "hwcount.h"
+#include "core.h"
 
 enum { REMEMBERED_THREADS = 64 };
 

@@ -12,7 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "hwcount.h"
+#include "core.h"
 #include "user_read.h"
 
 struct counter {

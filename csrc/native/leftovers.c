@@ -1,6 +1,6 @@
 /* What the exact model's threads had counted in their last slot. */
 #include "../exact/activity.h"
-#include "hwcount.h"
+#include "core.h"
 
 size_t hwc_leftover_activity(const void *blocks, size_t count, uint64_t line_size, void *out)
 {

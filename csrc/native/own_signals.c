@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "../signal/channel.h"
-#include "hwcount.h"
+#include "core.h"
 
 _Static_assert((int)HWC_SIGNAL_RING_BYTES == (int)CHANNEL_BYTES, "one ring, two names");
 

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "hwcount.h"
+#include "core.h"
 
 enum { ROUND_MILLISECONDS = 20, INSPECTION_BYTES = 4 << 20 };
 

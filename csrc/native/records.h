@@ -3,7 +3,7 @@
 #include <linux/perf_event.h>
 #include <stdbool.h>
 
-#include "hwcount.h"
+#include "core.h"
 
 /* The length of the record at `offset`, with any data that follows it. 0 unless all of it is there.
  */

@@ -2,7 +2,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "hwcount.h"
+#include "core.h"
 
 enum { PAD = 0x00, END = 0x01, TIMESTAMP = 0x71, PREFIX = 0x20 };
 enum { INSTRUCTION_ADDRESS = 0, DATA_ADDRESS = 2, TOTAL_LATENCY = 0 };

@@ -13,7 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "../native/hwcount.h"
+#include "../native/core.h"
 
 #define BUCKETS 48
 

@@ -8,6 +8,7 @@ from hwcount.counting.tally import EventCount, Row, Tally
 from hwcount.plain_text import aligned, harmless
 
 _MOST_ROWS = 200
+WORD_COLUMNS = ("event", "remark", "region", "thread")
 
 
 def _number(value: int | None) -> str:
@@ -28,23 +29,43 @@ def _cell(row: Row, name: str) -> str:
     return "~" * (row.values[name] != row.raw[name]) + _number(row.values[name])
 
 
-def row_table(rows: Sequence[Row]) -> list[str]:
-    """A ~ marks an estimate."""
-    if not rows:
-        return []
+def row_cells(rows: Sequence[Row]) -> list[list[str]]:
+    """The heading, and the first rows. A ~ marks an estimate."""
     keys = ("region", "pid", "tid", "thread", "calls", "seconds")
     shown = [key for key in keys if any(getattr(row, key) is not None for row in rows)]
 
     def label(value: object) -> str:
         return "" if value is None else f"{value:.6f}" if isinstance(value, float) else str(value)
 
-    table = [[*shown, *rows[0].values]] + [
+    return [[*shown, *rows[0].values]] + [
         [*(label(getattr(row, key)) for key in shown), *(_cell(row, name) for name in row.values)]
         for row in rows[:_MOST_ROWS]
     ]
-    lines = aligned(table, "".join("<" if k in ("region", "thread") else ">" for k in shown) + ">")
+
+
+def hidden_rows(rows: Sequence[Row]) -> list[str]:
     hidden = len(rows) - _MOST_ROWS
-    return lines + [f"and {hidden:,} more rows, which the JSON has"] * (hidden > 0)
+    return [f"and {hidden:,} more rows, which the JSON has"] * (hidden > 0)
+
+
+def row_table(rows: Sequence[Row]) -> list[str]:
+    if not rows:
+        return []
+    table = row_cells(rows)
+    sides = "".join("<" if key in WORD_COLUMNS else ">" for key in table[0])
+    return aligned(table, sides) + hidden_rows(rows)
+
+
+def event_cells(tally: Tally) -> list[list[str]]:
+    values = {event.name: event.value for event in tally.events}
+    table = [[event.name, _number(event.value), _remark(event)] for event in tally.events]
+    table += [[n, f"{v:.3f}", ""] for n, v in derive_metrics(values, tally.seconds).items()]
+    return [*table, ["seconds", f"{tally.seconds:.6f}", ""]]
+
+
+def command_lines(tally: Tally) -> list[str]:
+    status = f" (exit status {tally.status})" if tally.status else ""
+    return [harmless(shlex.join(tally.command)) + status] if tally.command else []
 
 
 def note_lines(tally: Tally) -> list[str]:
@@ -57,14 +78,9 @@ def note_lines(tally: Tally) -> list[str]:
 
 
 def render_counts(tally: Tally, per_thread: bool) -> str:
-    values = {event.name: event.value for event in tally.events}
-    table = [[event.name, _number(event.value), _remark(event)] for event in tally.events]
-    table += [[n, f"{v:.3f}", ""] for n, v in derive_metrics(values, tally.seconds).items()]
-    table += [["seconds", f"{tally.seconds:.6f}", ""]]
-    status = f" (exit status {tally.status})" if tally.status else ""
     sections = [
-        [harmless(shlex.join(tally.command)) + status] if tally.command else [],
-        aligned(table, "<><"),
+        command_lines(tally),
+        aligned(event_cells(tally), "<><"),
         row_table(tally.threads * per_thread),
         row_table(tally.region_threads if per_thread else tally.regions),
         note_lines(tally),

@@ -95,4 +95,5 @@ def judge(preset: str, kernel: Kernel, twins: Twins, terms: Terms = ()) -> Judge
         reason = f"telling signal from noise takes {FEWEST_REPEATS} counted repeats"
         return Judgement(*cell, "inconclusive", reason, *evidence)
     rises = _rises(ours, controls, TIME_RATIO if preset in _TIMES else RATIO)
-    return Judgement(*cell, *_decide(rises, kernel.sign, twins), *evidence)
+    verdict, why = _decide(rises, kernel.sign, twins)
+    return Judgement(*cell, verdict, why, *evidence)

@@ -43,4 +43,5 @@ def to_junit(report: Report) -> str:
             suite.set(total, str(len(list(suite.iter(tag)))))
     indent(root)
     # In ASCII it is well formed whatever the encoding of the stream.
-    return '<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(root, "us-ascii").decode()
+    body: bytes = tostring(root, "us-ascii")
+    return '<?xml version="1.0" encoding="UTF-8"?>\n' + body.decode()

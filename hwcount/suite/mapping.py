@@ -13,7 +13,7 @@ from hwcount.suite.results import Candidate, Judgement
 def try_candidates(
     core: Core, judgements: Sequence[Judgement], count: Callable[[Kernel, list[str]], Twins]
 ) -> list[Candidate]:
-    """A candidate must pass every kernel that the preset passed or failed. The first to is chosen."""
+    """The first candidate that passes every kernel which the preset passed or failed is chosen."""
     tried = []
     for preset in dict.fromkeys(j.preset for j in judgements if j.verdict == "does_not_detect"):
         decided = (j for j in judgements if j.verdict in ("detects", "does_not_detect"))

@@ -90,7 +90,7 @@ def _presets(report: Report) -> Iterator[str]:
         for name in report.expectations
     ]
     yield from aligned([["Bottleneck", *presets], *rows], "<")
-    yield "yes: detects   NO: does not detect   ?: inconclusive   n/a: unavailable   .: not expected to"
+    yield "yes: detects   NO: does not detect   ?: inconclusive   n/a: unavailable   .: not tried"
     if any(judgement.sign == "quiet" for judgement in report.presets):
         yield "quiet: rightly does not rise"
     yield from reasons.lines()
@@ -99,10 +99,11 @@ def _presets(report: Report) -> Iterator[str]:
 def _mapping(report: Report) -> Iterator[str]:
     for failed in (j for j in report.presets if j.verdict == "does_not_detect"):
         own, control = (_number(median(r)) if r else "-" for r in (failed.kernel, failed.control))
-        yield f"{failed.preset} fails on {failed.bottleneck}: {own} against the control's {control}."
+        yield f"{failed.preset} fails on {failed.bottleneck}: {own}, and the control {control}."
     for candidate in report.candidates:
         passed = sum(judgement.verdict == "detects" for judgement in candidate.judgements)
-        yield f"{candidate.preset} as {candidate.formula} passes {passed} of {len(candidate.judgements)}."
+        tried = len(candidate.judgements)
+        yield f"{candidate.preset} as {candidate.formula} passes {passed} of {tried}."
     if report.mapping:
         yield "\nA better mapping. Save it with -o; load it with --table or hwcount.load_events:\n"
         yield report.mapping
@@ -121,7 +122,7 @@ def _sources(results: Sequence[Result]) -> Iterator[str]:
             [result.kernel, *(a if a == b and "[" in a else f"{a} / {b}" for a, b in cells)]
         )
     yield from aligned(rows, "<")
-    yield f"Sharing verdicts, threads={profiled[0].threads}.   !: not what was expected   ?: inconclusive"
+    yield f"Sharing verdicts, threads={profiled[0].threads}.   !: unexpected   ?: inconclusive"
     yield from reasons.lines()
 
 
