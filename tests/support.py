@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -88,3 +89,19 @@ def marked_lines(source, word):
     """The numbers of the lines that end in a comment with just this word."""
     mark = re.compile(rf"(/\*|//|!) {word}( \*/)?$")
     return {n for n, text in enumerate(source.read_text().split("\n"), 1) if mark.search(text)}
+
+
+def program_for(source, path, folder):
+    """Builds a C file as that sharing source needs it."""
+    if source == "emulated":
+        need(f"qemu-{platform.machine()}")
+    compiler = [*HWCOUNT, "cc"] * (source == "compiled") + [need("gcc")]
+    run(*compiler, "-g", "-O2", "-pthread", f"-I{CORPUS}", path, "-o", folder / path.stem)
+    return folder / path.stem
+
+
+def sharing_json(folder, *arguments, **options):
+    """For a command whose own output would mix with the JSON."""
+    result = cli("sharing", "--json", folder / "report.json", *arguments, **options)
+    assert (folder / "report.json").exists(), result.stderr
+    return result, json.loads((folder / "report.json").read_text())

@@ -48,7 +48,7 @@ def test_fork_crash_and_unmatched_marks(program):
 
 
 def test_a_full_log_is_reported(program, monkeypatch):
-    monkeypatch.setattr(region_log, "LARGEST", 3072)
+    monkeypatch.setattr(region_log, "_LARGEST", 3072)
     assert "later ones are left out" in " ".join(hwcount.stat([program, "pages"]).notes)
 
 

@@ -90,5 +90,5 @@ def test_openmp_barriers_do_not_stall_the_pinned_run(compiled, monkeypatch):
     profile = hwcount.sharing(
         [compiled(PROGRAMS / "many_barriers.c", "-O2", "-fopenmp")], confirm=True
     )
-    assert [trial.timed_out for trial in profile._recording.catalogue.trials] == [False] * 6
+    assert [trial.timed_out for trial in profile._view.recording.catalogue.trials] == [False] * 6
     assert "OMP_WAIT_POLICY" not in os.environ

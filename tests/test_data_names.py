@@ -70,7 +70,7 @@ def test_damaged_binaries_lose_names_but_raise_nothing(compiled, tmp_path):
         (path := tmp_path / str(trial)).write_bytes(damaged)
         if image := open_image(path):
             image.unwind_rule(worker)
-            CodeNames().name(Place(worker, 0, None, image, 0))
+            CodeNames(()).name(Place(worker, 0, None, image, 0))
             symbol = image.variables.at(stats)
             named.append(bool(symbol) and Variables().describe(image, symbol).layout is not None)
     assert set(named) == {True, False}

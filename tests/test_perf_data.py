@@ -104,14 +104,18 @@ def test_precise_samples_are_split_into_sharing_and_the_rest():
 
 def test_loads_alone_are_not_split(load):
     loads = made.contention(2000, DATA, 8, sources=(made.L1_LOAD,))
-    rows = SampleTables(load(made.file_form(loads.tobytes()))._recording, True, False).by("thread")
+    rows = SampleTables(load(made.file_form(loads.tobytes()))._view.recording, True, False).by(
+        "thread"
+    )
     assert rows[["false", "true", "other"]].isna().all(axis=None)
 
 
 def test_loads_without_addresses_are_not_split(load):
     samples = made.contention(2000, DATA, 8)
     samples["address"][samples["source"] == made.HITM_LOAD] = 0
-    rows = SampleTables(load(made.file_form(samples.tobytes()))._recording, True, True).by("thread")
+    rows = SampleTables(load(made.file_form(samples.tobytes()))._view.recording, True, True).by(
+        "thread"
+    )
     assert rows.other.isna().all()
 
 

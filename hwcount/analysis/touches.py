@@ -35,7 +35,7 @@ class Touches(Table):
 
 @dataclass(frozen=True)
 class Evidence(Table):
-    """See struct hwc_evidence in csrc/native/hwcount.h."""
+    """See struct hwc_evidence in csrc/native/core.h."""
 
     line: Column
     rivals: Column

@@ -10,6 +10,7 @@ from typing import NoReturn
 import hwcount
 from hwcount.cli import cc, demo, doctor, events, flags, report, sharing, stat, suite
 from hwcount.cli.statuses import BAD_INPUT, status_of
+from hwcount.kernel.limits import shortages_explained
 
 _VERBS = {
     "demo": demo,
@@ -65,7 +66,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN:  # no command's status could be had
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     try:
-        status: int = arguments.run(arguments)
+        with shortages_explained():
+            status: int = arguments.run(arguments)
         return status
     except hwcount.Error as error:
         print(f"hwcount: {error}", file=sys.stderr)

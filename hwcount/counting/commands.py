@@ -15,6 +15,7 @@ from hwcount.errors import EventUnavailable, UsageError
 from hwcount.kernel import accounts
 from hwcount.kernel.event import Flag
 from hwcount.kernel.interrupts import Interrupts
+from hwcount.kernel.limits import shortages_explained
 from hwcount.kernel.refusals import explain_refusal
 from hwcount.kernel.region_log import RegionLog
 from hwcount.kernel.targets import (
@@ -117,6 +118,7 @@ def _count_process(plan: Plan, process: RunningProcess) -> Tally:
     return replace(tally, command=process.command, notes=[*tally.notes, *process.notes])
 
 
+@shortages_explained()
 def stat(
     command: CommandLine | None = None,
     *,

@@ -2,15 +2,14 @@
 
 import mmap
 import os
-import resource
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hwcount.errors import SourceUnavailable
 from hwcount.kernel._native import ffi, lib
+from hwcount.kernel.limits import allowed_bytes
 
 VARIABLE = "HWCOUNT_ARENA"
 _MAGIC, _CHUNK_BYTES, _CHUNK_HEAD, _SLOT_SHIFT = 0x31616E6572617768, 64 << 10, 64, 48
@@ -54,22 +53,12 @@ _LAYOUTS = {
 }
 
 
-def _allowed_bytes() -> int:
-    """The arena is a file, and must leave the program most of its address space."""
-    size = _MOST_BYTES
-    for limit, flag, part in ((resource.RLIMIT_FSIZE, "f", 1), (resource.RLIMIT_AS, "v", 4)):
-        if (allowed := resource.getrlimit(limit)[0]) != resource.RLIM_INFINITY:
-            size = min(size, allowed // part)
-        if size < _FEWEST_BYTES:
-            raise SourceUnavailable(f"the exact source needs a higher `ulimit -{flag}`")
-    return size // _CHUNK_BYTES * _CHUNK_BYTES
-
-
 class Arena:
     """It is sparse: only what is written takes memory."""
 
     def __init__(self, line_size: int, cache_size: int = 0, cache_ways: int = 0) -> None:
-        self._bytes, self._line_size = _allowed_bytes(), line_size
+        allowed = allowed_bytes(_MOST_BYTES, _FEWEST_BYTES, "the exact source")
+        self._bytes, self._line_size = allowed // _CHUNK_BYTES * _CHUNK_BYTES, line_size
         self._file = os.memfd_create("hwcount")
         os.ftruncate(self._file, self._bytes)
         self._header = np.frombuffer(mmap.mmap(self._file, mmap.PAGESIZE), np.uint64)

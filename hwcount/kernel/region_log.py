@@ -10,11 +10,12 @@ from hwcount.kernel._native import ffi, lib
 from hwcount.kernel.counters import pack_groups
 from hwcount.kernel.event import Attr
 from hwcount.kernel.libraries import library_path
+from hwcount.kernel.limits import allowed_bytes
 
 LIBRARY = "libhwcount_regions"
 ENTRY_BLOCK: int = lib.HWC_BLOCK_ENTRY
 VISITS_BLOCK: int = lib.HWC_BLOCK_VISITS
-LARGEST = 256 << 20  # only the pages in use take memory
+_LARGEST = 256 << 20  # only the pages in use take memory
 _SMALLEST_BLOCK, _ALIGNMENT = 512, 128
 _MOST_NAMED = 5
 
@@ -50,14 +51,15 @@ class RegionLog:
         entry_size = ffi.sizeof("struct hwc_region_entry") + 8 * self._words
         self.block_size = max(_aligned(entry_size), _SMALLEST_BLOCK)
         self._start = _aligned(ffi.sizeof("struct hwc_region_log") + len(attrs))
-        self._room = (LARGEST - self._start) // self.block_size
+        self._bytes = allowed_bytes(_LARGEST, self._start + self.block_size, "running a command")
+        self._room = (self._bytes - self._start) // self.block_size
         fields = {
             **{"blocks_at": self._start, "block_size": self.block_size, "room": self._room},
             **{"keeps_visits": groups is None, "counter_count": len(sizes), "group_sizes": sizes},
         }
         self._header = ffi.new("struct hwc_region_log *", {**fields, "attrs": attrs})
         self._file = os.memfd_create("hwcount", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
-        os.ftruncate(self._file, LARGEST)
+        os.ftruncate(self._file, self._bytes)
         fcntl.fcntl(self._file, fcntl.F_ADD_SEALS, fcntl.F_SEAL_GROW | fcntl.F_SEAL_SHRINK)
         os.pwrite(self._file, ffi.buffer(self._header), 0)
         environment["HWCOUNT_REGIONS"] = f"/proc/{os.getpid()}/fd/{self._file}"
@@ -97,7 +99,9 @@ class RegionLog:
             for fault, names in faults.items()
             if names
         ]
-        full = f"The regions filled their {LARGEST >> 20} MiB, so later ones are left out."
+        full = (
+            f"The regions filled their {self._bytes / 2**20:.3g} MiB, so later ones are left out."
+        )
         return notes + [full] * (self._header.taken > self._room)
 
     def close(self) -> None:

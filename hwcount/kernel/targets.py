@@ -114,7 +114,7 @@ class Command:
         self._program, self.command, self._timeout = program, list(argv), timeout
         try:
             self._child = PausedChild(program, argv, environment, streams)
-        except OSError as error:
+        except BlockingIOError as error:
             raise CommandNotRunnable(f"cannot start a process: {error.strerror}") from error
         self.pid = self._child.pid
         if timeout is not None:

@@ -12,6 +12,7 @@ from hwcount.counting import file as counts_file
 from hwcount.counting.counts import Counts
 from hwcount.defaults import DOMINANT_SHARE, FEW_THREADS, MIN_SHARE
 from hwcount.errors import RecordingError, UsageError
+from hwcount.kernel.limits import shortages_explained
 from hwcount.kernel.targets import CommandLine, check_target
 from hwcount.profiling.block import BlockProfile
 from hwcount.profiling.choosing import choose_sampler, clock_sampler, exact_feed
@@ -26,6 +27,7 @@ from hwcount.sources.signals import signal_sampler
 from hwcount.sources.watching import sample_command, sample_process
 
 
+@shortages_explained()
 def sharing(
     command: CommandLine | None = None,
     *,

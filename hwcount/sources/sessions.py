@@ -4,7 +4,7 @@ import os
 import platform
 import time
 from collections.abc import Collection, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -31,6 +31,8 @@ from hwcount.sources.samplers import Sampler
 from hwcount.sources.spe import SpeClock, SpeTrace
 from hwcount.sources.spool import Spool
 from hwcount.sources.tables import Run
+
+_OWN_MOUNTS = "/proc/self/ns/mnt"
 
 
 class Ended(Protocol):
@@ -69,8 +71,10 @@ def describe_run(source: str, target: Ended, seconds: float, cpus: int, notes: l
 def _root_of(pid: int) -> str:
     """A process in a container names its files from its own root."""
     root = Path(f"/proc/{pid}/root")
-    foreign = os.access(root, os.X_OK) and not root.samefile("/")
-    return str(root) if foreign else "/"
+    with suppress(OSError):
+        if not (root.samefile("/") and root.with_name("ns").joinpath("mnt").samefile(_OWN_MOUNTS)):
+            return str(root)
+    return "/"
 
 
 class Session:

@@ -18,7 +18,7 @@ _EXACT = ("compiled", "emulated")
 _TIMER_HERTZ = 10_000
 # Of CPU time. The signal source samples only at the kernel's tick, most often 250 Hz.
 _CPU_SECONDS = {"hardware": 0.4, "timer": 0.12, "signal": 0.9}
-_EXACT_SECONDS = 0.04
+_EXACT_SECONDS = 0.06  # each visit to the region must hold whole slots
 _MOST_LENGTHENING = 4
 
 
@@ -56,10 +56,8 @@ def kernel_sharing(
 ) -> Sharing:
     def attempt(seconds: float) -> Sharing:
         command = kernel_command(programs[kernel.name], twin, seconds)
-        # The exact source cuts regions to its slots, which are as long as a kernel's visits.
-        region = None if source in _EXACT else f"{twin}.*"
         frequency = _TIMER_HERTZ if source == "timer" else None
-        return sharing_of(command, source, team, timeout, frequency, region)
+        return sharing_of(command, source, team, timeout, frequency, f"{twin}.*")
 
     seconds = _EXACT_SECONDS
     if source not in _EXACT:

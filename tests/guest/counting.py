@@ -51,7 +51,7 @@ def overflows():
     calls = []
     with hwcount.sample("TOT_CYC", period=2_000_000, callback=calls.append) as sampling:
         spin(10 * LOOPS)
-    recording = sampling._view.recording
+    recording = sampling._recording
     functions = [recording.catalogue.code[n].frames[0].function for n in recording.samples.code]
     return len(calls), len(functions), functions.count("spin")
 

@@ -4,11 +4,14 @@
 #include "harness.h"
 
 #include <hwcount.h>
+#include <math.h>
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
-enum { SMALLEST_PAGE = 4096, PATIENT_SPINS = 2000, BATCHES = 8 };
+enum { SMALLEST_PAGE = 4096, PATIENT_SPINS = 2000, BATCHES = 3, MOST_GROWTH = 32 };
 
 __attribute__((weak)) void prepare(struct worker *worker) { (void)worker; }
 
@@ -58,11 +61,9 @@ static void run_for(double seconds, struct worker *worker, const char *region)
 #pragma omp barrier
 #pragma omp single copyprivate(batch)
         {
-            double now = omp_get_wtime(), wanted = seconds / BATCHES;
-            if (now - start >= seconds)
-                batch = 0;
-            else if (now - began < wanted)
-                batch *= 8 * (now - began) < wanted ? 8 : 2;
+            double now = omp_get_wtime(), left = start + seconds - now;
+            double growth = fmin(fmin(seconds / BATCHES, left) / (now - began), MOST_GROWTH);
+            batch = left < seconds / 50 ? 0 : STEP * (1 + (long)(batch * growth) / STEP);
         }
     }
     if (worker->id == 0)

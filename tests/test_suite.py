@@ -1,0 +1,150 @@
+"""`hwcount suite`, on the shipped kernels and on a user's tests."""
+
+import json
+import os
+import shutil
+import sys
+from xml.etree import ElementTree
+
+import psutil
+import pytest
+from support import CORPUS, cli, need
+
+import hwcount
+from hwcount.suite.catalogue import KERNELS
+
+TESTS = {
+    "passes.c": "#include <omp.h>\nint main(void) { return omp_get_max_threads() > 2; }\n",
+    "deeper/passes too.cpp": "#include <vector>\nint main() { return std::vector<int>(1)[0]; }\n",
+    "passes.f90": "use omp_lib\nif (omp_get_max_threads() > 2) error stop\nend\n",
+    "fails_on_two.c": "#include <omp.h>\nint main(void) { return omp_get_max_threads() - 1; }\n",
+    "exits_139.c": '#include <stdio.h>\nint main(void) { puts("<a>\\1\\377"); return 139; }\n',
+    "crashes.c": "int main(void) { return *(volatile int *)0; }\n",
+    "hangs": '#!/bin/sh\nsleep 600 & echo $! >> "$0.pids"; wait\n',
+    "broken.c": "int main(void) { return nowhere; }\n",
+    "notes.txt": "no test",
+}
+
+
+@pytest.fixture
+def suite(tmp_path):
+    def run_suite(*arguments, **variables):
+        environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")} | variables
+        report = tmp_path / "report.json"
+        result = cli("suite", "--json", report, *arguments, env=environment, cwd=tmp_path)
+        return result, report.exists() and json.loads(report.read_text())
+
+    return run_suite
+
+
+def test_each_kind_of_failure_is_named_and_the_rest_go_on(suite, tmp_path):
+    need("g++"), need("gfortran")
+    (tmp_path / "own/deeper").mkdir(parents=True)
+    for name, text in TESTS.items():
+        (tmp_path / "own" / name).write_text(text)
+    (tmp_path / "own/hangs").chmod(0o755)
+    options = ("--threads=1,2", "--repeats=1", "--timeout=1.5", "--source=none", "--junit=out.xml")
+    result, report = suite("own", *options)
+    statuses = {}
+    for row in report["results"]:
+        statuses.setdefault(row["kernel"].removeprefix("own/"), []).append(row["status"])
+        assert (row["seconds"] is None) == (row["status"] != "passed")
+    assert statuses == {
+        **{name: ["passed"] * 2 for name in TESTS if "passes" in name},
+        "fails_on_two.c": ["passed", "failed"],
+        "exits_139.c": ["failed"] * 2,
+        "crashes.c": ["crashed"] * 2,
+        "hangs": ["timed_out"] * 2,
+        "broken.c": ["compile_failed"] * 2,
+    }
+    assert result.returncode == 1 and "3 passed, 5 failed" in result.stdout
+    assert "nowhere" in result.stdout and "SIGSEGV" in result.stdout
+    totals = ElementTree.parse(tmp_path / "out.xml").getroot().attrib
+    assert (totals["tests"], totals["failures"], totals["errors"]) == ("16", "3", "6")
+    alive = {p.pid for p in psutil.process_iter(["status"]) if p.info["status"] != "zombie"}
+    assert alive.isdisjoint(map(int, (tmp_path / "own/hangs.pids").read_text().split()))
+
+
+@pytest.mark.sampling
+def test_own_tests_get_scaling_counters_and_a_verdict(suite):
+    result, report = suite(CORPUS / "false_omp_partial_sums.c", "--threads=1,2", "--repeats=1")
+    alone, pair = report["results"]
+    assert result.returncode == 0 and alone["speedup"] == 1 and alone["sharing"] == []
+    assert pair["efficiency"] == pytest.approx(alone["seconds"] / pair["seconds"] / 2)
+    assert pair["counters"]["PAGE_FAULTS"] > 0
+    assert [sharing["verdict"] for sharing in pair["sharing"]] == ["false_sharing"]
+
+
+@pytest.mark.sampling
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_every_kernel_is_counted_and_judged(suite, compiler):
+    result, report = suite("--threads=1,2", "--repeats=3", "--source=none", CC=need(compiler))
+    assert result.returncode == 0, result.stdout + result.stderr
+    rows = {(row["kernel"], row["threads"]): row for row in report["results"]}
+    assert set(rows) == {(kernel.name, threads) for kernel in KERNELS for threads in (1, 2)}
+    for (_, threads), row in rows.items():
+        assert len(row["per_thread"]) == len(row["control"]["per_thread"]) == threads
+        assert row["counters"]["TASK_CLOCK"] > 0
+    judged = {(cell["bottleneck"], cell["preset"]): cell for cell in report["presets"]}
+    assert set(judged) == {(kernel.name, p) for kernel in KERNELS for p in kernel.presets}
+    for (name, preset), cell in judged.items():
+        if preset in rows[name, 2]["missing"]:
+            assert cell["verdict"] == "unavailable" and cell["reason"]
+            assert rows[name, 2]["counters"][preset] is None
+
+
+@pytest.mark.sampling
+def test_sources_tell_a_kernel_from_its_control(suite):
+    _, report = suite("-k", "chunk_size,atomic", "--threads=2", "--source=auto,compiled")
+    for row, deserved in zip(report["results"], ("false_sharing", "true_sharing"), strict=True):
+        assert [sharing["verdict"] for sharing in row["sharing"]] == [deserved] * 2
+        assert [sharing["verdict"] for sharing in row["control_sharing"]] == ["clean"] * 2
+
+
+def test_one_thread_shows_no_sharing_and_says_so(suite):
+    _, report = suite("-k", "false_sharing", "--threads=1")
+    assert {cell["verdict"] for cell in report["presets"]} == {"unavailable"}
+    for sharing in report["results"][0]["sharing"]:
+        assert sharing["verdict"] is None and "two threads" in sharing["reason"]
+
+
+def test_a_missing_compiler_names_its_package(suite, tmp_path):
+    result, _ = suite(PATH=str(tmp_path), CC="")
+    assert result.returncode == 2 and "apt install gcc" in result.stderr
+
+
+def test_a_missing_runtime_names_its_package(suite, tmp_path):
+    (fake := tmp_path / "clang").write_text(
+        '#!/bin/sh\ncase "$*" in --version) echo clang 14; exit;; *-fopenmp*) exit 1;; esac\n'
+        f'exec {shutil.which("gcc")} "$@"\n'
+    )
+    fake.chmod(0o755)
+    result, _ = suite(CC=str(fake))
+    assert result.returncode == 2 and "apt install libomp-dev" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["-k", "false_shring"], "try false_sharing"),
+        (["--threads=0"], "from 1 to"),
+        (["--threads=two"], "such as 1,2,4"),
+        (["nowhere"], "No such file"),
+        (["."], "holds no executables"),
+        (["--junit=nowhere/out.xml"], "nowhere"),
+    ],
+)
+def test_bad_usage(suite, arguments, words):
+    result, _ = suite(*arguments)
+    assert result.returncode == 2 and words in result.stderr
+
+
+@pytest.mark.parametrize("measure", [hwcount.stat, hwcount.sharing])
+def test_a_commands_surroundings_can_be_chosen(measure, tmp_path):
+    with (tmp_path / "out").open("w+") as file:
+        code = "import os; print(os.environ['WORD'])"
+        streams = [file.fileno()] * 3
+        measure([sys.executable, "-c", code], environment={"WORD": "given"}, streams=streams)
+    assert (tmp_path / "out").read_text() == "given\n"
+    with pytest.raises(hwcount.Error, match="had not ended"):
+        measure(["sleep", "600"], timeout=0.1)
