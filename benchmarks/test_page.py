@@ -4,13 +4,12 @@ import time
 
 import pytest
 import synthetic
-from test_page import crowded
 
 
 @pytest.mark.parametrize(("slots", "slot"), [("50", None), ("10,000", 0.00129)])
 def test_million_samples(figure, tmp_path, slots, slot):
     """80 threads, 2,000 objects, 20,000 instructions and 30 findings."""
-    made, path = crowded(10**6), tmp_path / "report.html"
+    made, path = synthetic.crowded(10**6), tmp_path / "report.html"
     started = time.monotonic()
     profile = synthetic.analysed(made, slot=slot)
     analysed = time.monotonic()

@@ -17,6 +17,14 @@ class CommandNotRunnable(Error):
     """The command exists but cannot be executed."""
 
 
+class TimedOut(Error):
+    """A command outlasted its time limit, and was killed."""
+
+
+class NotMeasured(Error, KeyError):
+    """A result was asked for an event or a region that it does not hold."""
+
+
 class SourceUnavailable(Error):
     """This machine or this user cannot collect samples in the way that was asked."""
 

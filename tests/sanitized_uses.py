@@ -6,12 +6,10 @@ import threading
 from pathlib import Path
 
 import hwcount
+from hwcount.kernel import _native
 
 runtime, perf_data, churn, regions, signals, instrumented = sys.argv[1:]
-assert (
-    b"__asan_init"
-    in Path(hwcount.__file__).with_name("kernel").joinpath("_native.abi3.so").read_bytes()
-)
+assert b"__asan_init" in Path(_native.__file__).read_bytes()
 
 
 def work():

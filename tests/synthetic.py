@@ -1,5 +1,7 @@
 """Recordings made up from a description of what each thread does."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hwcount.analysis.options import Options
@@ -9,7 +11,7 @@ from hwcount.profiling.profile import Profile
 from hwcount.progress import silent
 from hwcount.recording.model import Catalogue, Recording
 from hwcount.sources.tables import Accesses, Run, Samples, Stints, Thread
-from hwcount.symbols.names import Blocks, Code, DataObject, Frame, SourceFile
+from hwcount.symbols.names import Blocks, Code, DataObject, Disassembled, Frame, SourceFile
 
 MS = 1_000_000
 BASE = 0x10000000
@@ -76,3 +78,49 @@ def analysed(made, line_size=None, **options):
 
 def own_slot(thread, times, random):
     return 8 * thread
+
+
+def crowded(samples, threads=80, objects=2000, instructions=20_000):
+    """More of everything than a page holds, with long names. Thirty objects are contended."""
+
+    def behaviour(thread, times, random):
+        contended = random.random(len(times)) < 0.6
+        which = np.where(contended, *(random.integers(n, size=len(times)) for n in (30, objects)))
+        offsets = (which << 16) + np.where(contended, thread % 64, 64 + 128 * thread)
+        busy = random.integers(4, size=len(times)) * 200 + which
+        return (
+            offsets,
+            UPDATE,
+            np.where(contended, busy, random.integers(instructions, size=len(times))),
+        )
+
+    made = recording(behaviour, threads, samples // threads, size=1)
+    generic = "<std::vector<int>>" * 20
+    frames = [
+        Frame(f"f{n // 100}{generic}", f"{n // 100}.cpp", n % 100 + 1, False)
+        for n in range(instructions)
+    ]
+    text = SourceFile(
+        dict.fromkeys(range(1, 101), "a[i] = b < c && d > e ? f->g : h; " * 14), False
+    )
+    catalogue = replace(
+        made.catalogue,
+        code=[Code(n, "crowded", n, n // 100, [f], False) for n, f in enumerate(frames)],
+        objects=[DataObject("global", f"data{n}{generic}", False) for n in range(objects)],
+        sources={frame.file: text for frame in frames},
+        disassembly={
+            start // 100: [
+                Disassembled(n, 1, "vaddpd 0x40(%rax,%rbx,8), %ymm0, %ymm1", *frames[n][1:3])
+                for n in range(start, start + 100)
+            ]
+            for start in range(0, instructions, 100)
+        },
+    )
+    numbers, zeros = np.arange(objects, dtype=np.int32), np.zeros(objects, np.int32)
+    starts = (BASE + (numbers << 16)).astype(np.uint64)
+    return replace(
+        made,
+        catalogue=catalogue,
+        blocks=Blocks(numbers, starts, np.full(objects, 1 << 16, np.uint64), zeros, starts, zeros),
+        access_blocks=((made.accesses.address - BASE) >> 16).astype(np.int32),
+    )

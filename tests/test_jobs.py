@@ -5,6 +5,7 @@ import os
 import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from support import PROGRAMS, cli, marked_lines, need
 from synthetic import analysed, own_slot, recording
@@ -121,3 +122,12 @@ def test_slurm_ranks_are_warned_of_one_name(tmp_path):
     assert "overwrite" in cli("stat", "-o", "x.hwc", "true", env=slurm, cwd=tmp_path).stderr
     assert "overwrite" not in cli("stat", "-o", "%r.hwc", "true", env=slurm, cwd=tmp_path).stderr
     assert hwcount.load(tmp_path / "3.hwc").to_dict()["rank"] == 3
+
+
+def test_a_doubtful_rank_with_a_minor_finding_is_not_clean(ranks):
+    def seldom(thread, times, random):
+        return np.where(random.random(len(times)) < 0.5, 8 * thread, 64 + 64 * thread)
+
+    job = hwcount.merge(ranks(seldom, seldom, samples=90), min_share=0.9)
+    assert job.verdict == "inconclusive" and "too short" in job.notes[0]
+    assert hwcount.merge(ranks(seldom, seldom, samples=90)).verdict == "false_sharing"

@@ -1,6 +1,7 @@
 """The plugin, in test runs of its own."""
 
 import json
+import platform
 import sys
 import textwrap
 from xml.etree import ElementTree
@@ -19,8 +20,9 @@ TOUCH = """
 
 
 @pytest.fixture
-def outcomes(tmp_path):
+def outcomes(tmp_path, monkeypatch):
     """Runs some tests. Gives each one's outcome and the text that goes with it."""
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # it turns benchmarks off
 
     def run_tests(code, *options):
         (tmp_path / "test_it.py").write_text(textwrap.dedent(TOUCH) + textwrap.dedent(code))
@@ -131,3 +133,14 @@ def test_benchmark_results(outcomes, tmp_path):
     faults = [one["extra_info"]["hwcount"]["per_iteration"]["PAGE_FAULTS"] for one in saved]
     assert faults == pytest.approx([100, 200], rel=0.05)
     assert "PAGE_FAULTS" in outcomes(code, "--hwcount-events=PAGE_FALTS")["printed"]
+
+
+def test_an_unavailable_source_skips_once_the_body_has_passed(outcomes):
+    absent = "spe" if platform.machine() == "x86_64" else "pebs"
+    found = outcomes(f"""
+        @pytest.mark.no_false_sharing(source="{absent}")
+        @pytest.mark.parametrize("fine", [True, False])
+        def test_it(fine):
+            assert fine
+    """)
+    assert (found["test_it[True]"][0], found["test_it[False]"][0]) == ("skipped", "failure")

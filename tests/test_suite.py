@@ -146,5 +146,5 @@ def test_a_commands_surroundings_can_be_chosen(measure, tmp_path):
         streams = [file.fileno()] * 3
         measure([sys.executable, "-c", code], environment={"WORD": "given"}, streams=streams)
     assert (tmp_path / "out").read_text() == "given\n"
-    with pytest.raises(hwcount.Error, match="had not ended"):
+    with pytest.raises(hwcount.TimedOut):
         measure(["sleep", "600"], timeout=0.1)

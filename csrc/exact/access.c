@@ -124,7 +124,8 @@ static void touch_line(struct thread *thread, struct site *site, uint64_t addres
     block->ips_low[index] = site->ip;
 }
 
-void model_access(struct thread *thread, uint64_t ip, uint64_t address, uint64_t size, unsigned op)
+static void model_access(struct thread *thread, uint64_t ip, uint64_t address, uint64_t size,
+                         unsigned op)
 {
     uint64_t slot = LOAD(arena->slot), line_size = arena->line_size;
     if (thread->slot != slot) {

@@ -86,7 +86,6 @@ bool model_start(void); /* false unless hwcount is running the program */
 struct thread *thread_begin(uintptr_t stack_top);
 void thread_end(struct thread *thread);
 struct thread *current_thread(void); /* null if accesses are not being counted */
-void current_thread_end(void);
 void abandon_access(void); /* the one that a signal interrupted, if any, will not be resumed */
 extern bool follows_frames;
 
@@ -101,7 +100,6 @@ void unlock(int *word); /* the latest that was taken */
 void unlock_all(void);
 
 /* access.c */
-void model_access(struct thread *thread, uint64_t ip, uint64_t address, uint64_t size, unsigned op);
 void access_slowly(uint64_t ip, uint64_t address, uint64_t size, unsigned op);
 void end_slot(struct thread *thread);
 

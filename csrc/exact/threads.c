@@ -85,7 +85,7 @@ void abandon_access(void)
     }
 }
 
-void current_thread_end(void)
+static void current_thread_end(void)
 {
     abandon_access(); /* it may have been cancelled */
     struct thread *thread = self;

@@ -1,6 +1,7 @@
 /* Starting a command paused, so that its events are open before its first instruction. */
 #define _GNU_SOURCE
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
@@ -30,6 +31,16 @@ static _Noreturn void wait_then_exec(int channel, const sigset_t *mask, const ch
     _exit(127);
 }
 
+/* Through copies, since one of them may have the number that another is to take. */
+static void take_streams(const int *streams)
+{
+    int copies[3];
+    for (int stream = 0; stream < 3; stream++)
+        copies[stream] = fcntl(streams[stream], F_DUPFD_CLOEXEC, 3);
+    for (int stream = 0; stream < 3; stream++)
+        dup2(copies[stream], stream);
+}
+
 int hwc_child_start(struct hwc_child *child, const char *path, char *const *argv,
                     char *const *environment, const int *streams)
 {
@@ -42,8 +53,8 @@ int hwc_child_start(struct hwc_child *child, const char *path, char *const *argv
     pid_t pid = fork();
     if (!pid) {
         close(ends[0]);
-        for (int stream = 0; streams && stream < 3; stream++)
-            dup2(streams[stream], stream);
+        if (streams)
+            take_streams(streams);
         wait_then_exec(ends[1], &mask, path, argv, environment);
     }
     int error = errno;

@@ -12,6 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "clock.h"
 #include "core.h"
 #include "user_read.h"
 
@@ -97,13 +98,6 @@ void hwc_counters_close(struct hwc_counters *set)
 uint64_t hwc_counters_system_reads(const struct hwc_counters *set) { return set->system_reads; }
 
 uint64_t hwc_reference_ticks(void) { return read_ticks(); }
-
-static uint64_t nanoseconds(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
-}
 
 static void read_accounts(const struct counter *group, uint64_t *out)
 {

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "clock.h"
 #include "records.h"
 #include "remote_heap.h"
 
@@ -63,13 +64,6 @@ struct hwc_inspector *hwc_inspector_create(const struct hwc_format *format, int 
 void hwc_inspector_destroy(struct hwc_inspector *inspector) { free(inspector); }
 
 int hwc_inspector_denied(const struct hwc_inspector *inspector) { return inspector->denied; }
-
-static uint64_t now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * UINT64_C(1000000000) + time.tv_nsec;
-}
 
 static uint64_t mix(uint64_t seed, uint64_t value)
 {
@@ -130,7 +124,7 @@ static void copy_maps(struct hwc_inspector *inspector, struct process *process, 
         char line[4608];
     } body = {process->maps_read, {0}};
     snprintf(body.line, sizeof body.line, "/proc/%u/maps", tid);
-    uint64_t began = now();
+    uint64_t began = nanoseconds(CLOCK_MONOTONIC);
     FILE *maps = fopen(body.line, "re");
     if (!maps)
         return;
@@ -145,7 +139,7 @@ static void copy_maps(struct hwc_inspector *inspector, struct process *process, 
     }
     fclose(maps);
     process->maps_read = began;
-    process->maps_due = began + MAPS_PAUSE * (now() - began);
+    process->maps_due = began + MAPS_PAUSE * (nanoseconds(CLOCK_MONOTONIC) - began);
 }
 
 static void copy_block(struct hwc_inspector *inspector, const struct process *process,
@@ -226,7 +220,7 @@ static void forget_if_replaced(struct hwc_inspector *inspector, const char *reco
 size_t hwc_inspect(struct hwc_inspector *inspector, const char *buffer, size_t size, char *out,
                    size_t capacity)
 {
-    inspector->time = now();
+    inspector->time = nanoseconds(CLOCK_MONOTONIC);
     inspector->round++;
     inspector->out = out;
     inspector->capacity = capacity;

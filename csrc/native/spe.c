@@ -4,7 +4,7 @@
 
 #include "core.h"
 
-enum { PAD = 0x00, END = 0x01, TIMESTAMP = 0x71, PREFIX = 0x20 };
+enum { END = 0x01, TIMESTAMP = 0x71, PREFIX = 0x20 };
 enum { INSTRUCTION_ADDRESS = 0, DATA_ADDRESS = 2, TOTAL_LATENCY = 0 };
 
 static const struct hwc_spe_record BLANK = {.context = -1, .source = -1, .operation = -1};

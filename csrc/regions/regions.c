@@ -13,6 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "../native/clock.h"
 #include "../native/core.h"
 
 #define BUCKETS 48
@@ -105,13 +106,6 @@ static struct hwc_region_entry *entry_of(struct thread *thread, const char *name
     return *bucket = entry;
 }
 
-static uint64_t now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * UINT64_C(1000000000) + time.tv_nsec;
-}
-
 static void begin_visit(struct hwc_region_entry *entry)
 {
     struct hwc_region_visits *visits = entry->visits;
@@ -121,7 +115,7 @@ static void begin_visit(struct hwc_region_entry *entry)
         visits->entry = ((char *)entry - block(0)) / shared->block_size;
         visits->kind = HWC_BLOCK_VISITS;
     }
-    visits->times[visits->count][0] = now();
+    visits->times[visits->count][0] = nanoseconds(CLOCK_MONOTONIC);
     visits->count++;
 }
 
@@ -139,7 +133,7 @@ static void mark(struct hwc_region_entry *entry, int begins)
     } else if (shared->keeps_visits && begins && entry->depth == 1) {
         begin_visit(entry);
     } else if (entry->visits && !entry->depth) {
-        entry->visits->times[entry->visits->count - 1][1] = now();
+        entry->visits->times[entry->visits->count - 1][1] = nanoseconds(CLOCK_MONOTONIC);
     }
 }
 

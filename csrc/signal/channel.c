@@ -9,6 +9,8 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "../native/clock.h"
+
 enum { STACK_BYTES = 512, SMALLEST_PAGE = 4096, LOCK_ATTEMPTS = 2000 };
 /* A lock this old was held by a process that was killed. */
 #define ABANDONED_NANOSECONDS UINT64_C(500000000)
@@ -62,9 +64,7 @@ void channel_stop_timer(int timer) { syscall(SYS_timer_delete, timer); }
 
 static struct moment this_moment(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    uint64_t time = now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+    uint64_t time = nanoseconds(CLOCK_MONOTONIC);
     return (struct moment){getpid(), syscall(SYS_gettid), time, sched_getcpu(), 0};
 }
 

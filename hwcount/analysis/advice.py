@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from hwcount.analysis.edits import BY_THREAD
 from hwcount.analysis.results import Access, Kind, SharedObject
 from hwcount.symbols.demangling import FORTRAN_FILE
 
@@ -78,7 +79,7 @@ def _cure_for_false(situation: Situation, accesses: list[Access]) -> str:
     size, storage = situation.line_size, situation.object.storage
     # The edit says how, in the place of a general hint.
     how = f". {situation.edit}" if situation.edit else f" ({_alignment(situation)})."
-    by_thread = "Make the thread" in how
+    by_thread = BY_THREAD in how
     if situation.interleaved and not situation.several_blocks and not by_thread:
         return _cure_for_interleaving(situation, accesses)
     if storage == "heap" and situation.several_blocks:

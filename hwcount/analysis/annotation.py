@@ -9,6 +9,7 @@ import numpy as np
 
 from hwcount.analysis.accesses import own_frame
 from hwcount.analysis.instructions import instruction_counts
+from hwcount.analysis.touches import routines_of
 from hwcount.analysis.views import View
 from hwcount.columns import Column, groups, number_rows
 from hwcount.recording.model import Catalogue, Recording
@@ -122,7 +123,7 @@ def annotate(view: View, limit: int) -> Annotation:
     accesses = dict(groups(recording.accesses.code))
     sharing, busy = counts["false"] + counts["true"], np.sum(list(counts.values()), 0)
     seen = np.union1d(np.flatnonzero(busy), np.array(list(accesses), int))
-    routines = np.array([code.routine for code in recording.catalogue.code], np.int32)
+    routines = routines_of(recording)
     members = [seen[rows] for _, rows in groups(routines[seen]) if busy[seen[rows]].any()]
     members.sort(key=lambda own: (-sharing[own].sum(), -busy[own].sum()))
     functions = [_function(recording, own.tolist(), counts, accesses) for own in members[:limit]]

@@ -8,7 +8,7 @@ import numpy as np
 from hwcount.analysis.exact import classes_of
 from hwcount.analysis.interleaving import Pattern, Spread, find_spread
 from hwcount.analysis.rules import FALSE, TRUE, UNJUDGED, UNSHARED, judge
-from hwcount.analysis.touches import Touches, touches_of, weigh
+from hwcount.analysis.touches import Touches, routines_of, touches_of, weigh
 from hwcount.analysis.transfers import from_other_cores, memory_totals
 from hwcount.columns import Column, groups, number_rows
 from hwcount.progress import Progress
@@ -54,7 +54,7 @@ def _written(touches: Touches, presumed: Column) -> Column:
 class _Classifier:
     def __init__(self, recording: Recording, line_size: int) -> None:
         self._recording, self._line_size = recording, line_size
-        self._routines = np.array([code.routine for code in recording.catalogue.code], np.int32)
+        self._routines = routines_of(recording)
         # Someone wrote a line that came modified, and most often it is those who load it.
         self._loads_only = memory_totals(recording, slice(None)).stores == 0
         self.classes = Classes(np.zeros(len(recording.accesses), np.uint8), {})

@@ -8,6 +8,7 @@ from itertools import zip_longest
 from hwcount.symbols.layouts import Layout, Step, is_offset
 from hwcount.symbols.routes import spelled
 
+BY_THREAD = "Make the thread the"  # begins an edit that also ends any interleaving
 _QUALIFIERS = re.compile(r"\b(const|volatile) ")
 _NUMPY_NUMBER = re.compile(r"u?int|float|complex")
 
@@ -29,7 +30,7 @@ def _pad_array(array: Layout, element: Layout, name: str, axis: int, size: int) 
     shape[-1:] = [(math.ceil((shape or [1])[-1] / per_line) + 1) * per_line]
     kind = f"np.{element.name}" if _NUMPY_NUMBER.match(element.name) else f"{name}.dtype"
     return (
-        f"Make the thread the first index, with padded rows: {name} = "
+        f"{BY_THREAD} first index, with padded rows: {name} = "
         f"np.zeros({(threads, *shape)}, {kind}), and let thread t use only {name}[t]."
     )
 
@@ -122,7 +123,7 @@ def edit_for(
         if len(array.dimensions) > 1 or in_rows:
             where = "last" if element.language == "fortran" else "first"
             return (
-                f"Make the thread the {where} index of {name}, and pad each thread's part of it "
+                f"{BY_THREAD} {where} index of {name}, and pad each thread's part of it "
                 f"by {size} bytes."
             )
     if element.members and element.members[0].name:

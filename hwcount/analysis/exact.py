@@ -6,7 +6,7 @@ import numpy as np
 
 from hwcount.analysis.results import MissTotals
 from hwcount.analysis.rules import FALSE, TRUE
-from hwcount.analysis.touches import touches_of
+from hwcount.analysis.touches import routines_of, touches_of
 from hwcount.columns import Column, number_rows
 from hwcount.recording.model import Recording
 from hwcount.sources.tables import Exact, Sites, Tallies
@@ -29,7 +29,7 @@ def classes_of(recording: Recording) -> Column:
     counts = tallies.misses + tallies.invalidations
     rows = np.flatnonzero(counts > 0)
     touches = touches_of(recording, rows, recording.catalogue.run.line_size)
-    routines = np.array([code.routine for code in recording.catalogue.code], np.int32)
+    routines = routines_of(recording)
     visits, _ = number_rows(
         touches.memory, touches.line, routines[recording.accesses.code[touches.access]]
     )
@@ -113,6 +113,12 @@ def _overlap(recording: Recording) -> float:
     return float(((cpus > 1) & (threads > 1))[started].mean())
 
 
+def why_apart(recording: Recording) -> str:
+    if recording.catalogue.run.cpus == 1:
+        return "the program was allowed only one CPU"
+    return "they took turns, or the other CPUs were busy"
+
+
 def doubts_about(recording: Recording) -> list[str]:
     samples = recording.samples
     if not len(samples):
@@ -120,12 +126,6 @@ def doubts_about(recording: Recording) -> list[str]:
     if len(np.unique(samples.thread)) == 1:
         return ["Only one thread was seen, so there was nothing to share with."]
     if (overlap := _overlap(recording)) < _LEAST_OVERLAP:
-        one = recording.catalogue.run.cpus == 1
-        cause = (
-            "the program was allowed only one CPU"
-            if one
-            else "they took turns, or the other CPUs were busy"
-        )
         how_often = "seldom" if overlap else "never"
-        return [f"The threads {how_often} ran at the same time: {cause}."]
+        return [f"The threads {how_often} ran at the same time: {why_apart(recording)}."]
     return []

@@ -169,6 +169,7 @@ class Summary:
     coverage: float | None
     verdict: Verdict
     notes: list[str]
+    doubts: list[str]  # the first of the notes: those that rule out "clean"
     command: list[str]
     status: int | None
     seconds: float

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hwcount.analysis.classification import Classes
-from hwcount.analysis.exact import doubts_about
+from hwcount.analysis.exact import doubts_about, why_apart
 from hwcount.analysis.rules import FALSE, UNJUDGED
 from hwcount.analysis.transfers import from_other_cores, memory_totals
 from hwcount.columns import groups
@@ -61,13 +61,8 @@ def _concurrent_samples(recording: Recording) -> int:
 
 
 def _judge_concurrency(recording: Recording, found: Sufficiency) -> None:
-    run, total = recording.catalogue.run, len(recording.samples)
+    total, cause = len(recording.samples), why_apart(recording)
     concurrent = _concurrent_samples(recording)
-    cause = (
-        "the program was allowed only one CPU"
-        if run.cpus == 1
-        else "they took turns, or the other CPUs were busy"
-    )
     if len(recording.catalogue.threads) == 1:
         found.doubts.append("Only one thread was sampled, so there was nothing to share with.")
     elif concurrent == 0:

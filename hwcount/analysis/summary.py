@@ -65,6 +65,7 @@ def summarise(view: View) -> Summary:
         coverage=sufficiency.coverage,
         verdict=verdict_of(findings, sufficiency.doubts),
         notes=notes,
+        doubts=sufficiency.doubts,
         command=run.command,
         status=run.status,
         seconds=run.seconds,

@@ -47,6 +47,11 @@ class Evidence(Table):
     near_part: Column  # of the other threads' samples that were looked at
 
 
+def routines_of(recording: Recording) -> Column:
+    """For each instruction, the number of its function."""
+    return np.array([code.routine for code in recording.catalogue.code], np.int32)
+
+
 def touches_of(recording: Recording, rows: Column, line_size: int) -> Touches:
     """An access that straddles two lines touches both."""
     accesses, blocks = recording.accesses, recording.blocks

@@ -1,6 +1,7 @@
 """The command line. Each verb is a module with `declare` and `run`."""
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -11,6 +12,7 @@ import hwcount
 from hwcount.cli import cc, demo, doctor, events, flags, report, sharing, stat, suite
 from hwcount.cli.statuses import BAD_INPUT, status_of
 from hwcount.kernel.limits import shortages_explained
+from hwcount.plain_text import harmless
 
 _VERBS = {
     "demo": demo,
@@ -56,6 +58,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     parser = _parser()
     arguments, unknown = parser.parse_known_args(argv)
     if unknown:
@@ -70,7 +74,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             status: int = arguments.run(arguments)
         return status
     except hwcount.Error as error:
-        print(f"hwcount: {error}", file=sys.stderr)
+        print(*map(harmless, f"hwcount: {error}".split("\n")), sep="\n", file=sys.stderr)
         return status_of(error, arguments.failure)
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

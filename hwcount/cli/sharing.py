@@ -26,7 +26,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
         "--min-latency",
         type=int,
         metavar="CYCLES",
-        help="hardware: skip quicker loads (default: 30)",
+        help="PEBS and SPE: skip quicker loads (default: 30)",
     )
     add("--cache", metavar="SIZE,WAYS", help="exact: also model this cache, such as 32K,8, or host")
     add(

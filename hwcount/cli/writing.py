@@ -29,8 +29,7 @@ def check_outputs(arguments: argparse.Namespace, *inputs: Path) -> None:
 
 def write_text(text: str, stream: TextIO) -> None:
     try:
-        encoding = stream.encoding or "utf-8"
-        print(text.encode(encoding, "replace").decode(encoding), file=stream, flush=True)
+        print(text, file=stream, flush=True)
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -100,10 +100,9 @@ def _count_command(plan: Plan, command: TracedCommand, per_thread: bool) -> Tall
         notes.append(f"Some threads are left out: {explain_refusal(threads.failure)}")
     rows = sorted(threads.rows, key=lambda row: (row.pid or 0, row.tid or 0)) * per_thread
     events = event_counts(plan, total)
-    tally = Tally(
+    return Tally(
         command.seconds, events, rows, notes, command=command.command, status=command.status
     )
-    return replace(tally, rank=launchers.rank(), host=launchers.host())
 
 
 def _count_process(plan: Plan, process: RunningProcess) -> Tally:
@@ -139,10 +138,11 @@ def stat(
         plan, environment = make_plan(names, missing, kernel), environment_for(environment)
         with closing(RegionLog(environment, plan.thread_groups())) as log:
             child = TracedCommand(find_program(words[0]), words, environment, streams, timeout)
-            tally = _count_command(plan, child, per_thread)
-            return Counts(_with_regions(tally, plan, log))
-    if environment is not None or streams or timeout is not None:
+            tally = _with_regions(_count_command(plan, child, per_thread), plan, log)
+    elif environment is not None or streams or timeout is not None:
         raise UsageError("an environment, streams and a timeout go with a command")
-    assert pid
-    process = RunningProcess(pid, duration)
-    return Counts(_count_process(make_plan(names, missing, kernel, pid), process))
+    else:
+        assert pid
+        process = RunningProcess(pid, duration)
+        tally = _count_process(make_plan(names, missing, kernel, pid), process)
+    return Counts(replace(tally, rank=launchers.rank(), host=launchers.host()))

@@ -10,7 +10,7 @@ from hwcount.counting.html import counts_html
 from hwcount.counting.metrics import derive_metrics
 from hwcount.counting.tally import Tally
 from hwcount.counting.text import render_counts
-from hwcount.errors import UsageError
+from hwcount.errors import NotMeasured, UsageError
 from hwcount.events.names import split_modes
 from hwcount.events.presets import preset_name
 
@@ -38,7 +38,7 @@ class ByEvent(dict[str, Value]):
 
     def __missing__(self, spelling: str) -> Value:
         if (name := self._name(spelling)) is None:
-            raise KeyError(f"{spelling} is not among {', '.join(self) or 'no events'}")
+            raise NotMeasured(f"{spelling} is not among {', '.join(self) or 'no events'}")
         return self[name]
 
     def __contains__(self, spelling: object) -> bool:

@@ -28,10 +28,9 @@ def presets_here() -> list[Listed]:
     rows = []
     for name, meaning in meanings.items():
         event = resolve(name)
-        quality = "absent" if event.absent else "approximate" if event.caveats else "exact"
         reason, caveat = event.absent or tried(event).absent, "; ".join(event.caveats) or None
         rows.append(
-            Listed(name, meaning, not reason, quality, event.formula or None, caveat, reason)
+            Listed(name, meaning, not reason, event.quality, event.formula or None, caveat, reason)
         )
     return rows
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import Literal, TypeAlias
 
 from hwcount.counting.trials import readable_in_user_space, try_group
@@ -62,7 +63,7 @@ class Plan:
             if not event.absent
         }
         self.natives = [native for group in self.groups for native in group]
-        starts = [sum(map(len, self.groups[:number])) for number in range(len(self.groups))]
+        starts = list(accumulate(map(len, self.groups), initial=0))
         # For each event and each kind of core: its factors, with their places in `natives`.
         self.sums = {
             name: [[(f, starts[group] + member) for f, group, member in part] for part in parts]

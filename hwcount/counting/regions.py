@@ -17,7 +17,7 @@ from hwcount.counting.plans import Missing, make_plan
 from hwcount.counting.region_rows import Visits, region_rows, summed, thread_rows
 from hwcount.counting.tally import Tally, event_counts
 from hwcount.counting.text import note_lines, row_table
-from hwcount.errors import EventUnavailable, UsageError
+from hwcount.errors import EventUnavailable, NotMeasured, UsageError
 from hwcount.kernel.counters import RegionTotals, enter_region, leave_region
 
 if TYPE_CHECKING:
@@ -139,7 +139,7 @@ class Regions:
 
     def __getitem__(self, region: str) -> Counts:
         if not (visits := [own for own in self._book.visits() if own.region == region]):
-            raise KeyError(f"no visit to a region called {region!r} has ended")
+            raise NotMeasured(f"no visit to a region called {region!r} has ended")
         return Counts(self._tally(visits))
 
     @property

@@ -101,10 +101,9 @@ def event_counts(plan: Plan, readings: Readings) -> list[EventCount]:
             missing = "it never got a turn on a counter; count fewer events at once, or for longer"
         elif value.coverage is None and not missing:
             missing = "its counter could not be read to the end"
-        quality = "absent" if event.absent else "approximate" if event.caveats else "exact"
         caveat = "; ".join(event.caveats) or None
         counts.append(
-            EventCount(event.name, *value, missing, quality, caveat, event.formula or None)
+            EventCount(event.name, *value, missing, event.quality, caveat, event.formula or None)
         )
     return counts
 

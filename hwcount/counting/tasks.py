@@ -10,12 +10,7 @@ from dataclasses import replace
 from hwcount.counting.plans import Plan, is_accounted
 from hwcount.events.names import Native
 from hwcount.kernel.counters import Reading
-from hwcount.kernel.event import (
-    ENABLE,
-    READ_TIMES,
-    Flag,
-    open_event,
-)
+from hwcount.kernel.event import ENABLE, READ_TIMES, Flag, open_group
 
 _READING = struct.Struct("=QQQ")
 
@@ -45,12 +40,8 @@ class TaskCounters:
     def _open(self, group: list[Native], tid: int, flags: Flag) -> Sequence[int | None]:
         if is_accounted(group[0]):
             return [None] * len(group)
-        events: list[int] = []
-        for native in group:
-            all_flags = native.attr.flags | flags | Flag.DISABLED * (not events)
-            attr = replace(native.attr, flags=all_flags, read_format=READ_TIMES)
-            events.append(open_event(attr, tid, group=events[0] if events else -1))
-            self._cleanup.callback(os.close, events[-1])
+        attrs = (replace(n.attr, flags=n.attr.flags | flags, read_format=READ_TIMES) for n in group)
+        events = open_group(attrs, tid, -1, self._cleanup)
         if not flags & Flag.ENABLE_ON_EXEC:
             fcntl.ioctl(events[0], ENABLE)
         return events

@@ -43,6 +43,10 @@ class Event:
     always: bool = False  # any code raises it
     hybrid: bool = False
 
+    @property
+    def quality(self) -> str:
+        return Formula(caveats=self.caveats, absent=self.absent).quality
+
 
 def split_modes(spelling: str) -> tuple[str, str]:
     """perf's suffixes: u counts user mode, and k kernel mode."""

@@ -23,13 +23,13 @@ def _event(name: str, parts: Parts) -> EventCount:
 
 
 def _region(rows: Sequence[Row], names: Sequence[str]) -> Row:
-    coverages = {name: [row.coverage.get(name) for row in rows] for name in names}
+    coverages = {n: [c for row in rows if (c := row.coverage.get(n)) is not None] for n in names}
     return summed(
         rows,
         ("calls", "seconds"),
         values={name: total(row.values.get(name) for row in rows) for name in names},
         raw={name: total(row.raw.get(name) for row in rows) for name in names},
-        coverage={name: min(filter(None, some), default=None) for name, some in coverages.items()},
+        coverage={name: min(some, default=None) for name, some in coverages.items()},
     )
 
 

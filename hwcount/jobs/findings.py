@@ -59,8 +59,7 @@ def _finding(found: list[_Found], parts: Parts) -> tuple[Finding, Spread | None]
         speedup=None,
     )
     # A rank that could not judge has no share, and not a share of 0.
-    unfound = {"inconclusive": None}
-    return merged, spread_of((r, shares.get(r, unfound.get(s.verdict, 0))) for r, s in parts)
+    return merged, spread_of((r, shares.get(r, None if s.doubts else 0)) for r, s in parts)
 
 
 def _misses(summaries: Sequence[Summary]) -> MissTotals | None:
@@ -80,9 +79,9 @@ def merge_summaries(
     kept = [(finding, spread) for finding, spread in merged if spread and spread.max >= min_share]
     kept.sort(key=lambda pair: -pair[0].share)
     findings = [finding for finding, _ in kept]
-    doubted = [(rank, summary) for rank, summary in parts if summary.verdict == "inconclusive"]
+    doubted = [(rank, summary) for rank, summary in parts if summary.doubts]
     doubts = [f"{listed([r for r, _ in doubted])}: {s.notes[0]}" for _, s in doubted[:1]]
-    remarks = merged_notes([(r, s.notes[s.verdict == "inconclusive" :]) for r, s in parts])
+    remarks = merged_notes([(r, s.notes[bool(s.doubts) :]) for r, s in parts])
     keyed = (((i.module, i.offset, i.function), i) for s in summaries for i in s.instructions)
     instructions = [summed(same, _INSTRUCTION_COUNTS) for same in gathered(keyed)]
     memories = [summary.memory for summary in summaries]
@@ -93,6 +92,7 @@ def merge_summaries(
         coverage=mean((s.coverage, s.total) for s in summaries),
         verdict=verdict_of(findings, [*left_out, *doubts]),
         notes=[*left_out, *doubts, *remarks],
+        doubts=[*left_out, *doubts],
         status=next((s.status for s in summaries if s.status), summaries[0].status),
         seconds=max(summary.seconds for summary in summaries),
         memory=summed(

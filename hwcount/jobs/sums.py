@@ -1,4 +1,4 @@
-"""Adding up what some ranks may not know."""
+"""Adding up what some ranks or threads may not know."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace

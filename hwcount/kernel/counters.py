@@ -1,4 +1,4 @@
-"""The C core's counters of the calling thread. See csrc/native/hwcount.h."""
+"""The C core's counters of the calling thread. See csrc/native/core.h."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple

@@ -3,6 +3,8 @@
 import errno
 import os
 import struct
+from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from enum import IntFlag
 from functools import cache
@@ -93,16 +95,27 @@ class Attr:
 DUMMY = Attr(TYPE_SOFTWARE, SOFTWARE_DUMMY, Flag.EXCLUDE_KERNEL | Flag.EXCLUDE_HV)
 
 
-def open_event(attr: Attr, tid: int, cpu: int = -1, group: int = -1) -> int:
-    """Return a descriptor, or raise OSError."""
-    return checked(lib.hwc_event_open(attr.pack(), tid, cpu, group))
+def open_group(group: Iterable[Attr], tid: int, cpu: int, cleanup: ExitStack) -> list[int]:
+    """Descriptors, which `cleanup` closes. The first leads, and starts disabled."""
+    events: list[int] = []
+    for attr in group:
+        packed = replace(attr, flags=attr.flags | Flag.DISABLED * (not events)).pack()
+        events.append(checked(lib.hwc_event_open(packed, tid, cpu, events[0] if events else -1)))
+        cleanup.callback(os.close, events[-1])
+    return events
+
+
+def refusal(group: Iterable[Attr], cpu: int = -1) -> OSError | None:
+    """Opens a group on this thread, just to see."""
+    try:
+        with ExitStack() as cleanup:
+            open_group(group, 0, cpu, cleanup)
+    except OSError as error:
+        return error
+    return None
 
 
 @cache
 def can_leave_children_out() -> bool:
-    flags = DUMMY.flags | Flag.INHERIT | Flag.INHERIT_THREAD
-    try:
-        os.close(open_event(replace(DUMMY, flags=flags), 0))
-    except OSError as error:
-        return error.errno != errno.EINVAL
-    return True
+    error = refusal([replace(DUMMY, flags=DUMMY.flags | Flag.INHERIT | Flag.INHERIT_THREAD)])
+    return not error or error.errno != errno.EINVAL

@@ -11,7 +11,7 @@ from typing import Any, Self, TypeAlias
 
 from hwcount.kernel._native import ffi, lib
 from hwcount.kernel.calls import checked
-from hwcount.kernel.event import DISABLE, ENABLE, SET_OUTPUT, Attr, Flag, open_event
+from hwcount.kernel.event import DISABLE, ENABLE, SET_OUTPUT, Attr, Flag, open_group
 from hwcount.kernel.topology import online_cpus
 
 # What the kernel lets any user lock for each CPU, by default.
@@ -43,18 +43,9 @@ class Rings:
                 if self.ring_bytes < SMALLEST_RING_BYTES << 2 * aux:
                     raise
 
-    def _open_group(
-        self, group: Sequence[Attr], tid: int, cpu: int, cleanup: ExitStack
-    ) -> list[int]:
-        events: list[int] = []
-        for attr in group:
-            flags = attr.flags | self._flags | Flag.DISABLED * (not events)
-            if not attr.wakeup:
-                flags, attr = flags | Flag.WATERMARK, replace(attr, wakeup=self.ring_bytes // 4)
-            events.append(open_event(replace(attr, flags=flags), tid, cpu, [*events, -1][0]))
-            cleanup.callback(os.close, events[-1])
-        self._leaders.append(events[0])
-        return events
+    def _for_ring(self, attr: Attr) -> Attr:
+        flags = attr.flags | self._flags | Flag.WATERMARK * (not attr.wakeup)
+        return replace(attr, flags=flags, wakeup=attr.wakeup or self.ring_bytes // 4)
 
     def _map(self, owner: int, cpu: int, cleanup: ExitStack) -> None:
         ring = ffi.new("struct hwc_ring *", {"event": owner, "cpu": cpu})
@@ -76,7 +67,8 @@ class Rings:
                 for tid in tids:
                     with suppress(ProcessLookupError):
                         for group in groups(cpu):
-                            events += self._open_group(group, tid, cpu, cleanup)
+                            events += open_group(map(self._for_ring, group), tid, cpu, cleanup)
+                            self._leaders.append(events[-len(group)])
                 if not events:
                     raise ProcessLookupError(errno.ESRCH, os.strerror(errno.ESRCH))
                 self._map(events[0], cpu, cleanup)

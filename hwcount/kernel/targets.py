@@ -16,17 +16,13 @@ from typing import TypeAlias
 
 import psutil
 
-from hwcount.errors import CommandNotFound, CommandNotRunnable, Error, UsageError
+from hwcount.errors import CommandNotFound, CommandNotRunnable, Error, TimedOut, UsageError
 from hwcount.kernel.child import PausedChild
 from hwcount.kernel.interrupts import Interrupts
 
 _POLL_SECONDS = 0.02
 Word: TypeAlias = str | os.PathLike[str]
 CommandLine: TypeAlias = Word | Sequence[Word]
-
-
-class TimedOut(Error):
-    """A command outlasted its time limit, and was killed."""
 
 
 def command_words(command: CommandLine) -> list[str]:
@@ -109,8 +105,10 @@ class Command:
         streams: Sequence[int] = (),
         timeout: float | None = None,
     ) -> None:
-        if len(streams) not in (0, 3):
-            raise UsageError("streams are three file descriptors: input, output and errors")
+        if len(streams) not in (0, 3) or not all(
+            Path(f"/proc/self/fd/{s}").exists() for s in streams
+        ):
+            raise UsageError("streams are three open descriptors: input, output and errors")
         self._program, self.command, self._timeout = program, list(argv), timeout
         try:
             self._child = PausedChild(program, argv, environment, streams)
@@ -201,6 +199,8 @@ class RunningProcess:
             self.command, older = self._process.cmdline(), len(self._process.children())
         except (psutil.NoSuchProcess, OverflowError):
             raise UsageError(f"there is no process {pid}") from None
+        except psutil.AccessDenied:
+            raise UsageError(f"process {pid} is another user's; run as its owner or root") from None
         self.notes = [f"Children that it already had are left out: {older}."] * bool(older)
 
     def _user_time(self) -> float | None:

@@ -24,7 +24,6 @@ LONG_RUN_SECONDS = 10  # after a pair that took longer than this, one more is en
 # A pinned run may take this many times the CPU time of the free one, and a little more.
 _PATIENCE, _PATIENCE_SECONDS = 3, 1
 _POLL_SECONDS = 0.1
-_WAIT_POLICY = "OMP_WAIT_POLICY"
 
 
 class _Overseer:
@@ -68,25 +67,19 @@ def _streams(cleanup: ExitStack) -> list[int]:
     return [reading, writing, writing]
 
 
-def _sleep_at_barriers(cleanup: ExitStack) -> None:
-    """OpenMP counts its CPUs before the pinning, and would spin away each turn on the one."""
-    if _WAIT_POLICY not in os.environ:
-        os.environ[_WAIT_POLICY] = "passive"
-        cleanup.callback(os.environ.pop, _WAIT_POLICY)
-
-
 def _run(
     argv: Sequence[str], sampler: Sampler, recording: Recording, cpu: int | None, seconds: float
 ) -> Trial:
     overseer = _Overseer(cpu, seconds)
+    # OpenMP counts its CPUs before the pinning, and would spin away each turn on the one.
+    environment = None if cpu is None else {"OMP_WAIT_POLICY": "passive", **os.environ}
     with ExitStack() as cleanup:
-        if cpu is not None:
-            _sleep_at_barriers(cleanup)
-        capture = sample_command(argv, sampler, silent, _streams(cleanup), overseer)
-    capture.modules.close()
+        capture = sample_command(argv, sampler, silent, _streams(cleanup), overseer, environment)
+        cleanup.callback(capture.modules.close)
+        routines = _routines_of(capture, recording)
     samples, run = capture.samples, capture.run
     by_thread, escaped = {}, {}
-    for routine, rows in groups(_routines_of(capture, recording)[samples.code]):
+    for routine, rows in groups(routines[samples.code]):
         if routine >= 0:
             by_thread[routine] = np.bincount(samples.thread[rows]).tolist()
             escaped[routine] = 0 if cpu is None else int((samples.cpu[rows] != cpu).sum())

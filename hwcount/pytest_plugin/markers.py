@@ -3,7 +3,7 @@
 import inspect
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from types import FrameType
 from typing import Any
 
@@ -62,7 +62,13 @@ def check_sharing(
 
     if inconclusive not in ("skip", "fail", "pass"):
         raise hwcount.UsageError(f"inconclusive is 'skip', 'fail' or 'pass', not {inconclusive!r}")
-    with hwcount.sharing(min_share=min_share, source=source) as profile:
+    with ExitStack() as sampling:
+        try:
+            profile = sampling.enter_context(hwcount.sharing(min_share=min_share, source=source))
+        except hwcount.SourceUnavailable as error:
+            reasons_to_skip.append(f"False sharing was not ruled out: {error}.")
+            yield
+            return
         with _variables_of(item.obj) as variables:
             yield
         for buffer in reversed(arrays_among(variables)):

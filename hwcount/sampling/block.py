@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 from hwcount.counting.html import paragraphs
 from hwcount.errors import UsageError
 from hwcount.kernel.targets import OwnProcess
+from hwcount.plain_text import harmless
 from hwcount.progress import silent
 from hwcount.recording.model import Recording
 from hwcount.recording.naming import record
@@ -120,8 +121,8 @@ class Sampling:
         if self._recording is None:
             return f"<{self._title}, not yet taken>"
         heading, table, notes = self._overview()
-        rows = [table.to_string(index=False)] if len(table) else []
-        return "\n".join([*heading, *rows, *notes])
+        rows = table.to_string(index=False).split("\n") if len(table) else []
+        return "\n".join(map(harmless, [*heading, *rows, *notes]))
 
     def _repr_html_(self) -> str | None:
         if self._recording is None:

@@ -3,16 +3,15 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from hwcount.counting.plans import explain_absences, is_accounted, tried
+from hwcount.counting.plans import is_accounted, tried
 from hwcount.errors import EventUnavailable, UsageError
 from hwcount.events.names import Event, Native, resolve
 from hwcount.kernel.event import DUMMY, TYPE_SOFTWARE, Attr, Flag, Sample
 from hwcount.kernel.pmus import Pmu
 from hwcount.kernel.refusals import explain_refusal
-from hwcount.sources import hardware
-from hwcount.sources.samplers import SIDEBAND, Sampler, checked_frequency, in_ring
+from hwcount.sources import hardware, timer
+from hwcount.sources.samplers import SIDEBAND, Sampler, checked_frequency, in_ring, permitted
 
-FREQUENCY = 997
 _CLOCKS, _SHORTEST_CLOCK_PERIOD = (0, 1), 10_000  # cpu-clock and task-clock; nanoseconds
 _LOAD_MISSES = ("L1_DCM", "L1_LDM", "HITM", "HITM_LOCAL", "HITM_REMOTE")
 
@@ -29,7 +28,7 @@ def _event(name: str, kernel: bool) -> Event:
     wanted = resolve(name, kernel, to_sample=True)
     event = tried(wanted)
     if event.absent:
-        raise EventUnavailable(explain_absences([event])[0].replace("counted", "sampled", 1))
+        raise EventUnavailable(f"{event.name} cannot be sampled: {event.absent}")
     if any(factor != 1 for part in event.parts for factor, _ in part):
         raise EventUnavailable(
             f"{event.name} is {event.formula}, and only a plain sum can be sampled; sample a term"
@@ -57,9 +56,7 @@ def set_up(
     ):
         raise UsageError("give either a period, a positive whole number of events, or a frequency")
     event = _event(name, kernel)
-    rate = period or checked_frequency(
-        hardware.permitted(FREQUENCY) if frequency is None else frequency
-    )
+    rate = period or checked_frequency(frequency, timer.FREQUENCY)
     # With a fixed period, asking for it in the sample would make a software event ignore it.
     sample_type = hardware.memory_sample_type() | Sample.PERIOD * (not period)
     groups: list[tuple[Pmu, list[Attr]]] = []
@@ -76,7 +73,7 @@ def set_up(
     precision = min(group[0].flags // Flag.PRECISE % 4 for _, group in groups)
     stores = []
     if precision and event.name in _LOAD_MISSES:
-        store_rate = hardware.permitted(hardware.FREQUENCY)
+        store_rate = permitted(hardware.FREQUENCY)
         with suppress(OSError, ValueError):
             stores = [
                 (pmu, hardware.pebs_group(pmu, "mem-stores", store_rate, sample_type))

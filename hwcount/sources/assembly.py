@@ -66,18 +66,6 @@ def _memory_samples(stream: Stream, records: Records, sideband: Sideband) -> Col
     return kept
 
 
-def _missing_binaries(modules: Modules, live: bool) -> list[str]:
-    if not modules.unreadable:
-        return []
-    cause = (
-        "were changed or removed during the run, or cannot be read"
-        if live
-        else "were not found with the recorded build id (try --binaries DIR)"
-    )
-    listed = ", ".join(sorted(modules.unreadable)[:5])
-    return [f"These binaries {cause}, so their code and variables have no names: {listed}."]
-
-
 def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
     """A run with a period was sampled by a clock, and its addresses are still to be decoded."""
     progress("Reading samples", None)
@@ -116,7 +104,7 @@ def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
         moments.time, threads, moments.cpu, recovered.code, recovered.callers, recovered.understood
     )
     chains = allocation_chains(sideband.snapshots, processes, modules, unwinder)
-    notes = run.notes + _missing_binaries(modules, stream.live)
+    notes = run.notes + modules.notes(stream.live)
     run = replace(run, lost=run.lost + sideband.lost, throttled=sideband.throttled, notes=notes)
     clock_period = run.period
     first_time = int(samples.time.min()) if len(samples) else 0

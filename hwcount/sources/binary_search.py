@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from collections.abc import Mapping as Lookup
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from pathlib import Path, PurePath
 
 from hwcount.binaries import Image, open_image
@@ -42,7 +43,7 @@ class RecordedBinaries:
     @cached_property
     def _given(self) -> list[Path]:
         paths = self._folder.rglob("*") if self._folder else ()
-        return [path for path, _ in zip(paths, range(_MOST_FILES), strict=False)]
+        return list(islice(paths, _MOST_FILES))
 
     @cached_property
     def _given_by_id(self) -> dict[str, Path]:

@@ -1,16 +1,14 @@
 """The hardware source: the CPU samples loads and stores, with their exact addresses."""
 
 import errno
-import os
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable
 from dataclasses import replace
 
 from hwcount.errors import SourceUnavailable
 from hwcount.events.host import core_kinds
-from hwcount.kernel.event import DUMMY, Attr, Flag, Sample, open_event
+from hwcount.kernel.event import DUMMY, Attr, Flag, Sample, refusal
 from hwcount.kernel.pmus import Pmu, all_pmus, core_pmus
-from hwcount.kernel.refusals import DENIALS, explain_refusal, kernel_setting
+from hwcount.kernel.refusals import DENIALS, explain_refusal
 from hwcount.sources.samplers import (
     SIDEBAND,
     USER_MODE,
@@ -27,26 +25,6 @@ _MEMORY = WHO_AND_WHEN | Sample.ADDR | Sample.DATA_SRC
 # SPE counts operations, not time. Few pass the latency filter, so take this many for each second.
 _SPE_OPERATIONS = 64_000_000
 _SPE_TIMER_FREQUENCY = 97
-
-
-def permitted(frequency: int) -> int:
-    """A default must give way: the kernel lowers its limit when sampling interrupts are slow."""
-    return min(frequency, kernel_setting("perf_event_max_sample_rate") or frequency)
-
-
-def refusal(group: Sequence[Attr], cpu: int) -> OSError | None:
-    """Opens a group on this thread, just to see."""
-    with ExitStack() as cleanup:
-        leader = -1
-        for attr in group:
-            try:
-                attr = replace(attr, flags=attr.flags | Flag.DISABLED * (leader < 0))
-                event = open_event(attr, 0, cpu, leader)
-            except OSError as error:
-                return error
-            cleanup.callback(os.close, event)
-            leader = event if leader < 0 else leader
-    return None
 
 
 def first_that_opens(choices: Iterable[list[Attr]], cpu: int) -> list[Attr]:
@@ -131,7 +109,7 @@ def _spe(pmu: Pmu, frequency: int, min_latency: int) -> Sampler:
 
 
 def hardware_sampler(frequency: int | None, min_latency: int | None) -> Sampler:
-    frequency = checked_frequency(permitted(FREQUENCY) if frequency is None else frequency)
+    frequency = checked_frequency(frequency, FREQUENCY)
     min_latency = MIN_LATENCY if min_latency is None else min_latency
     pmus = {pmu.name: pmu for pmu in all_pmus()}
     with_pebs = [pmu for pmu in core_pmus() if {"mem-loads", "mem-stores"} <= pmu.aliases().keys()]

@@ -36,7 +36,7 @@ class Modules:
         self, processes: Processes, fragments: list[Fragment], opener: ImageOpener
     ) -> None:
         self.places: list[Place] = []
-        self.unreadable: set[str] = set()
+        self._unreadable: set[str] = set()
         self._spaces, self._open = processes.spaces, opener
         self._numbers: dict[tuple[Mapping | None, int], int] = {}
         self._images: dict[tuple[str, tuple[int, int, int]], Image | None] = {}
@@ -51,6 +51,16 @@ class Modules:
     def close(self) -> None:
         for image in filter(None, self._images.values()):
             image.close()
+
+    def notes(self, live: bool) -> list[str]:
+        cause = (
+            "were changed or removed during the run, or cannot be read"
+            if live
+            else "were not found with the recorded build id (try --binaries DIR)"
+        )
+        listed = ", ".join(sorted(self._unreadable)[:5])
+        note = f"These binaries {cause}, so their code and variables have no names: {listed}."
+        return [note] * bool(listed)
 
     def fragment(self, place: Place) -> Fragment | None:
         return self._fragments[place.space].get(place.ip - place.ip % _GRANULE)
@@ -86,7 +96,7 @@ class Modules:
                 image_bias = image.bias(mapping.start, mapping.offset) if image else None
                 bias = mapping.start - mapping.offset if image_bias is None else image_bias
                 if not image and not mapping.shared:
-                    self.unreadable.add(mapping.path)
+                    self._unreadable.add(mapping.path)
             elif mapping and mapping.path == "[vdso]":
                 bias = mapping.start
             self._numbers[mapping, ip] = len(self.places)

@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from hwcount.binaries import open_image
@@ -10,6 +10,12 @@ from hwcount.kernel.libraries import library_path
 
 _CXX_RUNTIMES = ("libstdc++.", "libc++.")
 _SANITIZERS = ("libasan.", "libtsan.", "liblsan.", "libhwasan.", "libclang_rt.")
+
+
+def _is_elf(program: str) -> bool:
+    with suppress(OSError), Path(program).open("rb") as file:
+        return file.read(4) == b"\x7fELF"
+    return False
 
 
 def why_no_preload(program: str) -> str | None:
@@ -20,6 +26,8 @@ def why_no_preload(program: str) -> str | None:
             return "the program uses musl"
         if any(library.startswith(_SANITIZERS) for library in image.needed):
             return "the program's sanitizer must be the first library loaded"
+    elif _is_elf(program):
+        return "the program is not a 64-bit one, or is damaged"
     return None
 
 

@@ -31,8 +31,15 @@ def in_ring(attr: Attr, sample_type: int, flags: int = 0) -> Attr:
     return replace(attr, flags=flags, sample_type=sample_type, clock=time.CLOCK_MONOTONIC)
 
 
-def checked_frequency(frequency: int) -> int:
-    highest = min(HIGHEST_FREQUENCY, kernel_setting("perf_event_max_sample_rate") or frequency)
+def permitted(frequency: int) -> int:
+    """A default must give way: the kernel lowers its limit when sampling interrupts are slow."""
+    return min(frequency, kernel_setting("perf_event_max_sample_rate") or frequency)
+
+
+def checked_frequency(frequency: int | None, default: int) -> int:
+    if frequency is None:
+        return permitted(default)
+    highest = permitted(HIGHEST_FREQUENCY)
     if not isinstance(frequency, int) or not 1 <= frequency <= highest:
         raise UsageError(f"the frequency must be from 1 to {highest} Hz here, not {frequency}")
     return frequency

@@ -90,8 +90,10 @@ class Session:
         signal_ring: SignalRing | None = None,
     ) -> None:
         self._sampler, self._pid, self._processes = sampler, pid, Processes()
-        # SPE's own event writes no samples, so the last event's layout is everyone's.
-        layout = Format([sampler.groups(online_cpus()[0])[-1][-1]])
+        # SPE's own event writes no samples, so the last event's layout is everyone's. One kind of
+        # core may have only an event that never samples.
+        lasts = (sampler.groups(cpu)[-1][-1] for cpu in online_cpus())
+        layout = Format([max(lasts, key=lambda attr: attr.period > 0)])
         by_signals = sampler.source == "signal"
         with ExitStack() as cleanup:
             self.spool = cleanup.enter_context(closing(Spool(layout)))
@@ -105,11 +107,14 @@ class Session:
             cleanup.callback(self._rings.close)
             cleanup.callback(self._pump.close)  # before its rings go
             self._pump.start(self._rings.handles, follows_threads=by_signals and not paused)
-            self._cpus, self._root = len(os.sched_getaffinity(pid)), _root_of(pid)
             self._start = (reference_ticks(), time.monotonic_ns())
             self._wall_offset = time.time_ns() - self._start[1]
-            if not paused:
-                self._begin()
+            try:
+                self._cpus, self._root = len(os.sched_getaffinity(pid)), _root_of(pid)
+                if not paused:
+                    self._begin()
+            except (ProcessLookupError, FileNotFoundError):
+                raise UsageError(f"process {pid} has ended") from None
             self._cleanup = cleanup.pop_all()
 
     def _begin(self) -> None:

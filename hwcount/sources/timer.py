@@ -1,10 +1,9 @@
 """The timer source: sample registers on the CPU-time clock, and decode the addresses later."""
 
-import os
 from dataclasses import replace
 
 from hwcount.decoding import host_architecture
-from hwcount.kernel.event import SOFTWARE_CPU_CLOCK, TYPE_SOFTWARE, Attr, Flag, Sample, open_event
+from hwcount.kernel.event import SOFTWARE_CPU_CLOCK, TYPE_SOFTWARE, Attr, Sample, refusal
 from hwcount.kernel.refusals import explain_refusal
 from hwcount.sources.samplers import (
     SIDEBAND,
@@ -34,14 +33,10 @@ def _detuned(attr: Attr, cpu: int) -> Attr:
 
 
 def timer_sampler(frequency: int | None) -> Sampler:
-    attr = timer_attr(checked_frequency(FREQUENCY if frequency is None else frequency))
+    attr = timer_attr(checked_frequency(frequency, FREQUENCY))
     return Sampler("timer", lambda cpu: [[_detuned(attr, cpu)]], attr.period)
 
 
 def why_no_timer() -> str | None:
-    attr = timer_attr(FREQUENCY)
-    try:
-        os.close(open_event(replace(attr, flags=attr.flags | Flag.DISABLED), 0, -1, -1))
-    except OSError as error:
-        return explain_refusal(error)
-    return None
+    error = refusal([timer_attr(FREQUENCY)])
+    return explain_refusal(error) if error else None

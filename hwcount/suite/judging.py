@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from statistics import median
 
+from hwcount.jobs.sums import total
 from hwcount.suite.catalogue import Kernel, Sign
 from hwcount.suite.measuring import CLOCK, Repeat, Twins
-from hwcount.suite.medians import total
 from hwcount.suite.results import Detection, Judgement
 
 FEWEST_REPEATS = 3
@@ -18,7 +18,7 @@ Terms = Sequence[tuple[int, str]]
 
 
 def _measure(repeat: Repeat, terms: Terms, sign: Sign) -> float | None:
-    threads = []
+    threads: list[float] = []
     for counts in repeat.counts:
         value = total(
             None if (n := counts[event]) is None else factor * n for factor, event in terms

@@ -9,8 +9,9 @@ from typing import Literal
 import hwcount
 from hwcount.counting.plans import make_plan
 from hwcount.events.names import SOFTWARE
+from hwcount.jobs.sums import total
 from hwcount.suite import runs
-from hwcount.suite.medians import figures_of, total
+from hwcount.suite.medians import figures_of
 from hwcount.suite.placement import Team
 from hwcount.suite.results import Figures
 

@@ -1,18 +1,11 @@
 """From repeats to figures."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from statistics import median
 
 from hwcount.suite.results import Figures
 
 Values = Mapping[str, float | None]
-
-
-def total(values: Iterable[float | None]) -> float | None:
-    """A sum with a missing part is missing."""
-    parts = list(values)
-    known = [part for part in parts if part is not None]
-    return sum(known) if len(known) == len(parts) else None
 
 
 def medians(repeats: Sequence[Values]) -> dict[str, float | None]:

@@ -8,8 +8,7 @@ from functools import partial
 from typing import TypeVar
 
 import hwcount
-from hwcount.errors import CommandNotFound, CommandNotRunnable, Error
-from hwcount.kernel.targets import TimedOut
+from hwcount.errors import CommandNotFound, CommandNotRunnable, Error, TimedOut
 from hwcount.suite.compilers import install
 from hwcount.suite.placement import Team
 from hwcount.suite.results import Result, Status

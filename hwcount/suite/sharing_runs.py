@@ -8,6 +8,7 @@ from typing import Literal
 
 import hwcount
 from hwcount.analysis.sufficiency import CLEAN_SAMPLES
+from hwcount.sources.samplers import permitted
 from hwcount.suite import runs
 from hwcount.suite.catalogue import Kernel
 from hwcount.suite.measuring import kernel_command
@@ -56,7 +57,7 @@ def kernel_sharing(
 ) -> Sharing:
     def attempt(seconds: float) -> Sharing:
         command = kernel_command(programs[kernel.name], twin, seconds)
-        frequency = _TIMER_HERTZ if source == "timer" else None
+        frequency = permitted(_TIMER_HERTZ) if source == "timer" else None
         return sharing_of(command, source, team, timeout, frequency, f"{twin}.*")
 
     seconds = _EXACT_SECONDS

@@ -54,10 +54,7 @@ def compile_command(compiler: str, arguments: Sequence[str]) -> list[str]:
     if any(a.startswith("-fsanitize=") and a != "-fsanitize=undefined" for a in arguments):
         raise UsageError("hwcount cc uses the thread sanitizer's hooks, so leave -fsanitize out")
     program = find_program(compiler)
-    if (
-        all(argument.startswith("-") for argument in arguments if argument != "-")
-        and "-" not in arguments
-    ):
+    if all(argument.startswith("-") and argument != "-" for argument in arguments):
         return [program, *arguments]  # a question, such as --version
     # A hook that is jumped to would charge its access to the function's caller.
     command = [program, "-g", "-fno-optimize-sibling-calls", *arguments]

@@ -153,8 +153,9 @@ def capture_of(
     seen_at = starts.take(seen["slot"], mode="clip")
     numbers = np.arange(len(rows), dtype=np.int32)
     counts = {field.name: sites[field.name] for field in fields(Sites)[2:]}
+    notes = run.notes + modules.notes(live=True)
     return Capture(
-        run=replace(run, slots=(starts[1:] - starts[0]).tolist()),
+        run=replace(run, slots=(starts[1:] - starts[0]).tolist(), notes=notes),
         start=slot_starts[0],
         threads=list(map(Thread, known["pid"].tolist(), known["tid"].tolist())),
         samples=Samples(times, threads, rows.cpu.astype(np.int32), code, callers, everywhere),
