@@ -156,3 +156,14 @@ def test_throttling_is_reported():
 def test_source_text_stays_text():
     text = str(analysed(recording(own_slot)))
     assert "data[i]++; // [red]?[2J" in text
+
+
+def test_contention_that_is_too_seldom_sampled_is_not_clean():
+    """Two threads hand a message over, and mostly wait."""
+
+    def mostly_waiting(thread, times, _):
+        return np.where(np.arange(len(times)) % 30 == 15, 0, 64 + 64 * thread)
+
+    short = analysed(recording(mostly_waiting, samples=130))
+    assert short.verdict == "inconclusive" and "look contended" in short.notes[0]
+    assert analysed(recording(mostly_waiting, samples=1000)).verdict == "true_sharing"

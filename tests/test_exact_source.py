@@ -313,3 +313,9 @@ def test_emulator_says_what_it_did_not_see(tmp_path):
 def test_refusals(arguments, words):
     result = cli(*arguments, env=os.environ | {"PATH": ""})
     assert (result.returncode, words in result.stderr) == (125, True), result.stderr
+
+
+def test_a_buffer_that_is_handed_over_is_no_finding(exactly):
+    profile = exactly(PROGRAMS / "hand_over.c")
+    assert profile.instructions["false"].sum() >= 20_000 and not profile.findings
+    assert any("handed over" in note for note in profile.notes)

@@ -14,6 +14,7 @@ from hwcount.sources.tables import Exact, Sites, Tallies
 # A finding needs this many misses and invalidations, and this many for each access of the run.
 FEWEST_MISSES = 200
 LOWEST_RATE = 2e-4
+_FEWEST_RETURNS = 2  # sharing misses for each line of an object
 _TRUE_PART = 0.1
 _LEAST_OVERLAP = 0.25
 COUNTS = [field.name for field in fields(Sites)[2:]]
@@ -42,6 +43,13 @@ def classes_of(recording: Recording) -> Column:
         true | (in_true_visit[visits] & (users[places] > 1)), TRUE, FALSE
     )
     return classes
+
+
+def is_handed_over(recording: Recording, rows: Column) -> bool:
+    """A buffer that one thread fills and another then takes has moved, but was not fought over."""
+    assert recording.exact
+    lines = np.unique(recording.accesses.address[rows] // recording.catalogue.run.line_size)
+    return int(recording.exact.tallies.misses[rows].sum()) < _FEWEST_RETURNS * len(lines)
 
 
 class MissWeights:

@@ -71,8 +71,7 @@ class FindingMaker:
             split = recording.catalogue.objects[number].is_region
             split &= number not in self._classes.interleavings
             for rows in self._split_region(whole) if split else [whole]:
-                if (count := int(self.weights.counts[rows].sum())) >= self.weights.least:
-                    yield number, rows, count
+                yield number, rows, int(self.weights.counts[rows].sum())
 
     def _object(self, number: int, blocks: Column) -> SharedObject:
         catalogue = self._recording.catalogue

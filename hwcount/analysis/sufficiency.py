@@ -39,7 +39,7 @@ class Sufficiency:
     remarks: list[str]
 
 
-def _for_more_samples(recording: Recording) -> str:
+def for_more_samples(recording: Recording) -> str:
     if recording.details is not None:  # it may come from perf, whose flags differ
         return "Give it more work, or sample more often"
     fixed_rate = recording.catalogue.run.source == "signal"
@@ -84,7 +84,7 @@ def _judge_spread(recording: Recording, classes: Classes, found: Sufficiency) ->
         name = "the blocks from " * bool(largest.site) + largest.label
         (found.doubts if part > MOST_UNJUDGED else found.remarks).append(
             f"{part:.0%} of the samples are on data that several threads use and write, chiefly "
-            f"{name}, with too few on each cache line to judge. {_for_more_samples(recording)}."
+            f"{name}, with too few on each cache line to judge. {for_more_samples(recording)}."
         )
 
 
@@ -149,7 +149,7 @@ def judge_sufficiency(recording: Recording, classes: Classes) -> Sufficiency:
     if total < CLEAN_SAMPLES:
         found.doubts.append(
             f"The run is too short to judge: ruling sharing out takes {CLEAN_SAMPLES} samples, "
-            f"and it gave {total}. {_for_more_samples(recording)}."
+            f"and it gave {total}. {for_more_samples(recording)}."
         )
     else:
         _judge_concurrency(recording, found)
