@@ -64,22 +64,31 @@ class TableFile(Layer, forbid_unknown_fields=True):
     core: dict[str, CoreEntry] = {}
 
 
-def _convert_entries(document: dict[str, object]) -> None:
-    """Check presets one by one: the converter's own message would not say which is wrong."""
-    presets = document.get("preset")
-    for name, entry in presets.items() if isinstance(presets, dict) else ():
-        try:
-            msgspec.convert(entry, PresetEntry)
-        except msgspec.ValidationError as error:
-            raise ValueError(f"preset {name}: {error}") from error
+_ENTRIES = {"native": Word | NativeEntry, "part": str, "preset": PresetEntry, "core": CoreEntry}
+
+
+def _convert_entries(layer: object) -> None:
+    """Check entries one by one: the converter's own message would not say which is wrong."""
+    for key, kind in _ENTRIES.items():
+        entries = layer.get(key) if isinstance(layer, dict) else None
+        for name, entry in entries.items() if isinstance(entries, dict) else ():
+            try:
+                _convert_entries(entry)
+                msgspec.convert(entry, kind)
+            except (ValueError, msgspec.ValidationError) as error:
+                dotted = key == "native" and "unknown field" in str(error)
+                hint = "; a name with a dot needs quotes" * dotted
+                raise ValueError(f"{key} {name}: {error}{hint}") from error
 
 
 def read_table(path: Path) -> TableFile:
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(LARGEST_TABLE + 1)
-        if len(text) > LARGEST_TABLE:
+        with path.open("rb") as file:
+            content = file.read(LARGEST_TABLE + 1)
+        if len(content) > LARGEST_TABLE:
             raise TableError(f"{path} is larger than an event table may be, 1 MiB")
+        if not (text := content.decode("utf-8-sig")).strip():
+            raise TableError(f"{path} is empty")
         document = tomllib.loads(text)
         _convert_entries(document)
         return msgspec.convert(document, TableFile)
