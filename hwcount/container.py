@@ -3,8 +3,9 @@
 import json
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,7 +19,9 @@ LARGEST_RECORDING = 8 << 30  # unpacked
 LARGEST_CATALOGUE = 256 << 20
 _MARK = "hwcount-format"
 _MARK_OFFSET = 30  # where a zip has the name of its first member
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError)
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+_LARGEST_NUMBER = 1 << 128
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OverflowError, RuntimeError)
 
 Model = TypeVar("Model")
 
@@ -38,8 +41,27 @@ def write_json(archive: zipfile.ZipFile, name: str, model: object) -> None:
     archive.writestr(name, json.dumps(msgspec.to_builtins(model)))
 
 
+def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
+    """Asked for all of it, zipfile unpacks gigabytes before it looks at the stated size."""
+    if name not in archive.namelist():
+        raise ValueError(f"it has no {name}")
+    if (member := archive.getinfo(name)).compress_type not in _METHODS:
+        raise ValueError(f"{name} is neither stored nor deflated")
+    with archive.open(member) as file:
+        return file.read(member.file_size + 1)
+
+
+def _number(kind: Callable[[str], float], text: str) -> float:
+    if not abs(number := kind(text)) < _LARGEST_NUMBER:
+        raise ValueError(f"the number {text:.30} is out of range")
+    return number
+
+
 def read_json(archive: zipfile.ZipFile, name: str, model: type[Model]) -> Model:
-    return msgspec.convert(json.loads(archive.read(name)), model, str_keys=True)
+    whole, real = partial(_number, int), partial(_number, float)
+    text = read_member(archive, name)
+    document = json.loads(text, parse_int=whole, parse_float=real, parse_constant=real)
+    return msgspec.convert(document, model, str_keys=True)
 
 
 def _check(archive: zipfile.ZipFile, path: Path) -> None:
@@ -50,7 +72,7 @@ def _check(archive: zipfile.ZipFile, path: Path) -> None:
             f"{path} is too large: the limit is {LARGEST_RECORDING >> 30} GiB unpacked, "
             f"with {LARGEST_CATALOGUE >> 20} MiB of names"
         )
-    if (version := int(archive.read(_MARK))) != VERSION:
+    if (version := int(read_member(archive, _MARK))) != VERSION:
         raise RecordingError(
             f"{path} has format version {version}, and this hwcount reads version {VERSION}; "
             "a newer hwcount may read it"
@@ -70,7 +92,10 @@ def reading(path: Path) -> Iterator[zipfile.ZipFile]:
                 _check(archive, path)
                 yield archive
     except (*_DAMAGE, msgspec.ValidationError) as error:
-        detail = "its end is missing" if "not a zip" in str(error) else error
+        cut = "not a zip" in str(error) or isinstance(error, EOFError)
+        detail = "its end is missing" if cut else error
         raise RecordingError(f"{path} is truncated or damaged: {detail}") from error
+    except MemoryError as error:
+        raise RecordingError(f"there is not enough memory to unpack {path}") from error
     except OSError as error:
         raise RecordingError(f"cannot read {path}: {error.strerror or error}") from error

@@ -13,6 +13,7 @@ from hwcount.binaries.damage import ignore_damage
 # Length, distance back to the CIE, start and size. Linkers write the last two as 32 bits,
 # relative to their own place; an entry in any other form is found out when it is parsed.
 _LEAD = struct.Struct("<IIiI")
+_LARGEST_FRAME = 1 << 40
 
 
 class UnwindRule(NamedTuple):
@@ -71,9 +72,11 @@ class CallFrames:
             return row[register].arg if register in row and row[register].type == "OFFSET" else None
 
         outermost = return_register in row and row[return_register].type == "UNDEFINED"
+        saved = (saved_at(return_register), saved_at(self._frame_pointer))
         if row["cfa"].reg is None or outermost:
             return None
-        saved = (saved_at(return_register), saved_at(self._frame_pointer))
+        if any(abs(offset or 0) > _LARGEST_FRAME for offset in (row["cfa"].offset, *saved)):
+            return None
         return UnwindRule(row["cfa"].reg, row["cfa"].offset, *saved)
 
     def unwind_rule(self, address: int) -> UnwindRule | None:

@@ -11,12 +11,14 @@ from typing import Any, NamedTuple
 from elftools.elf.elffile import ELFFile
 
 from hwcount.binaries.call_frames import CallFrames, UnwindRule
-from hwcount.binaries.damage import ignore_damage
+from hwcount.binaries.damage import Damage, ignore_damage
+from hwcount.binaries.sections import size_fault
 from hwcount.binaries.symtab import DATA, FUNCTIONS, SymbolTable
 
 DEBUG_FOLDER = "usr/lib/debug"
 _DWARF_FRAME_POINTER = {"EM_X86_64": 6, "EM_AARCH64": 29}
 _EXECUTABLE = 1
+_BUILD_ID = ("GNU", "NT_GNU_BUILD_ID")
 
 
 class Segment(NamedTuple):
@@ -29,15 +31,30 @@ class Segment(NamedTuple):
 
 class Image:
     def __init__(self, path: Path, root: Path) -> None:
-        self.path, self._root = path, root
+        self.path, self._root, self.damage = path, root, Damage()
         with path.open("rb") as file:
             self._bytes = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
             self.modified = os.fstat(file.fileno()).st_mtime
         stream: Any = self._bytes
-        self.elf: Any = ELFFile(stream, lambda name: self._beside(name).open("rb"))
+        self.elf: Any = ELFFile(stream, self._supplement)
+        self._check_section_table()
         keys = ("p_vaddr", "p_offset", "p_filesz", "p_memsz", "p_flags")
         loads = self.elf.iter_segments("PT_LOAD")
         self._segments = [Segment(*(load[key] for key in keys)) for load in loads]
+        if self.extent[1] >> 64:
+            raise ValueError("a segment lies beyond the last address")
+
+    def _check_section_table(self) -> None:
+        """The loader needs only segments, but the parser trips over sections on its way to them."""
+        try:
+            self.elf.has_section(".text")
+        except Exception:
+            if self.elf["e_shoff"] + self.elf["e_shnum"] * self.elf["e_shentsize"] > len(
+                self._bytes
+            ):
+                self.damage.causes.add("it is truncated")
+            self.damage.unreadable("section table")
+            self.elf.header["e_shoff"] = 0
 
     def close(self) -> None:
         """A mapping holds a descriptor, and the parser's cycles would keep it for long."""
@@ -45,8 +62,12 @@ class Image:
             debug._bytes.close()
         self._bytes.close()
 
-    def _beside(self, name: str) -> Path:
-        return self._root / name[1:] if name.startswith("/") else self.path.parent / name
+    def _supplement(self, name: str) -> Any:
+        """The DWARF that dwz moved to a file of its own."""
+        path = self._root / name[1:] if name.startswith("/") else self.path.parent / name
+        if not (found := open_image(path, self._root)) or size_fault(found.elf):
+            raise ValueError(f"{path} is missing or damaged")
+        return found._bytes
 
     @property
     def interpreter(self) -> str | None:
@@ -63,9 +84,11 @@ class Image:
 
     @cached_property
     def build_id(self) -> str | None:
-        with ignore_damage:
-            notes = self.elf.get_section_by_name(".note.gnu.build-id").iter_notes()
-            return str(next(notes)["n_desc"])
+        """A truncated file has no sections, and a debug file's segments may be stale."""
+        for holders in (self.elf.iter_sections("SHT_NOTE"), self.elf.iter_segments("PT_NOTE")):
+            with ignore_damage:
+                notes = (note for holder in holders for note in holder.iter_notes())
+                return str(next(n["n_desc"] for n in notes if (n.n_name, n.n_type) == _BUILD_ID))
         return None
 
     @property
@@ -95,37 +118,60 @@ class Image:
 
     def _stored(self, section: Any) -> bytes:
         start = section["sh_offset"]
-        absent = section["sh_type"] == "SHT_NOBITS"
-        return b"" if absent else self._bytes[start : start + section["sh_size"]]
+        end = start if section["sh_type"] == "SHT_NOBITS" else start + section["sh_size"]
+        if end > len(self._bytes):
+            raise ValueError(f"{section.name} lies beyond the end of the file")
+        return self._bytes[start:end]
 
-    def _debug_files(self) -> Iterator["Image"]:
-        """In the places where gdb looks. One left over from another build is passed by."""
+    def _debug_places(self) -> Iterator[tuple[Path, int | None]]:
+        """Where gdb looks, each with the checksum that a file there must have."""
         if build_id := self.build_id:
-            name = self._root / DEBUG_FOLDER / f".build-id/{build_id[:2]}/{build_id[2:]}.debug"
-            if (found := open_image(name, self._root)) and found.build_id == build_id:
-                yield found
+            yield self._root / DEBUG_FOLDER / f".build-id/{build_id[:2]}/{build_id[2:]}.debug", None
         if link := self.elf.get_dwarf_link():
             folder = self.path.parent
             mirror = self._root / DEBUG_FOLDER / folder.relative_to(self._root)
             for place in (folder, folder / ".debug", mirror):
-                found = open_image(place / os.fsdecode(link.filename), self._root)
-                if found and zlib.crc32(found._bytes) == link.checksum:
-                    yield found
+                yield place / os.fsdecode(link.filename), link.checksum
+
+    def _debug_file(self) -> "Image | None":
+        unfit = set()
+        for path, checksum in self._debug_places():
+            if (found := open_image(path, self._root)) and (
+                found.build_id == self.build_id and not found.damage.causes
+                if checksum is None
+                else zlib.crc32(found._bytes) == checksum
+            ):
+                return found
+            if path != self.path and os.access(path, os.F_OK):
+                unfit.add(f"its debug file {path} is damaged or from another build")
+        self.damage.causes |= unfit
+        return None
 
     @cached_property
     def debug(self) -> "Image | None":
         """The file that holds its DWARF."""
-        with ignore_damage:
-            return self if self.elf.has_dwarf_info(strict=True) else next(self._debug_files(), None)
+        with self.damage.noting("debug link"):
+            return self if self.elf.has_dwarf_info(strict=True) else self._debug_file()
+        return None
+
+    @cached_property
+    def dwarf(self) -> "Image | None":
+        """The same, if it has DWARF that is fit to hand to a parser."""
+        with self.damage.noting("DWARF"):
+            if self.debug and self.debug.elf.has_dwarf_info(strict=True):
+                if not (fault := size_fault(self.debug.elf)):
+                    return self.debug
+                self.damage.causes.add(fault)
         return None
 
     def _symbols(self, types: tuple[int, ...]) -> SymbolTable:
         for image, name in ((self, ".symtab"), (self.debug, ".symtab"), (self, ".dynsym")):
-            with ignore_damage:
-                if image and (table := image.elf.get_section_by_name(name)):
+            with self.damage.noting("symbol table"):
+                table = image and image.elf.get_section_by_name(name)
+                if image and table and table["sh_type"] != "SHT_NOBITS":
                     names = image._stored(table.stringtable)
-                    return SymbolTable(image._stored(table), names, types)
-        return SymbolTable(b"", b"", types)
+                    return SymbolTable(image._stored(table), names, types, self.extent[1])
+        return SymbolTable(b"", b"", types, 0)
 
     @cached_property
     def functions(self) -> SymbolTable:
@@ -137,10 +183,10 @@ class Image:
 
     @cached_property
     def _call_frames(self) -> CallFrames:
-        with ignore_damage:
-            section = self.elf.get_section_by_name(".eh_frame")
-            frame_pointer = _DWARF_FRAME_POINTER[self.elf["e_machine"]]
-            return CallFrames(self._stored(section), section["sh_addr"], frame_pointer)
+        frame_pointer = _DWARF_FRAME_POINTER.get(self.elf["e_machine"])
+        with self.damage.noting(".eh_frame"):
+            if frame_pointer and (section := self.elf.get_section_by_name(".eh_frame")):
+                return CallFrames(self._stored(section), section["sh_addr"], frame_pointer)
         return CallFrames(b"", 0, 0)
 
     def function_range(self, address: int) -> tuple[int, int] | None:

@@ -23,10 +23,12 @@ class Symbol(NamedTuple):
 
 
 class SymbolTable:
-    def __init__(self, entries: bytes, names: bytes, types: tuple[int, ...]) -> None:
+    def __init__(self, entries: bytes, names: bytes, types: tuple[int, ...], end: int) -> None:
+        """A symbol that reaches past `end`, the last address of its file, is left out."""
         table = np.frombuffer(entries, _ENTRY, len(entries) // _ENTRY.itemsize)
         defined = (table["section"] != 0) & (table["size"] != 0)
-        table = table[defined & np.isin(table["info"] & 15, types)]
+        inside = (table["address"] < end) & (table["size"] <= np.uint64(end) - table["address"])
+        table = table[defined & inside & np.isin(table["info"] & 15, types)]
         self._table = table[np.lexsort((table["size"], table["address"]))]
         self._starts = np.ascontiguousarray(self._table["address"])
         self._names = names

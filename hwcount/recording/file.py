@@ -7,7 +7,7 @@ from zipfile import ZipFile
 import numpy as np
 
 from hwcount.columns import Column
-from hwcount.container import read_json, write_json, writing
+from hwcount.container import read_json, read_member, write_json, writing
 from hwcount.errors import RecordingError
 from hwcount.recording.checks import find_fault
 from hwcount.recording.model import Catalogue, Recording
@@ -51,11 +51,26 @@ def write_recording(recording: Recording, path: Path) -> None:
                 archive.writestr(f"{table}/{name}", column.view(np.uint8).data)
 
 
+def _check_lengths(archive: ZipFile) -> None:
+    """Before anything is unpacked. A table has all its columns or none."""
+    sizes = {member.filename: member.file_size for member in archive.infolist()}
+    for table, kinds in _COLUMNS.items():
+        rows = {
+            sizes[name] / np.dtype(kind).itemsize
+            if (name := f"{table}/{column}") in sizes
+            else None
+            for column, kind in kinds.items()
+        }
+        if len(rows) > 1:
+            raise ValueError(f"the columns of its {table} differ in length")
+
+
 def read_recording(archive: ZipFile, path: Path) -> Recording:
     def columns(table: str) -> dict[str, Column]:
         kinds = _COLUMNS[table].items()
-        return {name: np.frombuffer(archive.read(f"{table}/{name}"), kind) for name, kind in kinds}
+        return {n: np.frombuffer(read_member(archive, f"{table}/{n}"), kind) for n, kind in kinds}
 
+    _check_lengths(archive)
     accesses = columns("accesses")
     access_blocks, access_routes = accesses.pop("block"), accesses.pop("route")
     recording = Recording(
@@ -68,7 +83,7 @@ def read_recording(archive: ZipFile, path: Path) -> Recording:
         Stints(**columns("stints")),
         Details(**columns("details")) if "details/latency" in archive.namelist() else None,
         Exact(Tallies(**columns("tallies")), Sites(**columns("sites")))
-        if "sites/code" in archive.namelist()
+        if {"sites/code", "tallies/true"} & set(archive.namelist())
         else None,
         Visits(**columns("visits")) if "visits/region" in archive.namelist() else None,
     )

@@ -1,10 +1,11 @@
 """From a capture to a recording, while the binaries and sources are still at hand."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from hwcount.binaries import Image
 from hwcount.columns import sort_order
 from hwcount.progress import Progress
 from hwcount.recording.model import Catalogue, Recording
@@ -16,6 +17,16 @@ from hwcount.symbols.disassembly import disassemble
 from hwcount.symbols.jit import JitFunction
 from hwcount.symbols.names import Code, Frame
 from hwcount.symbols.source_text import copy_sources
+
+
+def _damage_notes(images: Iterable[Image]) -> list[str]:
+    return sorted(
+        {
+            f"Names from {image.path} may be missing: {'; '.join(sorted(image.damage.causes))}."
+            for image in images
+            if image.damage.causes
+        }
+    )
 
 
 def record(
@@ -39,8 +50,9 @@ def record(
     files = {frame.file for frame in frames if not frame.library}
     frames |= {Frame("", file, line, False) for file, line in listed if file in files}
     sources = copy_sources(frames, names.built) if source_text else {}
+    notes = _damage_notes(data.images | {place.image for place in places if place.image})
     catalogue = Catalogue(
-        capture.run,
+        replace(capture.run, notes=capture.run.notes + notes),
         capture.threads,
         code,
         capture.call_chains,

@@ -7,14 +7,12 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
 
-from symbolic.debuginfo import Archive
-
 from hwcount.binaries import Image
-from hwcount.binaries.damage import ignore_damage
 from hwcount.sources.modules import Place
 from hwcount.symbols.demangling import FORTRAN_FILE, OPENMP_BODY, demangle
 from hwcount.symbols.jit import JitFunction
-from hwcount.symbols.names import Code, Frame
+from hwcount.symbols.line_tables import read_line_table
+from hwcount.symbols.names import LAST_LINE, Code, Frame
 
 _RUNTIME_MODULE = re.compile(
     r"(ld-linux.*|ld-musl.*|libstd-\w+|lib(c|m|pthread|dl|rt|gcc_s|atomic|stdc\+\+|c\+\+(abi)?"
@@ -43,11 +41,10 @@ class CodeNames:
     def _inlined(self, image: Image, address: int) -> list[Any]:
         if image not in self._line_tables:
             self._line_tables[image] = None
-            with ignore_damage:
-                if image.debug:
-                    found = next(Archive.open(os.fsencode(image.debug.path)).iter_objects())
-                    self._line_tables[image] = found.make_symcache()
-        with ignore_damage:
+            with image.damage.noting("DWARF"):
+                if image.dwarf:
+                    self._line_tables[image] = read_line_table(image.dwarf.path)
+        with image.damage.noting("DWARF"):
             if self._line_tables[image]:
                 return list(self._line_tables[image].lookup(address - image.extent[0]))
         return []
@@ -55,7 +52,7 @@ class CodeNames:
     def _frames(self, image: Image, address: int, symbol: str | None) -> list[Frame]:
         frames, locations = [], self._inlined(image, address)
         for location in locations:
-            if location.full_path and location.line:
+            if location.full_path and 0 < location.line <= LAST_LINE:
                 file = os.path.normpath(location.full_path)
                 # For a function in several parts, the line table may name the wrong part.
                 name = symbol if symbol and location is locations[-1] else location.symbol

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hwcount.binaries import Image
 from hwcount.binaries.damage import ignore_damage
 from hwcount.columns import Column
 from hwcount.sources.capture import Capture
@@ -29,6 +30,7 @@ class DataNames(NamedTuple):
     blocks: Blocks
     access_blocks: Column
     access_routes: Column  # -1 for none
+    images: set[Image]  # that hold its variables
 
 
 def _busiest(
@@ -77,4 +79,7 @@ def name_data(capture: Capture, code: Sequence[Code], buffers: Sequence[Buffer])
         if len(found := found[access_routes[found] < 0]):
             access_routes[found] = routes.setdefault(route, len(routes))
     _type_heap(located, rows, router, variables)
-    return DataNames(objects, variables.layouts, list(routes), blocks, access_blocks, access_routes)
+    images = {image for image, _ in located.symbols.values()}
+    return DataNames(
+        objects, variables.layouts, list(routes), blocks, access_blocks, access_routes, images
+    )

@@ -4,6 +4,7 @@ import re
 
 import pydemumble
 
+LONGEST_SYMBOL = 16 << 10  # the demangler recurses, and a longer one can overflow its stack
 FORTRAN_FILE = re.compile(r"\.f(or|tn|77|90|95|03|08|18)?$", re.IGNORECASE)
 OPENMP_BODY = re.compile(r"\._omp_fn\.\d+|\.omp_outlined")
 # What compilers add to copies and parts of a function, and to static locals.
@@ -13,6 +14,8 @@ _SUFFIXES = re.compile(
 
 
 def demangle(symbol: str, fortran: bool = False) -> str:
+    if len(symbol) > LONGEST_SYMBOL:
+        return symbol[:LONGEST_SYMBOL]
     name = _SUFFIXES.sub("", symbol) or symbol
     if in_module := re.fullmatch(r"__(\w+?)_MOD_(\w+)", name):
         return "::".join(in_module.groups())

@@ -2,10 +2,12 @@
 
 import math
 import re
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
-from hwcount.symbols.layouts import Dimension, Layout, Member
+from hwcount.symbols.layouts import Dimension, Layout, Member, is_plausible
 from hwcount.symbols.routes import Route, spelled
 
 _FORTRAN = {0x07, 0x08, 0x0E, 0x22, 0x23, 0x2D}  # DW_LANG_Fortran77 to Fortran18
@@ -28,12 +30,33 @@ def attribute(die: Any, name: str) -> Any:
 
 
 def name_of(die: Any) -> str:
-    return bytes(attribute(die, "name") or b"").decode(errors="replace")
+    name = attribute(die, "name")
+    return name.decode(errors="replace") if isinstance(name, bytes) else ""
 
 
 def referent(die: Any, name: str) -> Any:
     key = f"DW_AT_{name}"
     return die.get_DIE_from_attribute(key) if key in die.attributes else None
+
+
+def children(die: Any) -> Iterator[Any]:
+    """The parser would follow a link back to an earlier sibling for ever."""
+    last = die.offset
+    for child in die.iter_children():
+        if child.offset <= last:
+            raise ValueError("the entries form a cycle")
+        last = child.offset
+        yield child
+        # It is about to walk these itself, unchecked, to find the next sibling.
+        if child.has_children and not (attribute(child, "sibling") or child._terminator):
+            deque(children(child), maxlen=0)
+
+
+def parent_of(die: Any) -> Any:
+    parent = die.cu.get_top_DIE()
+    while (last := [c for c in children(parent) if c.offset <= die.offset][-1]).offset < die.offset:
+        parent = last
+    return parent
 
 
 def is_fortran(die: Any) -> bool:
@@ -60,7 +83,7 @@ def _tag(die: Any) -> str:
 def _dimensions(array: Any) -> list[Dimension]:
     """Empty if some bound is known only at run time."""
     dimensions = []
-    for child in array.iter_children():
+    for child in children(array):
         bounds = [
             child.attributes.get(f"DW_AT_{n}") for n in ("lower_bound", "upper_bound", "count")
         ]
@@ -98,14 +121,10 @@ def type_name(die: Any) -> str:
 
 def _first_index(array: Any) -> int | None:
     """Of an array with one dimension, whose length is known only at run time."""
-    children = list(array.iter_children())
-    if (
-        len(children) != 1
-        or attribute(array, "data_location")
-        or attribute(children[0], "byte_stride")
-    ):
+    ranges = list(children(array))
+    if len(ranges) != 1 or attribute(array, "data_location") or attribute(ranges[0], "byte_stride"):
         return None
-    lower = children[0].attributes.get("DW_AT_lower_bound")
+    lower = ranges[0].attributes.get("DW_AT_lower_bound")
     if lower is None:
         return int(is_fortran(array))
     return int(lower.value) if re.search("data|implicit", lower.form) else None
@@ -135,7 +154,7 @@ def _target(die: Any) -> _Target | None:
         plain = tag == "pointer_type" and _language(die) in ("c", "c++")
         return _Target(inner, "pointer" if plain else "object")
     if tag in _RECORDS and (owner := _OWNER.match(name_of(die))):
-        arguments = (c for c in die.iter_children() if _tag(c) == "template_type_param")
+        arguments = (c for c in children(die) if _tag(c) == "template_type_param")
         if argument := next(arguments, None):
             return _Target(referent(argument, "type"), "pointer" if "_" in owner[1] else "elements")
     return None
@@ -149,6 +168,8 @@ class TypeReader:
         self._open_arrays: dict[int, _Target] = {}
 
     def add(self, layout: Layout) -> int:
+        if not is_plausible(layout):
+            raise ValueError(f"{layout.name} cannot have this shape")
         self.layouts.append(layout)
         return len(self.layouts) - 1
 
@@ -249,7 +270,7 @@ class TypeReader:
             size = self.layouts[element].size * math.prod(length for _, length in dimensions)
             return Layout(name, size, [], element, dimensions)
         if tag in _RECORDS and not _OPAQUE_TYPE.match(name):
-            members = list(filter(None, map(self._member, die.iter_children())))
+            members = list(filter(None, map(self._member, children(die))))
             return Layout(name, size, members)
         if inner is not None and (tag == "typedef" or tag in _QUALIFIERS):
             layout = self.layouts[self.read(inner)]

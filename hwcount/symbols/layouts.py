@@ -1,9 +1,12 @@
 """The shape of a type, and the name of the part of it at an offset."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+_LARGEST_TYPE = 1 << 62
+_MOST_PARTS = 300  # that are tried for one name: each union in a union multiplies them
 
 
 class Member(NamedTuple):
@@ -28,6 +31,15 @@ class Layout:
     dimensions: list[Dimension] = field(default_factory=list)
     language: str = "c"  # or c++, fortran, rust, numpy
     strides: list[int] = field(default_factory=list)  # in bytes, if the elements are not packed
+
+
+def is_plausible(layout: Layout) -> bool:
+    """One that damaged DWARF or a damaged recording gives may not be."""
+    return (
+        all(0 <= n < _LARGEST_TYPE for n in (layout.size, *(m.offset for m in layout.members)))
+        and all(abs(low) >> 64 == 0 and 0 < n < _LARGEST_TYPE for low, n in layout.dimensions)
+        and len(layout.strides) in (0, len(layout.dimensions))
+    )
 
 
 class Step(NamedTuple):
@@ -81,21 +93,25 @@ def _selector(record: Layout, member: Member) -> str:
     return {"fortran": "%", "numpy": ""}.get(record.language, ".") + member.name
 
 
-def _path(layouts: Sequence[Layout], number: int, offset: int, size: int) -> tuple[list[Step], int]:
+def _path(
+    layouts: Sequence[Layout], number: int, offset: int, size: int, tries: Iterator[int]
+) -> tuple[list[Step], int]:
     """The path to the part that holds `offset`, and by how much that part misses `size`."""
+    if next(tries, None) is None:
+        return [], 0
     layout = layouts[number]
     whole = offset == 0 and size >= layout.size
     if layout.element is not None and (step := layouts[layout.element].size):
         several = math.prod(dimension.length for dimension in layout.dimensions) > 1
         found = _subscript(layout, offset, step)
         if found and (layout.strides or not (whole and several)):
-            rest, misfit = _path(layouts, layout.element, found[1], size)
+            rest, misfit = _path(layouts, layout.element, found[1], size, tries)
             return [Step(found[0], layout.element), *rest], misfit
     holders = [m for m in layout.members if 0 <= offset - m.offset < layouts[m.layout].size]
     choices: list[tuple[list[Step], int]] = []
     for member in holders:
         if not whole or layouts[member.layout].size == layout.size:
-            rest, misfit = _path(layouts, member.layout, offset - member.offset, size)
+            rest, misfit = _path(layouts, member.layout, offset - member.offset, size, tries)
             if member.name:
                 choices.append(([Step(_selector(layout, member), member.layout), *rest], misfit))
             elif rest and is_offset(rest[0]):  # which counts from the last name
@@ -113,4 +129,4 @@ def _path(layouts: Sequence[Layout], number: int, offset: int, size: int) -> tup
 
 def steps_to(layouts: Sequence[Layout], layout: int, offset: int, size: int) -> list[Step]:
     """What follows a variable's name, such as "[1]" and ".hits"."""
-    return _path(layouts, layout, offset, size)[0]
+    return _path(layouts, layout, offset, size, iter(range(_MOST_PARTS)))[0]

@@ -8,6 +8,7 @@ from hwcount.columns import Column, Table
 from hwcount.symbols.routes import Route
 
 Storage: TypeAlias = Literal["global", "heap", "stack", "mapping", "unknown"]
+LAST_LINE = (1 << 31) - 1
 
 
 class Frame(NamedTuple):

@@ -61,6 +61,7 @@ class _Namer:
         return self._numbers[key]
 
     def _private(self, space: int, number: int, address: int, size: int, chain: int = 0) -> int:
+        address %= 1 << 64
         self.blocks.append((number, address, size, space, address, chain))
         return len(self.blocks) - 1
 

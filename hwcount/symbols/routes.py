@@ -22,6 +22,8 @@ class Route:
     def steps(self, layouts: Sequence[Layout], offset: int, size: int) -> list[Step]:
         """Their texts make up the field. The first is the variable."""
         layout = layouts[self.layout]
+        if not layout.size:
+            return []
         if self.kind == "object":
             return [Step(self.name, self.layout), *steps_to(layouts, self.layout, offset, size)]
         index, inside = divmod(offset, layout.size)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from elftools.dwarf.dwarf_expr import DWARFExprParser
 from elftools.dwarf.locationlists import LocationParser
 
-from hwcount.symbols.dwarf_types import attribute, name_of, referent
+from hwcount.symbols.dwarf_types import attribute, children, name_of, referent
 
 _HOLD_FUNCTIONS = ("namespace", "module", "subprogram", "structure_type", "class_type")
 _SCOPES = ("DW_TAG_lexical_block", "DW_TAG_inlined_subroutine")
@@ -58,9 +58,9 @@ def within(ranges: list[tuple[int, int]], address: int) -> bool:
 
 
 def _declared(die: Any) -> Any:
-    while not name_of(die) and (origin := referent(die, "abstract_origin")):
-        die = origin
-    return die
+    """Recursive, so that a cycle of origins ends in an error."""
+    origin = None if name_of(die) else referent(die, "abstract_origin")
+    return _declared(origin) if origin else die
 
 
 class Scopes:
@@ -80,7 +80,7 @@ class Scopes:
         unit = self._unit(address)
         pending = deque([unit.get_top_DIE()] if unit else [])
         while pending:
-            for child in pending.popleft().iter_children():
+            for child in children(pending.popleft()):
                 if child.tag == "DW_TAG_subprogram" and within(_ranges(child), address):
                     return child
                 holds = child.tag.endswith(_HOLD_FUNCTIONS) or child.tag == _SCOPES[0]
@@ -100,7 +100,7 @@ class Scopes:
 
     def _locals(self, scope: Any, inlined_in: list[list[tuple[int, int]]]) -> Iterator[Local]:
         ranges = _ranges(scope)
-        for die in scope.iter_children():
+        for die in children(scope):
             if die.tag in _SCOPES:
                 inlined = [_ranges(die)] * (die.tag == _SCOPES[1])
                 yield from self._locals(die, inlined_in + inlined)

@@ -7,23 +7,34 @@ entry, so search the bytes for that, and parse only what lies round it.
 import re
 import struct
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 from elftools.dwarf.die import DIE
 
 from hwcount.binaries import Image
-from hwcount.binaries.damage import ignore_damage
+from hwcount.binaries.damage import Damage, ignore_damage
 from hwcount.binaries.symtab import Symbol
 from hwcount.symbols.demangling import demangle
-from hwcount.symbols.dwarf_types import TypeReader, attribute, is_fortran, name_of, referent
+from hwcount.symbols.dwarf_types import (
+    TypeReader,
+    attribute,
+    children,
+    is_fortran,
+    name_of,
+    parent_of,
+    referent,
+)
 from hwcount.symbols.layouts import Layout, Member
 
 _OP_ADDR, _OP_ADDRX = b"\x03", b"\xa1"
 _LONGEST_ENTRY = 96
 _UNIT_HEAD = 96  # the start of a unit, which holds its base in .debug_addr
 _ADDRESS_TABLE_HEAD = 8
+_LONGEST_CHECKED_UNIT = 64 << 10
 
 
 class Variable(NamedTuple):
@@ -45,8 +56,8 @@ def _leb128(number: int) -> bytes:
 
 def _record_bounds(section: bytes) -> list[int]:
     bounds = [0]
-    while bounds[-1] + 4 <= len(section):
-        bounds.append(bounds[-1] + 4 + struct.unpack_from("<I", section, bounds[-1])[0])
+    while length := int.from_bytes(section[bounds[-1] : bounds[-1] + 4], "little"):
+        bounds.append(bounds[-1] + 4 + length)
     return bounds
 
 
@@ -69,10 +80,20 @@ class _Dwarf:
                 if struct.pack("<I", base) in entries[start : start + _UNIT_HEAD]:
                     yield from _find_all(location, entries, start, end)
 
+    def _unit_at(self, offset: int) -> Any:
+        return self.info.get_CU_at(self._units[bisect_right(self._units, offset) - 1])
+
+    def check_mentions(self, address: int) -> None:
+        """Raises if the walk to the first mention meets damage, which a search cannot tell from
+        the absence of an entry."""
+        for at in islice(self._mentions(address), 1):
+            if (unit := self._unit_at(at)).size < _LONGEST_CHECKED_UNIT:
+                deque(children(unit.get_top_DIE()), maxlen=0)
+
     def entries_at(self, address: int) -> Iterator[Any]:
         """Candidates only: a parse that starts in the middle of an entry can look right."""
         for at in self._mentions(address):
-            unit = self.info.get_CU_at(self._units[bisect_right(self._units, at) - 1])
+            unit = self._unit_at(at)
             unit.get_top_DIE()
             for start in range(at - 1, max(at - _LONGEST_ENTRY, unit.cu_die_offset), -1):
                 die = None
@@ -92,7 +113,7 @@ class Variables:
 
     def _common_block(self, die: Any, symbol: Symbol) -> Variable:
         members = []
-        for child in die.iter_children():
+        for child in children(die):
             address = int.from_bytes(bytes(attribute(child, "location")[1:9]), "little")
             layout = self.types.read(referent(child, "type"))
             members.append(Member(name_of(child), address - symbol.address, layout))
@@ -103,7 +124,7 @@ class Variables:
         declaration = referent(die, "specification") or referent(die, "abstract_origin") or die
         name = name_of(die) or name_of(declaration)
         if is_fortran(die):
-            parent = die.cu.get_DIE_from_refaddr(die.offset).get_parent()
+            parent = parent_of(die)
             if parent.tag == "DW_TAG_common_block":
                 return self._common_block(parent, symbol)
         if not name or name not in symbol.name:
@@ -117,8 +138,8 @@ class Variables:
     def _dwarf(self, image: Image) -> _Dwarf | None:
         if image not in self._dwarfs:
             self._dwarfs[image] = None
-            with ignore_damage:
-                self._dwarfs[image] = _Dwarf(image.debug) if image.debug else None
+            with image.damage.noting("DWARF"):
+                self._dwarfs[image] = _Dwarf(image.dwarf) if image.dwarf else None
         return self._dwarfs[image]
 
     def dwarf_info(self, image: Image) -> Any:
@@ -126,10 +147,14 @@ class Variables:
         return dwarf and dwarf.info
 
     def _describe(self, image: Image, symbol: Symbol) -> Variable:
-        with ignore_damage:
+        damage = Damage()  # it counts only if no other candidate serves
+        with damage.noting("DWARF"):
             dwarf = self._dwarf(image)
             for die in dwarf.entries_at(symbol.address) if dwarf else ():
-                with ignore_damage:
+                with damage.noting("DWARF"):
                     if variable := self._variable(die, symbol):
                         return variable
+            if dwarf:
+                dwarf.check_mentions(symbol.address)
+        image.damage.causes |= damage.causes
         return Variable(demangle(symbol.name), None)
