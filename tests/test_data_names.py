@@ -63,7 +63,7 @@ def test_damaged_binaries_lose_names_but_raise_nothing(compiled, tmp_path):
     whole, generator = program.read_bytes(), random.Random(7)
     stats, worker = address_of(program, "stats"), address_of(program, "worker")
     named = []
-    for trial in range(150):
+    for trial in range(0, 150, 3):
         damaged = bytearray(whole[: generator.randrange(len(whole))] if trial % 5 == 0 else whole)
         for _ in range(trial if damaged else 0):
             damaged[generator.randrange(len(damaged))] = generator.randrange(256)

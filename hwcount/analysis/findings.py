@@ -146,7 +146,7 @@ class FindingMaker:
         )
         there = (everyone.memory == own.memory[row]) & (everyone.line == own.line[row])
         address = int(accesses.address[own.access[row]])
-        straddled = address % self._line_size != own.first[row]
+        straddled = address % self._line_size != int(own.first[row])
         start = (address // self._line_size + straddled) * self._line_size
         return everyone.take(there), None if period else int(start)
 

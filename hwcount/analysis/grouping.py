@@ -121,7 +121,7 @@ def _key(view: View, key: str, items: _Items) -> _Key:
         return _labelled(("tid", "pid"), [(t.tid, t.pid) for t in catalogue.threads], items.thread)
     if key == "node":
         nodes = [*catalogue.run.nodes, None]
-        cpus = np.where(items.cpu < len(nodes), items.cpu, -1)
+        cpus = np.where((items.cpu >= 0) & (items.cpu < len(nodes)), items.cpu, -1)
         return _labelled(("node",), [(node,) for node in nodes], cpus)
     return (
         _code_key(view.recording, key, items) if key in CODE_KEYS else _data_key(view, key, items)

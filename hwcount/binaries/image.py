@@ -96,7 +96,7 @@ class Image:
         """A separate debug file has none."""
         return any(segment.flags & _EXECUTABLE and segment.file_size for segment in self._segments)
 
-    @property
+    @cached_property
     def extent(self) -> tuple[int, int]:
         start = min((segment.address for segment in self._segments), default=0)
         return start, max((s.address + s.memory_size for s in self._segments), default=0)

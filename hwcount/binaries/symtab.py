@@ -1,5 +1,6 @@
 """Symbol tables, read as whole columns: they can have a million entries."""
 
+from bisect import bisect_left, bisect_right
 from typing import NamedTuple
 
 import numpy as np
@@ -30,8 +31,9 @@ class SymbolTable:
         inside = (table["address"] < end) & (table["size"] <= np.uint64(end) - table["address"])
         table = table[defined & inside & np.isin(table["info"] & 15, types)]
         self._table = table[np.lexsort((table["size"], table["address"]))]
-        self._starts = np.ascontiguousarray(self._table["address"])
+        self._starts = self._table["address"].astype(np.uint64)
         self._names = names
+        self._symbols: dict[int, Symbol] = {}
 
     def find(self, addresses: Column) -> Column:
         """The row of the symbol that holds each address, or -1."""
@@ -47,11 +49,15 @@ class SymbolTable:
 
     def symbol(self, row: int) -> Symbol:
         """Of several aliases, the one that programmers write: `free`, not `__libc_free`."""
-        first = np.searchsorted(self._starts, self._starts[row])
-        names = map(self._name, self._table["name"][first : row + 1].tolist())
-        name = min(names, key=lambda alias: (alias.startswith("__"), len(alias), alias))
-        return Symbol(name, int(self._starts[row]), int(self._table["size"][row]))
+        if row not in self._symbols:
+            start, size = int(self._starts[row]), int(self._table["size"][row])
+            first = bisect_left(self._starts.data, start)
+            names = map(self._name, self._table["name"][first : row + 1].tolist())
+            name = min(names, key=lambda alias: (alias.startswith("__"), len(alias), alias))
+            self._symbols[row] = Symbol(name, start, size)
+        return self._symbols[row]
 
     def at(self, address: int) -> Symbol | None:
-        row = int(self.find(np.array([address % (1 << 64)], np.uint64))[0])
-        return self.symbol(row) if row >= 0 else None
+        row = bisect_right(self._starts.data, address) - 1
+        symbol = self.symbol(row) if row >= 0 else None
+        return symbol if symbol and address < symbol.address + symbol.size else None

@@ -47,6 +47,7 @@ class Core:
         self.always: set[str] = set()
         self._parts: dict[str, str] = {}
         self._formulas: dict[str, Formula] = {}
+        self._spelt_parts: dict[str, Formula] = {}
         self._otherwise = ""
         for layer in layers:
             self._add(layer)
@@ -92,7 +93,9 @@ class Core:
                 f"the formula of {within[0]} never ends: {' > '.join(within)} > {name}"
             )
         if name in self._parts:
-            return self.formula(self._parts[name], (*within, name))
+            if name not in self._spelt_parts:
+                self._spelt_parts[name] = self.formula(self._parts[name], (*within, name))
+            return self._spelt_parts[name]
         if preset_name(name) in self.entries:
             return self.preset(preset_name(name), within)
         raise TableError(

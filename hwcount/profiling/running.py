@@ -44,6 +44,7 @@ def sharing(
     few_threads: int = FEW_THREADS,
     dominant_share: float = DOMINANT_SHARE,
     no_source_text: bool = False,
+    symbols_only: bool = False,
     environment: Mapping[str, str] | None = None,
     streams: Sequence[int] = (),
     timeout: float | None = None,
@@ -57,6 +58,7 @@ def sharing(
     result is a context manager that samples this process.
 
     `confirm` runs the command several times more, to fill in each finding's `speedup`.
+    `symbols_only` is quicker for a command or a pid, and gives no lines, fields or disassembly.
 
     `environment` and `streams` (three file descriptors) replace those that a command inherits.
     After `timeout` seconds its process group is killed, and that is an error.
@@ -86,7 +88,7 @@ def sharing(
     capture = replace(
         capture, run=replace(capture.run, line_size=line_size or capture.run.line_size)
     )
-    recording = record(capture, not no_source_text, progress)
+    recording = record(capture, not no_source_text, progress, symbols_only=symbols_only)
     del capture  # as large as the recording
     profile = Profile(judged(recording, options, progress))
     if confirm and words and profile.verdict == "false_sharing":

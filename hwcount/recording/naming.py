@@ -12,7 +12,7 @@ from hwcount.recording.model import Catalogue, Recording
 from hwcount.sources.capture import Capture
 from hwcount.symbols.buffers import Buffer
 from hwcount.symbols.code import CodeNames
-from hwcount.symbols.data import name_data
+from hwcount.symbols.data import name_data, name_data_by_symbols
 from hwcount.symbols.disassembly import disassemble
 from hwcount.symbols.jit import JitFunction
 from hwcount.symbols.names import Code, Frame
@@ -35,15 +35,18 @@ def record(
     progress: Progress,
     buffers: Sequence[Buffer] = (),
     jit: Sequence[JitFunction] = (),
+    symbols_only: bool = False,
 ) -> Recording:
-    names, places = CodeNames(jit), capture.modules.places
+    names, places = CodeNames(jit, lines=not symbols_only), capture.modules.places
     code: list[Code] = []
     for place in places:
         progress("Naming code", len(code) / len(places))
         code.append(names.name(place))
     progress("Naming data", None)
-    data = name_data(capture, code, buffers)
-    disassembly = disassemble(capture, code, names)
+    data = (
+        name_data_by_symbols(capture, code) if symbols_only else name_data(capture, code, buffers)
+    )
+    disassembly = {} if symbols_only else disassemble(capture, code, names)
     capture.modules.close()
     frames = {frame for instruction in code for frame in instruction.frames}
     listed = {(one.file, one.line) for some in disassembly.values() for one in some}

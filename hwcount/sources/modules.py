@@ -39,6 +39,7 @@ class Modules:
         self._unreadable: set[str] = set()
         self._spaces, self._open = processes.spaces, opener
         self._numbers: dict[tuple[Mapping | None, int], int] = {}
+        self._placings: dict[Mapping | None, tuple[Image | None, int]] = {}
         self._images: dict[tuple[str, tuple[int, int, int]], Image | None] = {}
         self._fragments: dict[int, dict[int, Fragment]] = defaultdict(dict)
         moments = np.array([(f.pid, f.time) for f in fragments], np.int64).reshape(-1, 2)
@@ -88,19 +89,21 @@ class Modules:
             )
         return self._images.get(key)
 
+    def _placing(self, space: int, mapping: Mapping | None) -> tuple[Image | None, int]:
+        if not mapping or not mapping.has_file:
+            return None, mapping.start if mapping and mapping.path == "[vdso]" else 0
+        image = self.image(space, mapping)
+        if not image and not mapping.shared:
+            self._unreadable.add(mapping.path)
+        bias = image.bias(mapping.start, mapping.offset) if image else None
+        return image, mapping.start - mapping.offset if bias is None else bias
+
     def number(self, space: int, mapping: Mapping | None, ip: int) -> int:
         if (mapping, ip) not in self._numbers:
-            image, bias = None, 0
-            if mapping and mapping.has_file:
-                image = self.image(space, mapping)
-                image_bias = image.bias(mapping.start, mapping.offset) if image else None
-                bias = mapping.start - mapping.offset if image_bias is None else image_bias
-                if not image and not mapping.shared:
-                    self._unreadable.add(mapping.path)
-            elif mapping and mapping.path == "[vdso]":
-                bias = mapping.start
+            if mapping not in self._placings:
+                self._placings[mapping] = self._placing(space, mapping)
             self._numbers[mapping, ip] = len(self.places)
-            self.places.append(Place(ip, space, mapping, image, bias))
+            self.places.append(Place(ip, space, mapping, *self._placings[mapping]))
         return self._numbers[mapping, ip]
 
     def locate(self, spaces: Column, ips: Column, times: Column) -> Column:

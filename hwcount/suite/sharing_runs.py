@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import hwcount
 from hwcount.analysis.sufficiency import CLEAN_SAMPLES
@@ -28,13 +28,11 @@ def sharing_of(
     source: str,
     team: Team,
     timeout: float,
-    frequency: int | None = None,
     region: str | None = None,
+    **options: Any,
 ) -> Sharing:
     """Whatever goes wrong is the reason for a missing verdict."""
-    measure = partial(
-        hwcount.sharing, command, source=source, frequency=frequency, no_source_text=True
-    )
+    measure = partial(hwcount.sharing, command, source=source, no_source_text=True, **options)
     try:
         profile = runs.run(measure, team, timeout)[0].filter(region=region)
     except runs.RunFailure as failure:
@@ -42,7 +40,7 @@ def sharing_of(
     except hwcount.Error as error:
         return Sharing(source, None, reason=str(error))
     objects = [f.object.name or f.object.allocated_at or f.object.storage for f in profile.findings]
-    reason = " ".join(profile.notes) if profile.verdict == "inconclusive" else None
+    reason = profile.notes[0] if profile.verdict == "inconclusive" else None
     samples = None if profile.source in _EXACT else profile.total
     return Sharing(profile.source, profile.verdict, None, objects, samples, reason)
 
@@ -58,7 +56,9 @@ def kernel_sharing(
     def attempt(seconds: float) -> Sharing:
         command = kernel_command(programs[kernel.name], twin, seconds)
         frequency = permitted(_TIMER_HERTZ) if source == "timer" else None
-        return sharing_of(command, source, team, timeout, frequency, f"{twin}.*")
+        return sharing_of(
+            command, source, team, timeout, f"{twin}.*", frequency=frequency, symbols_only=True
+        )
 
     seconds = _EXACT_SECONDS
     if source not in _EXACT:

@@ -4,7 +4,6 @@ import os
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
-from pathlib import PurePath
 from typing import Any
 
 from hwcount.binaries import Image
@@ -32,7 +31,8 @@ _ROUTINE_GUESS = 4096
 
 
 class CodeNames:
-    def __init__(self, jit: Sequence[JitFunction]) -> None:
+    def __init__(self, jit: Sequence[JitFunction], lines: bool = True) -> None:
+        self._lines = lines
         self._jit = sorted(jit, key=lambda function: function.start)
         self.built: dict[str, float] = {}  # for each source file, when its binary was written
         self._line_tables: dict[Image, Any] = {}
@@ -77,11 +77,12 @@ class CodeNames:
         image, address = place.image, place.address
         path = place.mapping.path if place.mapping else None
         named = place.mapping is not None and (place.mapping.has_file or path == "[vdso]")
-        module = PurePath(path).name if path and named else None
+        module = path.rpartition("/")[2] if path and named else None
         runtime = bool(_RUNTIME_MODULE.fullmatch(module or ""))
         found = image.functions.at(address) if image else None
         symbol = found.name if found else None
-        frames = self._frames(image, address, symbol) if image and not runtime else []
+        with_lines = self._lines and not runtime
+        frames = self._frames(image, address, symbol) if image and with_lines else []
         if not frames:
             offset = f"{module}+{address:#x}" if module else f"{place.ip:#x}"
             function = demangle(symbol) if symbol else offset

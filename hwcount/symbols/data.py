@@ -53,6 +53,16 @@ def _type_heap(located: Located, rows: Column, router: Router, variables: Variab
                     located.objects[number] = replace(located.objects[number], route=route)
 
 
+def name_data_by_symbols(capture: Capture, code: Sequence[Code]) -> DataNames:
+    located, no_routes = (
+        locate_data(capture, code, ()),
+        np.full(len(capture.accesses), -1, np.int32),
+    )
+    return DataNames(
+        located.objects, [], [], located.blocks, located.access_blocks, no_routes, set()
+    )
+
+
 def name_data(capture: Capture, code: Sequence[Code], buffers: Sequence[Buffer]) -> DataNames:
     located, variables = locate_data(capture, code, buffers), Variables()
     objects, blocks, access_blocks = located.objects, located.blocks, located.access_blocks

@@ -1,6 +1,7 @@
 """From a linker's name to the one in the source."""
 
 import re
+from functools import lru_cache
 
 import pydemumble
 
@@ -13,6 +14,7 @@ _SUFFIXES = re.compile(
 )
 
 
+@lru_cache(maxsize=4096)
 def demangle(symbol: str, fortran: bool = False) -> str:
     if len(symbol) > LONGEST_SYMBOL:
         return symbol[:LONGEST_SYMBOL]
