@@ -4,6 +4,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 from hwcount.errors import Error
 from hwcount.events.host import core_kinds
@@ -83,18 +84,19 @@ class _Suite:
                 found = judge(preset, kernel, twins)
             self.report.presets.append(found)
 
+    def _sharing(self, kernel: Kernel, twin: Literal["kernel", "control"], source: str) -> Sharing:
+        if obstacle := self._judged.obstacle("cores"):
+            return Sharing(source, None, reason=f"sharing cannot show here: {obstacle}")
+        if not (programs := self._instrumented if source == "compiled" else self._programs):
+            return Sharing(source, None, reason=self._uninstrumented)
+        return kernel_sharing(kernel, twin, programs, source, self._judged, self._settings.timeout)
+
     def _profile(self, kernel: Kernel, result: Result) -> None:
-        for source in self._settings.sources:
-            programs = self._instrumented if source == "compiled" else self._programs
-            obstacle = self._judged.obstacle("cores")
-            reason = f"sharing cannot show here: {obstacle}" if obstacle else self._uninstrumented
-            if obstacle or not programs:
-                result.sharing.append(Sharing(source, None, reason=reason))
-                result.control_sharing.append(result.sharing[-1])
-            else:
-                how = (programs, source, self._judged, self._settings.timeout)
-                result.sharing.append(kernel_sharing(kernel, "kernel", *how))
-                result.control_sharing.append(kernel_sharing(kernel, "control", *how))
+        result.sharing = [self._sharing(kernel, "kernel", s) for s in self._settings.sources]
+        if kernel.sharing != "clean":  # or else its control could show nothing more
+            result.control_sharing = [
+                self._sharing(kernel, "control", source) for source in self._settings.sources
+            ]
 
     def sweep(self, kernel: Kernel) -> None:
         results = []

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from statistics import median
 
 from hwcount.plain_text import aligned, harmless
@@ -111,16 +112,19 @@ def _mapping(report: Report) -> Iterator[str]:
         yield "No better event was found in this core's table."
 
 
+def _twins_verdict(own: Sharing, control: Sharing | None, reasons: _Reasons) -> str:
+    alone = not control or (own.reason and own.reason == control.reason)
+    twins = filter(None, [own] if alone else [own, control])
+    return " / ".join(_verdict(twin, reasons) for twin in twins)
+
+
 def _sources(results: Sequence[Result]) -> Iterator[str]:
     if not (profiled := [result for result in results if result.sharing]):
         return
     reasons, rows = _Reasons(), [["Kernel / control", *(s.source for s in profiled[0].sharing)]]
     for result in profiled:
-        pairs = zip(result.sharing, result.control_sharing, strict=True)
-        cells = [[_verdict(twin, reasons) for twin in pair] for pair in pairs]
-        rows.append(
-            [result.kernel, *(a if a == b and "[" in a else f"{a} / {b}" for a, b in cells)]
-        )
+        pairs = zip_longest(result.sharing, result.control_sharing)
+        rows.append([result.kernel, *(_twins_verdict(*pair, reasons) for pair in pairs)])
     yield from aligned(rows, "<")
     yield f"Sharing verdicts, threads={profiled[0].threads}.   !: unexpected   ?: inconclusive"
     yield from reasons.lines()
