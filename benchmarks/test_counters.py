@@ -29,8 +29,13 @@ def timed(benchmark, microseconds):
     return run
 
 
-def test_from_c(timed, tmp_path):
-    library = ctypes.CDLL(build(PROGRAMS / "reads.c", tmp_path / "r.so", "-O2", "-shared", "-fPIC"))
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    output = tmp_path_factory.mktemp("build") / "reads.so"
+    return ctypes.CDLL(build(PROGRAMS / "reads.c", output, "-O2", "-shared", "-fPIC"))
+
+
+def test_from_c(timed, library):
     library.open_group()
     assert library.read_pairs(1) == 0
     timed("C", lambda: library.read_pairs(BATCH))
@@ -49,12 +54,26 @@ def start_papi(monkeypatch):
     return papi
 
 
-def test_python_papi(timed, monkeypatch):
-    papi = start_papi(monkeypatch)
-    events = papi.create_eventset()
-    for name in ("TASK-CLOCK", "PAGE-FAULTS"):
-        papi.add_named_event(events, name)
+@pytest.fixture(scope="module")
+def started_papi():
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        papi = start_papi(monkeypatch)
+        events = papi.create_eventset()
+        for name in ("TASK-CLOCK", "PAGE-FAULTS"):
+            papi.add_named_event(events, name)
     papi.start(events)
+    yield papi, events
+    papi.stop(events)
+
+
+def test_papi(timed, library, started_papi):
+    read, events = ctypes.CDLL(sys.modules["pypapi._papi"].__file__).PAPI_read, started_papi[1]
+    assert library.read_pairs_with(read, events, 1) == 0
+    timed("PAPI from C", lambda: library.read_pairs_with(read, events, BATCH))
+
+
+def test_python_papi(timed, started_papi):
+    papi, events = started_papi
 
     def batch():
         for _ in range(BATCH):
@@ -62,7 +81,6 @@ def test_python_papi(timed, monkeypatch):
             papi.read(events)
 
     timed("python-papi", batch)
-    papi.stop(events)
 
 
 def test_region(timed, microseconds, figure):

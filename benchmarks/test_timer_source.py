@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from measuring import PROGRAMS, measure, median_ratio
-from support import CORPUS, HWCOUNT, build
+from support import CORPUS, HWCOUNT, build, need
 
 SHARING = [*HWCOUNT, "sharing", "--source=timer"]
 SECONDS, ENDED, MEGABYTES = range(3)
@@ -32,6 +32,18 @@ def test_slowdown(workloads, figure, name, target):
         pairs=9,
     )
     figure(f"timer source: slowdown of {name}", 100 * (ratio - 1), "%", target)
+
+
+def test_slowdown_under_perf_record(workloads, figure, tmp_path):
+    """With the same samples, but no names for the heap."""
+    perf = [need("perf"), "record", "-e", "cpu-clock:u", "-F997", "--call-graph=dwarf,512", "-N"]
+    command = [workloads, "histogram", rounds_for(1, workloads, "histogram")]
+    ratio = median_ratio(
+        lambda: measure(*perf, "-o", tmp_path / "perf.data", *command).output[SECONDS],
+        lambda: measure(*command).output[SECONDS],
+        pairs=9,
+    )
+    figure("perf record: slowdown of histogram", 100 * (ratio - 1), "%")
 
 
 def test_memory_follows_live_blocks(workloads, figure):

@@ -31,3 +31,13 @@ int read_pairs(int count)
         failures += read(leader, words, sizeof words) != sizeof words;
     return failures;
 }
+
+/* The same through PAPI_read. */
+int read_pairs_with(int (*papi_read)(int, long long *), int event_set, int count)
+{
+    long long values[2];
+    int failures = 0;
+    for (int index = 0; index < 2 * count; index++)
+        failures += papi_read(event_set, values) != 0;
+    return failures;
+}

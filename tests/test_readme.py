@@ -1,0 +1,34 @@
+"""The README's examples. Those that set things up are run by .ci/run."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from support import CORPUS, TESTS, build, run
+
+ROOT = TESTS.parent
+BLOCKS = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+EXAMPLES = [(language, code) for language, code in BLOCKS if not code.startswith("make ")]
+
+
+@pytest.mark.sampling
+@pytest.mark.parametrize(("language", "code"), EXAMPLES, ids=range(len(EXAMPLES)))
+def test_example(language, code, tmp_path):
+    build(CORPUS / "false_struct_fields.c", tmp_path / "a.out", "-O2")
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    runner = ("sh", "-ec") if language == "sh" else (sys.executable, "-c")
+    assert "false_sharing" in run(*runner, code, cwd=tmp_path, env=environment).stdout
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name
+)
+def test_links(page):
+    for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
