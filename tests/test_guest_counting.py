@@ -59,7 +59,7 @@ def test_multiplexing(results):
     for document in results["multiplexed"]:
         for event in document["events"]:
             assert event["coverage"] == pytest.approx(0.5, abs=0.05)
-            assert event["value"] == pytest.approx(100 * INSTRUCTIONS, rel=0.01)
+            assert event["value"] == pytest.approx(25 * INSTRUCTIONS, rel=0.01)
             assert event["raw"] == pytest.approx(event["value"] * event["coverage"], rel=0.001)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from hwcount.analysis.results import MissTotals
 from hwcount.analysis.rules import FALSE, TRUE
-from hwcount.analysis.touches import routines_of, touches_of
+from hwcount.analysis.touches import each_line, routines_of, touches_of
 from hwcount.columns import Column, number_rows
 from hwcount.recording.model import Recording
 from hwcount.sources.tables import Exact, Sites, Tallies
@@ -45,11 +45,18 @@ def classes_of(recording: Recording) -> Column:
     return classes
 
 
-def is_handed_over(recording: Recording, rows: Column) -> bool:
+def is_handed_over(recording: Recording, number: int, rows: Column) -> bool:
     """A buffer that one thread fills and another then takes has moved, but was not fought over."""
     assert recording.exact
-    lines = np.unique(recording.accesses.address[rows] // recording.catalogue.run.line_size)
-    return int(recording.exact.tallies.misses[rows].sum()) < _FEWEST_RETURNS * len(lines)
+    tallies = recording.exact.tallies
+    # A long sweep's misses are booked on a sample of its lines, so count those from all its use.
+    in_object = np.flatnonzero(recording.blocks.object[recording.access_blocks] == number)
+    touches = touches_of(recording, in_object, recording.catalogue.run.line_size)
+    touches, _ = each_line(touches, tallies.lines[touches.access])
+    lines, firsts = number_rows(touches.memory, touches.line)
+    shared = np.bincount(lines, touches.thread != touches.thread[firsts][lines]) > 0
+    count = int((shared & (np.bincount(lines, touches.writes) > 0)).sum())
+    return int(tallies.misses[rows].sum()) < _FEWEST_RETURNS * count
 
 
 class MissWeights:

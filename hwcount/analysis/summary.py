@@ -59,7 +59,7 @@ def _findings(view: View, weights: Weights) -> tuple[list[Finding], _LeftOut]:
         if (share := weights.share(rows)) < view.options.min_share:
             left_out.minor.append(share)
             continue
-        if exact and is_handed_over(view.recording, rows):
+        if exact and is_handed_over(view.recording, number, rows):
             left_out.handed_over.append(share)
             continue
         finding = maker.finding(number, rows, count)

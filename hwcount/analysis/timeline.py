@@ -1,7 +1,7 @@
 """How each cache line was used in each slot of time, after SM-prof (Brorsson, 1995)."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +10,7 @@ from hwcount.analysis.exact import sharing_counts
 from hwcount.analysis.options import Options
 from hwcount.analysis.results import Band
 from hwcount.analysis.rules import FALSE, TRUE
-from hwcount.analysis.touches import Touches, touches_of
+from hwcount.analysis.touches import Touches, each_line, touches_of
 from hwcount.analysis.views import View
 from hwcount.columns import Column, Table, number_rows, run_starts
 from hwcount.errors import UsageError
@@ -74,13 +74,10 @@ def _uses(recording: Recording, rows: Column, line_size: int) -> tuple[Touches, 
     if not recording.exact:
         counted = recording.accesses.charged[touches.access] & run_starts(touches.access)
         return touches, np.ones(len(touches)), counted
-    # A row stands for several lines with about equal counts.
     tallies = recording.exact.tallies.take(touches.access)
-    masks = np.maximum(tallies.lines, 1).astype("<u8").view(np.uint8)
-    owners, steps = np.divmod(np.flatnonzero(np.unpackbits(masks, bitorder="little")), 64)
-    counts = ((tallies.reads + tallies.writes) / np.bincount(owners))[owners]
-    touches = touches.take(owners)
-    return replace(touches, line=touches.line + steps), counts, counts
+    touches, owners = each_line(touches, tallies.lines)
+    counts = ((tallies.reads + tallies.writes) / np.bincount(owners))[owners]  # about equal
+    return touches, counts, counts
 
 
 def _classes(touches: Touches, lines: Column, shown: Column, options: Options) -> Column:

@@ -82,6 +82,14 @@ def touches_of(recording: Recording, rows: Column, line_size: int) -> Touches:
     return touches
 
 
+def each_line(touches: Touches, masks: Column) -> tuple[Touches, Column]:
+    """A row of the exact source may stand for several lines. Also returns each one's row."""
+    bits = np.maximum(masks, 1).astype("<u8").view(np.uint8)
+    owners, steps = np.divmod(np.flatnonzero(np.unpackbits(bits, bitorder="little")), 64)
+    touches = touches.take(owners)
+    return replace(touches, line=touches.line + steps), owners
+
+
 def _spells(groups: Column, times: Column, ticks: Column) -> tuple[Column, Column]:
     """The start and end of the unbroken work that each touch is part of."""
     order = sort_order(groups)

@@ -65,7 +65,7 @@ results = {
         for n in (2 * LOOPS, 3 * LOOPS)  # equally long to parse
     ],
     "groups": [len(group) for group in make_plan([*MANY, "TOT_CYC"], "raise", False).groups],
-    "multiplexed": [block(spin, 100 * LOOPS, *MANY, scope=s) for s in ("process", "thread")],
+    "multiplexed": [block(spin, 25 * LOOPS, *MANY, scope=s) for s in ("process", "thread")],
     "brief": block(
         spin, 1, *(f"armv8_pmuv3/event=8,config2={n}/" for n in range(120)), scope="thread"
     ),
