@@ -2,15 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 C_SOURCES := $(wildcard csrc/*/*)
 
-.PHONY: demo test lint benchmark clean
+.PHONY: demo test test-all lint benchmark clean
 
 demo: .venv/with-core
 	$(BIN)/hwcount demo
 
 # Tests that need two free CPUs run alone. Status 5 means that ARGS chose no test of that half.
-test: .venv/with-test
-	$(BIN)/pytest -m 'not sampling' -n 2 --dist loadfile $(ARGS) || [ $$? = 5 ]
-	$(BIN)/pytest -m sampling $(ARGS) || [ $$? = 5 ]
+test: WHICH := and not slow
+test test-all: .venv/with-test
+	$(BIN)/pytest -m 'not sampling $(WHICH)' -n 2 --dist loadfile $(ARGS) || [ $$? = 5 ]
+	$(BIN)/pytest -m 'sampling $(WHICH)' $(ARGS) || [ $$? = 5 ]
 
 lint: .venv/with-lint
 	$(BIN)/ruff check

@@ -105,3 +105,7 @@ def sharing_json(folder, *arguments, **options):
     result = cli("sharing", "--json", folder / "report.json", *arguments, **options)
     assert (folder / "report.json").exists(), result.stderr
     return result, json.loads((folder / "report.json").read_text())
+
+
+def slow_unless(quick, *values):
+    return pytest.param(*values, marks=() if quick else pytest.mark.slow)

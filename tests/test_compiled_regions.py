@@ -94,3 +94,9 @@ def test_region_narrows_a_sharing_report(tmp_path, source):
 def test_run_without_regions():
     with pytest.raises(hwcount.UsageError, match="no regions"):
         hwcount.sharing(["true"]).filter(region="solve")
+
+
+def test_a_static_program_is_warned_of(compiled, program):
+    static = compiled(PROGRAMS / "regions.c", "-O2", "-static", *build_flags())
+    for path in (static, program):
+        assert ("statically" in " ".join(hwcount.stat([path, "layout"]).notes)) == (path == static)

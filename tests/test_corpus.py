@@ -3,7 +3,7 @@
 import tomllib
 
 import pytest
-from support import COMPILERS, CORPUS, marked_lines
+from support import COMPILERS, CORPUS, marked_lines, slow_unless
 
 import hwcount
 
@@ -15,8 +15,14 @@ def test_every_program_has_a_label():
 
 
 @pytest.mark.sampling
-@pytest.mark.parametrize("level", ["-O0", "-O2"])
-@pytest.mark.parametrize("name", LABELS)
+@pytest.mark.parametrize(
+    ("name", "level"),
+    [
+        slow_unless(n % 2 == odd, name, level)
+        for n, name in enumerate(LABELS)
+        for odd, level in enumerate(("-O0", "-O2"))
+    ],
+)
 def test_program(compiled, name, level):
     label, source = LABELS[name], CORPUS / name
     profile = hwcount.sharing([compiled(name, level, *label.get("flags", []))])

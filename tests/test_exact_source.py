@@ -8,7 +8,7 @@ import tomllib
 from functools import cache
 
 import pytest
-from support import COMPILERS, CORPUS, PROGRAMS, cli, marked_lines, need, run
+from support import COMPILERS, CORPUS, PROGRAMS, cli, marked_lines, need, run, slow_unless
 
 import hwcount
 from hwcount.sources.exact.compiler import compile_command
@@ -151,7 +151,7 @@ def test_a_sudden_end_keeps_the_counts(exactly, name, status, tmp_path, monkeypa
 
 
 @pytest.mark.sampling
-@pytest.mark.parametrize("name", LABELS)
+@pytest.mark.parametrize("name", [slow_unless(n % 3 == 0, name) for n, name in enumerate(LABELS)])
 def test_corpus(exactly, feed, name, monkeypatch):
     label = LABELS[name]
     # A short run is enough, unless something else took a CPU just then.

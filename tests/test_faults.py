@@ -55,7 +55,13 @@ def once_ready(*command):
 
 
 @pytest.mark.parametrize(
-    "verb", [("sharing",), ("sharing", "--source=signal"), ("stat",), ("stat", "--per-thread")]
+    "verb",
+    [
+        ("sharing",),
+        pytest.param(("sharing", "--source=signal"), marks=pytest.mark.slow),
+        ("stat",),
+        ("stat", "--per-thread"),
+    ],
 )
 def test_few_descriptors(verb):
     """From too few to enough, so that each one in turn is the one that cannot be had."""

@@ -10,7 +10,7 @@ from support import CORPUS, marked_lines
 import hwcount
 from hwcount.analysis.rules import FALSE
 
-pytestmark = pytest.mark.sampling
+pytestmark = [pytest.mark.sampling, pytest.mark.slow]
 LABELS = tomllib.loads((CORPUS / "labels.toml").read_text())
 # An emulator stalls on nothing, and takes interrupts only where a block of code starts. So a
 # verdict needs a loop that starts with its access; the others show only what was decoded.

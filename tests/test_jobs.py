@@ -22,7 +22,9 @@ def launch(compiled, tmp_path):
     mpirun += ["--allow-run-as-root"] * (os.geteuid() == 0)
 
     def run_job(*words):
-        result = cli(*words, "-o", "run.%r.hwc", "--", program, wrapper=mpirun, cwd=tmp_path)
+        outputs = ("-o", "run.%r.hwc", "--json=%r.json")
+        result = cli(*words, *outputs, "--", program, wrapper=mpirun, cwd=tmp_path)
+        assert (tmp_path / "1.json").exists()
         assert result.returncode == 0, result.stderr
         files = sorted(tmp_path.glob("run.*.hwc"))
         return json.loads(cli("report", *files, "--json=-").stdout)

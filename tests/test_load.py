@@ -5,7 +5,7 @@ import json
 import pytest
 from support import CORPUS, PROGRAMS, cli, need, program_for, sharing_json
 
-pytestmark = pytest.mark.sampling
+pytestmark = [pytest.mark.sampling, pytest.mark.slow]
 CROWD = PROGRAMS / "crowd.c"
 
 
@@ -18,8 +18,8 @@ def test_a_thousand_threads(tmp_path, source, rounds):
     assert (result.returncode, result.stdout) == (0, f"{1000 * rounds}\n")
     assert report["threads"] > 200
     assert bool(report["lost"]) == any("were lost" in note for note in report["notes"])
-    # The exact source gives each thread a cache of its own, and they all use the same slots.
-    assert report["verdict"] == "false_sharing" or source == "compiled", result.stderr
+    # Threads that migrate use the same slots too. Only the timer knows who was running just when.
+    assert report["verdict"] == "false_sharing" or report["source"] != "timer", result.stderr
     assert report["findings"][0]["object"]["name"] == "per_cpu"
 
 

@@ -144,3 +144,18 @@ def test_an_unavailable_source_skips_once_the_body_has_passed(outcomes):
             assert fine
     """)
     assert (found["test_it[True]"][0], found["test_it[False]"][0]) == ("skipped", "failure")
+
+
+def test_markers_hold_for_unittest(outcomes):
+    found = outcomes("""
+        import unittest
+
+        @pytest.mark.limit_count("PAGE_FAULTS", 500)
+        class Case(unittest.TestCase):
+            def test_few(self):
+                touch(1)
+
+            def test_many(self):
+                touch(1000)
+    """)
+    assert (found["test_few"][0], found["test_many"][0]) == ("passed", "failure")

@@ -4,7 +4,7 @@ import json
 import os
 
 import pytest
-from support import PROGRAMS, as_ordinary_user, cli, python, run
+from support import PROGRAMS, as_ordinary_user, cli, python, run, slow_unless
 from test_corpus import LABELS
 
 import hwcount
@@ -22,8 +22,10 @@ def report(wrapper, *command):
     return json.loads(cli("sharing", "--json=-", "--", *command, wrapper=wrapper).stdout)
 
 
-def test_corpus_keeps_its_verdicts(locked_down, compiled):
-    programs = [compiled(n, "-O2", *label.get("flags", [])) for n, label in LABELS.items()]
+@pytest.mark.parametrize("third", [slow_unless(n == 0, n) for n in range(3)])
+def test_corpus_keeps_its_verdicts(locked_down, compiled, third):
+    labels = dict(list(LABELS.items())[third::3])
+    programs = [compiled(n, "-O2", *label.get("flags", [])) for n, label in labels.items()]
     code = """
         import sys
         profiles = [hwcount.sharing([program]) for program in sys.argv[1:]]
@@ -33,9 +35,9 @@ def test_corpus_keeps_its_verdicts(locked_down, compiled):
         ]))
     """
     found = python(code, *programs, wrapper=locked_down, timeout=300)
-    assert dict(zip(LABELS, found, strict=True)) == {
+    assert dict(zip(labels, found, strict=True)) == {
         name: ["signal", 0, label["verdict"], label.get("storage")]
-        for name, label in LABELS.items()
+        for name, label in labels.items()
     }
 
 

@@ -23,6 +23,12 @@ TESTS = {
     "hangs": '#!/bin/sh\nsleep 600 & echo $! >> "$0.pids"; wait\n',
     "broken.c": "int main(void) { return nowhere; }\n",
     "notes.txt": "no test",
+    "clean.sh": "#!/bin/sh\nexit 1\n",
+    "parts/passes.c": "int none(void);\nint main(void) { return none(); }\n",
+    "parts/none.c": "int none(void) { return 0; }\n",
+    "parts/passes.f90": "program p\nuse a\nif (one /= 1) error stop\nend\n",
+    "parts/a.f90": "module a\nuse b\nend module\n",
+    "parts/b.f90": "module b\ninteger :: one = 1\nend module\n",
 }
 
 
@@ -39,12 +45,13 @@ def suite(tmp_path):
 
 def test_each_kind_of_failure_is_named_and_the_rest_go_on(suite, tmp_path):
     need("g++"), need("gfortran")
-    (tmp_path / "own/deeper").mkdir(parents=True)
     for name, text in TESTS.items():
+        (tmp_path / "own" / name).parent.mkdir(exist_ok=True)
         (tmp_path / "own" / name).write_text(text)
-    (tmp_path / "own/hangs").chmod(0o755)
+        (tmp_path / "own" / name).chmod(0o755)
+    shutil.copy(shutil.which("false"), tmp_path / "own/passes")
     options = ("--threads=1,2", "--repeats=1", "--timeout=1.5", "--source=none", "--junit=out.xml")
-    result, report = suite("own", *options)
+    result, report = suite("own", "own/hangs", *options)
     statuses = {}
     for row in report["results"]:
         statuses.setdefault(row["kernel"].removeprefix("own/"), []).append(row["status"])
@@ -57,10 +64,10 @@ def test_each_kind_of_failure_is_named_and_the_rest_go_on(suite, tmp_path):
         "hangs": ["timed_out"] * 2,
         "broken.c": ["compile_failed"] * 2,
     }
-    assert result.returncode == 1 and "3 passed, 5 failed" in result.stdout
+    assert result.returncode == 1 and "5 passed, 5 failed" in result.stdout
     assert "nowhere" in result.stdout and "SIGSEGV" in result.stdout
     totals = ElementTree.parse(tmp_path / "out.xml").getroot().attrib
-    assert (totals["tests"], totals["failures"], totals["errors"]) == ("16", "3", "6")
+    assert (totals["tests"], totals["failures"], totals["errors"]) == ("20", "3", "6")
     alive = {p.pid for p in psutil.process_iter(["status"]) if p.info["status"] != "zombie"}
     assert alive.isdisjoint(map(int, (tmp_path / "own/hangs.pids").read_text().split()))
 
@@ -76,7 +83,7 @@ def test_own_tests_get_scaling_counters_and_a_verdict(suite):
 
 
 @pytest.mark.sampling
-@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("compiler", [pytest.param("gcc", marks=pytest.mark.slow), "clang"])
 def test_every_kernel_is_counted_and_judged(suite, compiler):
     result, report = suite("--threads=1,2", "--repeats=3", "--source=none", CC=need(compiler))
     assert result.returncode == 0, result.stdout + result.stderr

@@ -1,5 +1,6 @@
 """Sampling under hard conditions: crashes, signals, attaching, and few rights."""
 
+import gc
 import json
 import os
 import signal
@@ -113,7 +114,9 @@ def test_long_run_is_read_in_pieces(compiled, monkeypatch):
     assert profile.coverage > 0.8
 
 
-def test_repeated_runs_leak_no_descriptor():
+def test_repeated_runs_leak_no_descriptor(request):
+    gc.disable()  # it would close them sooner or later
+    request.addfinalizer(gc.enable)
     hwcount.sharing(["true"])
     before = len(os.listdir("/proc/self/fd"))  # noqa: PTH208
     for _ in range(5):

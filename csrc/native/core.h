@@ -183,6 +183,7 @@ struct hwc_region_log {
     uint64_t blocks_at, block_size, room, taken; /* `taken` passes `room` once it is full */
     int32_t keeps_visits;                        /* their times, in place of counts */
     int32_t failure;                             /* an errno of some thread's counters */
+    int32_t static_program;                      /* its threads are not those of our C library */
     uint32_t counter_count, group_sizes[HWC_MOST_REGION_COUNTERS];
     char attrs[];
 };

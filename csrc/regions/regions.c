@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -65,6 +66,8 @@ static void open_log(void)
         if (log != MAP_FAILED && !pthread_key_create(&own_thread, end_thread) &&
             !pthread_atfork(NULL, NULL, forked))
             shared = log;
+        if (shared && !getauxval(AT_BASE))
+            shared->static_program = 1;
     }
     if (file >= 0)
         close(file);

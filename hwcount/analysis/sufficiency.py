@@ -43,7 +43,7 @@ def for_more_samples(recording: Recording) -> str:
     if recording.details is not None:  # it may come from perf, whose flags differ
         return "Give it more work, or sample more often"
     fixed_rate = recording.catalogue.run.source == "signal"
-    return "Give it more work" + ", or raise --frequency" * (not fixed_rate)
+    return "Give it more work" + ", or sample at a higher frequency" * (not fixed_rate)
 
 
 def _concurrent_samples(recording: Recording) -> int:
@@ -163,7 +163,10 @@ def judge_part(part: Recording, whole: Sufficiency) -> Sufficiency:
     """A part of a run is no better known than the run."""
     found, total = Sufficiency(whole.coverage, [*whole.doubts], [*whole.remarks]), len(part.samples)
     if not total:
-        found.doubts.insert(0, "Nothing was seen in the chosen part of the run.")
+        slots = " The exact source keeps only whole slots of time, of 2 ms or more." * bool(
+            part.exact
+        )
+        found.doubts.insert(0, f"Nothing was seen in the chosen part of the run.{slots}")
     elif not part.exact and total < CLEAN_SAMPLES:
         found.doubts.append(
             f"The chosen part is too small to judge: ruling sharing out takes {CLEAN_SAMPLES} "

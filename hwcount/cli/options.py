@@ -14,8 +14,15 @@ from hwcount.cli.statuses import OWN_FAILURE
 def output_path(pattern: str) -> Path:
     values = {"%r": str(launchers.rank() or 0), "%h": os.uname().nodename, "%%": "%"}
     if launchers.job_size() > 1 and not re.search("%[rh]", pattern):
-        print(f"hwcount: other ranks may overwrite {pattern}; %r is the rank", file=sys.stderr)
+        sys.stderr.write(f"hwcount: other ranks may overwrite {pattern}; %r is the rank\n")
     return Path(re.sub("%[rh%]", lambda found: values[found[0]], pattern))
+
+
+def place_reports(arguments: argparse.Namespace) -> None:
+    """A rank's reports take %r and %h, as its recording does."""
+    for name in ("json", "html"):
+        if getattr(arguments, name, None) not in (None, "-"):
+            setattr(arguments, name, str(output_path(getattr(arguments, name))))
 
 
 def declare_target(parser: argparse.ArgumentParser) -> None:

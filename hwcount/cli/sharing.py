@@ -39,6 +39,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     check_target(options.command_of(arguments), arguments.pid, arguments.duration)
+    options.place_reports(arguments)
     writing.check_outputs(arguments)
     with ProgressLine() as progress:
         profile = hwcount.sharing(

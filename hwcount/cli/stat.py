@@ -33,6 +33,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    options.place_reports(arguments)
     writing.check_outputs(arguments)
     options.load_tables(arguments)
     keywords = ("events", "pid", "duration", "per_thread", "kernel", "missing")

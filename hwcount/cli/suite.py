@@ -148,11 +148,11 @@ def run(arguments: argparse.Namespace) -> int:
     from hwcount.suite.own_tests import run_tests
 
     options.load_tables(arguments)
-    settings, tests = _settings(arguments), find_tests(arguments.paths)
-    writing.check_outputs(arguments, *tests)
+    settings, (tests, helpers) = _settings(arguments), find_tests(arguments.paths)
+    writing.check_outputs(arguments, *tests, *helpers)
     with ProgressLine() as progress:
         report = (
-            run_tests(tests, settings, progress)
+            run_tests(tests, helpers, settings, progress)
             if tests
             else run_kernels(kernels, settings, progress)
         )

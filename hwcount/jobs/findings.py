@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import fields, replace
+from itertools import islice
 from typing import NamedTuple
 
 from hwcount.analysis.findings import MOST_LISTED, kind_of
@@ -55,7 +56,7 @@ def _finding(found: list[_Found], parts: Parts) -> tuple[Finding, Spread | None]
         kind=kind_of(false, true),
         share=mean((shares.get(rank, 0), summary.total) for rank, summary in parts),
         accesses=accesses[:MOST_LISTED],
-        access_count=max(len(accesses), findings[0].access_count),
+        access_count=len(accesses) + max(f.access_count - len(f.accesses) for f in findings),
         speedup=None,
     )
     # A rank that could not judge has no share, and not a share of 0.
@@ -82,6 +83,10 @@ def merge_summaries(
     doubted = [(rank, summary) for rank, summary in parts if summary.doubts]
     doubts = [f"{listed([r for r, _ in doubted])}: {s.notes[0]}" for _, s in doubted[:1]]
     remarks = merged_notes([(r, s.notes[bool(s.doubts) :]) for r, s in parts])
+    if len(programs := dict.fromkeys(s.command[0] for s in summaries if s.command)) > 1:
+        remarks.append(
+            f"The files are of different programs, such as {' and '.join(islice(programs, 2))}."
+        )
     keyed = (((i.module, i.offset, i.function), i) for s in summaries for i in s.instructions)
     instructions = [summed(same, _INSTRUCTION_COUNTS) for same in gathered(keyed)]
     memories = [summary.memory for summary in summaries]

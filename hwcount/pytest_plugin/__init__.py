@@ -38,17 +38,19 @@ def _recorder() -> Recorder:
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Generator[None, Any, Any]:
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, Any]:
+    if not isinstance(item, pytest.Function):
+        return (yield)
     reasons_to_skip: list[str] = []
     with ExitStack() as checks:
-        if isinstance(recorder := pyfuncitem.funcargs.get("hwcount"), Recorder):
-            checks.callback(recorder.add_to_report, pyfuncitem)
+        if isinstance(recorder := item.funcargs.get("hwcount"), Recorder):
+            checks.callback(recorder.add_to_report, item)
         with failing_clearly():
-            if marker := pyfuncitem.get_closest_marker("no_false_sharing"):
+            if marker := item.get_closest_marker("no_false_sharing"):
                 checks.enter_context(
-                    check_sharing(pyfuncitem, reasons_to_skip, *marker.args, **marker.kwargs)
+                    check_sharing(item, reasons_to_skip, *marker.args, **marker.kwargs)
                 )
-            if limits := list(pyfuncitem.iter_markers("limit_count")):
+            if limits := list(item.iter_markers("limit_count")):
                 checks.enter_context(check_limits(limits, reasons_to_skip))
         result = yield
     if reasons_to_skip:

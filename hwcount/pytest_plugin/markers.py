@@ -24,7 +24,9 @@ def failing_clearly() -> Iterator[None]:
     try:
         yield
     except (hwcount.Error, TypeError) as error:
-        raise pytest.fail.Exception(f"bad hwcount marker: {error}", pytrace=False) from None
+        usage = "; ".join(line.partition(":")[0] for line in MARKERS)
+        message = f"bad hwcount marker: {error}\nThe markers are {usage}."
+        raise pytest.fail.Exception(message, pytrace=False) from None
 
 
 @contextmanager

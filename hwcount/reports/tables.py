@@ -25,7 +25,7 @@ def _cell(column: str, value: object) -> str:
 
 def grouping_text(grouping: Grouping) -> str:
     if not grouping.rows:
-        return f"Nothing was seen to group by {grouping.key}."
+        return f"No sample or sharing miss was seen to group by {grouping.key}."
     columns, hidden = grouping.columns, grouping.row_count - len(grouping.rows)
     table = [list(map(count_title, columns))]
     table += [[_cell(column, row[column]) for column in columns] for row in grouping.rows]

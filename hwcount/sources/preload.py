@@ -5,7 +5,7 @@ import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from hwcount.binaries import open_image
+from hwcount.binaries.linkage import linkage_of
 from hwcount.kernel.libraries import library_path
 
 _CXX_RUNTIMES = ("libstdc++.", "libc++.")
@@ -19,12 +19,12 @@ def _is_elf(program: str) -> bool:
 
 
 def why_no_preload(program: str) -> str | None:
-    if image := open_image(program):
-        if image.interpreter is None:
+    if linkage := linkage_of(program):
+        if linkage.interpreter is None:
             return "the program is linked statically"
-        if "musl" in image.interpreter:
+        if "musl" in linkage.interpreter:
             return "the program uses musl"
-        if any(library.startswith(_SANITIZERS) for library in image.needed):
+        if any(library.startswith(_SANITIZERS) for library in linkage.libraries):
             return "the program's sanitizer must be the first library loaded"
     elif _is_elf(program):
         return "the program is not a 64-bit one, or is damaged"
@@ -44,7 +44,9 @@ def add_library(name: str, environment: dict[str, str], cleanup: ExitStack) -> N
 def add_heap_library(program: str, environment: dict[str, str], cleanup: ExitStack) -> str | None:
     """Returns the reason, if it cannot be added."""
     if not (reason := why_no_preload(program)):
-        image = open_image(program)
-        cxx = bool(image and any(library.startswith(_CXX_RUNTIMES) for library in image.needed))
+        linkage = linkage_of(program)
+        cxx = bool(
+            linkage and any(library.startswith(_CXX_RUNTIMES) for library in linkage.libraries)
+        )
         add_library("libhwcount_heap" + "_cxx" * cxx, environment, cleanup)
     return reason

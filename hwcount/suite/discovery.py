@@ -6,23 +6,28 @@ from pathlib import Path
 
 from hwcount.errors import UsageError
 from hwcount.suite.compilers import language_of
+from hwcount.suite.helpers import is_helper
 
 
 def _is_test(path: Path) -> bool:
     return path.is_file() and bool(language_of(path) or os.access(path, os.X_OK))
 
 
-def _looks_runnable(path: Path) -> bool:
-    """On some file systems every file is executable."""
+def _is_program(path: Path) -> bool:
+    """A script in a folder is more likely to build or clean than to test."""
     with path.open("rb") as file:
-        return file.read(4).startswith((b"\x7fELF", b"#!")) and not {".so", ".o"} & {*path.suffixes}
+        return file.read(4) == b"\x7fELF" and not {".so", ".o"} & {*path.suffixes}
 
 
 def _within(folder: Path) -> Iterator[Path]:
-    for path in sorted(path for path in folder.iterdir() if not path.name.startswith(".")):
+    paths = sorted(p for p in folder.iterdir() if not p.name.startswith((".", "CMakeFiles")))
+    sources = {path.stem for path in paths if language_of(path)}
+    for path in paths:
         if path.is_dir() and not path.is_symlink():
             yield from _within(path)
-        elif _is_test(path) and (language_of(path) or _looks_runnable(path)):
+        elif _is_test(path) and (
+            language_of(path) or (path.stem not in sources and _is_program(path))
+        ):
             yield path
 
 
@@ -35,9 +40,13 @@ def _tests_at(path: Path) -> list[Path]:
     return found
 
 
-def find_tests(paths: Sequence[Path]) -> list[Path]:
+def find_tests(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+    """The tests, and the sources that were taken for their helpers."""
     try:
-        tests = [test for path in paths for test in _tests_at(path)]
+        found = {test.absolute(): test for path in paths for test in _tests_at(path)}.values()
+        helpers = list(filter(is_helper, found))
     except OSError as error:
         raise UsageError(f"cannot read {error.filename}: {error.strerror}") from error
-    return list({test.absolute(): test for test in tests}.values())
+    if paths and len(helpers) == len(found):
+        raise UsageError(f"{helpers[0]} has no main program, and there is no other test")
+    return [test for test in found if test not in helpers], helpers

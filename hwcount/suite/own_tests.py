@@ -13,6 +13,7 @@ from hwcount.plain_text import harmless
 from hwcount.progress import Progress
 from hwcount.suite import runs
 from hwcount.suite.compilers import BuildFailure, Compiler, language_of
+from hwcount.suite.helpers import helpers_of
 from hwcount.suite.medians import figures_of
 from hwcount.suite.placement import Team, crowding_notes, teams_of
 from hwcount.suite.results import Figures, Report, Result, Sharing, add_speedups
@@ -27,7 +28,12 @@ def _program(test: Path, scratch: Path, instrumented: bool = False) -> str:
     program = scratch / ("instrumented" if instrumented else "plain") / test.stem
     if not program.exists():
         program.parent.mkdir(exist_ok=True)
-        Compiler(language).build([test], program, instrumented)
+        try:
+            Compiler(language).build([test], program, instrumented)
+        except BuildFailure:  # alone first, because it may include a helper, or clash with one
+            if not (helpers := helpers_of(test)):
+                raise
+            Compiler(language).build([*helpers, test], program, instrumented)
     return str(program)
 
 
@@ -88,9 +94,13 @@ def _sweep(test: Path, teams: Sequence[Team], settings: Settings) -> list[Result
     return results
 
 
-def run_tests(tests: Sequence[Path], settings: Settings, progress: Progress) -> Report:
+def run_tests(
+    tests: Sequence[Path], helpers: Sequence[Path], settings: Settings, progress: Progress
+) -> Report:
     teams = teams_of(settings.threads)
     report = Report(notes=crowding_notes(teams))
+    if helpers:
+        report.notes.append(f"Not run, having no main program: {', '.join(map(str, helpers))}.")
     for number, test in enumerate(tests):
         progress(f"Running {harmless(test.name)}", number / len(tests))
         report.results += _sweep(test, teams, settings)

@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from hwcount.binaries import open_image
+from hwcount.binaries.linkage import linkage_of
 from hwcount.errors import CommandNotRunnable, SourceUnavailable
 from hwcount.kernel.libraries import library_path
 from hwcount.kernel.targets import check_runnable, script_interpreter
@@ -52,10 +52,7 @@ def emulated(program: str, argv: Sequence[str], environment: dict[str, str]) -> 
         if Path(words[0]).name == "env" and (found := shutil.which(words[-1])):
             words = [found]  # env would leave the emulator
         program, argv = words[0], [*words, program, *argv[1:]]
-    if (
-        not (image := open_image(program))
-        or image.elf["e_machine"] != _ELF_MACHINES[platform.machine()]
-    ):
+    if not (linkage := linkage_of(program)) or linkage.machine != _ELF_MACHINES[platform.machine()]:
         raise CommandNotRunnable(
             f"cannot run {program}: it is not a 64-bit program for this machine"
         )

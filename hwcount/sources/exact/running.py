@@ -8,9 +8,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
-from pathlib import PurePath
 
-from hwcount.binaries import open_image
+from hwcount.binaries.linkage import linkage_of
 from hwcount.errors import SourceUnavailable
 from hwcount.kernel import arena as arenas
 from hwcount.kernel.interrupts import Interrupts
@@ -32,8 +31,7 @@ _SLOT_PART, _SHORTEST_SLOT, _LONGEST_SLOT = 1 / 32, 0.002, 5.0
 
 
 def _libraries(program: str) -> list[str]:
-    image = open_image(program)
-    return [PurePath(name).name for name in image.needed] if image else []
+    return linkage.libraries if (linkage := linkage_of(program)) else []
 
 
 def is_instrumented(program: str) -> bool:
