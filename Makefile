@@ -17,7 +17,7 @@ lint: .venv/with-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	CFLAGS="-Wall -Wextra -Werror" $(BIN)/python setup.py -q build_ext --force \
+	CFLAGS="-Wall -Wextra -Werror" $(BIN)/python setup.py -q build_ext --force -j2 \
 		--build-lib build/strict --build-temp build/strict
 
 benchmark: .venv/with-benchmark
@@ -32,5 +32,5 @@ $(BIN)/pip:
 # An editable install also compiles the C parts, so it is repeated when they change. Each extra here
 # holds the one for tests.
 .venv/with-%: pyproject.toml setup.py $(C_SOURCES) | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.$(if $(filter-out core,$*),[$*])'
+	$(BIN)/pip install --quiet --no-compile --disable-pip-version-check --editable '.$(if $(filter-out core,$*),[$*])'
 	touch $@ .venv/with-core $(if $(filter-out core,$*),.venv/with-test)

@@ -8,6 +8,7 @@ import pytest
 from support import CORPUS, HWCOUNT, PROGRAMS, cli, need, run
 
 import hwcount
+from hwcount.include import build_flags
 from hwcount.kernel import region_log
 
 

@@ -99,6 +99,8 @@ class RegionLog:
             for fault, names in faults.items()
             if names
         ]
+        if self._header.static_program:
+            notes.append("The program is linked statically, so its regions may miss threads.")
         full = (
             f"The regions filled their {self._bytes / 2**20:.3g} MiB, so later ones are left out."
         )
