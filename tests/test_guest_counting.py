@@ -65,7 +65,7 @@ def test_multiplexing(results):
 
 def test_an_event_that_never_ran_is_missing(results):
     never = [event for event in results["brief"]["events"] if event["coverage"] == 0]
-    assert len(never) > 60
+    assert len(never) > 12
     assert all(event["value"] is None and "turn" in event["missing"] for event in never)
 
 

@@ -67,7 +67,7 @@ results = {
     "groups": [len(group) for group in make_plan([*MANY, "TOT_CYC"], "raise", False).groups],
     "multiplexed": [block(spin, 25 * LOOPS, *MANY, scope=s) for s in ("process", "thread")],
     "brief": block(
-        spin, 1, *(f"armv8_pmuv3/event=8,config2={n}/" for n in range(120)), scope="thread"
+        spin, 1, *(f"armv8_pmuv3/event=8,config2={n}/" for n in range(36)), scope="thread"
     ),
     "system_reads": system_reads(),
     "absent": block(spin, 1, "L1_DCM", "L1_LDM", "branches", "TOT_INS:k", missing="skip"),

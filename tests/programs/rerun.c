@@ -2,14 +2,19 @@
 #include "corpus.h"
 
 static _Alignas(LINE) long slots[2];
+static struct {
+    _Alignas(2 * LINE) volatile long done;
+} progress[2];
 static int spins;
 
 static void *worker(void *arg) {
     long me = (long)arg;
-    for (long i = 0; i < (spins ? 1000000 : 6000000); i++) {
-        __atomic_fetch_add(&slots[me], 1, __ATOMIC_RELAXED);
-        while (spins && i % 64 == 0 && __atomic_load_n(&slots[!me], __ATOMIC_RELAXED) < i)
-            ;
+    for (long done = 0; done < 6000000; done += 500) {
+        for (int i = 0; i < 500; i++)
+            __atomic_fetch_add(&slots[me], 1, __ATOMIC_RELAXED);
+        if (spins)
+            for (progress[me].done = done; progress[!me].done < done;)
+                ;
     }
     return NULL;
 }
