@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 C_SOURCES := $(wildcard csrc/*/*)
 
+# Modules are compiled on first use, not by pip. Without bytecode each start takes a second more.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-all lint benchmark clean
 
 demo: .venv/with-core
@@ -10,7 +13,7 @@ demo: .venv/with-core
 # Tests that need two free CPUs run alone. Status 5 means that ARGS chose no test of that half.
 test: WHICH := and not slow
 test test-all: .venv/with-test
-	$(BIN)/pytest -m 'not sampling $(WHICH)' -n 2 --dist loadfile $(ARGS) || [ $$? = 5 ]
+	$(BIN)/pytest -m 'not sampling $(WHICH)' -n 2 --dist loadfile --no-loadscope-reorder $(ARGS) || [ $$? = 5 ]
 	$(BIN)/pytest -m 'sampling $(WHICH)' $(ARGS) || [ $$? = 5 ]
 
 lint: .venv/with-lint

@@ -31,9 +31,9 @@ def by_name(document, key="value"):
 
 
 def test_a_region_is_exact_but_for_the_interpreter(results):
-    short, long = results["regions"]  # of two visits each
+    short, long = results["regions"]
     difference = long["TOT_INS"] - short["TOT_INS"]
-    assert difference == pytest.approx(2 * INSTRUCTIONS, abs=100)
+    assert difference == pytest.approx(INSTRUCTIONS, abs=50)
     assert long["TOT_CYC"] - short["TOT_CYC"] == 2 * difference
 
 

@@ -15,6 +15,9 @@ spin.argtypes = [ctypes.c_long]
 # The driver ignores config2, so these are distinct events that all count instructions.
 MANY = [f"armv8_pmuv3/event=8,config2={number}/" for number in range(12)]
 LOOPS = 5_000_000
+# A command's start takes a few instructions more or less, by where its stack lies.
+ADDR_NO_RANDOMIZE = 0x40000
+ctypes.CDLL(None).personality(ADDR_NO_RANDOMIZE)
 
 
 def in_thread(loops):
@@ -36,9 +39,16 @@ def region_instructions():
         with regions(name):
             spin(loops)
 
-    for name, loops in [("warm", 1000)] * 100 + [("short", 1000), ("long", 1000 + LOOPS)] * 2:
-        visit(name, loops)
-    return [dict(regions[name]) for name in ("short", "long")]
+    def least(loops):
+        """In some visits the interpreter also adapts its code, or finds more memory."""
+        names = [f"{loops} loops, visit {number}" for number in range(20)]
+        for name in names:
+            visit(name, loops)
+        return min((dict(regions[name]) for name in names), key=lambda own: own["TOT_INS"])
+
+    for _ in range(100):
+        visit("warm", 1000)
+    return least(1000), least(1000 + LOOPS)
 
 
 def system_reads():
