@@ -9,12 +9,12 @@ void operate(const struct worker *worker, long operations)
     if (worker->control) {
 #pragma omp for schedule(static) reduction(+ : sum) nowait
         for (long term = 0; term < terms; term++)
-            sum += (double)term;
+            sum += (double)(term * one);
     } else {
 #pragma omp for schedule(static) nowait
         for (long term = 0; term < terms; term++) {
 #pragma omp atomic
-            sum += (double)term;
+            sum += (double)(term * one);
         }
     }
 }

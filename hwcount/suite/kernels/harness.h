@@ -33,10 +33,13 @@ void chase(const char *zeros, size_t places, size_t stride, long loads);
 
 static inline void keep(long value) { __asm__ volatile("" : : "r"(value)); }
 
-/* Arithmetic that touches no memory. */
+/* Only read. The exact sources give no verdict on a loop that touches no memory at all. */
+static ALONE volatile long one = 1;
+
+/* Arithmetic in registers. */
 static inline void compute(long steps)
 {
-    unsigned long state = 1;
+    unsigned long state = one;
     for (long step = 0; step < steps; step++) {
         state = state * 3 + 1;
         __asm__ volatile("" : "+r"(state));
