@@ -18,7 +18,7 @@ from hwcount.suite.results import Sharing
 _EXACT = ("compiled", "emulated")
 _TIMER_HERTZ = 10_000
 # Of CPU time. The signal source samples only at the kernel's tick, most often 250 Hz.
-_CPU_SECONDS = {"hardware": 0.4, "timer": 0.12, "signal": 0.9}
+_CPU_SECONDS = {"hardware": 0.4, "timer": 0.12, "signal": 1.05}
 _EXACT_SECONDS = 0.06  # each visit to the region must hold whole slots
 _MOST_LENGTHENING = 4
 
