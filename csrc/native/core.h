@@ -52,6 +52,9 @@ int hwc_child_release(struct hwc_child *child);
 /* ptrace, for the requests that take no address. */
 int hwc_trace(int request, int tid, long data);
 
+/* Returns its descriptor. A sealed one keeps its size. */
+int hwc_memory_file(uint64_t size, int sealed);
+
 /* The ring buffer of one event, with an AUX area if aux_size is not 0. The descriptor stays the
  * caller's. Unmap it even if mapping fails. */
 struct hwc_ring {

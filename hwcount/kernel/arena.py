@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hwcount.kernel._native import ffi, lib
+from hwcount.kernel.calls import checked
 from hwcount.kernel.limits import allowed_bytes
 
 VARIABLE = "HWCOUNT_ARENA"
@@ -59,8 +60,7 @@ class Arena:
     def __init__(self, line_size: int, cache_size: int = 0, cache_ways: int = 0) -> None:
         allowed = allowed_bytes(_MOST_BYTES, _FEWEST_BYTES, "the exact source")
         self._bytes, self._line_size = allowed // _CHUNK_BYTES * _CHUNK_BYTES, line_size
-        self._file = os.memfd_create("hwcount")
-        os.ftruncate(self._file, self._bytes)
+        self._file = checked(lib.hwc_memory_file(self._bytes, False))
         self._header = np.frombuffer(mmap.mmap(self._file, mmap.PAGESIZE), np.uint64)
         self._header[:4] = (_MAGIC, line_size, cache_size, cache_ways)
         self.path = f"/proc/{os.getpid()}/fd/{self._file}"

@@ -1,12 +1,12 @@
 """The file in which a command's processes keep the regions that they mark."""
 
-import fcntl
 import os
 from collections.abc import MutableMapping, Sequence
 from typing import NamedTuple
 
 from hwcount.errors import UsageError
 from hwcount.kernel._native import ffi, lib
+from hwcount.kernel.calls import checked
 from hwcount.kernel.counters import pack_groups
 from hwcount.kernel.event import Attr
 from hwcount.kernel.libraries import library_path
@@ -58,9 +58,7 @@ class RegionLog:
             **{"keeps_visits": groups is None, "counter_count": len(sizes), "group_sizes": sizes},
         }
         self._header = ffi.new("struct hwc_region_log *", {**fields, "attrs": attrs})
-        self._file = os.memfd_create("hwcount", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
-        os.ftruncate(self._file, self._bytes)
-        fcntl.fcntl(self._file, fcntl.F_ADD_SEALS, fcntl.F_SEAL_GROW | fcntl.F_SEAL_SHRINK)
+        self._file = checked(lib.hwc_memory_file(self._bytes, True))
         os.pwrite(self._file, ffi.buffer(self._header), 0)
         environment["HWCOUNT_REGIONS"] = f"/proc/{os.getpid()}/fd/{self._file}"
         environment["HWCOUNT_REGIONS_LIBRARY"] = str(library_path(LIBRARY))

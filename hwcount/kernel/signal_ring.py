@@ -23,8 +23,7 @@ class SignalRing:
     """A command's processes open it by `path`."""
 
     def __init__(self) -> None:
-        self._file = os.memfd_create("hwcount")
-        os.ftruncate(self._file, mmap.PAGESIZE + lib.HWC_SIGNAL_RING_BYTES)
+        self._file = checked(lib.hwc_memory_file(mmap.PAGESIZE + lib.HWC_SIGNAL_RING_BYTES, False))
         self.path = f"/proc/{os.getpid()}/fd/{self._file}"
         fields = {"event": self._file, "data_size": lib.HWC_SIGNAL_RING_BYTES}
         self._ring = ffi.new("struct hwc_ring *", fields)
