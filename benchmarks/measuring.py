@@ -1,9 +1,9 @@
 """Timing commands on a noisy machine."""
 
-import os
 import statistics
 import subprocess
-import time
+import sys
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,15 +23,11 @@ class Outcome(NamedTuple):
 
 
 def measure(*command):
-    started = time.monotonic()
-    with subprocess.Popen(
-        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    ) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = status
-    assert status == 0, command
-    return Outcome(output, started, time.monotonic(), usage.ru_maxrss / 1024)
+    with tempfile.NamedTemporaryFile("r") as figures:
+        launcher = (sys.executable, "-S", PROGRAMS / "launcher.py", figures.name)
+        result = subprocess.run(list(map(str, launcher + command)), capture_output=True)
+        assert result.returncode == 0, result.stderr
+        return Outcome(result.stdout, *map(float, figures.read().split()))
 
 
 def median_ratio(first, second, pairs):

@@ -13,6 +13,7 @@ from functools import cache
 from itertools import islice
 from typing import Any, NamedTuple
 
+from elftools.common.utils import struct_parse
 from elftools.dwarf.die import DIE
 
 from hwcount.binaries import Image
@@ -90,6 +91,13 @@ class _Dwarf:
             if (unit := self._unit_at(at)).size < _LONGEST_CHECKED_UNIT:
                 deque(children(unit.get_top_DIE()), maxlen=0)
 
+    def _variable_at(self, unit: Any, start: int) -> Any:
+        """The tag comes first: read as another kind of entry, the bytes may claim megabytes."""
+        stream = self.info.debug_info_sec.stream
+        code = struct_parse(unit.structs.Dwarf_uleb128(""), stream, start)
+        is_variable = unit.get_abbrev_table().get_abbrev(code)["tag"] == "DW_TAG_variable"
+        return DIE(unit, stream, start) if is_variable else None
+
     def entries_at(self, address: int) -> Iterator[Any]:
         """Candidates only: a parse that starts in the middle of an entry can look right."""
         for at in self._mentions(address):
@@ -98,9 +106,9 @@ class _Dwarf:
             for start in range(at - 1, max(at - _LONGEST_ENTRY, unit.cu_die_offset), -1):
                 die = None
                 with ignore_damage:
-                    die = DIE(unit, self.info.debug_info_sec.stream, start)
+                    die = self._variable_at(unit, start)
                 location = die.attributes.get("DW_AT_location") if die else None
-                if location and location.offset == at and die and die.tag == "DW_TAG_variable":
+                if location and location.offset == at:
                     yield die
 
 
