@@ -33,8 +33,8 @@ def split_debug(program, debug):
     "build_line",
     [
         "gcc -no-pie",
-        "gcc -static",
-        "gcc -static-pie",
+        pytest.param("gcc -static", marks=pytest.mark.perf_events),
+        pytest.param("gcc -static-pie", marks=pytest.mark.perf_events),
         "gcc -gdwarf-4",
         "gcc -gdwarf-5 -gz",
         "gcc -flto",
@@ -89,7 +89,9 @@ def test_symbols_without_dwarf(compiled):
 
 
 @pytest.mark.sampling
-@pytest.mark.parametrize("flags", [["-O0"], ["-O2"], ["-O2", "-static"]])
+@pytest.mark.parametrize(
+    "flags", [["-O0"], ["-O2"], pytest.param(["-O2", "-static"], marks=pytest.mark.perf_events)]
+)
 def test_callers_lead_from_a_lock_to_the_line_that_takes_it(compiled, flags):
     source = CORPUS / "true_lock_guard.cpp"
     top = hwcount.sharing(compiled(source, *flags)).findings[0]

@@ -35,6 +35,7 @@ def test_report_leads_with_the_verdict_draws_the_line_and_quotes_the_source(save
 
 
 @sampling
+@pytest.mark.perf_events
 def test_json_has_the_documented_shape(saved):
     document = saved[1]
     assert [document[key] for key in ("schema", "source", "unit")] == [1, "timer", "samples"]

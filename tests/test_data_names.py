@@ -109,6 +109,7 @@ def test_allocation_site_with_each_allocator(compiled, allocator, name):
 
 
 @pytest.mark.sampling
+@pytest.mark.perf_events
 def test_static_program_has_an_unnamed_heap(compiled):
     profile = hwcount.sharing(compiled("false_heap_blocks.c", "-O2", "-static"))
     top = profile.findings[0]

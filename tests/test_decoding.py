@@ -136,6 +136,14 @@ def test_pointer_comes_from_the_copy_of_the_stack(x86):
     assert resolve(recipe.charged, Machine({"rbp": 0x8018})) is None
 
 
+@pytest.mark.parametrize(
+    ("load", "expected"), [("[rsp+8]", (0x5000, 8, WRITE)), ("[rsi]", (0x6000, 8, READ))]
+)
+def test_store_takes_the_charge_only_from_a_load_of_the_frame(x86, load, expected):
+    recipe = x86.recipe(f"mov rbx, {load}; here: mov [rbx], rdx")
+    assert resolve(recipe.charged, Machine(X86_REGISTERS)) == expected
+
+
 def test_nearby_store_is_a_witness(x86):
     recipe = x86.recipe("mov [rbx], rax; add rbx, 8; imul eax, eax")
     assert recipe.charged is None

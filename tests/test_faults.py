@@ -59,8 +59,8 @@ def once_ready(*command):
     [
         ("sharing",),
         pytest.param(("sharing", "--source=signal"), marks=pytest.mark.slow),
-        ("stat",),
-        ("stat", "--per-thread"),
+        pytest.param(("stat",), marks=pytest.mark.perf_events),
+        pytest.param(("stat", "--per-thread"), marks=pytest.mark.perf_events),
     ],
 )
 def test_few_descriptors(verb):

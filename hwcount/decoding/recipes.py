@@ -148,6 +148,14 @@ def _charged_step(path: Path, effects: list[list[Effect]], stops_before_stall: b
     return here if accesses(here) and (here == 0 or stops_before_stall or waits) else None
 
 
+def _store_follows_local_load(replay: Replay, here: int) -> bool:
+    """Unoptimised code fetches a pointer from its frame before each store. That load is quick."""
+    before, after = ([t for t in replay.touches if t.step == step] for step in (here - 1, here))
+    local = [t.address and replay.in_frame(t.address) and not t.op & WRITE for t in before]
+    stores = [t.address and not replay.in_frame(t.address) and t.op == WRITE for t in after]
+    return bool(local) and all(local) and any(stores)
+
+
 def _witnesses(touches: list[Touch], here: int) -> list[Touch]:
     """Writes first, since a store seldom stalls and so is seldom sampled; then the nearest."""
     return sorted(touches, key=lambda touch: (not touch.op & WRITE, abs(touch.step - here + 0.6)))
@@ -183,6 +191,8 @@ def make_recipe(architecture: Architecture, path: Path, has_frame_pointer: bool)
         return Probe(steps[touch.step].address, address, touch.size, op) if address and op else None
 
     blamed = _charged_step(path, effects, architecture.stops_before_stall)
+    if _store_follows_local_load(replay, here):
+        blamed = here
     own = [touch for touch in replay.touches if touch.step == blamed and not touch.thread_local]
     elsewhere = [t for t in replay.touches if t.address and not replay.in_frame(t.address)]
     # Of `push [x]`, x is the one that can stall.
