@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 PROGRAMS = Path(__file__).with_name("programs")
+LAUNCHER = (sys.executable, "-S", PROGRAMS / "launcher.py")
 
 
 class Outcome(NamedTuple):
@@ -24,8 +25,8 @@ class Outcome(NamedTuple):
 
 def measure(*command):
     with tempfile.NamedTemporaryFile("r") as figures:
-        launcher = (sys.executable, "-S", PROGRAMS / "launcher.py", figures.name)
-        result = subprocess.run(list(map(str, launcher + command)), capture_output=True)
+        words = (*LAUNCHER, figures.name, *command)
+        result = subprocess.run(list(map(str, words)), capture_output=True)
         assert result.returncode == 0, result.stderr
         return Outcome(result.stdout, *map(float, figures.read().split()))
 

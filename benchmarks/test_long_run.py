@@ -6,6 +6,7 @@ import subprocess
 import time
 
 import psutil
+from measuring import LAUNCHER
 from support import CORPUS, HWCOUNT, program_for
 
 SECONDS = 600
@@ -14,8 +15,8 @@ SOURCES = {"timer": ["--frequency=3988"], "signal": [], "compiled": [], "emulate
 
 
 def megabytes(process):
-    family = psutil.Process(process.pid)
-    return sum(one.memory_info().rss for one in (family, *family.children())) / 1e6
+    family = psutil.Process(process.pid).children(recursive=True)
+    return sum(one.memory_info().rss for one in family) / 1e6
 
 
 def test_ten_minutes(figure, tmp_path):
@@ -26,7 +27,10 @@ def test_ten_minutes(figure, tmp_path):
         command = [*HWCOUNT, "sharing", f"--source={source}", *options, "--json=-", program]
         with (folder / "out").open("w") as output:
             runs[source] = subprocess.Popen(
-                command, env=environment, stdout=output, stderr=subprocess.DEVNULL
+                [*LAUNCHER, folder / "figures", *command],
+                env=environment,
+                stdout=output,
+                stderr=subprocess.DEVNULL,
             )
     for minute, pause in ((1, 60), (10, SECONDS - 75)):
         time.sleep(pause)
@@ -35,9 +39,9 @@ def test_ten_minutes(figure, tmp_path):
                 f"long run: {source}, both processes in minute {minute}", megabytes(process), "MB"
             )
     for source, process in runs.items():
-        _, process.returncode, usage = os.wait4(process.pid, 0)
+        process.wait()
         printed = (tmp_path / source / "out").read_text()
         report = json.loads(printed[printed.index("{") :])
         assert (process.returncode, report["verdict"]) == (0, "false_sharing")
         what = f"long run: {source}, peak with {report['total']:,} {report['unit']}"
-        figure(what, usage.ru_maxrss / 1024, "MB")
+        figure(what, float((tmp_path / source / "figures").read_text().split()[-1]), "MB")
