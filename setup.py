@@ -3,6 +3,14 @@
 from pathlib import Path
 
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+
+class StableNames(build_ext):
+    """Python 3.15 adds the platform to the suffix, and older ones would not find such a file."""
+
+    def get_ext_filename(self, fullname: str) -> str:
+        return f"{fullname.replace('.', '/')}.abi3.so"
 
 
 def files(*patterns: str) -> list[str]:
@@ -27,6 +35,7 @@ HEAP = files("heap/malloc.c", "heap/model_link.c", "heap/track.c")
 MODEL = files("exact/*.c", "native/remote_heap.c")
 
 setup(
+    cmdclass={"build_ext": StableNames},
     cffi_modules=["csrc/native/build_ffi.py:ffi"],
     ext_modules=[
         library("heap", HEAP, "-fno-builtin"),
