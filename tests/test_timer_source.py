@@ -80,7 +80,9 @@ def test_one_cpu_is_inconclusive(compiled):
     program = compiled("false_struct_fields.c", "-O2")
     profile = hwcount.sharing([need("taskset"), "-c", str(cpu), program])
     assert (profile.verdict, profile.findings) == ("inconclusive", [])
-    assert "ran at the same time" in profile.notes[0]
+    # The signal source only estimates when each thread ran.
+    words = "ran at the same time" if profile.source == "signal" else "never ran at the same time"
+    assert words in profile.notes[0]
 
 
 def test_without_privilege(compiled):
