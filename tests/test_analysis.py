@@ -124,7 +124,7 @@ def test_threads_that_are_never_on_a_cpu_together():
     [
         ({"samples": 99}, "too short"),
         ({"threads": 1}, "Only one thread"),
-        ({"lost": 3000}, "Coverage is 40%"),
+        ({"lost": 30}, "30 samples or other records were lost"),
         ({"user_seconds": 10.0}, "Coverage is 20%"),
     ],
 )

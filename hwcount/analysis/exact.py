@@ -8,6 +8,7 @@ from hwcount.analysis.results import MissTotals
 from hwcount.analysis.rules import FALSE, TRUE
 from hwcount.analysis.touches import each_line, routines_of, touches_of
 from hwcount.columns import Column, number_rows
+from hwcount.doubts import Cause, Doubt
 from hwcount.recording.model import Recording
 from hwcount.sources.tables import Exact, Sites, Tallies
 
@@ -134,13 +135,15 @@ def why_apart(recording: Recording) -> str:
     return "they took turns, or the other CPUs were busy"
 
 
-def doubts_about(recording: Recording) -> list[str]:
+def doubts_about(recording: Recording) -> list[Doubt]:
     samples = recording.samples
     if not len(samples):
-        return ["No memory access was seen."]
+        return [Doubt(Cause.TOO_FEW_SAMPLES, "No memory access was seen.")]
     if len(np.unique(samples.thread)) == 1:
-        return ["Only one thread was seen, so there was nothing to share with."]
+        message = "Only one thread was seen, so there was nothing to share with."
+        return [Doubt(Cause.NOT_PARALLEL, message)]
     if (overlap := _overlap(recording)) < _LEAST_OVERLAP:
         how_often = "seldom" if overlap else "never"
-        return [f"The threads {how_often} ran at the same time: {why_apart(recording)}."]
+        message = f"The threads {how_often} ran at the same time: {why_apart(recording)}."
+        return [Doubt(Cause.NOT_PARALLEL, message)]
     return []

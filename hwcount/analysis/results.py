@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from hwcount.doubts import Doubt
 from hwcount.symbols.names import Storage
 
 Verdict: TypeAlias = Literal["false_sharing", "true_sharing", "clean", "inconclusive"]
@@ -169,7 +170,7 @@ class Summary:
     coverage: float | None
     verdict: Verdict
     notes: list[str]
-    doubts: list[str]  # the first of the notes: those that rule out "clean"
+    doubts: list[Doubt]  # they rule out "clean", and their messages are the first of the notes
     command: list[str]
     status: int | None
     seconds: float

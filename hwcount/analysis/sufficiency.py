@@ -8,7 +8,10 @@ from hwcount.analysis.classification import Classes
 from hwcount.analysis.exact import doubts_about, why_apart
 from hwcount.analysis.rules import FALSE, UNJUDGED
 from hwcount.analysis.transfers import from_other_cores, memory_totals
+from hwcount.analysis.weights import FEWEST_SAMPLES
 from hwcount.columns import groups
+from hwcount.defaults import MIN_SHARE
+from hwcount.doubts import Cause, Doubt
 from hwcount.recording.model import Recording
 
 CLEAN_SAMPLES = 200
@@ -35,8 +38,15 @@ _UNREACHED_BY_SIGNALS = (
 @dataclass(frozen=True)
 class Sufficiency:
     coverage: float | None
-    doubts: list[str]  # each rules out "clean"
+    doubts: list[Doubt]
     remarks: list[str]
+
+    def doubt(self, cause: Cause, message: str, serious: bool = True) -> None:
+        """One that is not serious is only a remark, and leaves the verdict alone."""
+        if serious:
+            self.doubts.append(Doubt(cause, message))
+        else:
+            self.remarks.append(message)
 
 
 def for_more_samples(recording: Recording) -> str:
@@ -64,14 +74,16 @@ def _judge_concurrency(recording: Recording, found: Sufficiency) -> None:
     total, cause = len(recording.samples), why_apart(recording)
     concurrent = _concurrent_samples(recording)
     if len(recording.catalogue.threads) == 1:
-        found.doubts.append("Only one thread was sampled, so there was nothing to share with.")
+        message = "Only one thread was sampled, so there was nothing to share with."
+        found.doubt(Cause.NOT_PARALLEL, message)
     elif concurrent == 0:
-        found.doubts.append(f"The threads never ran at the same time: {cause}.")
+        found.doubt(Cause.NOT_PARALLEL, f"The threads never ran at the same time: {cause}.")
     elif concurrent < max(CLEAN_CONCURRENT_SAMPLES, _NOTABLE_CONCURRENCY * total):
-        notes = found.doubts if concurrent < CLEAN_CONCURRENT_SAMPLES else found.remarks
-        notes.append(
+        found.doubt(
+            Cause.NOT_PARALLEL,
             f"Threads ran at the same time in only {concurrent:,} of {total:,} samples: {cause}. "
-            "Sharing shows only while they do."
+            "Sharing shows only while they do.",
+            serious=concurrent < CLEAN_CONCURRENT_SAMPLES,
         )
 
 
@@ -82,22 +94,26 @@ def _judge_spread(recording: Recording, classes: Classes, found: Sufficiency) ->
         objects = recording.blocks.object[recording.access_blocks[thin]]
         largest = recording.catalogue.objects[np.bincount(objects).argmax()]
         name = "the blocks from " * bool(largest.site) + largest.label
-        (found.doubts if part > MOST_UNJUDGED else found.remarks).append(
+        found.doubt(
+            Cause.UNCLASSIFIED,
             f"{part:.0%} of the samples are on data that several threads use and write, chiefly "
-            f"{name}, with too few on each cache line to judge. {for_more_samples(recording)}."
+            f"{name}, with too few on each cache line to judge. {for_more_samples(recording)}.",
+            serious=part > MOST_UNJUDGED,
         )
 
 
 def _judge_hardware(recording: Recording, classes: Classes, found: Sufficiency) -> None:
     accesses, totals = recording.accesses, memory_totals(recording, slice(None))
     if totals.stores == 0:
-        found.doubts.append("No stores were sampled, so sharing that only writes cannot be seen.")
+        message = "No stores were sampled, so sharing that only writes cannot be seen."
+        found.doubt(Cause.TOO_FEW_SAMPLES, message)
     taken = from_other_cores(recording, accesses.sample)
     open_count = int((taken & (classes.of_access < FALSE)).sum())
     if open_count >= max(_NOTABLE_TRANSFERS, _NOTABLE_UNJUDGED * (totals.loads or 0)):
-        found.doubts.append(
+        found.doubt(
+            Cause.UNCLASSIFIED,
             f"{open_count:,} loads took their line from another core, with too few samples of "
-            "other threads on those lines to tell true sharing from false."
+            "other threads on those lines to tell true sharing from false.",
         )
     if (accesses.size[classes.of_access >= FALSE] == 0).any():
         found.remarks.append(
@@ -113,47 +129,62 @@ def _sampled_part(recording: Recording) -> float:
     return total / (total + run.lost) if total else 1
 
 
-def _explain_coverage(recording: Recording, coverage: float, understood: float) -> str:
+def _explain_coverage(
+    recording: Recording, coverage: float, understood: float, cause_is_known: bool
+) -> str:
     run, sampled = recording.catalogue.run, _sampled_part(recording)
     cause = f"{1 - understood:.0%} of the samples are at accesses whose address could not be had"
     if sampled < understood:
         seconds = (run.user_seconds or 0) * (1 - sampled)
-        cause = (
-            f"{seconds:.2f} s of the program's user time, or {1 - sampled:.0%}, gave no samples. "
-        )
-        cause += _UNREACHED_BY_SIGNALS if run.source == "signal" else _UNREACHED
+        cause = f"{seconds:.2f} s of the program's user time, or {1 - sampled:.0%}, gave no samples"
+        if not cause_is_known:
+            cause += ". " + (_UNREACHED_BY_SIGNALS if run.source == "signal" else _UNREACHED)
     return f"Coverage is {coverage:.0%}: {cause}."
 
 
-def judge_sufficiency(recording: Recording, classes: Classes) -> Sufficiency:
-    if recording.exact:
-        return Sufficiency(None, doubts_about(recording), [])
-    run, total = recording.catalogue.run, len(recording.samples)
-    understood = float(recording.samples.understood.mean()) if total else 1
-    sampled = _sampled_part(recording)
-    coverage = understood * sampled if total or not sampled else None
-    found = Sufficiency(coverage, [], [])
+def _judge_losses(recording: Recording, found: Sufficiency) -> None:
+    run = recording.catalogue.run
     if run.lost:
-        found.remarks.append(
+        # Losses come in bursts, so they matter once they could have held a whole finding.
+        finding_size = max(FEWEST_SAMPLES, MIN_SHARE * (len(recording.samples) + run.lost))
+        found.doubt(
+            Cause.DROPPED,
             f"{run.lost:,} samples or other records were lost because a buffer was full; "
-            "a lower --frequency avoids that."
+            "a lower --frequency avoids that.",
+            serious=run.lost >= finding_size,
         )
     if run.throttled:
         found.remarks.append(
             f"The kernel throttled sampling {run.throttled:,} times; "
             "a lower --frequency avoids that."
         )
+
+
+def judge_sufficiency(recording: Recording, classes: Classes) -> Sufficiency:
+    run, total = recording.catalogue.run, len(recording.samples)
+    if recording.exact:
+        # Where a part of the run was not seen, that explains why the rest looks thin.
+        return Sufficiency(None, [*run.doubts] or doubts_about(recording), [])
+    understood = float(recording.samples.understood.mean()) if total else 1
+    sampled = _sampled_part(recording)
+    coverage = understood * sampled if total or not sampled else None
+    found = Sufficiency(coverage, [*run.doubts], [])
+    _judge_losses(recording, found)
+    partly_unseen = bool(found.doubts) or sampled < CLEAN_COVERAGE
     if coverage is not None and coverage < _NOTABLE_COVERAGE:
-        notes = found.doubts if coverage < CLEAN_COVERAGE else found.remarks
-        notes.append(_explain_coverage(recording, coverage, understood))
-    if total < CLEAN_SAMPLES:
-        found.doubts.append(
-            f"The run is too short to judge: ruling sharing out takes {CLEAN_SAMPLES} samples, "
-            f"and it gave {total}. {for_more_samples(recording)}."
-        )
-    else:
-        _judge_concurrency(recording, found)
+        message = _explain_coverage(recording, coverage, understood, bool(found.doubts))
+        found.doubt(Cause.LOW_COVERAGE, message, serious=coverage < CLEAN_COVERAGE)
+    if total >= CLEAN_SAMPLES:
         _judge_spread(recording, classes, found)
+    # More work, or more threads, would not help a run whose work was not seen.
+    if not partly_unseen and total >= CLEAN_SAMPLES:
+        _judge_concurrency(recording, found)
+    elif not partly_unseen:
+        found.doubt(
+            Cause.TOO_FEW_SAMPLES,
+            f"The run is too short to judge: ruling sharing out takes {CLEAN_SAMPLES} samples, "
+            f"and it gave {total}. {for_more_samples(recording)}.",
+        )
     if recording.details is not None:
         _judge_hardware(recording, classes, found)
     return found
@@ -166,11 +197,13 @@ def judge_part(part: Recording, whole: Sufficiency) -> Sufficiency:
         slots = " The exact source keeps only whole slots of time, of 2 ms or more." * bool(
             part.exact
         )
-        found.doubts.insert(0, f"Nothing was seen in the chosen part of the run.{slots}")
+        message = f"Nothing was seen in the chosen part of the run.{slots}"
+        found.doubts.insert(0, Doubt(Cause.TOO_FEW_SAMPLES, message))
     elif not part.exact and total < CLEAN_SAMPLES:
-        found.doubts.append(
+        found.doubt(
+            Cause.TOO_FEW_SAMPLES,
             f"The chosen part is too small to judge: ruling sharing out takes {CLEAN_SAMPLES} "
-            f"samples, and it has {total}."
+            f"samples, and it has {total}.",
         )
     elif not part.exact and not found.doubts:
         _judge_concurrency(part, found)

@@ -13,11 +13,12 @@ from hwcount.analysis.transfers import memory_totals
 from hwcount.analysis.views import View
 from hwcount.analysis.weights import Weights, weights_of
 from hwcount.defaults import MIN_SHARE
+from hwcount.doubts import Cause, Doubt
 
 _FEWEST_HINTS = 3
 
 
-def verdict_of(findings: list[Finding], doubts: list[str]) -> Verdict:
+def verdict_of(findings: list[Finding], doubts: list[Doubt]) -> Verdict:
     if findings:
         all_true = all(finding.kind == "true" for finding in findings)
         return "true_sharing" if all_true else "false_sharing"
@@ -81,11 +82,13 @@ def summarise(view: View) -> Summary:
     else:
         findings, unknown = with_speedups(recording, findings)
     if left_out.unproven and not (findings or sufficiency.doubts):
-        sufficiency.doubts.append(
+        sufficiency.doubt(
+            Cause.TOO_FEW_SAMPLES,
             f"{left_out.unproven} samples of one object look contended, and a finding takes "
-            f"{weights.least}. {for_more_samples(recording)}."
+            f"{weights.least}. {for_more_samples(recording)}.",
         )
-    notes = [*sufficiency.doubts, *unknown, *sufficiency.remarks, *run.notes]
+    notes = [doubt.message for doubt in sufficiency.doubts]
+    notes += [*unknown, *sufficiency.remarks, *run.notes]
     notes += left_out.notes(options.min_share)
     return Summary(
         source=run.source,

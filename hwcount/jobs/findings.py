@@ -9,6 +9,7 @@ from hwcount.analysis.findings import MOST_LISTED, kind_of
 from hwcount.analysis.grouping import Grouping
 from hwcount.analysis.results import Access, Finding, Instruction, MissTotals, Summary
 from hwcount.analysis.summary import verdict_of
+from hwcount.doubts import Cause, Doubt
 from hwcount.jobs.ranks import Rank, Spread, listed, merged_notes, spread_of
 from hwcount.jobs.sums import gathered, mean, summed, total
 
@@ -70,6 +71,16 @@ def _misses(summaries: Sequence[Summary]) -> MissTotals | None:
     return summed(parts, [field.name for field in fields(MissTotals)[:-1]], contention_rate=rate)
 
 
+def _doubts(parts: Parts) -> list[Doubt]:
+    """One for each cause, in the words of the first rank that has it."""
+    keyed = ((doubt.cause, (rank, doubt)) for rank, summary in parts for doubt in summary.doubts)
+    merged = []
+    for same in gathered(keyed):
+        ranks, first = list(dict.fromkeys(rank for rank, _ in same)), same[0][1]
+        merged.append(Doubt(first.cause, f"{listed(ranks)}: {first.message}"))
+    return merged
+
+
 def merge_summaries(
     parts: Parts, min_share: float, left_out: Sequence[str]
 ) -> tuple[Summary, list[Spread | None]]:
@@ -80,9 +91,8 @@ def merge_summaries(
     kept = [(finding, spread) for finding, spread in merged if spread and spread.max >= min_share]
     kept.sort(key=lambda pair: -pair[0].share)
     findings = [finding for finding, _ in kept]
-    doubted = [(rank, summary) for rank, summary in parts if summary.doubts]
-    doubts = [f"{listed([r for r, _ in doubted])}: {s.notes[0]}" for _, s in doubted[:1]]
-    remarks = merged_notes([(r, s.notes[bool(s.doubts) :]) for r, s in parts])
+    doubts = [*(Doubt(Cause.DROPPED, reason) for reason in left_out), *_doubts(parts)]
+    remarks = merged_notes([(r, s.notes[len(s.doubts) :]) for r, s in parts])
     if len(programs := dict.fromkeys(s.command[0] for s in summaries if s.command)) > 1:
         remarks.append(
             f"The files are of different programs, such as {' and '.join(islice(programs, 2))}."
@@ -95,9 +105,9 @@ def merge_summaries(
         summaries,
         ("total", "lost", "throttled", "threads"),
         coverage=mean((s.coverage, s.total) for s in summaries),
-        verdict=verdict_of(findings, [*left_out, *doubts]),
-        notes=[*left_out, *doubts, *remarks],
-        doubts=[*left_out, *doubts],
+        verdict=verdict_of(findings, doubts),
+        notes=[*(doubt.message for doubt in doubts), *remarks],
+        doubts=doubts,
         status=next((s.status for s in summaries if s.status), summaries[0].status),
         seconds=max(summary.seconds for summary in summaries),
         memory=summed(

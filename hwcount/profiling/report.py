@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console, RenderableType
 
 from hwcount.analysis.results import Finding, Summary, Verdict
+from hwcount.doubts import Doubt
 from hwcount.reports.text import heading
 
 if TYPE_CHECKING:
@@ -34,6 +35,11 @@ class Report(ABC):
     @property
     def notes(self) -> list[str]:
         return self._summary.notes
+
+    @property
+    def doubts(self) -> list[Doubt]:
+        """Why sharing may have been missed. Each has a `cause` and a `message`."""
+        return self._summary.doubts
 
     @property
     def source(self) -> str:

@@ -24,7 +24,11 @@ def to_document(summary: Summary, bands: list[Band] | None) -> dict[str, Any]:
     document = _with_hex(msgspec.to_builtins(summary))
     exact = summary.misses is not None
     timeline = {"timeline": msgspec.to_builtins(bands), "timeline_is_lower_bound": not exact}
-    return {"schema": SCHEMA, **document, **timeline}
+    doubts = {
+        "doubts": [doubt.message for doubt in summary.doubts],
+        "doubt_causes": [doubt.cause.value for doubt in summary.doubts],
+    }
+    return {"schema": SCHEMA, **document, **doubts, **timeline}
 
 
 def grouping_document(grouping: Grouping) -> dict[str, Any]:

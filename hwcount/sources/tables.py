@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from hwcount.columns import Column, Table
+from hwcount.doubts import Doubt
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Run:
     regions: Sequence[str] = ()  # that the program marked
     rank: int | None = None  # in an MPI or Slurm job
     host: str | None = None  # likewise
+    doubts: Sequence[Doubt] = ()  # raised while it ran; the analysis adds its own
 
     def sampled(self, period: int, knows: tuple[str, ...]) -> "Run":
         return replace(self, period=period, knows=knows)
