@@ -32,6 +32,7 @@ def library(name: str, sources: list[str], *flags: str, needs: str = "") -> Exte
 
 
 HEAP = files("heap/malloc.c", "heap/model_link.c", "heap/track.c")
+PROFILER = files("common/profiler.c")
 MODEL = files("exact/*.c", "native/remote_heap.c")
 
 setup(
@@ -40,8 +41,9 @@ setup(
     ext_modules=[
         library("heap", HEAP, "-fno-builtin"),
         library("heap_cxx", HEAP + files("heap/operator_new.c"), "-fno-builtin", "-DWRAPS_NEW"),
-        library("regions", files("regions/*.c", "native/counters.c", "native/event.c")),
-        library("signal", files("signal/*.c")),
+        library("launch", files("launch/*.c", "common/*.c")),
+        library("regions", files("regions/*.c", "native/counters.c", "native/event.c") + PROFILER),
+        library("signal", files("signal/*.c") + PROFILER),
         library("exact", MODEL + files("compiled/*.c"), "-fno-omit-frame-pointer", needs="atomic"),
         library("plugin", MODEL + files("emulated/*.c"), "-DSITE_SHIFT=1"),
     ],

@@ -1,5 +1,7 @@
 """Every error that hwcount raises on purpose."""
 
+from typing import Any
+
 
 class Error(Exception):
     """Base class. The message names the cause and is fit to show to a user."""
@@ -47,3 +49,5 @@ class RecordingError(Error):
 
 class OutputError(Error):
     """A result cannot be written."""
+
+    result: Any = None  # what `sharing` or `stat` would have returned, if `output` failed

@@ -36,7 +36,7 @@ static int find_allocator(void)
         return 0;
     started = 1;
     int glibc = same_library(dlsym(RTLD_NEXT, "malloc"), dlsym(RTLD_NEXT, "gnu_get_libc_version"));
-    table.smallest_shift = glibc ? GLIBC_SHIFT : PACKED_SHIFT;
+    start_tracking(glibc ? GLIBC_SHIFT : PACKED_SHIFT);
     find_model();
 #define FIND(name) next.name = (__typeof__(next.name))dlsym(RTLD_NEXT, #name)
     FIND(free), FIND(calloc), FIND(realloc), FIND(aligned_alloc), FIND(memalign), FIND(valloc);

@@ -3,22 +3,24 @@
 #include "track.h"
 
 #include <errno.h>
-#include <malloc.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/uio.h>
-#include <unistd.h>
+#include <sys/resource.h>
+
+#include "../common/own_memory.h"
+#include "../common/readable.h"
 
 #define CLAIM(place, expected, value) \
     __atomic_compare_exchange_n(&(place), &(expected), value, 0, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)
 #define TAKE_NEXT(counter) __atomic_fetch_add(&(counter), 1, __ATOMIC_RELAXED)
 
 enum { REGION_SLOTS = 2 * HEAP_MAX_REGIONS, SITE_PROBES = 8, SMALLEST_PAGE = 4096 };
+enum { PART_OF_LIMIT = 32 }; /* that the leaves may take, where address space is limited */
 
 struct heap_table table;
 uintptr_t small_entries[REGION_NUMBERS];
 uint64_t settled_keys[HEAP_SITES];
 static uint64_t region_slots[REGION_SLOTS];
+static uint32_t most_regions;
 uintptr_t wrapped_new;
 __attribute__((used)) static struct heap_signpost signpost = {HEAP_MAGIC, &table};
 
@@ -44,25 +46,46 @@ INLINE void enter(uint64_t region, unsigned level, uint64_t address, size_t size
           heap_entry(size, offset_in_granule(level, address), origin));
 }
 
-INLINE int remove_at(uint64_t region, unsigned level, uint64_t address)
+/* Returns the entry that was there, or 0. */
+INLINE uint64_t remove_at(uint64_t region, unsigned level, uint64_t address)
 {
     uint64_t *place = entry_in(region, level, address);
     uint64_t entry = LOAD(*place);
     if (!entry || heap_entry_offset(entry) != offset_in_granule(level, address))
         return 0;
     STORE(*place, 0);
-    return 1;
+    return entry;
+}
+
+static size_t leaf_bytes(void)
+{
+    return 8 * (heap_entry_index(0, table.smallest_shift, HEAP_REGION_MASK) + 1);
+}
+
+void start_tracking(unsigned smallest_shift)
+{
+    int saved_errno = errno;
+    table.smallest_shift = smallest_shift;
+    struct rlimit space = {RLIM_INFINITY, 0}, data = space;
+    getrlimit(RLIMIT_AS, &space);
+    getrlimit(RLIMIT_DATA, &data);
+    rlim_t limit = space.rlim_cur < data.rlim_cur ? space.rlim_cur : data.rlim_cur;
+    rlim_t leaves = 1 + limit / PART_OF_LIMIT / leaf_bytes();
+    most_regions = leaves < HEAP_MAX_REGIONS ? leaves : HEAP_MAX_REGIONS;
+    mark_own_variables();
+    errno = saved_errno;
 }
 
 __attribute__((cold, noinline)) static uint64_t add_region(uint64_t *slot, uint64_t number)
 {
-    size_t bytes = 8 * (heap_entry_index(0, table.smallest_shift, HEAP_REGION_MASK) + 1);
+    size_t bytes = leaf_bytes();
     int saved_errno = errno;
-    void *leaf = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *leaf = map_own_memory(bytes, -1);
     errno = saved_errno;
-    if (leaf == MAP_FAILED)
+    if (!leaf) {
+        STORE(most_regions, 0); /* or each malloc would try again */
         return 0;
+    }
     uint64_t found = 0, word = heap_region_word(number, (uintptr_t)leaf);
     if (!CLAIM(*slot, found, word)) {
         munmap(leaf, bytes);
@@ -84,7 +107,7 @@ static uint64_t find_region(uint64_t address, int create)
         return 0;
     for (uint64_t slot = number;; slot++) {
         uint64_t word = LOAD(region_slots[slot % REGION_SLOTS]);
-        if (!word && create && LOAD(table.region_count) < HEAP_MAX_REGIONS)
+        if (!word && create && LOAD(table.region_count) < LOAD(most_regions))
             word = add_region(&region_slots[slot % REGION_SLOTS], number);
         if (!word || heap_region_number(word) == number)
             return word;
@@ -104,20 +127,16 @@ static uint32_t find_site(uint64_t key)
     return 0;
 }
 
-/* The stack may end at the next page, as a coroutine's does, so the kernel reads that part. */
+/* The stack may end at the next page, as a coroutine's does. */
 __attribute__((cold, noinline)) static size_t copy_stack(unsigned char *copy, char *stack)
 {
-    size_t safe = SMALLEST_PAGE - (uintptr_t)stack % SMALLEST_PAGE;
-    if (safe == SMALLEST_PAGE)
-        safe = 0;
-    if (safe > HEAP_SNAPSHOT_BYTES)
-        safe = HEAP_SNAPSHOT_BYTES;
-    memcpy(copy, stack, safe);
-    struct iovec to = {copy + safe, HEAP_SNAPSHOT_BYTES - safe}, from = {stack + safe, to.iov_len};
+    size_t in_page = -(uintptr_t)stack % SMALLEST_PAGE, size = HEAP_SNAPSHOT_BYTES;
     int saved_errno = errno;
-    ssize_t rest = to.iov_len ? process_vm_readv(getpid(), &to, 1, &from, 1, 0) : 0;
+    if (in_page < size && !readable((uintptr_t)stack + in_page))
+        size = in_page;
     errno = saved_errno;
-    return safe + (rest > 0 ? (size_t)rest : 0);
+    memcpy(copy, stack, size);
+    return size;
 }
 
 /* `frame` is a frame record: the caller's frame pointer, then the return address. */
@@ -146,14 +165,18 @@ static uint32_t find_origin(size_t size, void *const *frame, void *stack)
     return HEAP_SITES + index;
 }
 
-static void forget_huge(uint64_t address)
+/* Returns the block's size, or 0. */
+static uint64_t forget_huge(uint64_t address)
 {
     uint32_t count = LOAD(table.huge_count);
+    uint64_t size = 0;
     for (uint32_t index = 0; index < count; index++)
         if (LOAD(table.huge[index].address) == address) {
+            size = LOAD(table.huge[index].size);
             STORE(table.huge[index].size, 0);
             __atomic_store_n(&table.huge[index].address, 0, __ATOMIC_RELEASE);
         }
+    return size;
 }
 
 static void enter_huge(uint64_t address, size_t size, uint32_t origin)
@@ -185,14 +208,14 @@ void *track_slowly(void *block, size_t size, void *const *frame, void *stack)
     return block;
 }
 
+/* The size comes from the table, since an allocator need not have malloc_usable_size. */
 void forget_slowly(void *block)
 {
-    uint64_t address = (uintptr_t)block;
+    uint64_t address = (uintptr_t)block, entry = 0;
     uint64_t region = find_region(address, 0);
-    if (tells_model && block)
-        tell_model(HEAP_FREED, block, malloc_usable_size(block));
-    for (unsigned level = 0; region && level < HEAP_LEVELS; level++)
-        if (remove_at(region, level, address))
-            return;
-    forget_huge(address);
+    for (unsigned level = 0; region && !entry && level < HEAP_LEVELS; level++)
+        entry = remove_at(region, level, address);
+    uint64_t size = entry ? heap_entry_size(entry) : forget_huge(address);
+    if (tells_model && size)
+        tell_model(HEAP_FREED, block, size);
 }

@@ -32,6 +32,7 @@ extern int tells_model;
 void find_model(void);
 void tell_model(enum heap_message message, const void *address, size_t size);
 
+void start_tracking(unsigned smallest_shift);
 void *track_slowly(void *block, size_t size, void *const *frame, void *stack);
 void forget_slowly(void *block);
 #pragma GCC visibility pop

@@ -6,13 +6,14 @@ from pathlib import Path
 from cffi import FFI
 
 FOLDER = Path("csrc/native")
+SHARED_SOURCES = ["csrc/signal/channel.c", "csrc/common/program.c"]
 
 ffi = FFI()
 ffi.cdef(re.sub(r"(?m)^#.*", "", (FOLDER / "core.h").read_text(encoding="utf-8")))
 ffi.set_source(
     "hwcount.kernel._native",
     '#include "core.h"',
-    sources=[*sorted(map(str, FOLDER.glob("*.c"))), "csrc/signal/channel.c"],
+    sources=[*sorted(map(str, FOLDER.glob("*.c"))), *SHARED_SOURCES],
     depends=sorted(map(str, FOLDER.parent.glob("*/*.h"))),
     include_dirs=[str(FOLDER)],
     extra_compile_args=["-std=gnu11", "-O2", "-fvisibility=hidden"],

@@ -9,9 +9,8 @@
 
 #include "core.h"
 
-/* Runs between fork and exec, so it calls only what is async-signal-safe. */
-static _Noreturn void wait_then_exec(int channel, const sigset_t *mask, const char *path,
-                                     char *const *argv, char *const *environment)
+/* These run between fork and exec, so they call only what is async-signal-safe. */
+static void reset_signals(int ignores_sigchld)
 {
     for (int number = 1; number < NSIG; number++) {
         struct sigaction action;
@@ -21,6 +20,13 @@ static _Noreturn void wait_then_exec(int channel, const sigset_t *mask, const ch
             (action.sa_handler != SIG_IGN || ignored_by_python))
             signal(number, SIG_DFL);
     }
+    if (ignores_sigchld)
+        signal(SIGCHLD, SIG_IGN);
+}
+
+static _Noreturn void wait_then_exec(int channel, const sigset_t *mask, const char *path,
+                                     char *const *argv, char *const *environment)
+{
     char go;
     if (read(channel, &go, 1) == 1) {
         sigprocmask(SIG_SETMASK, mask, NULL);
@@ -42,7 +48,7 @@ static void take_streams(const int *streams)
 }
 
 int hwc_child_start(struct hwc_child *child, const char *path, char *const *argv,
-                    char *const *environment, const int *streams)
+                    char *const *environment, const int *streams, int ignores_sigchld)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
@@ -53,9 +59,12 @@ int hwc_child_start(struct hwc_child *child, const char *path, char *const *argv
     pid_t pid = fork();
     if (!pid) {
         close(ends[0]);
+        /* It has a low number if this process was started with a standard stream closed. */
+        int channel = ends[1] > 2 ? ends[1] : fcntl(ends[1], F_DUPFD_CLOEXEC, 3);
         if (streams)
             take_streams(streams);
-        wait_then_exec(ends[1], &mask, path, argv, environment);
+        reset_signals(ignores_sigchld);
+        wait_then_exec(channel, &mask, path, argv, environment);
     }
     int error = errno;
     pthread_sigmask(SIG_SETMASK, &mask, NULL);

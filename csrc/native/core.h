@@ -45,9 +45,52 @@ struct hwc_child {
     int pid, channel;
 };
 int hwc_child_start(struct hwc_child *child, const char *path, char *const *argv,
-                    char *const *environment, const int *streams);
+                    char *const *environment, const int *streams, int ignores_sigchld);
 /* Returns 0 once exec has succeeded, or exec's error. Closes the channel. */
 int hwc_child_release(struct hwc_child *child);
+
+/* Why hwcount's libraries do not go into a program. With the last two they do, but cannot open
+ * hwcount's memory files. */
+enum {
+    HWC_NO_OBSTACLE,
+    HWC_NOT_A_PROGRAM,
+    HWC_UNKNOWN_KIND,
+    HWC_STATIC,
+    HWC_OTHER_LIBC,
+    HWC_SANITIZER,
+    HWC_MEMORY_LIMIT,
+    HWC_CLEARED_ENVIRONMENT,
+    HWC_HIDDEN_LIBRARIES,
+    HWC_HIDDEN_FILES,
+    HWC_PID_NAMESPACE,
+    HWC_OBSTACLES
+};
+/* Of a script, it is the interpreter that is described. */
+struct hwc_program {
+    int obstacle, uses_cxx, sanitized;
+    int instrumented;                  /* built with `hwcount cc` */
+    uint64_t names_offset, names_size; /* where the file has the names of its dynamic symbols */
+};
+void hwc_program_read(const char *path, const char *users_preload, struct hwc_program *program);
+/* Writes the libraries for LD_PRELOAD, in hwc_preload_room bytes at most, and returns their end. */
+char *hwc_preload_list(const struct hwc_program *program, const char *folder, int with_signals,
+                       char *out);
+size_t hwc_preload_room(const char *folder);
+
+/* The file in which a command's processes tell of programs that met an obstacle. */
+struct hwc_missed_programs {
+    uint32_t count;
+    char first[60];
+};
+struct hwc_launch_log {
+    uint64_t pid_namespace; /* the inode of hwcount's */
+    struct hwc_missed_programs missed[HWC_OBSTACLES];
+};
+
+/* How many PID namespaces lie between this process's and that of /proc. It is nearly always 0. */
+int hwc_proc_depth(void);
+/* The id under which /proc has this process or thread. */
+int hwc_proc_id(int id);
 
 /* ptrace, for the requests that take no address. */
 int hwc_trace(int request, int tid, long data);
@@ -61,18 +104,22 @@ struct hwc_ring {
     int event, cpu;
     size_t data_size, aux_size;
     void *mapping, *aux;
+    int was_full; /* when the pump last found anything in it */
 };
 int hwc_ring_map(struct hwc_ring *ring);
 void hwc_ring_unmap(struct hwc_ring *ring);
 
 /* The signal source's ring is a plain file. Between start and stop it takes samples of this
  * process's threads, but one; `follow` finds new ones. EBUSY: another ring does. EADDRINUSE: the
- * signal has another handler. */
+ * signal has another handler. ESRCH: /proc is that of another PID namespace. */
 enum { HWC_SIGNAL_RING_BYTES = 4194304 };
 int hwc_signals_start(struct hwc_ring *ring, int unsampled);
 void hwc_signals_follow(void);
 void hwc_signals_stop(struct hwc_ring *ring);
 uint64_t hwc_signals_lost(const struct hwc_ring *ring);
+/* Why some threads were not sampled, as a set of these. */
+enum { HWC_THREAD_HAS_NO_TIMER = 1, HWC_THREAD_BLOCKS_SIGNAL = 2, HWC_THREAD_IN_NAMESPACE = 4 };
+unsigned hwc_signals_missed(const struct hwc_ring *ring);
 
 /* Records. The format is that of the events that wrote them. */
 struct hwc_event_format {
@@ -133,19 +180,23 @@ enum { HWC_RECORD_CODE = 0x4000, HWC_RECORD_BLOCK, HWC_RECORD_ORIGIN, HWC_RECORD
 struct hwc_inspector;
 struct hwc_inspector *hwc_inspector_create(const struct hwc_format *format, int reads_maps);
 void hwc_inspector_destroy(struct hwc_inspector *inspector);
-/* Returns the length written to `out`. What does not fit is left out. */
-size_t hwc_inspect(struct hwc_inspector *inspector, const char *buffer, size_t size, char *out,
-                   size_t capacity);
+/* Its records stay at `out` until the next call. Fails only for want of memory. */
+int hwc_inspect(struct hwc_inspector *inspector, const char *buffer, size_t size, const char **out,
+                size_t *out_size);
 /* Whether some process's memory could not be read for want of permission. */
 int hwc_inspector_denied(const struct hwc_inspector *inspector);
+/* How many pointers were not looked up, because their round had spent its reads. */
+uint64_t hwc_inspector_skipped(const struct hwc_inspector *inspector);
 
 /* The pump writes the rings' records, and the inspector's, to `spool`. It runs until `stop` can be
- * read, and then empties the rings once more. `failure` is the errno that ended its writing. */
+ * read, and then empties the rings once more. `failure` is the errno that ended its writing.
+ * `untold_losses` counts losses of unknown size, which no record tells of. */
 struct hwc_pump {
     struct hwc_ring *rings;
     size_t ring_count;
     struct hwc_inspector *inspector;
     int spool, stop, failure, follows_threads;
+    int running, untold_losses;
 };
 void hwc_pump_run(struct hwc_pump *pump);
 
@@ -186,6 +237,8 @@ struct hwc_region_log {
     uint64_t blocks_at, block_size, room, taken; /* `taken` passes `room` once it is full */
     int32_t keeps_visits;                        /* their times, in place of counts */
     int32_t failure;                             /* an errno of some thread's counters */
+    int32_t out_of_reach;                        /* a process could not map more of the file */
+    int32_t other_namespace;                     /* some ids are of another PID namespace */
     int32_t static_program;                      /* its threads are not those of our C library */
     uint32_t counter_count, group_sizes[HWC_MOST_REGION_COUNTERS];
     char attrs[];
@@ -199,7 +252,7 @@ struct hwc_region_visits {
 struct hwc_region_entry {
     uint32_t kind;
     int32_t pid, tid;
-    uint32_t depth, stray_ends;
+    uint32_t depth, stray_ends, block_number;
     char name[128], thread[16];
     struct hwc_region_entry *next;
     struct hwc_region_visits *visits;

@@ -18,15 +18,15 @@ enum {
     SMALLEST_PAGE = 4096,
     /* Bounds what the profiler takes from a program with many pointers in its registers. */
     READS_PER_ROUND = 512,
-    /* A process is searched for a heap table in its first few rounds only. */
-    LOCATE_ATTEMPTS = 4,
     /* Reading a process's mappings takes at most one part in this many of the time. */
     MAPS_PAUSE = 30,
 };
 
 struct process {
-    uint32_t pid, attempts;
-    uint64_t incarnation, heap_table, last_round, maps_read, maps_due;
+    uint32_t pid, rounds;
+    uint32_t tid; /* of the thread through which it is read */
+    uint64_t incarnation, heap_table, last_round, checked_round, maps_read, maps_due;
+    bool first_has_ended;
 };
 
 /* Every record of ours starts so. */
@@ -38,8 +38,8 @@ struct lead {
 
 struct hwc_inspector {
     struct hwc_format format;
-    bool denied, reads_maps;
-    uint64_t round, time, incarnations;
+    bool denied, reads_maps, out_of_memory;
+    uint64_t round, time, incarnations, skipped;
     char *out;
     size_t used, capacity;
     /* Both tables forget on a collision, which only costs a second copy. */
@@ -48,6 +48,7 @@ struct hwc_inspector {
     struct heap_block recent[RECENT_BLOCKS];
     size_t recent_count;
     struct remote_heap heap;
+    uint64_t heap_owner; /* an incarnation */
     struct heap_snapshot stacks[HEAP_SNAPSHOTS_PER_SITE];
 };
 
@@ -61,9 +62,15 @@ struct hwc_inspector *hwc_inspector_create(const struct hwc_format *format, int 
     return inspector;
 }
 
-void hwc_inspector_destroy(struct hwc_inspector *inspector) { free(inspector); }
+void hwc_inspector_destroy(struct hwc_inspector *inspector)
+{
+    free(inspector->out);
+    free(inspector);
+}
 
 int hwc_inspector_denied(const struct hwc_inspector *inspector) { return inspector->denied; }
+
+uint64_t hwc_inspector_skipped(const struct hwc_inspector *inspector) { return inspector->skipped; }
 
 static uint64_t mix(uint64_t seed, uint64_t value)
 {
@@ -71,10 +78,15 @@ static uint64_t mix(uint64_t seed, uint64_t value)
     return hash ^ hash >> 32;
 }
 
+static uint64_t memo_hash(const struct process *process, uint64_t scope, uint64_t value)
+{
+    return mix(mix(mix(0, process->incarnation), scope), value);
+}
+
 static bool first_time(struct hwc_inspector *inspector, const struct process *process,
                        uint64_t scope, uint64_t value)
 {
-    uint64_t hash = mix(mix(mix(0, process->incarnation), scope), value);
+    uint64_t hash = memo_hash(process, scope, value);
     uint64_t *slot = &inspector->memo[hash % MEMO_SLOTS];
     bool fresh = *slot != hash;
     *slot = hash;
@@ -85,8 +97,15 @@ static void emit(struct hwc_inspector *inspector, uint32_t type, uint32_t pid, u
                  const void *body, size_t size)
 {
     struct lead lead = {{type, 0, sizeof lead + size}, pid, origin, inspector->time};
-    if (lead.header.size > inspector->capacity - inspector->used)
-        return;
+    if (lead.header.size > inspector->capacity - inspector->used) {
+        size_t capacity = 2 * inspector->capacity + lead.header.size;
+        char *larger = realloc(inspector->out, capacity);
+        inspector->out_of_memory |= !larger;
+        if (!larger)
+            return;
+        inspector->out = larger;
+        inspector->capacity = capacity;
+    }
     memcpy(inspector->out + inspector->used, &lead, sizeof lead);
     memcpy(inspector->out + inspector->used + sizeof lead, body, size);
     inspector->used += lead.header.size;
@@ -102,20 +121,21 @@ static void copy_code(struct hwc_inspector *inspector, const struct process *pro
         char code[3 * CODE_GRANULE];
     } body = {granule - CODE_GRANULE, {0}};
     uint64_t end = granule + 2 * CODE_GRANULE;
-    if (!remote_read(process->pid, body.address, body.code, end - body.address)) {
+    if (!remote_read(process->tid, body.address, body.code, end - body.address)) {
         body.address = body.address > page ? body.address : page;
         end = end < page + SMALLEST_PAGE ? end : page + SMALLEST_PAGE;
-        if (!remote_read(process->pid, body.address, body.code, end - body.address)) {
+        if (!remote_read(process->tid, body.address, body.code, end - body.address)) {
             inspector->denied |= errno == EPERM || errno == ENOSYS;
+            if (errno == ESRCH) /* the thread has ended, but another may yet be sampled here */
+                inspector->memo[memo_hash(process, HWC_RECORD_CODE, granule) % MEMO_SLOTS] = 0;
             return;
         }
     }
     emit(inspector, HWC_RECORD_CODE, process->pid, 0, &body, 8 + end - body.address);
 }
 
-/* Each new line, with the last time at which it was not there. A process whose first thread has
- * ended shows its mappings only through the others. */
-static void copy_maps(struct hwc_inspector *inspector, struct process *process, uint32_t tid)
+/* Each new line, with the last time at which it was not there. */
+static void copy_maps(struct hwc_inspector *inspector, struct process *process)
 {
     if (inspector->time < process->maps_due)
         return;
@@ -123,9 +143,8 @@ static void copy_maps(struct hwc_inspector *inspector, struct process *process, 
         uint64_t absent_at;
         char line[4608];
     } body = {process->maps_read, {0}};
-    snprintf(body.line, sizeof body.line, "/proc/%u/maps", tid);
     uint64_t began = nanoseconds(CLOCK_MONOTONIC);
-    FILE *maps = fopen(body.line, "re");
+    FILE *maps = remote_maps_open(process->tid);
     if (!maps)
         return;
     while (fgets(body.line, sizeof body.line - 8, maps)) {
@@ -149,9 +168,13 @@ static void copy_block(struct hwc_inspector *inspector, const struct process *pr
         if (pointer - inspector->recent[index].address < inspector->recent[index].size)
             return;
     struct heap_block block;
-    if (inspector->heap.reads >= READS_PER_ROUND ||
-        !first_time(inspector, process, inspector->round << 16, pointer) ||
-        !remote_heap_find(&inspector->heap, pointer, &block))
+    if (!first_time(inspector, process, inspector->round << 16, pointer))
+        return;
+    if (inspector->heap.reads >= READS_PER_ROUND) {
+        inspector->skipped++;
+        return;
+    }
+    if (!remote_heap_find(&inspector->heap, pointer, &block))
         return;
     inspector->recent[inspector->recent_count++ % RECENT_BLOCKS] = block;
     emit(inspector, HWC_RECORD_BLOCK, process->pid, block.origin, &block, 16);
@@ -167,19 +190,30 @@ static bool open_heap(struct hwc_inspector *inspector, struct process *process)
 {
     bool new_round = process->last_round != inspector->round;
     process->last_round = inspector->round;
-    if (new_round && !process->heap_table && process->attempts < LOCATE_ATTEMPTS) {
-        process->attempts++;
-        process->heap_table = remote_heap_locate(process->pid);
-    }
+    /* Loading can take long, and some processes never have a table: look ever more seldom. */
+    if (new_round && !process->heap_table && __builtin_popcount(++process->rounds) == 1)
+        process->heap_table = remote_heap_locate(process->tid);
     if (!process->heap_table)
         return false;
-    if (!new_round && inspector->heap.pid == (int)process->pid)
+    if (!new_round && inspector->heap_owner == process->incarnation) {
+        inspector->heap.pid = process->tid;
         return true;
+    }
     inspector->recent_count = 0;
-    if (remote_heap_open(&inspector->heap, process->pid, process->heap_table))
-        return true;
-    inspector->heap.pid = 0;
-    return false;
+    bool opened = remote_heap_open(&inspector->heap, process->tid, process->heap_table);
+    inspector->heap_owner = opened ? process->incarnation : 0;
+    return opened;
+}
+
+/* The first thread, which nearly always lasts as long as the process; or else the sampled one. */
+static void choose_thread(struct hwc_inspector *inspector, struct process *process, uint32_t tid)
+{
+    if (process->checked_round != inspector->round) {
+        process->checked_round = inspector->round;
+        char byte;
+        process->first_has_ended = !remote_read(process->pid, 0, &byte, 1) && errno == ESRCH;
+    }
+    process->tid = process->first_has_ended ? tid : process->pid;
 }
 
 static void inspect_sample(struct hwc_inspector *inspector, const char *buffer,
@@ -188,8 +222,9 @@ static void inspect_sample(struct hwc_inspector *inspector, const char *buffer,
     struct process *process = &inspector->processes[sample->pid % PROCESS_SLOTS];
     if (process->pid != sample->pid)
         *process = (struct process){.pid = sample->pid, .incarnation = ++inspector->incarnations};
+    choose_thread(inspector, process, sample->tid);
     if (inspector->reads_maps)
-        copy_maps(inspector, process, sample->tid);
+        copy_maps(inspector, process);
     copy_code(inspector, process, sample->ip);
     if (!open_heap(inspector, process))
         return;
@@ -217,13 +252,11 @@ static void forget_if_replaced(struct hwc_inspector *inspector, const char *reco
         inspector->processes[pids[0] % PROCESS_SLOTS].pid = 0;
 }
 
-size_t hwc_inspect(struct hwc_inspector *inspector, const char *buffer, size_t size, char *out,
-                   size_t capacity)
+int hwc_inspect(struct hwc_inspector *inspector, const char *buffer, size_t size, const char **out,
+                size_t *out_size)
 {
     inspector->time = nanoseconds(CLOCK_MONOTONIC);
     inspector->round++;
-    inspector->out = out;
-    inspector->capacity = capacity;
     inspector->used = inspector->heap.reads = 0;
     struct perf_event_header header;
     struct hwc_sample sample;
@@ -235,5 +268,7 @@ size_t hwc_inspect(struct hwc_inspector *inspector, const char *buffer, size_t s
         if (header.type == PERF_RECORD_SAMPLE &&
             read_sample(&inspector->format, buffer, offset, &header, &sample))
             inspect_sample(inspector, buffer, &sample);
-    return inspector->used;
+    *out = inspector->out;
+    *out_size = inspector->used;
+    return inspector->out_of_memory ? -ENOMEM : 0;
 }

@@ -30,7 +30,7 @@ static void on_signal(int number, siginfo_t *details, void *context)
     __atomic_fetch_add(&handlers_running, 1, __ATOMIC_SEQ_CST);
     struct channel *current = __atomic_load_n(&channel, __ATOMIC_SEQ_CST);
     if (current && channel_owns(details))
-        channel_sample(current, context);
+        channel_sample(current, details, context);
     __atomic_fetch_sub(&handlers_running, 1, __ATOMIC_SEQ_CST);
 }
 
@@ -57,12 +57,13 @@ static void note_thread(int tid)
             return;
         }
     if (blocks_signal(tid))
-        return;
+        return channel_miss_thread(channel, HWC_THREAD_BLOCKS_SIGNAL);
     struct timed_thread *more = realloc(threads, (count + 1) * sizeof *threads);
-    if (more) {
-        threads = more;
-        threads[count++] = (struct timed_thread){tid, channel_start_timer(tid), true};
-    }
+    if (!more)
+        return channel_miss_thread(channel, HWC_THREAD_HAS_NO_TIMER);
+    int timer = channel_start_timer(channel, tid, (struct thread_ids){owner, tid});
+    threads = more;
+    threads[count++] = (struct timed_thread){tid, timer, true};
 }
 
 static void sweep(void)
@@ -97,6 +98,8 @@ int hwc_signals_start(struct hwc_ring *ring, int unsampled)
         pthread_mutex_init(&mutex, NULL);
         owner = getpid(), channel = NULL, count = handlers_running = 0;
     }
+    if (hwc_proc_depth())
+        return -ESRCH;
     struct sigaction action;
     sigaction(SAMPLE_SIGNAL, NULL, &action);
     if (action.sa_handler != SIG_DFL && action.sa_sigaction != on_signal)
@@ -130,4 +133,9 @@ void hwc_signals_stop(struct hwc_ring *ring)
 uint64_t hwc_signals_lost(const struct hwc_ring *ring)
 {
     return ((const struct channel *)ring->mapping)->lost;
+}
+
+unsigned hwc_signals_missed(const struct hwc_ring *ring)
+{
+    return ((const struct channel *)ring->mapping)->missed;
 }

@@ -10,7 +10,8 @@
 
 #include "core.h"
 
-enum { ROUND_MILLISECONDS = 20, INSPECTION_BYTES = 4 << 20 };
+/* A ring with less room than a sample takes may have turned one away. */
+enum { ROUND_MILLISECONDS = 20, LARGEST_SAMPLE = 1024 };
 
 /* After a failure, such as a full disk, the rest is dropped and the start stays usable. */
 static void spool(struct hwc_pump *pump, const void *bytes, size_t size)
@@ -27,11 +28,15 @@ static void spool(struct hwc_pump *pump, const void *bytes, size_t size)
 
 /* Acquire: the bytes are written before the head moves. Release: we have copied them before their
  * room may be used again. */
-static size_t take(const char *area, size_t size, __u64 *head_place, __u64 *tail_place, char *out)
+static size_t take(struct hwc_pump *pump, const char *area, size_t size, __u64 *head_place,
+                   __u64 *tail_place, char *out)
 {
     uint64_t head = __atomic_load_n(head_place, __ATOMIC_ACQUIRE);
     size_t length = head - *tail_place, start = *tail_place % size;
-    length = length <= size ? length : 0;
+    if (length > size) { /* the program has written over the signal source's ring */
+        pump->untold_losses++;
+        length = 0;
+    }
     size_t before_wrap = length < size - start ? length : size - start;
     memcpy(out, area + start, before_wrap);
     memcpy(out + before_wrap, area, length - before_wrap);
@@ -43,7 +48,8 @@ static size_t take(const char *area, size_t size, __u64 *head_place, __u64 *tail
 static void move_aux(struct hwc_pump *pump, const struct hwc_ring *ring, char *buffer)
 {
     struct perf_event_mmap_page *control = ring->mapping;
-    size_t length = take(ring->aux, ring->aux_size, &control->aux_head, &control->aux_tail, buffer);
+    size_t length =
+        take(pump, ring->aux, ring->aux_size, &control->aux_head, &control->aux_tail, buffer);
     struct {
         struct perf_event_header header;
         uint64_t size, offset, reference;
@@ -63,18 +69,26 @@ static void move_aux(struct hwc_pump *pump, const struct hwc_ring *ring, char *b
     }
 }
 
-static void run_round(struct hwc_pump *pump, char *buffer, char *findings)
+static void run_round(struct hwc_pump *pump, char *buffer)
 {
     size_t used = 0;
     for (struct hwc_ring *ring = pump->rings; ring < pump->rings + pump->ring_count; ring++) {
         struct perf_event_mmap_page *control = ring->mapping;
         if (ring->aux)
             move_aux(pump, ring, buffer + used);
-        used += take((char *)ring->mapping + getpagesize(), ring->data_size, &control->data_head,
-                     &control->data_tail, buffer + used);
+        size_t length = take(pump, (char *)ring->mapping + getpagesize(), ring->data_size,
+                             &control->data_head, &control->data_tail, buffer + used);
+        if (length)
+            ring->was_full = length + LARGEST_SAMPLE > ring->data_size;
+        used += length;
     }
     spool(pump, buffer, used);
-    spool(pump, findings, hwc_inspect(pump->inspector, buffer, used, findings, INSPECTION_BYTES));
+    const char *copies;
+    size_t size;
+    int error = hwc_inspect(pump->inspector, buffer, used, &copies, &size);
+    spool(pump, copies, size);
+    if (!pump->failure)
+        pump->failure = -error;
 }
 
 void hwc_pump_run(struct hwc_pump *pump)
@@ -86,8 +100,9 @@ void hwc_pump_run(struct hwc_pump *pump)
         waits[index] = (struct pollfd){pump->rings[index].event, POLLIN, 0};
     }
     waits[count] = (struct pollfd){pump->stop, POLLIN, 0};
-    char *buffer = malloc(room + INSPECTION_BYTES);
+    char *buffer = malloc(room);
     pump->failure = buffer ? 0 : ENOMEM;
+    __atomic_store_n(&pump->running, 1, __ATOMIC_RELEASE);
     while (buffer && !waits[count].revents) {
         poll(waits, count + 1, ROUND_MILLISECONDS);
         /* An event whose thread has ended would wake us for ever. */
@@ -96,7 +111,10 @@ void hwc_pump_run(struct hwc_pump *pump)
                 waits[index].fd = -1;
         if (pump->follows_threads)
             hwc_signals_follow();
-        run_round(pump, buffer, buffer + room);
+        run_round(pump, buffer);
     }
+    /* The kernel tells of a loss only ahead of the ring's next record, and none has come. */
+    for (size_t index = 0; index < count; index++)
+        pump->untold_losses += pump->rings[index].was_full && pump->rings[index].event >= 0;
     free(buffer);
 }

@@ -2,11 +2,15 @@
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 #include "../heap/table.h"
 
 /* All of `size` bytes, or false with errno set. */
 bool remote_read(int pid, uint64_t address, void *out, size_t size);
+
+/* Its /proc/PID/maps, or NULL. */
+FILE *remote_maps_open(int pid);
 
 /* Where the process keeps its struct heap_table, or 0. */
 uint64_t remote_heap_locate(int pid);

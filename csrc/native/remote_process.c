@@ -9,6 +9,8 @@
 #include <string.h>
 #include <sys/uio.h>
 
+#include "core.h"
+
 bool remote_read(int pid, uint64_t address, void *out, size_t size)
 {
     struct iovec to = {out, size}, from = {(void *)(uintptr_t)address, size};
@@ -27,11 +29,18 @@ static uint64_t follow_signpost(int pid, uint64_t start, uint64_t end)
     return 0;
 }
 
+FILE *remote_maps_open(int pid)
+{
+    char path[32];
+    int id = hwc_proc_id(pid);
+    snprintf(path, sizeof path, "/proc/%d/maps", id);
+    return id < 0 ? NULL : fopen(path, "re");
+}
+
 uint64_t remote_heap_locate(int pid)
 {
-    char path[32], permissions[5], *line = NULL;
-    snprintf(path, sizeof path, "/proc/%d/maps", pid);
-    FILE *maps = fopen(path, "re");
+    char permissions[5], *line = NULL;
+    FILE *maps = remote_maps_open(pid);
     if (!maps)
         return 0;
     uint64_t table = 0, start, end;

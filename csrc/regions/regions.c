@@ -10,14 +10,16 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "../common/own_memory.h"
+#include "../common/profiler.h"
 #include "../native/clock.h"
 #include "../native/core.h"
 
 #define BUCKETS 48
+enum { FIRST_WINDOW = 256 << 10, WINDOWS = 16 };
 
 struct thread {
     uint32_t kind;
@@ -27,19 +29,55 @@ struct thread {
 
 static struct hwc_region_log *shared;
 static pthread_key_t own_thread;
+static char log_path[64];
+/* The file is mapped only as far as it is in use, because all of it would count against the
+ * program's `ulimit -l` and `-v`. Each window shows twice as much of it as the one before. */
+static char *windows[WINDOWS];
+static _Atomic bool out_of_reach;
 
-static char *block(uint64_t number)
+static char *map_window(unsigned number)
 {
-    return (char *)shared + shared->blocks_at + number * shared->block_size;
+    int file = profiler_open_file(log_path);
+    if (file < 0)
+        return NULL;
+    size_t size = (size_t)FIRST_WINDOW << number;
+    char *known = NULL, *window = NULL;
+    if (fcntl(file, F_GET_SEALS) == (F_SEAL_GROW | F_SEAL_SHRINK))
+        window = map_own_memory(size, file);
+    close(file);
+    if (!window || __atomic_compare_exchange_n(&windows[number], &known, window, false,
+                                               __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+        return window;
+    munmap(window, size);
+    return known;
 }
 
-static void *take_block(void)
+static char *find_block(uint64_t number)
 {
-    if (__atomic_load_n(&shared->taken, __ATOMIC_RELAXED) > shared->room)
+    uint64_t start = shared->blocks_at + number * shared->block_size;
+    unsigned index = 0;
+    while ((uint64_t)FIRST_WINDOW << index < start + shared->block_size)
+        index++;
+    char *window = __atomic_load_n(&windows[index], __ATOMIC_ACQUIRE) ?: map_window(index);
+    return window ? window + start : NULL;
+}
+
+static void *take_block(uint32_t *number_out)
+{
+    if (__atomic_load_n(&shared->taken, __ATOMIC_RELAXED) > shared->room || out_of_reach)
         return NULL;
     uint64_t number = __atomic_fetch_add(&shared->taken, 1, __ATOMIC_RELAXED);
+    if (number >= shared->room)
+        return NULL;
+    char *block = find_block(number);
+    if (!block) {
+        shared->out_of_reach = out_of_reach = true;
+        return NULL;
+    }
+    if (number_out)
+        *number_out = number;
     /* Its page faults are to come now, not inside the region. */
-    return number < shared->room ? memset(block(number), 0, shared->block_size) : NULL;
+    return memset(block, 0, shared->block_size);
 }
 
 static void end_thread(void *value)
@@ -57,26 +95,18 @@ static void forked(void) { pthread_setspecific(own_thread, NULL); }
 
 static void open_log(void)
 {
-    const char *path = secure_getenv("HWCOUNT_REGIONS");
-    int file = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
-    /* Once hwcount has gone, the path may lead to another process's file. */
-    if (file >= 0 && fcntl(file, F_GET_SEALS) == (F_SEAL_GROW | F_SEAL_SHRINK)) {
-        void *log =
-            mmap(NULL, lseek(file, 0, SEEK_END), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-        if (log != MAP_FAILED && !pthread_key_create(&own_thread, end_thread) &&
-            !pthread_atfork(NULL, NULL, forked))
-            shared = log;
-        if (shared && !getauxval(AT_BASE))
-            shared->static_program = 1;
-    }
-    if (file >= 0)
-        close(file);
+    strncpy(log_path, secure_getenv("HWCOUNT_REGIONS") ?: "", sizeof log_path - 1);
+    void *log = map_window(0);
+    if (log && !pthread_key_create(&own_thread, end_thread) && !pthread_atfork(NULL, NULL, forked))
+        shared = log;
+    if (shared && !getauxval(AT_BASE))
+        shared->static_program = 1;
 }
 
 static struct thread *this_thread(void)
 {
     struct thread *thread = pthread_getspecific(own_thread);
-    if (thread || !(thread = take_block()))
+    if (thread || !(thread = take_block(NULL)))
         return thread;
     pthread_setspecific(own_thread, thread);
     int error = shared->keeps_visits
@@ -97,10 +127,17 @@ static struct hwc_region_entry *entry_of(struct thread *thread, const char *name
     for (entry = *bucket; entry; entry = entry->next)
         if (!entry->name[length] && !memcmp(entry->name, name, length))
             return entry;
-    if (!(entry = take_block()))
+    uint32_t number;
+    if (!(entry = take_block(&number)))
         return NULL;
-    entry->pid = getpid();
-    entry->tid = syscall(SYS_gettid);
+    struct thread_ids ids;
+    if (!profiler_ids(&ids)) {
+        shared->other_namespace = 1;
+        ids = (struct thread_ids){-ids.pid, -ids.tid}; /* so that they match none of hwcount's */
+    }
+    entry->pid = ids.pid;
+    entry->tid = ids.tid;
+    entry->block_number = number;
     memcpy(entry->name, name, length);
     prctl(PR_GET_NAME, entry->thread);
     entry->region = (struct hwc_region){.counters = thread->counters, .total = entry->total};
@@ -113,9 +150,9 @@ static void begin_visit(struct hwc_region_entry *entry)
 {
     struct hwc_region_visits *visits = entry->visits;
     if (!visits || (char *)visits->times[visits->count + 1] > (char *)visits + shared->block_size) {
-        if (!(entry->visits = visits = take_block()))
+        if (!(entry->visits = visits = take_block(NULL)))
             return;
-        visits->entry = ((char *)entry - block(0)) / shared->block_size;
+        visits->entry = entry->block_number;
         visits->kind = HWC_BLOCK_VISITS;
     }
     visits->times[visits->count][0] = nanoseconds(CLOCK_MONOTONIC);

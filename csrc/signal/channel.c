@@ -9,7 +9,9 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "../common/readable.h"
 #include "../native/clock.h"
+#include "../native/core.h"
 
 enum { STACK_BYTES = 512, SMALLEST_PAGE = 4096, LOCK_ATTEMPTS = 2000 };
 /* A lock this old was held by a process that was killed. */
@@ -35,37 +37,59 @@ struct moment {
     uint32_t cpu, unused;
 };
 
-static char ours;
+/* A timer's signal carries a word with the thread's two ids, below a tag that differs between
+ * copies of this code. Its top bit keeps it from being one of the program's pointers. */
+enum { ID_BITS = 22, ID_MASK = (1 << ID_BITS) - 1 };
+
+static uint64_t own_tag(void)
+{
+    return ((uintptr_t)own_tag / SMALLEST_PAGE) << 2 * ID_BITS | UINT64_C(1) << 63;
+}
 
 bool channel_owns(const siginfo_t *signal)
 {
-    return signal->si_code == SI_TIMER && signal->si_value.sival_ptr == &ours;
+    uint64_t word = (uintptr_t)signal->si_value.sival_ptr;
+    return signal->si_code == SI_TIMER && !((word ^ own_tag()) >> 2 * ID_BITS);
+}
+
+static struct thread_ids ids_in(const siginfo_t *signal)
+{
+    uint64_t word = (uintptr_t)signal->si_value.sival_ptr;
+    return (struct thread_ids){word >> ID_BITS & ID_MASK, word & ID_MASK};
+}
+
+void channel_miss_thread(struct channel *channel, unsigned why)
+{
+    __atomic_fetch_or(&channel->missed, why, __ATOMIC_RELAXED);
 }
 
 /* The clock is the thread's user time, so a thread in a system call gets no signal. The kernel
  * looks at such timers once a tick, and this one is due at each. glibc's timer_create may allocate.
  */
-int channel_start_timer(int tid)
+int channel_start_timer(struct channel *channel, int tid, struct thread_ids ids)
 {
     enum { USER_TIME = 1, OF_THREAD = 4 };
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SAMPLE_SIGNAL};
-    event.sigev_value.sival_ptr = &ours;
+    event.sigev_value.sival_ptr = (void *)(own_tag() | (uint64_t)ids.pid << ID_BITS | ids.tid);
     event._sigev_un._tid = tid;
     struct itimerspec due = {{0, 100000}, {0, 100000}};
     int timer;
     if (syscall(SYS_timer_create, (int)(~(unsigned)tid << 3) | OF_THREAD | USER_TIME, &event,
-                &timer))
+                &timer)) {
+        if (errno != EINVAL) /* or else the thread has just ended */
+            channel_miss_thread(channel, HWC_THREAD_HAS_NO_TIMER);
         return -1;
+    }
     syscall(SYS_timer_settime, timer, 0, &due, NULL);
     return timer;
 }
 
 void channel_stop_timer(int timer) { syscall(SYS_timer_delete, timer); }
 
-static struct moment this_moment(void)
+static struct moment this_moment(struct thread_ids ids)
 {
     uint64_t time = nanoseconds(CLOCK_MONOTONIC);
-    return (struct moment){getpid(), syscall(SYS_gettid), time, sched_getcpu(), 0};
+    return (struct moment){ids.pid, ids.tid, time, sched_getcpu(), 0};
 }
 
 /* The holder may be in a page fault, or need this CPU. It may also be this very thread, so it
@@ -109,12 +133,6 @@ static void publish(struct channel *channel, const void *record, uint64_t now)
         __atomic_fetch_add(&channel->lost, 1, __ATOMIC_RELAXED);
 }
 
-/* The kernel reads the set before it finds the request invalid. Every sandbox allows this call. */
-static bool readable(uint64_t address)
-{
-    return address && syscall(SYS_rt_sigprocmask, -1, address, NULL, 8) && errno == EINVAL;
-}
-
 /* A coroutine's stack may end just above the stack pointer. */
 static size_t stack_depth(uint64_t pointer)
 {
@@ -123,7 +141,7 @@ static size_t stack_depth(uint64_t pointer)
     return readable(pointer + STACK_BYTES - 8) ? STACK_BYTES : -pointer % SMALLEST_PAGE / 8 * 8;
 }
 
-void channel_sample(struct channel *channel, const void *context)
+void channel_sample(struct channel *channel, const siginfo_t *signal, const void *context)
 {
     const mcontext_t *machine = &((const ucontext_t *)context)->uc_mcontext;
     int error = errno;
@@ -136,7 +154,7 @@ void channel_sample(struct channel *channel, const void *context)
         uint64_t filled;
     } sample = {.header = {PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, sizeof sample},
                 .ip = PROGRAM_COUNTER(machine),
-                .moment = this_moment(),
+                .moment = this_moment(ids_in(signal)),
                 .abi = PERF_SAMPLE_REGS_ABI_64,
                 .room = STACK_BYTES};
     for (int index = 0; index < REGISTERS; index++)
@@ -148,9 +166,9 @@ void channel_sample(struct channel *channel, const void *context)
     errno = error;
 }
 
-void channel_birth(struct channel *channel, int parent)
+void channel_birth(struct channel *channel, struct thread_ids ids, int parent)
 {
-    struct moment now = this_moment();
+    struct moment now = this_moment(ids);
     struct {
         struct perf_event_header header;
         uint32_t pid, parent, tid, parent_tid;
@@ -160,9 +178,9 @@ void channel_birth(struct channel *channel, int parent)
     publish(channel, &birth, now.time);
 }
 
-void channel_exec(struct channel *channel)
+void channel_exec(struct channel *channel, struct thread_ids ids)
 {
-    struct moment now = this_moment();
+    struct moment now = this_moment(ids);
     struct {
         struct perf_event_header header;
         uint32_t pid, tid;

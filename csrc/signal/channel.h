@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "../common/profiler.h"
+
 #define CHANNEL_VARIABLE "HWCOUNT_SIGNAL_RING"
 /* Programs count their own real-time signals up from the first, or take the very last. */
 #define SAMPLE_SIGNAL (SIGRTMAX - 3)
@@ -16,15 +18,17 @@ enum { CHANNEL_BYTES = 4 << 20 };
 struct channel {
     struct perf_event_mmap_page control;
     uint64_t locked_at, lost;
+    unsigned missed; /* see hwc_signals_missed */
 };
 
 /* Whether it came from a timer of `channel_start_timer` in this binary. */
 bool channel_owns(const siginfo_t *signal);
-/* Returns the kernel's id for the timer, or -1. */
-int channel_start_timer(int tid);
+/* Returns the kernel's id for the timer, or -1. `ids` are the thread's as hwcount knows them. */
+int channel_start_timer(struct channel *channel, int tid, struct thread_ids ids);
 void channel_stop_timer(int timer);
 
 /* These are async-signal-safe, and speak of the calling thread. */
-void channel_sample(struct channel *channel, const void *context);
-void channel_birth(struct channel *channel, int parent);
-void channel_exec(struct channel *channel);
+void channel_sample(struct channel *channel, const siginfo_t *signal, const void *context);
+void channel_birth(struct channel *channel, struct thread_ids ids, int parent);
+void channel_exec(struct channel *channel, struct thread_ids ids);
+void channel_miss_thread(struct channel *channel, unsigned why);

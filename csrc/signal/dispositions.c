@@ -37,7 +37,7 @@ static void pass_on(int number, siginfo_t *details, void *context)
 static void on_signal(int number, siginfo_t *details, void *context)
 {
     if (channel_owns(details))
-        channel_sample(channel, context);
+        channel_sample(channel, details, context);
     else
         pass_on(number, details, context);
 }

@@ -2,22 +2,22 @@
  * which would move the program's heap blocks. */
 #define _GNU_SOURCE
 #include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <threads.h>
 #include <unistd.h>
 
+#include "../native/core.h"
 #include "preload.h"
 
 enum { STARTING_THREADS = 1024 };
 
 struct channel *channel;
 int process;
+static int known_as; /* to hwcount, which may be in another PID namespace */
 
 /* Carries a routine from its thread's creator to the thread. */
 static struct start {
@@ -31,11 +31,21 @@ struct timer {
     int process, id;
 };
 
-static struct timer begin_thread(int parent)
+/* hwcount would take an id from another namespace for that of some process of its own. */
+static struct timer begin_thread(bool after_exec)
 {
-    channel_birth(channel, parent);
+    struct thread_ids ids;
+    if (!profiler_ids(&ids)) {
+        channel_miss_thread(channel, HWC_THREAD_IN_NAMESPACE);
+        return (struct timer){0, -1};
+    }
+    if (after_exec)
+        channel_exec(channel, ids);
+    channel_birth(channel, ids, after_exec ? ids.pid : known_as);
+    if (known_as != ids.pid)
+        known_as = ids.pid;
     unblock_signal();
-    return (struct timer){process, channel_start_timer(syscall(SYS_gettid))};
+    return (struct timer){getpid(), channel_start_timer(channel, syscall(SYS_gettid), ids)};
 }
 
 /* After a fork, that id may be one of the program's own timers. */
@@ -62,7 +72,7 @@ static void *run_posix(void *carried)
 {
     struct start start = *(struct start *)carried;
     give_back(carried);
-    struct timer timer = begin_thread(process);
+    struct timer timer = begin_thread(false);
     void *result;
     pthread_cleanup_push(end_thread, &timer);
     result =
@@ -75,9 +85,9 @@ static int run_iso(void *carried) { return (intptr_t)run_posix(carried); }
 
 static void after_fork(void)
 {
-    int parent = process, error = errno;
+    int error = errno;
     process = getpid();
-    begin_thread(parent);
+    begin_thread(false);
     errno = error;
 }
 
@@ -87,20 +97,17 @@ __attribute__((constructor)) static void begin_process(void)
     if (process)
         return;
     process = getpid();
-    const char *path = getenv(CHANNEL_VARIABLE);
-    int error = errno, file = -1;
+    int error = errno, file = profiler_open_file(getenv(CHANNEL_VARIABLE));
     off_t size = getpagesize() + CHANNEL_BYTES;
-    /* The path is a descriptor of hwcount's, which a daemon may outlive. */
-    struct stat status;
-    if (path && !stat(path, &status) && status.st_size == size && !status.st_nlink)
-        file = open(path, O_RDWR | O_CLOEXEC);
-    void *mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    close(file);
+    void *mapping = MAP_FAILED;
+    if (file >= 0 && lseek(file, 0, SEEK_END) == size)
+        mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (file >= 0)
+        close(file);
     if (mapping != MAP_FAILED) {
         take_signal();
         channel = mapping;
-        channel_exec(channel);
-        begin_thread(process);
+        begin_thread(true);
         pthread_atfork(NULL, NULL, after_fork);
     }
     errno = error;

@@ -10,7 +10,10 @@ from typing import NoReturn
 
 import hwcount
 from hwcount.cli import cc, demo, doctor, events, flags, report, sharing, stat, suite
+from hwcount.cli.inheritance import restore_locale_variable
 from hwcount.cli.statuses import BAD_INPUT, status_of
+from hwcount.cli.stopping import signal_behind
+from hwcount.kernel.child import reclaim_sigchld
 from hwcount.kernel.limits import shortages_explained
 from hwcount.plain_text import harmless
 
@@ -67,8 +70,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if "run" not in arguments:
         parser.print_help()
         return BAD_INPUT
-    if signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN:  # no command's status could be had
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    reclaim_sigchld()
+    restore_locale_variable()
     try:
         with shortages_explained():
             status: int = arguments.run(arguments)
@@ -76,8 +79,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except hwcount.Error as error:
         print(*map(harmless, f"hwcount: {error}".split("\n")), sep="\n", file=sys.stderr)
         return status_of(error, arguments.failure)
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+    except KeyboardInterrupt as interrupt:
+        return 128 + signal_behind(interrupt)
     except BrokenPipeError:
         # Python would otherwise complain again when it flushes the stream at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

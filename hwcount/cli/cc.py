@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import signal
 
 import hwcount
 from hwcount.cli.statuses import OWN_FAILURE
@@ -15,10 +14,11 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from hwcount.kernel.child import restore_signals
     from hwcount.sources.exact.compiler import compile_command
 
     command = compile_command(arguments.compiler, arguments.arguments)
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    restore_signals()
     try:
         os.execv(command[0], command)
     except OSError as error:

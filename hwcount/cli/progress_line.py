@@ -2,11 +2,18 @@
 
 import sys
 import time
+from contextlib import suppress
 from typing import Self
 
 _SECONDS_ON_TERMINAL = 0.2
 _SECONDS_IN_LOG = 5.0
 _ERASE = "\r\x1b[K"
+
+
+def _show(text: str) -> None:
+    """The terminal may have gone, and the run is still to be saved."""
+    with suppress(OSError):
+        print(text, end="", file=sys.stderr, flush=True)
 
 
 class ProgressLine:
@@ -22,10 +29,10 @@ class ProgressLine:
         if self._terminal and (
             activity != self._activity or now > self._last + _SECONDS_ON_TERMINAL
         ):
-            print(_ERASE + text, end="", file=sys.stderr, flush=True)
+            _show(_ERASE + text)
             self._last, self._activity = now, activity
         elif now > self._last + _SECONDS_IN_LOG:
-            print(text, file=sys.stderr, flush=True)
+            _show(f"{text}\n")
             self._last = now
 
     def __enter__(self) -> Self:
@@ -33,4 +40,4 @@ class ProgressLine:
 
     def __exit__(self, *_: object) -> None:
         if self._activity:
-            print(_ERASE, end="", file=sys.stderr, flush=True)
+            _show(_ERASE)

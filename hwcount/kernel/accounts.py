@@ -9,6 +9,8 @@ import resource
 import time
 from pathlib import Path
 
+from hwcount.kernel.procfs import proc_folder, task_folder
+
 CPU_CLOCK, TASK_CLOCK, FAULTS, SWITCHES, MINOR_FAULTS, MAJOR_FAULTS = 0, 1, 2, 3, 5, 6
 ACCOUNTED = (CPU_CLOCK, TASK_CLOCK, FAULTS, SWITCHES, MINOR_FAULTS, MAJOR_FAULTS)
 
@@ -35,7 +37,7 @@ def _switches(task: Path) -> int:
 
 
 def of_thread(pid: int, tid: int) -> dict[int, int]:
-    task = Path(f"/proc/{pid}/task/{tid}")
+    task = task_folder(tid)
     if pid == os.getpid():
         nanoseconds = time.clock_gettime_ns(~tid << 3 | 6)  # as pthread_getcpuclockid makes it
     else:
@@ -47,6 +49,6 @@ def of_process(pid: int) -> dict[int, int]:
     """Threads that have ended are included, except in another process's switches."""
     if pid == os.getpid():
         return of_usage(resource.getrusage(resource.RUSAGE_SELF))
-    process = Path(f"/proc/{pid}")
+    process = proc_folder(pid)
     nanoseconds = time.clock_gettime_ns(~pid << 3 | 2)  # as clock_getcpuclockid makes it
     return _accounts(nanoseconds, *_faults(process), sum(map(_switches, process.glob("task/*"))))

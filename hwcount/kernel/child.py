@@ -1,10 +1,29 @@
 """A command that is forked now and executed later."""
 
 import os
+import signal
 from collections.abc import Mapping, Sequence
 
 from hwcount.kernel._native import ffi, lib
 from hwcount.kernel.calls import checked
+
+_user_ignores_sigchld = False
+
+
+def reclaim_sigchld() -> None:
+    """While SIGCHLD is ignored, no command's status can be had. Commands still get it ignored."""
+    global _user_ignores_sigchld
+    if signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN:
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        _user_ignores_sigchld = True
+
+
+def restore_signals() -> None:
+    """For this process, just before it becomes another program."""
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    if _user_ignores_sigchld:
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
 
 
 class PausedChild:
@@ -25,6 +44,7 @@ class PausedChild:
                 [*arguments, ffi.NULL],
                 [*variables, ffi.NULL],
                 list(streams) or ffi.NULL,
+                _user_ignores_sigchld,
             )
         )
         self.pid: int = self._child.pid

@@ -11,6 +11,7 @@ from functools import cache
 
 from hwcount.kernel._native import lib
 from hwcount.kernel.calls import checked
+from hwcount.kernel.descriptors import moved_above_limit
 
 TYPE_HARDWARE, TYPE_SOFTWARE, TYPE_CACHE, TYPE_RAW = 0, 1, 3, 4
 # hwcount's own: a software event, taken from the kernel's accounts without perf_event_open.
@@ -100,16 +101,17 @@ def open_group(group: Iterable[Attr], tid: int, cpu: int, cleanup: ExitStack) ->
     events: list[int] = []
     for attr in group:
         packed = replace(attr, flags=attr.flags | Flag.DISABLED * (not events)).pack()
-        events.append(checked(lib.hwc_event_open(packed, tid, cpu, events[0] if events else -1)))
+        opened = checked(lib.hwc_event_open(packed, tid, cpu, events[0] if events else -1))
+        events.append(moved_above_limit(opened))
         cleanup.callback(os.close, events[-1])
     return events
 
 
-def refusal(group: Iterable[Attr], cpu: int = -1) -> OSError | None:
-    """Opens a group on this thread, just to see."""
+def refusal(group: Iterable[Attr], cpu: int = -1, tid: int = 0) -> OSError | None:
+    """Opens a group on this thread or another, just to see."""
     try:
         with ExitStack() as cleanup:
-            open_group(group, 0, cpu, cleanup)
+            open_group(group, tid, cpu, cleanup)
     except OSError as error:
         return error
     return None

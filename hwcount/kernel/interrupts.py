@@ -21,9 +21,14 @@ def _in_foreground() -> bool:
 
 
 class Interrupts:
-    def __init__(self) -> None:
+    """Enter it while the target runs. With `until_closed`, signals that come after that wait for
+    `close`, so that the run can be saved first."""
+
+    def __init__(self, until_closed: bool = False) -> None:
         self.received: list[tuple[int, float]] = []
+        self._until_closed, self._run_has_ended = until_closed, False
         self._passed_on = 0
+        self._postponed: list[int] = []
         self._before: dict[int, Any] = {}
 
     def __enter__(self) -> Self:
@@ -34,11 +39,25 @@ class Interrupts:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for number, handler in self._before.items():
-            signal.signal(number, handler)
+        self._run_has_ended = True
+        if not self._until_closed:
+            self.close()
+
+    def close(self) -> None:
+        while self._before:
+            signal.signal(*self._before.popitem())
+        postponed, self._postponed = self._postponed, []
+        if postponed:
+            signal.raise_signal(postponed[0])
 
     def _note(self, number: int, _: object) -> None:
-        self.received.append((number, time.monotonic()))
+        if not self._run_has_ended:
+            self.received.append((number, time.monotonic()))
+            return
+        self._postponed.append(number)
+        if self._until_closed:
+            with suppress(OSError):
+                os.write(2, b"\nhwcount: saving the run before stopping\n")
 
     def to_pass_on(self) -> list[int]:
         """The signals that a command which is still running may not have had."""

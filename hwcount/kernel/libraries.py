@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+FOLDER = Path(__file__).absolute().parent
+
 
 def library_path(name: str) -> Path:
-    return Path(__file__).absolute().with_name(f"{name}.abi3.so")
+    return FOLDER / f"{name}.abi3.so"

@@ -1,21 +1,21 @@
 """Keeping a command's threads on one CPU."""
 
 import os
+import signal
 import time
 from contextlib import suppress
-from pathlib import Path
 
-import psutil
-
+from hwcount.kernel.descendants import descendants
+from hwcount.kernel.procfs import task_folder
 from hwcount.kernel.threads import thread_ids
 
 _BUSY_POLL_SECONDS, _CALM_POLL_SECONDS = 0.001, 0.005
 _SEARCH_SECONDS = 0.02  # finding children means reading all of /proc
 
 
-def _is_running(pid: int, tid: int) -> bool:
+def _is_running(tid: int) -> bool:
     with suppress(OSError):
-        status = Path(f"/proc/{pid}/task/{tid}/stat").read_bytes()
+        status = (task_folder(tid) / "stat").read_bytes()
         return status.rpartition(b") ")[2].startswith(b"R")
     return False
 
@@ -25,14 +25,12 @@ class Family:
 
     def __init__(self, pid: int) -> None:
         self.started = time.monotonic()
-        self._head = psutil.Process(pid)
-        self._members = [self._head]
+        self._head, self._members = pid, [pid]
         self._next_search, self._pinned = 0.0, False
 
     def _search(self) -> None:
         began = time.monotonic()
-        with suppress(psutil.Error):
-            self._members = [self._head, *self._head.children(recursive=True)]
+        self._members = [self._head, *descendants(self._head)]
         self._next_search = began + max(_SEARCH_SECONDS, 10 * (time.monotonic() - began))
 
     def pin_rivals(self, cpu: int) -> float:
@@ -40,8 +38,8 @@ class Family:
         CPU, and starts one thread. Returns the seconds until it should be called again."""
         if time.monotonic() > self._next_search:
             self._search()
-        threads = [(member.pid, tid) for member in self._members for tid in thread_ids(member.pid)]
-        running = [tid for pid, tid in threads if _is_running(pid, tid)]
+        threads = [tid for member in self._members for tid in thread_ids(member)]
+        running = list(filter(_is_running, threads))
         for tid in running if len(running) > 1 else ():
             self._pinned = True
             with suppress(OSError):
@@ -51,5 +49,5 @@ class Family:
     def kill(self) -> None:
         self._search()
         for member in self._members:
-            with suppress(psutil.Error):
-                member.kill()
+            with suppress(ProcessLookupError, PermissionError):
+                os.kill(member, signal.SIGKILL)

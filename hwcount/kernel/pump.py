@@ -1,12 +1,16 @@
 """A thread that empties rings into a file, and adds what the inspector copies from the program."""
 
+import logging
 import os
 import threading
+import time
 from queue import SimpleQueue
 from typing import Any
 
 from hwcount.kernel._native import ffi, lib
 from hwcount.kernel.records import Format
+
+_POLL_SECONDS = 0.0002
 
 
 class Pump:
@@ -31,6 +35,9 @@ class Pump:
     def start(self, rings: list[Any], follows_threads: bool) -> None:
         self._pump.follows_threads = follows_threads
         self._rings.put(ffi.new("struct hwc_ring[]", [ring[0] for ring in rings]))
+        # Its thread needs the interpreter's lock once more, which the program may then keep.
+        while not self._pump.running and self._thread.is_alive():
+            time.sleep(_POLL_SECONDS)
 
     def close(self) -> None:
         """Returns once the rings are empty."""
@@ -40,10 +47,17 @@ class Pump:
             self._thread.join()
             os.close(self._pump.stop)
             self._pump.stop = -1
+            if skipped := lib.hwc_inspector_skipped(self._inspector):
+                logging.getLogger("hwcount").debug("%d pointers were not looked up in the heap", skipped)
 
     @property
     def failure(self) -> str | None:
         return os.strerror(self._pump.failure) if self._pump.failure else None
+
+    @property
+    def has_untold_losses(self) -> bool:
+        """Whether records were lost that no count of losses includes."""
+        return bool(self._pump.untold_losses)
 
     @property
     def denied(self) -> bool:

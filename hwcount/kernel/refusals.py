@@ -68,8 +68,8 @@ def explain_refusal(
     if code in DENIALS:
         return _explain_denial(code, other_process, kernel_mode)
     if code == errno.EMFILE:
-        limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-        return f"the events need more than {limit} file descriptors; raise `ulimit -n`"
+        limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        return f"the events need more file descriptors; raise `ulimit -n` (hard limit: {limit})"
     if code in (errno.ENOENT, errno.EOPNOTSUPP, errno.ENODEV):
         return "the kernel's driver for this CPU does not offer it"
     if code == errno.EINVAL:

@@ -11,6 +11,7 @@ from hwcount.kernel.counters import pack_groups
 from hwcount.kernel.event import Attr
 from hwcount.kernel.libraries import library_path
 from hwcount.kernel.limits import allowed_bytes
+from hwcount.kernel.procfs import path_for_others
 
 LIBRARY = "libhwcount_regions"
 ENTRY_BLOCK: int = lib.HWC_BLOCK_ENTRY
@@ -60,7 +61,8 @@ class RegionLog:
         self._header = ffi.new("struct hwc_region_log *", {**fields, "attrs": attrs})
         self._file = checked(lib.hwc_memory_file(self._bytes, True))
         os.pwrite(self._file, ffi.buffer(self._header), 0)
-        environment["HWCOUNT_REGIONS"] = f"/proc/{os.getpid()}/fd/{self._file}"
+        environment["HWCOUNT_REGIONS"] = path = path_for_others(self._file)
+        self.variable = f"HWCOUNT_REGIONS={path}"
         environment["HWCOUNT_REGIONS_LIBRARY"] = str(library_path(LIBRARY))
         self.blocks = b""
         self.entries: list[Entry] = []
@@ -97,6 +99,16 @@ class RegionLog:
             for fault, names in faults.items()
             if names
         ]
+        if self._header.out_of_reach:
+            notes.append(
+                "Some regions are left out, because a process could not map more memory for them, "
+                "or had lost its right to hwcount's /proc."
+            )
+        if self._header.other_namespace:
+            notes.append(
+                "Some regions were marked in a PID namespace with a /proc of its own. Their ids "
+                "are that namespace's, given as negative numbers."
+            )
         if self._header.static_program:
             notes.append("The program is linked statically, so its regions may miss threads.")
         full = (

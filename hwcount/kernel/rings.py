@@ -4,6 +4,7 @@ import errno
 import fcntl
 import mmap
 import os
+import select
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -84,6 +85,12 @@ class Rings:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def has_threads(self) -> bool:
+        """An event hangs up once its thread, and all that inherited it, have ended."""
+        waits = select.poll()
+        waits.register(self._leaders[0], 0)
+        return not waits.poll(0)
 
     def enable(self) -> None:
         for event in self._leaders:

@@ -16,11 +16,18 @@ from typing import TypeAlias
 
 import psutil
 
+from hwcount.doubts import Cause, Doubt
 from hwcount.errors import CommandNotFound, CommandNotRunnable, Error, TimedOut, UsageError
 from hwcount.kernel.child import PausedChild
+from hwcount.kernel.descendants import FOLLOW_SECONDS, Leftovers
 from hwcount.kernel.interrupts import Interrupts
+from hwcount.kernel.procfs import proc_id
 
 _POLL_SECONDS = 0.02
+_DYING_SECONDS = 0.25  # for the rest of a command, after an interrupt
+_MOST_NAMED = 3
+# The ways in which users end a program that has done what they wanted to see.
+_ORDINARY_ENDS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE)
 Word: TypeAlias = str | os.PathLike[str]
 CommandLine: TypeAlias = Word | Sequence[Word]
 
@@ -121,11 +128,13 @@ class Command:
         self.usage: resource.struct_rusage | None = None
         self.seconds = self._started = 0.0
         self.notes: list[str] = []
+        self.doubts: list[Doubt] = []
+        self._leftover_seconds = 0.0
         self._ended, self._reaped = threading.Event(), False
 
     @property
     def user_seconds(self) -> float | None:
-        return self.usage.ru_utime if self.usage else None
+        return self.usage.ru_utime + self._leftover_seconds if self.usage else None
 
     def _release(self) -> None:
         self._started = time.monotonic()
@@ -163,10 +172,38 @@ class Command:
         if code < 0:
             self.status = 128 - code
             name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"
-            self.notes.append(f"The program was ended by {name}; this is its run until then.")
+            message = f"The program was ended by {name}; this is its run until then."
+            if -code in _ORDINARY_ENDS:
+                self.notes.append(message)
+            else:
+                self.doubts.append(Doubt(Cause.CUT_SHORT, message))
 
-    def wait(self, interrupts: Interrupts, meanwhile: Callable[[], float] | None = None) -> None:
-        """`meanwhile` is called again after the seconds that it returns."""
+    def _follow(self, leftovers: Leftovers, seconds: float, interrupts: Interrupts) -> None:
+        if self._timeout is not None:
+            seconds = min(seconds, self._started + self._timeout - time.monotonic())
+        if before := len(interrupts.received):
+            seconds = min(seconds, _DYING_SECONDS)
+        names = leftovers.follow(seconds, lambda: len(interrupts.received) > before)
+        if seconds > 0 and leftovers.user_seconds:
+            self._leftover_seconds = leftovers.user_seconds
+            self.seconds = time.monotonic() - self._started
+        if names is not None:
+            which = f" ({', '.join(list(dict.fromkeys(names))[:_MOST_NAMED])})" if names else ""
+            message = (
+                f"The command left a daemon or background process{which} that was still running "
+                "when the measuring ended. Keep it in the foreground, or attach to it with -p."
+            )
+            self.doubts.append(Doubt(Cause.STILL_RUNNING, message))
+
+    def wait(
+        self,
+        interrupts: Interrupts,
+        meanwhile: Callable[[], float] | None,
+        leftovers: Leftovers,
+        follow_seconds: float = FOLLOW_SECONDS,
+    ) -> None:
+        """`meanwhile` is called again after the seconds that it returns. What the command leaves
+        running is waited for while it is at work, for `follow_seconds` at most."""
         while not self._ended.wait(meanwhile() if meanwhile else _POLL_SECONDS):
             if self._timeout is not None and interrupts.received:
                 break
@@ -174,6 +211,8 @@ class Command:
                 raise TimedOut(f"it had not ended after {self._timeout:g} s, and was killed")
             for number in interrupts.to_pass_on():
                 os.kill(self.pid, number)
+        if self._ended.is_set():
+            self._follow(leftovers, follow_seconds, interrupts)
         if self._timeout is not None and interrupts.received:
             raise KeyboardInterrupt
         self._reap()
@@ -190,18 +229,19 @@ class RunningProcess:
     """It is only watched: an interrupt or the end of `duration` leaves it running."""
 
     status = None
+    notes: Sequence[str] = ()
+    doubts: Sequence[Doubt] = ()
 
     def __init__(self, pid: int, duration: float | None) -> None:
         self.pid, self._duration = pid, duration or math.inf
         self.user_seconds: float | None = None
         try:
-            self._process = psutil.Process(pid)
-            self.command, older = self._process.cmdline(), len(self._process.children())
-        except (psutil.NoSuchProcess, OverflowError):
+            self._process = psutil.Process(proc_id(pid))
+            self.command, self.children = self._process.cmdline(), len(self._process.children())
+        except (psutil.NoSuchProcess, ProcessLookupError, OverflowError):
             raise UsageError(f"there is no process {pid}") from None
         except psutil.AccessDenied:
             raise UsageError(f"process {pid} is another user's; run as its owner or root") from None
-        self.notes = [f"Children that it already had are left out: {older}."] * bool(older)
 
     def _user_time(self) -> float | None:
         with suppress(psutil.NoSuchProcess):
@@ -227,6 +267,7 @@ class OwnProcess:
 
     status = None
     notes: Sequence[str] = ()
+    doubts: Sequence[Doubt] = ()
 
     def __init__(self) -> None:
         self.pid, self.command = os.getpid(), list(sys.orig_argv)

@@ -13,6 +13,7 @@ from rich.console import RenderableType
 from hwcount.analysis.options import Options
 from hwcount.analysis.views import judged
 from hwcount.errors import UsageError
+from hwcount.kernel.limits import shortages_explained
 from hwcount.kernel.targets import OwnProcess
 from hwcount.profiling.profile import Profile
 from hwcount.progress import Progress
@@ -53,14 +54,15 @@ class BlockProfile(Profile):
         while self._frame.f_globals.get("__name__") == "contextlib" and self._frame.f_back:
             self._frame = self._frame.f_back
         self._at_start, self._target = self._arrays_in(self._frame), OwnProcess()
-        self._session = Session(self._sampler, os.getpid(), paused=False)
+        with shortages_explained():
+            self._session = Session(self._sampler, os.getpid(), paused=False)
         return self
 
     def __exit__(self, *_: object) -> None:
         assert self._session
         if os.getpid() != self._target.pid:  # a forked child must not stop its parent's sampling
             return
-        with closing(self._session) as session:
+        with closing(self._session) as session, shortages_explained():
             self._session = None
             session.stop()
             self._target.end()

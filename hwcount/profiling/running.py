@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from hwcount.analysis.options import Options
@@ -12,6 +14,7 @@ from hwcount.counting import file as counts_file
 from hwcount.counting.counts import Counts
 from hwcount.defaults import DOMINANT_SHARE, FEW_THREADS, MIN_SHARE
 from hwcount.errors import RecordingError, UsageError
+from hwcount.kernel.interrupts import Interrupts
 from hwcount.kernel.limits import shortages_explained
 from hwcount.kernel.targets import CommandLine, check_target
 from hwcount.profiling.block import BlockProfile
@@ -19,8 +22,9 @@ from hwcount.profiling.choosing import choose_sampler, clock_sampler, exact_feed
 from hwcount.profiling.profile import Profile
 from hwcount.profiling.trials import run_trials
 from hwcount.progress import Progress, silent
-from hwcount.recording.file import read_recording
+from hwcount.recording.file import read_recording, write_recording
 from hwcount.recording.naming import record
+from hwcount.saving import Saver
 from hwcount.sources.exact.running import run_exactly
 from hwcount.sources.perf_data.reading import is_perf_data, read_perf_data
 from hwcount.sources.signals import signal_sampler
@@ -48,6 +52,7 @@ def sharing(
     environment: Mapping[str, str] | None = None,
     streams: Sequence[int] = (),
     timeout: float | None = None,
+    output: str | os.PathLike[str] | None = None,
     progress: Progress = silent,
 ) -> Profile:
     """Run `command`, or watch the process `pid`, and find the cache lines its threads fight over.
@@ -62,6 +67,8 @@ def sharing(
 
     `environment` and `streams` (three file descriptors) replace those that a command inherits.
     After `timeout` seconds its process group is killed, and that is an error.
+
+    The run is saved to `output` before it is judged. Ctrl-C and SIGTERM wait until it is.
     """
     options = Options(min_share, line_size, slot, few_threads, dominant_share)
     in_block = command is None and pid is None and duration is None
@@ -73,30 +80,39 @@ def sharing(
     feed = exact_feed(source, words, cache)
     if confirm and feed == "compiled":
         raise UsageError("confirming times the program, so it needs one built without `hwcount cc`")
-    if feed and words:
-        capture = run_exactly(
-            words, feed, line_size, cache, progress, environment, streams, timeout
-        )
-    else:
-        sampler = choose_sampler(source, frequency, min_latency, attaching=pid is not None)
-        if words:
-            capture = sample_command(words, sampler, progress, streams, None, environment, timeout)
-        elif pid:
-            capture = sample_process(pid, duration, sampler, progress)
+    if in_block and output is not None:
+        raise UsageError("a `with` block has no output; call the profile's `save` after it")
+    saver = Saver(output)
+    with closing(Interrupts(until_closed=output is not None)) as interrupts:
+        if feed and words:
+            capture = run_exactly(
+                words, feed, line_size, cache, progress, interrupts, environment, streams, timeout
+            )
         else:
-            return BlockProfile(sampler, options, not no_source_text, progress)
-    capture = replace(
-        capture, run=replace(capture.run, line_size=line_size or capture.run.line_size)
-    )
-    recording = record(capture, not no_source_text, progress, symbols_only=symbols_only)
-    del capture  # as large as the recording
+            sampler = choose_sampler(source, frequency, min_latency, attaching=pid is not None)
+            if words:
+                capture = sample_command(
+                    words, sampler, progress, interrupts, streams, None, environment, timeout
+                )
+            elif pid:
+                capture = sample_process(pid, duration, sampler, progress, interrupts)
+            else:
+                return BlockProfile(sampler, options, not no_source_text, progress)
+        capture = replace(
+            capture, run=replace(capture.run, line_size=line_size or capture.run.line_size)
+        )
+        recording = record(capture, not no_source_text, progress, symbols_only=symbols_only)
+        del capture  # as large as the recording
+        saver.save(partial(write_recording, recording), final=not confirm)
     profile = Profile(judged(recording, options, progress))
     if confirm and words and profile.verdict == "false_sharing":
         clock = signal_sampler(None) if source == "signal" else clock_sampler(None)
         trials = run_trials(words, clock, recording, progress)
         recording = replace(recording, catalogue=replace(recording.catalogue, trials=trials))
-        return Profile(judged(recording, options, progress))
-    return profile
+        profile = Profile(judged(recording, options, progress))
+    if confirm:
+        saver.save(profile.save)
+    return saver.checked(profile)
 
 
 def _start_of(path: Path) -> bytes:

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from hwcount.columns import Column, groups
+from hwcount.kernel.interrupts import Interrupts
 from hwcount.kernel.pinning import Family
 from hwcount.progress import Progress, silent
 from hwcount.recording.model import Recording, Trial
@@ -74,7 +75,7 @@ def _run(
     # OpenMP counts its CPUs before the pinning, and would spin away each turn on the one.
     environment = None if cpu is None else {"OMP_WAIT_POLICY": "passive", **os.environ}
     with ExitStack() as cleanup:
-        capture = sample_command(argv, sampler, silent, _streams(cleanup), overseer, environment)
+        capture = sample_command(argv, sampler, silent, Interrupts(), _streams(cleanup), overseer, environment)
         cleanup.callback(capture.modules.close)
         routines = _routines_of(capture, recording)
     samples, run = capture.samples, capture.run

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 from hwcount.counting.html import paragraphs
 from hwcount.errors import UsageError
+from hwcount.kernel.limits import shortages_explained
 from hwcount.kernel.targets import OwnProcess
 from hwcount.plain_text import harmless
 from hwcount.progress import silent
@@ -47,7 +48,10 @@ class Sampling:
                 cleanup.callback(self._caller.close)
             self._target = OwnProcess()
             leave_out = [self._caller.tid] if self._caller else []
-            self._session = Session(self._setup.sampler, os.getpid(), False, leave_out)
+            with shortages_explained():
+                self._session = Session(
+                    self._setup.sampler, os.getpid(), False, leave_out, children=False
+                )
             cleanup.pop_all()
         if self._caller:
             self._caller.spool = self._session.spool
@@ -57,7 +61,7 @@ class Sampling:
         assert self._session
         if os.getpid() != self._target.pid:  # a forked child must not stop its parent's events
             return
-        with closing(self._session):
+        with closing(self._session), shortages_explained():
             self._session.stop()
             if self._caller:
                 self._caller.close()
@@ -88,7 +92,9 @@ class Sampling:
     def notes(self) -> list[str]:
         """Why samples, or their names, may be missing."""
         throttling = "The kernel throttled sampling, so `events` is too low. Sample less often."
-        return [throttling] * bool(self.throttled) + self._ended().catalogue.run.notes
+        run = self._ended().catalogue.run
+        notes = [*(doubt.message for doubt in run.doubts), *run.notes]
+        return [throttling, *notes] if self.throttled else notes
 
     @property
     def samples(self) -> "pd.DataFrame":

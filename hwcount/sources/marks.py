@@ -1,22 +1,14 @@
 """When a command's threads were in the regions that they marked."""
 
-from contextlib import ExitStack, closing
 from dataclasses import replace
 
 import numpy as np
 
-from hwcount.kernel.region_log import LIBRARY, VISITS_BLOCK, RegionLog
+from hwcount.kernel.region_log import VISITS_BLOCK, RegionLog
 from hwcount.sources.capture import Capture
-from hwcount.sources.preload import add_library, why_no_preload
 from hwcount.sources.tables import Visits
 
 _STILL_OPEN = 1 << 62
-
-
-def watch_regions(program: str, environment: dict[str, str], cleanup: ExitStack) -> RegionLog:
-    if not why_no_preload(program):
-        add_library(LIBRARY, environment, cleanup)
-    return cleanup.enter_context(closing(RegionLog(environment)))
 
 
 def with_regions(capture: Capture, log: RegionLog) -> Capture:

@@ -1,52 +1,75 @@
-"""Putting hwcount's libraries into a command's environment."""
+"""Putting hwcount's libraries into a command, and learning which of its programs went without."""
 
+import os
 import re
-import tempfile
-from contextlib import ExitStack, suppress
-from pathlib import Path
+from contextlib import ExitStack, closing
+from pathlib import PurePath
 
-from hwcount.binaries.linkage import linkage_of
-from hwcount.kernel.libraries import library_path
+from hwcount.kernel import signal_ring
+from hwcount.kernel.descendants import Leftovers
+from hwcount.kernel.libraries import FOLDER
+from hwcount.kernel.procfs import path_for_others
+from hwcount.kernel.programs import LaunchLog, MissedPrograms, Obstacle, Program
+from hwcount.kernel.region_log import RegionLog
 
-_CXX_RUNTIMES = ("libstdc++.", "libc++.")
-_SANITIZERS = ("libasan.", "libtsan.", "liblsan.", "libhwasan.", "libclang_rt.")
-
-
-def _is_elf(program: str) -> bool:
-    with suppress(OSError), Path(program).open("rb") as file:
-        return file.read(4) == b"\x7fELF"
-    return False
-
-
-def why_no_preload(program: str) -> str | None:
-    if linkage := linkage_of(program):
-        if linkage.interpreter is None:
-            return "the program is linked statically"
-        if "musl" in linkage.interpreter:
-            return "the program uses musl"
-        if any(library.startswith(_SANITIZERS) for library in linkage.libraries):
-            return "the program's sanitizer must be the first library loaded"
-    elif _is_elf(program):
-        return "the program is not a 64-bit one, or is damaged"
-    return None
+FOLDER_VARIABLE = "HWCOUNT_PRELOAD"
+# Each completes "because it ...".
+_REASONS = {
+    Obstacle.UNKNOWN_KIND: "could not be read as a 64-bit program for this machine",
+    Obstacle.STATIC: "is linked statically",
+    Obstacle.OTHER_LIBC: "uses musl, or another C library than hwcount's",
+    Obstacle.SANITIZER: "has a sanitizer, which must be the first to start",
+    Obstacle.MEMORY_LIMIT: "has a `ulimit -v` or `ulimit -d` of under 1 GiB",
+    Obstacle.CLEARED_ENVIRONMENT: "was started with a cleared environment",
+    Obstacle.HIDDEN_LIBRARIES: "runs as a user, or in a root, that cannot read hwcount's libraries",
+    Obstacle.HIDDEN_FILES: "runs as another user than hwcount, or without its /proc",
+    Obstacle.PID_NAMESPACE: "runs in a PID namespace with a /proc of its own",
+}
+_PRELOADED_ANYWAY = (Obstacle.HIDDEN_FILES, Obstacle.PID_NAMESPACE)
 
 
-def add_library(name: str, environment: dict[str, str], cleanup: ExitStack) -> None:
-    library = library_path(name)
-    if re.search(r"[\s:,]", str(library)):  # LD_PRELOAD and QEMU have no way to quote these
-        link = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), library.name)
-        link.symlink_to(library)
-        library = link
-    # Ours goes first, and passes each call on to the user's library if one follows.
-    environment["LD_PRELOAD"] = f"{library} {environment.get('LD_PRELOAD', '')}".strip()
+def explained(missed: MissedPrograms) -> str:
+    """Such as "a.out, because it is linked statically"."""
+    others = f" (and {missed.total - 1:,} more like it)" if missed.total > 1 else ""
+    return f"{missed.first}{others}, because it {_REASONS[missed.obstacle]}"
 
 
-def add_heap_library(program: str, environment: dict[str, str], cleanup: ExitStack) -> str | None:
-    """Returns the reason, if it cannot be added."""
-    if not (reason := why_no_preload(program)):
-        linkage = linkage_of(program)
-        cxx = bool(
-            linkage and any(library.startswith(_CXX_RUNTIMES) for library in linkage.libraries)
-        )
-        add_library("libhwcount_heap" + "_cxx" * cxx, environment, cleanup)
-    return reason
+def quotable_folder(cleanup: ExitStack) -> str:
+    """The libraries' folder, by a path that LD_PRELOAD and QEMU can take: neither has quoting."""
+    if not re.search(r"[\s:,$]", str(FOLDER)):
+        return str(FOLDER)
+    descriptor = os.open(FOLDER, os.O_PATH)
+    cleanup.callback(os.close, descriptor)
+    return path_for_others(descriptor)
+
+
+class Preloading:
+    """Adds its variables to `environment`, which has the signal source's if that is in use."""
+
+    def __init__(self, path: str, environment: dict[str, str], cleanup: ExitStack) -> None:
+        users_preload = environment.get("LD_PRELOAD")
+        self.program = Program(path, users_preload or "")
+        self.regions = cleanup.enter_context(closing(RegionLog(environment)))
+        self._log = cleanup.enter_context(closing(LaunchLog(environment)))
+        self.leftovers = Leftovers(self.regions.variable, self._log.inode)
+        environment[FOLDER_VARIABLE] = folder = quotable_folder(cleanup)
+        if self.program.obstacle:
+            return
+        # csrc/launch/environment.c does the same for later programs, and undoes it.
+        ours = self.program.preload_list(folder, signal_ring.VARIABLE in environment)
+        if users_preload is None:
+            del environment[FOLDER_VARIABLE]
+            environment["LD_PRELOAD"] = ours
+        else:
+            environment["LD_PRELOAD"] = f"{ours} {users_preload}"
+
+    def missed(self) -> list[MissedPrograms]:
+        first = MissedPrograms(self.program.obstacle, PurePath(self.program.path).name, 1)
+        return [missed for missed in (first, *self._log.read()) if missed.obstacle in _REASONS]
+
+    def notes(self, lack: str = "Heap blocks have no allocation site") -> list[str]:
+        return [
+            f"{lack} in {explained(missed)}."
+            for missed in self.missed()
+            if missed.obstacle not in _PRELOADED_ANYWAY
+        ]

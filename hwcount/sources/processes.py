@@ -2,11 +2,11 @@
 
 import mmap
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 
 from hwcount.columns import Column, History, covering
+from hwcount.kernel.procfs import proc_folder
 
 ANONYMOUS = "//anon"
 
@@ -74,7 +74,7 @@ def parse_mapping(line: str) -> Mapping:
 
 def current_mappings(pid: int) -> list[Mapping]:
     """Those of a process that was running before its events were opened."""
-    text = Path(f"/proc/{pid}/maps").read_text("utf-8", "surrogateescape")
+    text = (proc_folder(pid) / "maps").read_text("utf-8", "surrogateescape")
     return list(map(parse_mapping, filter(None, text.split("\n"))))
 
 

@@ -3,7 +3,7 @@
 import os
 import platform
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
@@ -11,16 +11,20 @@ from pathlib import Path
 from typing import Protocol
 
 from hwcount import launchers
+from hwcount.doubts import Cause, Doubt
 from hwcount.errors import SourceUnavailable, UsageError
 from hwcount.events.host import core_kinds
 from hwcount.kernel.counters import reference_ticks
-from hwcount.kernel.event import Flag, can_leave_children_out
+from hwcount.kernel.descendants import descendants, own_descendants_seconds
+from hwcount.kernel.event import DUMMY, Flag, can_leave_children_out, refusal
+from hwcount.kernel.procfs import proc_folder
+from hwcount.kernel.programs import MissedPrograms
 from hwcount.kernel.pump import Pump
 from hwcount.kernel.records import Format
-from hwcount.kernel.refusals import NO_LOCKED_MEMORY, explain_refusal
+from hwcount.kernel.refusals import DENIALS, NO_LOCKED_MEMORY, explain_refusal
 from hwcount.kernel.rings import RingMemoryError, Rings
 from hwcount.kernel.signal_ring import SignalRing
-from hwcount.kernel.threads import more_descriptors, open_on_threads
+from hwcount.kernel.threads import open_on_threads
 from hwcount.kernel.topology import cache_line_size, cpu_nodes, online_cpus
 from hwcount.progress import Progress
 from hwcount.sources.assembly import Stream, assemble
@@ -28,11 +32,13 @@ from hwcount.sources.binary_search import open_if_unchanged
 from hwcount.sources.capture import Capture
 from hwcount.sources.processes import Processes, current_mappings
 from hwcount.sources.samplers import Sampler
+from hwcount.sources.signals import with_unreached
 from hwcount.sources.spe import SpeClock, SpeTrace
 from hwcount.sources.spool import Spool
 from hwcount.sources.tables import Run
 
 _OWN_MOUNTS = "/proc/self/ns/mnt"
+_NOTABLE_SECONDS = 0.03  # of user time, which the kernel counts in hundredths
 
 
 class Ended(Protocol):
@@ -46,6 +52,8 @@ class Ended(Protocol):
     def user_seconds(self) -> float | None: ...
     @property
     def notes(self) -> Sequence[str]: ...
+    @property
+    def doubts(self) -> Sequence[Doubt]: ...
 
 
 def describe_run(source: str, target: Ended, seconds: float, cpus: int, notes: list[str]) -> Run:
@@ -65,13 +73,14 @@ def describe_run(source: str, target: Ended, seconds: float, cpus: int, notes: l
         notes=[*notes, *target.notes],
         rank=launchers.rank(),
         host=launchers.host(),
+        doubts=list(target.doubts),
     )
 
 
 def _root_of(pid: int) -> str:
     """A process in a container names its files from its own root."""
-    root = Path(f"/proc/{pid}/root")
     with suppress(OSError):
+        root = proc_folder(pid) / "root"
         if not (root.samefile("/") and root.with_name("ns").joinpath("mnt").samefile(_OWN_MOUNTS)):
             return str(root)
     return "/"
@@ -79,7 +88,8 @@ def _root_of(pid: int) -> str:
 
 class Session:
     """Samples from now on, or from the exec of a command that is still paused. The signal source
-    needs the `signal_ring` that the command was told of."""
+    needs the `signal_ring` that the command was told of. With `children`, those of a running
+    process are sampled too."""
 
     def __init__(
         self,
@@ -88,13 +98,21 @@ class Session:
         paused: bool,
         leave_out: Collection[int] = (),
         signal_ring: SignalRing | None = None,
+        children: bool = True,
     ) -> None:
         self._sampler, self._pid, self._processes = sampler, pid, Processes()
+        self._doubts: list[Doubt] = []
+        self._children: list[int] = []
+        self._children_seconds: float | None = None  # if they cannot be sampled
         # SPE's own event writes no samples, so the last event's layout is everyone's. One kind of
         # core may have only an event that never samples.
         lasts = (sampler.groups(cpu)[-1][-1] for cpu in online_cpus())
         layout = Format([max(lasts, key=lambda attr: attr.period > 0)])
         by_signals = sampler.source == "signal"
+        if children and not paused and by_signals:
+            self._children_seconds = own_descendants_seconds()
+        elif children and not paused:
+            self._find_children()
         with ExitStack() as cleanup:
             self.spool = cleanup.enter_context(closing(Spool(layout)))
             self._pump = Pump(layout, self.spool.file.fileno(), reads_maps=by_signals)
@@ -102,7 +120,7 @@ class Session:
             self._rings: Rings | SignalRing = (
                 signal_ring or SignalRing()
                 if by_signals
-                else self._open(paused, {self._pump.tid, *leave_out})
+                else self._open(paused, children, {self._pump.tid, *leave_out})
             )
             cleanup.callback(self._rings.close)
             cleanup.callback(self._pump.close)  # before its rings go
@@ -117,23 +135,40 @@ class Session:
                 raise UsageError(f"process {pid} has ended") from None
             self._cleanup = cleanup.pop_all()
 
+    def _find_children(self) -> None:
+        """Those that it has already. Later ones inherit the events."""
+        denied = 0
+        for child in set(descendants(self._pid)) - {os.getpid()}:
+            if not (error := refusal([DUMMY], tid=child)):
+                self._children.append(child)
+            elif error.errno in DENIALS:
+                denied += 1
+        if denied:
+            message = f"Child processes that are another user's were not sampled: {denied}."
+            self._doubts.append(Doubt(Cause.UNSEEN_CODE, message))
+
     def _begin(self) -> None:
         if isinstance(self._rings, SignalRing):
             self._rings.sample_own_threads(but=self._pump.tid)
         else:
             self._rings.enable()
             self._processes.begin(self._pid, 0, current_mappings(self._pid))
+            for child in self._children:
+                with suppress(FileNotFoundError, ProcessLookupError, PermissionError):
+                    self._processes.begin(child, 0, current_mappings(child))
 
-    def _open(self, paused: bool, leave_out: set[int]) -> Rings:
+    def _open(self, paused: bool, children: bool, leave_out: set[int]) -> Rings:
         own = self._pid == os.getpid()
         flags = Flag.INHERIT | Flag.ENABLE_ON_EXEC * paused
-        flags |= Flag.INHERIT_THREAD * (own and can_leave_children_out())
+        if not children and can_leave_children_out():
+            flags |= Flag.INHERIT_THREAD
         groups, aux = self._sampler.groups, self._sampler.source == "spe"
         try:
-            with more_descriptors():
-                return open_on_threads(
-                    self._pid, lambda tids: Rings(groups, tids - leave_out, flags, aux)
-                )[0]
+            if paused:
+                return Rings(groups, [self._pid], flags, aux)
+            rings, missed = open_on_threads(
+                self._pid, lambda tids: Rings(groups, tids - leave_out, flags, aux), self._children
+            )
         except ProcessLookupError:
             raise UsageError(f"process {self._pid} has ended") from None
         except RingMemoryError as error:
@@ -142,20 +177,55 @@ class Session:
             raise SourceUnavailable(
                 explain_refusal(error, None if paused or own else self._pid)
             ) from error
+        if missed:
+            message = f"Threads that were born as sampling began may have been missed: {missed}."
+            self._doubts.append(Doubt(Cause.UNSEEN_CODE, message))
+        return rings
+
+    def activity(self) -> int | None:
+        """Of a command: None unless some thread of it is known to live, and otherwise a number that
+        grows with the samples."""
+        if isinstance(self._rings, Rings) and self._rings.has_threads():
+            return self.spool.size
+        return None
 
     def stop(self) -> None:
         self._rings.disable()
         self._end = (reference_ticks(), time.monotonic_ns())
         self._pump.close()
         self._rings.close()
+        self._doubts += self._stopping_doubts()
 
-    def capture(self, target: Ended, notes: Sequence[str], progress: Progress) -> Capture:
-        sampler, notes = self._sampler, [*self._sampler.notes, *notes]
+    def _stopping_doubts(self) -> Iterator[Doubt]:
         if failure := self._pump.failure:
-            notes.append(
+            yield Doubt(
+                Cause.DROPPED,
                 f"Later samples were dropped: {failure}. "
-                "Set TMPDIR to a folder with room, or lower the frequency."
+                "Set TMPDIR to a folder with room, or lower the frequency.",
             )
+        if self._pump.has_untold_losses:
+            yield Doubt(
+                Cause.DROPPED,
+                "An unknown number of samples were lost, because hwcount was stopped or fell "
+                "behind and a buffer filled up.",
+            )
+        if self._children_seconds is None:
+            return
+        if (seconds := own_descendants_seconds() - self._children_seconds) > _NOTABLE_SECONDS:
+            yield Doubt(
+                Cause.UNSEEN_CODE,
+                f"Child processes worked for {seconds:.2f} s, and in a `with` block the signal "
+                "source cannot follow them. Run the program under `hwcount sharing` instead.",
+            )
+
+    def capture(
+        self,
+        target: Ended,
+        notes: Sequence[str],
+        progress: Progress,
+        missed_programs: Sequence[MissedPrograms] = (),
+    ) -> Capture:
+        sampler, notes = self._sampler, [*self._sampler.notes, *notes]
         if self._pump.denied:
             notes.append(
                 "Reading the program's memory is not permitted (kernel.yama.ptrace_scope or a "
@@ -163,6 +233,7 @@ class Session:
             )
         seconds = (self._end[1] - self._start[1]) / 1e9
         run = describe_run(sampler.source, target, seconds, self._cpus, notes)
+        run = replace(run, doubts=[*self._doubts, *run.doubts])
         if isinstance(self._rings, SignalRing):
             run = replace(run, lost=self._rings.lost)
         spe = None
@@ -179,7 +250,10 @@ class Session:
             keeps_all=sampler.keeps_all,
             spe=spe,
         )
-        return assemble(run.sampled(sampler.period, sampler.knows), stream, progress)
+        capture = assemble(run.sampled(sampler.period, sampler.knows), stream, progress)
+        if isinstance(self._rings, SignalRing):
+            return with_unreached(capture, missed_programs, self._rings.missed)
+        return capture
 
     def close(self) -> None:
         self._cleanup.close()

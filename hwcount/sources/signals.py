@@ -1,12 +1,32 @@
 """The signal source: the timer source's samples, taken by a signal handler in the program."""
 
-from contextlib import ExitStack, closing
+from collections.abc import Sequence
+from dataclasses import replace
 
+from hwcount.doubts import Cause, Doubt
 from hwcount.kernel import signal_ring
-from hwcount.kernel.signal_ring import SignalRing
-from hwcount.sources.preload import add_library, why_no_preload
+from hwcount.kernel.programs import MissedPrograms, Obstacle
+from hwcount.kernel.signal_ring import MissedThreads
+from hwcount.sources.capture import Capture
+from hwcount.sources.preload import explained
 from hwcount.sources.samplers import Sampler
 from hwcount.sources.timer import FREQUENCY, timer_attr
+
+# The samples and the kernel's account of user time both count ticks, so they agree this well.
+_SLACK, _SLACK_SECONDS = 0.05, 0.03
+_MISSED_THREADS = {
+    MissedThreads.NO_TIMER: Doubt(
+        Cause.UNSEEN_CODE,
+        "The signal source could not give every thread a timer; raise `ulimit -i`.",
+    ),
+    MissedThreads.BLOCKS_SIGNAL: Doubt(
+        Cause.UNSEEN_CODE, "The signal source cannot reach threads that block every signal."
+    ),
+    MissedThreads.IN_NAMESPACE: Doubt(
+        Cause.PID_NAMESPACE,
+        "The signal source cannot reach threads in a PID namespace with a /proc of its own.",
+    ),
+}
 
 
 def signal_sampler(frequency: int | None) -> Sampler:
@@ -16,15 +36,31 @@ def signal_sampler(frequency: int | None) -> Sampler:
     return Sampler("signal", lambda cpu: [[layout]], period, notes=(fixed,) * bool(frequency))
 
 
-def ring_for(
-    program: str, environment: dict[str, str], notes: list[str], cleanup: ExitStack
-) -> SignalRing:
-    ring = cleanup.enter_context(closing(SignalRing()))
-    if reason := why_no_preload(program):
-        notes.append(
-            f"The signal source cannot reach this program: {reason}. `--source exact` may."
-        )
+def _about_program(missed: MissedPrograms) -> Doubt:
+    message = f"The signal source cannot reach {explained(missed)}."
+    if missed.obstacle is Obstacle.PID_NAMESPACE:
+        return Doubt(Cause.PID_NAMESPACE, f"{message} Run hwcount inside that namespace.")
+    if missed.obstacle in (Obstacle.STATIC, Obstacle.OTHER_LIBC):
+        message += " `--source exact` may."
+    return Doubt(Cause.UNSEEN_CODE, message)
+
+
+def with_unreached(
+    capture: Capture, programs: Sequence[MissedPrograms], threads: MissedThreads
+) -> Capture:
+    """What the source could not reach is a doubt, unless all the user time is accounted for."""
+    run, doubts = capture.run, list(map(_about_program, programs))
+    doubts += [doubt for why, doubt in _MISSED_THREADS.items() if why in threads]
+    user_seconds = run.user_seconds or 0
+    unsampled = user_seconds - (len(capture.samples) + run.lost) * run.period / 1e9
+    if unsampled <= _SLACK_SECONDS + _SLACK * user_seconds:
+        # A namespace's first process may collect the others' time, and never hand it on.
+        serious = [doubt for doubt in doubts if doubt.cause is Cause.PID_NAMESPACE]
+        notes = [_about_program(missed) for missed in programs]
+        remarks = [note.message for note in notes if note not in serious]
+        run = replace(run, doubts=[*run.doubts, *serious], notes=[*run.notes, *remarks])
     else:
-        add_library("libhwcount_signal", environment, cleanup)
-        environment[signal_ring.VARIABLE] = ring.path
-    return ring
+        lead = f"{unsampled:.2f} s of the program's user time gave no samples."
+        doubts = [Doubt(doubt.cause, f"{lead} {doubt.message}") for doubt in doubts]
+        run = replace(run, doubts=[*run.doubts, *doubts])
+    return replace(capture, run=run)

@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 
+from hwcount.kernel import signal_ring
 from hwcount.kernel.interrupts import Interrupts
+from hwcount.kernel.signal_ring import SignalRing
 from hwcount.kernel.targets import (
     Command,
     RunningProcess,
@@ -14,26 +16,19 @@ from hwcount.kernel.targets import (
 )
 from hwcount.progress import Progress
 from hwcount.sources.capture import Capture
-from hwcount.sources.marks import watch_regions, with_regions
-from hwcount.sources.preload import add_heap_library
+from hwcount.sources.marks import with_regions
+from hwcount.sources.preload import Preloading
 from hwcount.sources.samplers import Sampler
 from hwcount.sources.sessions import Session
-from hwcount.sources.signals import ring_for
 
 NOT_STARTED_HERE = "Heap blocks have no allocation site, because hwcount did not start the process."
-
-
-def _capture(
-    target: Command | RunningProcess, session: Session, notes: list[str], progress: Progress
-) -> Capture:
-    session.stop()
-    return session.capture(target, notes, progress)
 
 
 def sample_command(
     argv: Sequence[str],
     sampler: Sampler,
     progress: Progress,
+    interrupts: Interrupts,
     streams: Sequence[int] = (),
     meanwhile: Callable[[int], float] | None = None,
     environment: Mapping[str, str] | None = None,
@@ -48,28 +43,34 @@ def sample_command(
     with ExitStack() as cleanup:
         ring = None
         if sampler.source == "signal":
-            ring = ring_for(program, environment, notes, cleanup)
-        if reason := add_heap_library(program, environment, cleanup):
-            notes.append(f"Heap blocks have no allocation site, because {reason}.")
-        regions = watch_regions(program, environment, cleanup)
+            ring = cleanup.enter_context(closing(SignalRing()))
+            environment[signal_ring.VARIABLE] = ring.path
+        preloading = Preloading(program, environment, cleanup)
         command = Command(program, argv, environment, streams, timeout)
         cleanup.enter_context(closing(command))
         session = Session(sampler, command.pid, paused=True, signal_ring=ring)
         cleanup.callback(session.close)
-        with Interrupts() as interrupts:
+        leftovers = preloading.leftovers
+        leftovers.activity, leftovers.progress = session.activity, progress
+        with interrupts:
             command.start()
-            command.wait(interrupts, meanwhile and partial(meanwhile, command.pid))
-        regions.read()
-        return with_regions(_capture(command, session, notes, progress), regions)
+            command.wait(interrupts, meanwhile and partial(meanwhile, command.pid), leftovers)
+        session.stop()
+        preloading.regions.read()
+        if not ring:  # the signal source has no samples there to name
+            notes += preloading.notes()
+        capture = session.capture(command, notes, progress, preloading.missed())
+        return with_regions(capture, preloading.regions)
 
 
 def sample_process(
-    pid: int, duration: float | None, sampler: Sampler, progress: Progress
+    pid: int, duration: float | None, sampler: Sampler, progress: Progress, interrupts: Interrupts
 ) -> Capture:
     process = RunningProcess(pid, duration)
     with closing(Session(sampler, pid, paused=False)) as session:
         progress(f"Sampling process {pid}; Ctrl-C ends it", None)
-        with Interrupts() as interrupts:
+        with interrupts:
             process.start()
             process.wait(interrupts)
-        return _capture(process, session, [NOT_STARTED_HERE], progress)
+        session.stop()
+        return session.capture(process, [NOT_STARTED_HERE], progress)

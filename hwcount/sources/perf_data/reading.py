@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hwcount.doubts import Cause, Doubt
 from hwcount.errors import RecordingError, UsageError
 from hwcount.events.cores import core_for
 from hwcount.kernel.event import TYPE_SOFTWARE, Attr, Flag, Sample
@@ -82,14 +83,17 @@ def _capture(file: PerfFile, path: Path, binaries: Path | None, progress: Progre
     if source == "pebs":
         _mark_e_core_stores(file)
     notes = ["Heap blocks have no allocation site in a perf.data file."]
+    doubts = []
     if file.truncated:
-        notes.insert(0, f"{path.name} is truncated or damaged; this is the part that is whole.")
+        message = f"{path.name} is truncated or damaged; this is the part that is whole."
+        doubts.append(Doubt(Cause.DROPPED, message))
     if not spe and not all(attr.sample_type & Sample.TIME for attr in file.attrs):
         for chunk in file.chunks:  # their order is all that there is
             chunk.samples["time"] = range(len(chunk.samples))
     run = Run(
         *(source, features.machine, features.command or [path.name], None, 0, None, 0),
         *(features.cpus, features.nodes, USUAL_LINE_SIZE, 0, 0, notes),
+        doubts=doubts,
     )
     here = features.hostname == os.uname().nodename
     stream = Stream(

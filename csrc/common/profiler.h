@@ -1,0 +1,17 @@
+/* How a library inside the program reaches the hwcount that started it. That gives the paths of its
+ * memory files, each of the form /proc/PID/fd/N. Nothing here allocates. */
+#pragma once
+#include <stdbool.h>
+
+/* Whether `path` leads to such a file. Once hwcount has gone, or under the /proc of another PID
+ * namespace, it may lead to anything that another process has open. */
+bool profiler_has_file(const char *path);
+/* Returns a descriptor, or -1. `path` may be NULL. */
+int profiler_open_file(const char *path);
+
+struct thread_ids {
+    int pid, tid;
+};
+/* The calling thread's ids in hwcount's PID namespace, once one of its files has been opened.
+ * False if they cannot be had, and then `ids` has those of the thread's own namespace. */
+bool profiler_ids(struct thread_ids *ids);

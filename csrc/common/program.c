@@ -1,0 +1,183 @@
+/* Whether hwcount's libraries can go into a program, and which ones. It runs between vfork and
+ * exec, so it allocates nothing. Nothing in the file is trusted. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "../native/core.h"
+
+#ifdef __x86_64__
+#define OWN_MACHINE EM_X86_64
+#else
+#define OWN_MACHINE EM_AARCH64
+#endif
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+/* The kernel's limits on a script's first line, and on scripts that interpret scripts. */
+enum { HEAD_BYTES = 256, DEEPEST_SCRIPT = 5 };
+enum { MOST_SEGMENTS = 48, MOST_DYNAMIC_ENTRIES = 4096, LONGEST_NAME = 1024 };
+/* Our tables take some 60 MiB of address space, which a program under a low limit may need. */
+#define ROOMY_ADDRESS_SPACE (UINT64_C(1) << 30)
+
+static struct stat own_loader;
+
+/* Now, since the process may later change its root. */
+__attribute__((constructor(101))) static void find_own_loader(void)
+{
+    Dl_info info;
+    if (dladdr((void *)_r_debug.r_ldbase, &info))
+        stat(info.dli_fname, &own_loader);
+}
+
+static size_t read_at(int file, void *out, size_t size, uint64_t offset)
+{
+    long length = syscall(SYS_pread64, file, out, size, offset);
+    return length < 0 ? 0 : length;
+}
+
+static const char *read_name(int file, uint64_t offset, char name[LONGEST_NAME])
+{
+    name[read_at(file, name, LONGEST_NAME - 1, offset)] = 0;
+    return name;
+}
+
+static bool names_sanitizer(const char *libraries)
+{
+    static const char *const runtimes[] = {"libasan.", "libtsan.", "liblsan.", "libhwasan.",
+                                           "libclang_rt."};
+    for (size_t index = 0; index < COUNT(runtimes); index++)
+        if (strstr(libraries, runtimes[index]))
+            return true;
+    return false;
+}
+
+/* False at the end of the section. */
+static bool read_entry(int file, const Elf64_Phdr *dynamic, size_t index, Elf64_Dyn *entry)
+{
+    return index < MOST_DYNAMIC_ENTRIES && index < dynamic->p_filesz / sizeof *entry &&
+           read_at(file, entry, sizeof *entry, dynamic->p_offset + index * sizeof *entry) ==
+               sizeof *entry &&
+           entry->d_tag != DT_NULL;
+}
+
+static void read_dynamic(int file, const Elf64_Phdr *segments, size_t count,
+                         const Elf64_Phdr *dynamic, struct hwc_program *program)
+{
+    Elf64_Dyn entry;
+    size_t needed_end = 0;
+    for (size_t index = 0; read_entry(file, dynamic, index, &entry); index++) {
+        if (entry.d_tag == DT_NEEDED)
+            needed_end = index + 1;
+        if (entry.d_tag == DT_STRSZ)
+            program->names_size = entry.d_un.d_val;
+        /* That is how a sanitizer starts if its runtime is part of the program. */
+        if (entry.d_tag == DT_PREINIT_ARRAYSZ && entry.d_un.d_val)
+            program->sanitized = true;
+        for (const Elf64_Phdr *load = segments; load < segments + count; load++)
+            if (entry.d_tag == DT_STRTAB && load->p_type == PT_LOAD &&
+                entry.d_un.d_ptr - load->p_vaddr < load->p_filesz)
+                program->names_offset = entry.d_un.d_ptr - load->p_vaddr + load->p_offset;
+    }
+    char name[LONGEST_NAME];
+    for (size_t index = 0; index < needed_end && read_entry(file, dynamic, index, &entry); index++)
+        if (entry.d_tag == DT_NEEDED) {
+            read_name(file, program->names_offset + entry.d_un.d_val, name);
+            program->sanitized |= names_sanitizer(name);
+            program->uses_cxx |= strstr(name, "libstdc++.") || strstr(name, "libc++.");
+            program->instrumented |= !!strstr(name, "libhwcount_exact");
+        }
+}
+
+/* Our libraries were built for the C library that this process has. */
+static int check_loader(int file, const Elf64_Phdr *interpreter)
+{
+    char path[LONGEST_NAME];
+    struct stat loader;
+    if (stat(read_name(file, interpreter->p_offset, path), &loader) ||
+        loader.st_dev != own_loader.st_dev || loader.st_ino != own_loader.st_ino)
+        return HWC_OTHER_LIBC;
+    return HWC_NO_OBSTACLE;
+}
+
+static void read_elf(int file, const Elf64_Ehdr *header, struct hwc_program *program)
+{
+    Elf64_Phdr segments[MOST_SEGMENTS];
+    size_t count = header->e_phnum, size = count * sizeof *segments;
+    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != OWN_MACHINE ||
+        count > MOST_SEGMENTS || read_at(file, segments, size, header->e_phoff) != size)
+        return;
+    program->obstacle = HWC_STATIC;
+    for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
+        if (segment->p_type == PT_INTERP)
+            program->obstacle = check_loader(file, segment);
+        if (segment->p_type == PT_DYNAMIC)
+            read_dynamic(file, segments, count, segment, program);
+    }
+}
+
+static void read_program(const char *path, int depth, struct hwc_program *program)
+{
+    struct stat status;
+    union {
+        Elf64_Ehdr elf;
+        char text[HEAD_BYTES + 1];
+    } head = {.text = {0}};
+    if (stat(path, &status) || !S_ISREG(status.st_mode) || !(status.st_mode & 0111)) {
+        program->obstacle = HWC_NOT_A_PROGRAM;
+        return;
+    }
+    int file = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return;
+    read_at(file, &head, HEAD_BYTES, 0);
+    if (!memcmp(head.text, ELFMAG, SELFMAG))
+        read_elf(file, &head.elf, program);
+    syscall(SYS_close, file);
+    if (!memcmp(head.text, "#!", 2) && depth < DEEPEST_SCRIPT) {
+        char *interpreter = head.text + 2 + strspn(head.text + 2, " \t");
+        interpreter[strcspn(interpreter, " \t\n")] = 0;
+        read_program(interpreter, depth + 1, program);
+    }
+}
+
+static bool is_cramped(int resource)
+{
+    struct rlimit limit;
+    return !getrlimit(resource, &limit) && limit.rlim_cur < ROOMY_ADDRESS_SPACE;
+}
+
+void hwc_program_read(const char *path, const char *users_preload, struct hwc_program *program)
+{
+    *program = (struct hwc_program){.obstacle = HWC_UNKNOWN_KIND};
+    read_program(path, 0, program);
+    if (program->obstacle)
+        return;
+    program->sanitized |= names_sanitizer(users_preload);
+    if (program->sanitized)
+        program->obstacle = HWC_SANITIZER;
+    else if (is_cramped(RLIMIT_AS) || is_cramped(RLIMIT_DATA))
+        program->obstacle = HWC_MEMORY_LIMIT;
+}
+
+static char *add_library(char *end, const char *folder, const char *name)
+{
+    return stpcpy(stpcpy(stpcpy(stpcpy(end, folder), "/libhwcount_"), name), ".abi3.so");
+}
+
+size_t hwc_preload_room(const char *folder) { return 4 * (strlen(folder) + 32); }
+
+char *hwc_preload_list(const struct hwc_program *program, const char *folder, int with_signals,
+                       char *out)
+{
+    char *end = add_library(out, folder, "launch");
+    end = add_library(stpcpy(end, " "), folder, "regions");
+    end = add_library(stpcpy(end, " "), folder, program->uses_cxx ? "heap_cxx" : "heap");
+    return with_signals ? add_library(stpcpy(end, " "), folder, "signal") : end;
+}

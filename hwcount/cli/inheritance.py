@@ -1,0 +1,20 @@
+"""Undoing what Python changes for itself as it starts, which a command would inherit."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+_COERCED_LOCALES = ("C.UTF-8", "C.utf8", "UTF-8")
+
+
+def restore_locale_variable() -> None:
+    """In the C locale Python sets LC_CTYPE (PEP 538). The kernel still has the first value."""
+    if os.environ.get("LC_CTYPE") not in _COERCED_LOCALES:
+        return
+    with suppress(OSError):
+        variables = Path("/proc/self/environ").read_bytes().split(b"\0")
+        first = dict(variable.partition(b"=")[::2] for variable in variables)
+        if b"LC_CTYPE" in first:
+            os.environb[b"LC_CTYPE"] = first[b"LC_CTYPE"]
+        else:
+            del os.environ["LC_CTYPE"]

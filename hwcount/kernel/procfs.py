@@ -1,0 +1,40 @@
+"""Finding a process in /proc, which in some containers numbers them as another namespace does."""
+
+import os
+import re
+from pathlib import Path
+
+from hwcount.kernel._native import lib
+from hwcount.kernel.calls import checked
+
+
+def proc_id(pid: int) -> int:
+    """The number under which /proc has this process or thread. Raises ProcessLookupError if that
+    cannot be told."""
+    return checked(lib.hwc_proc_id(pid)) if lib.hwc_proc_depth() else pid
+
+
+def proc_folder(pid: int) -> Path:
+    return Path(f"/proc/{proc_id(pid)}")
+
+
+def task_folder(tid: int) -> Path:
+    """The folder whose figures are those of this thread alone."""
+    number = proc_id(tid)
+    return Path(f"/proc/{number}/task/{number}")
+
+
+def own_id(number: int) -> int:
+    """The id, in this process's namespace, of what /proc has under this number."""
+    if not (depth := lib.hwc_proc_depth()):
+        return number
+    found = re.search(rb"^NSpid:(.*)", Path(f"/proc/{number}/status").read_bytes(), re.M)
+    ids = found[1].split() if found else []
+    if len(ids) <= depth:
+        raise ProcessLookupError(f"{number} is outside this PID namespace")
+    return int(ids[depth])
+
+
+def path_for_others(descriptor: int) -> str:
+    """The path by which a command opens what this process has open."""
+    return f"{proc_folder(os.getpid())}/fd/{descriptor}"
