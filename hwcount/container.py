@@ -12,13 +12,12 @@ from typing import TypeVar
 import msgspec
 
 from hwcount.errors import RecordingError
+from hwcount.file_kinds import RECORDING_MARK, RECORDING_MARK_OFFSET
 from hwcount.outputs import replacing
 
 VERSION = 1
 LARGEST_RECORDING = 8 << 30  # unpacked
 LARGEST_CATALOGUE = 256 << 20
-_MARK = "hwcount-format"
-_MARK_OFFSET = 30  # where a zip has the name of its first member
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _LARGEST_NUMBER = 1 << 128
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OverflowError, RuntimeError)
@@ -32,7 +31,7 @@ def writing(path: Path) -> Iterator[zipfile.ZipFile]:
         replacing(path) as file,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
-        archive.writestr(_MARK, f"{VERSION}\n", zipfile.ZIP_STORED)
+        archive.writestr(RECORDING_MARK, f"{VERSION}\n", zipfile.ZIP_STORED)
         yield archive
 
 
@@ -72,7 +71,7 @@ def _check(archive: zipfile.ZipFile, path: Path) -> None:
             f"{path} is too large: the limit is {LARGEST_RECORDING >> 30} GiB unpacked, "
             f"with {LARGEST_CATALOGUE >> 20} MiB of names"
         )
-    if (version := int(read_member(archive, _MARK))) != VERSION:
+    if (version := int(read_member(archive, RECORDING_MARK))) != VERSION:
         raise RecordingError(
             f"{path} has format version {version}, and this hwcount reads version {VERSION}; "
             "a newer hwcount may read it"
@@ -84,8 +83,8 @@ def reading(path: Path) -> Iterator[zipfile.ZipFile]:
     """Damage met inside the block is explained too."""
     try:
         with path.open("rb") as file:
-            start = file.read(_MARK_OFFSET + len(_MARK))
-            if not start.endswith(_MARK.encode()):
+            start = file.read(RECORDING_MARK_OFFSET + len(RECORDING_MARK))
+            if not start.endswith(RECORDING_MARK.encode()):
                 cause = "not an hwcount recording" if start else "empty"
                 raise RecordingError(f"{path} is {cause}")
             with zipfile.ZipFile(file) as archive:

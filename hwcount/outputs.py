@@ -1,17 +1,14 @@
-"""Files that appear whole or not at all."""
+"""Files that appear whole or not at all, and never in the place of another kind of file."""
 
 import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from hwcount.drafts import draft_of, sweep
 from hwcount.errors import OutputError
-
-
-def _draft_of(target: Path) -> Path:
-    return target.with_name(f".hwcount-{secrets.token_hex(8)}.tmp")
+from hwcount.file_kinds import START_BYTES, Kind, kind_by_signature, kinds_of
 
 
 @contextmanager
@@ -33,13 +30,26 @@ def _is_stream(path: Path) -> bool:
     return path.exists() and (not path.is_file() or path.parent in map(Path, ("/dev", "/dev/fd")))
 
 
+def kinds_replaced(path: Path) -> list[Kind] | None:
+    """What the file that `replacing` would replace may be, or None if nothing would be lost."""
+    with _explained(path):
+        if not path.exists() or _is_stream(path) or path.stat().st_size == 0:
+            return None
+        return kinds_of(path)
+
+
+def kind_at_risk(path: Path, written: Kind) -> Kind | None:
+    """What forbids writing to `path`. A report can be made again, so anything may replace one."""
+    others = (kind for kind in kinds_replaced(path) or () if kind not in (written, Kind.REPORT))
+    return next(others, None)
+
+
 def check_writable(path: Path) -> None:
-    """Fail now, and leave no trace, if `replacing` would fail later."""
+    """Fail now, and leave no trace, if `path` cannot be written."""
     with _explained(path):
         if not _is_stream(path):
-            draft = _draft_of(path.resolve())
-            draft.touch(exist_ok=False)
-            draft.unlink()
+            with draft_of(path.resolve()):
+                pass
 
 
 @contextmanager
@@ -50,14 +60,14 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 yield stream
             return
         target = path.resolve()
-        draft = _draft_of(target)
-        try:
-            with draft.open("xb") as file:
-                if target.exists():
-                    draft.chmod(target.stat().st_mode)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        sweep(target.parent)
+        with draft_of(target) as draft:
+            yield draft.file
+            draft.file.seek(0)
+            written = kind_by_signature(draft.file.read(START_BYTES))
+            if written and (kind := kind_at_risk(path, written)):
+                raise OutputError(
+                    f"cannot write {written} over {path}, which seems to be {kind}; "
+                    "choose another name, or remove the file first"
+                )
+            draft.publish(target)

@@ -10,6 +10,7 @@ from hwcount.cli import options, writing
 from hwcount.cli.progress_line import ProgressLine
 from hwcount.cli.statuses import FAILED_CHECK
 from hwcount.errors import UsageError
+from hwcount.file_kinds import Kind
 
 if TYPE_CHECKING:
     from hwcount.suite.results import Report
@@ -91,6 +92,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
         help="count these too",
     )
     add("-o", "--output", metavar="TABLE.toml", help="save the better mapping as an event table")
+    parser.set_defaults(output_kind=Kind.TABLE)
     options.declare_json(parser)
     add("--junit", metavar="FILE", help="also write JUnit XML; - is standard output")
     options.declare_tables(parser)
@@ -133,6 +135,7 @@ def run(arguments: argparse.Namespace) -> int:
     from hwcount.plain_text import aligned
     from hwcount.suite.catalogue import kernels_named
 
+    writing.check_outputs(arguments)  # first, since a slip here also changes what the paths mean
     kernels = kernels_named(arguments.kernels)
     if arguments.paths and (arguments.kernels or arguments.output or arguments.list):
         raise UsageError("--kernels, --list and -o are for the shipped kernels, so give no paths")

@@ -2,29 +2,81 @@
 
 import argparse
 import json
+import os
 import shlex
+import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
 
 from hwcount import launchers
+from hwcount.cli.options import command_of
 from hwcount.errors import OutputError, UsageError
-from hwcount.outputs import check_writable, replacing
+from hwcount.file_kinds import Kind
+from hwcount.outputs import check_writable, kind_at_risk, kinds_replaced, replacing
 
 STANDARD_OUTPUT = "-"
-_FILE_OPTIONS = ("output", "json", "html", "junit")
+_FILE_OPTIONS = {"output": "-o", "json": "--json", "html": "--html", "junit": "--junit"}
+
+
+def _files_in_use(arguments: argparse.Namespace, inputs: Sequence[Path]) -> dict[str, str]:
+    """What each is to this run."""
+    files = dict.fromkeys(map(str, inputs), "one of the inputs")
+    if hasattr(arguments, "table"):
+        tables = [*arguments.table, *os.environ.get("HWCOUNT_EVENTS", "").split(os.pathsep)]
+        files |= dict.fromkeys(tables, "an event table in use")
+    if command := _command(arguments):
+        files[shutil.which(command[0]) or command[0]] = "the command to be run"
+    return files
+
+
+def _command(arguments: argparse.Namespace) -> list[str]:
+    if not hasattr(arguments, "command"):
+        return []
+    return command_of(arguments) or []
+
+
+def _is_same_file(path: Path, other: str) -> bool:
+    with suppress(OSError):
+        return path.is_file() and path.samefile(other)
+    return False
+
+
+def _objection(
+    path: Path, written: Kind, arguments: argparse.Namespace, inputs: Sequence[Path]
+) -> str | None:
+    for other, role in _files_in_use(arguments, inputs).items():
+        if _is_same_file(path, other):
+            return f"is {role}"
+    if kind := kind_at_risk(path, written):
+        return f"seems to be {kind}"
+    # As in `sh job`: nothing else shows that this is a program.
+    is_argument = any(_is_same_file(path, word) for word in _command(arguments))
+    if is_argument and kinds_replaced(path) == []:
+        return "is given to the command to be run"
+    return None
 
 
 def check_outputs(arguments: argparse.Namespace, *inputs: Path) -> None:
     """Before the work, so that none of it is lost."""
-    taken = {path.resolve(): f"the recording {path}" for path in inputs}
-    for option in _FILE_OPTIONS:
-        if (given := getattr(arguments, option, None)) not in (None, STANDARD_OUTPUT):
-            check_writable(path := Path(str(given)))
-            if path.resolve() in taken and not path.is_char_device():
-                raise UsageError(f"--{option} would overwrite {taken[path.resolve()]}")
-            taken[path.resolve()] = f"the recording {path}" if option == "output" else f"--{option}"
+    taken: dict[Path, str] = {}
+    for option, flag in _FILE_OPTIONS.items():
+        if (given := getattr(arguments, option, None)) in (None, STANDARD_OUTPUT):
+            continue
+        path, written = Path(str(given)), Kind.REPORT
+        if option == "output":
+            written = getattr(arguments, "output_kind", Kind.RECORDING)
+        check_writable(path)
+        if objection := _objection(path, written, arguments, inputs):
+            raise UsageError(
+                f"{flag} would overwrite {path}, which {objection}.\n"
+                f"{flag} took that file as its value: put the name of the file to write after it."
+            )
+        if path.resolve() in taken and not path.is_char_device():
+            raise UsageError(f"{flag} would overwrite {path}, which {taken[path.resolve()]} writes")
+        taken[path.resolve()] = flag
 
 
 def write_text(text: str, stream: TextIO) -> None:
