@@ -10,6 +10,7 @@ from hwcount.events.names import resolve
 
 if TYPE_CHECKING:
     import pandas as pd
+from hwcount.frame_text import encodable_rows
 
 
 @dataclass(frozen=True)
@@ -53,4 +54,5 @@ def list_events(cpu: str | None = None) -> "pd.DataFrame":
     """
     import pandas as pd
 
-    return pd.DataFrame(map(asdict, presets_here() if cpu is None else presets_of(cpu)))
+    presets = presets_here() if cpu is None else presets_of(cpu)
+    return pd.DataFrame(encodable_rows(map(asdict, presets)))

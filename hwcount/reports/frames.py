@@ -14,6 +14,7 @@ from hwcount.analysis.grouping import Grouping
 from hwcount.analysis.results import Band, Instruction, Summary, Transfer
 from hwcount.analysis.rules import FALSE, TRUE
 from hwcount.columns import Column
+from hwcount.frame_text import encodable, encodable_rows
 from hwcount.recording.model import Recording
 from hwcount.sources.data_sources import LEVELS, REMOTE, DataSources
 from hwcount.sources.tables import Details
@@ -21,7 +22,8 @@ from hwcount.sources.tables import Details
 
 def instruction_frame(summary: Summary) -> pd.DataFrame:
     names = [field.name for field in fields(Instruction)]
-    return pd.DataFrame(map(vars, summary.instructions), columns=names).convert_dtypes()
+    rows = encodable_rows(map(vars, summary.instructions))
+    return pd.DataFrame(rows, columns=names).convert_dtypes()
 
 
 def _named(codes: Column, names: Sequence[str | None]) -> "pd.Categorical[Any]":
@@ -48,11 +50,14 @@ def sample_frame(recording: Recording, classes: Classes) -> pd.DataFrame:
     catalogue, samples, accesses = recording.catalogue, recording.samples, recording.accesses
     threads = pd.DataFrame(catalogue.threads, columns=["pid", "tid"])
     code = pd.DataFrame(
-        [(code.ip, *own_frame(catalogue, n)[:3]) for n, code in enumerate(catalogue.code)],
+        [
+            (code.ip, *map(encodable, own_frame(catalogue, n)[:3]))
+            for n, code in enumerate(catalogue.code)
+        ],
         columns=["ip", "function", "file", "line"],
     ).astype({"ip": "uint64", "function": "category", "file": "category", "line": "Int64"})
     rows = np.flatnonzero(accesses.charged)
-    labels = pd.Series([found.label for found in catalogue.objects], dtype="category")
+    labels = pd.Series([encodable(found.label) for found in catalogue.objects], dtype="category")
     data = pd.DataFrame(
         {
             "address": pd.array(accesses.address[rows], "UInt64"),
@@ -96,4 +101,4 @@ def timeline_frame(bands: Sequence[Band]) -> pd.DataFrame:
 
 
 def grouping_frame(grouping: Grouping) -> pd.DataFrame:
-    return pd.DataFrame(grouping.rows, columns=grouping.columns).convert_dtypes()
+    return pd.DataFrame(encodable_rows(grouping.rows), columns=grouping.columns).convert_dtypes()

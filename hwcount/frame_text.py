@@ -1,0 +1,16 @@
+"""Text for DataFrames."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+
+def encodable(value: Any) -> Any:
+    """A name's bytes that are not UTF-8 arrive as lone surrogates, which neither `to_csv` nor
+    pyarrow's strings take. They are spelt out, so that distinct names stay distinct."""
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()
+    return value
+
+
+def encodable_rows(rows: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    return [{column: encodable(value) for column, value in row.items()} for row in rows]
