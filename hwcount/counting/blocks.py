@@ -56,7 +56,8 @@ class CountedBlock(Counts):
                 self._ended = meter.tally()
             else:
                 unread = event_counts(self._plan, [None] * len(self._plan.natives))
-                self._ended = Tally(0, unread, [], ["The block began in this process's parent."])
+                notes = ["The block began in this process's parent."]
+                self._ended = Tally(0, unread, [], notes, scope=meter.scope)
 
     def __repr__(self) -> str:
         if self._meter or self._ended:

@@ -9,6 +9,7 @@ from hwcount.counting.counts import Counts
 from hwcount.counting.meters import Accounts, ProcessMeter, with_accounts
 from hwcount.counting.plans import Missing, Plan, is_accounted, make_plan
 from hwcount.counting.region_rows import Visits, region_rows, thread_rows
+from hwcount.counting.scope import scope_of
 from hwcount.counting.tally import Readings, Row, Tally, add_readings, event_counts, make_row
 from hwcount.counting.tasks import TaskCounters
 from hwcount.errors import EventUnavailable, UsageError
@@ -139,6 +140,7 @@ def stat(
         with closing(RegionLog(environment, plan.thread_groups())) as log:
             child = TracedCommand(find_program(words[0]), words, environment, streams, timeout)
             tally = _with_regions(_count_command(plan, child, per_thread), plan, log)
+        tally = replace(tally, scope=scope_of(plan, "process_and_children"))
     elif environment is not None or streams or timeout is not None:
         raise UsageError("an environment, streams and a timeout go with a command")
     else:

@@ -40,10 +40,10 @@ def counts_html(tally: Tally, per_thread: bool) -> str:
         + _table(("event", "count", "remark"), text.event_cells(tally))
         + _row_table(tally.threads * per_thread)
         + _row_table(tally.region_threads if per_thread else tally.regions)
-        + paragraphs(text.note_lines(tally))
+        + paragraphs(text.closing_lines(tally))
     )
 
 
 def regions_html(tally: Tally) -> str:
     table = _row_table(tally.regions) or paragraphs(["No region has ended."])
-    return table + paragraphs(text.note_lines(tally))
+    return table + paragraphs(text.closing_lines(tally))

@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 
 from hwcount.counting.plans import Plan, is_accounted
+from hwcount.counting.scope import scope_of
 from hwcount.counting.tally import Readings, Tally, add_readings, event_counts, make_row
 from hwcount.counting.tasks import TaskCounters
 from hwcount.errors import EventUnavailable, UsageError
@@ -46,7 +47,7 @@ class ThreadMeter:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._counters = plan, open_thread_counters(plan)
         self.pid, self.tid = os.getpid(), threading.get_native_id()
-        self._name = thread_name(self.pid, self.tid)
+        self._name, self.scope = thread_name(self.pid, self.tid), scope_of(plan, "thread")
         self.restart()
 
     def restart(self) -> None:
@@ -58,7 +59,8 @@ class ThreadMeter:
         now = self._counters.read()
         nanoseconds, readings = split_words([a - b for a, b in zip(now, self._start, strict=True)])
         row = make_row(self._plan, readings, pid=self.pid, tid=self.tid, thread=self._name)
-        return Tally(nanoseconds / 1e9, event_counts(self._plan, readings), [row], self._plan.notes)
+        events = event_counts(self._plan, readings)
+        return Tally(nanoseconds / 1e9, events, [row], self._plan.notes, scope=self.scope)
 
     def close(self) -> None:
         self._counters.close()
@@ -71,6 +73,7 @@ class ProcessMeter:
         self._plan, self._pid, self._notes = plan, pid, list(plan.notes)
         self._accounted = any(map(is_accounted, plan.natives))
         flags = Flag.INHERIT_THREAD if not children and can_leave_children_out() else Flag.NONE
+        self.scope = scope_of(plan, "process" if flags else "process_and_new_children")
         if not children and not flags:
             self._notes.append("Child processes are included: before Linux 5.13 they must be.")
         try:
@@ -126,7 +129,7 @@ class ProcessMeter:
             )
             for tid, name in self._names.items()
         ]
-        return Tally(seconds, event_counts(plan, total), rows, self._notes)
+        return Tally(seconds, event_counts(plan, total), rows, self._notes, scope=self.scope)
 
     def close(self) -> None:
         self._counters.close()

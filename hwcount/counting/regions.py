@@ -15,8 +15,9 @@ from hwcount.counting.html import regions_html
 from hwcount.counting.meters import open_thread_counters
 from hwcount.counting.plans import Missing, make_plan
 from hwcount.counting.region_rows import Visits, region_rows, summed, thread_rows
+from hwcount.counting.scope import scope_of
 from hwcount.counting.tally import Tally, event_counts
-from hwcount.counting.text import note_lines, row_table
+from hwcount.counting.text import closing_lines, row_table
 from hwcount.errors import EventUnavailable, NotMeasured, UsageError
 from hwcount.kernel.counters import RegionTotals, enter_region, leave_region
 
@@ -134,8 +135,9 @@ class Regions:
         plan = self._book.plan
         seconds, readings = summed(plan, visits)
         rows = thread_rows(plan, visits)
-        events = event_counts(plan, readings)
-        return Tally(seconds, events, rows, plan.notes, region_rows(plan, visits), rows)
+        events, scope = event_counts(plan, readings), scope_of(plan, "regions")
+        regions = region_rows(plan, visits)
+        return Tally(seconds, events, rows, plan.notes, regions, rows, scope=scope)
 
     def __getitem__(self, region: str) -> Counts:
         if not (visits := [own for own in self._book.visits() if own.region == region]):
@@ -161,7 +163,8 @@ class Regions:
 
     def to_dict(self) -> dict[str, Any]:
         tally = asdict(self._tally(self._book.visits()))
-        return {"schema": SCHEMA, **{k: tally[k] for k in ("regions", "region_threads", "notes")}}
+        keys = ("regions", "region_threads", "notes", "scope")
+        return {"schema": SCHEMA, **{key: tally[key] for key in keys}}
 
     def _drop_handles(self) -> None:
         self._book.local = threading.local()
@@ -186,7 +189,8 @@ class Regions:
 
     def __repr__(self) -> str:
         tally = self._tally(self._book.visits())
-        return "\n".join((row_table(tally.regions) or ["No region has ended."]) + note_lines(tally))
+        table = row_table(tally.regions) or ["No region has ended."]
+        return "\n".join(table + closing_lines(tally))
 
     def _repr_html_(self) -> str:
         return regions_html(self._tally(self._book.visits()))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hwcount.counting.plans import Plan
+from hwcount.counting.scope import Scope
 from hwcount.events.names import Event
 from hwcount.kernel.counters import Reading
 
@@ -50,6 +51,7 @@ class Tally:
     status: int | None = None
     rank: int | None = None  # in an MPI or Slurm job
     host: str | None = None
+    scope: Scope | None = None  # older recordings lack it
 
 
 class _Value(NamedTuple):

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 
 from hwcount.counting.metrics import derive_metrics
+from hwcount.counting.scope import described
 from hwcount.counting.tally import EventCount, Row, Tally
 from hwcount.plain_text import aligned, harmless
 
@@ -68,13 +69,21 @@ def command_lines(tally: Tally) -> list[str]:
     return [harmless(shlex.join(tally.command)) + status] if tally.command else []
 
 
-def note_lines(tally: Tally) -> list[str]:
+def _scope_lines(tally: Tally) -> list[str]:
+    lines = [f"Scope: {harmless(described(tally.scope))}."]
+    if tally.regions and tally.scope and tally.scope.extent != "regions":
+        lines.append("A region counts each thread while it is in the region.")
+    return lines
+
+
+def closing_lines(tally: Tally) -> list[str]:
+    """The scope, and the notes."""
     by_reason: dict[str, list[str]] = {}
     for event in tally.events:
         if event.missing:
             by_reason.setdefault(event.missing, []).append(event.name)
     notes = [f"{', '.join(names)} missing: {why}" for why, names in by_reason.items()]
-    return [f"Note: {harmless(note)}" for note in (*notes, *tally.notes)]
+    return _scope_lines(tally) + [f"Note: {harmless(note)}" for note in (*notes, *tally.notes)]
 
 
 def render_counts(tally: Tally, per_thread: bool) -> str:
@@ -83,6 +92,6 @@ def render_counts(tally: Tally, per_thread: bool) -> str:
         aligned(event_cells(tally), "<><"),
         row_table(tally.threads * per_thread),
         row_table(tally.region_threads if per_thread else tally.regions),
-        note_lines(tally),
+        closing_lines(tally),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)

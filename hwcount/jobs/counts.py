@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from hwcount.counting.counts import Counts
+from hwcount.counting.scope import Scope, described
 from hwcount.counting.tally import EventCount, Row, Tally
 from hwcount.jobs.ranks import Rank, Spread, listed, merged_notes, spread_of, spread_table
 from hwcount.jobs.sums import gathered, summed, total
@@ -33,6 +34,24 @@ def _region(rows: Sequence[Row], names: Sequence[str]) -> Row:
     )
 
 
+def _scope(tallies: Sequence[Tally]) -> Scope | None:
+    scopes = [tally.scope for tally in tallies if tally.scope]
+    if not scopes:
+        return None
+    modes = {name: mode for scope in scopes for name, mode in scope.modes.items()}
+    alike = all(s.extent == scopes[0].extent and s.modes.items() <= modes.items() for s in scopes)
+    if alike and len(scopes) == len(tallies):
+        return Scope(scopes[0].extent, modes)
+    return Scope("mixed", {})
+
+
+def _scope_notes(parts: Parts) -> list[str]:
+    by_scope: dict[str, list[Rank]] = {}
+    for rank, tally in parts:
+        by_scope.setdefault(described(tally.scope), []).append(rank)
+    return [f"{listed(ranks)}: the scope is {words}." for words, ranks in by_scope.items()]
+
+
 class JobCounts(Counts):
     """Counts are added over the ranks. `seconds` is the slowest rank's."""
 
@@ -42,16 +61,21 @@ class JobCounts(Counts):
         tallies = [tally for _, tally in parts]
         names = list(dict.fromkeys(event.name for tally in tallies for event in tally.events))
         regions = gathered((row.region, row) for tally in tallies for row in tally.regions)
+        notes = [*unreadable.values(), *merged_notes([(r, t.notes) for r, t in parts])]
+        scope = _scope(tallies)
+        if scope and scope.extent == "mixed":
+            notes += _scope_notes(parts)
         super().__init__(
             Tally(
                 seconds=max(tally.seconds for tally in tallies),
                 events=[_event(name, parts) for name in names],
                 threads=[_region([row], names) for tally in tallies for row in tally.threads],
-                notes=[*unreadable.values(), *merged_notes([(r, t.notes) for r, t in parts])],
+                notes=notes,
                 regions=[_region(rows, names) for rows in regions],
                 region_threads=[_region([r], names) for t in tallies for r in t.region_threads],
                 command=tallies[0].command,
                 status=next((tally.status for tally in tallies if tally.status), tallies[0].status),
+                scope=scope,
             )
         )
 
