@@ -6,11 +6,11 @@ import shlex
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 import hwcount
+from hwcount.build_folders import build_folder
 from hwcount.cli.reporting import print_report
 
 _SOURCE = Path(__file__).with_name("demo.c")
@@ -47,13 +47,13 @@ def _seconds(program: Path, rounds: int) -> float:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with tempfile.TemporaryDirectory(prefix="hwcount-") as folder:
+    with build_folder() as folder:
         print(
             "Building a program in which two threads each count in a tally of their own.",
             flush=True,
         )
-        packed = _build(Path(folder, "demo"))
-        padded = _build(Path(folder, "demo-padded"), "-DPADDED")
+        packed = _build(folder / "demo")
+        padded = _build(folder / "demo-padded", "-DPADDED")
         # So that it runs long enough to judge on a fast machine, and not for ever on a slow one.
         rounds = round(_TRIAL_ROUNDS * _SECONDS / _seconds(packed, _TRIAL_ROUNDS))
         print(f"\n$ hwcount sharing -- ./demo {rounds}\n", flush=True)

@@ -5,26 +5,16 @@ import os
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
 import hwcount
 from hwcount import include
+from hwcount.build_folders import cache_folder
 from hwcount.suite.compilers import Compiler
 from hwcount.suite.placement import usable_cpus
 
 SOURCES = Path(__file__).absolute().with_name("kernels")
 _HEADERS = (SOURCES / "harness.h", include.FOLDER / "hwcount.h")
-
-
-def _cache_folder() -> Path | None:
-    with suppress(OSError, RuntimeError):
-        home = Path(os.environ.get("XDG_CACHE_HOME", ""))
-        folder = (home if home.is_absolute() else Path.home() / ".cache") / "hwcount/suite"
-        folder.mkdir(parents=True, exist_ok=True)
-        if os.access(folder, os.W_OK) and not os.statvfs(folder).f_flag & os.ST_NOEXEC:
-            return folder
-    return None
 
 
 def _is_whole(program: Path) -> bool:
@@ -35,7 +25,7 @@ def build_kernels(
     compiler: Compiler, names: Sequence[str], scratch: Path, instrumented: bool = False
 ) -> dict[str, Path]:
     """`scratch` serves if there can be no cache."""
-    folder = _cache_folder() or scratch
+    folder = cache_folder() or scratch
     # Unlike machines may share a home, and the flags may say -march=native.
     maker = (compiler.version, hwcount.machine().identity, hwcount.__version__)
 

@@ -1,11 +1,11 @@
 """The suite of shipped kernels."""
 
-import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+from hwcount.build_folders import build_folder
 from hwcount.errors import Error
 from hwcount.events.host import core_kinds
 from hwcount.progress import Progress
@@ -133,9 +133,9 @@ class _Suite:
 
 
 def run_kernels(kernels: Sequence[Kernel], settings: Settings, progress: Progress) -> Report:
-    with tempfile.TemporaryDirectory(prefix="hwcount-") as scratch:
+    with build_folder() as scratch:
         progress("Building the kernels", None)
-        suite = _Suite(kernels, settings, Path(scratch))
+        suite = _Suite(kernels, settings, scratch)
         for number, kernel in enumerate(kernels):
             progress(f"Running {kernel.name}", number / len(kernels))
             suite.sweep(kernel)

@@ -1,11 +1,11 @@
 """The suite of the user's own tests."""
 
-import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from hwcount.build_folders import build_folder
 from hwcount.counting.counts import Counts
 from hwcount.counting.plans import USUAL
 from hwcount.errors import Error
@@ -75,9 +75,9 @@ def _measure(test: Path, scratch: Path, team: Team, settings: Settings, result: 
 
 def _sweep(test: Path, teams: Sequence[Team], settings: Settings) -> list[Result]:
     results = [Result(str(test), t.threads, t.numbers, t.oversubscribed, "run") for t in teams]
-    with tempfile.TemporaryDirectory(prefix="hwcount-") as scratch:
+    with build_folder() as scratch:
         try:
-            _program(test, Path(scratch))
+            _program(test, scratch)
         except BuildFailure as failure:
             for result in results:
                 result.status, result.reason = "compile_failed", failure.reason
@@ -86,7 +86,7 @@ def _sweep(test: Path, teams: Sequence[Team], settings: Settings) -> list[Result
         for team, result in zip(teams, results, strict=True):
             began = time.monotonic()
             try:
-                _measure(test, Path(scratch), team, settings, result)
+                _measure(test, scratch, team, settings, result)
             except runs.RunFailure as failure:
                 failure.record(result)
             result.elapsed = time.monotonic() - began
