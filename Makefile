@@ -10,11 +10,14 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/with-core
 	$(BIN)/hwcount demo
 
-# Tests that need two free CPUs run alone. Status 5 means that ARGS chose no test of that half.
+# Tests that need two free CPUs run alone. Status 5 means that ARGS chose no test of that half,
+# which is a failure only if it holds for both.
 test: WHICH := and not slow
 test test-all: .venv/with-test
-	$(BIN)/pytest -m 'not sampling $(WHICH)' -n 2 --dist loadfile --no-loadscope-reorder $(ARGS) || [ $$? = 5 ]
-	$(BIN)/pytest -m 'sampling $(WHICH)' $(ARGS) || [ $$? = 5 ]
+	$(BIN)/pytest -m 'not sampling $(WHICH)' -n 2 --dist loadfile --no-loadscope-reorder $(ARGS); \
+	first=$$?; [ $$first = 0 ] || [ $$first = 5 ] || exit $$first; \
+	$(BIN)/pytest -m 'sampling $(WHICH)' $(ARGS); \
+	second=$$?; if [ $$second = 5 ]; then exit $$first; else exit $$second; fi
 
 lint: .venv/with-lint
 	$(BIN)/ruff check
