@@ -25,7 +25,7 @@ def _explained(path: Path) -> Iterator[None]:
         raise OutputError(f"cannot write {path}: {cause}") from error
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """A pipe or a device is written to, never replaced."""
     return path.exists() and (not path.is_file() or path.parent in map(Path, ("/dev", "/dev/fd")))
 
@@ -33,7 +33,7 @@ def _is_stream(path: Path) -> bool:
 def kinds_replaced(path: Path) -> list[Kind] | None:
     """What the file that `replacing` would replace may be, or None if nothing would be lost."""
     with _explained(path):
-        if not path.exists() or _is_stream(path) or path.stat().st_size == 0:
+        if not path.exists() or is_stream(path) or path.stat().st_size == 0:
             return None
         return kinds_of(path)
 
@@ -47,7 +47,7 @@ def kind_at_risk(path: Path, written: Kind) -> Kind | None:
 def check_writable(path: Path) -> None:
     """Fail now, and leave no trace, if `path` cannot be written."""
     with _explained(path):
-        if not _is_stream(path):
+        if not is_stream(path):
             with draft_of(path.resolve()):
                 pass
 
@@ -55,7 +55,7 @@ def check_writable(path: Path) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     with _explained(path):
-        if _is_stream(path):
+        if is_stream(path):
             with path.open("ab") as stream:
                 yield stream
             return

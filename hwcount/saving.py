@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from hwcount.errors import OutputError
-from hwcount.outputs import _is_stream as is_stream
-from hwcount.outputs import check_writable
+from hwcount.outputs import check_writable, is_stream
 
 Result = TypeVar("Result")
 

@@ -3,11 +3,13 @@
 import argparse
 import sys
 from contextlib import ExitStack
+from functools import partial
 
 import hwcount
 from hwcount import launchers
 from hwcount.cli import options, reporting, writing
 from hwcount.cli.progress_line import ProgressLine
+from hwcount.cli.stopping import stop_explained
 from hwcount.defaults import SOURCES
 from hwcount.kernel.targets import check_target
 
@@ -37,12 +39,9 @@ def declare(parser: argparse.ArgumentParser) -> None:
     reporting.declare(parser)
 
 
-def run(arguments: argparse.Namespace) -> int:
-    check_target(options.command_of(arguments), arguments.pid, arguments.duration)
-    options.place_reports(arguments)
-    writing.check_outputs(arguments)
+def _measure(arguments: argparse.Namespace) -> "hwcount.Profile":
     with ProgressLine() as progress:
-        profile = hwcount.sharing(
+        return hwcount.sharing(
             options.command_of(arguments),
             pid=arguments.pid,
             duration=arguments.duration,
@@ -51,11 +50,18 @@ def run(arguments: argparse.Namespace) -> int:
             min_latency=arguments.min_latency,
             cache=arguments.cache,
             confirm=arguments.confirm,
+            output=arguments.output,
             progress=progress,
             **reporting.options(arguments),
         )
-    with ExitStack() as later:  # saved even if the report fails
-        later.callback(writing.save, profile.save, arguments.output)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    check_target(options.command_of(arguments), arguments.pid, arguments.duration)
+    options.place_reports(arguments)
+    writing.check_outputs(arguments)
+    with stop_explained(arguments.output), ExitStack() as later:
+        profile = writing.result_of(partial(_measure, arguments), later, arguments.output)
         # Many ranks' whole reports would bury each other; `hwcount report` merges them.
         brief = launchers.job_size() > 1 and arguments.output
         if brief:

@@ -3,9 +3,11 @@
 import argparse
 import sys
 from contextlib import ExitStack
+from functools import partial
 
 import hwcount
 from hwcount.cli import options, writing
+from hwcount.cli.stopping import stop_explained
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -32,21 +34,24 @@ def declare(parser: argparse.ArgumentParser) -> None:
     options.declare_tables(parser)
 
 
-def run(arguments: argparse.Namespace) -> int:
-    options.place_reports(arguments)
-    writing.check_outputs(arguments)
-    options.load_tables(arguments)
-    keywords = ("events", "pid", "duration", "per_thread", "kernel", "missing")
+def _measure(arguments: argparse.Namespace) -> "hwcount.Counts":
+    keywords = ("events", "pid", "duration", "per_thread", "kernel", "missing", "output")
     try:
-        counts = hwcount.stat(
+        return hwcount.stat(
             options.command_of(arguments), **{name: getattr(arguments, name) for name in keywords}
         )
     except hwcount.EventUnavailable as error:
         hint = "\nTo count the other events all the same, add --missing skip."
         raise hwcount.EventUnavailable(f"{error}{hint * (len(arguments.events) > 1)}") from error
+
+
+def run(arguments: argparse.Namespace) -> int:
+    options.place_reports(arguments)
+    writing.check_outputs(arguments)
+    options.load_tables(arguments)
     # If one of the three cannot be written, the others still are.
-    with ExitStack() as later:
+    with stop_explained(arguments.output), ExitStack() as later:
+        counts = writing.result_of(partial(_measure, arguments), later, arguments.output)
         later.callback(writing.write_json, counts.to_dict, arguments.json)
-        later.callback(writing.save, counts.save, arguments.output)
         writing.write_text(counts.to_text(arguments.per_thread), sys.stderr)
     return counts.status or 0

@@ -7,9 +7,9 @@ import shlex
 import shutil
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar, cast
 
 from hwcount import launchers
 from hwcount.cli.options import command_of
@@ -17,6 +17,7 @@ from hwcount.errors import OutputError, UsageError
 from hwcount.file_kinds import Kind
 from hwcount.outputs import check_writable, kind_at_risk, kinds_replaced, replacing
 
+Result = TypeVar("Result")
 STANDARD_OUTPUT = "-"
 _FILE_OPTIONS = {"output": "-o", "json": "--json", "html": "--html", "junit": "--junit"}
 
@@ -108,9 +109,20 @@ def write_result(text: str, document: Callable[[], Any], arguments: argparse.Nam
         write_text(text, sys.stdout)
 
 
-def save(write: Callable[[Path], None], path: Path | None) -> None:
-    if path:
-        write(path)
-        again = f"hwcount report {shlex.quote(str(path))}"
-        if launchers.job_size() == 1:
-            write_text(f"\nSaved. To see this again: {again}", sys.stderr)
+def result_of(measure: Callable[[], Result], later: ExitStack, output: Path | None) -> Result:
+    """`measure` saves to `output`. Whether that worked is told `later`, after the other outputs."""
+    try:
+        result = measure()
+    except OutputError as error:
+        if error.result is None:
+            raise
+        later.callback(_raise, error)
+        return cast(Result, error.result)
+    if output and launchers.job_size() == 1:
+        again = f"hwcount report {shlex.quote(str(output))}"
+        later.callback(write_text, f"\nSaved. To see this again: {again}", sys.stderr)
+    return result
+
+
+def _raise(error: OutputError) -> None:
+    raise error

@@ -1,5 +1,6 @@
 """`hwcount.stat`: counting a command, or a running process, with all that it starts."""
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -14,6 +15,7 @@ from hwcount.counting.tally import Readings, Row, Tally, add_readings, event_cou
 from hwcount.counting.tasks import TaskCounters
 from hwcount.errors import EventUnavailable, UsageError
 from hwcount.kernel import accounts
+from hwcount.kernel.descendants import Leftovers
 from hwcount.kernel.event import Flag
 from hwcount.kernel.interrupts import Interrupts
 from hwcount.kernel.limits import shortages_explained
@@ -26,8 +28,9 @@ from hwcount.kernel.targets import (
     environment_for,
     find_program,
 )
-from hwcount.kernel.threads import more_descriptors, process_of, thread_name
+from hwcount.kernel.threads import process_of, thread_name
 from hwcount.kernel.tracing import TracedCommand
+from hwcount.saving import Saver
 
 
 class _Threads:
@@ -39,6 +42,7 @@ class _Threads:
         self.readings: list[Readings] = []
         self.rows: list[Row] = []
         self.failure: OSError | None = None
+        self.merged = False
 
     def _accounts(self, tid: int) -> Accounts | None:
         with suppress(OSError):
@@ -55,6 +59,10 @@ class _Threads:
             )
         except OSError as error:
             self.failure = error
+
+    def let_go(self, tid: int) -> None:
+        self.merged = True
+        self.born(tid, Flag.INHERIT)
 
     def ending(self, tid: int) -> None:
         counters, before, pid = self._open.pop(tid, (None, None, None))
@@ -80,9 +88,15 @@ def _with_regions(tally: Tally, plan: Plan, log: RegionLog) -> Tally:
     return replace(tally, regions=regions, region_threads=threads, notes=notes)
 
 
-def _count_command(plan: Plan, command: TracedCommand, per_thread: bool) -> Tally:
+def _count_command(
+    plan: Plan,
+    command: TracedCommand,
+    per_thread: bool,
+    leftovers: Leftovers,
+    interrupts: Interrupts,
+) -> Tally:
     threads = _Threads(plan)
-    with closing(threads), closing(command), more_descriptors(), Interrupts() as interrupts:
+    with closing(threads), closing(command), interrupts:
         threads.born(command.pid, Flag.ENABLE_ON_EXEC | (Flag.NONE if per_thread else Flag.INHERIT))
         if error := threads.failure:
             raise EventUnavailable(f"cannot open the counters: {explain_refusal(error)}") from error
@@ -90,13 +104,18 @@ def _count_command(plan: Plan, command: TracedCommand, per_thread: bool) -> Tall
         with suppress(OSError):
             before = accounts.of_process(command.pid)
         if per_thread:
-            command.follow(threads.born, threads.ending)
+            command.follow(threads.born, threads.ending, threads.let_go)
         else:
             command.start()
-        command.wait(interrupts)
+        command.wait(interrupts, None, leftovers, follow_seconds=0)
     total = add_readings(plan, threads.readings)
     total = with_accounts(plan, total, before, command.usage and accounts.of_usage(command.usage))
-    notes = [*plan.notes, *command.notes]
+    notes = [*plan.notes, *(doubt.message for doubt in command.doubts), *command.notes]
+    if threads.merged:
+        notes.append(
+            "A program that uses ptrace or has a sanitizer could not be traced, so its threads and "
+            "children share one row."
+        )
     if threads.failure:
         notes.append(f"Some threads are left out: {explain_refusal(threads.failure)}")
     rows = sorted(threads.rows, key=lambda row: (row.pid or 0, row.tid or 0)) * per_thread
@@ -106,16 +125,15 @@ def _count_command(plan: Plan, command: TracedCommand, per_thread: bool) -> Tall
     )
 
 
-def _count_process(plan: Plan, process: RunningProcess) -> Tally:
-    with (
-        more_descriptors(),
-        closing(ProcessMeter(plan, process.pid, children=True)) as meter,
-        Interrupts() as stops,
-    ):
+def _count_process(plan: Plan, process: RunningProcess, interrupts: Interrupts) -> Tally:
+    with closing(ProcessMeter(plan, process.pid, children=True)) as meter, interrupts:
         process.start()
-        process.wait(stops, meter.keep_accounts)
+        process.wait(interrupts, meter.keep_accounts)
         tally = meter.tally()
-    return replace(tally, command=process.command, notes=[*tally.notes, *process.notes])
+    notes = list(tally.notes)
+    if process.children:
+        notes.append(f"Children that it already had are left out: {process.children}.")
+    return replace(tally, command=process.command, notes=notes)
 
 
 @shortages_explained()
@@ -131,20 +149,29 @@ def stat(
     environment: Mapping[str, str] | None = None,
     streams: Sequence[int] = (),
     timeout: float | None = None,
+    output: str | os.PathLike[str] | None = None,
 ) -> Counts:
     """Run `command`, or watch the process `pid`, and count events in it and in the children that
-    it starts from now on. `environment`, `streams` and `timeout` are as for `sharing`."""
+    it starts from now on. `environment`, `streams`, `timeout` and `output` are as for
+    `sharing`."""
     names = [events] if isinstance(events, str) else list(events)
-    if (words := check_target(command, pid, duration)) is not None:
-        plan, environment = make_plan(names, missing, kernel), environment_for(environment)
-        with closing(RegionLog(environment, plan.thread_groups())) as log:
-            child = TracedCommand(find_program(words[0]), words, environment, streams, timeout)
-            tally = _with_regions(_count_command(plan, child, per_thread), plan, log)
-        tally = replace(tally, scope=scope_of(plan, "process_and_children"))
-    elif environment is not None or streams or timeout is not None:
+    words = check_target(command, pid, duration)
+    if words is None and (environment is not None or streams or timeout is not None):
         raise UsageError("an environment, streams and a timeout go with a command")
-    else:
-        assert pid
-        process = RunningProcess(pid, duration)
-        tally = _count_process(make_plan(names, missing, kernel, pid), process)
-    return Counts(replace(tally, rank=launchers.rank(), host=launchers.host()))
+    saver = Saver(output)
+    with closing(Interrupts(until_closed=output is not None)) as interrupts:
+        if words is not None:
+            plan, environment = make_plan(names, missing, kernel), environment_for(environment)
+            with closing(RegionLog(environment, plan.thread_groups())) as log:
+                leftovers = Leftovers(log.variable)
+                child = TracedCommand(find_program(words[0]), words, environment, streams, timeout)
+                tally = _count_command(plan, child, per_thread, leftovers, interrupts)
+                tally = _with_regions(tally, plan, log)
+            tally = replace(tally, scope=scope_of(plan, "process_and_children"))
+        else:
+            assert pid
+            process = RunningProcess(pid, duration)
+            tally = _count_process(make_plan(names, missing, kernel, pid), process, interrupts)
+        counts = Counts(replace(tally, rank=launchers.rank(), host=launchers.host()))
+        saver.save(counts.save)
+    return saver.checked(counts)

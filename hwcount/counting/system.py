@@ -15,6 +15,7 @@ from hwcount.kernel import topology
 from hwcount.kernel.counters import reference_ticks
 from hwcount.kernel.pmus import core_pmus
 from hwcount.kernel.processors import processors
+from hwcount.kernel.procfs import proc_folder
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Memory:
 def memory(pid: int | None = None) -> Memory:
     """What this process, or `pid`, has now."""
     with suppress(OSError, KeyError):
-        status = Path(f"/proc/{pid or 'self'}/status").read_text(errors="replace")
+        status = (proc_folder(pid or os.getpid()) / "status").read_text(errors="replace")
         sizes = {key: int(size) << 10 for key, size in re.findall(r"Vm(\w+):\s*(\d+) kB", status)}
         return Memory(
             sizes["RSS"], sizes["HWM"], sizes["Size"], sizes.get("Swap"), sizes.get("Lck")

@@ -48,7 +48,9 @@ class Pump:
             os.close(self._pump.stop)
             self._pump.stop = -1
             if skipped := lib.hwc_inspector_skipped(self._inspector):
-                logging.getLogger("hwcount").debug("%d pointers were not looked up in the heap", skipped)
+                logging.getLogger("hwcount").debug(
+                    "%d pointers were not looked up in the heap", skipped
+                )
 
     @property
     def failure(self) -> str | None:

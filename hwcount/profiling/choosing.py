@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from hwcount.defaults import SOURCES
 from hwcount.errors import SourceUnavailable, UsageError
+from hwcount.kernel.programs import Program
 from hwcount.kernel.targets import find_program
-from hwcount.sources.exact.running import is_instrumented
 from hwcount.sources.hardware import hardware_sampler
 from hwcount.sources.samplers import Sampler
 from hwcount.sources.signals import signal_sampler
@@ -25,10 +25,20 @@ def exact_feed(source: str, command: list[str] | None, cache: str | None) -> str
         raise UsageError(f"only the exact source models a cache, not {source}")
     if command is None or not (wanted or source == "auto"):
         return None
-    instrumented = is_instrumented(find_program(command[0]))
+    instrumented = Program(find_program(command[0])).instrumented
     if source == "emulated" and instrumented:
         raise UsageError(f"{command[0]} was built with `hwcount cc`; use --source compiled")
     return "compiled" if instrumented or source == "compiled" else "emulated" if wanted else None
+
+
+def ignored_options(feed: str | None, frequency: int | None, min_latency: int | None) -> list[str]:
+    """Notes on the options of sampling that were given to the exact source."""
+    given = {"--frequency": frequency, "--min-latency": min_latency}
+    return [
+        f"{flag} was ignored, because the exact source counts every access and takes no samples."
+        for flag, value in given.items()
+        if feed and value is not None
+    ]
 
 
 def clock_sampler(frequency: int | None, attaching: bool = False) -> Sampler:
@@ -40,6 +50,13 @@ def clock_sampler(frequency: int | None, attaching: bool = False) -> Sampler:
     return replace(sampler, notes=(note, *sampler.notes))
 
 
+def _without_latency(sampler: Sampler, min_latency: int | None) -> Sampler:
+    if min_latency is None:
+        return sampler
+    note = f"--min-latency was ignored, because the {sampler.source} source measures no latency."
+    return replace(sampler, notes=(*sampler.notes, note))
+
+
 def choose_sampler(
     source: str, frequency: int | None, min_latency: int | None, attaching: bool = False
 ) -> Sampler:
@@ -48,14 +65,16 @@ def choose_sampler(
     if source == "signal" and attaching:
         raise UsageError("the signal source must start the program itself: give a command")
     if source in ("timer", "signal"):
-        return timer_sampler(frequency) if source == "timer" else signal_sampler(frequency)
+        sampler = timer_sampler(frequency) if source == "timer" else signal_sampler(frequency)
+        return _without_latency(sampler, min_latency)
     try:
         sampler = hardware_sampler(frequency, min_latency)
     except SourceUnavailable as error:
         if source != "auto":
             raise
         sampler = clock_sampler(frequency, attaching)
-        return replace(sampler, notes=sampler.notes or (f"The timer source was used: {error}.",))
+        notes = sampler.notes or (f"The timer source was used: {error}.",)
+        return _without_latency(replace(sampler, notes=notes), min_latency)
     if source not in ("auto", "hardware", sampler.source):
         raise SourceUnavailable(f"this CPU samples with {sampler.source}, not {source}")
     return sampler

@@ -18,13 +18,14 @@ from hwcount.kernel.interrupts import Interrupts
 from hwcount.kernel.limits import shortages_explained
 from hwcount.kernel.targets import CommandLine, check_target
 from hwcount.profiling.block import BlockProfile
-from hwcount.profiling.choosing import choose_sampler, clock_sampler, exact_feed
+from hwcount.profiling.choosing import choose_sampler, clock_sampler, exact_feed, ignored_options
 from hwcount.profiling.profile import Profile
 from hwcount.profiling.trials import run_trials
 from hwcount.progress import Progress, silent
 from hwcount.recording.file import read_recording, write_recording
 from hwcount.recording.naming import record
 from hwcount.saving import Saver
+from hwcount.sources.capture import with_notes
 from hwcount.sources.exact.running import run_exactly
 from hwcount.sources.perf_data.reading import is_perf_data, read_perf_data
 from hwcount.sources.signals import signal_sampler
@@ -101,6 +102,7 @@ def sharing(
         capture = replace(
             capture, run=replace(capture.run, line_size=line_size or capture.run.line_size)
         )
+        capture = with_notes(capture, ignored_options(feed, frequency, min_latency))
         recording = record(capture, not no_source_text, progress, symbols_only=symbols_only)
         del capture  # as large as the recording
         saver.save(partial(write_recording, recording), final=not confirm)

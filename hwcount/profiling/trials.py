@@ -75,7 +75,9 @@ def _run(
     # OpenMP counts its CPUs before the pinning, and would spin away each turn on the one.
     environment = None if cpu is None else {"OMP_WAIT_POLICY": "passive", **os.environ}
     with ExitStack() as cleanup:
-        capture = sample_command(argv, sampler, silent, Interrupts(), _streams(cleanup), overseer, environment)
+        capture = sample_command(
+            argv, sampler, silent, Interrupts(), _streams(cleanup), overseer, environment
+        )
         cleanup.callback(capture.modules.close)
         routines = _routines_of(capture, recording)
     samples, run = capture.samples, capture.run

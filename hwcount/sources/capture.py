@@ -1,6 +1,6 @@
 """A finished run with its addresses worked out but not yet named."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hwcount.columns import Column
 from hwcount.sources.glimpses import Glimpses
@@ -29,3 +29,7 @@ class Capture:
     exact: Exact | None = None
     glimpses: Glimpses | None = None
     visits: Visits | None = None
+
+
+def with_notes(capture: Capture, notes: list[str]) -> Capture:
+    return replace(capture, run=replace(capture.run, notes=capture.run.notes + notes))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hwcount.kernel.region_log import VISITS_BLOCK, RegionLog
-from hwcount.sources.capture import Capture
+from hwcount.sources.capture import Capture, with_notes
 from hwcount.sources.tables import Visits
 
 _STILL_OPEN = 1 << 62
@@ -18,7 +18,7 @@ def with_regions(capture: Capture, log: RegionLog) -> Capture:
     blocks = np.frombuffer(log.blocks, layout)
     blocks = blocks[blocks["kind"] == VISITS_BLOCK]
     if not len(blocks):
-        return replace(capture, run=replace(capture.run, notes=capture.run.notes + log.notes))
+        return with_notes(capture, log.notes)
     names = {name: n for n, name in enumerate(dict.fromkeys(e.region for e in log.entries))}
     entries = np.array([(e.block, names[e.region], e.pid, e.tid) for e in log.entries], np.int32)
     owners, places = np.nonzero(np.arange(room) < blocks["count"][:, None])

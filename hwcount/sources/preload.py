@@ -25,6 +25,8 @@ _REASONS = {
     Obstacle.HIDDEN_FILES: "runs as another user than hwcount, or without its /proc",
     Obstacle.PID_NAMESPACE: "runs in a PID namespace with a /proc of its own",
 }
+# With these, the variable that names one of hwcount's files is gone or leads nowhere.
+WITHOUT_FILES = (Obstacle.CLEARED_ENVIRONMENT, Obstacle.HIDDEN_FILES, Obstacle.PID_NAMESPACE)
 _PRELOADED_ANYWAY = (Obstacle.HIDDEN_FILES, Obstacle.PID_NAMESPACE)
 
 
@@ -34,7 +36,7 @@ def explained(missed: MissedPrograms) -> str:
     return f"{missed.first}{others}, because it {_REASONS[missed.obstacle]}"
 
 
-def quotable_folder(cleanup: ExitStack) -> str:
+def _quotable_folder(cleanup: ExitStack) -> str:
     """The libraries' folder, by a path that LD_PRELOAD and QEMU can take: neither has quoting."""
     if not re.search(r"[\s:,$]", str(FOLDER)):
         return str(FOLDER)
@@ -52,11 +54,11 @@ class Preloading:
         self.regions = cleanup.enter_context(closing(RegionLog(environment)))
         self._log = cleanup.enter_context(closing(LaunchLog(environment)))
         self.leftovers = Leftovers(self.regions.variable, self._log.inode)
-        environment[FOLDER_VARIABLE] = folder = quotable_folder(cleanup)
+        environment[FOLDER_VARIABLE] = self.folder = _quotable_folder(cleanup)
         if self.program.obstacle:
             return
         # csrc/launch/environment.c does the same for later programs, and undoes it.
-        ours = self.program.preload_list(folder, signal_ring.VARIABLE in environment)
+        ours = self.program.preload_list(self.folder, signal_ring.VARIABLE in environment)
         if users_preload is None:
             del environment[FOLDER_VARIABLE]
             environment["LD_PRELOAD"] = ours

@@ -68,9 +68,16 @@ class _Namer:
     def _region(self, space: int, found: DataObject, address: int, size: int) -> int:
         return self._private(space, self._object(found, found), address, size)
 
+    def _shared_memory(self, mapping: Mapping) -> int:
+        # System V segments have small inode numbers that other files may have too.
+        key = (mapping.file, mapping.path.startswith("/SYSV"))
+        return self._shared_files.setdefault(key, -1 - len(self._shared_files))
+
     def named(self, accesses: _Unnamed) -> Column:
         blocks = np.full(len(accesses.address), -1, np.int32)
-        if not self._buffers:
+        mappings = self._capture.spaces[accesses.space].mappings
+        # A fork has the buffers where this process does. A child that ran exec has not.
+        if not self._buffers or mappings[:1] != self._capture.spaces[0].mappings[:1]:
             return blocks
         order = np.argsort(accesses.address)
         spans = np.array([(b.address, b.address + b.size) for b in self._buffers], np.uint64)
@@ -80,7 +87,13 @@ class _Namer:
             if len(rows := rows[(blocks[rows] < 0) & (accesses.time[rows] < buffer.until)]):
                 number = self._object(buffer, DataObject("heap", buffer.name, False))
                 self.buffers[number] = buffer
-                blocks[rows] = self._private(accesses.space, number, buffer.address, buffer.size)
+                index = accesses.mapping[rows[0]]
+                memory, position = accesses.space, buffer.address
+                if index >= 0 and (mapping := mappings[index]).shared:
+                    memory = self._shared_memory(mapping)
+                    position = (mapping.offset + buffer.address - mapping.start) % (1 << 64)
+                blocks[rows] = len(self.blocks)
+                self.blocks.append((number, buffer.address, buffer.size, memory, position, 0))
         return blocks
 
     def shared(self, accesses: _Unnamed) -> Column:
@@ -90,10 +103,8 @@ class _Namer:
             if (mapping := mappings[index]).shared:
                 path = mapping.path.removesuffix(" (deleted)")
                 name = "shared memory" if path.startswith(_ANONYMOUS_FILES) else path
-                # System V segments have small inode numbers that other files may have too.
-                key = (mapping.file, path.startswith("/SYSV"))
-                memory = self._shared_files.setdefault(key, -1 - len(self._shared_files))
-                number = self._object(key, DataObject("mapping", name, False))
+                memory = self._shared_memory(mapping)
+                number = self._object(("shared", memory), DataObject("mapping", name, False))
                 # Count from the start of the file, so that offsets agree between processes.
                 address = (mapping.start - mapping.offset) % (1 << 64)
                 size = mapping.offset + mapping.end - mapping.start

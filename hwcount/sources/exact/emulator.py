@@ -8,13 +8,13 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from hwcount.binaries.linkage import linkage_of
-from hwcount.errors import CommandNotRunnable, SourceUnavailable
+from hwcount.errors import SourceUnavailable
 from hwcount.kernel.libraries import library_path
+from hwcount.kernel.programs import Obstacle, Program
 from hwcount.kernel.targets import check_runnable, script_interpreter
 
 _VERSION_VARIABLE = "HWCOUNT_PLUGIN_VERSION"
-_ELF_MACHINES = {"x86_64": "EM_X86_64", "aarch64": "EM_AARCH64"}
+_PLUGIN = "libhwcount_plugin"
 ILLEGAL_INSTRUCTION = (
     "QEMU may lack an instruction that the program uses, such as AVX-512. Build it without "
     "-march=native, or with `hwcount cc`."
@@ -22,7 +22,7 @@ ILLEGAL_INSTRUCTION = (
 
 
 def _plugin_option() -> str:
-    return "file=" + str(library_path("libhwcount_plugin")).replace(",", ",,")
+    return "file=" + str(library_path(_PLUGIN)).replace(",", ",,")
 
 
 def _plugin_version(qemu: str) -> str:
@@ -38,27 +38,44 @@ def _plugin_version(qemu: str) -> str:
     )
 
 
-def emulated(program: str, argv: Sequence[str], environment: dict[str, str]) -> list[str]:
-    """Moves to the guest what in `environment` is meant for it alone."""
+def find_qemu() -> str:
     name = f"qemu-{platform.machine()}"
     if not (qemu := shutil.which(name)):
         raise SourceUnavailable(
             f"a program that was not built with `hwcount cc` needs {name} for the exact source: "
             "install qemu-user (`sudo apt install qemu-user`)"
         )
+    return qemu
+
+
+def without_script(program: str, argv: Sequence[str]) -> tuple[str, list[str]]:
+    """The program and the arguments that the kernel would turn these into. QEMU runs no script."""
     check_runnable(program)
-    if interpreter := script_interpreter(program):
-        words = interpreter.split(maxsplit=1)
-        if Path(words[0]).name == "env" and (found := shutil.which(words[-1])):
-            words = [found]  # env would leave the emulator
-        program, argv = words[0], [*words, program, *argv[1:]]
-    if not (linkage := linkage_of(program)) or linkage.machine != _ELF_MACHINES[platform.machine()]:
-        raise CommandNotRunnable(
-            f"cannot run {program}: it is not a 64-bit program for this machine"
-        )
+    if not (interpreter := script_interpreter(program)):
+        return program, list(argv)
+    words = interpreter.split(maxsplit=1)
+    if Path(words[0]).name == "env" and (found := shutil.which(words[-1])):
+        words = [found]  # env would leave the emulator
+    return words[0], [*words, program, *argv[1:]]
+
+
+def can_emulate(program: Program) -> bool:
+    """QEMU would fill the machine's memory in keeping track of a sanitizer's shadow."""
+    is_script = script_interpreter(program.path) is not None
+    unfit = (Obstacle.NOT_A_PROGRAM, Obstacle.UNKNOWN_KIND)
+    return not (program.sanitized or is_script or program.obstacle in unfit)
+
+
+def emulated(
+    qemu: str, program: str, argv: Sequence[str], environment: dict[str, str], folder: str
+) -> list[str]:
+    """Moves to the guest what in `environment` is meant for it alone. `folder` leads to hwcount's
+    libraries."""
     environment[_VERSION_VARIABLE] = _plugin_version(qemu)
-    # QEMU splits -E at commas, and would itself load what is preloaded.
-    preload = environment.pop("LD_PRELOAD", "")
-    settings = ["-E", "HWCOUNT_EMULATED=1", *(["-E", f"LD_PRELOAD={preload}"] if preload else [])]
+    settings = ["-E", "HWCOUNT_EMULATED=1", "-U", "LD_PRELOAD"]
+    if "LD_PRELOAD" in environment:
+        settings += ["-E", f"LD_PRELOAD={environment['LD_PRELOAD']}"]
+    # See csrc/emulated/locking.c.
+    environment["LD_PRELOAD"] = f"{folder}/{library_path(_PLUGIN).name}"
     options = ["-plugin", _plugin_option(), *settings, "-0", argv[0]]
     return [qemu, *options, os.path.join(os.curdir, program), *argv[1:]]  # noqa: PTH118

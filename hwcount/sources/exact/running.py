@@ -10,9 +10,11 @@ from dataclasses import replace
 from functools import partial
 
 from hwcount.binaries.linkage import linkage_of
+from hwcount.doubts import Cause, Doubt
 from hwcount.errors import SourceUnavailable
 from hwcount.kernel import arena as arenas
 from hwcount.kernel.interrupts import Interrupts
+from hwcount.kernel.programs import MissedPrograms, Obstacle, Program
 from hwcount.kernel.targets import Command, environment_for, find_program
 from hwcount.kernel.topology import cache_line_size
 from hwcount.progress import Progress
@@ -20,10 +22,16 @@ from hwcount.sources.binary_search import open_if_unchanged
 from hwcount.sources.capture import Capture
 from hwcount.sources.exact.caches import cache_shape
 from hwcount.sources.exact.compiler import RUNTIME
-from hwcount.sources.exact.emulator import ILLEGAL_INSTRUCTION, emulated
+from hwcount.sources.exact.emulator import (
+    ILLEGAL_INSTRUCTION,
+    can_emulate,
+    emulated,
+    find_qemu,
+    without_script,
+)
 from hwcount.sources.exact.results import capture_of
-from hwcount.sources.marks import watch_regions, with_regions
-from hwcount.sources.preload import add_heap_library
+from hwcount.sources.marks import with_regions
+from hwcount.sources.preload import WITHOUT_FILES, Preloading, explained
 from hwcount.sources.sessions import describe_run
 
 # A slot lasts this part of the run so far, within these bounds.
@@ -72,38 +80,68 @@ def _unseen(source: str, program: str, status: int | None, escapes: int) -> list
     return [left] * bool(escapes) + [ILLEGAL_INSTRUCTION] * (status == 128 + signal.SIGILL)
 
 
+def not_emulated(program: Program) -> Doubt:
+    why = (
+        "it has a sanitizer" if program.sanitized else "it is not a 64-bit program for this machine"
+    )
+    message = f"{program.path} ran outside the emulator, and was not seen, because {why}."
+    return Doubt(Cause.UNSEEN_CODE, message)
+
+
+def out_of_reach(programs: Sequence[MissedPrograms]) -> list[Doubt]:
+    """Code built with `hwcount cc` counts nothing unless it can open the arena."""
+    return [
+        Doubt(
+            Cause.PID_NAMESPACE if missed.obstacle is Obstacle.PID_NAMESPACE else Cause.UNSEEN_CODE,
+            f"The exact source cannot reach {explained(missed)}.",
+        )
+        for missed in programs
+        if missed.obstacle in WITHOUT_FILES
+    ]
+
+
 def run_exactly(
     argv: Sequence[str],
     source: str,
     line_size: int | None,
     cache: str | None,
     progress: Progress,
+    interrupts: Interrupts,
     environment: Mapping[str, str] | None,
     streams: Sequence[int],
     timeout: float | None,
 ) -> Capture:
-    program, environment, notes = find_program(argv[0]), environment_for(environment), []
+    program, environment = find_program(argv[0]), environment_for(environment)
     line_size = line_size or cache_line_size()
     shape = None if cache is None else cache_shape(cache, line_size)
+    qemu = find_qemu() if source == "emulated" else None
+    guest, guest_argv = without_script(program, argv) if qemu else (program, argv)
     with ExitStack() as cleanup:
         arena = cleanup.enter_context(closing(arenas.Arena(line_size, *shape or ())))
         environment[arenas.VARIABLE] = arena.path
-        if reason := add_heap_library(program, environment, cleanup):
-            notes.append(f"Heap blocks have no allocation site, and freeing is not seen: {reason}.")
-        regions = watch_regions(program, environment, cleanup)
-        words = emulated(program, argv, environment) if source == "emulated" else [program]
-        shown = words if source == "emulated" else argv
-        command = Command(words[0], shown, environment, streams, timeout)
+        preloading, doubts = Preloading(guest, environment, cleanup), []
+        if qemu and can_emulate(preloading.program):
+            words = emulated(qemu, guest, guest_argv, environment, preloading.folder)
+            command = Command(qemu, words, environment, streams, timeout)
+        else:
+            command = Command(program, argv, environment, streams, timeout)
+            doubts = [not_emulated(preloading.program)] if qemu else []
         cleanup.enter_context(closing(command))
         cpus, wall_offset = len(os.sched_getaffinity(0)), time.time_ns() - time.monotonic_ns()
-        with Interrupts() as interrupts, closing(_Slots(arena)) as slots:
+        preloading.leftovers.progress = progress
+        with interrupts, closing(_Slots(arena)) as slots:
             command.start()
-            command.wait(interrupts)
+            command.wait(interrupts, None, preloading.leftovers)
         progress("Reading the counts", None)
         records, escapes = arena.records(), arena.escapes
+        regions = preloading.regions
         regions.read()
+        notes = preloading.notes("Heap blocks have no allocation site, and freeing is not seen,")
+        if not qemu:
+            doubts += out_of_reach(preloading.missed())
     if (
         not len(records[arenas.Kind.THREADS])
+        and not doubts
         and source == "compiled"
         and not is_instrumented(program)
     ):
@@ -115,5 +153,6 @@ def run_exactly(
     run = replace(
         run, command=list(argv), line_size=line_size, period=1, cache=shape and tuple(shape)
     )
+    run = replace(run, doubts=[*run.doubts, *doubts])
     opener = partial(open_if_unchanged, "/", wall_offset)
     return with_regions(capture_of(run, records, slots.starts, opener), regions)
