@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import textwrap
 from pathlib import Path
 
@@ -91,12 +92,12 @@ def marked_lines(source, word):
     return {n for n, text in enumerate(source.read_text().split("\n"), 1) if mark.search(text)}
 
 
-def program_for(source, path, folder):
+def program_for(source, path, folder, *flags):
     """Builds a C file as that sharing source needs it."""
     if source == "emulated":
         need(f"qemu-{platform.machine()}")
     compiler = [*HWCOUNT, "cc"] * (source == "compiled") + [need("gcc")]
-    run(*compiler, "-g", "-O2", "-pthread", f"-I{CORPUS}", path, "-o", folder / path.stem)
+    run(*compiler, "-g", "-O2", "-pthread", f"-I{CORPUS}", path, *flags, "-o", folder / path.stem)
     return folder / path.stem
 
 
@@ -109,3 +110,31 @@ def sharing_json(folder, *arguments, **options):
 
 def slow_unless(quick, *values):
     return pytest.param(*values, marks=() if quick else pytest.mark.slow)
+
+
+def limited(limit):
+    return ["sh", "-c", f'ulimit {limit} && exec "$@"', "sh"]
+
+
+def with_own_mounts(script):
+    """A wrapper that runs the script first, in a mount namespace of its own."""
+    unshare = ["unshare", "--mount", *["--map-root-user"] * (os.geteuid() != 0)]
+    if (tried := run(*unshare, "true", check=False)).returncode:
+        pytest.skip(f"a mount namespace cannot be made here: {tried.stderr}")
+    return [*unshare, "sh", "-ec", f'{script}; exec "$@"', "sh"]
+
+
+def in_pid_namespace(*flags):
+    unshare = ["unshare", "--pid", "--fork", *flags, *["--map-root-user"] * (os.geteuid() != 0)]
+    if (tried := run(*unshare, "true", check=False)).returncode:
+        pytest.skip(f"a PID namespace cannot be made here: {tried.stderr}")
+    return unshare
+
+
+def output_of(measure, *command, **options):
+    """Calls `hwcount.sharing` or `stat`. Returns its result, and all that the command printed."""
+    with tempfile.TemporaryFile() as printed, Path(os.devnull).open() as nothing:
+        streams = [nothing.fileno(), printed.fileno(), printed.fileno()]
+        result = measure(list(map(str, command)), streams=streams, **options)
+        printed.seek(0)
+        return result, printed.read().decode()

@@ -17,9 +17,11 @@ from support import (
     HWCOUNT,
     PROGRAMS,
     cli,
+    limited,
     program_for,
     run,
     sharing_json,
+    with_own_mounts,
     without_privilege,
 )
 
@@ -27,18 +29,6 @@ import hwcount
 
 SHARER = CORPUS / "false_struct_fields.c"
 DOOMED = PROGRAMS / "doomed.c"
-
-
-def limited(limit):
-    return ["sh", "-c", f'ulimit {limit} && exec "$@"', "sh"]
-
-
-def with_own_mounts(script):
-    """A wrapper that runs the script first, in a mount namespace of its own."""
-    unshare = ["unshare", "--mount", *["--map-root-user"] * (os.geteuid() != 0)]
-    if (tried := run(*unshare, "true", check=False)).returncode:
-        pytest.skip(f"a mount namespace cannot be made here: {tried.stderr}")
-    return [*unshare, "sh", "-ec", f'{script}; exec "$@"', "sh"]
 
 
 @contextmanager

@@ -5,14 +5,12 @@ import json
 import os
 import signal
 import subprocess
-import time
 from contextlib import contextmanager
 
 import pytest
 from support import HWCOUNT, PROGRAMS, cli, need, without_privilege
 
 import hwcount
-from hwcount.kernel import pump, rings
 from hwcount.sources import spool
 
 pytestmark = pytest.mark.sampling
@@ -98,18 +96,6 @@ def test_unreadable_memory_costs_only_heap_names(compiled):
     document = json.loads(result.stdout)
     assert document["verdict"] == "false_sharing"
     assert any("not permitted" in note for note in document["notes"])
-
-
-@pytest.mark.perf_events
-def test_lost_samples_are_reported(compiled, monkeypatch):
-    monkeypatch.setattr(rings, "RING_BYTES", rings.SMALLEST_RING_BYTES)
-    drain = pump.Pump._run
-    monkeypatch.setattr(pump.Pump, "_run", lambda self: (time.sleep(0.3), drain(self)))
-    profile = hwcount.sharing(compiled("clean_padded.c", "-O2"), frequency=4000)
-    assert profile.lost > profile.total > 0
-    assert profile.coverage < 0.5
-    assert profile.verdict == "inconclusive"
-    assert any(f"{profile.lost:,} samples" in note for note in profile.notes)
 
 
 def test_long_run_is_read_in_pieces(compiled, monkeypatch):

@@ -38,7 +38,7 @@ def explained(missed: MissedPrograms) -> str:
 
 def _quotable_folder(cleanup: ExitStack) -> str:
     """The libraries' folder, by a path that LD_PRELOAD and QEMU can take: neither has quoting."""
-    if not re.search(r"[\s:,$]", str(FOLDER)):
+    if not re.search(r"[\s:,]", str(FOLDER)):
         return str(FOLDER)
     descriptor = os.open(FOLDER, os.O_PATH)
     cleanup.callback(os.close, descriptor)

@@ -1,0 +1,216 @@
+"""A run that was not seen whole is never clean, and the report names the real cause."""
+
+import json
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+import pytest
+from support import (
+    CORPUS,
+    HWCOUNT,
+    PROGRAMS,
+    cli,
+    in_pid_namespace,
+    output_of,
+    program_for,
+    sharing_json,
+    with_own_mounts,
+)
+
+import hwcount
+from hwcount.include import build_flags
+
+pytestmark = pytest.mark.sampling
+BACKGROUND = PROGRAMS / "background.c"
+
+
+def causes(profile):
+    return [doubt.cause for doubt in profile.doubts]
+
+
+@pytest.fixture
+def calm(compiled, monkeypatch):
+    monkeypatch.setenv("CORPUS_SECONDS", "0.8")
+    return compiled("clean_padded.c", "-O2")
+
+
+@pytest.fixture
+def sharer(compiled, monkeypatch):
+    monkeypatch.setenv("CORPUS_SECONDS", "0.8")
+    return compiled("false_heap_blocks.c", "-O2")
+
+
+@pytest.mark.perf_events
+def test_a_full_temporary_folder(calm, tmp_path):
+    """It has room for enough of the run to call that much clean."""
+    (small := tmp_path / "small").mkdir()
+    wrapper = with_own_mounts(f"mount -t tmpfs -o size=800k x {small}")
+    options = {"wrapper": wrapper, "env": os.environ | {"TMPDIR": str(small)}}
+    saved = tmp_path / "run.hwc"
+    result, report = sharing_json(tmp_path, "--fail-on=inconclusive", "-o", saved, calm, **options)
+    assert (result.returncode, report["doubt_causes"]) == (1, ["dropped"])
+    assert "No space left" in report["doubts"][0] and report["total"] > 500
+    assert causes(hwcount.load(saved)) == ["dropped"]
+
+
+@pytest.mark.perf_events
+def test_samples_lost_while_hwcount_is_stopped(calm, tmp_path):
+    script = 'kill -STOP $PPID; "$0"; kill -CONT $PPID; "$0"'
+    _, report = sharing_json(tmp_path, "--frequency=2000", "sh", "-c", script, calm)
+    assert (report["verdict"], report["doubt_causes"][0]) == ("inconclusive", "dropped")
+    assert f"{report['lost']:,} samples" in report["notes"][0] and report["lost"] > 100
+
+
+@pytest.mark.perf_events
+def test_samples_lost_at_the_very_end(calm):
+    """The kernel counts a loss only if another record follows it."""
+    script = 'kill -STOP $PPID; exec "$0"'
+    command = [*HWCOUNT, "sharing", "--frequency=2000", "--json=-", "sh", "-c", script, calm]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as profiler:
+        os.waitpid(profiler.pid, os.WUNTRACED)
+        (program,) = psutil.Process(profiler.pid).children()
+        while program.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.05)
+        profiler.send_signal(signal.SIGCONT)
+        report = json.load(profiler.stdout)
+    assert (report["verdict"], report["doubt_causes"][0]) == ("inconclusive", "dropped")
+    assert "unknown number" in report["notes"][0]
+
+
+@pytest.mark.parametrize(("name", "expected"), [("KILL", ["cut_short"]), ("TERM", [])])
+def test_a_crash_is_a_doubt_and_a_request_to_end_is_not(calm, name, expected):
+    profile = hwcount.sharing(["sh", "-c", f'"$0"; kill -{name} $$', calm])
+    assert causes(profile) == expected
+    assert f"SIG{name}" in " ".join(profile.notes)
+
+
+@pytest.mark.parametrize("source", ["auto", "signal", "compiled"])
+def test_a_daemon_is_followed_while_it_works(source, tmp_path):
+    program = program_for(source, BACKGROUND, tmp_path)
+    profile, _ = output_of(hwcount.sharing, program, "busy", source=source)
+    assert (profile.verdict, profile.findings[0].object.name) == ("false_sharing", "slots")
+
+
+@pytest.mark.parametrize(
+    ("measure", "wrapper", "habit"),
+    [
+        (lambda *a, **k: hwcount.sharing(*a, source="signal", **k), [], "retitled"),
+        pytest.param(hwcount.sharing, ["env", "-i"], "idle", marks=pytest.mark.perf_events),
+        (hwcount.stat, [], "idle"),
+    ],
+)
+def test_a_daemon_that_lives_on_is_named_and_left_alone(compiled, measure, wrapper, habit):
+    result, printed = output_of(measure, *wrapper, compiled(BACKGROUND, "-O2"), habit)
+    os.kill(int(printed), signal.SIGKILL)  # which fails if it has gone
+    assert any("still running" in note for note in result.notes)
+    assert not any("too short" in note for note in result.notes)
+    assert measure is hwcount.stat or causes(result) == ["still_running"]
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "flags", "words"),
+    [([], ["-static"], "linked statically"), (["env", "-i"], [], "cleared environment")],
+)
+def test_a_part_that_the_signal_source_cannot_reach(compiled, calm, wrapper, flags, words):
+    hidden = [*wrapper, "env", "CORPUS_SECONDS=0.2", compiled("false_bytes.c", "-O2", *flags)]
+    profile = hwcount.sharing(["sh", "-c", '"$0"; "$@"', calm, *hidden], source="signal")
+    assert (profile.verdict, causes(profile)) == ("inconclusive", ["unseen_code"])
+    assert words in profile.notes[0]
+
+
+def test_threads_that_get_no_timer(sharer):
+    profile = hwcount.sharing(["prlimit", "--sigpending=0", sharer], source="signal")
+    assert causes(profile)[0] == "unseen_code" and "ulimit -i" in profile.notes[0]
+
+
+@pytest.mark.parametrize("source", ["auto", "signal"])
+def test_a_command_in_a_pid_namespace_is_followed(sharer, source):
+    (finding,) = hwcount.sharing([*in_pid_namespace(), sharer], source=source).findings
+    assert "false_heap_blocks.c:" in finding.object.allocated_at
+    assert finding.accesses[0].pid != 1
+
+
+@pytest.mark.parametrize("source", ["auto", "compiled"])
+def test_regions_in_a_pid_namespace(source, tmp_path):
+    program = program_for(source, PROGRAMS / "regions.c", tmp_path, *build_flags())
+    profile = hwcount.sharing([*in_pid_namespace(), program, "phases"], source=source)
+    visits = profile._view.recording.visits
+    assert 1 not in visits.pid and set(visits.pid) <= set(profile.samples.pid)
+
+
+@pytest.mark.parametrize("source", ["signal", "compiled"])
+def test_a_pid_namespace_with_its_own_proc_is_named(source, tmp_path):
+    program = program_for(source, CORPUS / "false_bytes.c", tmp_path)
+    profile = hwcount.sharing([*in_pid_namespace("--mount-proc"), program], source=source)
+    assert (profile.status, causes(profile)[0]) == (0, "pid_namespace")
+    assert "PID namespace" in profile.notes[0] and "too short" not in " ".join(profile.notes)
+
+
+@pytest.mark.parametrize("source", ["auto", "signal"])
+def test_hwcount_in_a_pid_namespace_under_the_outer_proc(sharer, source):
+    result = cli("sharing", f"--source={source}", "--json=-", sharer, wrapper=in_pid_namespace())
+    (finding,) = json.loads(result.stdout)["findings"]
+    assert "false_heap_blocks.c:" in finding["object"]["allocated_at"]
+
+
+@pytest.mark.perf_events
+def test_a_block_in_a_pid_namespace_under_the_outer_proc():
+    code = (
+        "import hwcount, threading\n"
+        "threading.Thread(target=threading.Event().wait, daemon=True).start()\n"
+        "with hwcount.count('PAGE_FAULTS') as counts: pass\n"
+        "print([row['tid'] for row in counts.to_dict()['threads']])"
+    )
+    command = [*in_pid_namespace(), sys.executable, "-c", code]
+    assert json.loads(subprocess.check_output(command)) == [1, 2]
+
+
+@pytest.mark.perf_events
+def test_a_block_follows_its_children(sharer):
+    with hwcount.sharing() as profile:
+        subprocess.run([sharer], check=True)
+    assert profile.verdict == "false_sharing"
+    assert profile.findings[0].accesses[0].file == str(CORPUS / "false_heap_blocks.c")
+
+
+@pytest.mark.perf_events
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_block_follows_a_pool_that_it_had_before(sharer):
+    with multiprocessing.get_context("fork").Pool(1) as pool, hwcount.sharing() as profile:
+        pool.apply(subprocess.call, [sharer])
+    assert profile.verdict == "false_sharing"
+
+
+def test_a_block_names_the_children_that_it_cannot_follow(sharer):
+    with hwcount.sharing(source="signal") as profile:
+        subprocess.run([sharer], check=True)
+    assert causes(profile) == ["unseen_code"] and "Child processes" in profile.notes[0]
+
+
+@pytest.mark.perf_events
+def test_attaching_follows_the_children_that_a_process_has(compiled):
+    command = ["sh", "-c", '"$0" on; true', compiled(PROGRAMS / "doomed.c", "-O2")]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as parent:
+        child = int(parent.stdout.readline().split()[1])
+        try:
+            profile = hwcount.sharing(pid=parent.pid, duration=0.4)
+        finally:
+            with suppress(ProcessLookupError):
+                os.kill(child, signal.SIGKILL)
+    assert profile.findings[0].object.name == "slots"
+
+
+@pytest.mark.parametrize(
+    ("source", "option"),
+    [("compiled", "frequency"), ("compiled", "min_latency"), ("signal", "min_latency")],
+)
+def test_an_option_that_the_source_cannot_honour(source, option, tmp_path):
+    program = program_for(source, PROGRAMS / "preloaded.c", tmp_path)
+    profile, _ = output_of(hwcount.sharing, program, source=source, **{option: 100})
+    assert f"--{option.replace('_', '-')} was ignored" in " ".join(profile.notes)
