@@ -74,7 +74,11 @@ def test_command_is_rerun_in_silence(compiled, tmp_path):
     trials = profile._view.recording.catalogue.trials
     assert [trial.pinned for trial in trials[:4]] == [False, True] * 2
     assert all(sum(map(sum, trial.routines.values())) > trial.samples / 2 for trial in trials)
-    assert profile.findings[0].speedup or "noisy" in " ".join(profile.notes), profile
+    # Whether the pairs agree with each other is up to the machine, so each is judged by itself.
+    made = profile._view.recording
+    for pair in zip(trials[::2], trials[1::2], strict=True):
+        alone = analysed(replace(made, catalogue=replace(made.catalogue, trials=list(pair))))
+        assert alone.findings[0].speedup, alone
 
 
 @pytest.mark.sampling

@@ -32,7 +32,7 @@ def test_program(compiled, name, level):
     top = profile.findings[0]
     assert f"{top.kind}_sharing" == label["verdict"], profile
     assert top.object.storage == label["storage"]
-    assert top.object.name == label.get("name", top.object.name)
+    assert top.object.name == label.get(f"name{level}", label.get("name"))
     assert {access.field for access in top.accesses} >= set(label.get("fields", [])), profile
     if top.object.storage == "heap":
         assert {top.object.allocated_at} == {

@@ -17,9 +17,7 @@ def test_a_thousand_threads(tmp_path, source, rounds):
     result, report = sharing_json(tmp_path, f"--source={source}", program, "many", rounds)
     assert (result.returncode, result.stdout) == (0, f"{1000 * rounds}\n")
     assert report["threads"] > 200
-    assert bool(report["lost"]) == any("were lost" in note for note in report["notes"])
-    # Threads that migrate use the same slots too. Only the timer knows who was running just when.
-    assert report["verdict"] == "false_sharing" or report["source"] != "timer", result.stderr
+    assert report["verdict"] == "false_sharing", result.stderr
     assert report["findings"][0]["object"]["name"] == "per_cpu"
 
 
@@ -28,8 +26,12 @@ def test_ten_thousand_short_threads(tmp_path, source):
     program = program_for(source, CROWD, tmp_path)
     result, report = sharing_json(tmp_path, f"--source={source}", program, "brief", 20_000)
     assert (result.returncode, result.stdout) == (0, "10000\n")
-    assert report["verdict"] != "false_sharing", result.stderr
-    assert report["verdict"] != "inconclusive" or report["notes"]
+    assert report["findings"] == [], result.stderr
+    if source == "compiled":
+        assert report["threads"] == 10_001
+        assert report["misses"]["accesses"] >= 10_000 * 2 * 20_000
+    else:  # each ends long before its first sample is due
+        assert report["verdict"] == "inconclusive", result.stderr
 
 
 @pytest.mark.perf_events

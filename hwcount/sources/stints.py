@@ -34,13 +34,30 @@ def _stints(threads: Column, times: Column, running: Column, samples: Samples) -
     return stints.take(running[first] & (inside > own_samples))
 
 
+def _gaps_to_others(samples: Samples) -> tuple[Column, Column]:
+    """For each sample, the time since the one before on its CPU and until the one after, where
+    those are another thread's."""
+    order = sort_order(samples.cpu, samples.time)
+    by_cpu = samples.take(order)
+    handed_on = run_starts(by_cpu.thread) & ~run_starts(by_cpu.cpu)
+    gaps = np.where(handed_on, np.diff(by_cpu.time, prepend=0), _FOR_EVER)
+    before, after = np.empty_like(gaps), np.empty_like(gaps)
+    before[order], after[order] = gaps, np.roll(gaps, -1)
+    return before, after
+
+
 def _stints_by_ticks(samples: Samples, period: int) -> Stints:
-    """Where every tick samples every running thread, one that misses a tick has stopped."""
-    own = samples.take(sort_order(samples.thread, samples.time))
+    """Where every tick samples every running thread, one that misses a tick has stopped. So has one
+    whose CPU gives a sample of another."""
+    order = sort_order(samples.thread, samples.time)
+    own = samples.take(order)
+    before, after = (gaps[order] for gaps in _gaps_to_others(samples))
     first = run_starts(own.thread) | (np.diff(own.time, prepend=0) > 1.5 * period)
-    last, reach = np.roll(first, -1), int(0.45 * period)
+    first |= (before < _FOR_EVER) & (np.roll(after, 1) < _FOR_EVER)
+    last = np.roll(first, -1)
+    back, ahead = ((0.45 * np.minimum(gap, period)).astype(np.int64) for gap in (before, after))
     threads = np.concatenate([own.thread[first], own.thread[last]])
-    times = np.concatenate([own.time[first] - reach, own.time[last] + reach])
+    times = np.concatenate([(own.time - back)[first], (own.time + ahead + 1)[last]])
     return _stints(threads, times, np.arange(len(times)) < first.sum(), samples)
 
 

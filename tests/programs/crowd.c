@@ -9,7 +9,19 @@ static _Alignas(LINE) long per_cpu[CPU_SETSIZE];
 static pthread_barrier_t all_there;
 static long rounds;
 
-static void *count_by_cpu(void *unused) {
+static void pin(long number) {
+    cpu_set_t allowed, one;
+    sched_getaffinity(0, sizeof allowed, &allowed);
+    CPU_ZERO(&one);
+    for (int cpu = 0, skip = number % CPU_COUNT(&allowed); !CPU_COUNT(&one); cpu++)
+        if (CPU_ISSET(cpu, &allowed) && !skip--)
+            CPU_SET(cpu, &one);
+    sched_setaffinity(0, sizeof one, &one);
+}
+
+/* Each keeps to one CPU: a thread that moved would use the slots of two. */
+static void *count_by_cpu(void *number) {
+    pin((long)number);
     pthread_barrier_wait(&all_there);
     for (long done = 0; done < rounds; done += 1000) {
         long *slot = &per_cpu[sched_getcpu()];
@@ -17,7 +29,7 @@ static void *count_by_cpu(void *unused) {
             __atomic_fetch_add(slot, 1, __ATOMIC_RELAXED);
     }
     pthread_barrier_wait(&all_there);
-    return unused;
+    return NULL;
 }
 
 static void *count_alone(void *unused) {
@@ -38,7 +50,7 @@ int main(int argc, char **argv) {
     else {
         pthread_barrier_init(&all_there, NULL, 1000);
         for (int n = 0; n < 1000; n++)
-            threads[n] = corpus_start(count_by_cpu, NULL);
+            threads[n] = corpus_start(count_by_cpu, (void *)(long)n);
         for (int n = 0; n < 1000; n++)
             pthread_join(threads[n], NULL);
         for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
