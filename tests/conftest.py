@@ -66,3 +66,7 @@ def fake_machine(tmp_path, monkeypatch):
         monkeypatch.setattr(topology, "ROOT", machines.make(tmp_path / name, name, **changes))
 
     return pretend
+
+
+# A bug in naming costs a user some names. Here it must fail the test, in subprocesses too.
+os.environ["HWCOUNT_STRICT"] = "1"

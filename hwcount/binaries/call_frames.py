@@ -5,10 +5,10 @@ from bisect import bisect_right
 from io import BytesIO
 from typing import Any, NamedTuple
 
-from elftools.dwarf.callframe import CallFrameInfo
+from elftools.dwarf.callframe import CIE, FDE, CallFrameInfo
 from elftools.dwarf.structs import DWARFStructs
 
-from hwcount.binaries.damage import ignore_damage
+from hwcount.binaries.damage import Damage, Damaged
 
 # Length, distance back to the CIE, start and size. Linkers write the last two as 32 bits,
 # relative to their own place; an entry in any other form is found out when it is parsed.
@@ -32,8 +32,9 @@ class _Entry(NamedTuple):
 class CallFrames:
     """Parsing a whole section takes seconds, so entries are indexed first and parsed on demand."""
 
-    def __init__(self, section: bytes, address: int, frame_pointer: int) -> None:
+    def __init__(self, section: bytes, address: int, frame_pointer: int, damage: Damage) -> None:
         self._section, self._address, self._frame_pointer = section, address, frame_pointer
+        self._damage = damage
         self._tables: dict[_Entry, list[tuple[int, UnwindRule | None]]] = {}
         entries, offset = [], 0
         while offset + _LEAD.size <= len(section):
@@ -53,7 +54,11 @@ class CallFrames:
         return (entry.start, entry.end) if entry else None
 
     def _record(self, offset: int) -> bytes:
-        return self._section[offset : offset + 4 + _LEAD.unpack_from(self._section, offset)[0]]
+        length = int.from_bytes(self._section[offset : offset + 4], "little")
+        record = self._section[offset : offset + 4 + length]
+        if offset < 0 or len(record) < _LEAD.size:
+            raise Damaged(f"there is no whole entry at offset {offset}")
+        return record
 
     def _parse(self, entry: _Entry) -> list[tuple[int, UnwindRule | None]]:
         """Hands the parser a section that holds just this entry and its CIE."""
@@ -63,7 +68,12 @@ class CallFrames:
         address = self._address + entry.offset - len(common)
         structs = DWARFStructs(little_endian=True, dwarf_format=32, address_size=8)
         info = CallFrameInfo(BytesIO(section), len(section), address, structs, for_eh_frame=True)
-        parsed: Any = info.get_entries()[1]
+        entries: list[Any] = info.get_entries()
+        if len(entries) < 2 or not (
+            isinstance(entries[1], FDE) and isinstance(entries[1].cie, CIE)
+        ):
+            raise Damaged(f"the entry at offset {entry.offset} does not describe a function")
+        parsed: Any = entries[1]
         return_register = parsed.cie["return_address_register"]
         return [(row["pc"], self._rule(row, return_register)) for row in parsed.get_decoded().table]
 
@@ -73,7 +83,7 @@ class CallFrames:
 
         outermost = return_register in row and row[return_register].type == "UNDEFINED"
         saved = (saved_at(return_register), saved_at(self._frame_pointer))
-        if row["cfa"].reg is None or outermost:
+        if row["cfa"].reg is None or row["cfa"].offset is None or outermost:
             return None
         if any(abs(offset or 0) > _LARGEST_FRAME for offset in (row["cfa"].offset, *saved)):
             return None
@@ -84,7 +94,7 @@ class CallFrames:
             return None
         if entry not in self._tables:
             self._tables[entry] = []
-            with ignore_damage:
+            with self._damage.passing(".eh_frame"):
                 self._tables[entry] = self._parse(entry)
         table = self._tables[entry]
         index = bisect_right(table, address, key=lambda row: row[0]) - 1

@@ -9,14 +9,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
 
 from hwcount.binaries.call_frames import CallFrames, UnwindRule
-from hwcount.binaries.damage import Damage, ignore_damage
+from hwcount.binaries.damage import Damage, Damaged, is_damage
+from hwcount.binaries.faults import containing_faults
 from hwcount.binaries.sections import size_fault
 from hwcount.binaries.symtab import DATA, FUNCTIONS, SymbolTable
+from hwcount.log import logger
 
 DEBUG_FOLDER = "usr/lib/debug"
 _DWARF_FRAME_POINTER = {"EM_X86_64": 6, "EM_AARCH64": 29}
+_MAGIC = b"\x7fELF\x02\x01"  # with 64 bits, little-endian
 _EXECUTABLE = 1
 _BUILD_ID = ("GNU", "NT_GNU_BUILD_ID")
 
@@ -30,11 +34,9 @@ class Segment(NamedTuple):
 
 
 class Image:
-    def __init__(self, path: Path, root: Path) -> None:
-        self.path, self._root, self.damage = path, root, Damage()
-        with path.open("rb") as file:
-            self._bytes = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
-            self.modified = os.fstat(file.fileno()).st_mtime
+    def __init__(self, path: Path, root: Path, content: mmap.mmap, modified: float) -> None:
+        self.path, self._root, self.damage = path, root, Damage(path)
+        self._bytes, self.modified = content, modified
         stream: Any = self._bytes
         self.elf: Any = ELFFile(stream, self._supplement)
         self._check_section_table()
@@ -42,19 +44,16 @@ class Image:
         loads = self.elf.iter_segments("PT_LOAD")
         self._segments = [Segment(*(load[key] for key in keys)) for load in loads]
         if self.extent[1] >> 64:
-            raise ValueError("a segment lies beyond the last address")
+            raise Damaged("a segment lies beyond the last address")
 
     def _check_section_table(self) -> None:
         """The loader needs only segments, but the parser trips over sections on its way to them."""
-        try:
+        with self.damage.noting("section table"):
             self.elf.has_section(".text")
-        except Exception:
-            if self.elf["e_shoff"] + self.elf["e_shnum"] * self.elf["e_shentsize"] > len(
-                self._bytes
-            ):
-                self.damage.causes.add("it is truncated")
-            self.damage.unreadable("section table")
-            self.elf.header["e_shoff"] = 0
+            return
+        if self.elf["e_shoff"] + self.elf["e_shnum"] * self.elf["e_shentsize"] > len(self._bytes):
+            self.damage.add("it is truncated")
+        self.elf.header["e_shoff"] = 0
 
     def close(self) -> None:
         """A mapping holds a descriptor, and the parser's cycles would keep it for long."""
@@ -62,33 +61,36 @@ class Image:
             debug._bytes.close()
         self._bytes.close()
 
-    def _supplement(self, name: str) -> Any:
+    def _supplement(self, link: str | bytes) -> Any:
         """The DWARF that dwz moved to a file of its own."""
+        name = os.fsdecode(link)
         path = self._root / name[1:] if name.startswith("/") else self.path.parent / name
-        if not (found := open_image(path, self._root)) or size_fault(found.elf):
-            raise ValueError(f"{path} is missing or damaged")
+        if not (found := _open(path, self._root)) or size_fault(found.elf):
+            raise Damaged(f"{path} is missing or damaged")
         return found._bytes
 
     @property
     def interpreter(self) -> str | None:
-        with ignore_damage:
-            return str(next(self.elf.iter_segments("PT_INTERP")).get_interp_name())
+        with self.damage.passing("interpreter"):
+            for segment in self.elf.iter_segments("PT_INTERP"):
+                return str(segment.get_interp_name())
         return None
 
     @property
     def needed(self) -> list[str]:
-        with ignore_damage:
-            dynamic = next(self.elf.iter_segments("PT_DYNAMIC"))
-            return [tag.needed for tag in dynamic.iter_tags("DT_NEEDED")]
+        with self.damage.passing("list of libraries"):
+            for dynamic in self.elf.iter_segments("PT_DYNAMIC"):
+                return [tag.needed for tag in dynamic.iter_tags("DT_NEEDED")]
         return []
 
     @cached_property
     def build_id(self) -> str | None:
         """A truncated file has no sections, and a debug file's segments may be stale."""
         for holders in (self.elf.iter_sections("SHT_NOTE"), self.elf.iter_segments("PT_NOTE")):
-            with ignore_damage:
-                notes = (note for holder in holders for note in holder.iter_notes())
-                return str(next(n["n_desc"] for n in notes if (n.n_name, n.n_type) == _BUILD_ID))
+            with self.damage.passing("build id"):
+                for note in (note for holder in holders for note in holder.iter_notes()):
+                    if (note["n_name"], note["n_type"]) == _BUILD_ID:
+                        return str(note["n_desc"])
         return None
 
     @property
@@ -120,7 +122,7 @@ class Image:
         start = section["sh_offset"]
         end = start if section["sh_type"] == "SHT_NOBITS" else start + section["sh_size"]
         if end > len(self._bytes):
-            raise ValueError(f"{section.name} lies beyond the end of the file")
+            raise Damaged(f"{section.name} lies beyond the end of the file")
         return self._bytes[start:end]
 
     def _debug_places(self) -> Iterator[tuple[Path, int | None]]:
@@ -136,7 +138,7 @@ class Image:
     def _debug_file(self) -> "Image | None":
         unfit = set()
         for path, checksum in self._debug_places():
-            if (found := open_image(path, self._root)) and (
+            if (found := _open(path, self._root)) and (
                 found.build_id == self.build_id and not found.damage.causes
                 if checksum is None
                 else zlib.crc32(found._bytes) == checksum
@@ -144,7 +146,8 @@ class Image:
                 return found
             if path != self.path and os.access(path, os.F_OK):
                 unfit.add(f"its debug file {path} is damaged or from another build")
-        self.damage.causes |= unfit
+        for cause in unfit:
+            self.damage.add(cause)
         return None
 
     @cached_property
@@ -161,7 +164,7 @@ class Image:
             if self.debug and self.debug.elf.has_dwarf_info(strict=True):
                 if not (fault := size_fault(self.debug.elf)):
                     return self.debug
-                self.damage.causes.add(fault)
+                self.damage.add(fault)
         return None
 
     def _symbols(self, types: tuple[int, ...]) -> SymbolTable:
@@ -169,6 +172,8 @@ class Image:
             with self.damage.noting("symbol table"):
                 table = image and image.elf.get_section_by_name(name)
                 if image and table and table["sh_type"] != "SHT_NOBITS":
+                    if not isinstance(table, SymbolTableSection):
+                        raise Damaged(f"{name} is another kind of section")
                     names = image._stored(table.stringtable)
                     return SymbolTable(image._stored(table), names, types, self.extent[1])
         return SymbolTable(b"", b"", types, 0)
@@ -186,8 +191,10 @@ class Image:
         frame_pointer = _DWARF_FRAME_POINTER.get(self.elf["e_machine"])
         with self.damage.noting(".eh_frame"):
             if frame_pointer and (section := self.elf.get_section_by_name(".eh_frame")):
-                return CallFrames(self._stored(section), section["sh_addr"], frame_pointer)
-        return CallFrames(b"", 0, 0)
+                return CallFrames(
+                    self._stored(section), section["sh_addr"], frame_pointer, self.damage
+                )
+        return CallFrames(b"", 0, 0, self.damage)
 
     def function_range(self, address: int) -> tuple[int, int] | None:
         if span := self._call_frames.function_range(address):
@@ -199,10 +206,33 @@ class Image:
         return self._call_frames.unwind_rule(address)
 
 
+def _map_elf(path: Path) -> tuple[mmap.mmap, float] | None:
+    """With the time at which it was written."""
+    try:
+        if path.is_file():
+            with path.open("rb") as file:
+                if file.read(len(_MAGIC)) == _MAGIC:
+                    content = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+                    return content, os.fstat(file.fileno()).st_mtime
+        logger.debug("There is no 64-bit little-endian ELF file at %s.", path)
+    except OSError as error:
+        logger.info("%s cannot be opened: %s.", path, error.strerror)
+    return None
+
+
+def _open(path: Path, root: Path) -> Image | None:
+    try:
+        mapped = _map_elf(path)
+        return Image(path.absolute(), root, *mapped) if mapped else None
+    except Exception as error:
+        if not is_damage(error):
+            raise
+        logger.info("The headers of %s cannot be read.", path, exc_info=True)
+        return None
+
+
 def open_image(path: str | Path, root: str | Path = "/") -> Image | None:
     """None unless it is a readable 64-bit ELF file. `path` includes `root`."""
-    with ignore_damage:
-        if Path(path).is_file():
-            image = Image(Path(path).absolute(), Path(root))
-            return image if image.elf.elfclass == 64 and image.elf.little_endian else None
+    with containing_faults(f"opening {path}"):
+        return _open(Path(path), Path(root))
     return None

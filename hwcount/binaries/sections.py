@@ -8,8 +8,8 @@ _BEST_COMPRESSION = 1032  # that deflate can reach
 
 def _unpacked_size(section: Any) -> int:
     if section.name.startswith(".zdebug"):
-        section.stream.seek(section["sh_offset"] + len("ZLIB"))
-        return int.from_bytes(section.stream.read(8), "big")
+        start = section["sh_offset"] + len("ZLIB")
+        return int.from_bytes(section.stream[start : start + 8], "big")
     return int(section.data_size)
 
 
@@ -18,10 +18,10 @@ def size_fault(elf: Any) -> str | None:
     total = 0
     for section in elf.iter_sections():
         if section.compressed or "debug_" in section.name or section.name == ".gnu_debugaltlink":
-            stored, unpacked = section["sh_size"], _unpacked_size(section)
+            stored = section["sh_size"]
             if section["sh_offset"] + stored > elf.stream_len:
                 return f"its section {section.name} lies beyond the end of the file"
-            if unpacked > _BEST_COMPRESSION * stored:
+            if (unpacked := _unpacked_size(section)) > _BEST_COMPRESSION * stored:
                 return f"its section {section.name} claims an impossible size"
             total += unpacked
     # It is read with them, and as zeros in a debug file.

@@ -6,17 +6,25 @@ from dataclasses import replace
 import numpy as np
 
 from hwcount.binaries import Image
+from hwcount.binaries.faults import containing_faults, take_fault_notes
 from hwcount.columns import sort_order
+from hwcount.doubts import Cause, Doubt
 from hwcount.progress import Progress
 from hwcount.recording.model import Catalogue, Recording
 from hwcount.sources.capture import Capture
 from hwcount.symbols.buffers import Buffer
 from hwcount.symbols.code import CodeNames
-from hwcount.symbols.data import name_data, name_data_by_symbols
+from hwcount.symbols.data import DataNames, name_data, name_data_by_symbols, unnamed_data
 from hwcount.symbols.disassembly import disassemble
 from hwcount.symbols.jit import JitFunction
-from hwcount.symbols.names import Code, Frame
+from hwcount.symbols.names import Code, Disassembled, Frame, SourceFile
 from hwcount.symbols.source_text import copy_sources
+
+_UNLOCATED = Doubt(
+    Cause.UNCLASSIFIED,
+    "Through hwcount's own fault, accesses were not matched to objects, so sharing in reused "
+    "memory or between processes may be misjudged.",
+)
 
 
 def _damage_notes(images: Iterable[Image]) -> list[str]:
@@ -27,6 +35,17 @@ def _damage_notes(images: Iterable[Image]) -> list[str]:
             if image.damage.causes
         }
     )
+
+
+def _data_names(
+    capture: Capture, code: Sequence[Code], buffers: Sequence[Buffer], symbols_only: bool
+) -> DataNames | None:
+    if not symbols_only:
+        with containing_faults("naming data"):
+            return name_data(capture, code, buffers)
+    with containing_faults("naming data by its symbols"):
+        return name_data_by_symbols(capture, code)
+    return None
 
 
 def record(
@@ -43,19 +62,27 @@ def record(
         progress("Naming code", len(code) / len(places))
         code.append(names.name(place))
     progress("Naming data", None)
-    data = (
-        name_data_by_symbols(capture, code) if symbols_only else name_data(capture, code, buffers)
-    )
-    disassembly = {} if symbols_only else disassemble(capture, code, names)
+    run = capture.run
+    if not (data := _data_names(capture, code, buffers, symbols_only)):
+        data, run = unnamed_data(capture), replace(run, doubts=[*run.doubts, _UNLOCATED])
+    for buffer in buffers:
+        buffer.release()
+    disassembly: dict[int, list[Disassembled]] = {}
+    if not symbols_only:
+        with containing_faults("disassembling"):
+            disassembly = disassemble(capture, code, names)
     capture.modules.close()
     frames = {frame for instruction in code for frame in instruction.frames}
     listed = {(one.file, one.line) for some in disassembly.values() for one in some}
     files = {frame.file for frame in frames if not frame.library}
     frames |= {Frame("", file, line, False) for file, line in listed if file in files}
-    sources = copy_sources(frames, names.built) if source_text else {}
+    sources: dict[str, SourceFile] = {}
+    if source_text:
+        with containing_faults("copying source lines"):
+            sources = copy_sources(frames, names.built)
     notes = _damage_notes(data.images | {place.image for place in places if place.image})
     catalogue = Catalogue(
-        replace(capture.run, notes=capture.run.notes + notes),
+        replace(run, notes=[*run.notes, *notes, *take_fault_notes()]),
         capture.threads,
         code,
         capture.call_chains,

@@ -39,18 +39,37 @@ def _add_array(
 
 
 class Buffer:
-    """It does not keep its array alive, and names the memory only until that has gone."""
+    """It does not keep an array alive, and names the memory only until that has gone. Any other
+    owner is kept until `release`."""
 
     def __init__(self, name: str, array: np.ndarray[Any, Any], owner: object) -> None:
-        self.name, self.until = name, _FOR_EVER
+        self.name = name
         self._dtype, self._shape, self._strides = array.dtype, array.shape, array.strides
         reaches = [(length - 1) * s for length, s in zip(array.shape, array.strides, strict=True)]
         self.address: int = array.__array_interface__["data"][0] + sum(min(r, 0) for r in reaches)
         self.size = sum(map(abs, reaches)) + array.itemsize if array.size else 0
-        self._owner = weakref.ref(owner, self._note_end) if isinstance(owner, np.ndarray) else owner
+        self._kept = None if isinstance(owner, np.ndarray) else owner
+        self._released = _FOR_EVER
+        self._ends: list[int] = []
+        self._owner: weakref.ref[object] | None = None
+        if type(owner).__weakrefoffset__:
+            # The callback may run at exit, when globals are gone. Nor may it refer to this buffer:
+            # that cycle would leave it on the array after the buffer is dropped.
+            ends, clock = self._ends, time.monotonic_ns
+            self._owner = weakref.ref(owner, lambda _: ends.append(clock()))
 
-    def _note_end(self, _: object) -> None:
-        self.until = time.monotonic_ns()
+    @property
+    def until(self) -> int:
+        if self._ends:
+            return self._ends[0]
+        is_alive = self._owner is not None and self._owner() is not None
+        return _FOR_EVER if is_alive else self._released
+
+    def release(self) -> None:
+        """Once a run is named. In a later run, it names only an owner known to outlive that."""
+        owner = self._owner() if self._owner else None
+        self._owner = None if owner is None else weakref.ref(owner)
+        self._kept, self._released = None, min(self._released, time.monotonic_ns())
 
     def add_layout(self, layouts: list[Layout]) -> int:
         return _add_array(self._dtype, self._shape, list(self._strides), self.size, layouts)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hwcount.binaries import Image
+from hwcount.binaries.faults import containing_faults
 from hwcount.sources.modules import Place
 from hwcount.symbols.demangling import FORTRAN_FILE, OPENMP_BODY, demangle
 from hwcount.symbols.jit import JitFunction
@@ -43,7 +44,7 @@ class CodeNames:
             self._line_tables[image] = None
             with image.damage.noting("DWARF"):
                 if image.dwarf:
-                    self._line_tables[image] = read_line_table(image.dwarf.path)
+                    self._line_tables[image] = read_line_table(image.dwarf.path, image.damage)
         with image.damage.noting("DWARF"):
             if self._line_tables[image]:
                 return list(self._line_tables[image].lookup(address - image.extent[0]))
@@ -72,6 +73,13 @@ class CodeNames:
         return Code(place.ip, None, place.ip, routine, [frame], False)
 
     def name(self, place: Place) -> Code:
+        with containing_faults("naming code"):
+            return self._name(place)
+        routine = self._routines.setdefault((None, place.ip), len(self._routines))
+        frame = Frame(f"{place.ip:#x}", None, None, False)
+        return Code(place.ip, None, place.address, routine, [frame], False)
+
+    def _name(self, place: Place) -> Code:
         if generated := self._generated(place):
             return generated
         image, address = place.image, place.address

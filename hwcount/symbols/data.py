@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hwcount.binaries import Image
-from hwcount.binaries.damage import ignore_damage
+from hwcount.binaries.faults import containing_faults
 from hwcount.columns import Column
 from hwcount.sources.capture import Capture
 from hwcount.symbols.buffers import Buffer
@@ -43,7 +43,7 @@ def _busiest(
 
 def _type_heap(located: Located, rows: Column, router: Router, variables: Variables) -> None:
     for number in _busiest(located, list(located.allocators), rows, MOST_TYPED_SITES):
-        with ignore_damage:
+        with containing_faults("finding the type of a heap block"):
             route = router.of_allocation(located.allocators[number])
             sizes = np.unique(located.blocks.size[located.blocks.object == number])
             step = route and variables.layouts[route.layout].size
@@ -51,6 +51,17 @@ def _type_heap(located: Located, rows: Column, router: Router, variables: Variab
                 route = variables.types.spanning(route, int(sizes.max()), indexed=False)
                 if route and not variables.types.is_cast(route, 8):
                     located.objects[number] = replace(located.objects[number], route=route)
+
+
+def unnamed_data(capture: Capture) -> DataNames:
+    """Each process's memory as one block, for when nothing better can be had."""
+    count = len(capture.spaces)
+    zeros, addresses = np.zeros(count, np.int32), np.zeros(count, np.uint64)
+    blocks = Blocks(zeros, addresses, addresses, np.arange(count, dtype=np.int32), addresses, zeros)
+    access_blocks = capture.sample_spaces[capture.accesses.sample].astype(np.int32)
+    no_routes = np.full(len(capture.accesses), -1, np.int32)
+    objects = [DataObject("unknown", None, True)]
+    return DataNames(objects, [], [], blocks, access_blocks, no_routes, set())
 
 
 def name_data_by_symbols(capture: Capture, code: Sequence[Code]) -> DataNames:

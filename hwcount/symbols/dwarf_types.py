@@ -7,14 +7,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
+from hwcount.binaries.damage import Damaged
 from hwcount.symbols.layouts import Dimension, Layout, Member, is_plausible
 from hwcount.symbols.routes import Route, spelled
 
+DEEPEST = 150  # entries within entries, or types within types: only a cycle goes further
 _FORTRAN = {0x07, 0x08, 0x0E, 0x22, 0x23, 0x2D}  # DW_LANG_Fortran77 to Fortran18
 _C = {0x01, 0x02, 0x0C, 0x1D, 0x2C}
 _RUST = 0x1C
 _RECORDS = {"structure_type": "struct ", "union_type": "union ", "class_type": ""}
 _QUALIFIERS = {"const_type": "const ", "volatile_type": "volatile ", "atomic_type": "_Atomic "}
+_BOUNDS = ("lower_bound", "upper_bound", "count")
 _POINTERS = ("pointer_type", "reference_type", "rvalue_reference_type", "ptr_to_member_type")
 # A lock or an atomic is one field to its user, whatever lies inside.
 _OPAQUE_TYPE = re.compile(r"omp_\w*lock_t|Atomic[A-Z<]|(Mutex|RwLock|UnsafeCell)<")
@@ -29,6 +32,19 @@ def attribute(die: Any, name: str) -> Any:
     return None if found is None else found.value
 
 
+def constant(die: Any, name: str) -> int | None:
+    """None too if it is worked out at run time, or has a form that makes no sense."""
+    found = die.attributes.get(f"DW_AT_{name}")
+    is_number = found and type(found.value) is int and re.search("data|implicit", found.form)
+    return int(found.value) if is_number else None
+
+
+def deeper(depth: int) -> int:
+    if depth >= DEEPEST:
+        raise Damaged("the entries form a cycle, or are nested too deeply")
+    return depth + 1
+
+
 def name_of(die: Any) -> str:
     name = attribute(die, "name")
     return name.decode(errors="replace") if isinstance(name, bytes) else ""
@@ -39,32 +55,34 @@ def referent(die: Any, name: str) -> Any:
     return die.get_DIE_from_attribute(key) if key in die.attributes else None
 
 
-def children(die: Any) -> Iterator[Any]:
+def children(die: Any, depth: int = 0) -> Iterator[Any]:
     """The parser would follow a link back to an earlier sibling for ever."""
     last = die.offset
     for child in die.iter_children():
         if child.offset <= last:
-            raise ValueError("the entries form a cycle")
+            raise Damaged("the entries form a cycle")
         last = child.offset
         yield child
         # It is about to walk these itself, unchecked, to find the next sibling.
         if child.has_children and not (attribute(child, "sibling") or child._terminator):
-            deque(children(child), maxlen=0)
+            deque(children(child, deeper(depth)), maxlen=0)
 
 
 def parent_of(die: Any) -> Any:
     parent = die.cu.get_top_DIE()
-    while (last := [c for c in children(parent) if c.offset <= die.offset][-1]).offset < die.offset:
-        parent = last
-    return parent
+    while before := [child for child in children(parent) if child.offset <= die.offset]:
+        if before[-1].offset == die.offset:
+            return parent
+        parent = before[-1]
+    raise Damaged(f"no entry starts at offset {die.offset}")
 
 
 def is_fortran(die: Any) -> bool:
-    return attribute(die.cu.get_top_DIE(), "language") in _FORTRAN
+    return constant(die.cu.get_top_DIE(), "language") in _FORTRAN
 
 
 def _language(die: Any) -> str:
-    number = attribute(die.cu.get_top_DIE(), "language")
+    number = constant(die.cu.get_top_DIE(), "language")
     return (
         "fortran"
         if is_fortran(die)
@@ -84,12 +102,9 @@ def _dimensions(array: Any) -> list[Dimension]:
     """Empty if some bound is known only at run time."""
     dimensions = []
     for child in children(array):
-        bounds = [
-            child.attributes.get(f"DW_AT_{n}") for n in ("lower_bound", "upper_bound", "count")
-        ]
-        if any(bound and not re.search("data|implicit", bound.form) for bound in bounds):
+        if any(f"DW_AT_{n}" in child.attributes and constant(child, n) is None for n in _BOUNDS):
             return []
-        lower, upper, count = (bound and bound.value for bound in bounds)
+        lower, upper, count = (constant(child, name) for name in _BOUNDS)
         lower = int(is_fortran(array)) if lower is None else lower
         length = count if upper is None else upper - lower + 1
         if not length or length < 0:
@@ -98,16 +113,16 @@ def _dimensions(array: Any) -> list[Dimension]:
     return dimensions
 
 
-def type_name(die: Any) -> str:
+def type_name(die: Any, depth: int = 0) -> str:
     if die is None:
         return "void"
     tag = _tag(die)
     if tag in _RECORDS:
-        in_c = attribute(die.cu.get_top_DIE(), "language") in _C
-        return _RECORDS[tag] * in_c + (name_of(die) or "{...}")
+        keyword = _RECORDS[tag] if _language(die) == "c" else ""
+        return keyword + (name_of(die) or "{...}")
     if name_of(die):
         return name_of(die)
-    inner = type_name(referent(die, "type"))
+    inner = type_name(referent(die, "type"), deeper(depth))
     if tag in _POINTERS:
         return f"{inner} *"
     if tag == "array_type" and is_fortran(die):
@@ -124,20 +139,19 @@ def _first_index(array: Any) -> int | None:
     ranges = list(children(array))
     if len(ranges) != 1 or attribute(array, "data_location") or attribute(ranges[0], "byte_stride"):
         return None
-    lower = ranges[0].attributes.get("DW_AT_lower_bound")
-    if lower is None:
+    if "DW_AT_lower_bound" not in ranges[0].attributes:
         return int(is_fortran(array))
-    return int(lower.value) if re.search("data|implicit", lower.form) else None
+    return constant(ranges[0], "lower_bound")
 
 
 def _first_bit(member: Any) -> int | None:
     """Of a bit-field. The older way counts down from the top of its storage unit."""
-    from_top, unit = attribute(member, "bit_offset"), attribute(member, "byte_size")
+    from_top, unit = constant(member, "bit_offset"), constant(member, "byte_size")
     start = attribute(member, "data_member_location") or 0
-    bit: int | None = attribute(member, "data_bit_offset")
-    if from_top is not None and unit and isinstance(start, int):
-        bit = 8 * (start + unit) - from_top - attribute(member, "bit_size")
-    return bit
+    width = constant(member, "bit_size")
+    if from_top is not None and unit and width and isinstance(start, int):
+        return 8 * (start + unit) - from_top - width
+    return constant(member, "data_bit_offset")
 
 
 class _Target(NamedTuple):
@@ -155,8 +169,9 @@ def _target(die: Any) -> _Target | None:
         return _Target(inner, "pointer" if plain else "object")
     if tag in _RECORDS and (owner := _OWNER.match(name_of(die))):
         arguments = (c for c in children(die) if _tag(c) == "template_type_param")
-        if argument := next(arguments, None):
-            return _Target(referent(argument, "type"), "pointer" if "_" in owner[1] else "elements")
+        # That of a shared_ptr<void> has no type.
+        if (argument := next(arguments, None)) and (element := referent(argument, "type")):
+            return _Target(element, "pointer" if "_" in owner[1] else "elements")
     return None
 
 
@@ -166,18 +181,25 @@ class TypeReader:
         self._numbers: dict[tuple[Any, int], int] = {}
         self._pointers: dict[int, _Target] = {}
         self._open_arrays: dict[int, _Target] = {}
+        self._depth = 0
 
     def add(self, layout: Layout) -> int:
         if not is_plausible(layout):
-            raise ValueError(f"{layout.name} cannot have this shape")
+            raise Damaged(f"{layout.name} cannot have this shape")
         self.layouts.append(layout)
         return len(self.layouts) - 1
 
     def read(self, die: Any) -> int:
+        if die is None:
+            raise Damaged("an entry lacks its type")
         key = (die.cu, die.offset)
         if key not in self._numbers:
             die = referent(die, "signature") or die
-            number = self.add(replace(self._layout(die), language=_language(die)))
+            self._depth = deeper(self._depth)
+            try:
+                number = self.add(replace(self._layout(die), language=_language(die)))
+            finally:
+                self._depth -= 1
             self._numbers[key] = number
             self._note_target(die, number)
         return self._numbers[key]
@@ -240,7 +262,7 @@ class TypeReader:
             return Route(name.removesuffix(".data_ptr"), self.read(target.die), "elements")
         if name_of(target.die).startswith("ArcInner<"):
             name = name.removesuffix(".ptr.pointer")
-        found = self.route(f"({name})" if name[0] == "*" else name, self.read(target.die))
+        found = self.route(f"({name})" if name.startswith("*") else name, self.read(target.die))
         return found if found.kind != "object" else replace(found, kind=target.kind)
 
     def _member(self, die: Any) -> Member | None:
@@ -251,18 +273,17 @@ class TypeReader:
         offset = bit // 8 if bit is not None else attribute(die, "data_member_location") or 0
         if name in _STD_ARRAY_MEMBERS:
             name = ""
-        if _PRIVATE_MEMBER.match(name) or not isinstance(offset, int):
+        if _PRIVATE_MEMBER.match(name) or type(offset) is not int:
             return None
         layout = self.read(referent(die, "type"))
-        if width := attribute(die, "bit_size"):
+        if width := constant(die, "bit_size"):
             size = math.ceil(((bit or 0) % 8 + width) / 8)
             layout = layout if bit is None else self.add(replace(self.layouts[layout], size=size))
         return Member(name, offset, layout)
 
     def _layout(self, die: Any) -> Layout:
         tag, name, inner = _tag(die), type_name(die), referent(die, "type")
-        size = attribute(die, "byte_size")
-        size = size if isinstance(size, int) else 0
+        size = constant(die, "byte_size") or 0
         if tag in _POINTERS:
             return Layout(name, size or 8)
         if tag == "array_type" and (dimensions := _dimensions(die)):

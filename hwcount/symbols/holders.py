@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from hwcount.binaries import Image
-from hwcount.binaries.damage import ignore_damage
 from hwcount.decoding.function_values import FunctionValues, State
 from hwcount.decoding.instruction import Architecture
 from hwcount.decoding.replay import Constant, Loaded, Result, Value, split
@@ -15,6 +14,7 @@ from hwcount.symbols.scopes import Local, Location, Scope, within
 from hwcount.symbols.variables import Variables
 
 _MOST_POINTERS = 3  # in a chain such as job->pool->totals
+_MOST_SUMS = 32  # that are taken apart in one address; unrolled code chains thousands
 _MADE_UP_NAME = re.compile(r"__|_M_|\.|.*\.\d+$")
 
 
@@ -40,14 +40,19 @@ class _Piece(NamedTuple):
 
 def _terms(value: Value) -> tuple[list[Value], int]:
     """A sum as its variable terms and its constant."""
-    base, offset = split(value)
-    match base:
-        case Constant(_, number):
-            return [], number + offset
-        case Result(64, "add", left, right):
-            (one, first), (other, second) = _terms(left), _terms(right)
-            return one + other, first + second + offset
-    return [base], offset
+    terms, constant, sums, pending = [], 0, 0, [value]
+    while pending:
+        base, offset = split(pending.pop())
+        constant += offset
+        match base:
+            case Constant(_, number):
+                constant += number
+            case Result(64, "add", left, right) if sums < _MOST_SUMS:
+                sums += 1
+                pending += [right, left]
+            case _:
+                terms.append(base)
+    return terms, constant
 
 
 class Holders:
@@ -59,16 +64,21 @@ class Holders:
         scope: Scope,
         variables: Variables,
     ) -> None:
-        self._architecture, self._image, self._scope = architecture, image, scope
+        self._architecture, self.image, self._scope = architecture, image, scope
         self.values, self._variables, self._types = values, variables, variables.types
 
     def _register(self, state: State, number: int) -> Value:
         return state.registers[self._architecture.dwarf_registers[number]]
 
     def _frame_base(self, state: State) -> Value:
+        """An unknown value, unless DWARF gives it in a form that is followed here."""
+        names = [operation.op_name for operation in self._scope.frame_base]
+        if "DW_OP_fbreg" in names:  # in terms of itself
+            return Value(64)
+        if names[:1] != ["DW_OP_call_frame_cfa"]:
+            piece = next(self._pieces(self._scope.frame_base, state), None)
+            return piece.value if piece else Value(64)
         # A part that was split off from its function starts with the frame already built.
-        if self._scope.frame_base[0].op_name != "DW_OP_call_frame_cfa":
-            return next(self._pieces(self._scope.frame_base, state)).value
         whole = self._scope.entry == self.values.addresses[0]
         return self.values.frame_address if whole else Value(64)
 
@@ -130,14 +140,14 @@ class Holders:
             for at in local.locations if visible and not _MADE_UP_NAME.match(local.name) else ():
                 live = at.start <= address < at.end
                 if (there := index if live else self.values.index(at.start)) is not None:
-                    with ignore_damage:
+                    with self.image.damage.passing("DWARF"):
                         rank = (not live, -len(calls), -number)
                         found += self._of_local(local, at, self.values.states[there], rank)
         return found
 
     def _global(self, address: int) -> Iterator[Reach]:
-        if symbol := self._image.variables.at(address):
-            name, layout = self._variables.describe(self._image, symbol)
+        if symbol := self.image.variables.at(address):
+            name, layout = self._variables.describe(self.image, symbol)
             if layout is not None:
                 start = self.values.replay.constant(symbol.address)
                 holder = Holder(self._types.route(name, layout), start, (0, 0, 0, 0), True)

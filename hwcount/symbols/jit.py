@@ -5,13 +5,14 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
+from hwcount.binaries.faults import containing_faults
+from hwcount.log import logger
 from hwcount.symbols.demangling import demangle
 
 _LONGEST_FUNCTION = 1 << 18
@@ -29,10 +30,12 @@ class JitFunction(NamedTuple):
 def _from_perf_map() -> Iterator[JitFunction]:
     """An older file is that of an earlier process with this id."""
     path = Path(f"/tmp/perf-{os.getpid()}.map")
-    with suppress(OSError):
+    try:
         if path.is_file() and path.stat().st_mtime >= psutil.Process().create_time() - 1:
             for start, size, name in _PERF_MAP_LINE.findall(path.read_text("utf-8", "replace")):
                 yield JitFunction(int(start, 16), int(start, 16) + int(size, 16), name)
+    except OSError as error:
+        logger.info("%s cannot be read: %s.", path, error.strerror)
 
 
 def _numba_sources() -> dict[str, tuple[str, str]]:
@@ -50,16 +53,25 @@ def _numba_sources() -> dict[str, tuple[str, str]]:
 
 def _from_numba() -> Iterator[JitFunction]:
     """Numba has no public list of its code. If its insides change, the code goes unnamed."""
-    with suppress(KeyError, AttributeError):
+    if "numba.core.registry" not in sys.modules:
+        return
+    try:
         engine = sys.modules["numba.core.registry"].cpu_target.target_context.codegen()._engine
         symbols = sorted((engine.get_function_address(s), s) for s in engine._defined_symbols)
         sources = _numba_sources()
-        for (start, symbol), (end, _) in pairwise([*symbols, (1 << 64, "")]):
-            plain = re.sub(r"\[abi:.*", "", demangle(symbol))
-            unowned = ("a parallel loop of Numba's" if _PARALLEL_LOOP in symbol else plain, None)
-            end = min(end, start + _LONGEST_FUNCTION)
-            yield JitFunction(start, end, *sources.get(symbol, unowned))
+    except (KeyError, AttributeError):
+        logger.info("The code of this version of Numba cannot be listed.", exc_info=True)
+        return
+    for (start, symbol), (end, _) in pairwise([*symbols, (1 << 64, "")]):
+        plain = re.sub(r"\[abi:.*", "", demangle(symbol))
+        unowned = ("a parallel loop of Numba's" if _PARALLEL_LOOP in symbol else plain, None)
+        end = min(end, start + _LONGEST_FUNCTION)
+        yield JitFunction(start, end, *sources.get(symbol, unowned))
 
 
 def own_jit_functions() -> list[JitFunction]:
-    return [*_from_perf_map(), *_from_numba()]
+    functions: list[JitFunction] = []
+    for find in (_from_perf_map, _from_numba):
+        with containing_faults("naming generated code"):
+            functions += find()
+    return functions

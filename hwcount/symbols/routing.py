@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from hwcount.binaries import Image
-from hwcount.binaries.damage import ignore_damage
 from hwcount.columns import Column, groups, number_rows
 from hwcount.decoding import architecture_named
 from hwcount.decoding.formulas import Evaluator
@@ -46,9 +45,11 @@ class Router:
         self._bases: dict[object, tuple[Column, Column]] = {}
 
     def _read_function(self, image: Image, start: int, end: int) -> Holders | None:
-        with ignore_damage:
+        if not (info := self._variables.dwarf_info(image)):
+            return None
+        with image.damage.passing("DWARF"):
             if image not in self._scopes:
-                self._scopes[image] = Scopes(self._variables.dwarf_info(image))
+                self._scopes[image] = Scopes(info)
             if self._architecture and (scope := self._scopes[image].at(start)):
                 values = FunctionValues(self._architecture, image.read(start, end - start), start)
                 return Holders(self._architecture, image, values, scope, self._variables)
@@ -84,7 +85,8 @@ class Router:
             found = [holder for holder in known if holder.start is block]
             for _, address, value in values.replay.stores:
                 if value is block:
-                    found += function.pointers_at(address, block, known)
+                    with function.image.damage.passing("DWARF"):
+                        found += function.pointers_at(address, block, known)
             # The caller's name for it is the one that the rest of the program uses.
             if values.returns(block) and (
                 outer := self.of_allocation(chain[chain.index(number) + 1 :][:1])
@@ -175,8 +177,9 @@ class Router:
         code = self._capture.accesses.code[untyped.rows]
         busiest = sorted(groups(code), key=lambda group: -len(group[1]))[:MOST_INSTRUCTIONS]
         for number, part in busiest:
-            with ignore_damage:
-                yield from self._of_instruction(number, Untyped(*(c[part] for c in untyped)))
+            if image := self._capture.modules.places[number].image:
+                with image.damage.passing("DWARF"):
+                    yield from self._of_instruction(number, Untyped(*(c[part] for c in untyped)))
 
 
 def used_by_several(addresses: Column, threads: Column) -> Column:

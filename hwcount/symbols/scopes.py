@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from elftools.dwarf.dwarf_expr import DWARFExprParser
 from elftools.dwarf.locationlists import LocationParser
 
-from hwcount.symbols.dwarf_types import attribute, children, name_of, referent
+from hwcount.binaries.damage import Damaged
+from hwcount.symbols.dwarf_types import attribute, children, deeper, name_of, referent
 
 _HOLD_FUNCTIONS = ("namespace", "module", "subprogram", "structure_type", "class_type")
 _SCOPES = ("DW_TAG_lexical_block", "DW_TAG_inlined_subroutine")
@@ -33,8 +34,15 @@ class Scope(NamedTuple):
     variables: list[Local]  # outer and earlier ones first
 
 
+def _number(die: Any, name: str) -> int | None:
+    value = attribute(die, name)
+    if value is not None and not isinstance(value, int):
+        raise Damaged(f"DW_AT_{name} at offset {die.offset} is not a number")
+    return value
+
+
 def _absolute(entries: list[Any], die: Any) -> Iterator[tuple[int, int, Any]]:
-    base = attribute(die.cu.get_top_DIE(), "low_pc") or 0
+    base = _number(die.cu.get_top_DIE(), "low_pc") or 0
     for entry in entries:
         if hasattr(entry, "base_address"):
             base = entry.base_address
@@ -44,23 +52,24 @@ def _absolute(entries: list[Any], die: Any) -> Iterator[tuple[int, int, Any]]:
 
 
 def _ranges(die: Any) -> list[tuple[int, int]]:
-    if (offset := attribute(die, "ranges")) is not None:
-        entries = die.dwarfinfo.range_lists().get_range_list_at_offset(offset, die.cu)
+    if (offset := _number(die, "ranges")) is not None:
+        if not (lists := die.dwarfinfo.range_lists()):
+            raise Damaged("the section of address ranges is missing")
+        entries = lists.get_range_list_at_offset(offset, die.cu)
         return [(start, end) for start, end, _ in _absolute(entries, die)]
-    if not (high := die.attributes.get("DW_AT_high_pc")):
+    low, high = _number(die, "low_pc"), _number(die, "high_pc")
+    if low is None or high is None:
         return []
-    low = attribute(die, "low_pc")
-    return [(low, high.value + low * ("addr" not in high.form))]
+    return [(low, high if "addr" in die.attributes["DW_AT_high_pc"].form else low + high)]
 
 
 def within(ranges: list[tuple[int, int]], address: int) -> bool:
     return any(start <= address < end for start, end in ranges)
 
 
-def _declared(die: Any) -> Any:
-    """Recursive, so that a cycle of origins ends in an error."""
+def _declared(die: Any, depth: int = 0) -> Any:
     origin = None if name_of(die) else referent(die, "abstract_origin")
-    return _declared(origin) if origin else die
+    return _declared(origin, deeper(depth)) if origin else die
 
 
 class Scopes:
@@ -83,7 +92,8 @@ class Scopes:
             for child in children(pending.popleft()):
                 if child.tag == "DW_TAG_subprogram" and within(_ranges(child), address):
                     return child
-                holds = child.tag.endswith(_HOLD_FUNCTIONS) or child.tag == _SCOPES[0]
+                # The parser leaves a tag that it does not know as a number.
+                holds = str(child.tag).endswith(_HOLD_FUNCTIONS) or child.tag == _SCOPES[0]
                 if holds and child.has_children and not attribute(child, "declaration"):
                     pending.append(child)
         return None
@@ -98,15 +108,18 @@ class Scopes:
             for start, end, entry in spans
         ]
 
-    def _locals(self, scope: Any, inlined_in: list[list[tuple[int, int]]]) -> Iterator[Local]:
+    def _locals(
+        self, scope: Any, inlined_in: list[list[tuple[int, int]]], depth: int = 0
+    ) -> Iterator[Local]:
         ranges = _ranges(scope)
         for die in children(scope):
             if die.tag in _SCOPES:
-                inlined = [_ranges(die)] * (die.tag == _SCOPES[1])
-                yield from self._locals(die, inlined_in + inlined)
+                inlined = [_ranges(die)] if die.tag == _SCOPES[1] else []
+                yield from self._locals(die, inlined_in + inlined, deeper(depth))
             elif "DW_AT_location" in die.attributes and (name := name_of(_declared(die))):
                 kind = referent(die, "type") or referent(_declared(die), "type")
-                yield Local(name, kind, self._locations(die, ranges), inlined_in)
+                if kind:
+                    yield Local(name, kind, self._locations(die, ranges), inlined_in)
 
     def at(self, address: int) -> Scope | None:
         if not (function := self._function(address)):

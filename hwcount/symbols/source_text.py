@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 
+from hwcount.log import logger
 from hwcount.symbols.names import Frame, SourceFile
 
 CONTEXT_LINES = 3
@@ -22,7 +22,7 @@ def copy_sources(frames: Iterable[Frame], built: Mapping[str, float]) -> dict[st
             )
     copies = {}
     for file, numbers in wanted.items():
-        with suppress(OSError):
+        try:
             path = Path(file)
             if path.is_file() and (status := path.stat()).st_size <= LARGEST_FILE:
                 # Not splitlines: a compiler does not count a form feed as a new line.
@@ -33,4 +33,8 @@ def copy_sources(frames: Iterable[Frame], built: Mapping[str, float]) -> dict[st
                 copies[file] = SourceFile(
                     lines, status.st_mtime > built[file] + _BUILD_SLACK_SECONDS
                 )
+            else:
+                logger.info("%s is not quoted: it is missing or too large.", file)
+        except OSError as error:
+            logger.info("%s is not quoted: %s.", file, error.strerror)
     return copies

@@ -17,7 +17,7 @@ from elftools.common.utils import struct_parse
 from elftools.dwarf.die import DIE
 
 from hwcount.binaries import Image
-from hwcount.binaries.damage import Damage, ignore_damage
+from hwcount.binaries.damage import Damage, Damaged, is_damage
 from hwcount.binaries.symtab import Symbol
 from hwcount.symbols.demangling import demangle
 from hwcount.symbols.dwarf_types import (
@@ -65,6 +65,8 @@ def _record_bounds(section: bytes) -> list[int]:
 class _Dwarf:
     def __init__(self, image: Image) -> None:
         self.info = image.elf.get_dwarf_info(relocate_dwarf_sections=False)
+        if not self.info.debug_info_sec:
+            raise Damaged("there is no .debug_info")
         self._entries: bytes = self.info.debug_info_sec.stream.getvalue()
         addresses = self.info.debug_addr_sec
         self._addresses: bytes = addresses.stream.getvalue() if addresses else b""
@@ -104,9 +106,12 @@ class _Dwarf:
             unit = self._unit_at(at)
             unit.get_top_DIE()
             for start in range(at - 1, max(at - _LONGEST_ENTRY, unit.cu_die_offset), -1):
-                die = None
-                with ignore_damage:
+                try:
                     die = self._variable_at(unit, start)
+                except Exception as error:
+                    if not is_damage(error):
+                        raise
+                    continue  # most starts are wrong ones, in a sound file too
                 location = die.attributes.get("DW_AT_location") if die else None
                 if location and location.offset == at:
                     yield die
@@ -122,7 +127,9 @@ class Variables:
     def _common_block(self, die: Any, symbol: Symbol) -> Variable:
         members = []
         for child in children(die):
-            address = int.from_bytes(bytes(attribute(child, "location")[1:9]), "little")
+            if not isinstance(location := attribute(child, "location"), list):
+                continue
+            address = int.from_bytes(bytes(location[1:9]), "little")
             layout = self.types.read(referent(child, "type"))
             members.append(Member(name_of(child), address - symbol.address, layout))
         block = Layout("common block", symbol.size, members, language="fortran")
@@ -137,7 +144,9 @@ class Variables:
                 return self._common_block(parent, symbol)
         if not name or name not in symbol.name:
             return None
-        layout = self.types.read(referent(die, "type") or referent(declaration, "type"))
+        if not (kind := referent(die, "type") or referent(declaration, "type")):  # as with -g1
+            return None
+        layout = self.types.read(kind)
         if self.layouts[layout].size > symbol.size:
             return None
         qualified = demangle(symbol.name)
@@ -155,7 +164,7 @@ class Variables:
         return dwarf and dwarf.info
 
     def _describe(self, image: Image, symbol: Symbol) -> Variable:
-        damage = Damage()  # it counts only if no other candidate serves
+        damage = Damage(image.path)  # it counts only if no other candidate serves
         with damage.noting("DWARF"):
             dwarf = self._dwarf(image)
             for die in dwarf.entries_at(symbol.address) if dwarf else ():
