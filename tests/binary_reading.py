@@ -15,6 +15,12 @@ from hwcount.symbols.scopes import Scopes
 from hwcount.symbols.variables import Variables
 
 _ARCHITECTURE = architecture_named(platform.machine())
+_FORMS_BY_SIZE = (
+    b"\x0b\x0c\x0d\x0f\x11\x25\x29",
+    b"\x06\x0e\x10\x13\x17\x1f",
+    b"\x01\x07\x14\x20",
+    b"\x08\x09\x0a\x18",
+)
 _READ_SECTIONS = (".debug", ".zdebug", ".symtab", ".strtab", ".eh_frame", ".dyn", ".note", ".shs")
 
 
@@ -84,4 +90,15 @@ def flipped(whole, spans, generator):
         near = content[place] ^ 1 << generator.randrange(8)
         choices = (0, 255, near, generator.randrange(40), generator.randrange(256))
         content[place] = generator.choice(choices)
+    return content
+
+
+def reformed(whole, abbreviations, generator):
+    """Gives some attribute another form of the same size, so that the entries still parse."""
+    content, (start, size) = bytearray(whole), abbreviations
+    for _ in range(generator.choice((1, 3))):
+        forms = generator.choice(_FORMS_BY_SIZE)
+        places = [place for place in range(start, start + size) if content[place] in forms]
+        if places:
+            content[generator.choice(places)] = generator.choice(forms)
     return content

@@ -2,7 +2,6 @@
 
 import json
 import os
-import platform
 import random
 import shutil
 import signal
@@ -11,8 +10,8 @@ import tracemalloc
 import zipfile
 from dataclasses import replace
 
-import perf_files
 import pytest
+from damaged_program import FLAGS, SOURCE, Program, damage_note
 from support import cli, need, run
 from synthetic import analysed, own_slot, recording
 
@@ -22,48 +21,7 @@ from hwcount.symbols.demangling import demangle
 from hwcount.symbols.layouts import Layout, Member
 from hwcount.symbols.routes import Route
 
-SOURCE, FLAGS = "false_struct_fields.c", ("-O2", "-no-pie")
 TYPE, SIZE = 4, 32  # in a section's header
-
-
-class Program:
-    """A copy to damage, and a perf.data in which two threads share its `stats`."""
-
-    def __init__(self, built, folder):
-        image = open_image(built)
-        self.elf, self.whole, self.path = image.elf, built.read_bytes(), folder / "a.out"
-        symbols = self.elf.get_section_by_name(".symtab").iter_symbols()
-        at = {symbol.name: symbol["st_value"] for symbol in symbols}
-        page = at["worker"] - at["worker"] % 4096
-        records = perf_files.mapping(page, 4096, page - image.extent[0], "/elsewhere/a.out")
-        records += perf_files.contention(300, at["stats"], 16, at["worker"]).tobytes()
-        # The variables of a function are read only for memory that has no symbol.
-        records += perf_files.contention(100, 0x7000_0000, 16, at["worker"]).tobytes()
-        self.data = folder / "perf.data"
-        self.data.write_bytes(perf_files.file_form(records, machine=platform.machine()))
-        self.patch()
-
-    def header(self, name):
-        return self.elf["e_shoff"] + 64 * self.elf.get_section_index(name)
-
-    def start(self, name):
-        return self.elf.get_section_by_name(name)["sh_offset"]
-
-    def patch(self, *changes):
-        content = bytearray(self.whole)
-        for offset, form, value in changes:
-            struct.pack_into(form, content, offset, value)
-        self.path.write_bytes(content)
-        self.path.chmod(0o755)
-
-    def load(self):
-        profile = hwcount.load(self.data, binaries=self.path.parent)
-        assert profile.verdict == "false_sharing"
-        return profile
-
-
-def damage_note(notes):
-    return " ".join(note for note in notes if note.startswith("Names from"))
 
 
 @pytest.fixture(autouse=True)

@@ -22,6 +22,7 @@ DEBUG_FOLDER = "usr/lib/debug"
 _DWARF_FRAME_POINTER = {"EM_X86_64": 6, "EM_AARCH64": 29}
 _MAGIC = b"\x7fELF\x02\x01"  # with 64 bits, little-endian
 _EXECUTABLE = 1
+_NO_SYMBOLS = SymbolTable(b"", b"", (), 0)
 _BUILD_ID = ("GNU", "NT_GNU_BUILD_ID")
 
 
@@ -176,7 +177,7 @@ class Image:
                         raise Damaged(f"{name} is another kind of section")
                     names = image._stored(table.stringtable)
                     return SymbolTable(image._stored(table), names, types, self.extent[1])
-        return SymbolTable(b"", b"", types, 0)
+        return _NO_SYMBOLS
 
     @cached_property
     def functions(self) -> SymbolTable:
@@ -187,23 +188,27 @@ class Image:
         return self._symbols(DATA)
 
     @cached_property
-    def _call_frames(self) -> CallFrames:
+    def _call_frames(self) -> CallFrames | None:
         frame_pointer = _DWARF_FRAME_POINTER.get(self.elf["e_machine"])
         with self.damage.noting(".eh_frame"):
             if frame_pointer and (section := self.elf.get_section_by_name(".eh_frame")):
                 return CallFrames(
                     self._stored(section), section["sh_addr"], frame_pointer, self.damage
                 )
-        return CallFrames(b"", 0, 0, self.damage)
+        return None
 
     def function_range(self, address: int) -> tuple[int, int] | None:
-        if span := self._call_frames.function_range(address):
-            return span
-        symbol = self.functions.at(address)
-        return (symbol.address, symbol.address + symbol.size) if symbol else None
+        with containing_faults("finding the bounds of a function"):
+            if self._call_frames and (span := self._call_frames.function_range(address)):
+                return span
+            if symbol := self.functions.at(address):
+                return symbol.address, symbol.address + symbol.size
+        return None
 
     def unwind_rule(self, address: int) -> UnwindRule | None:
-        return self._call_frames.unwind_rule(address)
+        with containing_faults("finding a function's caller"):
+            return self._call_frames.unwind_rule(address) if self._call_frames else None
+        return None
 
 
 def _map_elf(path: Path) -> tuple[mmap.mmap, float] | None:

@@ -1,9 +1,12 @@
 """Arrays and other buffers of this process, as the user knows them."""
 
+import inspect
 import math
+import sys
 import time
 import weakref
 from collections.abc import Mapping, Sequence
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,7 @@ from hwcount.errors import UsageError
 from hwcount.symbols.layouts import Dimension, Layout, Member
 
 _FOR_EVER = np.iinfo(np.int64).max
+_OWN_REFERENCES = 3  # the frame's, a local variable and getrefcount's argument
 
 
 def _add_element(dtype: np.dtype[Any], layouts: list[Layout]) -> int:
@@ -85,6 +89,19 @@ def named_buffer(label: str, buffer: Any) -> Buffer:
             f"{label} cannot be named: {type(buffer).__name__} is not an array or a plain buffer"
         ) from error
     return Buffer(label, array, buffer)
+
+
+def variables_of(frame: FrameType) -> dict[str, object]:
+    """Its locals first, then its globals."""
+    own = frame.f_locals
+    variables = {**own, **frame.f_globals, **own}
+    # Before Python 3.13 a function's frame keeps this copy, and so arrays that it later drops.
+    is_copy = isinstance(own, dict) and frame.f_code.co_flags & inspect.CO_OPTIMIZED
+    if is_copy and sys.getrefcount(own) <= _OWN_REFERENCES:  # else the user has it from locals()
+        code = frame.f_code
+        for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
+            own.pop(name, None)
+    return variables
 
 
 def arrays_among(variables: Mapping[str, object]) -> list[Buffer]:

@@ -1,0 +1,85 @@
+"""What hwcount leaves behind: nothing on the user's arrays, and nothing to print at exit."""
+
+import array
+import sys
+import time
+import weakref
+
+import numpy as np
+import pytest
+from support import run
+
+import hwcount
+from hwcount.symbols.buffers import named_buffer, variables_of
+
+# What `sys` holds is dropped last, after other modules have lost their globals.
+LATE = "import sys\nsys.kept = dict(globals()), list(sys.modules.values())"
+USES = """
+import hwcount, numpy as np
+first, second = np.zeros(9), np.zeros(9)
+with hwcount.sharing() as profile:
+    profile.name("scratch", bytearray(64))
+    profile.name("second", second)
+unused = hwcount.sharing()
+unused.name("first", first)
+with hwcount.sample("task-clock", callback=lambda overflow: None) as sampling:
+    sum(range(100_000))
+with hwcount.count("task-clock") as counts, hwcount.count("task-clock", scope="thread") as own:
+    pass
+regions, events = hwcount.Regions("task-clock"), hwcount.EventSet("task-clock")
+with regions("solve"):
+    events.start()
+"""
+
+
+@pytest.mark.sampling
+@pytest.mark.perf_events
+@pytest.mark.parametrize("ending", ["", LATE], ids=["plain", "late"])
+def test_exit_is_silent(ending):
+    assert run(sys.executable, "-X", "dev", "-c", USES + ending).stderr == ""
+
+
+@pytest.mark.sampling
+def test_finished_profile_lets_go_of_buffers():
+    found, named, plain = np.zeros(9), np.zeros(9), array.array("d", [0])
+    with hwcount.sharing() as profile:
+        profile.name("named", named)
+        profile.name("plain", plain)
+    references = [r for owner in (found, named, plain) for r in weakref.getweakrefs(owner)]
+    assert not any(reference.__callback__ for reference in references)
+    gone, plain = weakref.ref(plain), None
+    locals()  # before Python 3.13, this refreshes the frame's copy of its variables
+    assert gone() is None
+    assert profile.verdict
+
+
+def test_dropped_buffer_leaves_nothing_on_its_array():
+    owner = np.zeros(9)
+    named_buffer("a", owner)
+    assert weakref.getweakrefs(owner) == []
+
+
+@pytest.mark.parametrize("released", [False, True])
+def test_buffer_names_memory_only_while_its_array_lives(released):
+    owner = np.zeros(9)
+    buffer = named_buffer("a", owner)
+    if released:
+        buffer.release()
+    assert buffer.until > time.monotonic_ns()
+    del owner
+    assert buffer.until <= time.monotonic_ns()
+
+
+def test_looking_at_a_frame_keeps_none_of_its_arrays():
+    owner = np.zeros(9)
+    gone = weakref.ref(owner)
+    names = list(variables_of(sys._getframe()))
+    del owner
+    assert gone() is None
+    assert names.index("owner") < names.index("USES")
+
+
+def test_looking_at_a_frame_leaves_the_users_locals(kept=1):
+    own = locals()
+    variables_of(sys._getframe())
+    assert own["kept"] == 1
