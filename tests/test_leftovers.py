@@ -12,9 +12,9 @@ from support import run
 import hwcount
 from hwcount.symbols.buffers import named_buffer, variables_of
 
-# What `sys` holds is dropped last, after other modules have lost their globals.
-LATE = "import sys\nsys.kept = dict(globals()), list(sys.modules.values())"
-USES = """
+# Modules that are still referred to at exit, as with Numba, lose their globals one by one.
+LATE = "import os, sys\nos.kept = list(sys.modules.values())"
+SHARING = """
 import hwcount, numpy as np
 first, second = np.zeros(9), np.zeros(9)
 with hwcount.sharing() as profile:
@@ -22,6 +22,9 @@ with hwcount.sharing() as profile:
     profile.name("second", second)
 unused = hwcount.sharing()
 unused.name("first", first)
+"""
+COUNTING = """
+import hwcount
 with hwcount.sample("task-clock", callback=lambda overflow: None) as sampling:
     sum(range(100_000))
 with hwcount.count("task-clock") as counts, hwcount.count("task-clock", scope="thread") as own:
@@ -35,8 +38,9 @@ with regions("solve"):
 @pytest.mark.sampling
 @pytest.mark.perf_events
 @pytest.mark.parametrize("ending", ["", LATE], ids=["plain", "late"])
-def test_exit_is_silent(ending):
-    assert run(sys.executable, "-X", "dev", "-c", USES + ending).stderr == ""
+@pytest.mark.parametrize("uses", [SHARING, COUNTING], ids=["sharing", "counting"])
+def test_exit_is_silent(uses, ending):
+    assert run(sys.executable, "-X", "dev", "-c", uses + ending).stderr == ""
 
 
 @pytest.mark.sampling
@@ -76,7 +80,7 @@ def test_looking_at_a_frame_keeps_none_of_its_arrays():
     names = list(variables_of(sys._getframe()))
     del owner
     assert gone() is None
-    assert names.index("owner") < names.index("USES")
+    assert names.index("owner") < names.index("SHARING")
 
 
 def test_looking_at_a_frame_leaves_the_users_locals(kept=1):
