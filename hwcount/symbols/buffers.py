@@ -1,9 +1,12 @@
 """Arrays and other buffers of this process, as the user knows them."""
 
+import inspect
 import math
+import sys
 import time
 import weakref
 from collections.abc import Mapping, Sequence
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,7 @@ from hwcount.errors import UsageError
 from hwcount.symbols.layouts import Dimension, Layout, Member
 
 _FOR_EVER = np.iinfo(np.int64).max
+_OWN_REFERENCES = 3  # the frame's, a local variable and getrefcount's argument
 
 
 def _add_element(dtype: np.dtype[Any], layouts: list[Layout]) -> int:
@@ -39,18 +43,37 @@ def _add_array(
 
 
 class Buffer:
-    """It does not keep its array alive, and names the memory only until that has gone."""
+    """It does not keep an array alive, and names the memory only until that has gone. Any other
+    owner is kept until `release`."""
 
     def __init__(self, name: str, array: np.ndarray[Any, Any], owner: object) -> None:
-        self.name, self.until = name, _FOR_EVER
+        self.name = name
         self._dtype, self._shape, self._strides = array.dtype, array.shape, array.strides
         reaches = [(length - 1) * s for length, s in zip(array.shape, array.strides, strict=True)]
         self.address: int = array.__array_interface__["data"][0] + sum(min(r, 0) for r in reaches)
         self.size = sum(map(abs, reaches)) + array.itemsize if array.size else 0
-        self._owner = weakref.ref(owner, self._note_end) if isinstance(owner, np.ndarray) else owner
+        self._kept = None if isinstance(owner, np.ndarray) else owner
+        self._released = _FOR_EVER
+        self._ends: list[int] = []
+        self._owner: weakref.ref[object] | None = None
+        if type(owner).__weakrefoffset__:
+            # The callback may run at exit, when globals are gone. Nor may it refer to this buffer:
+            # that cycle would leave it on the array after the buffer is dropped.
+            ends, clock = self._ends, time.monotonic_ns
+            self._owner = weakref.ref(owner, lambda _: ends.append(clock()))
 
-    def _note_end(self, _: object) -> None:
-        self.until = time.monotonic_ns()
+    @property
+    def until(self) -> int:
+        if self._ends:
+            return self._ends[0]
+        is_alive = self._owner is not None and self._owner() is not None
+        return _FOR_EVER if is_alive else self._released
+
+    def release(self) -> None:
+        """Once a run is named. In a later run, it names only an owner known to outlive that."""
+        owner = self._owner() if self._owner else None
+        self._owner = None if owner is None else weakref.ref(owner)
+        self._kept, self._released = None, min(self._released, time.monotonic_ns())
 
     def add_layout(self, layouts: list[Layout]) -> int:
         return _add_array(self._dtype, self._shape, list(self._strides), self.size, layouts)
@@ -66,6 +89,19 @@ def named_buffer(label: str, buffer: Any) -> Buffer:
             f"{label} cannot be named: {type(buffer).__name__} is not an array or a plain buffer"
         ) from error
     return Buffer(label, array, buffer)
+
+
+def variables_of(frame: FrameType) -> dict[str, object]:
+    """Its locals first, then its globals."""
+    own = frame.f_locals
+    variables = {**own, **frame.f_globals, **own}
+    # Before Python 3.13 a function's frame keeps this copy, and so arrays that it later drops.
+    is_copy = isinstance(own, dict) and frame.f_code.co_flags & inspect.CO_OPTIMIZED
+    if is_copy and sys.getrefcount(own) <= _OWN_REFERENCES:  # else the user has it from locals()
+        code = frame.f_code
+        for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
+            own.pop(name, None)
+    return variables
 
 
 def arrays_among(variables: Mapping[str, object]) -> list[Buffer]:
