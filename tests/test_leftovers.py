@@ -44,6 +44,23 @@ def test_exit_is_silent(uses, ending):
 
 
 @pytest.mark.sampling
+@pytest.mark.perf_events
+def test_exit_inside_blocks_is_silent():
+    code = """
+import hwcount
+def suspended(block):
+    with block:
+        yield
+blocks = hwcount.sharing(), hwcount.sample("task-clock"), hwcount.count("task-clock")
+generators = [suspended(block) for block in blocks]
+for generator in generators:
+    next(generator)
+unended = hwcount.sharing().__enter__()
+"""
+    assert run(sys.executable, "-X", "dev", "-c", code).stderr == ""
+
+
+@pytest.mark.sampling
 def test_finished_profile_lets_go_of_buffers():
     found, named, plain = np.zeros(9), np.zeros(9), array.array("d", [0])
     with hwcount.sharing() as profile:
@@ -52,7 +69,6 @@ def test_finished_profile_lets_go_of_buffers():
     references = [r for owner in (found, named, plain) for r in weakref.getweakrefs(owner)]
     assert not any(reference.__callback__ for reference in references)
     gone, plain = weakref.ref(plain), None
-    locals()  # before Python 3.13, this refreshes the frame's copy of its variables
     assert gone() is None
     assert profile.verdict
 

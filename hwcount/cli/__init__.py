@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import hwcount
+import hwcount.log  # so that every verb heeds HWCOUNT_LOG
 from hwcount.cli import cc, demo, doctor, events, flags, report, sharing, stat, suite
 from hwcount.cli.inheritance import restore_locale_variable
 from hwcount.cli.statuses import BAD_INPUT, status_of

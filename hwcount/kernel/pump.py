@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from queue import SimpleQueue
-from typing import Any
+from typing import IO, Any
 
 from hwcount.kernel._native import ffi, lib
 from hwcount.kernel.records import Format
@@ -16,11 +16,12 @@ _POLL_SECONDS = 0.0002
 class Pump:
     """The thread exists before the events do, so that it can be left out of them."""
 
-    def __init__(self, layout: Format, spool: int, reads_maps: bool) -> None:
+    def __init__(self, layout: Format, spool: IO[bytes], reads_maps: bool) -> None:
         if not (inspector := lib.hwc_inspector_create(layout.handle, reads_maps)):
             raise MemoryError
         self._layout, self._inspector = layout, ffi.gc(inspector, lib.hwc_inspector_destroy)
-        fields = {"inspector": inspector, "spool": spool, "stop": os.eventfd(0)}
+        self._spool = spool  # so that the thread keeps it open, even at exit
+        fields = {"inspector": inspector, "spool": spool.fileno(), "stop": os.eventfd(0)}
         self._pump = ffi.new("struct hwc_pump *", fields)
         self._rings: SimpleQueue[Any] = SimpleQueue()
         self._thread = threading.Thread(target=self._run, name="hwcount", daemon=True)

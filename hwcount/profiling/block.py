@@ -20,7 +20,7 @@ from hwcount.progress import Progress
 from hwcount.recording.naming import record
 from hwcount.sources.samplers import Sampler
 from hwcount.sources.sessions import Session
-from hwcount.symbols.buffers import Buffer, arrays_among, named_buffer
+from hwcount.symbols.buffers import Buffer, arrays_among, named_buffer, variables_of
 from hwcount.symbols.jit import own_jit_functions
 
 
@@ -44,7 +44,7 @@ class BlockProfile(Profile):
     def _arrays_in(self, frame: FrameType) -> list[Buffer]:
         if self.namespace is not None:
             return arrays_among(self.namespace)
-        return arrays_among({**frame.f_locals, **frame.f_globals, **frame.f_locals})
+        return arrays_among(variables_of(frame))
 
     def __enter__(self) -> Self:
         if self._session:
@@ -61,6 +61,8 @@ class BlockProfile(Profile):
     def __exit__(self, *_: object) -> None:
         assert self._session
         if os.getpid() != self._target.pid:  # a forked child must not stop its parent's sampling
+            return
+        if sys.is_finalizing():  # a generator's block: nothing can be imported or joined any more
             return
         with closing(self._session) as session, shortages_explained():
             self._session = None

@@ -1,6 +1,7 @@
 """The `with` block that samples this process."""
 
 import os
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import cached_property
@@ -60,6 +61,8 @@ class Sampling:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         assert self._session
         if os.getpid() != self._target.pid:  # a forked child must not stop its parent's events
+            return
+        if sys.is_finalizing():  # a generator's block: nothing can be imported or joined any more
             return
         with closing(self._session), shortages_explained():
             self._session.stop()

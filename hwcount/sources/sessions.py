@@ -115,7 +115,7 @@ class Session:
             self._find_children()
         with ExitStack() as cleanup:
             self.spool = cleanup.enter_context(closing(Spool(layout)))
-            self._pump = Pump(layout, self.spool.file.fileno(), reads_maps=by_signals)
+            self._pump = Pump(layout, self.spool.file, reads_maps=by_signals)
             cleanup.callback(self._pump.close)
             self._rings: Rings | SignalRing = (
                 signal_ring or SignalRing()
