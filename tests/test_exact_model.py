@@ -103,9 +103,13 @@ def replay(tmp_path_factory):
     csrc = TESTS.parent / "csrc"
     sources = [*csrc.glob("exact/*.c"), csrc / "native/remote_heap.c"]
     flags = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", f"-I{csrc}/exact"]
-    return build(
-        PROGRAMS / "replay_trace.c", tmp_path_factory.mktemp("model") / "replay", *flags, *sources
-    )
+    program = tmp_path_factory.mktemp("model") / "replay"
+    return build(PROGRAMS / "replay_trace.c", program, "-Wl,--wrap=mmap", *flags, *sources)
+
+
+def feed(replay, arena, trace, *arguments):
+    text = "\n".join(" ".join(map(str, step)) for step in trace)
+    run(replay, *arguments, input=text, env=os.environ | {VARIABLE: arena.path})
 
 
 @pytest.mark.parametrize(
@@ -118,8 +122,7 @@ def test_against_the_reference(replay, shape, seed):
     for step in trace:
         reference.run(*step)
     with closing(Arena(*shape)) as arena:
-        text = "\n".join(" ".join(map(str, step)) for step in trace)
-        run(replay, input=text, env=os.environ | {VARIABLE: arena.path})
+        feed(replay, arena, trace)
         records = arena.records()
     counts, sharing = Counter(), Counter()
     for totals, kind, names in ((counts, Kind.SITES, COUNTS), (sharing, Kind.MISSES, COUNTS[4:])):
@@ -131,3 +134,30 @@ def test_against_the_reference(replay, shape, seed):
         (a + size - 1) // shape[0] - a // shape[0] + 1 for _, _, a, size, op in trace if op % 4
     )
     assert records[Kind.ACTIVITY]["reads"].sum() + records[Kind.ACTIVITY]["writes"].sum() == lines
+
+
+def demanding_trace():
+    """Two threads fight over far-apart pages, so that every kind of memory is needed again."""
+    for page in range(300):
+        for thread in (0, 1, 0):
+            yield thread, 0x1000 + 8 * page, (1 + page // 150 << 32) + 4096 * page, 8, WRITE
+    yield from [(0, 0, 1 << 32, 64, FREE), (0, 0, 0, 1, END), (2, 0x1000, 1 << 32, 8, READ)]
+
+
+@pytest.mark.parametrize("shape", [(64, 0, 0), (64, 512, 2)])
+@pytest.mark.parametrize("short_of", ["arena", "private memory"])
+def test_running_out_at_any_point_stops_the_counting_and_is_flagged(replay, shape, short_of):
+    trace = list(demanding_trace())
+    for allowed in range(100):
+        with closing(Arena(*shape)) as arena:
+            if short_of == "arena":
+                os.truncate(arena.path, (1 + allowed) << 16)
+                feed(replay, arena, trace)
+            else:
+                feed(replay, arena, trace, allowed)
+            gaps = arena.gaps()
+            if not (gaps.filled_bytes or gaps.memory_refused):
+                counted = arena.records()[Kind.SITES]["accesses"].sum()
+                break
+        assert gaps.memory_refused == (short_of == "private memory")
+    assert allowed >= 8 and counted == len(trace) - 2

@@ -63,6 +63,10 @@ def exactly(feed, compiled, tmp_path_factory):
     return profile
 
 
+def causes(profile):
+    return [doubt.cause for doubt in profile.doubts]
+
+
 def counted(profile):
     """What the pattern's own functions did, less the emulator's view of their returns."""
     rows = profile.instructions.query("function in ('poke', 'poke_wide', 'peek')")
@@ -286,6 +290,31 @@ def test_cc_builds_what_the_compiler_builds(tmp_path, compiler, monkeypatch):
 def test_resource_limits(awkward, limit, words):
     wrapper = ["sh", "-c", f'ulimit {limit}; OPENBLAS_NUM_THREADS=1 exec "$@"', "sh"]
     assert words in cli("sharing", awkward, "last", wrapper=wrapper).stderr
+
+
+def test_a_full_arena_is_a_doubt_and_the_program_runs_on(exactly, monkeypatch):
+    monkeypatch.setattr("hwcount.kernel.arena._MOST_BYTES", 16 << 20)
+    profile = exactly(PROGRAMS / "hungry.c", "pages")
+    assert (profile.status, profile.verdict) == (0, "inconclusive")
+    assert causes(profile) == ["dropped"]
+    assert "16 MiB" in profile.notes[0] and "ulimit -f" in profile.notes[0]
+
+
+@pytest.mark.parametrize("when", ["start", "later"])
+def test_refused_memory_is_a_doubt_and_the_program_runs_on(tmp_path, when):
+    cc("gcc", "-O2", "-pthread", PROGRAMS / "hungry.c", "-o", tmp_path / "hungry")
+    command = [tmp_path / "hungry", "limit"]
+    if when == "start":
+        command = ["sh", "-c", 'ulimit -v 1000000; exec "$0" pages', tmp_path / "hungry"]
+    profile = hwcount.sharing(command, source="compiled")
+    assert (profile.status, profile.verdict) == (0, "inconclusive")
+    assert causes(profile) == ["dropped"] and "ulimit -v" in profile.notes[0]
+
+
+def test_a_program_that_leaves_the_emulator_is_a_doubt():
+    need(f"qemu-{platform.machine()}")
+    profile = hwcount.sharing(["sh", "-c", "/bin/true; /bin/true"], source="emulated")
+    assert (profile.verdict, causes(profile)) == ("inconclusive", ["unseen_code"])
 
 
 def test_emulator_says_what_it_did_not_see(tmp_path):

@@ -120,8 +120,10 @@ static void after_call(plugin_id id, unsigned cpu, int64_t number, int64_t resul
 
 EXPORT int qemu_plugin_install(plugin_id id)
 {
+    if (!model_start())
+        return 0; /* QEMU would refuse to run the program if this failed */
     qemu_plugin_register_vcpu_tb_trans_cb(id, translate);
     qemu_plugin_register_vcpu_syscall_cb(id, before_call);
     qemu_plugin_register_vcpu_syscall_ret_cb(id, after_call);
-    return !model_start();
+    return 0;
 }

@@ -12,8 +12,11 @@ void end_slot(struct thread *thread)
         struct activity rows[SECTORS];
         size_t count = activity_of(block, arena->line_size, rows);
         block->active = 0;
-        for (size_t row = 0; row < count; row++)
-            *(struct activity *)new_record(thread, ACTIVITY, sizeof *rows) = rows[row];
+        for (size_t row = 0; row < count; row++) {
+            struct activity *record = new_record(thread, ACTIVITY, sizeof *record);
+            if (record)
+                *record = rows[row];
+        }
         for (unsigned index = 0; index < SECTORS; index++)
             block->reads[index] = block->writes[index] = 0;
     }
@@ -36,6 +39,8 @@ static struct site *find_site(struct thread *thread, uint64_t ip)
         *link = site->next;
     } else {
         site = new_record(thread, SITES, sizeof *site);
+        if (!site)
+            return NULL;
         *site = (struct site){.ip = ip, .thread = thread->number};
         note_mapping(thread, ip);
     }
@@ -43,28 +48,37 @@ static struct site *find_site(struct thread *thread, uint64_t ip)
     return *bucket = site;
 }
 
+/* Under the page's lock. */
+static struct block *add_block(struct thread *thread, struct page *page, uint64_t start)
+{
+    struct block *block = thread->spare_blocks ?: new_record(thread, BLOCKS, sizeof *block);
+    if (!block)
+        return NULL;
+    thread->spare_blocks = block->next_of_thread;
+    *block = (struct block){.address = start,
+                            .thread = thread->number,
+                            .history = block->history,
+                            .page = page,
+                            .next_on_page = page->blocks,
+                            .next_of_thread = thread->blocks};
+    IN_ORDER();
+    page->blocks = block;
+    IN_ORDER();
+    return thread->blocks = block;
+}
+
 static struct block *own_block(struct thread *thread, uint64_t start)
 {
     struct page *page = page_at(start, true);
+    if (!page)
+        return NULL;
     lock(&page->lock);
     struct block *block = page->blocks;
     while (block && block->thread != thread->number)
         block = block->next_on_page;
     bool is_new = !block;
-    if (is_new) {
-        block = thread->spare_blocks ?: new_record(thread, BLOCKS, sizeof *block);
-        thread->spare_blocks = block->next_of_thread;
-        *block = (struct block){.address = start,
-                                .thread = thread->number,
-                                .history = block->history,
-                                .page = page,
-                                .next_on_page = page->blocks,
-                                .next_of_thread = thread->blocks};
-        IN_ORDER();
-        page->blocks = block;
-        IN_ORDER();
-        thread->blocks = block;
-    }
+    if (is_new)
+        block = add_block(thread, page, start);
     unlock(&page->lock);
     if (is_new)
         note_mapping(thread, start);
@@ -82,6 +96,8 @@ static struct block *find_block(struct thread *thread, uint64_t address)
         return block;
     if (!block || block->address != start)
         block = own_block(thread, start);
+    if (!block)
+        return NULL;
     if (!block->active) {
         block->slot = thread->slot >> SLOT_SHIFT;
         block->cpu = thread->cpu;
@@ -105,6 +121,8 @@ static void touch_line(struct thread *thread, struct site *site, uint64_t addres
 {
     unsigned shift = shape.sector_shift, index = address >> shift & 63;
     struct block *block = find_block(thread, address);
+    if (!block)
+        return;
     struct access access = {thread, site, block, address, size, op, index & -shape.sectors_per_line,
                             {0}};
     unsigned offset = address & ((1 << shift) - 1);
@@ -113,6 +131,8 @@ static void touch_line(struct thread *thread, struct site *site, uint64_t addres
         access.masks[part] = ~UINT64_C(0) >> (64 - bytes) << offset;
         size -= bytes;
     }
+    if (shape.has_cache && !cache_prepare(&access))
+        return;
     unsigned state = LOAD(block->states[index]);
     bool in_full_cache = shape.has_cache && cache_use(&access, state & HELD);
     if (!(state & (op & WRITES ? FREE_WRITE : FREE_READ)))
@@ -134,10 +154,12 @@ static void model_access(struct thread *thread, uint64_t ip, uint64_t address, u
         thread->cpu = sched_getcpu();
     }
     struct site *site = find_site(thread, ip);
+    if (!site)
+        return;
     /* A copy counts as one access for each line's worth. */
     site->accesses += LIKELY(size <= line_size) ? 1 : (size + line_size - 1) / line_size;
     address = address << 16 >> 16; /* less any tag */
-    while (size) {
+    while (size && !LOAD(stopped)) {
         uint64_t room = line_size - (address & (line_size - 1)), part = size < room ? size : room;
         touch_line(thread, site, address, part, op);
         address += part;
@@ -148,7 +170,7 @@ static void model_access(struct thread *thread, uint64_t ip, uint64_t address, u
 void access_slowly(uint64_t ip, uint64_t address, uint64_t size, unsigned op)
 {
     struct thread *thread = LIKELY(self->number) ? self : current_thread();
-    if (thread && !thread->busy) {
+    if (thread && !thread->busy && !LOAD(stopped)) {
         thread->busy = true;
         IN_ORDER();
         model_access(thread, ip, address, size, op);

@@ -19,6 +19,8 @@ struct arena {
     uint64_t chunks __attribute__((aligned(128)));
     uint64_t threads, processes;
     uint64_t escapes; /* execs under the emulator */
+    /* Some process stopped counting, for want of room here or of memory of its own. */
+    uint64_t full, memory_refused;
 };
 
 struct chunk {

@@ -25,6 +25,8 @@ static struct cache *new_cache(void)
     uint32_t lines = arena->cache_size / arena->line_size;
     size_t bytes = sizeof(struct cache) + (lines + 1) * (sizeof(struct node) + sizeof(struct way));
     struct cache *cache = private_memory(bytes);
+    if (!cache)
+        return NULL;
     *cache = (struct cache){.bytes = bytes,
                             .sets = lines / arena->cache_ways,
                             .ways = arena->cache_ways,
@@ -74,10 +76,17 @@ static uint32_t place_in_set(struct cache *cache, const struct access *access)
     return oldest - cache->set_ways;
 }
 
+bool cache_prepare(const struct access *access)
+{
+    if (!access->thread->cache)
+        access->thread->cache = new_cache();
+    return access->thread->cache && history_of(access->block);
+}
+
 bool cache_use(const struct access *access, bool held)
 {
-    struct cache *cache = access->thread->cache ?: (access->thread->cache = new_cache());
-    struct history *history = access->block->history ?: history_of(access->block);
+    struct cache *cache = access->thread->cache;
+    struct history *history = access->block->history;
     unsigned first = access->first;
     if (!held)
         history->ways[first] = place_in_set(cache, access);

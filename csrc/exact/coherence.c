@@ -71,8 +71,8 @@ static unsigned take_from_others(const struct access *access, unsigned state)
     bool watched = false;
     EACH_OTHER(other, block)
     {
-        if (other->states[first] & HELD) {
-            history_of(other)->takers[first] = block->thread;
+        if (other->states[first] & HELD && history_of(other)) {
+            other->history->takers[first] = block->thread;
             EACH_PART(part)
             {
                 common |= access->masks[part] & LOAD(other->used[first + part]);
@@ -93,8 +93,9 @@ static unsigned take_from_others(const struct access *access, unsigned state)
         access->site->invalidations[common != 0]++;
         miss_record(access, loser->thread)->invalidations[common != 0]++;
     }
+    watched = watched && history_of(block);
     if (watched) {
-        uint64_t *told = history_of(block)->told + first;
+        uint64_t *told = block->history->told + first;
         EACH_PART(part) STORE(told[part], (state & WATCHED ? told[part] : 0) | access->masks[part]);
     }
     return (state & ~WATCHED) | EXCLUSIVE | (watched ? WATCHED : 0);

@@ -6,7 +6,7 @@ void model_message(enum heap_message message, uint64_t address, uint64_t size)
     struct thread *thread = self;
     if (message == HEAP_TABLE_IS_AT) {
         set_heap_table(address);
-    } else if (arena->magic && !thread->busy) {
+    } else if (arena->magic && !thread->busy && !LOAD(stopped)) {
         bool known = thread->number;
         if (known)
             thread->busy = true;

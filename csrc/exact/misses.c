@@ -47,6 +47,8 @@ struct miss *miss_record(const struct access *access, uint32_t other)
             return site->latest;
     }
     miss = new_record(thread, MISSES, sizeof *miss);
+    if (!miss)
+        return &thread->unkept;
     *miss = (struct miss){.ip = site->ip,
                           .address = access->address,
                           .thread = thread->number,

@@ -61,6 +61,7 @@ struct thread {
     struct cache *cache;
     struct heap_block last_seen;
     uint32_t miss_count, unrecorded;
+    struct miss unkept; /* takes the counts that the arena has no room for */
     struct miss *misses[MISS_BUCKETS];
     /* What follows passes to the next thread that is given this structure. */
     struct chunk *chunks[KINDS];
@@ -79,21 +80,22 @@ extern struct arena *arena;
 extern struct shape shape;
 extern uint64_t arena_bytes;
 extern uint32_t process;
+extern bool stopped; /* memory ran out, and the program runs on uncounted */
 extern __thread struct thread *self __attribute__((tls_model("initial-exec")));
 
 /* threads.c */
 bool model_start(void); /* false unless hwcount is running the program */
-struct thread *thread_begin(uintptr_t stack_top);
+struct thread *thread_begin(uintptr_t stack_top); /* null if memory has run out */
 void thread_end(struct thread *thread);
 struct thread *current_thread(void); /* null if accesses are not being counted */
 void abandon_access(void); /* the one that a signal interrupted, if any, will not be resumed */
 extern bool follows_frames;
 
-/* storage.c */
+/* storage.c. When memory runs out, these return null and stop the counting. */
 void *private_memory(size_t size); /* zeroed */
 void *new_record(struct thread *thread, enum kind kind, size_t size);
 struct page *page_at(uint64_t address, bool create);
-struct history *history_of(struct block *block);
+struct history *add_history(struct block *block);
 void storage_reset(void);
 void lock(int *word);
 void unlock(int *word); /* the latest that was taken */
@@ -119,7 +121,9 @@ void model_forget(uint64_t address, uint64_t size);
 /* misses.c */
 struct miss *miss_record(const struct access *access, uint32_t other);
 
-/* cache.c. Returns whether a fully associative cache of the same size had the line. */
+/* cache.c */
+bool cache_prepare(const struct access *access); /* false if memory has run out */
+/* Returns whether a fully associative cache of the same size had the line. */
 bool cache_use(const struct access *access, bool held);
 void cache_hit(struct thread *thread, struct block *block, unsigned index);
 void cache_free(struct thread *thread);
@@ -136,6 +140,12 @@ void note_heap_block(struct thread *thread, uint64_t address);
 void forget_mappings(uint64_t address, uint64_t size);
 void surroundings_reset(void);
 #pragma GCC visibility pop
+
+/* Null if memory has run out. */
+INLINE struct history *history_of(struct block *block)
+{
+    return __atomic_load_n(&block->history, __ATOMIC_ACQUIRE) ?: add_history(block);
+}
 
 /* Calls to the compiled feed lie at least 8 bytes apart; the emulator's instructions do not. */
 #ifndef SITE_SHIFT

@@ -1,13 +1,14 @@
 /* The model's memory. None of it comes from malloc, which would move the program's blocks. */
 #define _GNU_SOURCE
+#include <errno.h>
 #include <sched.h>
-#include <stdlib.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "model.h"
 
 enum { LEAF_SHIFT = 18, LEAVES = 1 << 20, HISTORIES_AT_ONCE = 256, SPINS = 200, DEEPEST = 4 };
+
+bool stopped;
 
 static struct page **leaves;
 static struct {
@@ -15,11 +16,16 @@ static struct {
     struct history *next, *end;
 } histories;
 
-static _Noreturn void out_of_memory(void)
+/* The program may be as short of address space as the model is, so it gets the arena's unused end.
+ * A thread that takes a chunk after the count is read here will find `stopped` set. */
+static void stop_counting(uint64_t *cause)
 {
-    static const char message[] = "hwcount: the exact source has run out of memory\n";
-    (void)!write(2, message, sizeof message - 1);
-    abort();
+    if (__atomic_exchange_n(&stopped, true, __ATOMIC_SEQ_CST))
+        return;
+    STORE(*cause, 1);
+    uint64_t used = (1 + __atomic_load_n(&arena->chunks, __ATOMIC_SEQ_CST)) * CHUNK_BYTES;
+    if (used < arena_bytes)
+        munmap((char *)arena + used, arena_bytes - used);
 }
 
 /* The locks that this thread has or waits for. They nest three deep: page, heap, maps. */
@@ -60,11 +66,14 @@ void unlock_all(void)
 
 void *private_memory(size_t size)
 {
+    int saved_errno = errno;
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED)
-        out_of_memory();
-    return memory;
+    if (memory != MAP_FAILED)
+        return memory;
+    stop_counting(&arena->memory_refused);
+    errno = saved_errno;
+    return NULL;
 }
 
 void storage_reset(void)
@@ -77,9 +86,11 @@ void *new_record(struct thread *thread, enum kind kind, size_t size)
 {
     struct chunk *chunk = thread->chunks[kind];
     if (!chunk || sizeof *chunk + (chunk->count + 1) * size > CHUNK_BYTES) {
-        uint64_t offset = (1 + TAKE_NEXT(arena->chunks)) * CHUNK_BYTES;
+        uint64_t offset = __atomic_add_fetch(&arena->chunks, 1, __ATOMIC_SEQ_CST) * CHUNK_BYTES;
         if (offset + CHUNK_BYTES > arena_bytes)
-            out_of_memory();
+            stop_counting(&arena->full);
+        if (__atomic_load_n(&stopped, __ATOMIC_SEQ_CST))
+            return NULL;
         chunk = thread->chunks[kind] = (struct chunk *)((char *)arena + offset);
         chunk->kind = kind;
     }
@@ -93,6 +104,8 @@ struct page *page_at(uint64_t address, bool create)
                 *leaf = __atomic_load_n(place, __ATOMIC_ACQUIRE);
     if (!leaf && create) {
         struct page *fresh = private_memory(sizeof *fresh << LEAF_SHIFT);
+        if (!fresh)
+            return NULL;
         if (__atomic_compare_exchange_n(place, &leaf, fresh, 0, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
             leaf = fresh;
         else
@@ -101,17 +114,16 @@ struct page *page_at(uint64_t address, bool create)
     return leaf ? &leaf[number % (1 << LEAF_SHIFT)] : NULL;
 }
 
-struct history *history_of(struct block *block)
+struct history *add_history(struct block *block)
 {
-    if (!__atomic_load_n(&block->history, __ATOMIC_ACQUIRE)) {
-        lock(&histories.lock);
-        if (histories.next == histories.end) {
-            histories.next = private_memory(HISTORIES_AT_ONCE * sizeof *histories.next);
-            histories.end = histories.next + HISTORIES_AT_ONCE;
-        }
-        if (!block->history)
-            __atomic_store_n(&block->history, histories.next++, __ATOMIC_RELEASE);
-        unlock(&histories.lock);
+    lock(&histories.lock);
+    if (histories.next == histories.end) {
+        histories.next = private_memory(HISTORIES_AT_ONCE * sizeof *histories.next);
+        histories.end = histories.next ? histories.next + HISTORIES_AT_ONCE : NULL;
     }
-    return block->history;
+    if (!block->history && histories.next)
+        __atomic_store_n(&block->history, histories.next++, __ATOMIC_RELEASE);
+    struct history *history = block->history;
+    unlock(&histories.lock);
+    return history;
 }

@@ -49,6 +49,8 @@ void set_heap_table(uint64_t table) { STORE(heap.table, table); }
 static void keep_line(struct thread *thread, const char *text)
 {
     struct map_line *line = new_record(thread, MAPS, sizeof *line);
+    if (!line)
+        return;
     line->process = process;
     memcpy(line->text, text, LINE_BYTES);
 }
@@ -140,6 +142,8 @@ static void note_origin(struct thread *thread, uint32_t origin)
     size_t count = remote_heap_stacks(&heap.reader, origin, heap.stacks);
     for (const struct heap_snapshot *stack = heap.stacks; stack < heap.stacks + count; stack++) {
         struct allocation_stack *record = new_record(thread, STACKS, sizeof *record);
+        if (!record)
+            return;
         *record = (struct allocation_stack){process, origin, *stack};
         note_mapping(thread, stack->pc);
     }
@@ -152,8 +156,9 @@ void note_heap_block(struct thread *thread, uint64_t address)
     lock(&heap.lock);
     if (remote_heap_open(&heap.reader, 0, heap.table) &&
         remote_heap_find(&heap.reader, address, &thread->last_seen)) {
-        *(struct sighting *)new_record(thread, SIGHTINGS, sizeof(struct sighting)) =
-            (struct sighting){process, thread->slot >> SLOT_SHIFT, thread->last_seen};
+        struct sighting *record = new_record(thread, SIGHTINGS, sizeof *record);
+        if (record)
+            *record = (struct sighting){process, thread->slot >> SLOT_SHIFT, thread->last_seen};
         note_origin(thread, thread->last_seen.origin);
     }
     unlock(&heap.lock);

@@ -31,13 +31,16 @@ struct thread *thread_begin(uintptr_t stack_top)
 {
     lock(&spares_lock);
     struct thread *thread = spares ?: private_memory(sizeof *thread);
-    spares = thread->next_spare;
+    if (thread)
+        spares = thread->next_spare;
     unlock(&spares_lock);
+    struct thread_record *record = thread ? new_record(thread, THREADS, sizeof *record) : NULL;
+    if (!record)
+        return NULL;
     memcpy(thread->sites, unborn.sites, sizeof thread->sites);
     thread->number = 1 + TAKE_NEXT(arena->threads);
     thread->stack_top = stack_top;
-    *(struct thread_record *)new_record(thread, THREADS, sizeof(struct thread_record)) =
-        (struct thread_record){thread->number, process, getpid(), syscall(SYS_gettid)};
+    *record = (struct thread_record){thread->number, process, getpid(), syscall(SYS_gettid)};
     return thread;
 }
 
@@ -122,11 +125,13 @@ static uintptr_t top_of_stack(void)
 
 struct thread *current_thread(void)
 {
-    if (!self->number && !ended && arena != &no_arena) {
+    if (!self->number && !ended && arena != &no_arena && !LOAD(stopped)) {
         ended = true; /* for a signal handler, meanwhile */
         struct thread *thread = thread_begin(top_of_stack());
-        pthread_setspecific(end_key, thread);
-        self = thread;
+        if (thread) {
+            pthread_setspecific(end_key, thread);
+            self = thread;
+        }
         ended = false;
     }
     return self->number ? self : NULL;
@@ -141,6 +146,15 @@ static void begin_process(void)
     spares_lock = 0;
     storage_reset();
     surroundings_reset();
+}
+
+static void report_failed_start(int file)
+{
+    struct arena *header = mmap(NULL, sizeof *header, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (header != MAP_FAILED) {
+        STORE(header->memory_refused, 1);
+        munmap(header, sizeof *header);
+    }
 }
 
 bool model_start(void)
@@ -161,6 +175,10 @@ bool model_start(void)
                                    arena->cache_size, shift < 6 ? 512 : 0};
             begin_process();
             pthread_atfork(NULL, NULL, begin_process);
+        } else {
+            if (mapping != MAP_FAILED)
+                munmap(mapping, arena_bytes);
+            report_failed_start(file);
         }
     }
     if (file >= 0)

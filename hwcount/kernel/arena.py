@@ -3,7 +3,7 @@
 import mmap
 import os
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from hwcount.kernel.limits import allowed_bytes
 VARIABLE = "HWCOUNT_ARENA"
 _MAGIC, _CHUNK_BYTES, _CHUNK_HEAD, _SLOT_SHIFT = 0x31616E6572617768, 64 << 10, 64, 48
 _FEWEST_BYTES, _MOST_BYTES = 16 << 20, 64 << 30
-_SLOT, _CHUNKS, _ESCAPES = 4, 16, 19  # words of the header
+_SLOT, _CHUNKS, _ESCAPES, _FULL, _MEMORY_REFUSED = 4, 16, 19, 20, 21  # words of the header
 _BLOCK_BYTES, _SECTORS = 1408, 64
 LAST_SLOT = (1 << 15) - 1
 
@@ -54,6 +54,14 @@ _LAYOUTS = {
 }
 
 
+class Gaps(NamedTuple):
+    """What the model knows that it missed."""
+
+    escapes: int  # programs that left the emulator
+    filled_bytes: int | None  # the arena's size, if it became full
+    memory_refused: bool
+
+
 class Arena:
     """It is sparse: only what is written takes memory."""
 
@@ -72,9 +80,10 @@ class Arena:
     def start_slot(self, number: int) -> None:
         self._header[_SLOT] = number << _SLOT_SHIFT
 
-    @property
-    def escapes(self) -> int:
-        return int(self._header[_ESCAPES])
+    def gaps(self) -> Gaps:
+        header = self._header
+        filled_bytes = self._bytes if header[_FULL] else None
+        return Gaps(int(header[_ESCAPES]), filled_bytes, bool(header[_MEMORY_REFUSED]))
 
     def _used(self) -> int:
         return min((1 + int(self._header[_CHUNKS])) * _CHUNK_BYTES, self._bytes)

@@ -4,6 +4,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
+from hwcount.binaries.linkage import linkage_of
 from hwcount.errors import CommandNotRunnable, UsageError
 from hwcount.kernel.libraries import library_path
 from hwcount.kernel.targets import find_program
@@ -28,6 +29,10 @@ _CLANG = [
     *("-fno-sanitize-thread-func-entry-exit", "-mllvm", "-tsan-instrument-read-before-write"),
     *("-U_FORTIFY_SOURCE", "--end-no-unused-arguments"),
 ]
+
+
+def libraries_of(program: str) -> list[str]:
+    return linkage.libraries if (linkage := linkage_of(program)) else []
 
 
 def _ask(compiler: str, *question: str) -> subprocess.CompletedProcess[bytes]:

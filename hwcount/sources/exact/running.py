@@ -1,7 +1,6 @@
 """Running a command with the model in it."""
 
 import os
-import signal
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -9,7 +8,6 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 
-from hwcount.binaries.linkage import linkage_of
 from hwcount.errors import SourceUnavailable
 from hwcount.kernel import arena as arenas
 from hwcount.kernel.interrupts import Interrupts
@@ -19,9 +17,10 @@ from hwcount.progress import Progress
 from hwcount.sources.binary_search import open_if_unchanged
 from hwcount.sources.capture import Capture
 from hwcount.sources.exact.caches import cache_shape
-from hwcount.sources.exact.compiler import RUNTIME
-from hwcount.sources.exact.emulator import ILLEGAL_INSTRUCTION, emulated
+from hwcount.sources.exact.compiler import RUNTIME, libraries_of
+from hwcount.sources.exact.emulator import emulated
 from hwcount.sources.exact.results import capture_of
+from hwcount.sources.exact.unseen import doubts_from, notes_on_feed
 from hwcount.sources.marks import watch_regions, with_regions
 from hwcount.sources.preload import add_heap_library
 from hwcount.sources.sessions import describe_run
@@ -30,12 +29,8 @@ from hwcount.sources.sessions import describe_run
 _SLOT_PART, _SHORTEST_SLOT, _LONGEST_SLOT = 1 / 32, 0.002, 5.0
 
 
-def _libraries(program: str) -> list[str]:
-    return linkage.libraries if (linkage := linkage_of(program)) else []
-
-
 def is_instrumented(program: str) -> bool:
-    return any(name.startswith(RUNTIME) for name in _libraries(program))
+    return any(name.startswith(RUNTIME) for name in libraries_of(program))
 
 
 class _Slots:
@@ -59,17 +54,6 @@ class _Slots:
         self._ended.set()
         self._thread.join()
         self.starts.append(time.monotonic_ns())
-
-
-def _unseen(source: str, program: str, status: int | None, escapes: int) -> list[str]:
-    if source == "compiled":
-        libraries = ", ".join(n for n in _libraries(program) if not n.startswith((RUNTIME, "ld-")))
-        return [
-            "Only code built with `hwcount cc` is seen, and of other code only its copies, fills "
-            "and pthread locks." + f" The program also uses {libraries}." * bool(libraries)
-        ]
-    left = f"Programs that it started left the emulator, and were not seen: {escapes}."
-    return [left] * bool(escapes) + [ILLEGAL_INSTRUCTION] * (status == 128 + signal.SIGILL)
 
 
 def run_exactly(
@@ -100,20 +84,22 @@ def run_exactly(
             command.start()
             command.wait(interrupts)
         progress("Reading the counts", None)
-        records, escapes = arena.records(), arena.escapes
+        records, doubts = arena.records(), doubts_from(arena.gaps())
         regions.read()
     if (
         not len(records[arenas.Kind.THREADS])
+        and not doubts
         and source == "compiled"
         and not is_instrumented(program)
     ):
         raise SourceUnavailable(
             f"{argv[0]} ran no code that was built with `hwcount cc`; --source exact emulates it"
         )
-    notes += _unseen(source, program, command.status, escapes)
+    notes += notes_on_feed(source, program, command.status)
     run = describe_run(source, command, command.seconds, cpus, notes)
     run = replace(
         run, command=list(argv), line_size=line_size, period=1, cache=shape and tuple(shape)
     )
+    run = replace(run, doubts=[*run.doubts, *doubts])
     opener = partial(open_if_unchanged, "/", wall_offset)
     return with_regions(capture_of(run, records, slots.starts, opener), regions)
