@@ -1,4 +1,4 @@
-"""The C model, under the sanitizers, against a plain one on random traces."""
+"""The C model, under the sanitizers, against a plain one on random traces and from real threads."""
 
 import os
 import random
@@ -98,13 +98,16 @@ def random_trace(generator, line_size):
         yield thread, 0x1000 + 4096 * generator.randrange(9), address, size, op
 
 
-@pytest.fixture(scope="module")
-def replay(tmp_path_factory):
+def build_with_model(name, folder, *flags):
     csrc = TESTS.parent / "csrc"
     sources = [*csrc.glob("exact/*.c"), csrc / "native/remote_heap.c"]
-    flags = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", f"-I{csrc}/exact"]
-    program = tmp_path_factory.mktemp("model") / "replay"
-    return build(PROGRAMS / "replay_trace.c", program, "-Wl,--wrap=mmap", *flags, *sources)
+    return build(PROGRAMS / f"{name}.c", folder / name, "-O1", f"-I{csrc}/exact", *flags, *sources)
+
+
+@pytest.fixture(scope="module")
+def replay(tmp_path_factory):
+    flags = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-Wl,--wrap=mmap"]
+    return build_with_model("replay_trace", tmp_path_factory.mktemp("model"), *flags)
 
 
 def feed(replay, arena, trace, *arguments):
@@ -161,3 +164,26 @@ def test_running_out_at_any_point_stops_the_counting_and_is_flagged(replay, shap
                 break
         assert gaps.memory_refused == (short_of == "private memory")
     assert allowed >= 8 and counted == len(trace) - 2
+
+
+@pytest.fixture(scope="module", params=["-fsanitize=thread", "-O2"])
+def racing(request, tmp_path_factory):
+    """The sanitizer finds plain accesses. Updates that get lost show better at full speed."""
+    program = build_with_model("racing_threads", tmp_path_factory.mktemp("model"), request.param)
+    return program, 10_000 if "sanitize" in request.param else 200_000
+
+
+@pytest.mark.parametrize(
+    "shape", [(64, 0, 0), (16, 0, 0), (256, 0, 0), (64, 128, 1), (32, 128, 2), (128, 512, 2)]
+)
+def test_real_threads_leave_the_model_coherent(racing, shape):
+    program, steps = racing
+    with closing(Arena(*shape)) as arena:
+        environment = os.environ | {VARIABLE: arena.path, "TSAN_OPTIONS": "halt_on_error=1"}
+        made = int(run(program, steps, env=environment).stdout)
+        records = arena.records()
+    sites, misses = records[Kind.SITES], records[Kind.MISSES]
+    assert sites["accesses"].sum() == made > steps
+    for name in COUNTS[4:]:
+        assert sites[name].sum() == misses[name].sum()
+    assert (sites["capacity"].sum() > 0) == bool(shape[1])

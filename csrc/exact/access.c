@@ -62,7 +62,7 @@ static struct block *add_block(struct thread *thread, struct page *page, uint64_
                             .next_on_page = page->blocks,
                             .next_of_thread = thread->blocks};
     IN_ORDER();
-    page->blocks = block;
+    STORE(page->blocks, block);
     IN_ORDER();
     return thread->blocks = block;
 }
@@ -138,7 +138,7 @@ static void touch_line(struct thread *thread, struct site *site, uint64_t addres
     if (!(state & (op & WRITES ? FREE_WRITE : FREE_READ)))
         cohere(&access, in_full_cache);
     for (unsigned part = 0; part < shape.sectors_per_line; part++)
-        block->used[access.first + part] |= access.masks[part];
+        mark_used(block, access.first + part, access.masks[part]);
     block->writes[index] += op >> 1;
     block->reads[index] += op == READS;
     block->ips_low[index] = site->ip;

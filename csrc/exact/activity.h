@@ -16,7 +16,7 @@ static inline size_t activity_of(const struct block *block, uint64_t line_size,
         uint64_t reads = 0, writes = 0, address = 0;
         uint32_t ip_low = 0;
         for (unsigned index = (line + 1) * per_line; index-- > line * per_line;) {
-            uint64_t used = block->used[index];
+            uint64_t used = __atomic_load_n(&block->used[index], __ATOMIC_RELAXED);
             if (block->reads[index] | block->writes[index]) {
                 reads += block->reads[index];
                 writes += block->writes[index];

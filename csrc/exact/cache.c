@@ -86,7 +86,7 @@ bool cache_prepare(const struct access *access)
 bool cache_use(const struct access *access, bool held)
 {
     struct cache *cache = access->thread->cache;
-    struct history *history = access->block->history;
+    struct history *history = access->block->history; /* it never changes once it is set */
     unsigned first = access->first;
     if (!held)
         history->ways[first] = place_in_set(cache, access);

@@ -14,17 +14,35 @@ static void set_state(struct block *block, unsigned first, unsigned state)
     EACH_PART(part) STORE(block->states[first + part], state);
 }
 
+static bool swap_state(struct block *block, unsigned first, uint8_t from, uint8_t to)
+{
+    return LOAD(block->states[first]) == from &&
+           __atomic_compare_exchange_n(&block->states[first], &from, to, false, __ATOMIC_ACQ_REL,
+                                       __ATOMIC_RELAXED);
+}
+
+/* Threads that only read a page must not fight over its lock as their caches turn it over. A line
+ * of several sectors has several states, which one swap cannot change. */
+static bool swap_without_lock(struct block *block, unsigned first, uint8_t from, uint8_t to)
+{
+    return shape.sectors_per_line == 1 && swap_state(block, first, from, to);
+}
+
 static bool overlaps(const struct access *access, const uint64_t *masks)
 {
     uint64_t common = 0;
-    EACH_PART(part) common |= access->masks[part] & LOAD(masks[access->first + part]);
+    EACH_PART(part) common |= access->masks[part] & ACQUIRE(masks[access->first + part]);
     return common;
 }
 
 static bool changes_nothing(const struct access *access, unsigned state)
 {
-    const struct history *history = access->block->history;
-    if (!(state & HELD) || (state & PENDING && overlaps(access, history->stale)))
+    if (!(state & HELD))
+        return false;
+    const struct history *history = ACQUIRE(access->block->history);
+    /* A writer that takes the line meanwhile empties `stale`, after it has changed the state. */
+    if (state & PENDING && (overlaps(access, history->stale) ||
+                            LOAD(access->block->states[access->first]) != state))
         return false;
     if (!(access->op & WRITES))
         return true;
@@ -53,7 +71,7 @@ static unsigned fetch(const struct access *access, unsigned state, bool in_full_
     EACH_PART(part) STORE(block->used[first + part], 0);
     EACH_OTHER(other, block)
     {
-        unsigned theirs = other->states[first];
+        unsigned theirs = LOAD(other->states[first]);
         if (theirs & EXCLUSIVE)
             set_state(other, first, theirs & ~(EXCLUSIVE | WATCHED));
         /* With others about, the first write has to look at them. */
@@ -61,6 +79,23 @@ static unsigned fetch(const struct access *access, unsigned state, bool in_full_
             fetched &= ~EXCLUSIVE;
     }
     return fetched;
+}
+
+/* Leaves another thread's line in a state that it cannot swap, and returns whether it held it. */
+static bool invalidate(struct block *other, unsigned first)
+{
+    for (;;) {
+        unsigned theirs = LOAD(other->states[first]);
+        if (theirs == QUIET) {
+            if (swap_state(other, first, QUIET, EVICTED))
+                return false;
+        } else if (!(theirs & HELD) || !history_of(other)) {
+            return false;
+        } else if (theirs != SHARED || !shape.has_cache || swap_state(other, first, SHARED, LOST)) {
+            set_state(other, first, LOST);
+            return true;
+        }
+    }
 }
 
 static unsigned take_from_others(const struct access *access, unsigned state)
@@ -71,21 +106,18 @@ static unsigned take_from_others(const struct access *access, unsigned state)
     bool watched = false;
     EACH_OTHER(other, block)
     {
-        if (other->states[first] & HELD && history_of(other)) {
+        if (invalidate(other, first)) {
             other->history->takers[first] = block->thread;
             EACH_PART(part)
             {
                 common |= access->masks[part] & LOAD(other->used[first + part]);
-                STORE(other->history->stale[first + part], 0);
+                RELEASE(other->history->stale[first + part], 0);
             }
-            set_state(other, first, LOST);
             loser = other;
         }
-        if (other->states[first] == QUIET)
-            set_state(other, first, EVICTED);
-        if (other->states[first] & LOST) {
+        if (LOAD(other->states[first]) & LOST) {
             uint64_t *stale = other->history->stale + first;
-            EACH_PART(part) STORE(stale[part], stale[part] | access->masks[part]);
+            EACH_PART(part) RELEASE(stale[part], stale[part] | access->masks[part]);
             watched = true;
         }
     }
@@ -101,25 +133,21 @@ static unsigned take_from_others(const struct access *access, unsigned state)
     return (state & ~WATCHED) | EXCLUSIVE | (watched ? WATCHED : 0);
 }
 
-/* Threads that only read a page must not fight over its lock as their caches turn it over. */
-static bool swap_state(struct block *block, unsigned first, uint8_t from, uint8_t to)
-{
-    return shape.sectors_per_line == 1 && LOAD(block->states[first]) == from &&
-           __atomic_compare_exchange_n(&block->states[first], &from, to, false, __ATOMIC_RELAXED,
-                                       __ATOMIC_RELAXED);
-}
-
 void cohere(const struct access *access, bool in_full_cache)
 {
     struct block *block = access->block;
-    if (changes_nothing(access, LOAD(block->states[access->first])))
+    unsigned state = LOAD(block->states[access->first]);
+    if (changes_nothing(access, state))
         return;
-    if (access->op == READS && swap_state(block, access->first, QUIET, HELD | FREE_READ)) {
-        ++*(in_full_cache ? &access->site->conflict : &access->site->capacity);
-        return STORE(block->used[access->first], 0);
+    if (access->op == READS && state == QUIET) {
+        STORE(block->used[access->first], 0); /* before a writer can find the line held */
+        if (swap_without_lock(block, access->first, QUIET, SHARED)) {
+            ++*(in_full_cache ? &access->site->conflict : &access->site->capacity);
+            return;
+        }
     }
     lock(&block->page->lock);
-    unsigned state = block->states[access->first];
+    state = LOAD(block->states[access->first]);
     if (!(state & HELD))
         state = fetch(access, state, in_full_cache);
     if (state & PENDING && overlaps(access, block->history->stale)) {
@@ -136,10 +164,10 @@ void cohere(const struct access *access, bool in_full_cache)
 
 void evict(struct block *block, unsigned first)
 {
-    if (swap_state(block, first, HELD | FREE_READ, QUIET))
+    if (swap_without_lock(block, first, SHARED, QUIET))
         return;
     lock(&block->page->lock);
-    if (block->states[first] & HELD)
+    if (LOAD(block->states[first]) & HELD)
         set_state(block, first, EVICTED);
     unlock(&block->page->lock);
 }
@@ -148,6 +176,7 @@ void evict(struct block *block, unsigned first)
 static void forget_in_line(struct block *block, unsigned first, uint64_t start, uint64_t end)
 {
     uint64_t size = UINT64_C(1) << shape.sector_shift, stale = 0;
+    struct history *history = ACQUIRE(block->history);
     bool whole = true;
     EACH_PART(part)
     {
@@ -157,14 +186,18 @@ static void forget_in_line(struct block *block, unsigned first, uint64_t start, 
         uint64_t kept =
             from < to ? ~(~UINT64_C(0) >> (64 - (to - from)) << (from - low)) : ~UINT64_C(0);
         whole &= from == low && to == high;
-        STORE(block->used[index], LOAD(block->used[index]) & kept);
-        if (block->history) {
-            STORE(block->history->stale[index], block->history->stale[index] & kept);
-            STORE(block->history->told[index], block->history->told[index] & kept);
-            stale |= block->history->stale[index];
+        if (!kept)
+            STORE(block->used[index], 0);
+        else if (LOAD(block->used[index]) & ~kept) /* its thread may be marking the rest */
+            __atomic_fetch_and(&block->used[index], kept, __ATOMIC_RELAXED);
+        if (history) {
+            STORE(history->stale[index], history->stale[index] & kept);
+            STORE(history->told[index], history->told[index] & kept);
+            stale |= history->stale[index];
         }
     }
-    if (whole || (block->states[first] & LOST && !stale))
+    /* Whatever its thread swaps the state to meanwhile is to be forgotten as well. */
+    if (whole || (LOAD(block->states[first]) & LOST && !stale))
         set_state(block, first, 0);
 }
 
@@ -180,7 +213,7 @@ void model_forget(uint64_t address, uint64_t size)
         lock(&page->lock);
         for (struct block *block = page->blocks; block; block = block->next_on_page)
             for (uint64_t line = at & -line_size; line < end && line < next; line += line_size)
-                if (block->states[line >> shape.sector_shift & 63])
+                if (LOAD(block->states[line >> shape.sector_shift & 63]))
                     forget_in_line(block, line >> shape.sector_shift & 63, address, end);
         unlock(&page->lock);
     }

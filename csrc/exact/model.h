@@ -1,7 +1,9 @@
 /* A private cache for each thread, kept coherent by invalidation. docs/exact.md has the rules.
  *
- * A thread alone writes its blocks' masks and counts. A line's state changes only under its page's
- * lock, and a hit needs no lock: one that races with an invalidation is simply the earlier. */
+ * A thread alone writes its blocks' counts. A line's state changes under its page's lock, except
+ * that its own thread may swap it between SHARED and QUIET at any time, so others change those two
+ * by compare-and-swap. A hit needs no lock: one that races with an invalidation is simply the
+ * earlier. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -12,7 +14,9 @@
 #define INLINE static inline __attribute__((always_inline))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
+#define ACQUIRE(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+#define RELEASE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 #define IN_ORDER() __atomic_signal_fence(__ATOMIC_SEQ_CST) /* as a signal handler sees it */
 #define TAKE_NEXT(counter) __atomic_fetch_add(&(counter), 1, __ATOMIC_RELAXED)
 
@@ -28,6 +32,7 @@ enum {
     PENDING = 32, /* its miss counts as false, unless a stale byte is used yet */
     LOST = 64,
     EVICTED = 128,
+    SHARED = HELD | FREE_READ,
     QUIET = EVICTED | WATCHED, /* and nobody has had it to themselves since */
 };
 
@@ -144,7 +149,7 @@ void surroundings_reset(void);
 /* Null if memory has run out. */
 INLINE struct history *history_of(struct block *block)
 {
-    return __atomic_load_n(&block->history, __ATOMIC_ACQUIRE) ?: add_history(block);
+    return ACQUIRE(block->history) ?: add_history(block);
 }
 
 /* Calls to the compiled feed lie at least 8 bytes apart; the emulator's instructions do not. */
@@ -157,6 +162,13 @@ INLINE struct site **site_bucket(struct thread *thread, uint64_t ip)
     return &thread->sites[(ip >> SITE_SHIFT) % SITE_BUCKETS];
 }
 
+/* Not one atomic step, which would cost more than the rest of a hit. Only a free can come between,
+ * and then at worst the freed bytes count as used until the line is next fetched. */
+INLINE void mark_used(struct block *block, size_t index, uint64_t mask)
+{
+    STORE(block->used[index], LOAD(block->used[index]) | mask);
+}
+
 /* For the calling thread. `size` is a power of two up to 32. One comparison of the tag shows that
  * the page is known, the slot unchanged, the lines long enough and the access aligned. */
 INLINE void access_quickly(uint64_t ip, uint64_t address, uint64_t size, unsigned op)
@@ -164,16 +176,14 @@ INLINE void access_quickly(uint64_t ip, uint64_t address, uint64_t size, unsigne
     struct thread *thread = self;
     struct site *site = *site_bucket(thread, ip);
     size_t entry = (address >> 12) % TLB_ENTRIES, index = address >> 6 & 63;
-    uint64_t tag = (address & (~UINT64_C(4095) | (size - 1))) ^ arena->slot;
+    uint64_t tag = (address & (~UINT64_C(4095) | (size - 1))) ^ LOAD(arena->slot);
     if (!LIKELY(site->ip == ip) || !LIKELY(thread->tlb_tags[entry] == tag))
         return access_slowly(ip, address, size, op);
     struct block *block = thread->tlb_blocks[entry];
-    /* Plain loads and stores, of single words: relaxed atomics would not fold into one instruction.
-     * Nothing is kept in a register from one access to the next. */
-    if (!LIKELY(block->states[index] & (op & WRITES ? FREE_WRITE : FREE_READ)))
+    if (!LIKELY(LOAD(block->states[index]) & (op & WRITES ? FREE_WRITE : FREE_READ)))
         return access_slowly(ip, address, size, op);
     site->accesses++;
-    block->used[index] |= ((UINT64_C(1) << size) - 1) << (address & 63);
+    mark_used(block, index, ((UINT64_C(1) << size) - 1) << (address & 63));
     (op & WRITES ? block->writes : block->reads)[index]++;
     block->ips_low[index] = ip;
     if (!LIKELY(!shape.has_cache))

@@ -122,7 +122,7 @@ struct history *add_history(struct block *block)
         histories.end = histories.next ? histories.next + HISTORIES_AT_ONCE : NULL;
     }
     if (!block->history && histories.next)
-        __atomic_store_n(&block->history, histories.next++, __ATOMIC_RELEASE);
+        RELEASE(block->history, histories.next++);
     struct history *history = block->history;
     unlock(&histories.lock);
     return history;

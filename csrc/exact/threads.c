@@ -53,7 +53,7 @@ void thread_end(struct thread *thread)
         struct block **link = &block->page->blocks;
         while (*link != block)
             link = &(*link)->next_on_page;
-        *link = block->next_on_page;
+        STORE(*link, block->next_on_page);
         unlock(&block->page->lock);
         size_t entry = (block->address >> (shape.sector_shift + 6)) % TLB_ENTRIES;
         thread->tlb_tags[entry] = 0;
