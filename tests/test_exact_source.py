@@ -6,6 +6,7 @@ import signal
 import sys
 import tomllib
 from functools import cache
+from zipfile import ZipFile
 
 import pytest
 from support import COMPILERS, CORPUS, PROGRAMS, cli, marked_lines, need, run, slow_unless
@@ -348,3 +349,37 @@ def test_a_buffer_that_is_handed_over_is_no_finding(exactly):
     profile = exactly(PROGRAMS / "hand_over.c")
     assert profile.instructions["false"].sum() >= 20_000 and not profile.findings
     assert any("handed over" in note for note in profile.notes)
+
+
+def in_sweep(profile):
+    return [f for f in profile.findings if f.accesses[0].function == "sweep"]
+
+
+@pytest.mark.parametrize(
+    ("words", "lines", "rounds", "kind"),
+    [
+        ([], 1, 1500, "false"),
+        (["true"], 1, 1500, "true"),
+        (["heap"], 200, 10, "false"),
+        ([], 2000, 5, "false"),
+    ],
+)
+def test_a_table_that_is_handed_over_hides_no_hot_lines(exactly, words, lines, rounds, kind):
+    profile = exactly(PROGRAMS / "beside_a_table.c", *words, lines, rounds)
+    (finding,) = in_sweep(profile)
+    assert (finding.kind, finding.object.storage) == (kind, "heap" if "heap" in words else "global")
+    # Each thread's first miss on a line is cold, and its next two could be a hand-over.
+    assert finding.count == 2 * lines * (rounds - 3)
+    assert finding.cache_line_count <= lines
+    assert any("handed over" in note for note in profile.notes)
+
+
+@pytest.mark.parametrize(("lines", "found"), [(0, 0), (1, 1)])
+def test_a_recording_that_marks_no_repeats_is_judged_by_line(exactly, lines, found, tmp_path):
+    exactly(PROGRAMS / "beside_a_table.c", lines, 1500).save(tmp_path / "new.hwc")
+    with ZipFile(tmp_path / "new.hwc") as new, ZipFile(tmp_path / "old.hwc", "w") as old:
+        for member in new.infolist():
+            if member.filename != "tallies/repeated":
+                old.writestr(member, new.read(member))
+    findings = in_sweep(hwcount.load(tmp_path / "old.hwc"))
+    assert [(f.kind, f.cache_line_count) for f in findings] == [("false", 1)] * found

@@ -55,6 +55,8 @@ static struct block *add_block(struct thread *thread, struct page *page, uint64_
     if (!block)
         return NULL;
     thread->spare_blocks = block->next_of_thread;
+    if (block->history)
+        memset(block->history->losses, 0, sizeof block->history->losses);
     *block = (struct block){.address = start,
                             .thread = thread->number,
                             .history = block->history,

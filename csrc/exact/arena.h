@@ -9,7 +9,7 @@
 #define ARENA_VARIABLE "HWCOUNT_ARENA"
 #define ARENA_MAGIC 0x31616e6572617768 /* "hwarena1" */
 
-enum { CHUNK_BYTES = 64 << 10, SECTORS = 64, CALLERS = 3 };
+enum { CHUNK_BYTES = 64 << 10, SECTORS = 64, CALLERS = 3, REPEATED_LOSSES = 3 };
 enum { READS = 1, WRITES = 2 };
 enum kind { THREADS, SITES, MISSES, ACTIVITY, BLOCKS, MAPS, SIGHTINGS, STACKS, KINDS };
 
@@ -36,16 +36,17 @@ struct thread_record {
 struct site {
     uint64_t ip, accesses;
     struct site *next;
-    struct miss *latest;
+    struct miss *latest[2]; /* by `repeated` */
     uint64_t thread, cold, capacity, conflict, misses[2], invalidations[2];
 };
 
 /* The sharing of one instruction at one address in one slot. `other` took the line, or lost it. */
 struct miss {
     uint64_t ip, address, callers[CALLERS], misses[2], invalidations[2];
-    uint32_t thread, other, slot;
-    uint16_t cpu;
+    uint32_t thread, other;
+    uint16_t slot, cpu;
     uint8_t size, op;
+    uint16_t repeated; /* the line's loser has lost it REPEATED_LOSSES times or more */
 };
 
 /* Lines of one page that one thread used about equally often, and in the same way, in one slot.

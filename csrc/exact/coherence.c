@@ -58,7 +58,8 @@ static unsigned fetch(const struct access *access, unsigned state, bool in_full_
     struct block *block = access->block;
     unsigned first = access->first, fetched = HELD | EXCLUSIVE;
     if (state & LOST) {
-        struct miss *miss = miss_record(access, block->history->takers[first]);
+        bool repeated = block->history->losses[first] == REPEATED_LOSSES;
+        struct miss *miss = miss_record(access, block->history->takers[first], repeated);
         block->history->pending[first] = (struct pending){access->site, miss};
         access->site->misses[false]++;
         miss->misses[false]++;
@@ -103,11 +104,14 @@ static unsigned take_from_others(const struct access *access, unsigned state)
     struct block *block = access->block, *loser = NULL;
     unsigned first = access->first;
     uint64_t common = 0;
-    bool watched = false;
+    bool watched = false, repeated = false;
     EACH_OTHER(other, block)
     {
         if (invalidate(other, first)) {
             other->history->takers[first] = block->thread;
+            if (other->history->losses[first] < REPEATED_LOSSES)
+                other->history->losses[first]++;
+            repeated |= other->history->losses[first] == REPEATED_LOSSES;
             EACH_PART(part)
             {
                 common |= access->masks[part] & LOAD(other->used[first + part]);
@@ -123,7 +127,7 @@ static unsigned take_from_others(const struct access *access, unsigned state)
     }
     if (loser) {
         access->site->invalidations[common != 0]++;
-        miss_record(access, loser->thread)->invalidations[common != 0]++;
+        miss_record(access, loser->thread, repeated)->invalidations[common != 0]++;
     }
     watched = watched && history_of(block);
     if (watched) {

@@ -2,7 +2,8 @@
 #include "model.h"
 
 /* A thread makes this many records in a slot, then one for every second miss that needs one, then
- * for every fourth, and so on. The others go to their instruction's latest. */
+ * for every fourth, and so on. The others go to their instruction's latest. Repeated misses
+ * have a latest of their own, so that a sweep's are never taken for a fight's. */
 enum { EXACT_RECORDS = 1024, RECORDS_FOR_EACH_RATE = 128, LONGEST_WALK = 16 };
 
 static void find_callers(struct thread *thread, struct miss *miss)
@@ -27,10 +28,11 @@ static void find_callers(struct thread *thread, struct miss *miss)
     }
 }
 
-struct miss *miss_record(const struct access *access, uint32_t other)
+struct miss *miss_record(const struct access *access, uint32_t other, bool repeated)
 {
     struct thread *thread = access->thread;
     struct site *site = access->site;
+    struct miss **latest = &site->latest[repeated];
     uint32_t slot = thread->slot >> SLOT_SHIFT;
     uint8_t size = access->size < UINT8_MAX ? access->size : UINT8_MAX;
     uint64_t hash = ((site->ip << 20) + access->address + ((uint64_t)other << 40)) *
@@ -39,12 +41,12 @@ struct miss *miss_record(const struct access *access, uint32_t other)
     struct miss **bucket, *miss;
     for (; (miss = *(bucket = &thread->misses[hash % MISS_BUCKETS])); hash++)
         if (miss->ip == site->ip && miss->address == access->address && miss->other == other &&
-            miss->size == size && miss->op == access->op)
-            return site->latest = miss;
-    if (thread->miss_count >= EXACT_RECORDS && site->latest && site->latest->slot == slot) {
+            miss->size == size && miss->op == access->op && miss->repeated == repeated)
+            return *latest = miss;
+    if (thread->miss_count >= EXACT_RECORDS && *latest && (*latest)->slot == slot) {
         unsigned rate = 1 + (thread->miss_count - EXACT_RECORDS) / RECORDS_FOR_EACH_RATE;
         if (rate > 30 || ++thread->unrecorded % (1u << rate))
-            return site->latest;
+            return *latest;
     }
     miss = new_record(thread, MISSES, sizeof *miss);
     if (!miss)
@@ -56,10 +58,11 @@ struct miss *miss_record(const struct access *access, uint32_t other)
                           .slot = slot,
                           .cpu = thread->cpu,
                           .size = size,
-                          .op = access->op};
+                          .op = access->op,
+                          .repeated = repeated};
     find_callers(thread, miss);
     note_heap_block(thread, access->address);
     if (++thread->miss_count < MISS_BUCKETS / 2)
         *bucket = miss;
-    return site->latest = miss;
+    return *latest = miss;
 }

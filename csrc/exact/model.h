@@ -45,6 +45,7 @@ struct history {
         struct miss *miss;
     } pending[SECTORS];
     uint32_t takers[SECTORS], ways[SECTORS], lru_nodes[SECTORS];
+    uint8_t losses[SECTORS]; /* up to REPEATED_LOSSES. They outlast a free, as addresses do. */
 };
 
 struct page {
@@ -124,7 +125,7 @@ void evict(struct block *block, unsigned first);
 void model_forget(uint64_t address, uint64_t size);
 
 /* misses.c */
-struct miss *miss_record(const struct access *access, uint32_t other);
+struct miss *miss_record(const struct access *access, uint32_t other, bool repeated);
 
 /* cache.c */
 bool cache_prepare(const struct access *access); /* false if memory has run out */

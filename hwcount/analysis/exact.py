@@ -47,7 +47,8 @@ def classes_of(recording: Recording) -> Column:
 
 
 def is_handed_over(recording: Recording, number: int, rows: Column) -> bool:
-    """A buffer that one thread fills and another then takes has moved, but was not fought over."""
+    """A buffer that one thread fills and another then takes has moved, but was not fought over.
+    `rows` is the object's sharing that is not repeated."""
     assert recording.exact
     tallies = recording.exact.tallies
     # A long sweep's misses are booked on a sample of its lines, so count those from all its use.

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from hwcount.analysis.correlation import transfers
 from hwcount.analysis.exact import is_handed_over, miss_totals
 from hwcount.analysis.findings import FindingMaker
@@ -12,10 +14,12 @@ from hwcount.analysis.sufficiency import for_more_samples, judge_part, judge_suf
 from hwcount.analysis.transfers import memory_totals
 from hwcount.analysis.views import View
 from hwcount.analysis.weights import Weights, weights_of
+from hwcount.columns import Column
 from hwcount.defaults import MIN_SHARE
 from hwcount.doubts import Cause, Doubt
 
 _FEWEST_HINTS = 3
+_NOTABLE_SCATTER = 0.05  # of the run, in objects that each have too few samples
 
 
 def verdict_of(findings: list[Finding], doubts: list[Doubt]) -> Verdict:
@@ -31,7 +35,7 @@ class _LeftOut:
 
     minor: list[float] = field(default_factory=list)  # their shares
     handed_over: list[float] = field(default_factory=list)
-    unproven: int = 0  # the most samples of any that has too few
+    thin: list[Column] = field(default_factory=list)  # the accesses of those with too few samples
 
     def notes(self, min_share: float) -> list[str]:
         reasons = {
@@ -52,17 +56,28 @@ def _findings(view: View, weights: Weights) -> tuple[list[Finding], _LeftOut]:
         whole.recording, whole.classes, weights_of(whole.recording), view.line_size
     )
     findings, left_out, exact = [], _LeftOut(), view.recording.exact
+
+    def is_notable(rows: Column) -> bool:
+        enough = int(weights.counts[rows].sum()) >= weights.least
+        return enough and weights.share(rows) >= view.options.min_share
+
     for number, rows, count in maker.candidates():
         if count < weights.least:
-            if not exact and count >= _FEWEST_HINTS and weights.share(rows) >= MIN_SHARE:
-                left_out.unproven = max(left_out.unproven, count)
+            if count and not exact:
+                left_out.thin.append(rows)
             continue
         if (share := weights.share(rows)) < view.options.min_share:
             left_out.minor.append(share)
             continue
-        if exact and is_handed_over(view.recording, number, rows):
-            left_out.handed_over.append(share)
-            continue
+        if exact:
+            repeated = exact.tallies.repeated[rows]
+            if is_handed_over(view.recording, number, rows[~repeated]):
+                if is_notable(rows[~repeated]) or not is_notable(rows[repeated]):
+                    left_out.handed_over.append(weights.share(rows[~repeated]))
+                rows = rows[repeated]
+                if not is_notable(rows):
+                    continue
+                count = int(weights.counts[rows].sum())
         finding = maker.finding(number, rows, count)
         if in_whole:  # the picture and the cure need the rivals that a filter left out
             rows = in_whole.sharing_lines_with(number, view.in_whole(rows))
@@ -70,6 +85,24 @@ def _findings(view: View, weights: Weights) -> tuple[list[Finding], _LeftOut]:
             finding = replace(finding, line_map=full.line_map, advice=full.advice)
         findings.append(finding)
     return sorted(findings, key=lambda finding: -finding.share), left_out
+
+
+def _unproven_together(thin: list[Column], weights: Weights, min_share: float) -> str | None:
+    rows = np.concatenate(thin)
+    count, share = int(weights.counts[rows].sum()), weights.share(rows)
+    if count < weights.least or share < max(_NOTABLE_SCATTER, min_share):
+        return None
+    return (
+        f"{count:,} samples of {len(thin):,} objects look contended, with shares of {share:.0%} in "
+        f"all, and a finding takes {weights.least} of one object."
+    )
+
+
+def _unproven_alone(thin: list[Column], weights: Weights) -> str | None:
+    counts = [int(weights.counts[rows].sum()) for rows in thin if weights.share(rows) >= MIN_SHARE]
+    if (most := max(counts, default=0)) < _FEWEST_HINTS:
+        return None
+    return f"{most} samples of one object look contended, and a finding takes {weights.least}."
 
 
 def summarise(view: View) -> Summary:
@@ -81,12 +114,12 @@ def summarise(view: View) -> Summary:
         sufficiency, unknown = judge_part(recording, sufficiency), list[str]()
     else:
         findings, unknown = with_speedups(recording, findings)
-    if left_out.unproven and not (findings or sufficiency.doubts):
-        sufficiency.doubt(
-            Cause.TOO_FEW_SAMPLES,
-            f"{left_out.unproven} samples of one object look contended, and a finding takes "
-            f"{weights.least}. {for_more_samples(recording)}.",
-        )
+    if left_out.thin and not sufficiency.doubts:
+        unproven = _unproven_together(left_out.thin, weights, options.min_share)
+        if not (unproven or findings):
+            unproven = _unproven_alone(left_out.thin, weights)
+        if unproven:
+            sufficiency.doubt(Cause.TOO_FEW_SAMPLES, f"{unproven} {for_more_samples(recording)}.")
     notes = [doubt.message for doubt in sufficiency.doubts]
     notes += [*unknown, *sufficiency.remarks, *run.notes]
     notes += left_out.notes(options.min_share)

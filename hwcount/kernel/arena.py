@@ -32,13 +32,14 @@ _SHARING = _fields("i8", "false true false_invalidations true_invalidations")
 _LAYOUTS = {
     Kind.THREADS: _fields("i4", "thread process pid tid"),
     Kind.SITES: [
-        *(("ip", "u8"), ("accesses", "i8"), ("links", "V16")),
+        *(("ip", "u8"), ("accesses", "i8"), ("links", "V24")),
         *_fields("i8", "thread cold capacity conflict"),
         *_SHARING,
     ],
     Kind.MISSES: [
         *(*_fields("u8", "ip address"), ("callers", "3u8"), *_SHARING),
-        *(*_fields("i4", "thread other slot"), ("cpu", "i2"), *_fields("u1", "size op")),
+        *(*_fields("i4", "thread other"), *_fields("i2", "slot cpu"), *_fields("u1", "size op")),
+        ("repeated", "u2"),
     ],
     Kind.ACTIVITY: [
         *(*_fields("u8", "address lines"), *_fields("i8", "reads writes")),

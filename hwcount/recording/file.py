@@ -1,6 +1,6 @@
 """A recording in a .hwc file: JSON and raw columns."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -11,10 +11,12 @@ from hwcount.container import read_json, read_member, write_json, writing
 from hwcount.errors import RecordingError
 from hwcount.recording.checks import find_fault
 from hwcount.recording.model import Catalogue, Recording
+from hwcount.recording.repeats import proven_repeats
 from hwcount.sources.tables import Accesses, Details, Exact, Samples, Sites, Stints, Tallies, Visits
 from hwcount.symbols.names import Blocks
 
 _CATALOGUE = "catalogue.json"
+_REPEATED = "tallies/repeated"  # the one column that a recording may lack
 _COLUMNS = {
     "samples": {
         **{"time": "<i8", "thread": "<i4", "cpu": "<i4"},
@@ -33,7 +35,7 @@ _COLUMNS = {
     "details": {"latency": "<u4", "data_source": "<u8", "period": "<u8"},
     "tallies": {
         **{"misses": "<i8", "invalidations": "<i8", "true": "?", "other": "<i4"},
-        **{"reads": "<i8", "writes": "<i8", "lines": "<u8"},
+        **{"reads": "<i8", "writes": "<i8", "lines": "<u8", "repeated": "?"},
     },
     "sites": {f.name: "<i4" if f.name in ("thread", "code") else "<i8" for f in fields(Sites)},
 }
@@ -56,19 +58,24 @@ def _check_lengths(archive: ZipFile) -> None:
     sizes = {member.filename: member.file_size for member in archive.infolist()}
     for table, kinds in _COLUMNS.items():
         rows = {
-            sizes[name] / np.dtype(kind).itemsize
-            if (name := f"{table}/{column}") in sizes
-            else None
+            sizes[name] / np.dtype(kind).itemsize if name in sizes else None
             for column, kind in kinds.items()
+            if (name := f"{table}/{column}") != _REPEATED or name in sizes
         }
         if len(rows) > 1:
             raise ValueError(f"the columns of its {table} differ in length")
 
 
 def read_recording(archive: ZipFile, path: Path) -> Recording:
+    has_repeats = _REPEATED in archive.namelist()
+
+    def column(name: str, kind: str) -> Column:
+        if name == _REPEATED and not has_repeats:
+            return np.zeros(archive.getinfo("tallies/true").file_size, bool)
+        return np.frombuffer(read_member(archive, name), kind)
+
     def columns(table: str) -> dict[str, Column]:
-        kinds = _COLUMNS[table].items()
-        return {n: np.frombuffer(read_member(archive, f"{table}/{n}"), kind) for n, kind in kinds}
+        return {name: column(f"{table}/{name}", kind) for name, kind in _COLUMNS[table].items()}
 
     _check_lengths(archive)
     accesses = columns("accesses")
@@ -89,4 +96,7 @@ def read_recording(archive: ZipFile, path: Path) -> Recording:
     )
     if fault := find_fault(recording):
         raise RecordingError(f"{path} is damaged: its {fault} do not fit together")
+    if recording.exact and not has_repeats:
+        tallies = replace(recording.exact.tallies, repeated=proven_repeats(recording))
+        return replace(recording, exact=recording.exact._replace(tallies=tallies))
     return recording

@@ -84,6 +84,7 @@ class Tallies(Table):
     reads: Column
     writes: Column
     lines: Column  # bit n is the nth line from that of the address
+    repeated: Column  # sharing of a line that its loser had by then lost three times or more
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,8 @@ def _sharing_rows(misses: Column) -> tuple[list[_Rows], list[Tallies]]:
         rows.append(_Rows(*(some[field.name] for field in fields(_Rows))))
         none, true = np.zeros(len(some), np.int64), np.full(len(some), kind == "true")
         counts = (np.maximum(some[kind], 0), some[f"{kind}_invalidations"])
-        tallies.append(Tallies(*counts, true, some["other"], none, none, none.astype(np.uint64)))
+        no_use = (none, none, none.astype(np.uint64))
+        tallies.append(Tallies(*counts, true, some["other"], *no_use, some["repeated"] != 0))
     return rows, tallies
 
 
@@ -89,11 +90,11 @@ def _activity_rows(used: Column, sites: Column) -> tuple[_Rows, Tallies]:
     places = np.searchsorted(known[order], key(used["thread"], used["ip_low"]))
     ips = sites["ip"][order[np.minimum(places, len(order) - 1)]]
     ops = ((used["reads"] > 0) * READ | (used["writes"] > 0) * WRITE).astype(np.uint8)
-    none = np.zeros(len(used), np.int64)
+    none, never = np.zeros(len(used), np.int64), np.zeros(len(used), bool)
     callers, sizes = np.zeros((len(used), 3), np.uint64), none.astype(np.uint8)
     return (
         _Rows(used["thread"], used["slot"], used["cpu"], ips, callers, used["address"], sizes, ops),
-        Tallies(none, none, none != 0, none, used["reads"], used["writes"], used["lines"]),
+        Tallies(none, none, never, none, used["reads"], used["writes"], used["lines"], never),
     )
 
 
