@@ -5,7 +5,7 @@ import platform
 import signal
 import sys
 import tomllib
-from functools import cache
+from functools import cache, partial
 from zipfile import ZipFile
 
 import pytest
@@ -16,8 +16,7 @@ from hwcount.sources.exact.compiler import compile_command
 
 LABELS = tomllib.loads((CORPUS / "labels.toml").read_text())
 ROUNDS = 1000
-# docs/exact.md says why.
-UNSEEN = {"false_shared_page.c": ("compiled", "emulated")}
+BETWEEN_PROCESSES = "false_shared_page.c"
 
 
 def cc(compiler, *arguments, **options):
@@ -165,8 +164,8 @@ def test_corpus(exactly, feed, name, monkeypatch):
         profile = exactly(CORPUS / name, flags=tuple(label.get("flags", [])))
         if not any("ran at the same time" in note for note in profile.notes):
             break
-    if feed in UNSEEN.get(name, ()):
-        assert not profile.findings, profile
+    if name == BETWEEN_PROCESSES:
+        assert (profile.verdict, causes(profile)) == ("inconclusive", ["shared_memory"]), profile
         return
     assert (profile.status, profile.verdict) == (0, label["verdict"]), profile
     for top in profile.findings[:1]:
@@ -383,3 +382,75 @@ def test_a_recording_that_marks_no_repeats_is_judged_by_line(exactly, lines, fou
                 old.writestr(member, new.read(member))
     findings = in_sweep(hwcount.load(tmp_path / "old.hwc"))
     assert [(f.kind, f.cache_line_count) for f in findings] == [("false", 1)] * found
+
+
+def shared_memory_doubts(profile):
+    assert profile.status == 0
+    return [doubt.message for doubt in profile.doubts if doubt.cause == "shared_memory"]
+
+
+MEMORY_NAMES = {
+    "anonymous": "anonymous shared memory",
+    "file": "/counters",
+    "memfd": "/memfd:counters",
+    "posix": "/dev/shm/counters",
+    "sysv": "System V shared memory",
+}
+
+
+@pytest.fixture
+def mapped(exactly, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return partial(exactly, PROGRAMS / "shared_mappings.c")
+
+
+@pytest.mark.parametrize(
+    ("memory", "place", "users"),
+    [
+        *((memory, "anywhere", "fork") for memory in MEMORY_NAMES),
+        ("memfd", "anywhere", "twice"),
+        ("anonymous", "freed", "fork"),
+        ("anonymous", "reserved", "fork"),
+        ("anonymous", "unmapped", "fork"),
+        ("memfd", "moved", "fork"),
+        ("memfd", "unseen", "fork"),
+        ("sysv", "reserved", "fork"),
+    ],
+)
+def test_a_line_that_is_used_through_two_mappings_is_a_doubt(mapped, memory, place, users):
+    profile = mapped(memory, place, users)
+    (message,) = shared_memory_doubts(profile)
+    assert (profile.verdict, len(profile.doubts)) == ("inconclusive", 1)
+    assert "several processes" in message and "--source timer" in message
+    assert MEMORY_NAMES[memory] in message
+
+
+def test_a_line_that_is_shared_across_exec_is_a_doubt(mapped, feed):
+    expected = "shared_memory" if feed == "compiled" else "unseen_code"
+    assert expected in causes(mapped("memfd", "anywhere", "exec"))
+
+
+@pytest.mark.parametrize(
+    ("memory", "place"), [("file", "anywhere"), ("sysv", "freed"), ("memfd", "unseen")]
+)
+def test_writing_alone_to_memory_with_a_name_is_a_doubt(mapped, memory, place):
+    profile = mapped(memory, place, "alone")
+    (message,) = shared_memory_doubts(profile)
+    assert causes(profile) == ["shared_memory"]
+    assert MEMORY_NAMES[memory] in message and "not seen" in message
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "anonymous anywhere apart",
+        "anonymous freed apart",
+        "anonymous anywhere alone",
+        "file freed readers",
+        "file unmapped readers",
+    ],
+)
+def test_shared_memory_that_cannot_be_contended_is_no_doubt(mapped, words):
+    profile = mapped(*words.split())
+    assert not shared_memory_doubts(profile) and not profile.findings
+    assert profile.samples.query("function == 'work'").reads.sum() > 0

@@ -5,7 +5,6 @@
 #include <pthread.h>
 #include <setjmp.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <threads.h>
 
 #include "hooks.h"
@@ -38,12 +37,6 @@ EXPORT int __wrap_pthread_mutex_timedlock(pthread_mutex_t *lock, const struct ti
 {
     COUNT_LOCK(lock);
     return pthread_mutex_timedlock(lock, deadline);
-}
-
-EXPORT int __wrap_munmap(void *start, size_t size)
-{
-    model_message(HEAP_UNMAPPED, (uintptr_t)start, size);
-    return munmap(start, size);
 }
 
 /* A signal handler that jumps out of the model must not leave it locked. */

@@ -3,6 +3,7 @@
  *
  * Debian ships no header for plugins. These functions have been the same since QEMU 4.2. */
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "../exact/model.h"
@@ -96,11 +97,17 @@ static void translate(plugin_id id, void *block)
 
 static bool is_exec(int64_t number) { return number == SYS_execve || number == SYS_execveat; }
 
+/* Of the thread's latest system call, since QEMU gives only the result afterwards. */
+static __thread struct {
+    uint64_t address, size, flags;
+} arguments __attribute__((tls_model("initial-exec")));
+
 static void before_call(plugin_id id, unsigned cpu, int64_t number, uint64_t first, uint64_t second,
                         uint64_t third, uint64_t fourth, uint64_t fifth, uint64_t sixth,
                         uint64_t seventh, uint64_t eighth)
 {
     (void)id, (void)cpu, (void)fifth, (void)sixth, (void)seventh, (void)eighth;
+    arguments.address = first, arguments.size = second, arguments.flags = fourth;
     if (number == SYS_getpid && first == HEAP_MAGIC)
         model_message(second, third, fourth);
     else if (number == SYS_munmap)
@@ -113,9 +120,19 @@ static void before_call(plugin_id id, unsigned cpu, int64_t number, uint64_t fir
 
 static void after_call(plugin_id id, unsigned cpu, int64_t number, int64_t result)
 {
-    (void)id, (void)cpu, (void)result;
+    (void)id, (void)cpu;
     if (is_exec(number)) /* it failed */
         __atomic_fetch_sub(&arena->escapes, 1, __ATOMIC_RELAXED);
+    else if (result < 0)
+        return;
+    else if (number == SYS_mmap)
+        model_remapped(result, arguments.size, arguments.flags & MAP_SHARED);
+    else if (number == SYS_shmat)
+        model_remapped(result, 1, true);
+    else if (number == SYS_munmap)
+        model_remapped(arguments.address, arguments.size, false);
+    else if (number == SYS_mremap || number == SYS_shmdt)
+        model_remapped(arguments.address, 1, false);
 }
 
 EXPORT int qemu_plugin_install(plugin_id id)

@@ -9,6 +9,8 @@
 void end_slot(struct thread *thread)
 {
     for (struct block *block = thread->active; block; block = block->next_active) {
+        thread->tlb_tags[tlb_entry(block->address)] = 0; /* its next use makes it active again */
+        IN_ORDER();
         struct activity rows[SECTORS];
         size_t count = activity_of(block, arena->line_size, rows);
         block->active = 0;
@@ -92,7 +94,7 @@ static struct block *find_block(struct thread *thread, uint64_t address)
     unsigned page_shift = shape.sector_shift + 6;
     uint64_t start = address >> page_shift << page_shift,
              tag = start ^ thread->slot ^ shape.tag_mark;
-    size_t entry = (address >> page_shift) % TLB_ENTRIES;
+    size_t entry = tlb_entry(address);
     struct block *block = thread->tlb_blocks[entry];
     if (LIKELY(thread->tlb_tags[entry] == tag))
         return block;
@@ -103,6 +105,7 @@ static struct block *find_block(struct thread *thread, uint64_t address)
     if (!block->active) {
         block->slot = thread->slot >> SLOT_SHIFT;
         block->cpu = thread->cpu;
+        block->era = LOAD(era);
         block->active = 1;
         block->next_active = thread->active;
         IN_ORDER();
@@ -154,6 +157,7 @@ static void model_access(struct thread *thread, uint64_t ip, uint64_t address, u
         end_slot(thread);
         thread->slot = slot;
         thread->cpu = sched_getcpu();
+        review_once_in_slot(thread);
     }
     struct site *site = find_site(thread, ip);
     if (!site)

@@ -31,8 +31,12 @@ static inline size_t activity_of(const struct block *block, uint64_t line_size,
         while (row < count && likenesses[row] != likeness)
             row++;
         if (row == count) {
-            out[count++] =
-                (struct activity){address, 0, 0, 0, ip_low, block->thread, block->slot, block->cpu};
+            out[count++] = (struct activity){.address = address,
+                                             .ip_low = ip_low,
+                                             .thread = block->thread,
+                                             .era = block->era,
+                                             .slot = block->slot,
+                                             .cpu = block->cpu};
             likenesses[row] = likeness;
             first_lines[row] = line;
         }

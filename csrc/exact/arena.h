@@ -10,8 +10,9 @@
 #define ARENA_MAGIC 0x31616e6572617768 /* "hwarena1" */
 
 enum { CHUNK_BYTES = 64 << 10, SECTORS = 64, CALLERS = 3, REPEATED_LOSSES = 3 };
+enum { MAP_LINE_BYTES = 504 };
 enum { READS = 1, WRITES = 2 };
-enum kind { THREADS, SITES, MISSES, ACTIVITY, BLOCKS, MAPS, SIGHTINGS, STACKS, KINDS };
+enum kind { THREADS, SITES, MISSES, ACTIVITY, BLOCKS, MAPS, SIGHTINGS, STACKS, SHARED_MAPS, KINDS };
 
 struct arena {
     uint64_t magic, line_size, cache_size, cache_ways;
@@ -43,17 +44,18 @@ struct site {
 /* The sharing of one instruction at one address in one slot. `other` took the line, or lost it. */
 struct miss {
     uint64_t ip, address, callers[CALLERS], misses[2], invalidations[2];
-    uint32_t thread, other;
+    uint32_t thread, other, era;
     uint16_t slot, cpu;
     uint8_t size, op;
-    uint16_t repeated; /* the line's loser has lost it REPEATED_LOSSES times or more */
+    uint8_t repeated; /* the line's loser has lost it REPEATED_LOSSES times or more */
 };
 
 /* Lines of one page that one thread used about equally often, and in the same way, in one slot.
  * Bit n of `lines` is the nth line from that of `address`. */
 struct activity {
     uint64_t address, lines, reads, writes;
-    uint32_t ip_low, thread, slot, cpu;
+    uint32_t ip_low, thread, era;
+    uint16_t slot, cpu;
 };
 
 /* What one thread knows of one page. A sector is a line, or 64 bytes of a longer one. */
@@ -62,7 +64,8 @@ struct block {
     uint64_t used[SECTORS]; /* since the line was last fetched */
     uint32_t reads[SECTORS], writes[SECTORS], ips_low[SECTORS];
     uint64_t address;
-    uint32_t thread, slot, cpu, active;
+    uint32_t thread, era, active;
+    uint16_t slot, cpu;
     struct history *history;
     struct page *page;
     struct block *next_on_page, *next_of_thread, *next_active;
@@ -71,7 +74,16 @@ struct block {
 /* A line of /proc/self/maps. */
 struct map_line {
     uint64_t process;
-    char text[504];
+    char text[MAP_LINE_BYTES];
+};
+
+/* Such a line of a shared mapping, which lasted from one era of its process up to another. */
+struct shared_mapping {
+    uint64_t start, end;
+    struct shared_mapping *next;
+    uint64_t process;
+    uint32_t since, until;
+    char text[MAP_LINE_BYTES];
 };
 
 struct sighting {

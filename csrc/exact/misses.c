@@ -55,6 +55,7 @@ struct miss *miss_record(const struct access *access, uint32_t other, bool repea
                           .address = access->address,
                           .thread = thread->number,
                           .other = other,
+                          .era = access->block->era,
                           .slot = slot,
                           .cpu = thread->cpu,
                           .size = size,

@@ -136,6 +136,31 @@ void cache_free(struct thread *thread);
 
 /* messages.c */
 void model_message(enum heap_message message, uint64_t address, uint64_t size);
+/* After a call that mapped or unmapped these addresses. `shared` is for a new shared mapping. */
+void model_remapped(uint64_t address, uint64_t size, bool shared);
+void look_for_shared_memory(void);
+
+/* maps_file.c. From opening to closing, errno is not the program's. */
+struct maps_file {
+    long file, at, size;
+    int saved_errno;
+    char buffer[8192];
+};
+struct mapping {
+    uint64_t start, end;
+    bool shared;
+    char text[MAP_LINE_BYTES];
+};
+bool maps_open(struct maps_file *maps);
+bool maps_next(struct maps_file *maps, struct mapping *mapping);
+void maps_close(struct maps_file *maps);
+
+/* shared_memory.c */
+extern uint32_t era;
+void review_shared_memory(struct thread *thread, uint64_t made); /* 0 if no mapping is just made */
+void review_once_in_slot(struct thread *thread);
+bool is_known_as_shared(uint64_t address, uint64_t size);
+void shared_memory_reset(void);
 
 /* surroundings.c */
 void set_heap_table(uint64_t table);
@@ -146,6 +171,11 @@ void note_heap_block(struct thread *thread, uint64_t address);
 void forget_mappings(uint64_t address, uint64_t size);
 void surroundings_reset(void);
 #pragma GCC visibility pop
+
+INLINE size_t tlb_entry(uint64_t address)
+{
+    return (address >> (shape.sector_shift + 6)) % TLB_ENTRIES;
+}
 
 /* Null if memory has run out. */
 INLINE struct history *history_of(struct block *block)

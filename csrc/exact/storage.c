@@ -28,7 +28,8 @@ static void stop_counting(uint64_t *cause)
         munmap((char *)arena + used, arena_bytes - used);
 }
 
-/* The locks that this thread has or waits for. They nest three deep: page, heap, maps. */
+/* The locks that this thread has or waits for. They nest three deep: page, heap, and
+ * one of the two for mappings. */
 static __thread struct {
     unsigned depth;
     int *words[DEEPEST];

@@ -1,16 +1,12 @@
 /* What hwcount will need in order to name an address: its mapping, and its heap block. */
 #define _GNU_SOURCE
-#include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "../native/remote_heap.h"
 #include "model.h"
 
-enum { KNOWN_RANGES = 256, LINE_BYTES = sizeof((struct map_line *)0)->text };
+enum { KNOWN_RANGES = 256 };
 
 static struct {
     int lock;
@@ -18,8 +14,9 @@ static struct {
     struct range {
         uint64_t start, end;
         enum code code;
+        bool shared;
     } ranges[KNOWN_RANGES];
-    char text[8192];
+    struct maps_file file;
 } maps;
 
 static struct {
@@ -46,45 +43,36 @@ void surroundings_reset(void)
 
 void set_heap_table(uint64_t table) { STORE(heap.table, table); }
 
-static void keep_line(struct thread *thread, const char *text)
+static void keep_line(struct thread *thread, const struct mapping *mapping)
 {
     struct map_line *line = new_record(thread, MAPS, sizeof *line);
     if (!line)
         return;
     line->process = process;
-    memcpy(line->text, text, LINE_BYTES);
+    strcpy(line->text, mapping->text);
 }
 
-/* Keeps the line that holds `address` and the one before, which may be a stack's guard. These are
- * raw system calls, because a thread can be cancelled in the others. */
+/* Keeps the line that holds `address` and the one before, which may be a stack's guard. */
 static struct range read_maps(struct thread *thread, uint64_t address)
 {
-    char lines[2][LINE_BYTES] = {{0}};
-    struct range found = {address & -4096, (address | 4095) + 1, OWN_CODE};
-    long file = syscall(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC), size;
-    size_t length = 0, number = 0;
-    bool done = false;
-    while (!done && (size = syscall(SYS_read, file, maps.text, sizeof maps.text)) > 0)
-        for (const char *at = maps.text; !done && at < maps.text + size; at++) {
-            char *line = lines[number % 2], *rest;
-            if (*at != '\n') {
-                if (length < LINE_BYTES - 1)
-                    line[length++] = *at;
-                continue;
-            }
-            line[length] = 0;
-            length = 0;
-            uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, NULL, 16);
-            number++;
-            if ((done = address < end) && address >= start) {
-                bool library = strstr(line, "/lib") && strstr(line, ".so");
-                found = (struct range){
-                    start, end, strstr(line, HEAP_LIBRARY_NAME) ? HEAP_LIBRARY_CODE : library};
-                keep_line(thread, lines[number % 2]);
-                keep_line(thread, line);
-            }
+    struct range found = {address & -4096, (address | 4095) + 1, OWN_CODE, false};
+    if (!maps_open(&maps.file))
+        return found;
+    struct mapping lines[2] = {{0}};
+    for (size_t number = 0; maps_next(&maps.file, &lines[number % 2]); number++) {
+        const struct mapping *line = &lines[number % 2], *before = &lines[(number + 1) % 2];
+        if (address >= line->end)
+            continue;
+        if (address >= line->start) {
+            bool library = strstr(line->text, "/lib") && strstr(line->text, ".so");
+            enum code code = strstr(line->text, HEAP_LIBRARY_NAME) ? HEAP_LIBRARY_CODE : library;
+            found = (struct range){line->start, line->end, code, line->shared};
+            keep_line(thread, before);
+            keep_line(thread, line);
         }
-    syscall(SYS_close, file);
+        break;
+    }
+    maps_close(&maps.file);
     return found;
 }
 
@@ -95,14 +83,15 @@ static struct range range_of(struct thread *thread, uint64_t address)
     while (index < maps.count &&
            address - maps.ranges[index].start >= maps.ranges[index].end - maps.ranges[index].start)
         index++;
-    int saved_errno = errno;
-    struct range range = index < maps.count ? maps.ranges[index] : read_maps(thread, address);
-    errno = saved_errno;
-    if (index == maps.count)
+    bool is_new = index == maps.count;
+    struct range range = is_new ? read_maps(thread, address) : maps.ranges[index];
+    if (is_new)
         index = maps.count < KNOWN_RANGES ? maps.count++ : KNOWN_RANGES - 1;
     memmove(maps.ranges + 1, maps.ranges, index * sizeof range);
     maps.ranges[0] = range;
     unlock(&maps.lock);
+    if (is_new && range.shared && !is_known_as_shared(address, 1))
+        review_shared_memory(thread, 0); /* it may be gone by the next slot */
     return range;
 }
 

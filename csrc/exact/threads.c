@@ -55,7 +55,7 @@ void thread_end(struct thread *thread)
             link = &(*link)->next_on_page;
         STORE(*link, block->next_on_page);
         unlock(&block->page->lock);
-        size_t entry = (block->address >> (shape.sector_shift + 6)) % TLB_ENTRIES;
+        size_t entry = tlb_entry(block->address);
         thread->tlb_tags[entry] = 0;
         thread->tlb_blocks[entry] = NULL;
         next = block->next_of_thread;
@@ -109,6 +109,7 @@ static void at_thread_end(void *unused)
 /* dlclose may unload this library while threads that it has seen live on. */
 __attribute__((destructor)) static void at_unload(void)
 {
+    look_for_shared_memory();
     if (arena != &no_arena)
         pthread_key_delete(end_key);
 }
@@ -146,6 +147,7 @@ static void begin_process(void)
     spares_lock = 0;
     storage_reset();
     surroundings_reset();
+    shared_memory_reset();
 }
 
 static void report_failed_start(int file)
@@ -174,7 +176,7 @@ bool model_start(void)
             shape = (struct shape){sector_shift, shift, 1 << (shift - sector_shift),
                                    arena->cache_size, shift < 6 ? 512 : 0};
             begin_process();
-            pthread_atfork(NULL, NULL, begin_process);
+            pthread_atfork(look_for_shared_memory, NULL, begin_process);
         } else {
             if (mapping != MAP_FAILED)
                 munmap(mapping, arena_bytes);

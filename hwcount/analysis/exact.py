@@ -6,6 +6,7 @@ import numpy as np
 
 from hwcount.analysis.results import MissTotals
 from hwcount.analysis.rules import FALSE, TRUE
+from hwcount.analysis.shared_memory import shared_memory_doubts
 from hwcount.analysis.touches import each_line, routines_of, touches_of
 from hwcount.columns import Column, number_rows
 from hwcount.doubts import Cause, Doubt
@@ -140,6 +141,10 @@ def doubts_about(recording: Recording) -> list[Doubt]:
     samples = recording.samples
     if not len(samples):
         return [Doubt(Cause.TOO_FEW_SAMPLES, "No memory access was seen.")]
+    assert recording.exact
+    # The missing company may be in another process, so this explains the doubts below.
+    if doubts := shared_memory_doubts(recording, MissWeights(recording.exact).least):
+        return doubts
     if len(np.unique(samples.thread)) == 1:
         message = "Only one thread was seen, so there was nothing to share with."
         return [Doubt(Cause.NOT_PARALLEL, message)]

@@ -21,7 +21,7 @@ LAST_SLOT = (1 << 15) - 1
 
 
 class Kind(IntEnum):
-    THREADS, SITES, MISSES, ACTIVITY, BLOCKS, MAPS, SIGHTINGS, STACKS = range(8)
+    THREADS, SITES, MISSES, ACTIVITY, BLOCKS, MAPS, SIGHTINGS, STACKS, SHARED_MAPS = range(9)
 
 
 def _fields(kind: Any, names: str) -> list[tuple[str, Any]]:
@@ -38,14 +38,18 @@ _LAYOUTS = {
     ],
     Kind.MISSES: [
         *(*_fields("u8", "ip address"), ("callers", "3u8"), *_SHARING),
-        *(*_fields("i4", "thread other"), *_fields("i2", "slot cpu"), *_fields("u1", "size op")),
-        ("repeated", "u2"),
+        *(*_fields("i4", "thread other"), ("era", "u4"), *_fields("i2", "slot cpu")),
+        *(*_fields("u1", "size op repeated"), ("padding", "V5")),
     ],
     Kind.ACTIVITY: [
         *(*_fields("u8", "address lines"), *_fields("i8", "reads writes")),
-        *(("ip_low", "u4"), *_fields("i4", "thread slot cpu")),
+        *(("ip_low", "u4"), ("thread", "i4"), ("era", "u4"), *_fields("i2", "slot cpu")),
     ],
     Kind.MAPS: [("process", "i8"), ("text", "S504")],
+    Kind.SHARED_MAPS: [
+        *(("links", "V24"), ("process", "i8")),
+        *(*_fields("u4", "since until"), ("text", "S504")),
+    ],
     Kind.SIGHTINGS: _fields("i4", "process slot") + _fields("u8", "address size origin"),
     Kind.STACKS: [
         *_fields("i4", "process origin"),

@@ -1,4 +1,4 @@
-/* racing_threads STEPS: real threads drive the model at once, free memory, move time on and end.
+/* racing_threads STEPS: real threads drive the model at once, free and map memory, move time on and end.
  * Prints how many accesses they made, and fails if two of them ever own one line. */
 #include <pthread.h>
 #include <stdio.h>
@@ -37,6 +37,8 @@ static void *work(void *first_seed) {
         unsigned choice = rand_r(&seed) % 1000, op = choice % 8 ? READS : WRITES;
         if (choice == 0) {
             __atomic_fetch_add(&arena->slot, UINT64_C(1) << SLOT_SHIFT, __ATOMIC_RELAXED);
+        } else if (choice == 1 && step % 16 == 0) {
+            model_remapped(address, line, step % 32);
         } else if (choice < 10) {
             model_message(choice % 2 ? HEAP_FREED : HEAP_UNMAPPED, address, choice < 5 ? 8 : 2 * line);
         } else {

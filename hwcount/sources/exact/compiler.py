@@ -17,7 +17,8 @@ _LOCKS = {
     "mtx": ("lock", "trylock", "unlock"),
     "omp": ("set_lock", "unset_lock", "test_lock", "set_lock_", "unset_lock_", "test_lock_"),
 }
-_WRAPPED = ["memcpy", "memmove", "memset", "munmap", "longjmp", "_longjmp", "siglongjmp"]
+_WRAPPED = ["memcpy", "memmove", "memset", "longjmp", "_longjmp", "siglongjmp"]
+_WRAPPED += ["mmap", "mmap64", "munmap", "mremap", "shmat", "shmdt"]
 _WRAPPED += [f"{kind}_{verb}" for kind, verbs in _LOCKS.items() for verb in verbs]
 _WRAPPED += [f"__atomic_compare_exchange_{size}" for size in (1, 2, 4, 8, 16)]
 _STOPS_BEFORE_LINKING = {"-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "-r"}

@@ -18,6 +18,7 @@ from hwcount.decoding.instruction import READ, WRITE
 from hwcount.kernel.arena import Kind
 from hwcount.sources.allocations import allocation_chains
 from hwcount.sources.capture import Capture
+from hwcount.sources.exact.shared_spaces import with_shared_spaces
 from hwcount.sources.modules import ImageOpener, Modules
 from hwcount.sources.processes import Mapping, Processes, parse_mapping
 from hwcount.sources.sideband import Snapshot
@@ -38,6 +39,7 @@ class _Rows(Table):
     address: Column
     size: Column
     op: Column
+    era: Column
 
 
 def _as_code(mapping: Mapping, ips: Column) -> Mapping | None:
@@ -60,7 +62,8 @@ def _processes(records: Lookup[Kind, Column], ips: Column, owners: Column, start
         for text in dict.fromkeys(maps["text"][lines.get(number, [])].tolist()):
             with suppress(ValueError):
                 mapping = replace(parse_mapping(os.fsdecode(text.partition(b"\0")[0])), birth=start)
-                space.add(mapping)
+                if mapping.executable or not mapping.shared:
+                    space.add(mapping)
                 if not mapping.executable and (part := _as_code(mapping, ran)):
                     space.mappings.append(part)
     return processes
@@ -92,8 +95,9 @@ def _activity_rows(used: Column, sites: Column) -> tuple[_Rows, Tallies]:
     ops = ((used["reads"] > 0) * READ | (used["writes"] > 0) * WRITE).astype(np.uint8)
     none, never = np.zeros(len(used), np.int64), np.zeros(len(used), bool)
     callers, sizes = np.zeros((len(used), 3), np.uint64), none.astype(np.uint8)
+    users = (used["thread"], used["slot"], used["cpu"])
     return (
-        _Rows(used["thread"], used["slot"], used["cpu"], ips, callers, used["address"], sizes, ops),
+        _Rows(*users, ips, callers, used["address"], sizes, ops, used["era"]),
         Tallies(none, none, never, none, used["reads"], used["writes"], used["lines"], never),
     )
 
@@ -155,6 +159,9 @@ def capture_of(
     numbers = np.arange(len(rows), dtype=np.int32)
     counts = {field.name: sites[field.name] for field in fields(Sites)[2:]}
     notes = run.notes + modules.notes(live=True)
+    data_spaces, row_spaces = with_shared_spaces(
+        processes.spaces, records[Kind.SHARED_MAPS], spaces, rows.address, rows.era
+    )
     return Capture(
         run=replace(run, slots=(starts[1:] - starts[0]).tolist(), notes=notes),
         start=slot_starts[0],
@@ -166,8 +173,8 @@ def capture_of(
         stints=Stints(np.zeros(0, np.int32), np.zeros(0, np.int64), np.zeros(0, np.int64)),
         modules=modules,
         call_chains=unwinder.chains,
-        spaces=processes.spaces,
-        sample_spaces=spaces,
+        spaces=data_spaces,
+        sample_spaces=row_spaces,
         stack_pointers=np.zeros(len(rows), np.uint64),
         sightings=Sightings(
             seen["process"], seen_at, seen["address"], seen["size"], seen["origin"].astype(np.int64)
