@@ -158,12 +158,10 @@ def test_a_sudden_end_keeps_the_counts(exactly, name, status, tmp_path, monkeypa
 @pytest.mark.parametrize("name", [slow_unless(n % 3 == 0, name) for n, name in enumerate(LABELS)])
 def test_corpus(exactly, feed, name, monkeypatch):
     label = LABELS[name]
-    # A short run is enough, unless something else took a CPU just then.
-    for seconds in ("0.1", "1"):
-        monkeypatch.setenv("CORPUS_SECONDS", seconds)
-        profile = exactly(CORPUS / name, flags=tuple(label.get("flags", [])))
-        if not any("ran at the same time" in note for note in profile.notes):
-            break
+    # Clean takes company in a quarter of the slots, so that run must outlast any brief loss of a
+    # CPU to another process. A finding takes only a moment of company.
+    monkeypatch.setenv("CORPUS_SECONDS", "0.5" if label["verdict"] == "clean" else "0.2")
+    profile = exactly(CORPUS / name, flags=tuple(label.get("flags", [])))
     if name == BETWEEN_PROCESSES:
         assert (profile.verdict, causes(profile)) == ("inconclusive", ["shared_memory"]), profile
         return
