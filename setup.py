@@ -33,7 +33,7 @@ def library(name: str, sources: list[str], *flags: str, needs: str = "") -> Exte
 
 HEAP = files("heap/malloc.c", "heap/model_link.c", "heap/track.c")
 PROFILER = files("common/profiler.c")
-MODEL = files("exact/*.c", "native/remote_heap.c")
+MODEL = files("exact/*.c", "native/remote_heap.c") + PROFILER
 
 setup(
     cmdclass={"build_ext": StableNames},
@@ -44,7 +44,12 @@ setup(
         library("launch", files("launch/*.c", "common/*.c")),
         library("regions", files("regions/*.c", "native/counters.c", "native/event.c") + PROFILER),
         library("signal", files("signal/*.c") + PROFILER),
-        library("exact", MODEL + files("compiled/*.c"), "-fno-omit-frame-pointer", needs="atomic"),
+        library(
+            "exact",
+            MODEL + files("compiled/*.c", "common/locking.c"),
+            "-fno-omit-frame-pointer",
+            needs="atomic",
+        ),
         library("plugin", MODEL + files("emulated/*.c"), "-DSITE_SHIFT=1"),
     ],
     options={"bdist_wheel": {"py_limited_api": "cp311"}},

@@ -54,7 +54,7 @@ def read_names(path, functions, data, lines=False):
         return set(), {"no image"}
     names, variables, code = set(), Variables(), CodeNames((), lines)
     with closing(image):
-        _ = image.interpreter, image.needed, image.build_id
+        _ = image.needed, image.build_id
         for symbol in filter(None, map(image.variables.at, data)):
             name, layout = variables.describe(image, symbol)
             if layout is not None:

@@ -62,9 +62,8 @@ def test_truncated_binary_keeps_its_code_and_its_identity(program):
     whole = open_image(shutil.copy(program.path, program.path.with_name("whole")))
     program.path.write_bytes(program.whole[: program.start(".debug_info")])
     cut = open_image(program.path)
-    assert (cut.build_id, cut.interpreter, cut.needed) == (
+    assert (cut.build_id, cut.needed) == (
         whole.build_id,
-        whole.interpreter,
         whole.needed,
     )
     assert "truncated" in damage_note(program.load().notes)

@@ -1,4 +1,4 @@
-"""The C model, under the sanitizers, against a plain one on random traces."""
+"""The C model, under the sanitizers, against a plain one on random traces and from real threads."""
 
 import os
 import random
@@ -98,14 +98,21 @@ def random_trace(generator, line_size):
         yield thread, 0x1000 + 4096 * generator.randrange(9), address, size, op
 
 
+def build_with_model(name, folder, *flags):
+    csrc = TESTS.parent / "csrc"
+    sources = [*csrc.glob("exact/*.c"), csrc / "native/remote_heap.c", csrc / "common/profiler.c"]
+    return build(PROGRAMS / f"{name}.c", folder / name, "-O1", f"-I{csrc}/exact", *flags, *sources)
+
+
 @pytest.fixture(scope="module")
 def replay(tmp_path_factory):
-    csrc = TESTS.parent / "csrc"
-    sources = [*csrc.glob("exact/*.c"), csrc / "native/remote_heap.c"]
-    flags = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", f"-I{csrc}/exact"]
-    return build(
-        PROGRAMS / "replay_trace.c", tmp_path_factory.mktemp("model") / "replay", *flags, *sources
-    )
+    flags = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-Wl,--wrap=mmap"]
+    return build_with_model("replay_trace", tmp_path_factory.mktemp("model"), *flags)
+
+
+def feed(replay, arena, trace, *arguments):
+    text = "\n".join(" ".join(map(str, step)) for step in trace)
+    run(replay, *arguments, input=text, env=os.environ | {VARIABLE: arena.path})
 
 
 @pytest.mark.parametrize(
@@ -118,8 +125,7 @@ def test_against_the_reference(replay, shape, seed):
     for step in trace:
         reference.run(*step)
     with closing(Arena(*shape)) as arena:
-        text = "\n".join(" ".join(map(str, step)) for step in trace)
-        run(replay, input=text, env=os.environ | {VARIABLE: arena.path})
+        feed(replay, arena, trace)
         records = arena.records()
     counts, sharing = Counter(), Counter()
     for totals, kind, names in ((counts, Kind.SITES, COUNTS), (sharing, Kind.MISSES, COUNTS[4:])):
@@ -131,3 +137,53 @@ def test_against_the_reference(replay, shape, seed):
         (a + size - 1) // shape[0] - a // shape[0] + 1 for _, _, a, size, op in trace if op % 4
     )
     assert records[Kind.ACTIVITY]["reads"].sum() + records[Kind.ACTIVITY]["writes"].sum() == lines
+
+
+def demanding_trace():
+    """Two threads fight over far-apart pages, so that every kind of memory is needed again."""
+    for page in range(300):
+        for thread in (0, 1, 0):
+            yield thread, 0x1000 + 8 * page, (1 + page // 150 << 32) + 4096 * page, 8, WRITE
+    yield from [(0, 0, 1 << 32, 64, FREE), (0, 0, 0, 1, END), (2, 0x1000, 1 << 32, 8, READ)]
+
+
+@pytest.mark.parametrize("shape", [(64, 0, 0), (64, 512, 2)])
+@pytest.mark.parametrize("short_of", ["arena", "private memory"])
+def test_running_out_at_any_point_stops_the_counting_and_is_flagged(replay, shape, short_of):
+    trace = list(demanding_trace())
+    for allowed in range(100):
+        with closing(Arena(*shape)) as arena:
+            if short_of == "arena":
+                os.truncate(arena.path, (1 + allowed) << 16)
+                feed(replay, arena, trace)
+            else:
+                feed(replay, arena, trace, allowed)
+            gaps = arena.gaps()
+            if not (gaps.filled_bytes or gaps.memory_refused):
+                counted = arena.records()[Kind.SITES]["accesses"].sum()
+                break
+        assert gaps.memory_refused == (short_of == "private memory")
+    assert allowed >= 8 and counted == len(trace) - 2
+
+
+@pytest.fixture(scope="module", params=["-fsanitize=thread", "-O2"])
+def racing(request, tmp_path_factory):
+    """The sanitizer finds plain accesses. Updates that get lost show better at full speed."""
+    program = build_with_model("racing_threads", tmp_path_factory.mktemp("model"), request.param)
+    return program, 10_000 if "sanitize" in request.param else 200_000
+
+
+@pytest.mark.parametrize(
+    "shape", [(64, 0, 0), (16, 0, 0), (256, 0, 0), (64, 128, 1), (32, 128, 2), (128, 512, 2)]
+)
+def test_real_threads_leave_the_model_coherent(racing, shape):
+    program, steps = racing
+    with closing(Arena(*shape)) as arena:
+        environment = os.environ | {VARIABLE: arena.path, "TSAN_OPTIONS": "halt_on_error=1"}
+        made = int(run(program, steps, env=environment).stdout)
+        records = arena.records()
+    sites, misses = records[Kind.SITES], records[Kind.MISSES]
+    assert sites["accesses"].sum() == made > steps
+    for name in COUNTS[4:]:
+        assert sites[name].sum() == misses[name].sum()
+    assert (sites["capacity"].sum() > 0) == bool(shape[1])

@@ -5,7 +5,8 @@ import platform
 import signal
 import sys
 import tomllib
-from functools import cache
+from functools import cache, partial
+from zipfile import ZipFile
 
 import pytest
 from support import COMPILERS, CORPUS, PROGRAMS, cli, marked_lines, need, run, slow_unless
@@ -15,8 +16,7 @@ from hwcount.sources.exact.compiler import compile_command
 
 LABELS = tomllib.loads((CORPUS / "labels.toml").read_text())
 ROUNDS = 1000
-# docs/exact.md says why.
-UNSEEN = {"false_shared_page.c": ("compiled", "emulated")}
+BETWEEN_PROCESSES = "false_shared_page.c"
 
 
 def cc(compiler, *arguments, **options):
@@ -61,6 +61,10 @@ def exactly(feed, compiled, tmp_path_factory):
         return found
 
     return profile
+
+
+def causes(profile):
+    return [doubt.cause for doubt in profile.doubts]
 
 
 def counted(profile):
@@ -154,14 +158,12 @@ def test_a_sudden_end_keeps_the_counts(exactly, name, status, tmp_path, monkeypa
 @pytest.mark.parametrize("name", [slow_unless(n % 3 == 0, name) for n, name in enumerate(LABELS)])
 def test_corpus(exactly, feed, name, monkeypatch):
     label = LABELS[name]
-    # A short run is enough, unless something else took a CPU just then.
-    for seconds in ("0.1", "1"):
-        monkeypatch.setenv("CORPUS_SECONDS", seconds)
-        profile = exactly(CORPUS / name, flags=tuple(label.get("flags", [])))
-        if not any("ran at the same time" in note for note in profile.notes):
-            break
-    if feed in UNSEEN.get(name, ()):
-        assert not profile.findings, profile
+    # Clean takes company in a quarter of the slots, so that run must outlast any brief loss of a
+    # CPU to another process. A finding takes only a moment of company.
+    monkeypatch.setenv("CORPUS_SECONDS", "0.5" if label["verdict"] == "clean" else "0.2")
+    profile = exactly(CORPUS / name, flags=tuple(label.get("flags", [])))
+    if name == BETWEEN_PROCESSES:
+        assert (profile.verdict, causes(profile)) == ("inconclusive", ["shared_memory"]), profile
         return
     assert (profile.status, profile.verdict) == (0, label["verdict"]), profile
     for top in profile.findings[:1]:
@@ -288,6 +290,31 @@ def test_resource_limits(awkward, limit, words):
     assert words in cli("sharing", awkward, "last", wrapper=wrapper).stderr
 
 
+def test_a_full_arena_is_a_doubt_and_the_program_runs_on(exactly, monkeypatch):
+    monkeypatch.setattr("hwcount.kernel.arena._MOST_BYTES", 16 << 20)
+    profile = exactly(PROGRAMS / "hungry.c", "pages")
+    assert (profile.status, profile.verdict) == (0, "inconclusive")
+    assert causes(profile) == ["dropped"]
+    assert "16 MiB" in profile.notes[0] and "ulimit -f" in profile.notes[0]
+
+
+@pytest.mark.parametrize("when", ["start", "later"])
+def test_refused_memory_is_a_doubt_and_the_program_runs_on(tmp_path, when):
+    cc("gcc", "-O2", "-pthread", PROGRAMS / "hungry.c", "-o", tmp_path / "hungry")
+    command = [tmp_path / "hungry", "limit"]
+    if when == "start":
+        command = ["sh", "-c", 'ulimit -v 1000000; exec "$0" pages', tmp_path / "hungry"]
+    profile = hwcount.sharing(command, source="compiled")
+    assert (profile.status, profile.verdict) == (0, "inconclusive")
+    assert causes(profile) == ["dropped"] and "ulimit -v" in profile.notes[0]
+
+
+def test_a_program_that_leaves_the_emulator_is_a_doubt():
+    need(f"qemu-{platform.machine()}")
+    profile = hwcount.sharing(["sh", "-c", "/bin/true; /bin/true"], source="emulated")
+    assert (profile.verdict, causes(profile)) == ("inconclusive", ["unseen_code"])
+
+
 def test_emulator_says_what_it_did_not_see(tmp_path):
     need(f"qemu-{platform.machine()}")
     (script := tmp_path / "run.sh").write_text('#!/bin/sh\n/bin/true; echo "$1"; kill -ILL $$\n')
@@ -319,3 +346,109 @@ def test_a_buffer_that_is_handed_over_is_no_finding(exactly):
     profile = exactly(PROGRAMS / "hand_over.c")
     assert profile.instructions["false"].sum() >= 20_000 and not profile.findings
     assert any("handed over" in note for note in profile.notes)
+
+
+def in_sweep(profile):
+    return [f for f in profile.findings if f.accesses[0].function == "sweep"]
+
+
+@pytest.mark.parametrize(
+    ("words", "lines", "rounds", "kind"),
+    [
+        ([], 1, 1500, "false"),
+        (["true"], 1, 1500, "true"),
+        (["heap"], 200, 10, "false"),
+        ([], 2000, 5, "false"),
+    ],
+)
+def test_a_table_that_is_handed_over_hides_no_hot_lines(exactly, words, lines, rounds, kind):
+    profile = exactly(PROGRAMS / "beside_a_table.c", *words, lines, rounds)
+    (finding,) = in_sweep(profile)
+    assert (finding.kind, finding.object.storage) == (kind, "heap" if "heap" in words else "global")
+    # Each thread's first miss on a line is cold, and its next two could be a hand-over.
+    assert finding.count == 2 * lines * (rounds - 3)
+    assert finding.cache_line_count <= lines
+    assert any("handed over" in note for note in profile.notes)
+
+
+@pytest.mark.parametrize(("lines", "found"), [(0, 0), (1, 1)])
+def test_a_recording_that_marks_no_repeats_is_judged_by_line(exactly, lines, found, tmp_path):
+    exactly(PROGRAMS / "beside_a_table.c", lines, 1500).save(tmp_path / "new.hwc")
+    with ZipFile(tmp_path / "new.hwc") as new, ZipFile(tmp_path / "old.hwc", "w") as old:
+        for member in new.infolist():
+            if member.filename != "tallies/repeated":
+                old.writestr(member, new.read(member))
+    findings = in_sweep(hwcount.load(tmp_path / "old.hwc"))
+    assert [(f.kind, f.cache_line_count) for f in findings] == [("false", 1)] * found
+
+
+def shared_memory_doubts(profile):
+    assert profile.status == 0
+    return [doubt.message for doubt in profile.doubts if doubt.cause == "shared_memory"]
+
+
+MEMORY_NAMES = {
+    "anonymous": "anonymous shared memory",
+    "file": "/counters",
+    "memfd": "/memfd:counters",
+    "posix": "/dev/shm/counters",
+    "sysv": "System V shared memory",
+}
+
+
+@pytest.fixture
+def mapped(exactly, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return partial(exactly, PROGRAMS / "shared_mappings.c")
+
+
+@pytest.mark.parametrize(
+    ("memory", "place", "users"),
+    [
+        *((memory, "anywhere", "fork") for memory in MEMORY_NAMES),
+        ("memfd", "anywhere", "twice"),
+        ("anonymous", "freed", "fork"),
+        ("anonymous", "reserved", "fork"),
+        ("anonymous", "unmapped", "fork"),
+        ("memfd", "moved", "fork"),
+        ("memfd", "unseen", "fork"),
+        ("sysv", "reserved", "fork"),
+    ],
+)
+def test_a_line_that_is_used_through_two_mappings_is_a_doubt(mapped, memory, place, users):
+    profile = mapped(memory, place, users)
+    (message,) = shared_memory_doubts(profile)
+    assert (profile.verdict, len(profile.doubts)) == ("inconclusive", 1)
+    assert "several processes" in message and "--source timer" in message
+    assert MEMORY_NAMES[memory] in message
+
+
+def test_a_line_that_is_shared_across_exec_is_a_doubt(mapped, feed):
+    expected = "shared_memory" if feed == "compiled" else "unseen_code"
+    assert expected in causes(mapped("memfd", "anywhere", "exec"))
+
+
+@pytest.mark.parametrize(
+    ("memory", "place"), [("file", "anywhere"), ("sysv", "freed"), ("memfd", "unseen")]
+)
+def test_writing_alone_to_memory_with_a_name_is_a_doubt(mapped, memory, place):
+    profile = mapped(memory, place, "alone")
+    (message,) = shared_memory_doubts(profile)
+    assert causes(profile) == ["shared_memory"]
+    assert MEMORY_NAMES[memory] in message and "not seen" in message
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "anonymous anywhere apart",
+        "anonymous freed apart",
+        "anonymous anywhere alone",
+        "file freed readers",
+        "file unmapped readers",
+    ],
+)
+def test_shared_memory_that_cannot_be_contended_is_no_doubt(mapped, words):
+    profile = mapped(*words.split())
+    assert not shared_memory_doubts(profile) and not profile.findings
+    assert profile.samples.query("function == 'work'").reads.sum() > 0

@@ -1,6 +1,9 @@
 """Recordings from each version of the format. They are never made again: every release must open
 them. Those of the hardware sources came from made-up perf.data files."""
 
+import json
+import zipfile
+
 import pytest
 from support import TESTS, cli
 
@@ -42,6 +45,31 @@ def test_keeps_names_source_code_and_regions(source):
     }
     assert "__atomic_fetch_add(&own->hits" in profile.annotate()
     assert ("call" if source == "compiled" else "lock") in profile.annotate()
+
+
+@pytest.mark.parametrize(
+    ("note", "cause"),
+    [
+        ("Later samples were dropped: No space left on device. Set TMPDIR.", "dropped"),
+        ("perf.data is truncated or damaged; this is the part that is whole.", "dropped"),
+        ("Programs that it started left the emulator, and were not seen: 2.", "unseen_code"),
+        ("The signal source cannot reach this program: it is static.", "unseen_code"),
+        ("Heap blocks have no allocation site, because it is static.", None),
+    ],
+)
+def test_a_note_of_missing_evidence_becomes_a_doubt(note, cause, tmp_path):
+    path = tmp_path / "noted.hwc"
+    with zipfile.ZipFile(FOLDER / "timer.hwc") as old, zipfile.ZipFile(path, "w") as new:
+        for name in old.namelist():
+            content = old.read(name)
+            if name == "catalogue.json":
+                catalogue = json.loads(content)
+                catalogue["run"]["notes"] = [note]
+                content = json.dumps(catalogue)
+            new.writestr(name, content)
+    profile = hwcount.load(path)
+    assert [doubt.cause for doubt in profile.doubts] == ([cause] if cause else [])
+    assert profile.notes.count(note) == 1
 
 
 def test_keeps_what_a_fix_is_worth():

@@ -37,7 +37,8 @@ def test_every_library(compiled, tmp_path):
     early = (runtime, need_library("libasan_preinit.o"))
     run(*HWCOUNT, "cc", "gcc", "-O2", "-pthread", source, *early, "-o", "instrumented", **options)
     # Through the loader, so that the commands which Python starts do not inherit the runtime.
-    python = [open_image(Path(sys.executable).resolve()).interpreter, "--preload", runtime]
+    (segment,) = open_image(Path(sys.executable).resolve()).elf.iter_segments("PT_INTERP")
+    python = [segment.get_interp_name(), "--preload", runtime]
     result = run(
         *(*python, sys.executable, TESTS / "sanitized_uses.py"),
         *(runtime, shared_data("perf-data/memory")),

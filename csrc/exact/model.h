@@ -1,7 +1,9 @@
 /* A private cache for each thread, kept coherent by invalidation. docs/exact.md has the rules.
  *
- * A thread alone writes its blocks' masks and counts. A line's state changes only under its page's
- * lock, and a hit needs no lock: one that races with an invalidation is simply the earlier. */
+ * A thread alone writes its blocks' counts. A line's state changes under its page's lock, except
+ * that its own thread may swap it between SHARED and QUIET at any time, so others change those two
+ * by compare-and-swap. A hit needs no lock: one that races with an invalidation is simply the
+ * earlier. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -12,7 +14,9 @@
 #define INLINE static inline __attribute__((always_inline))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
+#define ACQUIRE(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+#define RELEASE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 #define IN_ORDER() __atomic_signal_fence(__ATOMIC_SEQ_CST) /* as a signal handler sees it */
 #define TAKE_NEXT(counter) __atomic_fetch_add(&(counter), 1, __ATOMIC_RELAXED)
 
@@ -28,6 +32,7 @@ enum {
     PENDING = 32, /* its miss counts as false, unless a stale byte is used yet */
     LOST = 64,
     EVICTED = 128,
+    SHARED = HELD | FREE_READ,
     QUIET = EVICTED | WATCHED, /* and nobody has had it to themselves since */
 };
 
@@ -40,6 +45,7 @@ struct history {
         struct miss *miss;
     } pending[SECTORS];
     uint32_t takers[SECTORS], ways[SECTORS], lru_nodes[SECTORS];
+    uint8_t losses[SECTORS]; /* up to REPEATED_LOSSES. They outlast a free, as addresses do. */
 };
 
 struct page {
@@ -61,6 +67,7 @@ struct thread {
     struct cache *cache;
     struct heap_block last_seen;
     uint32_t miss_count, unrecorded;
+    struct miss unkept; /* takes the counts that the arena has no room for */
     struct miss *misses[MISS_BUCKETS];
     /* What follows passes to the next thread that is given this structure. */
     struct chunk *chunks[KINDS];
@@ -79,21 +86,22 @@ extern struct arena *arena;
 extern struct shape shape;
 extern uint64_t arena_bytes;
 extern uint32_t process;
+extern bool stopped; /* memory ran out, and the program runs on uncounted */
 extern __thread struct thread *self __attribute__((tls_model("initial-exec")));
 
 /* threads.c */
 bool model_start(void); /* false unless hwcount is running the program */
-struct thread *thread_begin(uintptr_t stack_top);
+struct thread *thread_begin(uintptr_t stack_top); /* null if memory has run out */
 void thread_end(struct thread *thread);
 struct thread *current_thread(void); /* null if accesses are not being counted */
 void abandon_access(void); /* the one that a signal interrupted, if any, will not be resumed */
 extern bool follows_frames;
 
-/* storage.c */
+/* storage.c. When memory runs out, these return null and stop the counting. */
 void *private_memory(size_t size); /* zeroed */
 void *new_record(struct thread *thread, enum kind kind, size_t size);
 struct page *page_at(uint64_t address, bool create);
-struct history *history_of(struct block *block);
+struct history *add_history(struct block *block);
 void storage_reset(void);
 void lock(int *word);
 void unlock(int *word); /* the latest that was taken */
@@ -117,15 +125,42 @@ void evict(struct block *block, unsigned first);
 void model_forget(uint64_t address, uint64_t size);
 
 /* misses.c */
-struct miss *miss_record(const struct access *access, uint32_t other);
+struct miss *miss_record(const struct access *access, uint32_t other, bool repeated);
 
-/* cache.c. Returns whether a fully associative cache of the same size had the line. */
+/* cache.c */
+bool cache_prepare(const struct access *access); /* false if memory has run out */
+/* Returns whether a fully associative cache of the same size had the line. */
 bool cache_use(const struct access *access, bool held);
 void cache_hit(struct thread *thread, struct block *block, unsigned index);
 void cache_free(struct thread *thread);
 
 /* messages.c */
 void model_message(enum heap_message message, uint64_t address, uint64_t size);
+/* After a call that mapped or unmapped these addresses. `shared` is for a new shared mapping. */
+void model_remapped(uint64_t address, uint64_t size, bool shared);
+void look_for_shared_memory(void);
+
+/* maps_file.c. From opening to closing, errno is not the program's. */
+struct maps_file {
+    long file, at, size;
+    int saved_errno;
+    char buffer[8192];
+};
+struct mapping {
+    uint64_t start, end;
+    bool shared;
+    char text[MAP_LINE_BYTES];
+};
+bool maps_open(struct maps_file *maps);
+bool maps_next(struct maps_file *maps, struct mapping *mapping);
+void maps_close(struct maps_file *maps);
+
+/* shared_memory.c */
+extern uint32_t era;
+void review_shared_memory(struct thread *thread, uint64_t made); /* 0 if no mapping is just made */
+void review_once_in_slot(struct thread *thread);
+bool is_known_as_shared(uint64_t address, uint64_t size);
+void shared_memory_reset(void);
 
 /* surroundings.c */
 void set_heap_table(uint64_t table);
@@ -137,6 +172,17 @@ void forget_mappings(uint64_t address, uint64_t size);
 void surroundings_reset(void);
 #pragma GCC visibility pop
 
+INLINE size_t tlb_entry(uint64_t address)
+{
+    return (address >> (shape.sector_shift + 6)) % TLB_ENTRIES;
+}
+
+/* Null if memory has run out. */
+INLINE struct history *history_of(struct block *block)
+{
+    return ACQUIRE(block->history) ?: add_history(block);
+}
+
 /* Calls to the compiled feed lie at least 8 bytes apart; the emulator's instructions do not. */
 #ifndef SITE_SHIFT
 #define SITE_SHIFT 3
@@ -147,6 +193,13 @@ INLINE struct site **site_bucket(struct thread *thread, uint64_t ip)
     return &thread->sites[(ip >> SITE_SHIFT) % SITE_BUCKETS];
 }
 
+/* Not one atomic step, which would cost more than the rest of a hit. Only a free can come between,
+ * and then at worst the freed bytes count as used until the line is next fetched. */
+INLINE void mark_used(struct block *block, size_t index, uint64_t mask)
+{
+    STORE(block->used[index], LOAD(block->used[index]) | mask);
+}
+
 /* For the calling thread. `size` is a power of two up to 32. One comparison of the tag shows that
  * the page is known, the slot unchanged, the lines long enough and the access aligned. */
 INLINE void access_quickly(uint64_t ip, uint64_t address, uint64_t size, unsigned op)
@@ -154,16 +207,14 @@ INLINE void access_quickly(uint64_t ip, uint64_t address, uint64_t size, unsigne
     struct thread *thread = self;
     struct site *site = *site_bucket(thread, ip);
     size_t entry = (address >> 12) % TLB_ENTRIES, index = address >> 6 & 63;
-    uint64_t tag = (address & (~UINT64_C(4095) | (size - 1))) ^ arena->slot;
+    uint64_t tag = (address & (~UINT64_C(4095) | (size - 1))) ^ LOAD(arena->slot);
     if (!LIKELY(site->ip == ip) || !LIKELY(thread->tlb_tags[entry] == tag))
         return access_slowly(ip, address, size, op);
     struct block *block = thread->tlb_blocks[entry];
-    /* Plain loads and stores, of single words: relaxed atomics would not fold into one instruction.
-     * Nothing is kept in a register from one access to the next. */
-    if (!LIKELY(block->states[index] & (op & WRITES ? FREE_WRITE : FREE_READ)))
+    if (!LIKELY(LOAD(block->states[index]) & (op & WRITES ? FREE_WRITE : FREE_READ)))
         return access_slowly(ip, address, size, op);
     site->accesses++;
-    block->used[index] |= ((UINT64_C(1) << size) - 1) << (address & 63);
+    mark_used(block, index, ((UINT64_C(1) << size) - 1) << (address & 63));
     (op & WRITES ? block->writes : block->reads)[index]++;
     block->ips_low[index] = ip;
     if (!LIKELY(!shape.has_cache))

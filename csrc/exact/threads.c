@@ -1,6 +1,5 @@
 /* The start of the model in a process, and the lives of its threads. */
 #define _GNU_SOURCE
-#include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "../common/own_memory.h"
+#include "../common/profiler.h"
 #include "model.h"
 
 static struct site no_site;
@@ -31,13 +32,18 @@ struct thread *thread_begin(uintptr_t stack_top)
 {
     lock(&spares_lock);
     struct thread *thread = spares ?: private_memory(sizeof *thread);
-    spares = thread->next_spare;
+    if (thread)
+        spares = thread->next_spare;
     unlock(&spares_lock);
+    struct thread_record *record = thread ? new_record(thread, THREADS, sizeof *record) : NULL;
+    if (!record)
+        return NULL;
     memcpy(thread->sites, unborn.sites, sizeof thread->sites);
     thread->number = 1 + TAKE_NEXT(arena->threads);
     thread->stack_top = stack_top;
-    *(struct thread_record *)new_record(thread, THREADS, sizeof(struct thread_record)) =
-        (struct thread_record){thread->number, process, getpid(), syscall(SYS_gettid)};
+    struct thread_ids ids;
+    profiler_ids(&ids);
+    *record = (struct thread_record){thread->number, process, ids.pid, ids.tid};
     return thread;
 }
 
@@ -50,9 +56,9 @@ void thread_end(struct thread *thread)
         struct block **link = &block->page->blocks;
         while (*link != block)
             link = &(*link)->next_on_page;
-        *link = block->next_on_page;
+        STORE(*link, block->next_on_page);
         unlock(&block->page->lock);
-        size_t entry = (block->address >> (shape.sector_shift + 6)) % TLB_ENTRIES;
+        size_t entry = tlb_entry(block->address);
         thread->tlb_tags[entry] = 0;
         thread->tlb_blocks[entry] = NULL;
         next = block->next_of_thread;
@@ -106,6 +112,7 @@ static void at_thread_end(void *unused)
 /* dlclose may unload this library while threads that it has seen live on. */
 __attribute__((destructor)) static void at_unload(void)
 {
+    look_for_shared_memory();
     if (arena != &no_arena)
         pthread_key_delete(end_key);
 }
@@ -122,11 +129,13 @@ static uintptr_t top_of_stack(void)
 
 struct thread *current_thread(void)
 {
-    if (!self->number && !ended && arena != &no_arena) {
+    if (!self->number && !ended && arena != &no_arena && !LOAD(stopped)) {
         ended = true; /* for a signal handler, meanwhile */
         struct thread *thread = thread_begin(top_of_stack());
-        pthread_setspecific(end_key, thread);
-        self = thread;
+        if (thread) {
+            pthread_setspecific(end_key, thread);
+            self = thread;
+        }
         ended = false;
     }
     return self->number ? self : NULL;
@@ -141,26 +150,38 @@ static void begin_process(void)
     spares_lock = 0;
     storage_reset();
     surroundings_reset();
+    shared_memory_reset();
+}
+
+static void report_failed_start(int file)
+{
+    struct arena *header = mmap(NULL, sizeof *header, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (header != MAP_FAILED) {
+        STORE(header->memory_refused, 1);
+        munmap(header, sizeof *header);
+    }
 }
 
 bool model_start(void)
 {
-    const char *path = getenv(ARENA_VARIABLE);
-    int file = path && arena == &no_arena ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    mark_own_variables();
+    int file = arena == &no_arena ? profiler_open_file(getenv(ARENA_VARIABLE)) : -1;
     uint64_t magic = 0;
     if (file >= 0 && read(file, &magic, sizeof magic) > 0 && magic == ARENA_MAGIC) {
         arena_bytes = lseek(file, 0, SEEK_END);
-        void *mapping =
-            mmap(NULL, arena_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file, 0);
-        if (mapping != MAP_FAILED && !pthread_key_create(&end_key, at_thread_end)) {
-            madvise(mapping, arena_bytes, MADV_DONTDUMP);
+        void *mapping = map_own_memory(arena_bytes, file);
+        if (mapping && !pthread_key_create(&end_key, at_thread_end)) {
             arena = mapping;
             unsigned shift = __builtin_ctzll(arena->line_size),
                      sector_shift = shift < 6 ? shift : 6;
             shape = (struct shape){sector_shift, shift, 1 << (shift - sector_shift),
                                    arena->cache_size, shift < 6 ? 512 : 0};
             begin_process();
-            pthread_atfork(NULL, NULL, begin_process);
+            pthread_atfork(look_for_shared_memory, NULL, begin_process);
+        } else {
+            if (mapping)
+                munmap(mapping, arena_bytes);
+            report_failed_start(file);
         }
     }
     if (file >= 0)

@@ -71,13 +71,6 @@ class Image:
         return found._bytes
 
     @property
-    def interpreter(self) -> str | None:
-        with self.damage.passing("interpreter"):
-            for segment in self.elf.iter_segments("PT_INTERP"):
-                return str(segment.get_interp_name())
-        return None
-
-    @property
     def needed(self) -> list[str]:
         with self.damage.passing("list of libraries"):
             for dynamic in self.elf.iter_segments("PT_DYNAMIC"):

@@ -1,6 +1,5 @@
 """A thread that empties rings into a file, and adds what the inspector copies from the program."""
 
-import logging
 import os
 import threading
 import time
@@ -9,6 +8,7 @@ from typing import IO, Any
 
 from hwcount.kernel._native import ffi, lib
 from hwcount.kernel.records import Format
+from hwcount.log import logger
 
 _POLL_SECONDS = 0.0002
 
@@ -49,9 +49,7 @@ class Pump:
             os.close(self._pump.stop)
             self._pump.stop = -1
             if skipped := lib.hwc_inspector_skipped(self._inspector):
-                logging.getLogger("hwcount").debug(
-                    "%d pointers were not looked up in the heap", skipped
-                )
+                logger.debug("%d pointers were not looked up in the heap", skipped)
 
     @property
     def failure(self) -> str | None:

@@ -1,14 +1,22 @@
 """A binary's lines and inlined calls, by address."""
 
+import os
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
-from symbolic.symcache import SymCache
-
 from hwcount.binaries.damage import Damage, Damaged
 from hwcount.log import logger
+
+# Importing symbolic sets this variable, which the user's process and commands must not gain.
+_backtrace_setting = os.environ.get("RUST_BACKTRACE")
+from symbolic.symcache import SymCache  # noqa: E402
+
+if _backtrace_setting is None:
+    os.environ.pop("RUST_BACKTRACE", None)
+else:
+    os.environ["RUST_BACKTRACE"] = _backtrace_setting
 
 SECONDS = 300
 _REFUSED = 3  # Python itself exits with 1 or 2

@@ -1,7 +1,6 @@
 """Running a command with the model in it."""
 
 import os
-import signal
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -9,41 +8,29 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 
-from hwcount.binaries.linkage import linkage_of
-from hwcount.doubts import Cause, Doubt
 from hwcount.errors import SourceUnavailable
 from hwcount.kernel import arena as arenas
 from hwcount.kernel.interrupts import Interrupts
-from hwcount.kernel.programs import MissedPrograms, Obstacle, Program
+from hwcount.kernel.programs import Program
 from hwcount.kernel.targets import Command, environment_for, find_program
 from hwcount.kernel.topology import cache_line_size
 from hwcount.progress import Progress
 from hwcount.sources.binary_search import open_if_unchanged
 from hwcount.sources.capture import Capture
 from hwcount.sources.exact.caches import cache_shape
-from hwcount.sources.exact.compiler import RUNTIME
-from hwcount.sources.exact.emulator import (
-    ILLEGAL_INSTRUCTION,
-    can_emulate,
-    emulated,
-    find_qemu,
-    without_script,
-)
+from hwcount.sources.exact.emulator import can_emulate, emulated, find_qemu, without_script
 from hwcount.sources.exact.results import capture_of
+from hwcount.sources.exact.unseen import doubts_from, not_emulated, notes_on_feed, out_of_reach
 from hwcount.sources.marks import with_regions
-from hwcount.sources.preload import WITHOUT_FILES, Preloading, explained
+from hwcount.sources.preload import Preloading
 from hwcount.sources.sessions import describe_run
 
 # A slot lasts this part of the run so far, within these bounds.
 _SLOT_PART, _SHORTEST_SLOT, _LONGEST_SLOT = 1 / 32, 0.002, 5.0
 
 
-def _libraries(program: str) -> list[str]:
-    return linkage.libraries if (linkage := linkage_of(program)) else []
-
-
 def is_instrumented(program: str) -> bool:
-    return any(name.startswith(RUNTIME) for name in _libraries(program))
+    return Program(program).instrumented
 
 
 class _Slots:
@@ -67,37 +54,6 @@ class _Slots:
         self._ended.set()
         self._thread.join()
         self.starts.append(time.monotonic_ns())
-
-
-def _unseen(source: str, program: str, status: int | None, escapes: int) -> list[str]:
-    if source == "compiled":
-        libraries = ", ".join(n for n in _libraries(program) if not n.startswith((RUNTIME, "ld-")))
-        return [
-            "Only code built with `hwcount cc` is seen, and of other code only its copies, fills "
-            "and pthread locks." + f" The program also uses {libraries}." * bool(libraries)
-        ]
-    left = f"Programs that it started left the emulator, and were not seen: {escapes}."
-    return [left] * bool(escapes) + [ILLEGAL_INSTRUCTION] * (status == 128 + signal.SIGILL)
-
-
-def not_emulated(program: Program) -> Doubt:
-    why = (
-        "it has a sanitizer" if program.sanitized else "it is not a 64-bit program for this machine"
-    )
-    message = f"{program.path} ran outside the emulator, and was not seen, because {why}."
-    return Doubt(Cause.UNSEEN_CODE, message)
-
-
-def out_of_reach(programs: Sequence[MissedPrograms]) -> list[Doubt]:
-    """Code built with `hwcount cc` counts nothing unless it can open the arena."""
-    return [
-        Doubt(
-            Cause.PID_NAMESPACE if missed.obstacle is Obstacle.PID_NAMESPACE else Cause.UNSEEN_CODE,
-            f"The exact source cannot reach {explained(missed)}.",
-        )
-        for missed in programs
-        if missed.obstacle in WITHOUT_FILES
-    ]
 
 
 def run_exactly(
@@ -133,8 +89,8 @@ def run_exactly(
             command.start()
             command.wait(interrupts, None, preloading.leftovers)
         progress("Reading the counts", None)
-        records, escapes = arena.records(), arena.escapes
-        regions = preloading.regions
+        records, regions = arena.records(), preloading.regions
+        doubts += doubts_from(arena.gaps())
         regions.read()
         notes = preloading.notes("Heap blocks have no allocation site, and freeing is not seen,")
         if not qemu:
@@ -148,7 +104,7 @@ def run_exactly(
         raise SourceUnavailable(
             f"{argv[0]} ran no code that was built with `hwcount cc`; --source exact emulates it"
         )
-    notes += _unseen(source, program, command.status, escapes)
+    notes += notes_on_feed(source, program, command.status)
     run = describe_run(source, command, command.seconds, cpus, notes)
     run = replace(
         run, command=list(argv), line_size=line_size, period=1, cache=shape and tuple(shape)
