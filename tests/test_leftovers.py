@@ -6,10 +6,12 @@ import time
 import weakref
 
 import numpy as np
+import psutil
 import pytest
 from support import run
 
 import hwcount
+from hwcount.kernel.arena import Arena
 from hwcount.symbols.buffers import named_buffer, variables_of
 
 # Modules that are still referred to at exit, as with Numba, lose their globals one by one.
@@ -103,3 +105,11 @@ def test_looking_at_a_frame_leaves_the_users_locals(kept=1):
     own = locals()
     variables_of(sys._getframe())
     assert own["kept"] == 1
+
+
+def test_a_closed_arena_holds_no_descriptor():
+    before = psutil.Process().num_fds()
+    arena = Arena(64)
+    assert psutil.Process().num_fds() > before
+    arena.close()
+    assert psutil.Process().num_fds() == before
