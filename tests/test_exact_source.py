@@ -167,10 +167,10 @@ def test_corpus(exactly, feed, name, monkeypatch):
         return
     assert (profile.status, profile.verdict) == (0, label["verdict"]), profile
     for top in profile.findings[:1]:
-        assert (top.object.storage, top.object.name) == (
-            label["storage"],
-            label.get("name", top.object.name),
-        )
+        expected_name = label.get("name-O2", label.get("name"))
+        if feed == "emulated" and label["storage"] == "stack":
+            expected_name = "stack of a thread"  # QEMU maps the first thread's like any other
+        assert (top.object.storage, top.object.name) == (label["storage"], expected_name)
         if label["storage"] == "heap":
             assert int(top.object.allocated_at.rpartition(":")[2]) in marked_lines(
                 CORPUS / name, "allocated"

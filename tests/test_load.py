@@ -9,15 +9,22 @@ pytestmark = [pytest.mark.sampling, pytest.mark.slow]
 CROWD = PROGRAMS / "crowd.c"
 
 
+# Only the timer source can tell that the threads of one CPU never use its slot at the same time.
 @pytest.mark.parametrize(
-    ("source", "rounds"), [("auto", 200_000), ("signal", 400_000), ("compiled", 10_000)]
+    ("source", "how", "rounds", "verdict"),
+    [
+        ("timer", "many", 200_000, "false_sharing"),
+        ("timer", "together", 200_000, "true_sharing"),
+        ("signal", "together", 400_000, "true_sharing"),
+        ("compiled", "together", 10_000, "true_sharing"),
+    ],
 )
-def test_a_thousand_threads(tmp_path, source, rounds):
+def test_a_thousand_threads(tmp_path, source, how, rounds, verdict):
     program = program_for(source, CROWD, tmp_path)
-    result, report = sharing_json(tmp_path, f"--source={source}", program, "many", rounds)
+    result, report = sharing_json(tmp_path, f"--source={source}", program, how, rounds)
     assert (result.returncode, result.stdout) == (0, f"{1000 * rounds}\n")
     assert report["threads"] > 200
-    assert report["verdict"] == "false_sharing", result.stderr
+    assert report["verdict"] == verdict, result.stderr
     assert report["findings"][0]["object"]["name"] == "per_cpu"
 
 

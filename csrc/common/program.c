@@ -23,6 +23,7 @@
 /* The kernel's limits on a script's first line, and on scripts that interpret scripts. */
 enum { HEAD_BYTES = 256, DEEPEST_SCRIPT = 5 };
 enum { MOST_SEGMENTS = 48, MOST_DYNAMIC_ENTRIES = 4096, LONGEST_NAME = 1024 };
+enum { SEARCHED_NAME_BYTES = 32 << 10 };
 /* Our tables take some 60 MiB of address space, which a program under a low limit may need. */
 #define ROOMY_ADDRESS_SPACE (UINT64_C(1) << 30)
 
@@ -58,6 +59,19 @@ static bool names_sanitizer(const char *libraries)
     return false;
 }
 
+/* MemorySanitizer's runtime starts without a preinit array, but it exports its interceptors. They
+ * are over a thousand and linked first, so the start of the names is enough. */
+static bool exports_interceptors(int file, const struct hwc_program *program)
+{
+    char names[LONGEST_NAME];
+    for (size_t at = 0; at < program->names_size && at < SEARCHED_NAME_BYTES; at += sizeof names) {
+        size_t length = read_at(file, names, sizeof names, program->names_offset + at);
+        if (memmem(names, length, "__interceptor_", strlen("__interceptor_")))
+            return true;
+    }
+    return false;
+}
+
 /* False at the end of the section. */
 static bool read_entry(int file, const Elf64_Phdr *dynamic, size_t index, Elf64_Dyn *entry)
 {
@@ -85,6 +99,7 @@ static void read_dynamic(int file, const Elf64_Phdr *segments, size_t count,
                 entry.d_un.d_ptr - load->p_vaddr < load->p_filesz)
                 program->names_offset = entry.d_un.d_ptr - load->p_vaddr + load->p_offset;
     }
+    program->sanitized |= exports_interceptors(file, program);
     char name[LONGEST_NAME];
     for (size_t index = 0; index < needed_end && read_entry(file, dynamic, index, &entry); index++)
         if (entry.d_tag == DT_NEEDED) {

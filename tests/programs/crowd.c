@@ -1,5 +1,5 @@
-/* crowd many|brief: 1,000 threads at once, which count in packed slots, one for each CPU; or
- * 10,000 short threads, two at a time, which share nothing. Prints the sum. */
+/* crowd many|together|brief: 1,000 threads at once, which count in packed slots, one for each CPU;
+ * the same, all in the first slot; or 10,000 short threads, two at a time, which share nothing. Prints the sum. */
 #define _GNU_SOURCE
 #include "corpus.h"
 
@@ -8,6 +8,7 @@
 static _Alignas(LINE) long per_cpu[CPU_SETSIZE];
 static pthread_barrier_t all_there;
 static long rounds;
+static int together;
 
 static void pin(long number) {
     cpu_set_t allowed, one;
@@ -24,7 +25,7 @@ static void *count_by_cpu(void *number) {
     pin((long)number);
     pthread_barrier_wait(&all_there);
     for (long done = 0; done < rounds; done += 1000) {
-        long *slot = &per_cpu[sched_getcpu()];
+        long *slot = &per_cpu[together ? 0 : sched_getcpu()];
         for (int step = 0; step < 1000; step++)
             __atomic_fetch_add(slot, 1, __ATOMIC_RELAXED);
     }
@@ -44,6 +45,7 @@ int main(int argc, char **argv) {
     static pthread_t threads[1000];
     long sum = 0;
     rounds = atol(argv[2]);
+    together = argv[1][0] == 't';
     if (argv[1][0] == 'b')
         for (; sum < 10000; sum += 2)
             corpus_run(count_alone, count_alone);
