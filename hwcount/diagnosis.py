@@ -16,6 +16,7 @@ from hwcount.events.cores import UNKNOWN
 from hwcount.events.host import core_kinds
 from hwcount.events.names import resolve
 from hwcount.kernel import libpfm
+from hwcount.kernel.cpusets import cpuset_of
 from hwcount.kernel.event import DUMMY
 from hwcount.kernel.pmus import core_pmus
 from hwcount.kernel.refusals import NO_LOCKED_MEMORY, NO_PMU, explain_refusal, kernel_setting
@@ -23,6 +24,7 @@ from hwcount.kernel.rings import RingMemoryError, Rings
 from hwcount.kernel.signal_ring import tick
 from hwcount.kernel.topology import online_cpus
 from hwcount.sources.hardware import hardware_sampler
+from hwcount.sources.self_test import self_test
 from hwcount.sources.timer import why_no_timer
 
 _ROOMY_DESCRIPTORS = 256
@@ -58,7 +60,7 @@ def _user_space_reads() -> Check:
 
 def _buffers() -> Check:
     try:
-        with Rings(lambda cpu: [[DUMMY]], [0]) as rings:
+        with Rings(lambda cpu: [[DUMMY]], [0], cpuset_of(os.getpid())) as rings:
             size = rings.ring_bytes
     except RingMemoryError:
         return Check("locked memory", False, NO_LOCKED_MEMORY)
@@ -98,7 +100,9 @@ def _counting() -> Iterator[Check]:
 
 def _hardware_source() -> Check:
     try:
-        return Check("hardware source", True, hardware_sampler(None, None).source)
+        sampler = hardware_sampler(None, None)
+        self_test(sampler)
+        return Check("hardware source", True, sampler.source)
     except Error as error:
         return Check("hardware source", False, str(error))
 

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import re
+import shutil
 
 import pytest
 from support import PROGRAMS, cli, marked_lines, shared_data
@@ -67,27 +68,22 @@ def test_attrs_are_those_of_perf_c2c(opened, machine, name):
     for (ours,), line in zip(opened(machine), lines, strict=True):
         theirs = dict(re.findall(r"(\w+)(?: \})?: ([\w|]+)", line.partition("/P:")[2]))
         # perf's threshold is ORed with the alias's own 3.
-        assert (
-            ours.type,
-            ours.config,
-            ours.config1 and ours.config1 | 3,
-            precision(ours),
-        ) == tuple(
-            int(theirs.get(key, "0"), 0) for key in ("type", "config", "config1", "precise_ip")
+        assert (ours.type, ours.config, ours.config1 and ours.config1 | 3) == tuple(
+            int(theirs.get(key, "0"), 0) for key in ("type", "config", "config1")
         )
         assert ours.flags & Flag.FREQUENCY
         ours_lack = set(theirs["sample_type"].split("|")) - {
             f.name for f in Sample(ours.sample_type)
         }
-        assert ours_lack == {"ID", "PERIOD", "PHYS_ADDR"}
+        assert ours_lack == {"ID", "PHYS_ADDR"}  # IDENTIFIER stands for ID
 
 
 def test_the_highest_precision_and_the_weight_that_open(opened):
     def old_kernel(attr):
-        return errno.EINVAL if attr.sample_type & Sample.WEIGHT_STRUCT else precision(attr) > 2
+        return errno.EINVAL if attr.sample_type & Sample.WEIGHT_STRUCT else precision(attr) > 1
 
     ((leader, loads), _) = opened("sapphire-rapids", errno_of=old_kernel, min_latency=64)
-    assert (precision(leader), leader.period, precision(loads), loads.config1) == (0, 0, 2, 64)
+    assert (precision(leader), leader.period, precision(loads), loads.config1) == (0, 0, 1, 64)
     assert loads.sample_type & Sample.WEIGHT
 
 
@@ -103,6 +99,29 @@ def test_ibs_excludes_the_kernel_only_where_it_can(opened):
     ((old,),), ((new,),) = opened("zen3"), opened("zen4")
     assert (old.flags & USER_MODE, old.config2) == (0, 0)
     assert (new.flags & USER_MODE, new.config2) == (USER_MODE, 1)
+
+
+def test_ibs_says_that_it_ignores_the_latency(opened):
+    opened("zen4")
+    assert hardware.hardware_sampler(None, None).notes == ()
+    assert "--min-latency was ignored" in hardware.hardware_sampler(None, 50).notes[0]
+
+
+@pytest.mark.parametrize(("machine", "cpu"), [("sapphire-rapids", 0), ("alder-lake", 2)])
+def test_loads_and_stores_do_not_both_claim_counter_0(opened, machine, cpu):
+    assert [precision(group[-1]) for group in opened(machine, cpu)] == [2, 2]
+
+
+def test_spe_is_opened_only_on_the_cpus_of_its_mask(opened):
+    opened("neoverse-n1")
+    devices = topology.ROOT / "sys/bus/event_source/devices"
+    (devices / "arm_spe_0/cpumask").write_text("1-2")
+    shutil.copytree(devices / "arm_spe_0", devices / "arm_spe_1")
+    (devices / "arm_spe_1/cpumask").write_text("3")
+    (devices / "arm_spe_1/type").write_text("12")
+    sampler = hardware.hardware_sampler(None, None)
+    assert [sampler.groups(cpu)[0][0].type for cpu in range(4)] == [TYPE_SOFTWARE, 9, 9, 12]
+    assert sampler.unsampled_cpus == {0}
 
 
 def test_spe_takes_a_period_and_no_privilege(opened):

@@ -195,13 +195,15 @@ def test_zen3_is_judged_without_hitm(load):
     assert document["memory"]["hitm_local"] is document["instructions"][0]["hitm"] is None
 
 
-def test_share_is_of_the_latency(load):
+def test_without_a_period_the_share_is_of_the_latency(load):
     shared = made.contention(2000, DATA, 8, sources=(made.HITM_LOAD, made.STORE))
     alone = made.contention(2000, 2 * DATA, 4096, sources=(made.L1_LOAD, made.STORE))
     shared["latency"], alone["time"] = 300, alone["time"] + 1
-    assert load(made.file_form(shared.tobytes() + alone.tobytes())).findings[
-        0
-    ].share == pytest.approx(0.75, abs=0.02)
+    by_frequency = replace(made.ATTR, flags=made.ATTR.flags | Flag.FREQUENCY)
+    profile = load(made.file_form(shared.tobytes() + alone.tobytes(), by_frequency))
+    assert profile.findings[0].share == pytest.approx(0.75, abs=0.02)
+    assert profile.to_dict()["share_of"] == "sampled_latency"
+    assert any("may cost next to nothing" in note for note in profile.notes)
 
 
 @pytest.fixture

@@ -96,3 +96,43 @@ def test_threads_that_were_already_running(tmp_path, sign):
         (0x7000, 101): 500,
         (0x7008, 102): 500,
     }
+
+
+def traced(tmp_path, first_context, stride=8, sideband=b"", switches=True):
+    """Two threads, 101 and 102, whose records name them by ids that start at `first_context`."""
+    records = made.record(70, struct.pack("=IIQQ", 4, 0, 8, 1)) + sideband
+    for n in (0, 1):
+        context = struct.pack("=BI", 0x64, first_context + n) + bytes(3)
+        trace = b"".join(
+            context + operation(99_999 * t + n, 0x7000 + stride * n, t % 2, 9 if stride < 64 else 0)
+            for t in range(1, 501)
+        )
+        if switches:
+            records += made.record(14, struct.pack("=IIQQ", made.PID, 101 + n, 1, n))
+        records += made.record(71, struct.pack("=QQQiiii", len(trace), 0, 0, n, -1, n, 0)) + trace
+    (tmp_path / "spe.data").write_bytes(
+        made.pipe_form(records, machine="aarch64", cpu="0x410fd0c0")
+    )
+    return hwcount.load(tmp_path / "spe.data")
+
+
+@pytest.mark.parametrize("first_context", [101, 102, 70_001])
+def test_contexts_from_outside_a_container_do_not_split_its_process(tmp_path, first_context):
+    profile = traced(tmp_path, first_context)
+    assert profile.verdict == "false_sharing"
+    assert {(a.pid, *a.tids) for a in profile.findings[0].accesses} == {(100, 101), (100, 102)}
+
+
+def test_unknown_contexts_belong_to_the_only_process_or_are_a_doubt(tmp_path):
+    name = made.record(3, struct.pack("=II8sIIQQ", 100, 100, b"a", 100, 100, 0, 0))
+    assert traced(tmp_path, 70_001, sideband=name, switches=False).verdict == "false_sharing"
+    profile = traced(tmp_path, 70_001, switches=False)
+    assert (profile.verdict, profile.doubts[0].cause) == ("inconclusive", "pid_namespace")
+
+
+@pytest.mark.parametrize(("truncated", "verdict"), [(0, "clean"), (1, "inconclusive")])
+def test_a_truncated_trace_is_a_doubt(tmp_path, truncated, verdict):
+    aux = made.record(11, struct.pack("=QQQIIQQ", 0, 0, truncated, 100, 101, 5, 0))
+    profile = traced(tmp_path, 101, stride=64, sideband=aux)
+    assert profile.verdict == verdict
+    assert [doubt.cause for doubt in profile.doubts] == ["dropped"] * truncated

@@ -105,9 +105,18 @@ struct hwc_ring {
     size_t data_size, aux_size;
     void *mapping, *aux;
     int was_full; /* when the pump last found anything in it */
+    /* The kernel disables these when the AUX area fills, and the pump enables them again. */
+    const int *aux_events;
+    size_t aux_event_count;
+    int restarts_due;
 };
 int hwc_ring_map(struct hwc_ring *ring);
 void hwc_ring_unmap(struct hwc_ring *ring);
+
+/* Loads and stores a byte at each stride of `zeros`, and evicts each line first. Returns the number
+ * of loads. */
+enum { HWC_KNOWN_MISS_STRIDE = 1024 };
+uint64_t hwc_known_misses(char *zeros, size_t size, size_t rounds);
 
 /* The signal source's ring is a plain file. Between start and stop it takes samples of this
  * process's threads, but one; `follow` finds new ones. EBUSY: another ring does. EADDRINUSE: the

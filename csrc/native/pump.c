@@ -6,9 +6,10 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "core.h"
+#include "records.h"
 
 /* A ring with less room than a sample takes may have turned one away. */
 enum { ROUND_MILLISECONDS = 20, LARGEST_SAMPLE = 1024 };
@@ -69,6 +70,34 @@ static void move_aux(struct hwc_pump *pump, const struct hwc_ring *ring, char *b
     }
 }
 
+static bool tells_of_truncation(const char *records, size_t size)
+{
+    struct perf_event_header header;
+    struct {
+        uint64_t offset, size, flags;
+    } aux;
+    for (size_t at = 0, length; (length = read_header(records, size, at, &header)); at += length)
+        if (header.type == PERF_RECORD_AUX && length >= sizeof header + sizeof aux) {
+            memcpy(&aux, records + at + sizeof header, sizeof aux);
+            if (aux.flags & PERF_AUX_FLAG_TRUNCATED)
+                return true;
+        }
+    return false;
+}
+
+/* The kernel writes its record a moment before it disables the event, and it may have filled the
+ * area since we emptied it. So the next round enables the events once more. */
+static void restart_after_truncation(struct hwc_ring *ring, const char *records, size_t size)
+{
+    if (tells_of_truncation(records, size))
+        ring->restarts_due = 2;
+    if (!ring->restarts_due)
+        return;
+    ring->restarts_due--;
+    for (size_t index = 0; index < ring->aux_event_count; index++)
+        ioctl(ring->aux_events[index], PERF_EVENT_IOC_ENABLE, 0);
+}
+
 static void run_round(struct hwc_pump *pump, char *buffer)
 {
     size_t used = 0;
@@ -80,6 +109,8 @@ static void run_round(struct hwc_pump *pump, char *buffer)
                              &control->data_head, &control->data_tail, buffer + used);
         if (length)
             ring->was_full = length + LARGEST_SAMPLE > ring->data_size;
+        if (ring->aux)
+            restart_after_truncation(ring, buffer + used, length);
         used += length;
     }
     spool(pump, buffer, used);

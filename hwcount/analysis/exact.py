@@ -63,7 +63,7 @@ def is_handed_over(recording: Recording, number: int, rows: Column) -> bool:
 
 
 class MissWeights:
-    unit = "misses"
+    unit = share_of = "misses"
 
     def __init__(self, exact: Exact) -> None:
         self.counts, sites = exact.tallies.misses + exact.tallies.invalidations, exact.sites

@@ -164,6 +164,7 @@ class Band:
 class Summary:
     source: str
     unit: str
+    share_of: str
     total: int
     lost: int
     throttled: int

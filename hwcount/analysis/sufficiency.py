@@ -8,7 +8,7 @@ from hwcount.analysis.classification import Classes
 from hwcount.analysis.exact import doubts_about, why_apart
 from hwcount.analysis.rules import FALSE, UNJUDGED
 from hwcount.analysis.transfers import from_other_cores, memory_totals
-from hwcount.analysis.weights import FEWEST_SAMPLES
+from hwcount.analysis.weights import FEWEST_SAMPLES, may_matter
 from hwcount.columns import groups
 from hwcount.defaults import MIN_SHARE
 from hwcount.doubts import Cause, Doubt
@@ -90,7 +90,7 @@ def _judge_concurrency(recording: Recording, found: Sufficiency) -> None:
 def _judge_spread(recording: Recording, classes: Classes, found: Sufficiency) -> None:
     thin = (classes.of_access == UNJUDGED) & recording.accesses.charged
     part = thin.sum() / len(recording.samples)
-    if part >= _NOTABLE_UNJUDGED:
+    if part >= _NOTABLE_UNJUDGED and may_matter(recording, thin):
         objects = recording.blocks.object[recording.access_blocks[thin]]
         largest = recording.catalogue.objects[np.bincount(objects).argmax()]
         name = "the blocks from " * bool(largest.site) + largest.label
@@ -108,8 +108,10 @@ def _judge_hardware(recording: Recording, classes: Classes, found: Sufficiency) 
         message = "No stores were sampled, so sharing that only writes cannot be seen."
         found.doubt(Cause.TOO_FEW_SAMPLES, message)
     taken = from_other_cores(recording, accesses.sample)
-    open_count = int((taken & (classes.of_access < FALSE)).sum())
-    if open_count >= max(_NOTABLE_TRANSFERS, _NOTABLE_UNJUDGED * (totals.loads or 0)):
+    unclassed = taken & (classes.of_access < FALSE)
+    open_count = int(unclassed.sum())
+    notable_count = max(_NOTABLE_TRANSFERS, _NOTABLE_UNJUDGED * (totals.loads or 0))
+    if open_count >= notable_count and may_matter(recording, unclassed):
         found.doubt(
             Cause.UNCLASSIFIED,
             f"{open_count:,} loads took their line from another core, with too few samples of "
@@ -124,6 +126,8 @@ def _judge_hardware(recording: Recording, classes: Classes, found: Sufficiency) 
 def _sampled_part(recording: Recording) -> float:
     run, total = recording.catalogue.run, len(recording.samples)
     sampled_seconds, user_seconds = total * run.period / 1e9, run.user_seconds or 0
+    if recording.details is not None:  # the hardware samples by events, not by time
+        user_seconds = 0
     if sampled_seconds + _ACCOUNTING_SLACK_SECONDS < _ACCOUNTING_SLACK * user_seconds:
         return sampled_seconds / user_seconds
     return total / (total + run.lost) if total else 1

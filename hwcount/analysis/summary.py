@@ -13,13 +13,18 @@ from hwcount.analysis.speedups import with_speedups
 from hwcount.analysis.sufficiency import for_more_samples, judge_part, judge_sufficiency
 from hwcount.analysis.transfers import memory_totals
 from hwcount.analysis.views import View
-from hwcount.analysis.weights import Weights, weights_of
+from hwcount.analysis.weights import CycleWeights, LatencyWeights, Weights, weights_of
 from hwcount.columns import Column
 from hwcount.defaults import MIN_SHARE
 from hwcount.doubts import Cause, Doubt
 
 _FEWEST_HINTS = 3
 _NOTABLE_SCATTER = 0.05  # of the run, in objects that each have too few samples
+_NO_ABSOLUTE_COST = (
+    "These findings may cost next to nothing. The samples lack a period, a time or a latency, so a "
+    "share is only a part of what was sampled, and not of the program's time. `perf c2c record` "
+    "and `hwcount sharing` record all three."
+)
 
 
 def verdict_of(findings: list[Finding], doubts: list[Doubt]) -> Verdict:
@@ -34,6 +39,7 @@ class _LeftOut:
     """Contended objects that are no findings."""
 
     minor: list[float] = field(default_factory=list)  # their shares
+    undercounted: list[float] = field(default_factory=list)  # the most that minor ones may have
     handed_over: list[float] = field(default_factory=list)
     thin: list[Column] = field(default_factory=list)  # the accesses of those with too few samples
 
@@ -68,6 +74,8 @@ def _findings(view: View, weights: Weights) -> tuple[list[Finding], _LeftOut]:
             continue
         if (share := weights.share(rows)) < view.options.min_share:
             left_out.minor.append(share)
+            if isinstance(weights, CycleWeights):
+                left_out.undercounted.append(weights.highest_share(rows))
             continue
         if exact:
             repeated = exact.tallies.repeated[rows]
@@ -120,12 +128,22 @@ def summarise(view: View) -> Summary:
             unproven = _unproven_alone(left_out.thin, weights)
         if unproven:
             sufficiency.doubt(Cause.TOO_FEW_SAMPLES, f"{unproven} {for_more_samples(recording)}.")
+    if (most := max(left_out.undercounted, default=0)) >= max(options.min_share, MIN_SHARE):
+        sufficiency.doubt(
+            Cause.UNCLASSIFIED,
+            f"Some contended data seems to cost little, but may take up to {most:.0%} of the time, "
+            "because Intel's CPUs count only a few of the slow loads. `--min-share 0` shows it, "
+            "and `hwcount sharing --source timer` measures it.",
+        )
+    if findings and isinstance(weights, LatencyWeights):
+        sufficiency.remarks.append(_NO_ABSOLUTE_COST)
     notes = [doubt.message for doubt in sufficiency.doubts]
     notes += [*unknown, *sufficiency.remarks, *run.notes]
     notes += left_out.notes(options.min_share)
     return Summary(
         source=run.source,
         unit=weights.unit,
+        share_of=weights.share_of,
         total=weights.total,
         lost=run.lost,
         throttled=run.throttled,

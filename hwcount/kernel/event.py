@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from enum import IntFlag
 from functools import cache
+from typing import TypeAlias
 
 from hwcount.kernel._native import lib
 from hwcount.kernel.calls import checked
@@ -18,7 +19,8 @@ TYPE_HARDWARE, TYPE_SOFTWARE, TYPE_CACHE, TYPE_RAW = 0, 1, 3, 4
 TYPE_ACCOUNT: int = lib.HWC_TYPE_ACCOUNT
 SOFTWARE_CPU_CLOCK, SOFTWARE_DUMMY = 0, 9
 READ_TIMES = 3  # the time enabled and the time running
-ENABLE, DISABLE, SET_OUTPUT = 0x2400, 0x2401, 0x2405  # ioctls
+ENABLE, DISABLE, SET_OUTPUT, GET_ID = 0x2400, 0x2401, 0x2405, 0x80082407  # ioctls
+Code: TypeAlias = tuple[int, int]  # an event's type and config
 
 
 class Flag(IntFlag):
@@ -55,6 +57,7 @@ class Sample(IntFlag):
     STACK_USER = 1 << 13
     WEIGHT = 1 << 14
     DATA_SRC = 1 << 15
+    IDENTIFIER = 1 << 16
     WEIGHT_STRUCT = 1 << 24
 
 
@@ -82,6 +85,10 @@ class Attr:
     config1: int = 0
     config2: int = 0
     branch_type: int = 0
+
+    @property
+    def code(self) -> Code:
+        return self.type, self.config
 
     def pack(self) -> bytes:
         return _ATTR.pack(self.type, _ATTR.size, *(getattr(self, name) for name in _ORDER))

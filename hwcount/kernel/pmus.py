@@ -29,6 +29,11 @@ class Pmu:
         paths = (_devices() / self.name / folder).glob("*")
         return sorted(path.name for path in paths if not path.suffix)
 
+    def supported_cpus(self) -> frozenset[int]:
+        """Returns the CPUs on which its events can sample."""
+        listed = topology.parse_cpu_list(self.read("cpumask") or "")
+        return self.cpus or frozenset(listed or topology.online_cpus())
+
     def aliases(self) -> dict[str, str]:
         return {name.lower(): name for name in self._listed("events")}
 

@@ -69,13 +69,18 @@ class Records:
         return [(offset, self.buffer[offset : offset + size]) for offset, size in rows]
 
 
+def _period(attr: Attr) -> int:
+    """Returns the period of the samples that do not carry one, or 0 if it varies."""
+    return 0 if attr.flags & Flag.FREQUENCY else attr.period
+
+
 class Format:
     """How the events of a stream lay their records out. `ids` gives an id's index in `attrs`."""
 
     def __init__(self, attrs: Sequence[Attr], ids: Mapping[int, int] | None = None) -> None:
         self.attrs = list(attrs)
         layouts = [
-            (a.sample_type, a.read_format, a.branch_type, a.period, a.registers.bit_count())
+            (a.sample_type, a.read_format, a.branch_type, _period(a), a.registers.bit_count())
             for a in attrs
         ]
         self._events = ffi.new("struct hwc_event_format[]", layouts)

@@ -1,13 +1,18 @@
 """Which source to sample with."""
 
+import os
 from dataclasses import replace
 
 from hwcount.defaults import SOURCES
+from hwcount.doubts import Cause, Doubt
 from hwcount.errors import SourceUnavailable, UsageError
+from hwcount.kernel.cpusets import cpuset_of
 from hwcount.kernel.programs import Program
 from hwcount.kernel.targets import find_program
+from hwcount.kernel.topology import cpu_list
 from hwcount.sources.hardware import hardware_sampler
 from hwcount.sources.samplers import Sampler
+from hwcount.sources.self_test import self_test
 from hwcount.sources.signals import signal_sampler
 from hwcount.sources.timer import timer_sampler, why_no_timer
 
@@ -57,24 +62,48 @@ def _without_latency(sampler: Sampler, min_latency: int | None) -> Sampler:
     return replace(sampler, notes=(*sampler.notes, note))
 
 
+def _tested(sampler: Sampler, pid: int | None) -> Sampler:
+    """Returns the hardware sampler with what its self-test measured, or raises SourceUnavailable
+    if it would see less than the timer."""
+    if unsampled := sampler.unsampled_cpus & cpuset_of(pid or os.getpid()):
+        cpus = cpu_list(unsampled)
+        raise SourceUnavailable(f"the {sampler.source} source cannot sample on CPUs {cpus}")
+    return replace(sampler, undercounts=self_test(hardware_sampler(None, None)))
+
+
+def _tested_or_doubted(sampler: Sampler, pid: int | None) -> Sampler:
+    """The user asked for this source, so what speaks against it is only a doubt."""
+    try:
+        return _tested(sampler, pid)
+    except SourceUnavailable as error:
+        message = f"This run may have been missed, because {error}. Try `--source timer`."
+        return replace(sampler, doubts=(Doubt(Cause.LOW_COVERAGE, message),))
+
+
+def _best_sampler(frequency: int | None, min_latency: int | None, pid: int | None) -> Sampler:
+    try:
+        sampler = _tested(hardware_sampler(frequency, min_latency), pid)
+    except SourceUnavailable as error:
+        sampler = clock_sampler(frequency, attaching=pid is not None)
+        notes = sampler.notes or (f"The timer source was used: {error}.",)
+        return _without_latency(replace(sampler, notes=notes), min_latency)
+    return replace(sampler, fallback=_without_latency(timer_sampler(frequency), min_latency))
+
+
 def choose_sampler(
-    source: str, frequency: int | None, min_latency: int | None, attaching: bool = False
+    source: str, frequency: int | None, min_latency: int | None, pid: int | None = None
 ) -> Sampler:
+    """`pid` is that of the process to attach to, if any."""
     if min_latency is not None and not 0 <= min_latency <= _HIGHEST_LATENCY:
         raise UsageError(f"the minimum latency must be from 0 to {_HIGHEST_LATENCY} cycles")
-    if source == "signal" and attaching:
+    if source == "signal" and pid is not None:
         raise UsageError("the signal source must start the program itself: give a command")
     if source in ("timer", "signal"):
         sampler = timer_sampler(frequency) if source == "timer" else signal_sampler(frequency)
         return _without_latency(sampler, min_latency)
-    try:
-        sampler = hardware_sampler(frequency, min_latency)
-    except SourceUnavailable as error:
-        if source != "auto":
-            raise
-        sampler = clock_sampler(frequency, attaching)
-        notes = sampler.notes or (f"The timer source was used: {error}.",)
-        return _without_latency(replace(sampler, notes=notes), min_latency)
-    if source not in ("auto", "hardware", sampler.source):
+    if source == "auto":
+        return _best_sampler(frequency, min_latency, pid)
+    sampler = hardware_sampler(frequency, min_latency)
+    if source not in ("hardware", sampler.source):
         raise SourceUnavailable(f"this CPU samples with {sampler.source}, not {source}")
-    return sampler
+    return _tested_or_doubted(sampler, pid)

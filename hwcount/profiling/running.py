@@ -90,7 +90,7 @@ def sharing(
                 words, feed, line_size, cache, progress, interrupts, environment, streams, timeout
             )
         else:
-            sampler = choose_sampler(source, frequency, min_latency, attaching=pid is not None)
+            sampler = choose_sampler(source, frequency, min_latency, pid)
             if words:
                 capture = sample_command(
                     words, sampler, progress, interrupts, streams, None, environment, timeout

@@ -17,7 +17,7 @@ from hwcount.sources.tables import Accesses, Details, Exact, Samples, Sites, Sti
 from hwcount.symbols.names import Blocks
 
 _CATALOGUE = "catalogue.json"
-_REPEATED = "tallies/repeated"  # the one column that a recording may lack
+_REPEATED, _CPU_TIME = "tallies/repeated", "details/cpu_time"  # which a recording may lack
 _COLUMNS = {
     "samples": {
         **{"time": "<i8", "thread": "<i4", "cpu": "<i4"},
@@ -33,7 +33,7 @@ _COLUMNS = {
     },
     "stints": {"thread": "<i4", "start": "<i8", "end": "<i8"},
     "visits": {"region": "<i4", "pid": "<i4", "tid": "<i4", "start": "<i8", "end": "<i8"},
-    "details": {"latency": "<u4", "data_source": "<u8", "period": "<u8"},
+    "details": {"latency": "<u4", "data_source": "<u8", "period": "<u8", "cpu_time": "<u8"},
     "tallies": {
         **{"misses": "<i8", "invalidations": "<i8", "true": "?", "other": "<i4"},
         **{"reads": "<i8", "writes": "<i8", "lines": "<u8", "repeated": "?"},
@@ -61,7 +61,7 @@ def _check_lengths(archive: ZipFile) -> None:
         rows = {
             sizes[name] / np.dtype(kind).itemsize if name in sizes else None
             for column, kind in kinds.items()
-            if (name := f"{table}/{column}") != _REPEATED or name in sizes
+            if (name := f"{table}/{column}") not in (_REPEATED, _CPU_TIME) or name in sizes
         }
         if len(rows) > 1:
             raise ValueError(f"the columns of its {table} differ in length")
@@ -73,6 +73,8 @@ def read_recording(archive: ZipFile, path: Path) -> Recording:
     def column(name: str, kind: str) -> Column:
         if name == _REPEATED and not has_repeats:
             return np.zeros(archive.getinfo("tallies/true").file_size, bool)
+        if name == _CPU_TIME and name not in archive.namelist():
+            return np.zeros(archive.getinfo("details/period").file_size // 8, kind)
         return np.frombuffer(read_member(archive, name), kind)
 
     def columns(table: str) -> dict[str, Column]:

@@ -34,7 +34,7 @@ def _named(codes: Column, names: Sequence[str | None]) -> "pd.Categorical[Any]":
 def _hardware_columns(recording: Recording) -> pd.DataFrame:
     """Empty values where the source is not the hardware."""
     nothing = np.zeros(len(recording.samples), np.uint64)
-    details = Details(nothing, nothing, nothing) if recording.details is None else recording.details
+    details = Details(*[nothing] * 4) if recording.details is None else recording.details
     sources = DataSources(details.data_source)
     transfers = np.where(sources.peer, sources.peer + REMOTE, sources.hitm)
     return pd.DataFrame(

@@ -65,6 +65,8 @@ def whole_of(summary: Summary) -> str:
     the = "the chosen" if summary.filters else "the"
     if misses := summary.misses:
         return f"{the} {'sharing ' * (misses.cold is None)}misses and invalidations"
+    if summary.share_of == "cpu_time":
+        return f"{the} CPU time"
     return f"{the} samples" if summary.memory.loads is None else f"{the} sampled cost"
 
 

@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from hwcount.counting.plans import is_accounted, tried
+from hwcount.decoding.instruction import WRITE
 from hwcount.errors import EventUnavailable, UsageError
 from hwcount.events.names import Event, Native, resolve
 from hwcount.kernel.event import DUMMY, TYPE_SOFTWARE, Attr, Flag, Sample
@@ -13,6 +14,7 @@ from hwcount.sources import hardware, timer
 from hwcount.sources.samplers import SIDEBAND, Sampler, checked_frequency, in_ring, permitted
 
 _CLOCKS, _SHORTEST_CLOCK_PERIOD = (0, 1), 10_000  # cpu-clock and task-clock; nanoseconds
+_HIGHEST_PRECISION = 3
 _LOAD_MISSES = ("L1_DCM", "L1_LDM", "HITM", "HITM_LOCAL", "HITM_REMOTE")
 
 
@@ -37,9 +39,9 @@ def _event(name: str, kernel: bool) -> Event:
     return wanted if is_accounted(event.parts[0][0][1]) else event
 
 
-def _most_precise(native: Native, attr: Attr) -> list[Attr]:
-    highest = int(native.pmu.read("caps/max_precise") or 0)
-    choices = ([hardware.with_precision(attr, level)] for level in range(min(highest, 3), -1, -1))
+def _most_precise(native: Native, attr: Attr, limit: int) -> list[Attr]:
+    highest = min(int(native.pmu.read("caps/max_precise") or 0), limit)
+    choices = ([hardware.with_precision(attr, level)] for level in range(highest, -1, -1))
     try:
         return hardware.first_that_opens(choices, min(native.pmu.cpus, default=-1))
     except OSError as error:
@@ -59,6 +61,8 @@ def set_up(
     rate = period or checked_frequency(frequency, timer.FREQUENCY)
     # With a fixed period, asking for it in the sample would make a software event ignore it.
     sample_type = hardware.memory_sample_type() | Sample.PERIOD * (not period)
+    is_alone = event.name not in _LOAD_MISSES and all(len(part) == 1 for part in event.parts)
+    limit = _HIGHEST_PRECISION if is_alone else hardware.SHARED_PRECISION
     groups: list[tuple[Pmu, list[Attr]]] = []
     for native in (native for part in event.parts for _, native in part):
         is_clock = native.attr.type == TYPE_SOFTWARE and native.attr.config in _CLOCKS
@@ -68,7 +72,7 @@ def set_up(
             )
         attr = in_ring(native.attr, sample_type, Flag.FREQUENCY * (not period))
         groups.append(
-            (native.pmu, _most_precise(native, replace(attr, period=rate, wakeup=prompt)))
+            (native.pmu, _most_precise(native, replace(attr, period=rate, wakeup=prompt), limit))
         )
     precision = min(group[0].flags // Flag.PRECISE % 4 for _, group in groups)
     stores = []
@@ -84,4 +88,6 @@ def set_up(
     def on_cpu(cpu: int) -> list[list[Attr]]:
         return [sideband, *(g for pmu, g in stores + groups if cpu in pmu.cpus or not pmu.cpus)]
 
-    return Setup(event, Sampler("pebs", on_cpu, keeps_all=True), precision, bool(stores))
+    operations = {group[-1].code: WRITE for _, group in stores}
+    sampler = Sampler("pebs", on_cpu, keeps_all=True, operations=operations)
+    return Setup(event, sampler, precision, bool(stores))

@@ -7,10 +7,12 @@ import numpy as np
 
 from hwcount.columns import Column, Table, number_rows
 from hwcount.decoding import architecture_named, host_architecture
+from hwcount.doubts import Cause, Doubt
 from hwcount.kernel.records import Records
 from hwcount.progress import Progress
 from hwcount.sources.allocations import allocation_chains
 from hwcount.sources.capture import Capture
+from hwcount.sources.cpu_time import cpu_times
 from hwcount.sources.data_sources import DataSources
 from hwcount.sources.glimpses import Glimpses
 from hwcount.sources.modules import ImageOpener, Modules
@@ -39,6 +41,8 @@ class Stream:
     spe: SpeTrace | None = None
     # The indices of events whose addresses are of loads or stores even if the CPU does not say so.
     precise_events: Sequence[int] = ()
+    period_scales: Sequence[float] = ()  # by event: what makes up for the events that it missed
+    has_costs: bool = True  # whether hardware samples have a period, a time and a latency
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,31 @@ def _memory_samples(stream: Stream, records: Records, sideband: Sideband) -> Col
     return kept
 
 
+def _details(samples: Column, stream: Stream) -> Details:
+    """Returns them without the CPU time, which takes the whole run to work out."""
+    periods = samples["period"].copy()
+    if any(scale != 1 for scale in stream.period_scales):
+        periods = np.rint(periods * np.take(stream.period_scales, samples["event"])).astype("u8")
+    latency, data_source = samples["latency"].copy(), samples["data_source"].copy()
+    return Details(latency, data_source, periods, np.zeros(len(samples), np.uint64))
+
+
+def _doubts(stream: Stream, sideband: Sideband, tids: Column) -> Iterator[Doubt]:
+    if sideband.truncations:
+        yield Doubt(
+            Cause.DROPPED,
+            f"The hardware's trace stopped {sideband.truncations:,} times, because its buffer was "
+            "full. A lower --frequency or a higher --min-latency avoids that.",
+        )
+    processes = set(sideband.pids.values())
+    if stream.spe and len(processes) != 1 and len(set(tids.tolist()) - sideband.pids.keys()) > 1:
+        yield Doubt(
+            Cause.PID_NAMESPACE,
+            "The trace names threads whose processes are not known, as it does in a container, so "
+            "sharing between them cannot be seen. Record with `--switch-events`.",
+        )
+
+
 def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
     """A run with a period was sampled by a clock, and its addresses are still to be decoded."""
     progress("Reading samples", None)
@@ -88,9 +117,7 @@ def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
             part, accesses = by_clock.recover(records, spaces)
         else:
             part, accesses = precise.recover(raw, spaces)
-            detail_parts.append(
-                Details(*(raw[n].copy() for n in ("latency", "data_source", "period")))
-            )
+            detail_parts.append(_details(raw, stream))
         moment_parts.append(_Moments(times, pids, tids, cpus, spaces))
         recovered_parts.append(part)
         access_parts.append(replace(accesses, sample=accesses.sample + np.int32(sample_count)))
@@ -106,11 +133,14 @@ def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
     chains = allocation_chains(sideband.snapshots, processes, modules, unwinder)
     notes = run.notes + modules.notes(stream.live)
     run = replace(run, lost=run.lost + sideband.lost, throttled=sideband.throttled, notes=notes)
-    clock_period = run.period
+    run = replace(run, doubts=[*run.doubts, *_doubts(stream, sideband, moments.tid[firsts])])
+    clock_period, details = run.period, Details.join(detail_parts) if detail_parts else None
     first_time = int(samples.time.min()) if len(samples) else 0
     if not run.period:
         seconds = run.seconds or (int(samples.time.max(initial=0)) - first_time) / 1e9
-        run = replace(run, period=usual_gap(samples), user_seconds=None, seconds=seconds)
+        run = replace(run, period=usual_gap(samples), seconds=seconds)
+    if details is not None and stream.has_costs:
+        details = replace(details, cpu_time=cpu_times(samples, run.period, run.user_seconds))
     return Capture(
         run=run,
         start=first_time if stream.start is None else stream.start,
@@ -125,6 +155,6 @@ def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
         stack_pointers=recovered.stack_pointer,
         sightings=sideband.sightings,
         allocation_chains=chains,
-        details=Details.join(detail_parts) if detail_parts else None,
+        details=details,
         glimpses=Glimpses.join(by_clock.glimpses) if by_clock.glimpses else None,
     )

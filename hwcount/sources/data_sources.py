@@ -1,12 +1,14 @@
 """perf_mem_data_src: what kind of access a sample is of, and where its data came from."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from hwcount.columns import Column
 
 LEVELS = (None, "L1", "LFB", "L2", "L3", "L4", "cache", "RAM", "uncached", "IO", "CXL", "PMEM")
 LOCAL, REMOTE = 1, 2
-_OP_LOAD, _OP_STORE = 2, 4
+_OP_BITS, _OP_LOAD, _OP_STORE = np.uint64(0x1F), 2, 4
 _HIT, _MISS, _L1, _REMOTE_RAM, _REMOTE_CACHE = 0x2, 0x4, 0x8, 0x300, 0xC00
 _BY_FLAG = {"L1": _L1, "LFB": 0x10, "L2": 0x20, "L3": 0x40, "RAM": 0x80 | _REMOTE_RAM}
 _BY_FLAG |= {"cache": _REMOTE_CACHE, "IO": 0x1000, "uncached": 0x2000}
@@ -23,9 +25,12 @@ def encode(
     return (_OP_STORE if op else _OP_LOAD) | flags << 5 | remote << 37 | peer * _SNOOP_PEER << 38
 
 
-def as_stores(words: Column) -> Column:
-    stores: Column = words & ~np.uint64(_OP_LOAD) | np.uint64(_OP_STORE)
-    return stores
+def label_stores(samples: Column, store_events: Sequence[int]) -> None:
+    """Marks the samples of these events as stores. Old kernels leave Ice Lake's stores unmarked,
+    and most call the stores of E-cores loads."""
+    if store_events:
+        rows, words = np.isin(samples["event"], store_events), samples["data_source"]
+        words[rows] = words[rows] & ~_OP_BITS | np.uint64(_OP_STORE)
 
 
 class DataSources:
@@ -65,6 +70,12 @@ class DataSources:
     def stores_missing_l1(self) -> Column:
         missed: Column = self.stores & (self._has(5, _MISS) | (self.levels > LEVELS.index("L1")))
         return missed
+
+    @property
+    def undescribed(self) -> Column:
+        """Whether the kernel said nothing of hits, misses or levels."""
+        unknown: Column = ~self._has(5, _HIT | _MISS) & (self.levels == 0)
+        return unknown
 
     @property
     def snooped(self) -> Column:

@@ -4,11 +4,13 @@ import errno
 from collections.abc import Iterable
 from dataclasses import replace
 
+from hwcount.decoding.instruction import READ, WRITE
 from hwcount.errors import SourceUnavailable
 from hwcount.events.host import core_kinds
 from hwcount.kernel.event import DUMMY, Attr, Flag, Sample, refusal
 from hwcount.kernel.pmus import Pmu, all_pmus, core_pmus
 from hwcount.kernel.refusals import DENIALS, explain_refusal
+from hwcount.kernel.topology import online_cpus
 from hwcount.sources.samplers import (
     SIDEBAND,
     USER_MODE,
@@ -21,10 +23,17 @@ from hwcount.sources.timer import timer_attr
 
 FREQUENCY = 4000
 MIN_LATENCY = 30
-_MEMORY = WHO_AND_WHEN | Sample.ADDR | Sample.DATA_SRC
+_MEMORY = WHO_AND_WHEN | Sample.IDENTIFIER | Sample.ADDR | Sample.DATA_SRC
+# Level 3 adds nothing to the address or the instruction. On Golden Cove and Gracemont it ties an
+# event to counter 0, so that two such events take turns.
+SHARED_PRECISION = 2
 # SPE counts operations, not time. Few pass the latency filter, so take this many for each second.
 _SPE_OPERATIONS = 64_000_000
 _SPE_TIMER_FREQUENCY = 97
+_IBS_HAS_NO_THRESHOLD = (
+    "--min-latency was ignored, because IBS's latency filter would lose the transfers inside a "
+    "core complex."
+)
 
 
 def first_that_opens(choices: Iterable[list[Attr]], cpu: int) -> list[Attr]:
@@ -54,28 +63,38 @@ def _attr(pmu: Pmu, terms: str, flags: int, period: int, sample_type: int) -> At
 
 
 def pebs_group(pmu: Pmu, terms: str, frequency: int, sample_type: int) -> list[Attr]:
-    """At the highest precision that opens."""
+    """Returns the group at the highest precision that opens and leaves room for another."""
     attr = _attr(pmu, terms, USER_MODE | Flag.FREQUENCY, frequency, sample_type)
     leaders = []
     # Golden Cove gives a load's data source only under this leader, whose own count means nothing.
     if terms.startswith("mem-loads") and "mem-loads-aux" in pmu.aliases():
         leaders = [_attr(pmu, "mem-loads-aux", USER_MODE, 0, sample_type)]
-    choices = ([*leaders, with_precision(attr, level)] for level in (3, 2, 1))
+    choices = ([*leaders, with_precision(attr, level)] for level in (SHARED_PRECISION, 1))
     return first_that_opens(choices, min(pmu.cpus))
 
 
+def _unserved(pmus: list[Pmu]) -> frozenset[int]:
+    return frozenset(online_cpus()).difference(*(pmu.supported_cpus() for pmu in pmus))
+
+
 def _pebs(pmus: list[Pmu], frequency: int, min_latency: int) -> Sampler:
-    sample_type = memory_sample_type()
+    sample_type = memory_sample_type() | Sample.PERIOD
     # Haswell and later take no threshold under 3.
-    events = (f"mem-loads,ldlat={max(min_latency, 3)}", "mem-stores")
-    groups = {
-        pmu: [pebs_group(pmu, terms, frequency, sample_type) for terms in events] for pmu in pmus
-    }
+    events = {READ: f"mem-loads,ldlat={max(min_latency, 3)}", WRITE: "mem-stores"}
+    groups: list[tuple[Pmu, list[Attr]]] = []
+    operations = {}
+    for pmu in pmus:
+        for operation, terms in events.items():
+            group = pebs_group(pmu, terms, frequency, sample_type)
+            groups.append((pmu, group))
+            operations[group[-1].code] = operation
     sideband = [in_ring(DUMMY, sample_type, SIDEBAND)]
     return Sampler(
         "pebs",
-        lambda cpu: [sideband, *(g for pmu, own in groups.items() if cpu in pmu.cpus for g in own)],
+        lambda cpu: [sideband, *(group for pmu, group in groups if cpu in pmu.cpus)],
         knows=("latency", "hitm"),
+        operations=operations,
+        unsampled_cpus=_unserved(pmus),
     )
 
 
@@ -84,42 +103,58 @@ def ibs_knows(core: str) -> tuple[str, ...]:
     return ("latency",) if core == "zen3" else ("latency", "hitm")
 
 
-def _ibs(pmu: Pmu, frequency: int) -> Sampler:
+def _ibs(pmu: Pmu, frequency: int, min_latency: int | None) -> Sampler:
     # Without the software filter any exclude bit is refused. Kernel samples are dropped later.
     terms, modes = ("cnt_ctl,swfilt", USER_MODE) if "swfilt" in pmu.fields() else ("cnt_ctl", 0)
-    sample_type = memory_sample_type()
+    sample_type, cpus = memory_sample_type() | Sample.PERIOD, pmu.supported_cpus()
     attr = _attr(pmu, terms, modes | Flag.FREQUENCY, frequency, sample_type)
-    if error := refusal([attr], 0):
+    if error := refusal([attr], min(cpus)):
         cause = explain_refusal(error, None, kernel_mode=not modes)
         if error.errno == errno.EINVAL:
             cause = "before Linux 6.2 it cannot follow one process"
         raise SourceUnavailable(f"AMD IBS cannot be used: {cause}") from error
-    groups = [[in_ring(DUMMY, sample_type, SIDEBAND)], [attr]]
-    return Sampler("ibs", lambda cpu: groups, knows=ibs_knows(core_kinds()[0].core.name))
+    sideband = [in_ring(DUMMY, sample_type, SIDEBAND)]
+    return Sampler(
+        "ibs",
+        lambda cpu: [sideband, [attr]] if cpu in cpus else [sideband],
+        knows=ibs_knows(core_kinds()[0].core.name),
+        notes=() if min_latency is None else (_IBS_HAS_NO_THRESHOLD,),
+        unsampled_cpus=_unserved([pmu]),
+    )
 
 
-def _spe(pmu: Pmu, frequency: int, min_latency: int) -> Sampler:
+def _spe(pmus: list[Pmu], frequency: int, min_latency: int) -> Sampler:
     """SPE writes no sample records. A slow timer beside it shows which heap blocks are in use."""
-    timer = timer_attr(_SPE_TIMER_FREQUENCY)
+    timer = [timer_attr(_SPE_TIMER_FREQUENCY)]
     terms = f"ts_enable,jitter,load_filter,store_filter,min_latency={min(min_latency, 4095)}"
-    period = max(_SPE_OPERATIONS // frequency, int(pmu.read("caps/min_interval") or 0))
-    attr = _attr(pmu, terms, USER_MODE, period, WHO_AND_WHEN)
-    first_that_opens([[attr]], 0)
-    return Sampler("spe", lambda cpu: [[attr], [timer]], knows=("latency", "peer"))
+    shortest = max(int(pmu.read("caps/min_interval") or 0) for pmu in pmus)
+    period = max(_SPE_OPERATIONS // frequency, shortest)
+    by_cpu: dict[int, list[Attr]] = {}
+    for pmu in pmus:  # each kind of core has its own
+        attr, cpus = _attr(pmu, terms, USER_MODE, period, WHO_AND_WHEN), pmu.supported_cpus()
+        by_cpu |= dict.fromkeys(cpus, first_that_opens([[attr]], min(cpus)))
+    return Sampler(
+        "spe",
+        lambda cpu: [by_cpu[cpu], timer] if cpu in by_cpu else [timer],
+        knows=("latency", "peer"),
+        unsampled_cpus=_unserved(pmus),
+        spe_period=period,
+    )
 
 
 def hardware_sampler(frequency: int | None, min_latency: int | None) -> Sampler:
     frequency = checked_frequency(frequency, FREQUENCY)
-    min_latency = MIN_LATENCY if min_latency is None else min_latency
+    threshold = MIN_LATENCY if min_latency is None else min_latency
     pmus = {pmu.name: pmu for pmu in all_pmus()}
+    with_spe = [pmu for name, pmu in pmus.items() if name.startswith("arm_spe_")]
     with_pebs = [pmu for pmu in core_pmus() if {"mem-loads", "mem-stores"} <= pmu.aliases().keys()]
     try:
         if "ibs_op" in pmus:
-            return _ibs(pmus["ibs_op"], frequency)
-        if "arm_spe_0" in pmus:
-            return _spe(pmus["arm_spe_0"], frequency, min_latency)
+            return _ibs(pmus["ibs_op"], frequency, min_latency)
+        if with_spe:
+            return _spe(with_spe, frequency, threshold)
         if with_pebs:
-            return _pebs(with_pebs, frequency, min_latency)
+            return _pebs(with_pebs, frequency, threshold)
     except OSError as error:
         cause = explain_refusal(error)
         if with_pebs and error.errno not in (*DENIALS, errno.EMFILE):

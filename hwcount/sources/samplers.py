@@ -1,10 +1,12 @@
 """What a source that samples through perf_event_open asks of the kernel."""
 
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
+from hwcount.doubts import Doubt
 from hwcount.errors import UsageError
-from hwcount.kernel.event import Attr, Flag, Sample
+from hwcount.kernel.event import Attr, Code, Flag, Sample
 from hwcount.kernel.refusals import kernel_setting
 from hwcount.kernel.rings import Groups
 
@@ -23,6 +25,19 @@ class Sampler:
     knows: tuple[str, ...] = ()  # see Run.knows
     notes: tuple[str, ...] = ()
     keeps_all: bool = False  # even samples that are of no load or store
+    doubts: tuple[Doubt, ...] = ()
+    # READ or WRITE, for the events that sample only one of them. The kernel often fails to say so.
+    operations: Mapping[Code, int] = field(default_factory=dict)
+    # How many loads there are for each one that an event counts, where the self-test measured it.
+    undercounts: Mapping[Code, float] = field(default_factory=dict)
+    unsampled_cpus: frozenset[int] = frozenset()  # those that its PMU does not serve
+    spe_period: int = 0  # the operations that each record of Arm SPE stands for
+    fallback: "Sampler | None" = None  # for when its events do not open on the program
+
+    @property
+    def has_aux(self) -> bool:
+        """Whether its samples come as a trace in the rings' AUX areas."""
+        return self.source == "spe"
 
 
 def in_ring(attr: Attr, sample_type: int, flags: int = 0) -> Attr:

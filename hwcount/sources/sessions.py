@@ -15,21 +15,22 @@ from hwcount.doubts import Cause, Doubt
 from hwcount.errors import SourceUnavailable, UsageError
 from hwcount.events.host import core_kinds
 from hwcount.kernel.counters import reference_ticks
+from hwcount.kernel.cpusets import cpuset_of
 from hwcount.kernel.descendants import descendants, own_descendants_seconds
-from hwcount.kernel.event import DUMMY, Flag, can_leave_children_out, refusal
+from hwcount.kernel.event import DUMMY, Code, Flag, can_leave_children_out, refusal
 from hwcount.kernel.procfs import proc_folder
 from hwcount.kernel.programs import MissedPrograms
 from hwcount.kernel.pump import Pump
-from hwcount.kernel.records import Format
 from hwcount.kernel.refusals import DENIALS, NO_LOCKED_MEMORY, explain_refusal
 from hwcount.kernel.rings import RingMemoryError, Rings
 from hwcount.kernel.signal_ring import SignalRing
 from hwcount.kernel.threads import open_on_threads
-from hwcount.kernel.topology import cache_line_size, cpu_nodes, online_cpus
+from hwcount.kernel.topology import cache_line_size, cpu_nodes
 from hwcount.progress import Progress
 from hwcount.sources.assembly import Stream, assemble
 from hwcount.sources.binary_search import open_if_unchanged
 from hwcount.sources.capture import Capture
+from hwcount.sources.hardware_gaps import period_scales, with_multiplexing, with_silence_explained
 from hwcount.sources.processes import Processes, current_mappings
 from hwcount.sources.samplers import Sampler
 from hwcount.sources.signals import with_unreached
@@ -103,28 +104,23 @@ class Session:
         self._sampler, self._pid, self._processes = sampler, pid, Processes()
         self._doubts: list[Doubt] = []
         self._children: list[int] = []
+        self._running_parts: dict[Code, float] = {}
         self._children_seconds: float | None = None  # if they cannot be sampled
-        # SPE's own event writes no samples, so the last event's layout is everyone's. One kind of
-        # core may have only an event that never samples.
-        lasts = (sampler.groups(cpu)[-1][-1] for cpu in online_cpus())
-        layout = Format([max(lasts, key=lambda attr: attr.period > 0)])
         by_signals = sampler.source == "signal"
         if children and not paused and by_signals:
             self._children_seconds = own_descendants_seconds()
         elif children and not paused:
             self._find_children()
         with ExitStack() as cleanup:
-            self.spool = cleanup.enter_context(closing(Spool(layout)))
-            self._pump = Pump(layout, self.spool.file, reads_maps=by_signals)
-            cleanup.callback(self._pump.close)
-            self._rings: Rings | SignalRing = (
-                signal_ring or SignalRing()
-                if by_signals
-                else self._open(paused, children, {self._pump.tid, *leave_out})
-            )
-            cleanup.callback(self._rings.close)
-            cleanup.callback(self._pump.close)  # before its rings go
-            self._pump.start(self._rings.handles, follows_threads=by_signals and not paused)
+            try:
+                self._start_sampling(paused, children, leave_out, signal_ring, cleanup)
+            except SourceUnavailable as error:
+                if not sampler.fallback:
+                    raise
+                cleanup.close()
+                note = f"The timer source was used, because the hardware source failed: {error}."
+                self._sampler = replace(sampler.fallback, notes=(note, *sampler.fallback.notes))
+                self._start_sampling(paused, children, leave_out, signal_ring, cleanup)
             self._start = (reference_ticks(), time.monotonic_ns())
             self._wall_offset = time.time_ns() - self._start[1]
             try:
@@ -134,6 +130,29 @@ class Session:
             except (ProcessLookupError, FileNotFoundError):
                 raise UsageError(f"process {pid} has ended") from None
             self._cleanup = cleanup.pop_all()
+
+    def _start_sampling(
+        self,
+        paused: bool,
+        children: bool,
+        leave_out: Collection[int],
+        signal_ring: SignalRing | None,
+        cleanup: ExitStack,
+    ) -> None:
+        by_signals = self._sampler.source == "signal"
+        self.spool = cleanup.enter_context(closing(Spool(self._sampler)))
+        self._pump = Pump(self.spool.layout, self.spool.file, reads_maps=by_signals)
+        cleanup.callback(self._pump.close)
+        self._rings: Rings | SignalRing = (
+            signal_ring or SignalRing()
+            if by_signals
+            else self._open(paused, children, {self._pump.tid, *leave_out})
+        )
+        cleanup.callback(self._rings.close)
+        cleanup.callback(self._pump.close)  # before its rings go
+        if isinstance(self._rings, Rings):
+            self.spool.learn_events(self._rings)
+        self._pump.start(self._rings.handles, follows_threads=by_signals and not paused)
 
     def _find_children(self) -> None:
         """Those that it has already. Later ones inherit the events."""
@@ -162,12 +181,15 @@ class Session:
         flags = Flag.INHERIT | Flag.ENABLE_ON_EXEC * paused
         if not children and can_leave_children_out():
             flags |= Flag.INHERIT_THREAD
-        groups, aux = self._sampler.groups, self._sampler.source == "spe"
+        cpus = cpuset_of(self._pid).union(*map(cpuset_of, self._children))
+        open_rings = partial(
+            Rings, self._sampler.groups, cpus=cpus, flags=flags, aux=self._sampler.has_aux
+        )
         try:
             if paused:
-                return Rings(groups, [self._pid], flags, aux)
+                return open_rings([self._pid])
             rings, missed = open_on_threads(
-                self._pid, lambda tids: Rings(groups, tids - leave_out, flags, aux), self._children
+                self._pid, lambda tids: open_rings(tids - leave_out), self._children
             )
         except ProcessLookupError:
             raise UsageError(f"process {self._pid} has ended") from None
@@ -193,6 +215,8 @@ class Session:
         self._rings.disable()
         self._end = (reference_ticks(), time.monotonic_ns())
         self._pump.close()
+        if isinstance(self._rings, Rings):
+            self._running_parts = self._rings.running_parts()
         self._rings.close()
         self._doubts += self._stopping_doubts()
 
@@ -233,12 +257,14 @@ class Session:
             )
         seconds = (self._end[1] - self._start[1]) / 1e9
         run = describe_run(sampler.source, target, seconds, self._cpus, notes)
-        run = replace(run, doubts=[*self._doubts, *run.doubts])
+        run = replace(run, doubts=[*sampler.doubts, *self._doubts, *run.doubts])
+        run = with_multiplexing(run, self._running_parts)
         if isinstance(self._rings, SignalRing):
             run = replace(run, lost=self._rings.lost)
         spe = None
-        if sampler.source == "spe":
-            spe = SpeTrace(SpeClock.through(self._start, self._end), core_kinds()[0].cpu)
+        if sampler.has_aux:
+            clock = SpeClock.through(self._start, self._end)
+            spe = SpeTrace(clock, core_kinds()[0].cpu, sampler.spe_period, has_own_ids=False)
         root = self._root if Path(self._root).exists() else "/"
         stream = Stream(
             chunks=self.spool.chunks,
@@ -249,11 +275,13 @@ class Session:
             live=True,
             keeps_all=sampler.keeps_all,
             spe=spe,
+            period_scales=period_scales(self.spool.layout.attrs, sampler, self._running_parts),
         )
+        run = replace(run, undercounts_loads=sampler.source == "pebs" and not sampler.undercounts)
         capture = assemble(run.sampled(sampler.period, sampler.knows), stream, progress)
         if isinstance(self._rings, SignalRing):
             return with_unreached(capture, missed_programs, self._rings.missed)
-        return capture
+        return with_silence_explained(capture) if sampler.knows else capture
 
     def close(self) -> None:
         self._cleanup.close()

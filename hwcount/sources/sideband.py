@@ -64,7 +64,7 @@ def _mapping(kind: int, misc: int, time: int, record: bytes) -> Mapping:
 class Sideband:
     def __init__(self, processes: Processes, chunks: Iterable[Records], live: bool) -> None:
         self._processes, self._live = processes, live
-        self.lost = self.throttled = 0
+        self.lost = self.throttled = self.truncations = 0
         self.fragments: list[Fragment] = []
         self.snapshots: list[Snapshot] = []
         self.pids: dict[int, int] = {}  # by tid
@@ -74,19 +74,23 @@ class Sideband:
         for records in chunks:
             self.lost += records.malformed
             switches.append(records.switches)
+            self._note_threads(records.switches)
+            self._note_threads(records.samples)
             blocks.append(self._read(records))
         # Each CPU has its own ring, so the stream is not in the order of time.
         for _, change in sorted(self._changes, key=lambda entry: entry[0]):
             change()
         self.switches = np.concatenate(switches)
         self.has_switches = bool(len(self.switches))
-        tids, firsts = np.unique(self.switches["tid"], return_index=True)
-        self.pids |= zip(tids.tolist(), self.switches["pid"][firsts].tolist(), strict=True)
         self.switches = np.concatenate([self.switches, np.array(self._exits, SWITCH)])
         owner, time, address, size = np.concatenate(blocks).T
         pids, time = (owner & np.uint64(0xFFFFFFFF)).astype(np.int64), time.astype(np.int64)
         origin = (owner >> np.uint64(32)).astype(np.int64)
         self.sightings = Sightings(processes.spaces_at(pids, time), time, address, size, origin)
+
+    def _note_threads(self, rows: Column) -> None:
+        tids, firsts = np.unique(rows["tid"], return_index=True)
+        self.pids |= zip(tids.tolist(), rows["pid"][firsts].tolist(), strict=True)
 
     def _read(self, records: Records) -> Column:
         """Returns the records of heap blocks, which can be as many as the samples, as a matrix."""
@@ -127,7 +131,7 @@ class Sideband:
             case RecordType.LOST_SAMPLES if time:
                 self.lost += _WORD.unpack_from(record, 8)[0]
             case RecordType.AUX:
-                self.lost += _WORD.unpack_from(record, 24)[0] & _AUX_TRUNCATED
+                self.truncations += _WORD.unpack_from(record, 24)[0] & _AUX_TRUNCATED
             case RecordType.THROTTLE:
                 self.throttled += 1
             case RecordType.CODE:

@@ -86,37 +86,53 @@ def _threads_on(cpus: Column, times: Column, switches: Column, timer: Column) ->
     return np.where(cpus >= 0, tids[rows], -1)
 
 
+def spe_records(records: Records) -> tuple[Column, Column, Column]:
+    """Returns the loads and stores in these records' AUX data, with the tid and the CPU of the
+    buffer that each came from."""
+    parts, owners = [np.zeros(0, SPE_RECORD)], [(0, 0)]
+    for offset, lead in records.of_type(RecordType.AUXTRACE):
+        if len(lead) >= _AUXTRACE.size:
+            size, tid, cpu = _AUXTRACE.unpack_from(lead)
+            decoded = decode_spe(records.buffer[offset + len(lead) :][:size])
+            parts.append(decoded[decoded["operation"] >= 0])
+            owners.append((tid, cpu))
+    tids, cpus = np.repeat(owners, list(map(len, parts)), axis=0).T
+    return np.concatenate(parts), tids, cpus
+
+
 @dataclass(frozen=True)
 class SpeTrace:
     clock: SpeClock
     cpu: str  # its identity
+    period: int  # the operations that each record stands for
+    # A privileged user gets the thread in each record, but by its id in the machine's first PID
+    # namespace. This says whether those ids may be the ones that the other records have.
+    has_own_ids: bool
+
+    def _threads(self, contexts: Column, on_cpu: Column, pids: Mapping[int, int]) -> Column:
+        given = contexts > 0
+        if self.has_own_ids and np.isin(contexts[given], list(pids)).all():
+            return np.where(given, contexts, on_cpu)
+        return np.where(given & (on_cpu < 0), contexts, on_cpu)
 
     def samples(self, records: Records, switches: Column, pids: Mapping[int, int]) -> Column:
         """The loads and stores in these records' AUX data. `pids` is by tid."""
-        parts, owners = [np.zeros(0, SPE_RECORD)], [(0, 0)]
-        for offset, lead in records.of_type(RecordType.AUXTRACE):
-            if len(lead) >= _AUXTRACE.size:
-                size, tid, cpu = _AUXTRACE.unpack_from(lead)
-                decoded = decode_spe(records.buffer[offset + len(lead) :][:size])
-                parts.append(decoded[decoded["operation"] >= 0])
-                owners.append((tid, cpu))
-        found = np.concatenate(parts)
-        tids, cpus = np.repeat(owners, list(map(len, parts)), axis=0).T
+        found, tids, cpus = spe_records(records)
         times = self.clock.times(found["ticks"])
-        # Only a privileged user gets the thread in each record, so go by who was on that CPU.
         running = _threads_on(cpus, times, switches, records.samples)
-        tids = np.where(running >= 0, running, tids)
-        tids = np.where(found["context"] > 0, found["context"], tids)
+        tids = self._threads(found["context"], np.where(running >= 0, running, tids), pids)
         distinct, which = np.unique(tids, return_inverse=True)
+        # Where there is only one process, a thread of an unknown id can only be its own.
+        processes = set(pids.values())
+        only = processes.pop() if len(processes) == 1 else None
+        owners = [pids.get(tid, only or tid) for tid in distinct.tolist()]
 
         samples = np.zeros(len(found), SAMPLE)
         samples["time"], samples["cpu"], samples["tid"] = times, cpus, tids
-        samples["pid"] = np.array([pids.get(tid, tid) for tid in distinct.tolist()], np.int64)[
-            which
-        ]
+        samples["pid"] = np.array(owners, np.int64)[which]
         for name in ("ip", "address", "latency"):
             samples[name] = found[name]
-        samples["data_source"], samples["period"] = data_sources(found, self.cpu), 1
+        samples["data_source"], samples["period"] = data_sources(found, self.cpu), self.period
         samples["misc"] = np.where(found["ip"] >> np.uint64(63), _KERNEL, _USER) | EXACT_IP
         known: Column = samples[tids >= 0]
         return known

@@ -32,6 +32,8 @@ class Run:
     rank: int | None = None  # in an MPI or Slurm job
     host: str | None = None  # likewise
     doubts: Sequence[Doubt] = ()  # raised while it ran; the analysis adds its own
+    # Intel's load event counts only a random few of the loads, and nothing measured how few.
+    undercounts_loads: bool = False
 
     def sampled(self, period: int, knows: tuple[str, ...]) -> "Run":
         return replace(self, period=period, knows=knows)
@@ -71,6 +73,7 @@ class Details(Table):
     latency: Column  # in cycles; 0 if unknown
     data_source: Column
     period: Column  # the events that it stands for
+    cpu_time: Column  # the nanoseconds that it stands for; 0 if its cost cannot be held against any
 
 
 @dataclass(frozen=True)

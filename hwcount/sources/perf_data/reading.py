@@ -5,8 +5,6 @@ import os
 import struct
 from pathlib import Path
 
-import numpy as np
-
 from hwcount.doubts import Cause, Doubt
 from hwcount.errors import RecordingError, UsageError
 from hwcount.events.cores import core_for
@@ -17,7 +15,7 @@ from hwcount.progress import Progress
 from hwcount.sources.assembly import Stream, assemble
 from hwcount.sources.binary_search import RecordedBinaries
 from hwcount.sources.capture import Capture
-from hwcount.sources.data_sources import DataSources, as_stores
+from hwcount.sources.data_sources import DataSources, label_stores
 from hwcount.sources.hardware import ibs_knows
 from hwcount.sources.perf_data.features import Features
 from hwcount.sources.perf_data.structure import MAGIC, Damage, PerfFile, read_structure
@@ -27,7 +25,8 @@ from hwcount.sources.tables import Run
 
 _AUXTRACE_SPE = (4).to_bytes(4, "little")
 _TIME_CONV = struct.Struct("=8xQQq")
-_E_CORE_STORES = 0x6D0
+_STORE_EVENTS = (0x82D0, 0x2CD, 0x6D0)  # mem-stores on older P-cores, newer ones and E-cores
+_SHORTEST_SPE_PERIOD = 256  # the driver raises a shorter one, to a value that the file lacks
 _HOW_TO_RECORD = (
     "Record them with `perf c2c record -- COMMAND`, or use `hwcount sharing -- COMMAND`"
 )
@@ -45,7 +44,9 @@ def _spe_trace(file: PerfFile, features: Features) -> SpeTrace | None:
         if len(record) >= _TIME_CONV.size:
             shift, factor, zero = _TIME_CONV.unpack_from(record)
             clock = SpeClock(0, zero, factor / (1 << shift % 64))
-    return SpeTrace(clock, features.identity)
+    own = [attr for attr in file.attrs if attr.type != TYPE_SOFTWARE]
+    fixed = own and not own[0].flags & Flag.FREQUENCY and own[0].period >= _SHORTEST_SPE_PERIOD
+    return SpeTrace(clock, features.identity, own[0].period if fixed else 0, has_own_ids=True)
 
 
 def _is_precise(attr: Attr) -> bool:
@@ -68,12 +69,14 @@ def _source(file: PerfFile, features: Features, spe: bool) -> tuple[str, tuple[s
     return source, tuple(k for k in knows if any(a.sample_type & fields[k] for a in file.attrs))
 
 
-def _mark_e_core_stores(file: PerfFile) -> None:
-    """Most kernels call these samples loads."""
-    events = [n for n, attr in enumerate(file.attrs) if attr.config == _E_CORE_STORES]
-    for samples in (chunk.samples for chunk in file.chunks):
-        rows = np.isin(samples["event"], events)
-        samples["data_source"][rows] = as_stores(samples["data_source"][rows])
+def _has_rates(file: PerfFile) -> bool:
+    """Whether each sample of the hardware says when it was taken, and for how many events."""
+    return all(
+        attr.sample_type & Sample.TIME
+        and (attr.sample_type & Sample.PERIOD or not attr.flags & Flag.FREQUENCY)
+        for attr in file.attrs
+        if attr.type != TYPE_SOFTWARE and attr.sample_type & Sample.ADDR
+    )
 
 
 def _capture(file: PerfFile, path: Path, binaries: Path | None, progress: Progress) -> Capture:
@@ -81,7 +84,9 @@ def _capture(file: PerfFile, path: Path, binaries: Path | None, progress: Progre
     spe = _spe_trace(file, features)
     source, knows = _source(file, features, spe is not None)
     if source == "pebs":
-        _mark_e_core_stores(file)
+        stores = [number for number, attr in enumerate(file.attrs) if attr.config in _STORE_EVENTS]
+        for chunk in file.chunks:
+            label_stores(chunk.samples, stores)
     notes = ["Heap blocks have no allocation site in a perf.data file."]
     doubts = []
     if file.truncated:
@@ -94,6 +99,7 @@ def _capture(file: PerfFile, path: Path, binaries: Path | None, progress: Progre
         *(source, features.machine, features.command or [path.name], None, 0, None, 0),
         *(features.cpus, features.nodes, USUAL_LINE_SIZE, 0, 0, notes),
         doubts=doubts,
+        undercounts_loads=source == "pebs",
     )
     here = features.hostname == os.uname().nodename
     stream = Stream(
@@ -104,6 +110,7 @@ def _capture(file: PerfFile, path: Path, binaries: Path | None, progress: Progre
         start=None,
         live=False,
         spe=spe,
+        has_costs=bool(spe.period) if spe else "latency" in knows and _has_rates(file),
         precise_events=[number for number, attr in enumerate(file.attrs) if _is_precise(attr)],
     )
     capture = assemble(run.sampled(0, knows), stream, progress)

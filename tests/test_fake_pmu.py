@@ -1,0 +1,233 @@
+"""The live hardware path, on a made-up PMU whose events are really page faults."""
+
+import errno
+import fcntl
+import mmap
+import os
+import resource
+import struct
+import time
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+import pytest
+from support import PROGRAMS
+
+import hwcount
+from hwcount.kernel import cpusets, event, rings, topology
+from hwcount.kernel._native import ffi
+from hwcount.kernel.event import DISABLE, DUMMY, TYPE_SOFTWARE, Attr, Flag
+from hwcount.kernel.pump import Pump
+from hwcount.profiling import choosing
+from hwcount.sources import hardware
+from hwcount.sources.self_test import self_test
+from hwcount.sources.spool import Spool
+from hwcount.sources.timer import timer_sampler
+
+pytestmark = pytest.mark.perf_events
+PAGE_FAULTS, LOADS, STORES = 2, 0x1CD, 0x2CD
+PAGES = 3000
+
+
+class FakePmu:
+    """Stands between hwcount and perf_event_open."""
+
+    def __init__(self, real):
+        self._real, self.opened = real, []
+        self.silent = lambda attr, tid: False
+        self.errno_of = lambda attr, tid: 0
+
+    def __getattr__(self, name):
+        return getattr(self._real, name)
+
+    def hwc_event_open(self, packed, tid, cpu, group):
+        attr = given = Attr.unpack(packed)
+        if attr.type != TYPE_SOFTWARE:
+            if number := self.errno_of(attr, tid):
+                return -number
+            config = DUMMY.config if self.silent(attr, tid) else PAGE_FAULTS
+            flags = attr.flags & ~int(3 * Flag.PRECISE | Flag.FREQUENCY)
+            period = min(attr.period, 1)
+            attr = replace(attr, type=TYPE_SOFTWARE, config=config, flags=flags, period=period)
+        descriptor = self._real.hwc_event_open(attr.pack(), tid, cpu, group)
+        self.opened.append((given, tid, cpu, descriptor))
+        return descriptor
+
+
+@pytest.fixture
+def pmu(fake_machine, monkeypatch):
+    online = topology.cpu_list(os.sched_getaffinity(0))
+    fake_machine("granite-rapids")
+    (topology.cpu_folder() / "online").write_text(online)
+    monkeypatch.setattr("hwcount.sampling.setup.tried", lambda event: event)  # which would count it
+    monkeypatch.setattr(event, "lib", fake := FakePmu(event.lib))
+    return fake
+
+
+@pytest.fixture
+def toucher(compiled):
+    return [compiled(PROGRAMS / "toucher.c", "-O1"), str(PAGES), "1"]
+
+
+def touch_pages():
+    with mmap.mmap(-1, PAGES * mmap.PAGESIZE) as memory:
+        memory[:: mmap.PAGESIZE] = bytes(PAGES)
+
+
+def spin(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        sum(range(10_000))
+
+
+def test_a_pmu_that_passes_is_used_and_its_stores_are_known_by_their_event(pmu, toucher):
+    affinity = os.sched_getaffinity(0)
+    profile = hwcount.sharing(toucher)
+    assert profile.source == "pebs" and os.sched_getaffinity(0) == affinity
+    assert profile.to_dict()["memory"]["stores"] == pytest.approx(PAGES, abs=300)
+    assert not any("had a counter" in note for note in profile.notes)
+
+
+def test_the_self_test_measures_how_few_loads_are_counted(pmu):
+    ((code, undercount),) = self_test(hardware.hardware_sampler(None, None)).items()
+    assert code == (4, LOADS) and undercount > 100  # only a page's first load faults
+
+
+@pytest.mark.parametrize(
+    ("silent", "missed"), [({LOADS, STORES}, "addresses"), ({LOADS}, "loads"), ({STORES}, "stores")]
+)
+def test_auto_passes_over_events_that_yield_nothing(pmu, silent, missed):
+    pmu.silent = lambda attr, tid: attr.config in silent
+    profile = hwcount.sharing(["true"])
+    assert profile.source == "timer"
+    assert f"did not sample the {missed} of a known loop" in " ".join(profile.notes)
+
+
+def test_a_chosen_source_that_fails_its_test_names_the_timer(pmu):
+    pmu.silent = lambda attr, tid: True
+    profile = hwcount.sharing(["true"], source="hardware")
+    assert (profile.source, profile.verdict) == ("pebs", "inconclusive")
+    assert "--source timer" in profile.notes[0]
+
+
+def test_events_that_fall_silent_on_the_program_name_the_timer(pmu):
+    pmu.silent = lambda attr, tid: tid != 0
+    with hwcount.sharing() as profile:
+        spin(0.15)
+    assert profile.source == "pebs" and "--source timer" in profile.notes[0]
+
+
+@pytest.mark.parametrize("number", [errno.EBUSY, errno.EINVAL, errno.EACCES])
+def test_auto_falls_back_when_the_programs_events_do_not_open(pmu, toucher, number):
+    pmu.errno_of = lambda attr, tid: number if tid else 0
+    profile = hwcount.sharing(toucher)
+    assert (profile.source, profile.status) == ("timer", 0)
+    assert "the hardware source failed" in " ".join(profile.notes)
+    with hwcount.sharing() as block:
+        spin(0.05)
+    assert block.source == "timer" and block.total > 10
+    with pytest.raises(hwcount.SourceUnavailable):
+        hwcount.sharing(toucher, source="hardware")
+
+
+def test_auto_falls_back_when_the_rings_do_not_map(pmu, toucher, monkeypatch):
+    sampler, real_map = choosing.choose_sampler("auto", None, None), rings.Rings._map
+
+    def map_only_the_timer(self, events, cleanup):
+        if len(events) > 1:
+            raise rings.RingMemoryError(errno.EPERM, "refused")
+        real_map(self, events, cleanup)
+
+    monkeypatch.setattr(rings.Rings, "_map", map_only_the_timer)
+    monkeypatch.setattr(choosing, "_best_sampler", lambda *_: sampler)
+    assert (sampler.source, hwcount.sharing(toucher).source) == ("pebs", "timer")
+
+
+def test_auto_passes_over_a_pmu_that_serves_only_some_cpus(pmu):
+    first, *others = sorted(os.sched_getaffinity(0))
+    if not others:
+        pytest.skip("this needs two CPUs")
+    (topology.ROOT / "sys/bus/event_source/devices/cpu/cpus").write_text(str(first))
+    profile = hwcount.sharing(["true"])
+    assert profile.source == "timer"
+    assert f"cannot sample on CPUs {topology.cpu_list(others)}" in " ".join(profile.notes)
+
+
+def test_sample_leaves_counter_0_free_for_the_stores(pmu):
+    assert hwcount.sample("HITM", period=1).precision == 2
+    assert hwcount.sample("BR_INS", period=1).precision == 3
+
+
+def test_sample_makes_up_for_an_event_that_lost_its_counter(pmu):
+    sampling = hwcount.sample("HITM", period=1)
+    pmu.opened.clear()
+    with sampling:
+        touch_pages(), spin(0.1)
+        for attr, _, _, descriptor in pmu.opened:
+            if attr.type != TYPE_SOFTWARE:
+                fcntl.ioctl(descriptor, DISABLE)
+        touch_pages(), spin(0.15)
+    assert "had a counter for only" in sampling.notes[0]
+    totals = sampling.by("thread")
+    assert totals.samples.sum() == pytest.approx(PAGES, abs=300)  # and none of the stores
+    assert totals.events.sum() >= 2 * totals.samples.sum()
+
+
+@pytest.mark.parametrize(
+    ("membership", "file"),
+    [
+        ("0::/job/step/task", "job/cpuset.cpus.effective"),
+        ("4:cpuset:/job\n0::/", "cpuset/job/cpuset.effective_cpus"),
+    ],
+)
+def test_rings_are_only_for_the_cpuset(pmu, monkeypatch, membership, file):
+    cpu = max(os.sched_getaffinity(0))
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {cpu})
+    (topology.cpu_folder() / "online").write_text("0-127")
+    assert len(cpusets.cpuset_of(os.getpid())) == 128  # an affinity can be widened
+    for path, text in ((f"proc/{os.getpid()}/cgroup", membership), (f"sys/fs/cgroup/{file}", cpu)):
+        (topology.ROOT / path).parent.mkdir(parents=True)
+        (topology.ROOT / path).write_text(f"{text}\n")
+    with hwcount.sharing(source="timer"):
+        assert {opened_cpu for _, _, opened_cpu, _ in pmu.opened} == {cpu}
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "limit", "cpus", "kib"),
+    [
+        ("OMPI_COMM_WORLD_LOCAL_SIZE", "1", 64 << 10, 64, 512),
+        ("OMPI_COMM_WORLD_LOCAL_SIZE", "8", 64 << 10, 64, 32),
+        ("SLURM_STEP_TASKS_PER_NODE", "8(x2),3", 64 << 10, 8, 512),
+        ("SLURM_STEP_TASKS_PER_NODE", "3,8(x2)", 8 << 20, 64, 64),
+        ("MPI_LOCALNRANKS", "8", resource.RLIM_INFINITY, 64, 512),
+    ],
+)
+def test_ranks_share_the_locked_memory(
+    fake_machine, monkeypatch, variable, value, limit, cpus, kib
+):
+    fake_machine("no-pmu")
+    (topology.cpu_folder() / "online").write_text("0-63")
+    (topology.ROOT / "proc/sys/kernel/perf_event_mlock_kb").write_text("516")
+    monkeypatch.setenv(variable, value)
+    monkeypatch.setattr(resource, "getrlimit", lambda which: (limit, limit))
+    assert rings.first_ring_bytes(cpus) == max(kib << 10, rings.SMALLEST_RING_BYTES)
+
+
+@pytest.mark.parametrize("truncated", [True, False])
+def test_the_pump_restarts_an_event_whose_trace_was_truncated(truncated):
+    """The ring is plain memory, and a disabled clock stands for the event."""
+    memory = mmap.mmap(-1, 3 * mmap.PAGESIZE)
+    aux_record = struct.pack("=IHHQQQ", 11, 0, 32, 0, 0, truncated)
+    memory[mmap.PAGESIZE : mmap.PAGESIZE + 32] = aux_record
+    struct.pack_into("=Q", memory, 1024, len(aux_record))  # data_head
+    with ExitStack() as cleanup:
+        (clock,) = event.open_group([replace(DUMMY, config=0)], 0, -1, cleanup)
+        start, writers = ffi.from_buffer(memory), ffi.new("int[]", [clock])
+        ring = ffi.new("struct hwc_ring *", {"event": -1, "mapping": start})
+        ring.aux, ring.aux_events, ring.aux_event_count = start + 2 * mmap.PAGESIZE, writers, 1
+        ring.data_size = ring.aux_size = mmap.PAGESIZE
+        spool = cleanup.enter_context(closing(Spool(timer_sampler(None))))
+        with closing(Pump(spool.layout, spool.file, reads_maps=False)) as pump:
+            pump.start([ring], follows_threads=False)
+        spin(0.001)
+        assert (os.read(clock, 8) != bytes(8)) == truncated
