@@ -159,7 +159,7 @@ def test_sample_leaves_counter_0_free_for_the_stores(pmu):
 
 
 def test_sample_makes_up_for_an_event_that_lost_its_counter(pmu):
-    sampling = hwcount.sample("HITM", period=1)
+    sampling = hwcount.sample("HITM_LOCAL", period=1)
     pmu.opened.clear()
     with sampling:
         touch_pages(), spin(0.1)

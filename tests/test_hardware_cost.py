@@ -88,9 +88,10 @@ def test_samples_weigh_by_their_periods(load):
         sampled(LOADS, made.HITM_LOAD, address, 8, rate)
         for address, rate in ((SHARED, 1e6), (PRIVATE, 4e6))
     )
-    heap = made.mapping(SHARED, 4096, 0, "[heap]", rights=3)
-    stack = made.mapping(PRIVATE, 4096, 0, "[stack]", rights=3)
-    heavy, light = load(heap + stack + records).findings
+    for start, name in ((SHARED, "[heap]"), (PRIVATE, "[stack]")):
+        body = made.mapping(start, 4096, 0, name, rights=3)[8:]
+        records = made.record(10, body + struct.pack("=Q", LOADS), 2) + records
+    heavy, light = load(records).findings
     assert heavy.count == pytest.approx(light.count, rel=0.05)
     assert heavy.share == pytest.approx(4 * light.share, rel=0.1)
 
