@@ -48,19 +48,16 @@ def _about_program(missed: MissedPrograms) -> Doubt:
 def with_unreached(
     capture: Capture, programs: Sequence[MissedPrograms], threads: MissedThreads
 ) -> Capture:
-    """What the source could not reach is a doubt, unless all the user time is accounted for."""
+    """What the source could not reach is a doubt. Nobody collects the time of an orphan, or of a
+    child whose parent ignores SIGCHLD, so only threads are excused by a full account of the time."""
     run, doubts = capture.run, list(map(_about_program, programs))
-    doubts += [doubt for why, doubt in _MISSED_THREADS.items() if why in threads]
     user_seconds = run.user_seconds or 0
     unsampled = user_seconds - (len(capture.samples) + run.lost) * run.period / 1e9
-    if unsampled <= _SLACK_SECONDS + _SLACK * user_seconds:
-        # A namespace's first process may collect the others' time, and never hand it on.
-        serious = [doubt for doubt in doubts if doubt.cause is Cause.PID_NAMESPACE]
-        notes = [_about_program(missed) for missed in programs]
-        remarks = [note.message for note in notes if note not in serious]
-        run = replace(run, doubts=[*run.doubts, *serious], notes=[*run.notes, *remarks])
-    else:
+    accounted = unsampled <= _SLACK_SECONDS + _SLACK * user_seconds
+    if accounted:
+        threads &= ~(MissedThreads.NO_TIMER | MissedThreads.BLOCKS_SIGNAL)
+    doubts += [doubt for why, doubt in _MISSED_THREADS.items() if why in threads]
+    if not accounted:
         lead = f"{unsampled:.2f} s of the program's user time gave no samples."
         doubts = [Doubt(doubt.cause, f"{lead} {doubt.message}") for doubt in doubts]
-        run = replace(run, doubts=[*run.doubts, *doubts])
-    return replace(capture, run=run)
+    return replace(capture, run=replace(run, doubts=[*run.doubts, *doubts]))
