@@ -17,6 +17,7 @@ from support import (
     PROGRAMS,
     cli,
     in_pid_namespace,
+    need,
     output_of,
     program_for,
     sharing_json,
@@ -122,6 +123,20 @@ def test_a_part_that_the_signal_source_cannot_reach(compiled, calm, wrapper, fla
     profile = hwcount.sharing(["sh", "-c", '"$0"; "$@"', calm, *hidden], source="signal")
     assert (profile.verdict, causes(profile)) == ("inconclusive", ["unseen_code"])
     assert words in profile.notes[0]
+
+
+def test_an_unreached_orphan_whose_time_nobody_collects(compiled, monkeypatch):
+    monkeypatch.setenv("CORPUS_SECONDS", "0.2")
+    hidden = compiled("false_heap_blocks.c", "-O2", "-static")
+    profile = hwcount.sharing(["sh", "-c", '("$0" &) | cat', hidden], source="signal")
+    assert "unseen_code" in causes(profile)
+
+
+def test_a_traced_program_gets_no_signals(compiled, monkeypatch, tmp_path):
+    monkeypatch.setenv("CORPUS_SECONDS", "0.2")
+    tracer = [need("strace"), "-f", "-e", "trace=none", "-o", log := tmp_path / "log"]
+    profile = hwcount.sharing([*tracer, compiled("clean_padded.c", "-O2")], source="signal")
+    assert "SIGRT" not in log.read_text() and "debugger" in profile.doubts[0].message
 
 
 def test_threads_that_get_no_timer(sharer):

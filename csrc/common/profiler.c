@@ -77,6 +77,15 @@ static bool translate(struct thread_ids *ids)
     return true;
 }
 
+bool has_own_tracer(void)
+{
+    char buffer[2 * LONGEST_PATH];
+    int ours[DEEPEST_NAMESPACE], theirs[DEEPEST_NAMESPACE];
+    return read_ids("/proc/self/status", "TracerPid:", ours) &&
+           (!read_ids(beside_known_file("status", buffer), "TracerPid:", theirs) ||
+            *ours != *theirs);
+}
+
 bool profiler_ids(struct thread_ids *ids)
 {
     *ids = (struct thread_ids){getpid(), syscall(SYS_gettid)};

@@ -15,3 +15,5 @@ struct thread_ids {
 /* The calling thread's ids in hwcount's PID namespace, once one of its files has been opened.
  * False if they cannot be had, and then `ids` has those of the thread's own namespace. */
 bool profiler_ids(struct thread_ids *ids);
+/* Whether something traces this process and not hwcount. Call it once a file has been opened. */
+bool has_own_tracer(void);

@@ -118,7 +118,12 @@ void hwc_signals_follow(void);
 void hwc_signals_stop(struct hwc_ring *ring);
 uint64_t hwc_signals_lost(const struct hwc_ring *ring);
 /* Why some threads were not sampled, as a set of these. */
-enum { HWC_THREAD_HAS_NO_TIMER = 1, HWC_THREAD_BLOCKS_SIGNAL = 2, HWC_THREAD_IN_NAMESPACE = 4 };
+enum {
+    HWC_THREAD_HAS_NO_TIMER = 1,
+    HWC_THREAD_BLOCKS_SIGNAL = 2,
+    HWC_THREAD_IN_NAMESPACE = 4,
+    HWC_THREAD_IS_TRACED = 8
+};
 unsigned hwc_signals_missed(const struct hwc_ring *ring);
 
 /* Records. The format is that of the events that wrote them. */

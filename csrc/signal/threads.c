@@ -104,7 +104,9 @@ __attribute__((constructor)) static void begin_process(void)
         mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     if (file >= 0)
         close(file);
-    if (mapping != MAP_FAILED) {
+    if (mapping != MAP_FAILED && has_own_tracer()) {
+        channel_miss_thread(mapping, HWC_THREAD_IS_TRACED); /* gdb would stop at each sample */
+    } else if (mapping != MAP_FAILED) {
         take_signal();
         channel = mapping;
         begin_thread(true);

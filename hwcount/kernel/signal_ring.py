@@ -26,6 +26,7 @@ class MissedThreads(Flag):
     NO_TIMER = lib.HWC_THREAD_HAS_NO_TIMER
     BLOCKS_SIGNAL = lib.HWC_THREAD_BLOCKS_SIGNAL
     IN_NAMESPACE = lib.HWC_THREAD_IN_NAMESPACE
+    TRACED = lib.HWC_THREAD_IS_TRACED
 
 
 def tick() -> int:

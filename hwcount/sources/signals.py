@@ -26,6 +26,11 @@ _MISSED_THREADS = {
         Cause.PID_NAMESPACE,
         "The signal source cannot reach threads in a PID namespace with a /proc of its own.",
     ),
+    MissedThreads.TRACED: Doubt(
+        Cause.UNSEEN_CODE,
+        "The signal source leaves out programs that a debugger or tracer starts, because each "
+        "signal would stop them.",
+    ),
 }
 
 
