@@ -90,7 +90,7 @@ def _names(path: Path) -> list[str]:
     return names
 
 
-def _start(path: Path) -> bytes:
+def start_of(path: Path) -> bytes:
     with suppress(PermissionError), path.open("rb") as file:
         return file.read(START_BYTES)
     return b""
@@ -99,7 +99,7 @@ def _start(path: Path) -> bytes:
 def kinds_of(path: Path) -> list[Kind]:
     """All that a regular file may be. Its names count only where its first bytes do not settle it,
     because an output may have any name."""
-    start = _start(path)
+    start = start_of(path)
     if certain := kind_by_signature(start):
         return [certain]
     kinds = [kind for name in _names(path) if (kind := _kind_by_name(name))]

@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from hwcount.drafts import draft_of, sweep
 from hwcount.errors import OutputError
-from hwcount.file_kinds import START_BYTES, Kind, kind_by_signature, kinds_of
+from hwcount.file_kinds import START_BYTES, Kind, kind_by_signature, kinds_of, start_of
 
 
 @contextmanager
@@ -36,6 +36,14 @@ def kinds_replaced(path: Path) -> list[Kind] | None:
         if not path.exists() or is_stream(path) or path.stat().st_size == 0:
             return None
         return kinds_of(path)
+
+
+def may_be_input(path: Path) -> bool:
+    """A name such as a.json is all that makes it a report, or nothing shows its kind at all."""
+    kinds = kinds_replaced(path)
+    return (
+        kinds is not None and set(kinds) <= {Kind.REPORT} and not kind_by_signature(start_of(path))
+    )
 
 
 def kind_at_risk(path: Path, written: Kind) -> Kind | None:

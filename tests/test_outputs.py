@@ -98,6 +98,7 @@ def test_a_link_hides_nothing(link, name, folder, capsys):
         ("stat --json x.json -- ./x.json", 0o755, "is the command to be run"),
         ("sharing -o x.hwc -- x.hwc", 0o755, "is the command to be run"),
         ("stat --json job -- sh job", 0o644, "is given to the command"),
+        ("stat --json x.json -- cat x.json", 0o644, "is given to the command"),
         ("stat --json job 8", 0o755, "seems to be a program"),
         ("suite -o x.toml --table ./x.toml", 0o644, "is an event table in use"),
         ("events --json table.json", 0o644, "is an event table in use"),

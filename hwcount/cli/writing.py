@@ -15,7 +15,7 @@ from hwcount import launchers
 from hwcount.cli.options import command_of
 from hwcount.errors import OutputError, UsageError
 from hwcount.file_kinds import Kind
-from hwcount.outputs import check_writable, kind_at_risk, kinds_replaced, replacing
+from hwcount.outputs import check_writable, kind_at_risk, may_be_input, replacing
 
 Result = TypeVar("Result")
 STANDARD_OUTPUT = "-"
@@ -53,9 +53,9 @@ def _objection(
             return f"is {role}"
     if kind := kind_at_risk(path, written):
         return f"seems to be {kind}"
-    # As in `sh job`: nothing else shows that this is a program.
+    # As in `sh job` or `./a.out settings.json`: nothing else shows that this is no output.
     is_argument = any(_is_same_file(path, word) for word in _command(arguments))
-    if is_argument and kinds_replaced(path) == []:
+    if is_argument and may_be_input(path):
         return "is given to the command to be run"
     return None
 
