@@ -139,6 +139,20 @@ def test_a_traced_program_gets_no_signals(compiled, monkeypatch, tmp_path):
     assert "SIGRT" not in log.read_text() and "debugger" in profile.doubts[0].message
 
 
+def test_a_crash_behind_a_script():
+    profile = hwcount.sharing(["sh", "-c", "sh -c 'kill -KILL $$'; exit $?"])
+    assert (profile.status, causes(profile)[0]) == (137, "cut_short")
+
+
+def test_a_server_that_only_ticks_is_not_waited_for():
+    began = time.monotonic()
+    ticking = "import time\nfor _ in range(300): time.sleep(0.1); sum(range(50000))"
+    command = ("sh", "-c", '"$0" -S -c "$1" >&- 2>&- & echo $!', sys.executable, ticking)
+    profile, printed = output_of(hwcount.sharing, *command, symbols_only=True)
+    os.kill(int(printed), signal.SIGKILL)
+    assert "still_running" in causes(profile) and time.monotonic() - began < 8
+
+
 def test_threads_that_get_no_timer(sharer):
     profile = hwcount.sharing(["prlimit", "--sigpending=0", sharer], source="signal")
     assert causes(profile)[0] == "unseen_code" and "ulimit -i" in profile.notes[0]

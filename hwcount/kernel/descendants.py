@@ -14,6 +14,8 @@ from hwcount.progress import Progress, silent
 
 FOLLOW_SECONDS = 10.0  # a server would never end
 _IDLE_SECONDS = 0.5
+# An idle server still wakes for its timers, so less than this in that time is not work.
+_WORK_TICKS, _WORK_BYTES = 4, 16 << 10
 _POLL_SECONDS = 0.02
 _MOST_SEARCHES = 5
 _TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
@@ -60,6 +62,10 @@ def _status(number: str) -> _Status | None:
     return None
 
 
+def _ticks(statuses: dict[str, _Status]) -> int:
+    return sum(status.user_time + status.system_time for status in statuses.values())
+
+
 class Leftovers:
     """A daemon has no parent to be found through. It is known by a `variable` in its environment,
     or by its mapping of the launch log, since servers write their titles over the former.
@@ -72,8 +78,8 @@ class Leftovers:
         self._since = int(time.clock_gettime(time.CLOCK_BOOTTIME) * _TICKS_A_SECOND)
         self._running: dict[str, _Status] = {}
         self._user_times: dict[str, int] = {}
-        # A source may know of others. This gives None if none is left, and otherwise a number
-        # that changes while they are at work.
+        # A source may know of others. This gives None if none is left, and otherwise the size
+        # of its samples so far, in bytes.
         self.activity: Callable[[], int | None] = lambda: None
         self.progress: Progress = silent
 
@@ -108,11 +114,17 @@ class Leftovers:
             self._search()
         self._user_times |= {number: status.user_time for number, status in self._running.items()}
 
+    def _worked_since(self, before: dict[str, _Status]) -> bool:
+        if before.keys() != self._running.keys():
+            return True
+        return _ticks(self._running) >= _ticks(before) + _WORK_TICKS
+
     def follow(self, seconds: float, interrupted: Callable[[], bool]) -> list[str] | None:
         """Waits while they are at work. Returns None if all have ended, and otherwise the names of
         those that are known."""
         began = last_busy = time.monotonic()
-        before = None
+        before: dict[str, _Status] = {}
+        size_before = 0
         while True:
             self._refresh()
             activity, now = self.activity(), time.monotonic()
@@ -120,8 +132,8 @@ class Leftovers:
                 return None
             if now > last_busy + _IDLE_SECONDS:
                 self._search()  # one that waits may have started one that works
-            if (state := (dict(self._running), activity)) != before:
-                before, last_busy = state, now
+            if self._worked_since(before) or (activity or 0) >= size_before + _WORK_BYTES:
+                before, size_before, last_busy = dict(self._running), activity or 0, now
             if now >= began + seconds or now > last_busy + _IDLE_SECONDS or interrupted():
                 return sorted(status.name for status in self._running.values())
             self.progress("Following what the command left running; Ctrl-C ends that", None)

@@ -28,6 +28,10 @@ _DYING_SECONDS = 0.25  # for the rest of a command, after an interrupt
 _MOST_NAMED = 3
 # The ways in which users end a program that has done what they wanted to see.
 _ORDINARY_ENDS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE)
+_CRASHES = (
+    *(signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE),
+    *(signal.SIGABRT, signal.SIGKILL),
+)
 Word: TypeAlias = str | os.PathLike[str]
 CommandLine: TypeAlias = Word | Sequence[Word]
 
@@ -177,6 +181,12 @@ class Command:
                 self.notes.append(message)
             else:
                 self.doubts.append(Doubt(Cause.CUT_SHORT, message))
+        elif code - 128 in _CRASHES:
+            message = (
+                f"The command's status was {code}, which is how a script tells that its program "
+                f"was ended by {signal.Signals(code - 128).name}; this is the run until then."
+            )
+            self.doubts.append(Doubt(Cause.CUT_SHORT, message))
 
     def _follow(self, leftovers: Leftovers, seconds: float, interrupts: Interrupts) -> None:
         if self._timeout is not None:

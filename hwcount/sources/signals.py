@@ -54,7 +54,7 @@ def with_unreached(
     capture: Capture, programs: Sequence[MissedPrograms], threads: MissedThreads
 ) -> Capture:
     """What the source could not reach is a doubt. Nobody collects the time of an orphan, or of a
-    child whose parent ignores SIGCHLD, so only threads are excused by a full account of the time."""
+    child whose parent ignores SIGCHLD, so a full account of the time excuses only threads."""
     run, doubts = capture.run, list(map(_about_program, programs))
     user_seconds = run.user_seconds or 0
     unsampled = user_seconds - (len(capture.samples) + run.lost) * run.period / 1e9
