@@ -141,6 +141,11 @@ def test_a_small_address_space_is_left_to_the_program(programs):
     assert (profile.status, printed) == (7, " without\n")
 
 
+def test_a_program_that_is_started_from_a_small_stack(compiled):
+    program = compiled(PROGRAMS / "small_stack.c", "-Wl,-z,now")
+    assert output_of(by_signals, program)[1] == "0\n"
+
+
 def test_a_program_in_a_sandbox_of_its_own(compiled):
     assert hwcount.sharing([compiled(PROGRAMS / "sandboxed.c")]).status == 0
 

@@ -64,15 +64,28 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
     char *variables[plan.variable_count + 1], text[plan.preload_room];                             \
     char *const *passed = environment_for(&plan, environment, variables, text)
 
+static const char *search_path(void) { return value_in(environ, "PATH") ?: "/bin:/usr/bin"; }
+
+/* No more than the search needs: a child of clone, or a crash handler, has a small stack. */
+static size_t search_room(const char *name)
+{
+    size_t longest = 0, length;
+    for (const char *folder = search_path(); *folder; folder += length + !!folder[length])
+        if ((length = strcspn(folder, ":")) > longest)
+            longest = length;
+    size_t room = longest + strlen(name) + 2;
+    return room < PATH_MAX ? room : PATH_MAX;
+}
+
 /* The file that a search of PATH will find, or "". */
-static const char *search(const char *name, char path[PATH_MAX])
+static const char *search(const char *name, char *path, size_t room)
 {
     if (strchr(name, '/'))
         return name;
-    for (const char *folder = value_in(environ, "PATH") ?: "/bin:/usr/bin";; folder++) {
+    for (const char *folder = search_path();; folder++) {
         size_t length = strcspn(folder, ":");
         struct stat status;
-        if (length + strlen(name) + 2 <= PATH_MAX) {
+        if (length + strlen(name) + 2 <= room) {
             strcpy(stpcpy(mempcpy(path, folder, length), length ? "/" : ""), name);
             if (!access(path, X_OK) && !stat(path, &status) && S_ISREG(status.st_mode))
                 return path;
@@ -90,8 +103,8 @@ static int execute(const char *path, char *const *arguments, char *const *enviro
 
 static int search_and_execute(const char *name, char *const *arguments, char *const *environment)
 {
-    char path[PATH_MAX];
-    PLAN_FOR(search(name, path), name, environment);
+    char path[search_room(name)];
+    PLAN_FOR(search(name, path, sizeof path), name, environment);
     return next.execvpe(name, arguments, passed);
 }
 
@@ -202,8 +215,8 @@ EXPORT int posix_spawnp(pid_t *pid, const char *name, const posix_spawn_file_act
                         const posix_spawnattr_t *attributes, char *const *arguments,
                         char *const *environment)
 {
-    char path[PATH_MAX];
-    PLAN_FOR(as_spawned(search(name, path), actions), name, environment);
+    char path[search_room(name)];
+    PLAN_FOR(as_spawned(search(name, path, sizeof path), actions), name, environment);
     return next.posix_spawnp(pid, name, actions, attributes, arguments, passed);
 }
 
