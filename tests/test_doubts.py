@@ -222,6 +222,12 @@ def test_a_block_names_the_children_that_it_cannot_follow(sharer):
     assert causes(profile) == ["unseen_code"] and "Child processes" in profile.notes[0]
 
 
+def test_a_block_doubts_what_a_brief_child_may_have_left_running():
+    with hwcount.sharing(source="signal") as profile:
+        subprocess.run(["sh", "-c", "true &"], check=True)
+    assert causes(profile) == ["unseen_code"]
+
+
 @pytest.mark.perf_events
 def test_attaching_follows_the_children_that_a_process_has(compiled):
     command = ["sh", "-c", '"$0" on; true', compiled(PROGRAMS / "doomed.c", "-O2")]

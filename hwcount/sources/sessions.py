@@ -2,6 +2,7 @@
 
 import os
 import platform
+import resource
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
@@ -78,6 +79,11 @@ def describe_run(source: str, target: Ended, seconds: float, cpus: int, notes: l
     )
 
 
+def _faults_of_ended_children() -> int:
+    """Every child adds to this, however brief it is."""
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
+
+
 def _root_of(pid: int) -> str:
     """A process in a container names its files from its own root."""
     with suppress(OSError):
@@ -109,6 +115,7 @@ class Session:
         by_signals = sampler.source == "signal"
         if children and not paused and by_signals:
             self._children_seconds = own_descendants_seconds()
+            self._children_faults = _faults_of_ended_children()
         elif children and not paused:
             self._find_children()
         with ExitStack() as cleanup:
@@ -240,6 +247,12 @@ class Session:
                 Cause.UNSEEN_CODE,
                 f"Child processes worked for {seconds:.2f} s, and in a `with` block the signal "
                 "source cannot follow them. Run the program under `hwcount sharing` instead.",
+            )
+        elif _faults_of_ended_children() > self._children_faults:
+            yield Doubt(
+                Cause.UNSEEN_CODE,
+                "The block ran child processes, and the signal source cannot follow what they may "
+                "have left running. Run the program under `hwcount sharing` instead.",
             )
 
     def capture(
