@@ -49,7 +49,7 @@ def _user_space_reads() -> Check:
             system_reads = counters.system_reads
     except Error:
         return Check(name, None, "they need hardware counters")
-    if system_reads < len(core_kinds()):
+    if system_reads < len(core_pmus()):
         return Check(name, True, "a region reads its counters with no system call")
     on_arm = kernel_setting("perf_user_access") is not None
     fix = "`sudo sysctl kernel.perf_user_access=1`" if on_arm else "1 in /sys/devices/cpu/rdpmc"

@@ -32,6 +32,11 @@ def _hybrid(model, events):
     return cpuinfo, {"cpu_core": pmus["cpu"] | {"cpus": "0-1"}, "cpu_atom": atom}
 
 
+def _in_a_vm(model, pmu_name):
+    cpuinfo, pmus = _intel(model, AUX_MEMORY)
+    return f"{cpuinfo}flags\t\t: fpu hypervisor\n", {pmu_name: pmus["cpu"] | {"cpus": "0-3"}}
+
+
 def _amd(family, model, ibs_format):
     ibs = {"type": 11, "format": {"cnt_ctl": "config:19", **ibs_format}}
     return _x86("AuthenticAMD", family, model), {
@@ -57,6 +62,10 @@ MACHINES = {
     "sierra-forest": _intel(0xAF, ATOM_MEMORY),
     "unknown-intel": _intel(0xCC, {}),
     "alder-lake": _hybrid(0x97, AUX_MEMORY),
+    "alder-lake-one-pmu": _intel(0x97, AUX_MEMORY),
+    "alder-lake-vm": _in_a_vm(0x97, "cpu"),
+    "alder-lake-vm-cpu-core": _in_a_vm(0x97, "cpu_core"),
+    "alder-lake-n": _intel(0xBE, ATOM_MEMORY),
     "lunar-lake": _hybrid(0xBD, NEW_MEMORY),
     "zen1": _amd(0x17, 0x01, {}),
     "zen3": _amd(0x19, 0x01, {}),

@@ -150,10 +150,10 @@ def plan_with_counters(monkeypatch, counters, *names):
     return plans.make_plan(names, "raise", False)
 
 
-def test_hybrid_counts_are_added_and_not_scaled(fake_machine, all_cpus, monkeypatch):
+def test_hybrid_counts_are_added_or_else_scaled(fake_machine, all_cpus, monkeypatch):
     fake_machine("alder-lake")
     plan = plan_with_counters(monkeypatch, 4, "TOT_INS")
-    for atom, expected in [((30, 100, 25), (130, 1)), ((0, 100, 0), (100, 0.75))]:
+    for atom, expected in [((30, 100, 25), (130, 1)), ((0, 100, 0), (133, 0.75))]:
         (count,) = tally.event_counts(plan, [Reading(100, 100, 75), Reading(*atom)])
         assert (count.value, count.coverage) == expected
 

@@ -259,3 +259,9 @@ struct hwc_region_entry {
     struct hwc_region region;
     uint64_t total[];
 };
+
+/* What CPUID says on Intel. The type is 0 if it does not say, or a negative errno if this process
+ * may not run on that CPU. */
+enum { HWC_E_CORE = 0x20, HWC_P_CORE = 0x40 };
+int hwc_core_type(int cpu);
+int hwc_is_hybrid(void);

@@ -7,10 +7,12 @@ from typing import Literal, TypeAlias
 
 from hwcount.counting.trials import readable_in_user_space, try_group
 from hwcount.errors import EventUnavailable, UsageError
-from hwcount.events.names import SOFTWARE, Event, Native, Terms, resolve
+from hwcount.events.host import core_kinds
+from hwcount.events.names import SOFTWARE, Event, Native, Terms, resolve, witness_on
+from hwcount.events.shared_pmu import binding_notes
 from hwcount.kernel.accounts import ACCOUNTED
 from hwcount.kernel.counters import LARGEST_GROUP
-from hwcount.kernel.event import TYPE_ACCOUNT, Attr, Flag
+from hwcount.kernel.event import TYPE_ACCOUNT, Attr, Flag, refusal
 from hwcount.kernel.pmus import core_pmus
 from hwcount.kernel.refusals import NO_PMU
 
@@ -62,6 +64,10 @@ class Plan:
             for event in self.events
             if not event.absent
         }
+        # Whether the readings show every kind of core that a thread has been on.
+        self.sees_every_kind = (
+            any(e.hybrid and not e.absent for e in self.events) and self._watch_other_kinds()
+        )
         self.natives = [native for group in self.groups for native in group]
         starts = list(accumulate(map(len, self.groups), initial=0))
         # For each event and each kind of core: its factors, with their places in `natives`.
@@ -69,6 +75,15 @@ class Plan:
             name: [[(f, starts[group] + member) for f, group, member in part] for part in parts]
             for name, parts in homes.items()
         }
+
+    def _watch_other_kinds(self) -> bool:
+        """An affinity can change, so only a counter on each other kind proves that it held."""
+        in_use = {group[0].pmu for group in self.groups}
+        witnesses = [witness_on(pmu) for pmu in core_pmus() if pmu not in in_use]
+        if any(refusal([witness.attr]) for witness in witnesses):
+            return False
+        self.groups += [[witness] for witness in witnesses]
+        return True
 
     def _group_for(self, natives: list[Native]) -> int | None:
         kind = (natives[0].pmu, is_accounted(natives[0]))
@@ -110,6 +125,8 @@ def make_plan(names: Sequence[str], missing: Missing, kernel: bool, pid: int = 0
     plan = Plan(events if names else (event for event in events if not event.absent))
     if not names:
         plan.notes += explain_absences(absent)
+    if any(native.pmu.cpus for native in plan.natives):
+        plan.notes += binding_notes(core_kinds(pid))
     if accounted := [e.name for e in plan.events if e.parts and is_accounted(e.parts[0][0][1])]:
         plan.notes.append(
             f"{', '.join(accounted)}: from the kernel's own accounts, as perf_event_open may not "

@@ -8,6 +8,7 @@ from hwcount.counting.plans import Plan
 from hwcount.counting.scope import Scope
 from hwcount.events.names import Event
 from hwcount.kernel.counters import Reading
+from hwcount.kernel.pmus import Pmu
 
 Readings = Sequence[Reading | None]  # one for each of a plan's native events
 
@@ -65,19 +66,37 @@ def _part_running(reading: Reading) -> float:
     return min(max(reading.running, 0) / reading.enabled, 1) if reading.enabled > 0 else 1
 
 
+def _only_kind(plan: Plan, readings: Readings) -> Pmu | None:
+    """The PMU of the one kind of core on which all of the time was spent, if there is one."""
+    if not plan.sees_every_kind:
+        return None
+    visited = {
+        native.pmu
+        for native, reading in zip(plan.natives, readings, strict=True)
+        if native.pmu.cpus and (reading is None or reading.running > 0)
+    }
+    return visited.pop() if len(visited) == 1 else None
+
+
 def _value(plan: Plan, event: Event, readings: Readings) -> _Value:
     places = plan.sums.get(event.name, [])
+    on_several_kinds = event.hybrid
+    if event.hybrid and (pmu := _only_kind(plan, readings)):
+        # Then the time without a counter was lost to multiplexing, and to nothing else.
+        own = [part for part in places if all(plan.natives[n].pmu == pmu for _, n in part)]
+        if own:
+            places, on_several_kinds = own, False
     parts = [[(f, found) for f, n in part if (found := readings[n])] for part in places]
     if not places or list(map(len, parts)) != list(map(len, places)):
         return _Value()
     coverages = [min(_part_running(reading) for _, reading in part) for part in parts]
     # On a hybrid CPU each part runs only on its kind of core, so its own time says nothing.
-    coverage = min(sum(coverages), 1) if event.hybrid else min(coverages)
+    coverage = min(sum(coverages), 1) if on_several_kinds else min(coverages)
     if not coverage:
         return _Value(coverage=0.0)
     terms = [term for part in parts for term in part]
     raw = sum(factor * reading.value for factor, reading in terms)
-    if not event.hybrid and coverage < 1:
+    if not on_several_kinds and coverage < 1:
         estimate = round(sum(f * reading.value / _part_running(reading) for f, reading in terms))
     else:
         estimate = raw

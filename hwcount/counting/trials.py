@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -45,8 +45,12 @@ def _unimplemented(native: Native) -> bool:
 @contextmanager
 def _on_its_cores(pmu: Pmu) -> Iterator[None]:
     allowed = os.sched_getaffinity(0)
-    if moved := bool(pmu.cpus & allowed and allowed - pmu.cpus):
-        os.sched_setaffinity(0, pmu.cpus & allowed)
+    moved = False
+    if pmu.cpus and allowed - pmu.cpus:
+        # Another process may be bound to a kind of core that this one is not.
+        with suppress(OSError):
+            os.sched_setaffinity(0, pmu.cpus & allowed or pmu.cpus)
+            moved = True
     try:
         yield
     finally:

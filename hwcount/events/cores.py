@@ -12,7 +12,7 @@ from hwcount.events.files import Layer, TableFile, read_table, shipped_names, sh
 from hwcount.events.presets import Core
 
 UNKNOWN = "generic"
-_SMALL_CORE_PMUS = ("cpu_atom", "cpu_lowpower")
+SMALL_CORE_PMUS = ("cpu_atom", "cpu_lowpower")
 _loaded: list[TableFile] = []
 
 
@@ -69,7 +69,7 @@ def users_natives(core: Core) -> set[str]:
 
 def _matches(pattern: str, cpu: str, pmu: str) -> bool:
     model, _, wanted = pattern.upper().partition("/")
-    on_pmu = wanted == pmu.upper() if wanted else pmu not in _SMALL_CORE_PMUS
+    on_pmu = wanted == pmu.upper() if wanted else pmu not in SMALL_CORE_PMUS
     return on_pmu and fnmatchcase(f"{cpu.upper()}-", f"{model}-*")
 
 

@@ -1,16 +1,18 @@
 """This machine's kinds of core, each with its PMU and its presets."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from hwcount.events.cores import add_table, core_for, tables_version
+from hwcount.events.cores import SMALL_CORE_PMUS, UNKNOWN, add_table, core_for, tables_version
 from hwcount.events.presets import Core
-from hwcount.kernel import topology
+from hwcount.kernel import core_types, topology
 from hwcount.kernel.event import TYPE_RAW
 from hwcount.kernel.pmus import Pmu, core_pmus
 from hwcount.kernel.processors import processors
+from hwcount.kernel.threads import thread_ids
 
 
 @dataclass(frozen=True)
@@ -18,28 +20,71 @@ class CoreKind:
     pmu: Pmu
     core: Core
     cpu: str  # its identity
-    hybrid: bool
+    cpus: frozenset[int]  # those that are of this kind, or may be
+    hybrid: bool = False  # each kind has a PMU of its own
+    shares_pmu: bool = False  # the kernel gives the same code to other kinds of core
+
+
+def _behind_one_pmu(pmu: Pmu, identity: str) -> list[CoreKind]:
+    """Old kernels and VMs show one PMU for all the cores of an Intel hybrid."""
+    own = core_for(identity, pmu.name)
+    small = [core_for(identity, name) for name in SMALL_CORE_PMUS]
+    small = [core for core in small if core.name not in (UNKNOWN, own.name)]
+    virtual = bool(small) and core_types.is_virtual()
+    if not small or (pmu.name != "cpu" and not virtual):
+        return [CoreKind(pmu, own, identity, pmu.cpus)]
+    # The host may move a virtual CPU to another kind of core at any time. The guest's kernel
+    # then calls its PMU cpu_core all the same.
+    types = {cpu: None if virtual else core_types.core_type(cpu) for cpu in pmu.cpus}
+    maybe_big = frozenset(cpu for cpu, found in types.items() if found != "E")
+    maybe_small = frozenset(cpu for cpu, found in types.items() if found != "P")
+    places = [(core_for(identity, "cpu"), maybe_big), *((core, maybe_small) for core in small)]
+    present = [(core, cpus) for core, cpus in places if cpus]
+    shared = len(present) > 1
+    return [CoreKind(pmu, core, identity, cpus, shares_pmu=shared) for core, cpus in present]
 
 
 @cache
 def _kinds(root: Path, version: object) -> list[CoreKind]:
-    cpus = processors()
-    # Without a PMU the CPU still has a table, and opening its events says what is wrong.
-    pmus = core_pmus() or [Pmu("cpu", TYPE_RAW, frozenset(cpus))]
-    identities = [cpus.get(min(pmu.cpus), next(iter(cpus.values()))).identity for pmu in pmus]
+    cpus, pmus = processors(), core_pmus()
+    first = next(iter(cpus.values()))
+    if not pmus:
+        # The CPU still has a table, and opening its events says what is wrong.
+        pmu = Pmu("cpu", TYPE_RAW, frozenset(cpus))
+        return [CoreKind(pmu, core_for(first.identity, pmu.name), first.identity, pmu.cpus)]
+    identities = [cpus.get(min(pmu.cpus), first).identity for pmu in pmus]
+    if len(pmus) == 1:
+        return _behind_one_pmu(pmus[0], identities[0])
     return [
-        CoreKind(pmu, core_for(identity, pmu.name), identity, len(pmus) > 1)
+        CoreKind(pmu, core_for(identity, pmu.name), identity, pmu.cpus, hybrid=True)
         for pmu, identity in zip(pmus, identities, strict=True)
     ]
 
 
+def all_core_kinds() -> list[CoreKind]:
+    return _kinds(topology.ROOT, tables_version())
+
+
+def _cpus_of_every_thread(pid: int) -> set[int]:
+    allowed: set[int] = set()
+    for tid in thread_ids(pid):
+        with suppress(ProcessLookupError):
+            allowed |= os.sched_getaffinity(tid)
+    return allowed
+
+
 def core_kinds(pid: int = 0) -> list[CoreKind]:
     """Those that the process is allowed to run on."""
-    kinds = _kinds(topology.ROOT, tables_version())
+    kinds = all_core_kinds()
     if len(kinds) == 1:
         return kinds
-    allowed = os.sched_getaffinity(pid)
-    return [kind for kind in kinds if kind.pmu.cpus & allowed] or kinds
+    # With a PMU for each kind, a thread on another kind shows as lost coverage. With one PMU
+    # nothing would show it, so the caller's own affinity is not enough.
+    if pid or kinds[0].shares_pmu:
+        allowed = _cpus_of_every_thread(pid or os.getpid())
+    else:
+        allowed = os.sched_getaffinity(0)
+    return [kind for kind in kinds if kind.cpus & allowed] or kinds
 
 
 def load_events(path: str | os.PathLike[str]) -> None:

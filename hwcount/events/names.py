@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 from hwcount.errors import UnknownEvent
+from hwcount.events import shared_pmu
 from hwcount.events.codes import GENERIC, Code
 from hwcount.events.cores import users_natives
 from hwcount.events.host import CoreKind, core_kinds
@@ -69,7 +70,14 @@ def _on_each_core(
     name: str, kinds: Sequence[CoreKind], formulas: Sequence[Formula], modes: str
 ) -> Event:
     pairs = list(zip(kinds, formulas, strict=True))
-    able = frozenset().union(*(kind.pmu.cpus for kind, formula in pairs if not formula.absent))
+    caveats = tuple(dict.fromkeys(caveat for formula in formulas for caveat in formula.caveats))
+    able_kinds = [kind for kind, formula in pairs if not formula.absent]
+    if able_kinds and shared_pmu.are_mixed(kinds):
+        if not shared_pmu.mean_the_same(kinds, formulas):
+            return Event(name, absent=shared_pmu.why_not_shared(able_kinds))
+        # One counter follows the thread over every kind of core.
+        return replace(_on_each_core(name, kinds[:1], formulas[:1], modes), caveats=caveats)
+    able = frozenset().union(*(kind.cpus for kind in able_kinds))
     for kind, formula in pairs:
         if formula.absent:
             remedy = f"; the other cores have it: taskset -c {cpu_list(able)}" if able else ""
@@ -86,7 +94,7 @@ def _on_each_core(
         name,
         tuple(parts),
         "; ".join(texts if len(texts) == 1 else (f"{k.pmu.name}: {f}" for k, f in pairs)),
-        tuple(dict.fromkeys(caveat for formula in formulas for caveat in formula.caveats)),
+        caveats,
         hybrid=kinds[0].hybrid and any(n.pmu != SOFTWARE for part in parts for _, n in part),
     )
 
@@ -95,6 +103,29 @@ def _by_codes(name: str, codes: Sequence[tuple[Pmu, Code]], modes: str, hybrid: 
     parts = dict.fromkeys(((1, _native(name, code, pmu, modes, hybrid)),) for pmu, code in codes)
     on_cores = any(part[0][1].pmu.cpus for part in parts)
     return Event(name, tuple(parts), name, hybrid=hybrid and on_cores)
+
+
+def _as_given(event: Event, kinds: Sequence[CoreKind]) -> Event:
+    """A code that the user spelt out is counted on any core, with a warning where cores differ."""
+    if shared_pmu.are_mixed(kinds) and event.parts[0][0][1].pmu.cpus:
+        return replace(event, caveats=(shared_pmu.RAW_CAVEAT,))
+    return event
+
+
+def _if_meant(event: Event, kinds: Sequence[CoreKind]) -> Event:
+    """Neither sysfs nor libpfm4 says which kind of core a shared PMU's name is meant for."""
+    if kinds[0].shares_pmu and event.parts[0][0][1].pmu.cpus:
+        reason = (
+            "P-cores and E-cores share one PMU here, and this name's code may be that of the "
+            "other kind; use a preset or a raw code"
+        )
+        return Event(event.name, absent=reason)
+    return event
+
+
+def witness_on(pmu: Pmu) -> Native:
+    """An event whose running time shows whether a thread was on this PMU's kind of core."""
+    return _native("cycles", GENERIC["cycles"], pmu, "u", hybrid=True)
 
 
 def _explicit(name: str, pmu_name: str, terms: str, kinds: Sequence[CoreKind], modes: str) -> Event:
@@ -106,7 +137,7 @@ def _explicit(name: str, pmu_name: str, terms: str, kinds: Sequence[CoreKind], m
         code = Code(*pmus[pmu_name].encode(terms))
     except ValueError as error:
         raise UnknownEvent(f"{name}: {error}") from error
-    return _by_codes(name, [(pmus[pmu_name], code)], modes, kinds[0].hybrid)
+    return _as_given(_by_codes(name, [(pmus[pmu_name], code)], modes, kinds[0].hybrid), kinds)
 
 
 def _natives_of(kind: CoreKind) -> dict[str, str]:
@@ -118,16 +149,17 @@ def _elsewhere(name: str, kinds: Sequence[CoreKind], modes: str) -> Event | None
     """By a raw code, an alias in sysfs, or libpfm4."""
     hybrid = kinds[0].hybrid
     if raw := _RAW.fullmatch(name):
-        return _by_codes(name, [(k.pmu, Code(int(raw[1], 16))) for k in kinds], modes, hybrid)
+        codes = [(k.pmu, Code(int(raw[1], 16))) for k in kinds]
+        return _as_given(_by_codes(name, codes, modes, hybrid), kinds)
     if owners := [pmu for pmu in all_pmus() if name.lower() in pmu.aliases()]:
         codes = [(pmu, Code(*pmu.encode(name))) for pmu in owners]
-        return _by_codes(name, codes, modes, hybrid)
+        return _if_meant(_by_codes(name, codes, modes, hybrid), kinds)
     if encoded := libpfm.encode(name):
         kind, *configs = encoded
         pmu = next((p for p in all_pmus() if p.type == kind), kinds[0].pmu)
         config, config1, config2 = configs
         code = Code(config, config1, config2, None if kind == TYPE_RAW else kind)
-        return _by_codes(name, [(pmu, code)], modes, hybrid)
+        return _if_meant(_by_codes(name, [(pmu, code)], modes, hybrid), kinds)
     return None
 
 
@@ -166,6 +198,8 @@ def resolve(spelling: str, kernel: bool = False, pid: int = 0, to_sample: bool =
         lacking = Formula(absent="the event is not in this core's table")
         formulas = [Formula(((1, native),)) if native else lacking for native in natives]
         event = _on_each_core(name, kinds, formulas, modes)
+        if event.parts and event.parts[0][0][1].attr.type == TYPE_CACHE:
+            event = _if_meant(event, kinds)
     elif not (event := _elsewhere(name, kinds, modes)):
         raise _unknown(name, kinds)
     return replace(event, name=f"{event.name}:{suffix}" if suffix else event.name)

@@ -1,0 +1,52 @@
+"""What can be counted when unlike cores stand behind one PMU, and so get the same codes."""
+
+from collections.abc import Sequence
+
+from hwcount.events.host import CoreKind, all_core_kinds
+from hwcount.events.presets import Formula
+from hwcount.kernel import core_types
+from hwcount.kernel.event import TYPE_CACHE
+from hwcount.kernel.topology import cpu_list
+
+RAW_CAVEAT = "P-cores and E-cores both get this code, and it may mean something else on each"
+
+
+def are_mixed(kinds: Sequence[CoreKind]) -> bool:
+    return len(kinds) > 1 and kinds[0].shares_pmu
+
+
+def mean_the_same(kinds: Sequence[CoreKind], formulas: Sequence[Formula]) -> bool:
+    """They do if every table gives the same codes. The kernel's generic hardware events are
+    architectural, but it takes the codes of its cache events from one kind of core."""
+    spellings = {
+        frozenset((factor, kind.core.codes[name]) for factor, name in formula.terms)
+        for kind, formula in zip(kinds, formulas, strict=True)
+    }
+    of_caches = any(code.type == TYPE_CACHE for terms in spellings for _, code in terms)
+    return len(spellings) == 1 and not of_caches
+
+
+def why_not_shared(able: Sequence[CoreKind]) -> str:
+    """`able` are the kinds that could count the event by themselves."""
+    cause = "P-cores and E-cores have no code for it in common"
+    if core_types.is_virtual():
+        return (
+            f"{cause}, and this VM's CPUs may run on either; count on the host, or, if the host "
+            "keeps the VM on one kind, name the raw code that `hwcount events --cpu` shows"
+        )
+    remedy = "use a kernel that has a PMU for each kind"
+    for kind in able:
+        others = (other.cpus for other in all_core_kinds() if other is not kind)
+        if certain := kind.cpus.difference(*others):
+            remedy = f"bind the whole process with taskset -c {cpu_list(certain)}, or {remedy}"
+            break
+    return f"{cause}, and this kernel shows one PMU for both; {remedy}"
+
+
+def binding_notes(kinds: Sequence[CoreKind]) -> list[str]:
+    if len(kinds) > 1 or not kinds[0].shares_pmu:
+        return []
+    return [
+        f"The codes are those of CPUs {cpu_list(kinds[0].cpus)}, to which the process was bound. "
+        "This kernel cannot show whether a thread left them, which would make its counts wrong."
+    ]
