@@ -265,3 +265,21 @@ struct hwc_region_entry {
 enum { HWC_E_CORE = 0x20, HWC_P_CORE = 0x40 };
 int hwc_core_type(int cpu);
 int hwc_is_hybrid(void);
+
+/* Work whose counts or sharing are known. Those that return an int give 0 or a negative errno. */
+enum {
+    HWC_LOOP_MIX,
+    HWC_LOOP_ADDITIONS,
+    HWC_LOOP_COIN,
+    HWC_LOOP_SCALARS,
+    HWC_LOOP_VECTORS,
+    HWC_LOOP_PAGES
+};
+int hwc_known_loop(int loop, uint64_t rounds);
+/* A chain is a cycle of links, each starting with the address of the next. */
+void *hwc_chase(void *link, uint64_t rounds);
+void hwc_flush(char *memory, size_t size, size_t stride);
+/* In each round one thread writes to every link, and then the other reads them. */
+int hwc_hand_over(void *chain, uint64_t links, uint64_t rounds, int caller_writes, int other_cpu);
+/* Two threads count in a tally each, for this much CPU time. */
+int hwc_known_sharing(int padded, int milliseconds, int first_cpu, int second_cpu);

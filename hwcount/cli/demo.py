@@ -1,8 +1,6 @@
 """Build a small program, find its false sharing, and time the fix."""
 
 import argparse
-import os
-import shlex
 import statistics
 import subprocess
 import sys
@@ -12,8 +10,8 @@ from pathlib import Path
 import hwcount
 from hwcount.build_folders import build_folder
 from hwcount.cli.reporting import print_report
+from hwcount.suite.demo_program import build_command
 
-_SOURCE = Path(__file__).with_name("demo.c")
 _TRIAL_ROUNDS = 2_000_000
 _SECONDS = 0.6
 _TIMINGS = 3
@@ -23,15 +21,14 @@ def declare(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "It needs a C compiler: cc, or the one that CC names."
 
 
-def _build(program: Path, *flags: str) -> Path:
-    compiler = shlex.split(os.environ.get("CC", "")) or ["cc"]
-    command = [*compiler, "-O2", "-g", "-pthread", *flags, str(_SOURCE), "-o", str(program)]
+def _build(program: Path, padded: bool) -> Path:
+    command = build_command(program, padded)
     try:
         subprocess.run(command, check=True)
     except (OSError, subprocess.CalledProcessError) as error:
         cause = error.strerror if isinstance(error, OSError) else "it failed"
         raise hwcount.CommandNotRunnable(
-            f"the demo needs a C compiler, and cannot use {compiler[0]}: {cause}. "
+            f"the demo needs a C compiler, and cannot use {command[0]}: {cause}. "
             "Install gcc or clang, or set CC"
         ) from error
     return program
@@ -52,8 +49,8 @@ def run(arguments: argparse.Namespace) -> int:
             "Building a program in which two threads each count in a tally of their own.",
             flush=True,
         )
-        packed = _build(folder / "demo")
-        padded = _build(folder / "demo-padded", "-DPADDED")
+        packed = _build(folder / "demo", padded=False)
+        padded = _build(folder / "demo-padded", padded=True)
         # So that it runs long enough to judge on a fast machine, and not for ever on a slow one.
         rounds = round(_TRIAL_ROUNDS * _SECONDS / _seconds(packed, _TRIAL_ROUNDS))
         print(f"\n$ hwcount sharing -- ./demo {rounds}\n", flush=True)

@@ -5,10 +5,17 @@ from dataclasses import asdict
 
 import hwcount
 from hwcount.cli import options, writing
+from hwcount.cli.statuses import FAILED_CHECK
 from hwcount.plain_text import aligned
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--check",
+        action="store_true",
+        help="also run work with known answers through each counter and source, and exit with 1 "
+        "if one disagrees",
+    )
     options.declare_json(parser)
 
 
@@ -23,5 +30,13 @@ def run(arguments: argparse.Namespace) -> int:
     )
     rows = [[{True: "yes", False: "NO", None: "-"}[c.ok], c.name, c.detail] for c in checks]
     document = {"schema": 1, "machine": asdict(machine), "checks": list(map(asdict, checks))}
-    writing.write_result("\n".join([title, "", *aligned(rows, "<")]), lambda: document, arguments)
-    return 0
+    lines, status = [title, "", *aligned(rows, "<")], 0
+    if arguments.check:
+        from hwcount.checking import privacy, report, text
+
+        found = report.run_checks()
+        lines += text.render(found.counts, found.sources)
+        document = privacy.anonymised(document | found.to_dict())
+        status = FAILED_CHECK if found.totals["disagrees"] else 0
+    writing.write_result("\n".join(lines), lambda: document, arguments)
+    return status

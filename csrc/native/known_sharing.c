@@ -1,0 +1,106 @@
+/* Two threads whose sharing is known, for `hwcount doctor --check`. */
+#define _GNU_SOURCE
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdbool.h>
+
+#include "clock.h"
+#include "core.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+enum { APART = 256, BATCH = 16384 };
+
+/* It is exported so that it has a name even in a stripped library. */
+EXPORTED uint64_t hwc_known_tallies[2 * APART / 8] __attribute__((aligned(APART)));
+
+static int start_on(pthread_t *thread, int cpu, void *(*work)(void *), void *argument)
+{
+    cpu_set_t only;
+    CPU_ZERO(&only);
+    CPU_SET(cpu, &only);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    int error = pthread_attr_setaffinity_np(&attributes, sizeof only, &only);
+    if (!error)
+        error = pthread_create(thread, &attributes, work, argument);
+    pthread_attr_destroy(&attributes);
+    return -error;
+}
+
+struct worker {
+    uint64_t *tally, nanoseconds;
+};
+
+static void *count_hits(void *argument)
+{
+    const struct worker own = *(struct worker *)argument;
+    while (nanoseconds(CLOCK_THREAD_CPUTIME_ID) < own.nanoseconds)
+        for (int hit = 0; hit < BATCH; hit++) {
+            /* Not every PMU samples an atomic as a load, so there is a plain load as well. */
+            (void)*(volatile uint64_t *)own.tally;
+            __atomic_fetch_add(own.tally, 1, __ATOMIC_SEQ_CST);
+        }
+    return NULL;
+}
+
+EXPORTED int hwc_known_sharing(int padded, int milliseconds, int first_cpu, int second_cpu)
+{
+    uint64_t length = milliseconds * UINT64_C(1000000);
+    struct worker first = {hwc_known_tallies, length};
+    struct worker second = {hwc_known_tallies + (padded ? APART / 8 : 1), length};
+    pthread_t threads[2];
+    int error = start_on(&threads[0], first_cpu, count_hits, &first);
+    if (error)
+        return error;
+    if (!(error = start_on(&threads[1], second_cpu, count_hits, &second)))
+        pthread_join(threads[1], NULL);
+    pthread_join(threads[0], NULL);
+    return error;
+}
+
+struct hand_over {
+    void **chain;
+    uint64_t links, rounds;
+    bool caller_writes;
+    uint64_t turn __attribute__((aligned(APART))); /* the writer has the even ones */
+};
+
+static void take_turns(struct hand_over *shared, bool writes)
+{
+    const struct hand_over own = {.chain = shared->chain, shared->links, shared->rounds};
+    for (uint64_t turn = !writes; turn < 2 * own.rounds; turn += 2) {
+        while (__atomic_load_n(&shared->turn, __ATOMIC_ACQUIRE) != turn)
+            continue;
+        void *volatile *link = own.chain;
+        if (writes)
+            for (uint64_t left = own.links; left; left--, link = *link)
+                link[1] = NULL;
+        else
+            hwc_chase(own.chain, own.links);
+        __atomic_store_n(&shared->turn, turn + 1, __ATOMIC_RELEASE);
+    }
+    /* A core that falls idle may write its cache back before the other has read it. */
+    while (__atomic_load_n(&shared->turn, __ATOMIC_ACQUIRE) != 2 * own.rounds)
+        continue;
+}
+
+static void *partner(void *argument)
+{
+    struct hand_over *shared = argument;
+    take_turns(shared, !shared->caller_writes);
+    return NULL;
+}
+
+int hwc_hand_over(void *chain, uint64_t links, uint64_t rounds, int caller_writes, int other_cpu)
+{
+    struct hand_over shared = {chain, links, rounds, caller_writes, 0};
+    pthread_t thread;
+    int error = start_on(&thread, other_cpu, partner, &shared);
+    if (error)
+        return error;
+    take_turns(&shared, caller_writes);
+    pthread_join(thread, NULL);
+    return 0;
+}

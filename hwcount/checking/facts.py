@@ -1,0 +1,108 @@
+"""What a bug report needs to say of the machine and its software."""
+
+import os
+import platform
+import re
+import resource
+from contextlib import suppress
+from typing import Any
+
+import hwcount
+from hwcount.counting.listing import presets_here
+from hwcount.events.names import Native, resolve
+from hwcount.kernel import core_types, topology
+from hwcount.kernel.pmus import Pmu, all_pmus
+
+_SYSCTLS = (
+    "kernel.perf_event_paranoid",
+    "kernel.perf_event_max_sample_rate",
+    "kernel.perf_event_mlock_kb",
+    "kernel.perf_cpu_time_max_percent",
+    "kernel.perf_user_access",
+    "kernel.nmi_watchdog",
+    "kernel.yama.ptrace_scope",
+    "kernel.numa_balancing",
+)
+
+
+def _text(path: str) -> str | None:
+    with suppress(OSError):
+        return (topology.ROOT / path).read_text(errors="replace").strip()
+    return None
+
+
+def _microcode() -> str | None:
+    found = re.search(r"^microcode\s*:\s*(\S+)", _text("proc/cpuinfo") or "", re.M)
+    return found[1] if found else None
+
+
+def _hypervisor() -> dict[str, Any]:
+    """Arm has no flag for one, so the firmware's maker is the only hint there."""
+    present = core_types.is_virtual() if platform.machine() == "x86_64" else None
+    return {
+        "present": present,
+        "type": _text("sys/hypervisor/type"),
+        "system_vendor": _text("sys/class/dmi/id/sys_vendor"),
+    }
+
+
+def _pmu(pmu: Pmu) -> dict[str, Any]:
+    caps = (topology.ROOT / "sys/bus/event_source/devices" / pmu.name).glob("caps/*")
+    return {
+        "name": pmu.name,
+        "type": pmu.type,
+        "cpus": topology.cpu_list(pmu.cpus) or pmu.read("cpumask"),
+        "caps": {path.name: pmu.read(f"caps/{path.name}") for path in sorted(caps)},
+        "format": pmu.fields(),
+        "rdpmc": pmu.read("rdpmc"),
+    }
+
+
+def _libc() -> str | None:
+    with suppress(OSError, ValueError):
+        return os.confstr("CS_GNU_LIBC_VERSION")
+    return None
+
+
+def system_facts() -> dict[str, Any]:
+    locked = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]
+    return {
+        "hwcount": hwcount.__version__,
+        "python": f"{platform.python_implementation()} {platform.python_version()}",
+        "kernel": platform.release(),
+        "glibc": _libc(),
+        "microcode": _microcode(),
+        "hypervisor": _hypervisor(),
+        "allowed_cpus": topology.cpu_list(os.sched_getaffinity(0)),
+        "locked_memory_limit": None if locked == resource.RLIM_INFINITY else locked,
+        # A server has hundreds of uncore PMUs, and hwcount uses none of them.
+        "pmus": [_pmu(pmu) for pmu in all_pmus() if not pmu.name.startswith("uncore_")],
+        "sysctls": {name: _text(f"proc/sys/{name.replace('.', '/')}") for name in _SYSCTLS},
+    }
+
+
+def _term(factor: int, native: Native) -> dict[str, Any]:
+    attr = native.attr
+    return {
+        "factor": factor,
+        "name": native.name,
+        "pmu": native.pmu.name,
+        "type": attr.type,
+        "config": hex(attr.config),
+        "config1": hex(attr.config1),
+        "config2": hex(attr.config2),
+    }
+
+
+def event_facts() -> list[dict[str, Any]]:
+    return [
+        {
+            "name": preset.name,
+            "available": preset.available,
+            "quality": preset.quality,
+            "caveat": preset.caveat,
+            "reason": preset.reason,
+            "codes": [_term(*term) for part in resolve(preset.name).parts for term in part],
+        }
+        for preset in presets_here()
+    ]

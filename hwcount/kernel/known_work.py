@@ -1,0 +1,68 @@
+"""The C core's loops, whose counts and sharing are known. See csrc/native/core.h."""
+
+import mmap
+import random
+import sys
+from contextlib import suppress
+from enum import IntEnum
+
+from hwcount.kernel import _native
+from hwcount.kernel._native import ffi, lib
+from hwcount.kernel.calls import checked
+
+SHARED_OBJECT = "hwc_known_tallies"
+_CALL = (
+    "import ctypes, sys; function = ctypes.CDLL(sys.argv[1])[sys.argv[2]]; "
+    "sys.exit(-function(*map(ctypes.c_long, map(int, sys.argv[3:]))))"
+)
+
+
+class Loop(IntEnum):
+    MIX = lib.HWC_LOOP_MIX
+    ADDITIONS = lib.HWC_LOOP_ADDITIONS
+    COIN = lib.HWC_LOOP_COIN
+    SCALARS = lib.HWC_LOOP_SCALARS
+    VECTORS = lib.HWC_LOOP_VECTORS
+    PAGES = lib.HWC_LOOP_PAGES
+
+    def run(self, rounds: int) -> None:
+        checked(lib.hwc_known_loop(self, rounds))
+
+    def command(self, rounds: int) -> list[str]:
+        return _command("hwc_known_loop", self.value, rounds)
+
+
+def _command(function: str, *arguments: int) -> list[str]:
+    """A bare interpreter is the one program that is sure to be here without a compiler."""
+    library = str(_native.__file__)
+    return [sys.executable, "-I", "-S", "-c", _CALL, library, function, *map(str, arguments)]
+
+
+def sharing_command(padded: bool, seconds: float, cpus: tuple[int, int]) -> list[str]:
+    return _command("hwc_known_sharing", int(padded), round(1000 * seconds), *cpus)
+
+
+class Chain:
+    """Cache lines that are linked in a random cycle, which no prefetcher can guess."""
+
+    def __init__(self, links: int, stride: int, huge_pages: bool = True) -> None:
+        self.links, self._stride = links, stride
+        memory = mmap.mmap(-1, links * stride, mmap.MAP_PRIVATE)
+        with suppress(OSError):
+            memory.madvise(mmap.MADV_HUGEPAGE if huge_pages else mmap.MADV_NOHUGEPAGE)
+        self._bytes = ffi.from_buffer(memory)
+        start, words = int(ffi.cast("uintptr_t", self._bytes)), memoryview(memory).cast("Q")
+        offsets = list(range(0, len(memory), stride))
+        random.Random(0).shuffle(offsets)
+        for offset, following in zip(offsets, offsets[1:] + offsets[:1], strict=True):
+            words[offset // 8] = start + following
+        self._next = self._bytes
+
+    def chase(self, loads: int) -> None:
+        self._next = lib.hwc_chase(self._next, loads)
+
+    def flush(self) -> None:
+        lib.hwc_flush(self._bytes, len(self._bytes), self._stride)
+
+    def hand_over(self, lines: int, writes: bool, other_cpu: int) -> None:
+        checked(lib.hwc_hand_over(self._bytes, self.links, lines // self.links, writes, other_cpu))
