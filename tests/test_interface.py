@@ -4,6 +4,7 @@ import argparse
 import dataclasses
 import inspect
 import json
+import re
 import shutil
 import tomllib
 
@@ -11,6 +12,8 @@ import pytest
 from support import TESTS, cli
 
 import hwcount
+from hwcount.checking.report import Report
+from hwcount.checking.results import CountCheck, SourceCheck
 from hwcount.cli import _parser
 
 RECORDINGS = TESTS / "recordings/1"
@@ -68,6 +71,12 @@ def keys(value, path=""):
     return {*named, *(key for own, item in named.items() for key in keys(item, own))}
 
 
+def check_keys():
+    """A real check takes seconds. The names of caps and sysctls are data."""
+    document = Report([CountCheck("", "")], [SourceCheck("", "", "")]).to_dict()
+    return {key for key in keys(document, "doctor") if not re.search(r"\.(caps|sysctls)\.", key)}
+
+
 def json_keys(tmp_path):
     def of(name, *arguments):
         return keys(json.loads(cli(*arguments, "--json=-").stdout), name)
@@ -82,6 +91,7 @@ def json_keys(tmp_path):
     yield from of("job", "report", *twice("counts.hwc"))
     yield from of("events", "events")
     yield from of("doctor", "doctor")
+    yield from check_keys()
     yield from of("suite", "suite", "-k", "atomic", "--threads=1", "--repeats=1")
 
 

@@ -281,5 +281,6 @@ void *hwc_chase(void *link, uint64_t rounds);
 void hwc_flush(char *memory, size_t size, size_t stride);
 /* In each round one thread writes to every link, and then the other reads them. */
 int hwc_hand_over(void *chain, uint64_t links, uint64_t rounds, int caller_writes, int other_cpu);
-/* Two threads count in a tally each, for this much CPU time. */
+/* Two threads count in a tally each, for this much CPU time. It gives -EBUSY if that took so
+ * long that they may not have run side by side. */
 int hwc_known_sharing(int padded, int milliseconds, int first_cpu, int second_cpu);

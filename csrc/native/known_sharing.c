@@ -51,12 +51,15 @@ EXPORTED int hwc_known_sharing(int padded, int milliseconds, int first_cpu, int 
     struct worker first = {hwc_known_tallies, length};
     struct worker second = {hwc_known_tallies + (padded ? APART / 8 : 1), length};
     pthread_t threads[2];
+    uint64_t start = nanoseconds(CLOCK_MONOTONIC);
     int error = start_on(&threads[0], first_cpu, count_hits, &first);
     if (error)
         return error;
     if (!(error = start_on(&threads[1], second_cpu, count_hits, &second)))
         pthread_join(threads[1], NULL);
     pthread_join(threads[0], NULL);
+    if (!error && nanoseconds(CLOCK_MONOTONIC) - start > length * 3 / 2)
+        return -EBUSY;
     return error;
 }
 

@@ -30,6 +30,7 @@ class SourceCheck:
     verdict: str | None = None
     reason: str | None = None
     used: str | None = None  # pebs, ibs or spe for the hardware source
+    parallel: bool | None = None  # whether the two threads had a CPU each
     objects: list[str | None] = field(default_factory=list)
     total: int | None = None
     lost: int | None = None
