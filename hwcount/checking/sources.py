@@ -21,8 +21,8 @@ from hwcount.suite import demo_program
 SOURCES = ("hardware", "timer", "signal", "compiled", "emulated")
 # Of CPU time, for each thread. The signal source samples only at the kernel's tick.
 _SECONDS = {"hardware": 0.4, "timer": 0.3, "signal": 0.7, "emulated": 0.3}
-_DEMO_ROUNDS = {"compiled": 1_000_000, "emulated": 1_000_000}
-_PADDED_SPEEDUP = 5
+_DEMO_ROUNDS = {"compiled": 8_000_000, "emulated": 3_000_000}
+_PADDED_SPEEDUP = 3
 _PARALLEL_CPUS = 1.3  # two threads that use fewer than this have mostly taken turns
 _TIMEOUT_SECONDS = 60
 
