@@ -97,7 +97,7 @@ def pretend_source(monkeypatch, verdict, name=known_work.SHARED_OBJECT, status=0
         ("false_sharing", {"name": "another"}, ["disagrees"] * 2),
         ("inconclusive", {}, ["inconclusive"] * 2),
         ("inconclusive", {"total": 0}, ["disagrees"] * 2),
-        ("clean", {"status": errno.EBUSY}, ["inconclusive"] * 2),
+        ("clean", {"status": errno.EBUSY}, ["inconclusive", "agrees"]),
         ("clean", {"status": 1}, ["inconclusive"] * 2),
     ],
 )

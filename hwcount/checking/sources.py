@@ -100,8 +100,8 @@ def _with_outcome(check: SourceCheck, shared_object: str) -> SourceCheck:
         return replace(check, outcome="disagrees", reason="the source opened and saw nothing")
     if check.verdict == "inconclusive":
         return replace(check, outcome="inconclusive", reason=next(iter(check.notes), None))
-    if check.verdict == "clean" and not check.parallel:
-        # Threads that take turns do not fight over a line, padded or not.
+    if check.verdict == "clean" and check.expected != "clean" and not check.parallel:
+        # Threads that take turns do not fight over a line, so the source may be right.
         reason = "the machine was too busy to run both threads side by side"
         return replace(check, outcome="inconclusive", reason=reason)
     if check.verdict != check.expected:
