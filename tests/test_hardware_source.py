@@ -135,6 +135,7 @@ def test_spe_takes_a_period_and_no_privilege(opened):
         ("no-pmu", 0, "no hardware PMU"),
         ("unknown-intel", 0, "no PEBS, IBS or SPE"),
         ("coffee-lake", errno.EOPNOTSUPP, "PEBS does not open"),
+        ("alder-lake-vm", 0, "one PMU for two kinds"),
         ("zen3", errno.EACCES, "perf_event_paranoid=1"),
         ("zen3", errno.EINVAL, "before Linux 6.2"),
     ],

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from hwcount.counting.plans import is_accounted, tried
 from hwcount.decoding.instruction import WRITE
-from hwcount.errors import EventUnavailable, UsageError
+from hwcount.errors import EventUnavailable, SourceUnavailable, UsageError
 from hwcount.events.names import Event, Native, resolve
 from hwcount.kernel.event import DUMMY, TYPE_SOFTWARE, Attr, Flag, Sample
 from hwcount.kernel.pmus import Pmu
@@ -78,7 +78,7 @@ def set_up(
     stores = []
     if precision and event.name in _LOAD_MISSES:
         store_rate = permitted(hardware.FREQUENCY)
-        with suppress(OSError, ValueError):
+        with suppress(OSError, ValueError, SourceUnavailable):
             stores = [
                 (pmu, hardware.pebs_group(pmu, "mem-stores", store_rate, sample_type))
                 for pmu in dict(groups)

@@ -64,6 +64,10 @@ def _attr(pmu: Pmu, terms: str, flags: int, period: int, sample_type: int) -> At
 
 def pebs_group(pmu: Pmu, terms: str, frequency: int, sample_type: int) -> list[Attr]:
     """Returns the group at the highest precision that opens and leaves room for another."""
+    if core_kinds()[0].shares_pmu:
+        raise SourceUnavailable(
+            "the kernel shows one PMU for two kinds of core, whose memory events differ"
+        )
     attr = _attr(pmu, terms, USER_MODE | Flag.FREQUENCY, frequency, sample_type)
     leaders = []
     # Golden Cove gives a load's data source only under this leader, whose own count means nothing.
