@@ -5,7 +5,7 @@ C_SOURCES := $(wildcard csrc/*/*)
 # Modules are compiled on first use, not by pip. Without bytecode each start takes a second more.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all lint benchmark clean
+.PHONY: demo test test-all test-free-threaded old-glibc lint benchmark clean
 
 demo: .venv/with-core
 	$(BIN)/hwcount demo
@@ -18,6 +18,14 @@ test test-all: .venv/with-test
 	first=$$?; [ $$first = 0 ] || [ $$first = 5 ] || exit $$first; \
 	$(BIN)/pytest -m 'sampling $(WHICH)' $(ARGS); \
 	second=$$?; if [ $$second = 5 ]; then exit $$first; else exit $$second; fi
+	$(if $(WHICH)$(ARGS),,$(MAKE) test-free-threaded)
+
+# These two take a Python and a C library from conda-forge, and need micromamba.
+test-free-threaded:
+	.ci/check-free-threaded
+
+old-glibc: .venv/with-test
+	.ci/check-old-glibc $(BIN)/python
 
 lint: .venv/with-lint
 	$(BIN)/ruff check

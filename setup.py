@@ -1,16 +1,27 @@
-"""Builds the C parts. Everything else is in pyproject.toml."""
+"""Builds the C parts and chooses the dependencies. Everything else is in pyproject.toml."""
 
+import sysconfig
+import tomllib
 from pathlib import Path
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
+# Such a Python has no stable ABI, so its wheel is for one version.
+FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
+
 
 class StableNames(build_ext):
-    """Python 3.15 adds the platform to the suffix, and older ones would not find such a file."""
+    """Python 3.15 adds the platform to the suffix, and older ones would not find such a file.
+
+    The plain libraries use nothing of Python's, and have this name under every Python: programs
+    built with `hwcount cc` hold the path of one.
+    """
 
     def get_ext_filename(self, fullname: str) -> str:
-        return f"{fullname.replace('.', '/')}.abi3.so"
+        is_versioned = FREE_THREADED and fullname.endswith("_native")
+        suffix: str = sysconfig.get_config_var("EXT_SUFFIX") if is_versioned else ".abi3.so"
+        return fullname.replace(".", "/") + suffix
 
 
 def files(*patterns: str) -> list[str]:
@@ -27,8 +38,13 @@ def library(name: str, sources: list[str], *flags: str, needs: str = "") -> Exte
         # Lazy binding would run the dynamic loader inside malloc.
         extra_link_args=["-Wl,-z,now"],
         libraries=["dl", "pthread", *needs.split()],
-        py_limited_api=True,
     )
+
+
+def dependencies() -> list[str]:
+    project = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8"))
+    lists: dict[str, list[str]] = project["tool"]["hwcount"]["dependencies"]
+    return lists["always"] + lists["free-threaded" if FREE_THREADED else "with-gil"]
 
 
 HEAP = files("heap/malloc.c", "heap/model_link.c", "heap/track.c")
@@ -36,6 +52,7 @@ PROFILER = files("common/profiler.c")
 MODEL = files("exact/*.c", "native/remote_heap.c") + PROFILER
 
 setup(
+    install_requires=dependencies(),
     cmdclass={"build_ext": StableNames},
     cffi_modules=["csrc/native/build_ffi.py:ffi"],
     ext_modules=[
@@ -52,5 +69,5 @@ setup(
         ),
         library("plugin", MODEL + files("emulated/*.c"), "-DSITE_SHIFT=1"),
     ],
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    options={} if FREE_THREADED else {"bdist_wheel": {"py_limited_api": "cp311"}},
 )

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support import need, run
 
-from hwcount.decoding.aarch64 import AArch64
+from hwcount.decoding import architecture_named
 from hwcount.decoding.formulas import Evaluator, Known
 from hwcount.decoding.instruction import READ, UPDATE, WRITE
 from hwcount.decoding.paths import Function, path_in_fragment
@@ -37,9 +37,8 @@ class Bench:
         if machine == "x86_64":
             if platform.machine() != machine:
                 pytest.skip("the x86-64 decoder is installed only on x86-64")
-            from hwcount.decoding.x86_64 import X86_64
 
-        self.architecture = X86_64() if machine == "x86_64" else AArch64()
+        self.architecture = architecture_named(machine)
         self._machine, self._folder = machine, folder
 
     def assemble(self, text):

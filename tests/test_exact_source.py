@@ -329,7 +329,7 @@ def test_emulator_says_what_it_did_not_see(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["sharing", "--source", "exact", "/bin/true"], "install qemu-user"),
+        (["sharing", "--source", "exact", "/bin/true"], "is not on PATH"),
         (["sharing", "--source", "compiled", "/bin/true"], "hwcount cc"),
         (["sharing", "--cache", "33K,7", "/bin/true"], "whole number of sets"),
         (["sharing", "--cache", "big", "/bin/true"], "SIZE,WAYS"),

@@ -1,7 +1,9 @@
 /* A plugin for qemu-user that feeds every access to the model. Each of the program's threads is one
  * of QEMU's, and its addresses are QEMU's own.
  *
- * Debian ships no header for plugins. These functions have been the same since QEMU 4.2. */
+ * Debian ships no header for plugins. What is used here is the same in versions 1 to 6 of the API.
+ * In version 7 a callback loses its first argument, the plugin's id, and gains a last one. */
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -10,14 +12,14 @@
 
 typedef uint64_t plugin_id;
 typedef void on_access(unsigned cpu, uint32_t info, uint64_t address, void *data);
-typedef void on_call(plugin_id, unsigned cpu, int64_t number, uint64_t, uint64_t, uint64_t,
-                     uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
+typedef void on_event(void); /* its real type depends on the version */
 enum { NO_REGISTERS = 0, READS_AND_WRITES = 3, ANSWERS = 64 };
+enum { OLDEST_VERSION = 1, NEWEST_VERSION = 7 }; /* as in hwcount/sources/exact/emulator.py */
 
-void qemu_plugin_register_vcpu_tb_trans_cb(plugin_id, void (*)(plugin_id, void *block));
-void qemu_plugin_register_vcpu_syscall_cb(plugin_id, on_call *);
-void qemu_plugin_register_vcpu_syscall_ret_cb(plugin_id,
-                                              void (*)(plugin_id, unsigned, int64_t, int64_t));
+/* These three take `data` only from version 7. Before it, the extra register is ignored. */
+void qemu_plugin_register_vcpu_tb_trans_cb(plugin_id, on_event *, void *data);
+void qemu_plugin_register_vcpu_syscall_cb(plugin_id, on_event *, void *data);
+void qemu_plugin_register_vcpu_syscall_ret_cb(plugin_id, on_event *, void *data);
 void qemu_plugin_register_vcpu_mem_cb(void *instruction, on_access *, int flags, int kinds,
                                       void *data);
 size_t qemu_plugin_tb_n_insns(const void *block);
@@ -28,10 +30,12 @@ bool qemu_plugin_mem_is_store(uint32_t info);
 
 EXPORT int qemu_plugin_version;
 
-/* Each QEMU takes only some versions, though none changes what is used here. */
+/* Each QEMU takes only some versions. One whose callbacks are unknown here is never claimed: QEMU
+ * refuses INT_MAX, and says which version is its own. */
 __attribute__((constructor)) static void choose_version(void)
 {
-    qemu_plugin_version = atoi(getenv("HWCOUNT_PLUGIN_VERSION") ?: "1");
+    int wanted = atoi(getenv("HWCOUNT_PLUGIN_VERSION") ?: "0");
+    qemu_plugin_version = wanted >= OLDEST_VERSION && wanted <= NEWEST_VERSION ? wanted : INT_MAX;
 }
 
 /* Asking QEMU takes two calls, so keep its answers: the info, the size and the op in a word. */
@@ -79,9 +83,9 @@ static bool is_call(uint64_t ip)
 #endif
 }
 
-static void translate(plugin_id id, void *block)
+static void translate(void *block, void *data)
 {
-    (void)id;
+    (void)data;
     struct thread *thread = current_thread();
     size_t count = thread ? qemu_plugin_tb_n_insns(block) : 0;
     for (size_t index = 0; index < count; index++) {
@@ -102,11 +106,11 @@ static __thread struct {
     uint64_t address, size, flags;
 } arguments __attribute__((tls_model("initial-exec")));
 
-static void before_call(plugin_id id, unsigned cpu, int64_t number, uint64_t first, uint64_t second,
+static void before_call(unsigned cpu, int64_t number, uint64_t first, uint64_t second,
                         uint64_t third, uint64_t fourth, uint64_t fifth, uint64_t sixth,
-                        uint64_t seventh, uint64_t eighth)
+                        uint64_t seventh, uint64_t eighth, void *data)
 {
-    (void)id, (void)cpu, (void)fifth, (void)sixth, (void)seventh, (void)eighth;
+    (void)cpu, (void)fifth, (void)sixth, (void)seventh, (void)eighth, (void)data;
     arguments.address = first, arguments.size = second, arguments.flags = fourth;
     if (number == SYS_getpid && first == HEAP_MAGIC)
         model_message(second, third, fourth);
@@ -118,9 +122,9 @@ static void before_call(plugin_id id, unsigned cpu, int64_t number, uint64_t fir
         TAKE_NEXT(arena->escapes);
 }
 
-static void after_call(plugin_id id, unsigned cpu, int64_t number, int64_t result)
+static void after_call(unsigned cpu, int64_t number, int64_t result, void *data)
 {
-    (void)id, (void)cpu;
+    (void)cpu, (void)data;
     if (is_exec(number)) /* it failed */
         __atomic_fetch_sub(&arena->escapes, 1, __ATOMIC_RELAXED);
     else if (result < 0)
@@ -135,12 +139,34 @@ static void after_call(plugin_id id, unsigned cpu, int64_t number, int64_t resul
         model_remapped(arguments.address, 1, false);
 }
 
+static void old_translate(plugin_id id, void *block)
+{
+    (void)id;
+    translate(block, NULL);
+}
+
+static void old_before_call(plugin_id id, unsigned cpu, int64_t number, uint64_t first,
+                            uint64_t second, uint64_t third, uint64_t fourth, uint64_t fifth,
+                            uint64_t sixth, uint64_t seventh, uint64_t eighth)
+{
+    (void)id;
+    before_call(cpu, number, first, second, third, fourth, fifth, sixth, seventh, eighth, NULL);
+}
+
+static void old_after_call(plugin_id id, unsigned cpu, int64_t number, int64_t result)
+{
+    (void)id;
+    after_call(cpu, number, result, NULL);
+}
+
+#define CALLBACK(name) (qemu_plugin_version < 7 ? (on_event *)old_##name : (on_event *)name)
+
 EXPORT int qemu_plugin_install(plugin_id id)
 {
     if (!model_start())
         return 0; /* QEMU would refuse to run the program if this failed */
-    qemu_plugin_register_vcpu_tb_trans_cb(id, translate);
-    qemu_plugin_register_vcpu_syscall_cb(id, before_call);
-    qemu_plugin_register_vcpu_syscall_ret_cb(id, after_call);
+    qemu_plugin_register_vcpu_tb_trans_cb(id, CALLBACK(translate), NULL);
+    qemu_plugin_register_vcpu_syscall_cb(id, CALLBACK(before_call), NULL);
+    qemu_plugin_register_vcpu_syscall_ret_cb(id, CALLBACK(after_call), NULL);
     return 0;
 }

@@ -18,5 +18,5 @@ ffi.set_source(
     include_dirs=[str(FOLDER)],
     extra_compile_args=["-std=gnu11", "-O2", "-fvisibility=hidden"],
     libraries=["dl", "pthread"],
-    py_limited_api=True,
+    py_limited_api=True,  # cffi ignores this for a free-threaded Python
 )

@@ -33,10 +33,13 @@ struct hwc_region {
     uint64_t *total;  /* a reading; the caller's */
     uint64_t *visits; /* for each that is under way, the total at its start less the reading then */
     size_t depth, room;
+    uint64_t changes; /* odd while `calls` and `total` are being updated */
 };
 int hwc_region_enter(struct hwc_region *region);
 int hwc_region_leave(struct hwc_region *region);
 /* Forgets the visits that are under way. */
+/* Copies the total, and returns the calls that it holds. Any thread may call it. */
+uint64_t hwc_region_read(const struct hwc_region *region, uint64_t *total, size_t words);
 void hwc_region_close(struct hwc_region *region);
 
 /* A child that waits, before exec, until hwc_child_release. It exits if its parent dies first.

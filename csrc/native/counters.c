@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -180,10 +181,26 @@ int hwc_region_leave(struct hwc_region *region)
     int error = hwc_counters_read(region->counters, now);
     if (error)
         return error;
+    __atomic_store_n(&region->changes, region->changes + 1, __ATOMIC_RELAXED);
+    __atomic_thread_fence(__ATOMIC_RELEASE);
     for (size_t index = 0; index < words; index++)
-        region->total[index] = visit[index] + now[index];
-    region->calls++;
+        __atomic_store_n(&region->total[index], visit[index] + now[index], __ATOMIC_RELAXED);
+    __atomic_store_n(&region->calls, region->calls + 1, __ATOMIC_RELAXED);
+    __atomic_store_n(&region->changes, region->changes + 1, __ATOMIC_RELEASE);
     return 0;
+}
+
+uint64_t hwc_region_read(const struct hwc_region *region, uint64_t *total, size_t words)
+{
+    for (;; sched_yield()) {
+        uint64_t before = __atomic_load_n(&region->changes, __ATOMIC_ACQUIRE);
+        uint64_t calls = __atomic_load_n(&region->calls, __ATOMIC_RELAXED);
+        for (size_t index = 0; index < words; index++)
+            total[index] = __atomic_load_n(&region->total[index], __ATOMIC_RELAXED);
+        __atomic_thread_fence(__ATOMIC_ACQUIRE);
+        if (before % 2 == 0 && before == __atomic_load_n(&region->changes, __ATOMIC_RELAXED))
+            return calls;
+    }
 }
 
 void hwc_region_close(struct hwc_region *region)

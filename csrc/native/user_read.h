@@ -39,11 +39,18 @@ static inline bool read_counter(uint32_t number, uint64_t *value)
 #error "hwcount supports x86-64 and aarch64"
 #endif
 
+/* Headers before Linux 5.9 lack cap_user_time_short, time_cycles and time_mask. A build with them
+ * may still run on a later kernel, so the fields are found by their place. */
+enum { CAP_USER_TIME_SHORT = 1 << 5, TIME_CYCLES_WORD = 10 };
+
 static inline uint64_t since_last_update(const volatile struct perf_event_mmap_page *page)
 {
     uint64_t ticks = read_ticks(), shift = page->time_shift, factor = page->time_mult;
-    if (page->cap_user_time_short)
-        ticks = page->time_cycles + ((ticks - page->time_cycles) & page->time_mask);
+    if (page->capabilities & CAP_USER_TIME_SHORT) {
+        const volatile uint64_t *clock = (const volatile uint64_t *)page + TIME_CYCLES_WORD;
+        uint64_t cycles = clock[0], mask = clock[1];
+        ticks = cycles + ((ticks - cycles) & mask);
+    }
     uint64_t low = ticks & ((UINT64_C(1) << shift) - 1);
     return page->time_offset + (ticks >> shift) * factor + (low * factor >> shift);
 }

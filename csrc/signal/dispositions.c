@@ -100,6 +100,10 @@ static void handle_signal(int flags, struct sigaction *before)
     NEXT(sigaction)(SAMPLE_SIGNAL, &action, before);
 }
 
+#ifndef AT_MINSIGSTKSZ
+#define AT_MINSIGSTKSZ 51 /* glibc 2.28 lacks the name */
+#endif
+
 /* The kernel accepts a stack that its own frame overflows, and kills the program on using it. */
 EXPORT int sigaltstack(const stack_t *stack, stack_t *before)
 {

@@ -24,6 +24,21 @@ def flattened(names: Sequence[Names]) -> list[str]:
     return [name for some in lists for name in some]
 
 
+class _Lock:
+    """A forked child has its own, since the thread that held its parent's may not have come along.
+    It is reentrant, because a signal handler may read the counts."""
+
+    def __init__(self) -> None:
+        self._by_process: dict[int, threading.RLock] = {}
+
+    def __call__(self) -> threading.RLock:
+        pid = os.getpid()
+        return self._by_process.get(pid) or self._by_process.setdefault(pid, threading.RLock())
+
+    def __reduce__(self) -> tuple[type[Self], tuple[()]]:
+        return type(self), ()
+
+
 class CountedBlock(Counts):
     """Inside the block it gives the counts so far."""
 
@@ -31,26 +46,33 @@ class CountedBlock(Counts):
         self._plan, self._scope, self._pid = plan, scope, pid
         self._meter: ThreadMeter | ProcessMeter | None = None
         self._ended: Tally | None = None
+        self._lock = _Lock()  # another thread may be reading as the block ends
 
     @property
     def _tally(self) -> Tally:
-        if tally := self._meter.tally() if self._meter else self._ended:
-            return tally
+        with self._lock():
+            if tally := self._meter.tally() if self._meter else self._ended:
+                return tally
         raise UsageError("nothing is counted yet: use `with hwcount.count(...) as counts:`")
 
     def __enter__(self) -> Self:
-        if self._meter:
-            raise UsageError("this count is already running; make another to nest them")
-        self._owner = os.getpid()
-        if self._scope == "thread":
-            self._meter = ThreadMeter(self._plan)
-        else:
-            self._meter = ProcessMeter(self._plan, self._pid or self._owner, children=False)
+        with self._lock():
+            if self._meter:
+                raise UsageError("this count is already running; make another to nest them")
+            self._owner = os.getpid()
+            if self._scope == "thread":
+                self._meter = ThreadMeter(self._plan)
+            else:
+                self._meter = ProcessMeter(self._plan, self._pid or self._owner, children=False)
         return self
 
     def __exit__(self, *_: object) -> None:
-        meter, self._meter = self._meter, None
-        assert meter
+        with self._lock():
+            meter, self._meter = self._meter, None
+            assert meter
+            self._end(meter)
+
+    def _end(self, meter: ThreadMeter | ProcessMeter) -> None:
         with closing(meter):
             if os.getpid() == self._owner:
                 self._ended = meter.tally()
@@ -94,6 +116,7 @@ class EventSet:
         self._meter: ThreadMeter | None = None
         self._stopped: Counts | None = None
         self._state = "not started"
+        self._lock = _Lock()
 
     def _running(self) -> ThreadMeter:
         if self._state != "running" or not self._meter:
@@ -101,34 +124,38 @@ class EventSet:
         return self._meter
 
     def start(self) -> None:
-        if self._state == "closed":
-            raise UsageError("the event set is closed")
-        ours = self._meter is not None and self._meter.tid == threading.get_native_id()
-        if self._state == "running" and ours:
-            raise UsageError("the event set is already running")
-        if not self._meter or not ours:
-            self._meter = ThreadMeter(self._plan)
-        self._state, self._stopped = "running", None
-        self._meter.restart()
+        with self._lock():
+            if self._state == "closed":
+                raise UsageError("the event set is closed")
+            ours = self._meter is not None and self._meter.tid == threading.get_native_id()
+            if self._state == "running" and ours:
+                raise UsageError("the event set is already running")
+            if not self._meter or not ours:
+                self._meter = ThreadMeter(self._plan)
+            self._state, self._stopped = "running", None
+            self._meter.restart()
 
     def read(self) -> Counts:
         """The counts so far, or those at `stop`."""
-        return Counts(self._running().tally()) if self._stopped is None else self._stopped
+        with self._lock():
+            return Counts(self._running().tally()) if self._stopped is None else self._stopped
 
     def reset(self) -> None:
-        if self._state == "stopped":
-            self._state, self._stopped = "not started", None
-        elif self._state != "not started":
-            self.read()  # refuses a closed set, and another thread's
-            self._running().restart()
+        with self._lock():
+            if self._state == "stopped":
+                self._state, self._stopped = "not started", None
+            elif self._state != "not started":
+                self.read()  # refuses a closed set, and another thread's
+                self._running().restart()
 
     def stop(self) -> Counts:
-        self._stopped, self._state = Counts(self._running().tally()), "stopped"
-        return self._stopped
+        with self._lock():
+            self._stopped, self._state = Counts(self._running().tally()), "stopped"
+            return self._stopped
 
     def close(self) -> None:
-        # The counters close when dropped, which is safe even if their thread is reading them.
-        self._meter, self._state = None, "closed"
+        with self._lock():
+            self._meter, self._state = None, "closed"  # the counters close when dropped
 
     def __enter__(self) -> Self:
         return self

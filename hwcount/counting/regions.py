@@ -6,7 +6,7 @@ import inspect
 import os
 import threading
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, overload
 
 from hwcount.counting.blocks import Names, flattened
@@ -26,6 +26,15 @@ if TYPE_CHECKING:
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+_Key = tuple[str, int, str]  # the region, and the thread's id and name
+
+
+@dataclass
+class _Page:
+    """What one process has counted since the last reset."""
+
+    local: threading.local  # each thread's counters
+    totals: list[tuple[_Key, RegionTotals]]
 
 
 class _Book:
@@ -37,29 +46,44 @@ class _Book:
         self.start_afresh()
 
     def start_afresh(self) -> None:
-        self._pid, self.local = os.getpid(), threading.local()
-        self._totals: dict[tuple[str, int, str], RegionTotals] = {}
+        # One assignment, so that no thread sees half of a reset.
+        self._pages: dict[int, _Page] = {}
 
-    def _forget_parent(self) -> None:
-        if os.getpid() != self._pid:
-            self.start_afresh()
+    def _page(self) -> _Page:
+        """A forked child has one of its own."""
+        pages, pid = self._pages, os.getpid()
+        for ancestor in pages.copy().keys() - {pid}:
+            pages.pop(ancestor, None)
+        return pages.get(pid) or pages.setdefault(pid, _Page(threading.local(), []))
+
+    def close(self) -> None:
+        self.closed = True
+        for page in self._pages.copy().values():
+            page.local = threading.local()
 
     def handle(self, region: str) -> Any:
-        self._forget_parent()
+        page = self._page()
+        local = page.local
         if self.closed:
             raise UsageError("these regions are closed")
-        if not (counters := getattr(self.local, "counters", None)):
-            counters = self.local.counters = open_thread_counters(self.plan)
+        if not (counters := getattr(local, "counters", None)):
+            counters = local.counters = open_thread_counters(self.plan)
+        # No two handles share totals: any thread may drop the older, which frees their visits.
+        totals = RegionTotals(counters.words)
         key = (region, threading.get_native_id(), threading.current_thread().name)
-        return self._totals.setdefault(key, RegionTotals(counters.words)).handle(counters)
+        page.totals.append((key, totals))
+        return totals.handle(counters)
 
     def visits(self) -> list[Visits]:
-        self._forget_parent()
-        return [
-            Visits(region, self._pid, tid, thread, totals.calls, totals.words)
-            for (region, tid, thread), totals in self._totals.copy().items()
-            if totals.calls
-        ]
+        found: dict[_Key, Visits] = {}
+        for key, totals in self._page().totals.copy():
+            calls, words = totals.read()
+            if earlier := found.get(key):
+                calls += earlier.calls
+                words = [a + b for a, b in zip(words, earlier.words, strict=True)]
+            region, tid, thread = key
+            found[key] = Visits(region, os.getpid(), tid, thread, calls, words)
+        return [visits for visits in found.values() if visits.calls]
 
 
 class Region:
@@ -75,8 +99,10 @@ class Region:
         except AttributeError:
             pass
         # The first visit of this thread, or of this process after a fork.
-        self.local.handle = self._book.handle(self._name)
-        if failure := enter_region(self.local.handle):
+        # A reset replaces `local` last, so a handle from before it is never kept in the new one.
+        local = self.local
+        local.handle = handle = self._book.handle(self._name)
+        if failure := enter_region(handle):
             raise EventUnavailable(f"cannot read the counters: {os.strerror(-failure)}")
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
@@ -167,7 +193,6 @@ class Regions:
         return {"schema": SCHEMA, **{key: tally[key] for key in keys}}
 
     def _drop_handles(self) -> None:
-        self._book.local = threading.local()
         for region in self._regions.copy().values():
             region.local = threading.local()
 
@@ -178,7 +203,7 @@ class Regions:
 
     def close(self) -> None:
         """Close every thread's counters. The totals stay readable."""
-        self._book.closed = True
+        self._book.close()
         self._drop_handles()
 
     def __enter__(self) -> Self:

@@ -4,10 +4,15 @@ import platform
 
 from hwcount.decoding.instruction import Architecture
 from hwcount.errors import SourceUnavailable
+from hwcount.interpreter import FREE_THREADED
 
 
 def architecture_named(machine: str) -> Architecture | None:
     """None without a decoder: that for x86-64 is built only for x86-64."""
+    if machine == "x86_64" and FREE_THREADED:
+        from hwcount.decoding.x86_64_capstone import CapstoneX86_64
+
+        return CapstoneX86_64()
     if machine == platform.machine() == "x86_64":
         from hwcount.decoding.x86_64 import X86_64
 

@@ -21,14 +21,9 @@ from hwcount.decoding.instruction import (
     Operator,
     Slow,
 )
+from hwcount.decoding.x86_64_registers import LOADED, PERF_BITS, Conventions, address_sum
 
-_PERF_BITS = {
-    **{name: bit for bit, name in enumerate(["rax", "rbx", "rcx", "rdx", "rsi", "rdi"])},
-    **{"rbp": 6, "rsp": 7},
-    **{f"r{number}": number + 8 for number in range(8, 16)},
-}
-_DWARF_ORDER = ["rax", "rdx", "rcx", "rbx", *list(_PERF_BITS)[4:]]
-_NAMES = {getattr(Register, name.upper()): name for name in _PERF_BITS}
+_NAMES = {getattr(Register, name.upper()): name for name in PERF_BITS}
 _HIGH_BYTES = (Register.AH, Register.BH, Register.CH, Register.DH)
 _FLOWS = {
     FlowControl.NEXT: Flow.NEXT,
@@ -64,28 +59,16 @@ _OPERATORS: dict[int, Operator] = {
 _IMMEDIATES = {getattr(OpKind, name) for name in dir(OpKind) if name.startswith("IMMEDIATE")}
 _HINTS = {getattr(Mnemonic, n) for n in dir(Mnemonic) if n.startswith(("PREFETCH", "CLDEMOTE"))}
 _SLOW = {getattr(Mnemonic, n) for n in dir(Mnemonic) if re.search("DIV|SQRT|PAUSE|RDTSC|RDRAND", n)}
-_LOADED = "loaded"
 
 
 def _name(register: int) -> str | None:
     return _NAMES.get(RegisterExt.full_register(register))
 
 
-def _sum(target: str, base: int, index: int, scale: int, displacement: int) -> list[Effect]:
-    base_name, index_name = _name(base), _name(index)
-    if not index_name:
-        return [Compute(target, "add", base_name or 0, displacement)]
-    return [
-        Compute("scaled", "mul", index_name, scale),
-        Compute("scaled", "add", base_name or 0, "scaled"),
-        Compute(target, "add", "scaled", displacement),
-    ]
-
-
 def _operand(instruction: Any, number: int) -> Operand | None:
     kind = instruction.op_kind(number)
     if kind == OpKind.MEMORY:
-        return _LOADED
+        return LOADED
     if kind in _IMMEDIATES:
         return int(instruction.immediate(number))
     register = instruction.op_register(number)
@@ -106,10 +89,11 @@ def _accesses(instruction: Any, info: Any) -> list[Effect]:
         if thread_local or memory.vsib_size or memory.address_size != iced.CodeSize.CODE64:
             effects.append(Access(None, size, op, thread_local=thread_local))
             continue
-        effects += _sum("address", memory.base, memory.index, memory.scale, memory.displacement)
+        base, index = _name(memory.base), _name(memory.index)
+        effects += address_sum(base, index, memory.scale, memory.displacement)
         value: Operand | None = None
         if op == READ and size <= 8:
-            value = _LOADED
+            value = LOADED
         elif op == WRITE and instruction.mnemonic in (Mnemonic.MOV, Mnemonic.PUSH):
             value = _operand(instruction, instruction.op_count - 1)
         repeats = instruction.is_string_instruction and instruction.has_rep_prefix
@@ -137,19 +121,19 @@ def _arithmetic(instruction: Any) -> list[Effect]:
     bits: Literal[32, 64] = 64 if size == 8 else 32
     match instruction.mnemonic, operands:
         case Mnemonic.MOV | Mnemonic.MOVZX, [_, source]:
-            if instruction.mnemonic == Mnemonic.MOV or source == _LOADED:
+            if instruction.mnemonic == Mnemonic.MOV or source == LOADED:
                 return [Compute(target, "add", source, 0, bits)]
             return [Compute(target, "and", source, (1 << _source_bits(instruction)) - 1, bits)]
         case Mnemonic.MOVSX | Mnemonic.MOVSXD, [_, source]:
             return [Compute(target, "sext", source, _source_bits(instruction), bits)]
         case Mnemonic.POP, _:
-            return [Compute(target, "add", _LOADED, 0)]
+            return [Compute(target, "add", LOADED, 0)]
         case Mnemonic.LEA, _:
             base, index = instruction.memory_base, instruction.memory_index
             if any(RegisterExt.size(register) == 4 for register in (base, index)):
                 return []
             scale, displacement = instruction.memory_index_scale, instruction.memory_displacement
-            total = _sum("address", base, index, scale, displacement)
+            total = address_sum(_name(base), _name(index), scale, displacement)
             return [*total, Compute(target, "add", "address", 0, bits)]
         case Mnemonic.INC | Mnemonic.DEC, _:
             step = 1 if instruction.mnemonic == Mnemonic.INC else -1
@@ -163,17 +147,9 @@ def _arithmetic(instruction: Any) -> list[Effect]:
     return []
 
 
-class X86_64:
-    registers = _PERF_BITS
-    stack_pointer = "rsp"
-    frame_pointer = "rbp"
-    link_register: str | None = None
-    stops_before_stall = False
-    preserved = frozenset(["rbx", "rbp", "rsp", "r12", "r13", "r14", "r15"])
-    first_argument, result = "rdi", "rax"
-
+class X86_64(Conventions):
     def __init__(self) -> None:
-        self.dwarf_registers = dict(enumerate(_DWARF_ORDER))
+        super().__init__()
         self._info = iced.InstructionInfoFactory()
         self._formatter = iced.Formatter(iced.FormatterSyntax.GAS)  # as objdump has it
         self._formatter.uppercase_hex = self._formatter.branch_leading_zeros = False
@@ -197,7 +173,7 @@ class X86_64:
         if instruction.mnemonic == Mnemonic.MFENCE:
             return [Fence()]
         info = self._info.info(instruction)
-        effects = [Clobber(_LOADED), *_accesses(instruction, info)]
+        effects = [Clobber(LOADED), *_accesses(instruction, info)]
         if step := instruction.stack_pointer_increment:
             effects.append(Compute("rsp", "add", "rsp", step))
         effects += _arithmetic(instruction) + [Slow()] * (instruction.mnemonic in _SLOW)

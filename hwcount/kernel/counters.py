@@ -71,10 +71,8 @@ class RegionTotals:
         self._region.counters = counters.handle
         return ffi.gc(self._region, lambda own, kept=(self, counters): lib.hwc_region_close(own))
 
-    @property
-    def calls(self) -> int:
-        return int(self._region.calls)
-
-    @property
-    def words(self) -> list[int]:
-        return list(self._total)
+    def read(self) -> tuple[int, list[int]]:
+        """The calls and the sum of their readings, at one instant. Any thread may ask."""
+        words = ffi.new("int64_t[]", len(self._total))
+        calls = lib.hwc_region_read(self._region, ffi.cast("uint64_t *", words), len(words))
+        return calls, list(words)

@@ -3,7 +3,12 @@
 import re
 from functools import lru_cache
 
-import pydemumble
+from hwcount.interpreter import FREE_THREADED
+
+if FREE_THREADED:
+    from demangle import demangle as _readable
+else:
+    from pydemumble import demangle as _readable
 
 LONGEST_SYMBOL = 16 << 10  # the demangler recurses, and a longer one can overflow its stack
 FORTRAN_FILE = re.compile(r"\.f(or|tn|77|90|95|03|08|18)?$", re.IGNORECASE)
@@ -23,5 +28,5 @@ def demangle(symbol: str, fortran: bool = False) -> str:
         return "::".join(in_module.groups())
     if name == "MAIN__" or fortran:
         return name.rstrip("_")
-    readable: str = pydemumble.demangle(name) if name.startswith(("_Z", "_R")) else ""
+    readable: str = _readable(name) if name.startswith(("_Z", "_R")) else ""
     return readable.replace("(anonymous namespace)::", "") or name

@@ -17,7 +17,8 @@ SLOW_SECONDS = 600
 
 
 def _requirements():
-    listed = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]["dependencies"]
+    lists = tomllib.loads((PROJECT / "pyproject.toml").read_text())["tool"]["hwcount"]
+    listed = sorted(lists["dependencies"]["always"] + lists["dependencies"]["with-gil"])
     return [
         f"{wanted.name}{wanted.specifier}"
         for wanted in map(Requirement, listed)

@@ -1,5 +1,6 @@
 """The command that builds a program for the exact source."""
 
+import re
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,10 +25,11 @@ _STOPS_BEFORE_LINKING = {"-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "-r"}
 _HEADERS = (".h", ".hh", ".hpp", ".hxx", ".H", "-header")  # the last as in -x c++-header
 # Through a specs file only the compiler proper sees the sanitizer, so libtsan is not linked.
 _GCC = [f"-specs={Path(__file__).with_name('gcc.specs')}"]
+# An older gcc calls two more hooks in each function. They do nothing.
+_GCC_11 = [f"-specs={Path(__file__).with_name('gcc11.specs')}"]
 _CLANG = [
-    *("--start-no-unused-arguments", "-fsanitize=thread", "-fno-sanitize-link-runtime"),
-    *("-fno-sanitize-thread-func-entry-exit", "-mllvm", "-tsan-instrument-read-before-write"),
-    *("-U_FORTIFY_SOURCE", "--end-no-unused-arguments"),
+    *("-fsanitize=thread", "-fno-sanitize-link-runtime", "-fno-sanitize-thread-func-entry-exit"),
+    *("-mllvm", "-tsan-instrument-read-before-write", "-U_FORTIFY_SOURCE"),
 ]
 
 
@@ -36,6 +38,18 @@ def _ask(compiler: str, *question: str) -> subprocess.CompletedProcess[bytes]:
         return subprocess.run([compiler, *question], capture_output=True, check=False)
     except OSError as error:
         raise CommandNotRunnable(f"cannot run {compiler}: {error.strerror}") from error
+
+
+def _instrumenting(compiler: str) -> list[str]:
+    banner = _ask(compiler, "--version").stdout
+    if b"clang" not in banner:
+        major = _ask(compiler, "-dumpversion").stdout.strip().partition(b".")[0]
+        return _GCC if major.isdigit() and int(major) < 11 else _GCC + _GCC_11
+    # Linking uses only some of the flags. Before clang 14 the warning is off for all or for none.
+    version = re.search(rb"clang version (\d+)", banner)
+    if version and int(version[1]) < 14:
+        return ["-Qunused-arguments", *_CLANG]
+    return ["--start-no-unused-arguments", *_CLANG, "--end-no-unused-arguments"]
 
 
 def _links(compiler: str, arguments: Sequence[str]) -> bool:
@@ -59,7 +73,7 @@ def compile_command(compiler: str, arguments: Sequence[str]) -> list[str]:
         return [program, *arguments]  # a question, such as --version
     # A hook that is jumped to would charge its access to the function's caller.
     command = [program, "-g", "-fno-optimize-sibling-calls", *arguments]
-    command += _CLANG if b"clang" in _ask(program, "--version").stdout else _GCC
+    command += _instrumenting(program)
     command += ["-fno-lto", "-fno-omit-frame-pointer", "-fno-plt"]
     if _links(program, arguments):
         wraps = ",".join(f"--wrap={name}" for name in _WRAPPED)

@@ -15,6 +15,8 @@ from hwcount.kernel.targets import check_runnable, script_interpreter
 
 _VERSION_VARIABLE = "HWCOUNT_PLUGIN_VERSION"
 _PLUGIN = "libhwcount_plugin"
+_VERSIONS = range(1, 8)  # of the plugin API, as in csrc/emulated/plugin.c
+_RELEASES = "7.2 to 11.1"
 ILLEGAL_INSTRUCTION = (
     "QEMU may lack an instruction that the program uses, such as AVX-512. Build it without "
     "-march=native, or with `hwcount cc`."
@@ -26,15 +28,26 @@ def _plugin_option() -> str:
 
 
 def _plugin_version(qemu: str) -> str:
-    """QEMU says which version it wants as it refuses one that is too new."""
-    command, too_new = [qemu, "-plugin", _plugin_option(), "/"], {_VERSION_VARIABLE: "9999"}
-    answer = subprocess.run(command, capture_output=True, text=True, env=too_new, check=False)
-    if found := re.search(r"only up to version (\d+)", answer.stderr):
-        return found[1]
-    cause = answer.stderr.strip().partition("\n")[0]
-    raise SourceUnavailable(
-        f"{qemu} cannot load plugins ({cause}); install Debian's qemu-user, not qemu-user-static, "
-        "or build the program with `hwcount cc`"
+    """Told no version, the plugin claims one that is too new. QEMU names its own in refusing."""
+    command = [qemu, "-plugin", _plugin_option(), "/"]
+    answer = subprocess.run(command, capture_output=True, text=True, env={}, check=False)
+    if not (found := re.search(r"only up to version (\d+)", answer.stderr)):
+        cause = answer.stderr.strip().partition("\n")[0]
+        raise SourceUnavailable(f"{qemu} cannot load plugins ({cause}). {_routes()}")
+    if int(found[1]) not in _VERSIONS:
+        raise SourceUnavailable(
+            f"{qemu} has version {found[1]} of QEMU's plugin API, and hwcount knows versions "
+            f"{_VERSIONS[0]} to {_VERSIONS[-1]}. {_routes()}"
+        )
+    return found[1]
+
+
+def _routes() -> str:
+    return (
+        "Build the program with `hwcount cc`, which needs no emulator, or put on PATH a QEMU that "
+        "loads plugins. Debian 12's qemu-user does; a static one, such as Debian 13's, cannot. "
+        f"To build one from the source of QEMU {_RELEASES}: "
+        f"`./configure --target-list={platform.machine()}-linux-user --enable-plugins && make`."
     )
 
 
@@ -42,8 +55,7 @@ def find_qemu() -> str:
     name = f"qemu-{platform.machine()}"
     if not (qemu := shutil.which(name)):
         raise SourceUnavailable(
-            f"a program that was not built with `hwcount cc` needs {name} for the exact source: "
-            "install qemu-user (`sudo apt install qemu-user`)"
+            f"the exact source needs {name} for this program, and it is not on PATH. {_routes()}"
         )
     return qemu
 

@@ -1,0 +1,266 @@
+"""x86-64 instructions as effects, for free-threaded Python, which iced-x86 is not built for.
+
+Capstone misreports the direction of many accesses, so that goes by the mnemonic. The tests hold
+this decoder to the answers of the other.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import capstone
+from capstone.x86_const import X86_OP_IMM, X86_OP_MEM, X86_OP_REG
+
+from hwcount.decoding.instruction import (
+    READ,
+    UPDATE,
+    WRITE,
+    Access,
+    Clobber,
+    Compute,
+    Effect,
+    Fence,
+    Flow,
+    Listing,
+    Operand,
+    Operator,
+    Slow,
+)
+from hwcount.decoding.x86_64_registers import LOADED, PERF_BITS, Conventions, address_sum
+
+_WORD = (1 << 64) - 1
+_BATCH = 4096  # bytes
+_HIGH_BYTES = ("ah", "bh", "ch", "dh")
+_PARTS = {
+    **{f"r{x}x": (f"e{x}x", f"{x}x", f"{x}l", f"{x}h") for x in "abcd"},
+    **{f"r{x}": (f"e{x}", x, f"{x}l") for x in ("si", "di", "bp", "sp")},
+    **{f"r{n}": (f"r{n}d", f"r{n}w", f"r{n}b") for n in range(8, 16)},
+}
+_WHOLE = {part: whole for whole, parts in _PARTS.items() for part in (whole, *parts)}
+_OPERATORS: dict[str, Operator] = {
+    **{"add": "add", "sub": "sub", "imul": "mul", "and": "and", "or": "or", "xor": "xor"},
+    **{"shl": "shl", "shr": "shr", "sar": "sar", "shlx": "shl", "shrx": "shr", "sarx": "sar"},
+}
+# What an instruction does to memory that is its first operand. The rest read it.
+_STORES = re.compile(
+    r"[vk]?mov|vpmov|set|stos|ins[bwd]$|f(n|i|b|x)?s(t|ave)|xsave|v?stmxcsr|pop|"
+    r"v?p?(extr|compress|scatter|maskmov)|vcvtps2ph"
+)
+_UPDATES = re.compile(
+    r"(ad[dc]|sub|sbb|and|x?or|inc|dec|neg|not|s[ah][lr]d?|r[oc][lr]|bt[crs]|xadd|xchg|cmpxchg.*)$"
+)
+_TOUCHES_NOTHING = re.compile(r"lea$|nop|prefetch|cldemote|clflush|clwb|ud[01]")
+_KEEPS_FIRST_REGISTER = re.compile(r"(cmp|test|bt|push|call|jmp|nop|i?div|mul|out|scas.)$")
+_WRITES_SECOND_REGISTER = ("xchg", "xadd", "mulx")
+# Registers that are written without being named, where capstone's own list falls short.
+_UNNAMED = {
+    "cmpxchg": ["rax"],
+    "syscall": ["rcx", "r11"],
+    "xlatb": ["rax"],
+    "enter": ["rbp", "rsp"],
+    "rdpkru": ["rax", "rdx"],
+    **dict.fromkeys(["pcmpestri", "pcmpistri", "vpcmpestri", "vpcmpistri"], ["rcx"]),  # noqa: RUF024
+}
+_SIZES = {"comiss": 4, "vcomiss": 4, "comisd": 8, "vcomisd": 8}  # capstone says 16
+_STRING = re.compile(r"(movs|stos|lods|cmps|scas|ins|outs)[bwdq]$")
+_SLOW = re.compile(r"div|sqrt|pause|rdtsc|rdrand")
+_CALLS = re.compile(r"l?call|sys(call|enter)|int|xbegin")
+_STOPS = re.compile(r"i?ret|ljmp|ud[012]|sys(ret|exit)")
+_UNKNOWN = "(unknown)"
+
+
+def _vector_length(code: bytes) -> int | None:
+    """Of a VEX or EVEX instruction. Capstone lacks the newest, but all are laid out alike."""
+    prefix = {0xC5: 2, 0xC4: 3, 0x62: 4}.get(code[0])
+    if not prefix or len(code) < prefix + 2:
+        return None
+    table = 1 if prefix == 2 else code[1] & 7
+    opcode, mode, base = code[prefix], code[prefix + 1] >> 6, code[prefix + 1] & 7
+    length = prefix + 2
+    if mode != 3 and base == 4:  # a byte follows with the base, the index and the scale
+        base = int.from_bytes(code[length : length + 1]) & 7
+        length += 1
+    length += (4 if base == 5 else 0, 1, 4, 0)[mode]
+    length += table == 3 or (table == 1 and opcode in b"\x70\x71\x72\x73\xc2\xc4\xc5\xc6")
+    return length if length <= len(code) else None
+
+
+def _flow(mnemonic: str, operands: str) -> Flow:
+    name = mnemonic.rpartition(" ")[2]  # without a prefix, such as notrack
+    if name == "jmp":
+        return Flow.JUMP if operands[0].isdigit() else Flow.STOP
+    if name.startswith(("j", "loop")):
+        return Flow.BRANCH
+    if _CALLS.match(name):
+        return Flow.CALL
+    return Flow.STOP if _STOPS.match(name) else Flow.NEXT
+
+
+class _Instruction:
+    def __init__(self, decoded: Any) -> None:
+        self._decoded, self._operands = decoded, decoded.operands
+        self.name: str = decoded.mnemonic.rpartition(" ")[2].replace("movabs", "mov")
+        # SSE has a movsd and a cmpsd of its own.
+        self._is_string = bool(_STRING.match(self.name)) and "xmm" not in decoded.op_str
+
+    def _register(self, number: int) -> str:
+        return self._decoded.reg_name(number) or ""
+
+    def _operand(self, operand: Any) -> Operand | None:
+        if operand.type == X86_OP_MEM:
+            return LOADED
+        if operand.type == X86_OP_IMM:
+            return int(operand.imm) & _WORD
+        name = self._register(operand.reg)
+        return None if name in _HIGH_BYTES else _WHOLE.get(name)
+
+    def _address(self, memory: Any) -> list[Effect]:
+        """Empty if general registers cannot give it."""
+        base, index = self._register(memory.base), self._register(memory.index)
+        if base == "rip":
+            after = self._decoded.address + self._decoded.size
+            return address_sum(None, None, 1, (after + memory.disp) & _WORD)
+        if any(name not in ("", "riz", *PERF_BITS) for name in (base, index)):
+            return []
+        return address_sum(_WHOLE.get(base), _WHOLE.get(index), memory.scale, memory.disp & _WORD)
+
+    def _direction(self, position: int) -> int:
+        if self.name == "xchg" or (position == 0 and _UPDATES.match(self.name)):
+            return UPDATE
+        return WRITE if position == 0 and _STORES.match(self.name) else READ
+
+    def accesses(self) -> list[Effect]:
+        effects: list[Effect] = []
+        for position, operand in enumerate(self._operands):
+            if operand.type != X86_OP_MEM or _TOUCHES_NOTHING.match(self.name):
+                continue
+            op, size = self._direction(position), _SIZES.get(self.name, operand.size or 1)
+            thread_local = self._register(operand.mem.segment) in ("fs", "gs")
+            address = self._address(operand.mem)
+            if thread_local or not address or re.search("gather|scatter", self.name):
+                effects.append(Access(None, size, op, thread_local=thread_local))
+                continue
+            value: Operand | None = None
+            if op == READ and size <= 8:
+                value = LOADED
+            elif op == WRITE and self.name == "mov":
+                value = self._operand(self._operands[1])
+            repeats = self._is_string and self._decoded.mnemonic.startswith("rep")
+            effects += [*address, Access("address", size, op, value, repeats=repeats)]
+        return effects
+
+    def stack_use(self) -> list[Effect]:
+        """A return address is no data, so a call and a return only move the pointer."""
+        effects: list[Effect] = []
+        if self.name in ("push", "pushfq"):
+            value = self._operand(self._operands[0]) if self._operands else None
+            effects += [
+                *address_sum("rsp", None, 1, -8 & _WORD),
+                Access("address", 8, WRITE, value),
+            ]
+        elif self.name in ("pop", "popfq", "leave"):
+            top = "rbp" if self.name == "leave" else "rsp"
+            effects += [*address_sum(top, None, 1, 0), Access("address", 8, READ, LOADED)]
+        if self.name in ("push", "pushfq", "call"):
+            effects.append(Compute("rsp", "add", "rsp", -8))
+        elif self.name in ("pop", "popfq", "ret"):
+            effects.append(Compute("rsp", "add", "rsp", 8))
+        return effects
+
+    def arithmetic(self) -> list[Effect]:
+        """What it does to its first operand, if that is a register and the step is modelled."""
+        if self.name == "cdqe":
+            return [Compute("rax", "sext", "rax", 32)]
+        found = [self._operand(operand) for operand in self._operands]
+        operands = [operand for operand in found if operand is not None]
+        if not found or None in found or found[0] not in PERF_BITS or self._operands[0].size < 4:
+            return []
+        target, last = str(found[0]), self._operands[-1]
+        bits: Literal[32, 64] = 64 if self._operands[0].size == 8 else 32
+        match self.name, operands:
+            case "mov" | "movzx", [_, source]:
+                if self.name == "mov" or source == LOADED:
+                    return [Compute(target, "add", source, 0, bits)]
+                return [Compute(target, "and", source, (1 << 8 * last.size) - 1, bits)]
+            case "movsx" | "movsxd", [_, source]:
+                return [Compute(target, "sext", source, 8 * last.size, bits)]
+            case "pop", _:
+                return [Compute(target, "add", LOADED, 0)]
+            case "lea", _ if address := self._address(last.mem):
+                return [*address, Compute(target, "add", "address", 0, bits)]
+            case "inc" | "dec", _:
+                return [Compute(target, "add", target, 1 if self.name == "inc" else -1, bits)]
+            case "neg", _:
+                return [Compute(target, "sub", 0, target, bits)]
+            case "xor", [left, right] if left == right:
+                return [Compute(target, "add", 0, 0)]
+            case name, [*_, left, right] if name in _OPERATORS:
+                return [Compute(target, _OPERATORS[name], left, right, bits)]
+        return []
+
+    def written(self) -> set[str]:
+        if self.name in ("cwd", "cdq", "cqo"):  # capstone adds rax
+            return {"rdx"}
+        named = self._operands[: 1 + (self.name in _WRITES_SECOND_REGISTER)]
+        if _KEEPS_FIRST_REGISTER.match(self.name) or (self.name, len(self._operands)) == (
+            "imul",
+            1,
+        ):
+            named = []
+        numbers = [operand.reg for operand in named if operand.type == X86_OP_REG]
+        names = [*map(self._register, numbers + self._decoded.regs_write)]
+        names += _UNNAMED.get(self.name, [])
+        if self._is_string and self._decoded.mnemonic.startswith("rep"):
+            names.append("rcx")
+        return {_WHOLE[name] for name in names if name in _WHOLE}
+
+
+class CapstoneX86_64(Conventions):
+    def __init__(self) -> None:
+        super().__init__()
+        self._plain, self._detailed, self._spelling = (
+            capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64) for _ in range(3)
+        )
+        self._detailed.detail = True
+        self._spelling.syntax = capstone.CS_OPT_SYNTAX_ATT  # as objdump has it
+
+    def _split(self, code: bytes, address: int) -> Iterator[tuple[int, Flow, str]]:
+        offset = 0
+        while offset < len(code):
+            start = offset
+            batch = self._plain.disasm_lite(code[offset : offset + _BATCH], address + offset)
+            for place, size, mnemonic, operands in batch:
+                yield place, _flow(mnemonic, operands), operands
+                offset += size
+            if offset == start:
+                length = _vector_length(code[offset : offset + _BATCH])
+                yield address + offset, Flow.NEXT if length else Flow.STOP, ""
+                offset += length or 1
+
+    def scan(self, code: bytes, address: int) -> Listing:
+        addresses, flows, jumps = [], [], {}
+        for index, (place, flow, operands) in enumerate(self._split(code, address)):
+            addresses.append(place)
+            flows.append(flow)
+            if flow is Flow.JUMP or flow is Flow.BRANCH:
+                jumps[index] = int(operands, 0)
+        return Listing(addresses, flows, jumps)
+
+    def spell(self, code: bytes, address: int) -> tuple[int, str]:
+        for _, size, mnemonic, operands in self._spelling.disasm_lite(code, address, 1):
+            return size, f"{mnemonic} {operands}".strip()
+        return _vector_length(code) or 1, _UNKNOWN
+
+    def lift(self, code: bytes, address: int) -> list[Effect]:
+        decoded = next(self._detailed.disasm(code, address, 1), None)
+        if decoded is None:
+            return [Access(None, 1, UPDATE), *map(Clobber, PERF_BITS)]
+        instruction = _Instruction(decoded)
+        if instruction.name == "mfence":
+            return [Fence()]
+        effects = [Clobber(LOADED), *instruction.accesses(), *instruction.stack_use()]
+        effects += instruction.arithmetic()
+        if _SLOW.search(instruction.name):
+            effects.append(Slow())
+        modelled = {effect.target for effect in effects if isinstance(effect, Compute)}
+        return effects + [Clobber(name) for name in sorted(instruction.written() - modelled)]

@@ -1,0 +1,210 @@
+"""Threads that use hwcount at once. `make test-free-threaded` runs these without the GIL."""
+
+import copy
+import mmap
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pytest
+from support import CORPUS, build, python
+
+import hwcount
+from hwcount.interpreter import FREE_THREADED
+
+pytestmark = pytest.mark.perf_events
+without_gil = pytest.mark.skipif(not FREE_THREADED, reason="this Python has a GIL")
+THREADS, PAGES = 4, 2000
+ROUNDS = 2000 if FREE_THREADED else 100
+STRAY_FAULTS = 300  # the interpreter's own, in each thread
+
+
+@pytest.fixture(autouse=True)
+def frequent_switches():
+    before = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    yield
+    sys.setswitchinterval(before)
+
+
+def together(*functions):
+    barrier = threading.Barrier(len(functions))
+
+    def begin(function):
+        barrier.wait()
+        return function()
+
+    with ThreadPoolExecutor(len(functions)) as pool:
+        return list(pool.map(begin, functions))
+
+
+def beside(repeated, *functions):
+    """Calls `repeated` again and again for as long as the others run."""
+    done = threading.Event()
+
+    def repeat():
+        while not done.is_set():
+            repeated()
+
+    with ThreadPoolExecutor(1) as pool:
+        repeating = pool.submit(repeat)
+        try:
+            together(*functions)
+        finally:
+            done.set()
+        repeating.result()
+
+
+def fault(pages):
+    with mmap.mmap(-1, pages * mmap.PAGESIZE) as memory:
+        for page in range(pages):
+            memory[page * mmap.PAGESIZE] = 1
+
+
+def calls(regions):
+    return {row["region"]: row["calls"] for row in regions.to_dict()["regions"]}
+
+
+def test_each_thread_counts_its_own_and_the_process_counts_all():
+    def in_block():
+        with hwcount.count("PAGE_FAULTS", scope="thread") as counts:
+            fault(PAGES)
+        return counts["PAGE_FAULTS"]
+
+    def in_event_set():
+        with hwcount.EventSet("PAGE_FAULTS") as events:
+            events.start()
+            fault(PAGES)
+            return events.stop()["PAGE_FAULTS"]
+
+    with hwcount.count("PAGE_FAULTS") as total:
+        own = together(in_block, in_block, in_event_set, in_event_set)
+    assert all(PAGES <= faults < PAGES + STRAY_FAULTS for faults in own), own
+    assert sum(own) <= total["PAGE_FAULTS"] < 4 * (PAGES + STRAY_FAULTS)
+    assert copy.deepcopy(hwcount.count("PAGE_FAULTS"))._lock()
+
+
+def test_regions_lose_no_visit_while_they_are_read():
+    regions = hwcount.Regions("PAGE_FAULTS")
+
+    def work():
+        for number in range(ROUNDS):
+            with regions("outer"), regions(f"inner {number % 10}"):
+                fault(2)
+
+    def read():
+        for row in regions.to_dict()["region_threads"]:
+            assert row["values"]["PAGE_FAULTS"] >= 2 * row["calls"]
+            assert row["coverage"]["PAGE_FAULTS"] == 1
+
+    beside(read, *[work] * THREADS)
+    visits = THREADS * ROUNDS
+    assert calls(regions) == {"outer": visits} | {f"inner {n}": visits // 10 for n in range(10)}
+    assert 2 * visits <= regions["outer"]["PAGE_FAULTS"] < 2 * visits + THREADS * STRAY_FAULTS
+
+
+def test_every_visit_after_a_reset_counts():
+    regions = hwcount.Regions("PAGE_FAULTS")
+    met = threading.Barrier(THREADS + 1, timeout=20)
+    rounds, found = ROUNDS // 10, []
+
+    def visit():
+        for _ in range(20):
+            with regions("work"):
+                pass
+
+    def work():
+        for _ in range(rounds):
+            visit()  # among the resets
+            met.wait(), met.wait()
+            visit()
+            met.wait(), met.wait()
+
+    def reset():
+        for _ in range(rounds):
+            for _ in range(20):
+                regions.reset()
+            met.wait()
+            before = calls(regions).get("work", 0)
+            met.wait(), met.wait()
+            found.append(calls(regions).get("work", 0) - before)
+            met.wait()
+
+    together(reset, *[work] * THREADS)
+    assert found == [20 * THREADS] * rounds
+
+
+def test_a_block_can_be_read_as_it_ends():
+    counts = hwcount.count("PAGE_FAULTS")
+
+    def again_and_again():
+        for _ in range(ROUNDS // 10):
+            with counts:
+                fault(1)
+
+    with counts:
+        pass
+    beside(lambda: counts["PAGE_FAULTS"] + 0, again_and_again)
+
+
+def test_an_event_set_that_threads_take_from_each_other_only_refuses():
+    events = hwcount.EventSet("PAGE_FAULTS")
+
+    def use():
+        for _ in range(ROUNDS):
+            with suppress(hwcount.UsageError):
+                events.start()
+                events.reset()
+                assert 0 <= events.stop()["PAGE_FAULTS"] < STRAY_FAULTS
+
+    together(*[use] * THREADS)
+
+
+@without_gil
+@pytest.mark.sampling
+def test_the_gil_stays_off(tmp_path):
+    program = build(CORPUS / "false_atomic_members.cpp", tmp_path / "a", "-O2")
+    code = """
+        import importlib, pkgutil, sys
+        # The decoder for a Python with a GIL, and what needs another program round it.
+        left_out = ("hwcount.decoding.x86_64", "hwcount.__main__", "hwcount.magics")
+        for module in pkgutil.walk_packages(hwcount.__path__, "hwcount."):
+            if module.name not in left_out and "benchmarks" not in module.name:
+                importlib.import_module(module.name)
+        hwcount.sharing([sys.argv[1]]).save("run.hwc")
+        profile = hwcount.load("run.hwc")
+        profile.samples, profile._repr_html_()
+        print(json.dumps([profile.verdict, sys._is_gil_enabled()]))
+    """
+    assert python(code, program, cwd=tmp_path) == ["false_sharing", False]
+
+
+@without_gil
+@pytest.mark.sampling
+@pytest.mark.parametrize("source", ["timer", "signal"])
+def test_python_threads_that_share_a_line(source):
+    code = """
+        import sys, threading, time
+        import numpy as np
+
+        def work(row):
+            end = time.monotonic() + 1.5
+            while time.monotonic() < end:
+                np.add.at(row, where, 1)
+
+        def verdict_on(counts):
+            rows = (counts[:1], counts[-1:])
+            threads = [threading.Thread(target=work, args=(row,)) for row in rows]
+            with hwcount.sharing(source=sys.argv[1]) as profile:
+                for thread in threads:
+                    thread.start()
+                for thread in threads:
+                    thread.join()
+            return {finding.object.name: finding.kind for finding in profile.findings}
+
+        where = np.zeros(1 << 18, np.intp)
+        found = [verdict_on(np.zeros(size, np.int64)) for size in (2, 64)]
+        print(json.dumps([[kinds.get("counts") for kinds in found], sys._is_gil_enabled()]))
+    """
+    assert python(code, source) == [["false", None], False]
