@@ -29,7 +29,7 @@ def comparable(effect):
 
 @pytest.mark.parametrize(
     "library",
-    [slow_unless(n == 0, name) for n, name in enumerate(["libgomp.so", "libc.so.6", "libm.so.6"])],
+    [slow_unless(n == 0, name) for n, name in enumerate(["libitm.so", "libc.so.6", "libm.so.6"])],
 )
 def test_both_decoders_agree(library):
     from hwcount.decoding.x86_64 import X86_64

@@ -15,6 +15,7 @@ import pytest
 from support import PROGRAMS, cli, need, python, run, without_privilege
 
 import hwcount
+from hwcount.interpreter import FREE_THREADED
 from hwcount.kernel.pmus import core_pmus
 
 PAGES = 2000
@@ -22,8 +23,9 @@ pytestmark = pytest.mark.perf_events
 
 
 def about(pages):
-    """The interpreter has a few faults of its own."""
-    return pytest.approx(pages + 75, abs=75)
+    """The interpreter has a few faults of its own. Without the GIL, each thread also has a heap."""
+    spread = 200 if FREE_THREADED else 75
+    return pytest.approx(pages + spread, abs=spread)
 
 
 def touch(pages=PAGES):

@@ -34,9 +34,8 @@ class Machine:
 
 class Bench:
     def __init__(self, machine, folder):
-        if machine == "x86_64":
-            if platform.machine() != machine:
-                pytest.skip("the x86-64 decoder is installed only on x86-64")
+        if machine == "x86_64" and platform.machine() != machine:
+            pytest.skip("the x86-64 decoder is installed only on x86-64")
 
         self.architecture = architecture_named(machine)
         self._machine, self._folder = machine, folder

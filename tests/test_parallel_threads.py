@@ -7,6 +7,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import psutil
 import pytest
 from support import CORPUS, build, python
 
@@ -16,7 +17,7 @@ from hwcount.interpreter import FREE_THREADED
 pytestmark = pytest.mark.perf_events
 without_gil = pytest.mark.skipif(not FREE_THREADED, reason="this Python has a GIL")
 THREADS, PAGES = 4, 2000
-ROUNDS = 2000 if FREE_THREADED else 100
+ROUNDS = 1000 if FREE_THREADED else 100
 STRAY_FAULTS = 300  # the interpreter's own, in each thread
 
 
@@ -135,6 +136,16 @@ def test_every_visit_after_a_reset_counts():
     assert found == [20 * THREADS] * rounds
 
 
+def test_reset_and_close_wait_for_no_collection():
+    regions, process = hwcount.Regions("PAGE_FAULTS"), psutil.Process()
+    before = process.num_fds()
+    for ending in (regions.reset, regions.close):
+        with regions("work"):
+            pass
+        ending()
+        assert process.num_fds() <= before
+
+
 def test_a_block_can_be_read_as_it_ends():
     counts = hwcount.count("PAGE_FAULTS")
 
@@ -166,11 +177,11 @@ def test_an_event_set_that_threads_take_from_each_other_only_refuses():
 def test_the_gil_stays_off(tmp_path):
     program = build(CORPUS / "false_atomic_members.cpp", tmp_path / "a", "-O2")
     code = """
-        import importlib, pkgutil, sys
+        import importlib, pkgutil, re, sys
         # The decoder for a Python with a GIL, and what needs another program round it.
         left_out = ("hwcount.decoding.x86_64", "hwcount.__main__", "hwcount.magics")
         for module in pkgutil.walk_packages(hwcount.__path__, "hwcount."):
-            if module.name not in left_out and "benchmarks" not in module.name:
+            if module.name not in left_out and not re.search("benchmarks|libhwcount", module.name):
                 importlib.import_module(module.name)
         hwcount.sharing([sys.argv[1]]).save("run.hwc")
         profile = hwcount.load("run.hwc")

@@ -18,5 +18,6 @@ ffi.set_source(
     include_dirs=[str(FOLDER)],
     extra_compile_args=["-std=gnu11", "-O2", "-fvisibility=hidden"],
     libraries=["dl", "pthread"],
+    undef_macros=["_CFFI_NO_LIMITED_API"],  # for a free-threaded Python, cffi defines it twice
     py_limited_api=True,  # cffi ignores this for a free-threaded Python
 )

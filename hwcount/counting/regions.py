@@ -5,6 +5,7 @@ import functools
 import inspect
 import os
 import threading
+import weakref
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, overload
@@ -29,11 +30,34 @@ Result = TypeVar("Result")
 _Key = tuple[str, int, str]  # the region, and the thread's id and name
 
 
+class _Slot:
+    __slots__ = ("__weakref__", "value")
+    value: Any
+
+
+class _PerThread:
+    """Each thread's value is `local.slot.value`. It goes when the thread ends or this is dropped.
+    A bare threading.local would, without the GIL, keep counters open until the next collection."""
+
+    def __init__(self) -> None:
+        self.local = threading.local()
+        self._slots: weakref.WeakSet[_Slot] = weakref.WeakSet()
+
+    def keep(self, value: Any) -> None:
+        slot = self.local.slot = _Slot()
+        slot.value = value
+        self._slots.add(slot)
+
+    def __del__(self) -> None:
+        for slot in self._slots:
+            del slot.value
+
+
 @dataclass
 class _Page:
     """What one process has counted since the last reset."""
 
-    local: threading.local  # each thread's counters
+    counters: _PerThread
     totals: list[tuple[_Key, RegionTotals]]
 
 
@@ -54,20 +78,21 @@ class _Book:
         pages, pid = self._pages, os.getpid()
         for ancestor in pages.copy().keys() - {pid}:
             pages.pop(ancestor, None)
-        return pages.get(pid) or pages.setdefault(pid, _Page(threading.local(), []))
+        return pages.get(pid) or pages.setdefault(pid, _Page(_PerThread(), []))
 
     def close(self) -> None:
         self.closed = True
         for page in self._pages.copy().values():
-            page.local = threading.local()
+            page.counters = _PerThread()
 
     def handle(self, region: str) -> Any:
         page = self._page()
-        local = page.local
+        opened = page.counters
         if self.closed:
             raise UsageError("these regions are closed")
-        if not (counters := getattr(local, "counters", None)):
-            counters = local.counters = open_thread_counters(self.plan)
+        if not hasattr(opened.local, "slot"):
+            opened.keep(open_thread_counters(self.plan))
+        counters = opened.local.slot.value
         # No two handles share totals: any thread may drop the older, which frees their visits.
         totals = RegionTotals(counters.words)
         key = (region, threading.get_native_id(), threading.current_thread().name)
@@ -87,27 +112,28 @@ class _Book:
 
 
 class Region:
-    __slots__ = ("_book", "_name", "local")
+    __slots__ = ("_book", "_name", "handles")
 
     def __init__(self, book: _Book, name: str) -> None:
-        self._book, self._name, self.local = book, name, threading.local()
+        self._book, self._name, self.handles = book, name, _PerThread()
 
     def __enter__(self) -> None:
         try:
-            if not enter_region(self.local.handle):
+            if not enter_region(self.handles.local.slot.value):
                 return
         except AttributeError:
             pass
         # The first visit of this thread, or of this process after a fork.
-        # A reset replaces `local` last, so a handle from before it is never kept in the new one.
-        local = self.local
-        local.handle = handle = self._book.handle(self._name)
+        # A reset replaces `handles` last, so one from before it is never kept among the new.
+        handles = self.handles
+        handle = self._book.handle(self._name)
+        handles.keep(handle)
         if failure := enter_region(handle):
             raise EventUnavailable(f"cannot read the counters: {os.strerror(-failure)}")
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         try:
-            failure = leave_region(self.local.handle)
+            failure = leave_region(self.handles.local.slot.value)
         except AttributeError:
             return  # closed or reset meanwhile
         # A visit that began before a fork or a reset, or in another thread, is not counted.
@@ -194,7 +220,7 @@ class Regions:
 
     def _drop_handles(self) -> None:
         for region in self._regions.copy().values():
-            region.local = threading.local()
+            region.handles = _PerThread()
 
     def reset(self) -> None:
         """Forget all totals, and the visits that are under way."""

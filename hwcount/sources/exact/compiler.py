@@ -84,4 +84,7 @@ def compile_command(compiler: str, arguments: Sequence[str]) -> list[str]:
         ]
         # Without inline atomics, gcc asks libatomic whether a type is lock-free.
         command += ["-Wl,--as-needed,-l:libatomic.so.1,--pop-state"]
+        # A compiler with an older C library of its own, as conda's have, cannot resolve the
+        # runtime's symbols. The system's loader will.
+        command.insert(1, "-Wl,--allow-shlib-undefined")
     return command
