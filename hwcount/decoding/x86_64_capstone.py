@@ -50,7 +50,7 @@ _UPDATES = re.compile(
     r"(ad[dc]|sub|sbb|and|x?or|inc|dec|neg|not|s[ah][lr]d?|r[oc][lr]|bt[crs]|xadd|xchg|cmpxchg.*)$"
 )
 _TOUCHES_NOTHING = re.compile(r"lea$|nop|prefetch|cldemote|clflush|clwb|ud[01]")
-_KEEPS_FIRST_REGISTER = re.compile(r"(cmp|test|bt|push|call|jmp|nop|i?div|mul|out|scas.)$")
+_KEEPS_FIRST_REGISTER = re.compile(r"(cmp|test|bt|push|call|jmp|nop|i?div|mul|out|scas.|incssp.)$")
 _WRITES_SECOND_REGISTER = ("xchg", "xadd", "mulx")
 # Registers that are written without being named, where capstone's own list falls short.
 _UNNAMED = {
