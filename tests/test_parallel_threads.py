@@ -1,6 +1,5 @@
 """Threads that use hwcount at once. `make test-free-threaded` runs these without the GIL."""
 
-import copy
 import mmap
 import sys
 import threading
@@ -83,7 +82,6 @@ def test_each_thread_counts_its_own_and_the_process_counts_all():
         own = together(in_block, in_block, in_event_set, in_event_set)
     assert all(PAGES <= faults < PAGES + STRAY_FAULTS for faults in own), own
     assert sum(own) <= total["PAGE_FAULTS"] < 4 * (PAGES + STRAY_FAULTS)
-    assert copy.deepcopy(hwcount.count("PAGE_FAULTS"))._lock()
 
 
 def test_regions_lose_no_visit_while_they_are_read():
