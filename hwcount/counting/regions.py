@@ -5,8 +5,9 @@ import functools
 import inspect
 import os
 import threading
+import weakref
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, overload
 
 from hwcount.counting.blocks import Names, flattened
@@ -26,6 +27,38 @@ if TYPE_CHECKING:
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+_Key = tuple[str, int, str]  # the region, and the thread's id and name
+
+
+class _Slot:
+    __slots__ = ("__weakref__", "value")
+    value: Any
+
+
+class _PerThread:
+    """Each thread's value is `local.slot.value`. It goes when the thread ends or this is dropped.
+    A bare threading.local would, without the GIL, keep counters open until the next collection."""
+
+    def __init__(self) -> None:
+        self.local = threading.local()
+        self._slots: weakref.WeakSet[_Slot] = weakref.WeakSet()
+
+    def keep(self, value: Any) -> None:
+        slot = self.local.slot = _Slot()
+        slot.value = value
+        self._slots.add(slot)
+
+    def __del__(self) -> None:
+        for slot in self._slots:
+            del slot.value
+
+
+@dataclass
+class _Page:
+    """What one process has counted since the last reset."""
+
+    counters: _PerThread
+    totals: list[tuple[_Key, RegionTotals]]
 
 
 class _Book:
@@ -37,51 +70,70 @@ class _Book:
         self.start_afresh()
 
     def start_afresh(self) -> None:
-        self._pid, self.local = os.getpid(), threading.local()
-        self._totals: dict[tuple[str, int, str], RegionTotals] = {}
+        # One assignment, so that no thread sees half of a reset.
+        self._pages: dict[int, _Page] = {}
 
-    def _forget_parent(self) -> None:
-        if os.getpid() != self._pid:
-            self.start_afresh()
+    def _page(self) -> _Page:
+        """A forked child has one of its own."""
+        pages, pid = self._pages, os.getpid()
+        for ancestor in pages.copy().keys() - {pid}:
+            pages.pop(ancestor, None)
+        return pages.get(pid) or pages.setdefault(pid, _Page(_PerThread(), []))
+
+    def close(self) -> None:
+        self.closed = True
+        for page in self._pages.copy().values():
+            page.counters = _PerThread()
 
     def handle(self, region: str) -> Any:
-        self._forget_parent()
+        page = self._page()
+        opened = page.counters
         if self.closed:
             raise UsageError("these regions are closed")
-        if not (counters := getattr(self.local, "counters", None)):
-            counters = self.local.counters = open_thread_counters(self.plan)
+        if not hasattr(opened.local, "slot"):
+            opened.keep(open_thread_counters(self.plan))
+        counters = opened.local.slot.value
+        # No two handles share totals: any thread may drop the older, which frees their visits.
+        totals = RegionTotals(counters.words)
         key = (region, threading.get_native_id(), threading.current_thread().name)
-        return self._totals.setdefault(key, RegionTotals(counters.words)).handle(counters)
+        page.totals.append((key, totals))
+        return totals.handle(counters)
 
     def visits(self) -> list[Visits]:
-        self._forget_parent()
-        return [
-            Visits(region, self._pid, tid, thread, totals.calls, totals.words)
-            for (region, tid, thread), totals in self._totals.copy().items()
-            if totals.calls
-        ]
+        found: dict[_Key, Visits] = {}
+        for key, totals in self._page().totals.copy():
+            calls, words = totals.read()
+            if earlier := found.get(key):
+                calls += earlier.calls
+                words = [a + b for a, b in zip(words, earlier.words, strict=True)]
+            region, tid, thread = key
+            found[key] = Visits(region, os.getpid(), tid, thread, calls, words)
+        return [visits for visits in found.values() if visits.calls]
 
 
 class Region:
-    __slots__ = ("_book", "_name", "local")
+    __slots__ = ("_book", "_name", "handles")
 
     def __init__(self, book: _Book, name: str) -> None:
-        self._book, self._name, self.local = book, name, threading.local()
+        self._book, self._name, self.handles = book, name, _PerThread()
 
     def __enter__(self) -> None:
         try:
-            if not enter_region(self.local.handle):
+            if not enter_region(self.handles.local.slot.value):
                 return
         except AttributeError:
             pass
         # The first visit of this thread, or of this process after a fork.
-        self.local.handle = self._book.handle(self._name)
-        if failure := enter_region(self.local.handle):
+        # A reset replaces `handles` last, so one from before it is never kept among the new.
+        handles = self.handles
+        handle = self._book.handle(self._name)
+        handles.keep(handle)
+        if failure := enter_region(handle):
             raise EventUnavailable(f"cannot read the counters: {os.strerror(-failure)}")
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         try:
-            failure = leave_region(self.local.handle)
+            failure = leave_region(self.handles.local.slot.value)
         except AttributeError:
             return  # closed or reset meanwhile
         # A visit that began before a fork or a reset, or in another thread, is not counted.
@@ -167,9 +219,8 @@ class Regions:
         return {"schema": SCHEMA, **{key: tally[key] for key in keys}}
 
     def _drop_handles(self) -> None:
-        self._book.local = threading.local()
         for region in self._regions.copy().values():
-            region.local = threading.local()
+            region.handles = _PerThread()
 
     def reset(self) -> None:
         """Forget all totals, and the visits that are under way."""
@@ -178,7 +229,7 @@ class Regions:
 
     def close(self) -> None:
         """Close every thread's counters. The totals stay readable."""
-        self._book.closed = True
+        self._book.close()
         self._drop_handles()
 
     def __enter__(self) -> Self:
