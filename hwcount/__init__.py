@@ -26,18 +26,18 @@ from hwcount.errors import (
 
 if TYPE_CHECKING:
     from hwcount.analysis.results import Access, Finding
-    from hwcount.counting.blocks import EventSet, count
-    from hwcount.counting.commands import stat
+    from hwcount.counting.api.blocks import EventSet, count
+    from hwcount.counting.api.commands import stat
+    from hwcount.counting.api.regions import Regions
     from hwcount.counting.counts import Counts
     from hwcount.counting.listing import list_events
-    from hwcount.counting.regions import Regions
     from hwcount.counting.system import machine, memory, timers
     from hwcount.events.host import load_events
     from hwcount.jobs.counts import JobCounts
     from hwcount.jobs.merging import merge
     from hwcount.jobs.profile import JobProfile
+    from hwcount.profiling.api import load, sharing
     from hwcount.profiling.profile import Profile
-    from hwcount.profiling.running import load, sharing
     from hwcount.sampling.block import Sampling, sample
     from hwcount.sampling.overflows import Overflow
 
@@ -81,18 +81,18 @@ __all__ = [
 # Loaded on first use, so that `import hwcount` waits for nothing, and counting not for NumPy.
 _HOMES = {
     "analysis.results": ("Access", "Finding"),
-    "counting.blocks": ("EventSet", "count"),
-    "counting.commands": ("stat",),
+    "counting.api.blocks": ("EventSet", "count"),
+    "counting.api.commands": ("stat",),
     "counting.counts": ("Counts",),
     "counting.listing": ("list_events",),
-    "counting.regions": ("Regions",),
+    "counting.api.regions": ("Regions",),
     "counting.system": ("machine", "memory", "timers"),
     "events.host": ("load_events",),
     "jobs.counts": ("JobCounts",),
     "jobs.merging": ("merge",),
     "jobs.profile": ("JobProfile",),
     "profiling.profile": ("Profile",),
-    "profiling.running": ("load", "sharing"),
+    "profiling.api": ("load", "sharing"),
     "sampling.block": ("Sampling", "sample"),
     "sampling.overflows": ("Overflow",),
 }

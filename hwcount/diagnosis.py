@@ -7,25 +7,25 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
+from hwcount.counting.backends.meters import open_thread_counters
 from hwcount.counting.listing import presets_here
-from hwcount.counting.meters import open_thread_counters
-from hwcount.counting.plans import make_plan
-from hwcount.counting.trials import try_group
+from hwcount.counting.plan import make_plan
+from hwcount.counting.probe import try_group
 from hwcount.errors import Error
 from hwcount.events.cores import UNKNOWN
 from hwcount.events.host import core_kinds
 from hwcount.events.names import resolve
-from hwcount.kernel import libpfm
-from hwcount.kernel.cpusets import cpuset_of
-from hwcount.kernel.event import DUMMY
-from hwcount.kernel.pmus import core_pmus
-from hwcount.kernel.refusals import NO_LOCKED_MEMORY, NO_PMU, explain_refusal, kernel_setting
-from hwcount.kernel.rings import RingMemoryError, Rings
-from hwcount.kernel.signal_ring import tick
-from hwcount.kernel.topology import online_cpus
-from hwcount.sources.hardware import hardware_sampler
-from hwcount.sources.self_test import self_test
-from hwcount.sources.timer import why_no_timer
+from hwcount.kernel.host.cpusets import cpuset_of
+from hwcount.kernel.host.topology import online_cpus
+from hwcount.kernel.perf import libpfm
+from hwcount.kernel.perf.attr import DUMMY
+from hwcount.kernel.perf.pmus import core_pmus
+from hwcount.kernel.perf.refusals import NO_LOCKED_MEMORY, NO_PMU, explain_refusal, kernel_setting
+from hwcount.kernel.perf.rings import RingMemoryError, Rings
+from hwcount.kernel.shared.signal_ring import tick
+from hwcount.sources.live.hardware import hardware_sampler
+from hwcount.sources.live.self_test import self_test
+from hwcount.sources.live.timer import why_no_timer
 
 _ROOMY_DESCRIPTORS = 256
 

@@ -117,7 +117,7 @@ def _count(shell: Shell, arguments: argparse.Namespace, cell: str) -> Any:
 
 
 def _find_sharing(shell: Shell, arguments: argparse.Namespace, cell: str) -> Any:
-    from hwcount.profiling.block import BlockProfile  # counting does not wait for NumPy
+    from hwcount.profiling.block import BlockProfile
 
     __tracebackhide__ = True
     with _without_traceback():

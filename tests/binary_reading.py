@@ -5,14 +5,14 @@ from contextlib import closing
 
 from elftools.elf.elffile import ELFFile
 
-from hwcount.binaries import open_image
 from hwcount.decoding import architecture_named
 from hwcount.decoding.function_values import FunctionValues
-from hwcount.sources.modules import Place
-from hwcount.symbols.code import CodeNames
-from hwcount.symbols.holders import Holders
-from hwcount.symbols.scopes import Scopes
-from hwcount.symbols.variables import Variables
+from hwcount.elf import open_image
+from hwcount.process_map.modules import Place
+from hwcount.symbols.code.names import CodeNames
+from hwcount.symbols.data.base_variables import Holders
+from hwcount.symbols.dwarf.globals import Variables
+from hwcount.symbols.dwarf.scopes import Scopes
 
 _ARCHITECTURE = architecture_named(platform.machine())
 _FORMS_BY_SIZE = (

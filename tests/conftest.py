@@ -7,7 +7,7 @@ from guest.machine import Guest
 from support import CORPUS, build, need
 
 import hwcount
-from hwcount.kernel import topology
+from hwcount.kernel.host import topology
 
 
 @cache

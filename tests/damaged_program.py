@@ -6,7 +6,7 @@ import struct
 import perf_files
 
 import hwcount
-from hwcount.binaries import open_image
+from hwcount.elf import open_image
 
 SOURCE, FLAGS = "false_struct_fields.c", ("-O2", "-no-pie")
 

@@ -5,9 +5,9 @@ import struct
 import numpy as np
 import zstandard
 
-from hwcount.kernel.event import Attr, Flag, Sample
-from hwcount.sources.precise import EXACT_IP
-from hwcount.sources.samplers import WHO_AND_WHEN
+from hwcount.kernel.perf.attr import Attr, Flag, Sample
+from hwcount.sources.addresses.from_hardware import EXACT_IP
+from hwcount.sources.live.sampler import WHO_AND_WHEN
 
 L1_LOAD, HITM_LOAD, STORE, MISSED_STORE = 0x10268100142, 0x10668800842, 0x1E05080144, 0x1E05080184
 MEMORY = WHO_AND_WHEN | Sample.ADDR | Sample.WEIGHT_STRUCT | Sample.DATA_SRC

@@ -4,14 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from hwcount._util.progress import silent
 from hwcount.analysis.options import Options
 from hwcount.analysis.views import judged
-from hwcount.decoding.instruction import UPDATE
+from hwcount.data.access_ops import UPDATE
+from hwcount.data.code import Code, Disassembled, Frame, SourceFile
+from hwcount.data.objects import Blocks, DataObject
+from hwcount.data.recording import Catalogue, Recording
+from hwcount.data.run import Run, Thread
+from hwcount.data.tables import Accesses, Samples, Stints
 from hwcount.profiling.profile import Profile
-from hwcount.progress import silent
-from hwcount.recording.model import Catalogue, Recording
-from hwcount.sources.tables import Accesses, Run, Samples, Stints, Thread
-from hwcount.symbols.names import Blocks, Code, DataObject, Disassembled, Frame, SourceFile
 
 MS = 1_000_000
 BASE = 0x10000000

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from synthetic import FOR_EVER, MS, analysed, own_slot, recording
 
-from hwcount.analysis import classification
-from hwcount.decoding.instruction import READ, UPDATE
-from hwcount.sources.tables import Stints
+from hwcount.analysis.classify import sampled as classification
+from hwcount.data.access_ops import READ, UPDATE
+from hwcount.data.tables import Stints
 
 
 def kinds(profile):

@@ -6,7 +6,7 @@ import pytest
 from support import HWCOUNT, PROGRAMS, need, run
 
 import hwcount
-from hwcount.sources.exact.compiler import compile_command
+from hwcount.cache_model.compiler import compile_command
 
 OLD = [("gcc-10", "g++-10"), ("clang-13", "clang++-13")]
 

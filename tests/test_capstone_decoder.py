@@ -3,9 +3,9 @@
 import platform
 
 import pytest
+from hwcount.binaries import open_image
 from support import need_library, slow_unless
 
-from hwcount.binaries import open_image
 from hwcount.decoding.instruction import Access, Clobber, Compute, Flow
 from hwcount.decoding.x86_64_capstone import CapstoneX86_64
 

@@ -8,7 +8,7 @@ import pytest
 from support import CORPUS, PROGRAMS, build, marked_lines, need, run
 
 import hwcount
-from hwcount.binaries import open_image
+from hwcount.elf import open_image
 from hwcount.symbols.demangling import demangle
 
 SOURCE = CORPUS / "false_struct_fields.c"

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hwcount.columns import History, covering, number_rows, sort_order
+from hwcount._util.columns import History, covering, number_rows, sort_order
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 small = st.integers(0, 12)

@@ -9,7 +9,7 @@ from support import CORPUS, HWCOUNT, PROGRAMS, cli, need, run
 
 import hwcount
 from hwcount.include import build_flags
-from hwcount.kernel import region_log
+from hwcount.kernel.shared import region_log
 
 
 @cache

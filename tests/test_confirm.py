@@ -9,7 +9,7 @@ from support import PROGRAMS, cli
 from synthetic import analysed, own_slot, recording
 
 import hwcount
-from hwcount.recording.model import Trial
+from hwcount.data.recording import Trial
 
 FREE = Trial(False, 0, False, 1.0, 2000, {0: [750, 750]}, {0: 0})
 PINNED = Trial(True, 0, False, 0.8, 800, {0: [150, 150]}, {0: 0})

@@ -15,8 +15,8 @@ import pytest
 from support import PROGRAMS, cli, need, python, run, without_privilege
 
 import hwcount
-from hwcount.interpreter import FREE_THREADED
-from hwcount.kernel.pmus import core_pmus
+from hwcount._util.interpreter import FREE_THREADED
+from hwcount.kernel.perf.pmus import core_pmus
 
 PAGES = 2000
 pytestmark = pytest.mark.perf_events

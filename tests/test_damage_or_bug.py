@@ -13,10 +13,11 @@ from elftools.elf.elffile import ELFFile
 from support import PROGRAMS, need, run, slow_unless
 
 import hwcount
-from hwcount.binaries import open_image
-from hwcount.binaries.faults import take_fault_notes
 from hwcount.decoding.replay import Result, Value
-from hwcount.symbols import holders, line_tables
+from hwcount.elf import open_image
+from hwcount.elf.faults import take_fault_notes
+from hwcount.symbols.code import line_tables
+from hwcount.symbols.data import base_variables as holders
 
 FIELDS = PROGRAMS / "fields"
 _OWN_RUST_SYMBOL = re.compile(r"(_ZN|_RNvCs[^_]*_)6fields")
@@ -77,14 +78,14 @@ def test_bug_keeps_the_run_and_is_not_blamed_on_the_binary(
 
 def test_fault_is_told_only_with_its_own_run(program, as_a_user, monkeypatch):
     with monkeypatch.context() as broken:
-        broken.setattr("hwcount.binaries.image.Segment", bug)
+        broken.setattr("hwcount.elf.image.Segment", bug)
         assert fault_note(program.load().notes)
     assert not fault_note(program.load().notes)
 
 
 def test_bug_fails_a_test_in_a_subprocess_too(program):
     code = (
-        "import sys, hwcount, hwcount.symbols.dwarf_types as types; types.is_plausible = None\n"
+        "import sys, hwcount, hwcount.symbols.dwarf.types as types; types.is_plausible = None\n"
         "hwcount.load(sys.argv[1], binaries=sys.argv[2])"
     )
     result = run(sys.executable, "-c", code, program.data, program.path.parent, check=False)

@@ -16,10 +16,10 @@ from support import cli, need, run
 from synthetic import analysed, own_slot, recording
 
 import hwcount
-from hwcount.binaries import open_image, sections
+from hwcount.data.access_paths import Route
+from hwcount.data.types import Layout, Member
+from hwcount.elf import open_image, sections
 from hwcount.symbols.demangling import demangle
-from hwcount.symbols.layouts import Layout, Member
-from hwcount.symbols.routes import Route
 
 TYPE, SIZE = 4, 32  # in a section's header
 

@@ -6,11 +6,11 @@ import pytest
 from support import CORPUS, PROGRAMS, cli, marked_lines, need, need_library, run
 
 import hwcount
-from hwcount.binaries import open_image
-from hwcount.sources.modules import Place
-from hwcount.symbols.code import CodeNames
-from hwcount.symbols.routes import Route, spelled
-from hwcount.symbols.variables import Variables
+from hwcount.data.access_paths import Route, spelled
+from hwcount.elf import open_image
+from hwcount.process_map.modules import Place
+from hwcount.symbols.code.names import CodeNames
+from hwcount.symbols.dwarf.globals import Variables
 
 
 def address_of(program, symbol):

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from support import need, run
 
+from hwcount.data.access_ops import READ, UPDATE, WRITE
 from hwcount.decoding import architecture_named
 from hwcount.decoding.formulas import Evaluator, Known
-from hwcount.decoding.instruction import READ, UPDATE, WRITE
 from hwcount.decoding.paths import Function, path_in_fragment
 from hwcount.decoding.recipes import make_recipe
 

@@ -14,7 +14,7 @@ from support import TESTS, missing, python, shared_data
 from hwcount.events.codes import GENERIC
 from hwcount.events.cores import core_for, core_named, core_names
 from hwcount.events.files import shipped_names, shipped_table
-from hwcount.kernel import libpfm
+from hwcount.kernel.perf import libpfm
 
 INTEL = {
     **{"haswell": "haswell", "haswell-ep": "haswellx", "broadwell": "broadwell"},
@@ -127,7 +127,7 @@ def test_codes_are_libpfms(name):
     theirs = python(
         """
         import sys
-        from hwcount.kernel.libpfm import encode
+        from hwcount.kernel.perf.libpfm import encode
         print(json.dumps({name: encode(f"{sys.argv[1]}::{name}") for name in sys.argv[2:]}))
         """,
         *(LIBPFM[name], *ours),

@@ -8,14 +8,16 @@ import pytest
 from support import cli, missing
 
 import hwcount
-from hwcount.counting import plans, tally, trials
+from hwcount.counting import plan as plans
+from hwcount.counting import probe as trials
+from hwcount.counting import tally
 from hwcount.events import cores
 from hwcount.events.host import core_kinds
 from hwcount.events.names import resolve
-from hwcount.kernel import libpfm
-from hwcount.kernel.counters import Reading
-from hwcount.kernel.event import Flag
-from hwcount.kernel.refusals import explain_refusal
+from hwcount.kernel.perf import libpfm
+from hwcount.kernel.perf.attr import Flag
+from hwcount.kernel.perf.counters import Reading
+from hwcount.kernel.perf.refusals import explain_refusal
 
 TABLE = """\
 [native]

@@ -8,8 +8,8 @@ from contextlib import closing
 import pytest
 from support import PROGRAMS, TESTS, build, run
 
-from hwcount.analysis.exact import COUNTS
-from hwcount.kernel.arena import VARIABLE, Arena, Kind
+from hwcount.analysis.classify.exact import COUNTS
+from hwcount.kernel.shared.arena import VARIABLE, Arena, Kind
 
 FREE, READ, WRITE, UPDATE, END = range(5)
 

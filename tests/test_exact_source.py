@@ -12,7 +12,7 @@ import pytest
 from support import COMPILERS, CORPUS, PROGRAMS, cli, marked_lines, need, run, slow_unless
 
 import hwcount
-from hwcount.sources.exact.compiler import compile_command
+from hwcount.cache_model.compiler import compile_command
 
 LABELS = tomllib.loads((CORPUS / "labels.toml").read_text())
 ROUNDS = 1000
@@ -27,7 +27,7 @@ def cc(compiler, *arguments, **options):
 @pytest.fixture(autouse=True)
 def without_system_debug_files(monkeypatch):
     """Naming the C library's own variables would take most of each emulated run."""
-    monkeypatch.setattr("hwcount.binaries.image.DEBUG_FOLDER", "nowhere")
+    monkeypatch.setattr("hwcount.elf.image.DEBUG_FOLDER", "nowhere")
 
 
 @pytest.fixture(scope="module", params=["compiled", "emulated"])
@@ -291,7 +291,7 @@ def test_resource_limits(awkward, limit, words):
 
 
 def test_a_full_arena_is_a_doubt_and_the_program_runs_on(exactly, monkeypatch):
-    monkeypatch.setattr("hwcount.kernel.arena._MOST_BYTES", 16 << 20)
+    monkeypatch.setattr("hwcount.kernel.shared.arena._MOST_BYTES", 16 << 20)
     profile = exactly(PROGRAMS / "hungry.c", "pages")
     assert (profile.status, profile.verdict) == (0, "inconclusive")
     assert causes(profile) == ["dropped"]

@@ -14,15 +14,17 @@ import pytest
 from support import PROGRAMS
 
 import hwcount
-from hwcount.kernel import cpusets, event, rings, topology
 from hwcount.kernel._native import ffi
-from hwcount.kernel.event import DISABLE, DUMMY, TYPE_SOFTWARE, Attr, Flag
-from hwcount.kernel.pump import Pump
-from hwcount.profiling import choosing
-from hwcount.sources import hardware
-from hwcount.sources.self_test import self_test
-from hwcount.sources.spool import Spool
-from hwcount.sources.timer import timer_sampler
+from hwcount.kernel.host import cpusets, topology
+from hwcount.kernel.perf import attr as event
+from hwcount.kernel.perf import rings
+from hwcount.kernel.perf.attr import DISABLE, DUMMY, TYPE_SOFTWARE, Attr, Flag
+from hwcount.kernel.perf.drain import Pump
+from hwcount.sources import choose as choosing
+from hwcount.sources.live import hardware
+from hwcount.sources.live.self_test import self_test
+from hwcount.sources.live.spool import Spool
+from hwcount.sources.live.timer import timer_sampler
 
 pytestmark = pytest.mark.perf_events
 PAGE_FAULTS, LOADS, STORES = 2, 0x1CD, 0x2CD

@@ -4,9 +4,9 @@ import pytest
 from support import CORPUS, HWCOUNT, PROGRAMS, need, run
 
 import hwcount
-from hwcount.analysis.edits import edit_for
-from hwcount.symbols.layouts import Dimension, Layout, Member
-from hwcount.symbols.routes import Route, spelled
+from hwcount.analysis.advice.edits import edit_for
+from hwcount.data.access_paths import Route, spelled
+from hwcount.data.types import Dimension, Layout, Member
 
 pytestmark = pytest.mark.sampling
 FIELDS = PROGRAMS / "fields"

@@ -12,8 +12,9 @@ import synthetic
 from support import need, run
 
 import hwcount
+from hwcount.data.code import Frame
+from hwcount.data.objects import DataObject
 from hwcount.defaults import KEYS
-from hwcount.symbols.names import DataObject, Frame
 
 ODD, SPELT = os.fsdecode(b"caf\xe9"), r"caf\udce9"
 

@@ -8,7 +8,7 @@ from guest.machine import PARALLEL
 from support import CORPUS, marked_lines
 
 import hwcount
-from hwcount.analysis.rules import FALSE
+from hwcount.analysis.classify.rules import FALSE
 
 pytestmark = [pytest.mark.sampling, pytest.mark.slow]
 LABELS = tomllib.loads((CORPUS / "labels.toml").read_text())

@@ -8,7 +8,7 @@ import perf_files as made
 import pytest
 
 import hwcount
-from hwcount.kernel.event import Flag, Sample
+from hwcount.kernel.perf.attr import Flag, Sample
 
 SHARED, PRIVATE = 0x7000_0000, 0x9000_0000
 NOTHING_KNOWN = 0x1E05080021

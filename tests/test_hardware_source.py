@@ -10,12 +10,12 @@ import pytest
 from support import PROGRAMS, cli, marked_lines, shared_data
 
 import hwcount
-from hwcount.kernel import topology
-from hwcount.kernel.event import DUMMY, TYPE_SOFTWARE, Attr, Flag, Sample
-from hwcount.kernel.pmus import core_pmus
-from hwcount.profiling import choosing
-from hwcount.sources import hardware
-from hwcount.sources.samplers import SIDEBAND, USER_MODE, Sampler, in_ring
+from hwcount.kernel.host import topology
+from hwcount.kernel.perf.attr import DUMMY, TYPE_SOFTWARE, Attr, Flag, Sample
+from hwcount.kernel.perf.pmus import core_pmus
+from hwcount.sources import choose as choosing
+from hwcount.sources.live import hardware
+from hwcount.sources.live.sampler import SIDEBAND, USER_MODE, Sampler, in_ring
 
 
 def precision(attr):

@@ -6,11 +6,14 @@ import threading
 import pytest
 
 import hwcount
-from hwcount.counting import commands, meters, plans, tally, trials
+from hwcount.counting import plan as planning
+from hwcount.counting import probe, tally
+from hwcount.counting.api import commands
+from hwcount.counting.backends import meters
 from hwcount.counting.region_rows import Visits, region_rows, thread_rows
 from hwcount.events.names import resolve
-from hwcount.kernel import core_types
-from hwcount.kernel.counters import Reading
+from hwcount.kernel.host import core_types
+from hwcount.kernel.perf.counters import Reading
 
 P_CORES, E_CORES, BOTH = {0, 1}, {2, 3}, {0, 1, 2, 3}
 
@@ -21,14 +24,14 @@ def machine(fake_machine, monkeypatch):
         fake_machine(name)
         monkeypatch.setattr(os, "sched_getaffinity", lambda pid: allowed)
         monkeypatch.setattr(core_types, "core_type", lambda cpu: types[cpu])
-        monkeypatch.setattr(plans, "refusal", lambda group: None)
-        monkeypatch.setattr(plans, "try_group", one_counter)
+        monkeypatch.setattr(planning, "refusal", lambda group: None)
+        monkeypatch.setattr(planning, "try_group", one_counter)
 
     return pretend
 
 
 def one_counter(group):
-    return trials.Trial("too many" if len(group) > 1 else None, counted=True)
+    return probe.Trial("too many" if len(group) > 1 else None, counted=True)
 
 
 def configs(name, **options):
@@ -52,7 +55,7 @@ def test_one_pmu_takes_the_table_of_the_kind_that_is_bound(machine, allowed, hit
     machine("alder-lake-one-pmu", allowed)
     assert configs("HITM") == [hitm]
     assert resolve("LLC-load-misses").absent
-    assert "was bound" in plans.make_plan(["HITM"], "raise", False).notes[0]
+    assert "was bound" in planning.make_plan(["HITM"], "raise", False).notes[0]
 
 
 def test_binding_proves_nothing_in_a_vm_or_on_a_cpu_of_unknown_kind(machine):
@@ -78,7 +81,7 @@ def test_every_thread_must_be_bound(machine, monkeypatch):
 def test_a_part_with_one_kind_keeps_its_whole_table(machine):
     machine("alder-lake-one-pmu", BOTH, "PPPP")
     assert (configs("L1_DCM"), resolve("L1_DCM").quality) == ([0x151], "exact")
-    assert not plans.make_plan(["L1_DCM"], "raise", False).notes
+    assert not planning.make_plan(["L1_DCM"], "raise", False).notes
     machine("alder-lake-n", BOTH)
     assert configs("HITM") == [0x20D1]
 
@@ -107,27 +110,27 @@ QUARTER, IDLE, ELSEWHERE = Reading(50, 100, 25), Reading(0, 100, 0), Reading(9, 
 )
 def test_scaling_needs_all_the_time_on_one_kind(machine, event, allowed, readings, value):
     machine("alder-lake", allowed)
-    plan = plans.make_plan([event], "raise", False)
+    plan = planning.make_plan([event], "raise", False)
     assert tally.event_counts(plan, readings)[0].value == value
 
 
 def test_another_event_can_show_a_visit_to_the_other_kind(machine):
     machine("alder-lake", BOTH)
-    plan = plans.make_plan(["TOT_INS", "TOT_CYC"], "raise", False)
+    plan = planning.make_plan(["TOT_INS", "TOT_CYC"], "raise", False)
     assert tally.event_counts(plan, [QUARTER, IDLE, QUARTER, ELSEWHERE])[0].value == 50
 
 
 def test_nothing_is_scaled_without_a_witness(machine, monkeypatch):
     machine("alder-lake", P_CORES)
-    monkeypatch.setattr(plans, "refusal", lambda group: OSError())
-    plan = plans.make_plan(["TOT_INS"], "raise", False)
+    monkeypatch.setattr(planning, "refusal", lambda group: OSError())
+    plan = planning.make_plan(["TOT_INS"], "raise", False)
     assert tally.event_counts(plan, [QUARTER])[0].value == 50
 
 
 def test_regions_are_scaled_thread_by_thread(machine):
     """The rows of `Regions` and of C regions are both made this way."""
     machine("alder-lake", P_CORES)
-    plan = plans.make_plan(["TOT_INS"], "raise", False)
+    plan = planning.make_plan(["TOT_INS"], "raise", False)
     stayed = Visits("a", 1, 1, None, 1, [100, *QUARTER, *IDLE])
     left = Visits("b", 1, 2, None, 1, [100, *QUARTER, *ELSEWHERE])
     assert len(plan.thread_groups()) == 2

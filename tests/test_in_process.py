@@ -11,10 +11,10 @@ import pytest
 from support import PROGRAMS, python
 
 import hwcount
-from hwcount.analysis.edits import edit_for
-from hwcount.symbols.buffers import arrays_among, named_buffer
-from hwcount.symbols.jit import own_jit_functions
-from hwcount.symbols.routes import Route, spelled
+from hwcount.analysis.advice.edits import edit_for
+from hwcount.data.access_paths import Route, spelled
+from hwcount.symbols.code.jit import own_jit_functions
+from hwcount.symbols.data.buffers import arrays_among, named_buffer
 
 SOURCES = pytest.mark.parametrize("source", ["auto", "signal"])
 

@@ -11,8 +11,8 @@ import pytest
 from support import run
 
 import hwcount
-from hwcount.kernel.arena import Arena
-from hwcount.symbols.buffers import named_buffer, variables_of
+from hwcount.kernel.shared.arena import Arena
+from hwcount.symbols.data.buffers import named_buffer, variables_of
 
 # Modules that are still referred to at exit, as with Numba, lose their globals one by one.
 LATE = "import os, sys\nos.kept = list(sys.modules.values())"

@@ -7,7 +7,7 @@ import pytest
 from support import run
 
 RECORDS = """
-from hwcount.log import logger
+from hwcount._util.log import logger
 logger.debug("small")
 logger.error("large")
 """

@@ -14,8 +14,8 @@ import pytest
 from support import TESTS, cli, run
 
 import hwcount
+from hwcount._util.outputs import check_writable, replacing
 from hwcount.cli import main
-from hwcount.outputs import check_writable, replacing
 
 COUNTS, PROFILE = (TESTS / "recordings/1" / name for name in ("counts.hwc", "timer.hwc"))
 PROGRAM = Path(shutil.which("true")).read_bytes()
@@ -190,7 +190,7 @@ def writer(*lines):
     start = """
         import fcntl, os, sys
         from pathlib import Path
-        from hwcount.outputs import check_writable, replacing
+        from hwcount._util.outputs import check_writable, replacing
         def die(*_, **__): os.kill(os.getpid(), 9)
         def save(then=lambda: None):
             with replacing(Path("out")) as file:

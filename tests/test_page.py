@@ -10,15 +10,16 @@ import synthetic
 from support import CORPUS, HWCOUNT, PROGRAMS, cli, marked_lines, missing, need, run, shared_data
 
 import hwcount
+from hwcount._util.progress import silent
+from hwcount.analysis.explore.timeline import LOWER_BOUND, timeline
 from hwcount.analysis.options import Options
 from hwcount.analysis.results import Speedup
 from hwcount.analysis.summary import summarise
-from hwcount.analysis.timeline import LOWER_BOUND, timeline
 from hwcount.analysis.views import judged
-from hwcount.decoding.instruction import READ, UPDATE
-from hwcount.progress import silent
+from hwcount.data.access_ops import READ, UPDATE
+from hwcount.data.code import Code, Disassembled, Frame, SourceFile
+from hwcount.data.objects import DataObject
 from hwcount.reports.page import render_page
-from hwcount.symbols.names import Code, DataObject, Disassembled, Frame, SourceFile
 
 MARKUP = "</script><!--<img src=x>&amp;\"'"
 FUNCTIONS = ("work_alone", "read_together", "write_together")

@@ -11,7 +11,7 @@ import pytest
 from support import CORPUS, build, python
 
 import hwcount
-from hwcount.interpreter import FREE_THREADED
+from hwcount._util.interpreter import FREE_THREADED
 
 pytestmark = pytest.mark.perf_events
 without_gil = pytest.mark.skipif(not FREE_THREADED, reason="this Python has a GIL")

@@ -15,14 +15,14 @@ import pytest
 from support import CORPUS, cli, marked_lines, run, shared_data
 
 import hwcount
-from hwcount.binaries import open_image
+from hwcount.data.access_ops import UPDATE
+from hwcount.data.data_source import LEVELS, DataSources
 from hwcount.decoding import host_architecture
-from hwcount.decoding.instruction import UPDATE
 from hwcount.decoding.paths import Function
 from hwcount.decoding.recipes import access_at
-from hwcount.kernel.event import Flag, Sample
+from hwcount.elf import open_image
+from hwcount.kernel.perf.attr import Flag, Sample
 from hwcount.sampling.samples import SampleTables
-from hwcount.sources.data_sources import LEVELS, DataSources
 from hwcount.sources.perf_data.features import Features
 from hwcount.sources.perf_data.structure import read_structure
 

@@ -13,7 +13,7 @@ from hwcount.kernel.libraries import library_path
 @pytest.fixture
 def qemu(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    monkeypatch.setattr("hwcount.binaries.image.DEBUG_FOLDER", "nowhere")
+    monkeypatch.setattr("hwcount.elf.image.DEBUG_FOLDER", "nowhere")
     return tmp_path / f"qemu-{platform.machine()}"
 
 

@@ -10,7 +10,7 @@ from support import CORPUS, build
 from synthetic import analysed, own_slot, recording
 
 import hwcount
-from hwcount import container
+from hwcount.storage import container
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support import CORPUS, HWCOUNT, PROGRAMS, TESTS, need_library, run, shared_data
 
-from hwcount.binaries import open_image
+from hwcount.elf import open_image
 from hwcount.include import build_flags
 
 HEAP = TESTS.parent / "csrc/heap"

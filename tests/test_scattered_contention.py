@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from synthetic import BASE, analysed, recording
 
-from hwcount.symbols.names import Blocks, DataObject
+from hwcount.data.objects import Blocks, DataObject
 
 SAMPLES_OF_EACH = 4  # for each thread
 

@@ -9,8 +9,8 @@ import pytest
 from support import shared_data
 
 import hwcount
-from hwcount.kernel.records import decode_spe
-from hwcount.sources.data_sources import DataSources
+from hwcount.data.data_source import DataSources
+from hwcount.kernel.perf.records import decode_spe
 
 EVENT_BITS = {"RETIRED": 1, "L1D-ACCESS": 2, "L1D-REFILL": 3, "TLB-ACCESS": 4, "NOT-TAKEN": 6}
 LOW_BYTES = (1 << 56) - 1

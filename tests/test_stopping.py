@@ -40,10 +40,10 @@ def stopped(module, stage, number, *arguments):
 @pytest.mark.parametrize(
     ("module", "stage", "number"),
     [
-        ("hwcount.sources.sessions", "assemble", signal.SIGINT),
-        ("hwcount.profiling.running", "record", signal.SIGTERM),
-        ("hwcount.profiling.running", "write_recording", signal.SIGHUP),
-        ("hwcount.profiling.running", "judged", signal.SIGTERM),
+        ("hwcount.sources.live.session", "assemble", signal.SIGINT),
+        ("hwcount.profiling.api", "record", signal.SIGTERM),
+        ("hwcount.profiling.api", "write_recording", signal.SIGHUP),
+        ("hwcount.profiling.api", "judged", signal.SIGTERM),
     ],
 )
 def test_the_samples_are_saved(module, stage, number, tmp_path):
@@ -54,19 +54,19 @@ def test_the_samples_are_saved(module, stage, number, tmp_path):
 
 def test_the_counts_are_saved(tmp_path):
     command = ("stat", "-o", tmp_path / "run.hwc", *WORK)
-    stopped("hwcount.counting.commands", "_with_regions", signal.SIGTERM, *command)
+    stopped("hwcount.counting.api.commands", "_with_regions", signal.SIGTERM, *command)
     assert hwcount.load(tmp_path / "run.hwc")["TASK_CLOCK"] > 0
 
 
 def test_the_loss_is_stated_where_nothing_was_to_be_saved():
-    said = stopped("hwcount.profiling.running", "record", signal.SIGINT, "sharing", "true")
+    said = stopped("hwcount.profiling.api", "record", signal.SIGINT, "sharing", "true")
     assert "Nothing was saved" in said
 
 
 def test_an_earlier_file_is_not_taken_for_this_run(tmp_path):
     hwcount.sharing(["true"], output=tmp_path / "run.hwc")
     command = ("sharing", "-o", tmp_path / "run.hwc", "touch", tmp_path / "ran")
-    said = stopped("hwcount.profiling.running", "choose_sampler", signal.SIGTERM, *command)
+    said = stopped("hwcount.profiling.api", "choose_sampler", signal.SIGTERM, *command)
     assert "Nothing was saved" in said and not (tmp_path / "ran").exists()
 
 

@@ -9,7 +9,7 @@ import pytest
 from support import TESTS, cli, need, run
 
 import hwcount
-from hwcount.build_folders import build_folder
+from hwcount._util.build_folders import build_folder
 
 ROOT = TESTS.parent
 

@@ -8,7 +8,7 @@ from support import CORPUS, HWCOUNT, PROGRAMS, run, shared_data
 from synthetic import MS, analysed, recording
 
 import hwcount
-from hwcount.decoding.instruction import READ, UPDATE
+from hwcount.data.access_ops import READ, UPDATE
 
 
 def classes_in_order(timeline):

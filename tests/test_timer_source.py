@@ -11,7 +11,7 @@ import pytest
 from support import HWCOUNT, PROGRAMS, cli, need, without_privilege
 
 import hwcount
-from hwcount.sources import spool
+from hwcount.sources.live import spool
 
 pytestmark = pytest.mark.sampling
 

@@ -24,9 +24,9 @@ from support import (
 )
 
 import hwcount
+from hwcount.cache_model.compiler import compile_command
 from hwcount.include import build_flags
 from hwcount.kernel.libraries import FOLDER
-from hwcount.sources.exact.compiler import compile_command
 
 PRELOADED = PROGRAMS / "preloaded.c"
 FOLLOWED = [

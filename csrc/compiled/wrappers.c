@@ -1,5 +1,5 @@
 /* Library functions whose accesses matter. `hwcount cc` has the linker send the program's calls
- * here; hwcount/sources/exact/compiler.py lists the same names. */
+ * here; hwcount/cache_model/compiler.py lists the same names. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pthread.h>

@@ -1,6 +1,6 @@
 /* Where the model keeps its results: memory shared with hwcount, so that they outlive a crash.
  * After the header come chunks, each an array of one kind of record. Nothing that hwcount reads is
- * a pointer. hwcount/kernel/arena.py has the same layouts. */
+ * a pointer. hwcount/kernel/shared/arena.py has the same layouts. */
 #pragma once
 #include <stdint.h>
 

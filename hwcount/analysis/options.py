@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
+from hwcount.data.run import LINE_SIZES
 from hwcount.defaults import DOMINANT_SHARE, FEW_THREADS, MIN_SHARE
 from hwcount.errors import UsageError
-from hwcount.recording.checks import LINE_SIZES
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from hwcount.doubts import Doubt
-from hwcount.symbols.names import Storage
+from hwcount.data.doubts import Doubt
+from hwcount.data.objects import Storage
 
 Verdict: TypeAlias = Literal["false_sharing", "true_sharing", "clean", "inconclusive"]
 Kind: TypeAlias = Literal["false", "true", "mixed"]

@@ -4,19 +4,19 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from hwcount.analysis.correlation import transfers
-from hwcount.analysis.exact import is_handed_over, miss_totals
-from hwcount.analysis.findings import FindingMaker
-from hwcount.analysis.instructions import instructions
+from hwcount._util.columns import Column
+from hwcount.analysis.classify.exact import is_handed_over, miss_totals
+from hwcount.analysis.classify.hardware import memory_totals
+from hwcount.analysis.explore.instructions import instructions
+from hwcount.analysis.explore.thread_matrix import transfers
 from hwcount.analysis.results import Finding, Summary, Verdict
-from hwcount.analysis.speedups import with_speedups
-from hwcount.analysis.sufficiency import for_more_samples, judge_part, judge_sufficiency
-from hwcount.analysis.transfers import memory_totals
+from hwcount.analysis.verdict.findings import FindingMaker
+from hwcount.analysis.verdict.speedups import with_speedups
+from hwcount.analysis.verdict.sufficiency import for_more_samples, judge_part, judge_sufficiency
+from hwcount.analysis.verdict.weights import CycleWeights, LatencyWeights, Weights, weights_of
 from hwcount.analysis.views import View
-from hwcount.analysis.weights import CycleWeights, LatencyWeights, Weights, weights_of
-from hwcount.columns import Column
+from hwcount.data.doubts import Cause, Doubt
 from hwcount.defaults import MIN_SHARE
-from hwcount.doubts import Cause, Doubt
 
 _FEWEST_HINTS = 3
 _NOTABLE_SCATTER = 0.05  # of the run, in objects that each have too few samples

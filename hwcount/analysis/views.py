@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hwcount.analysis.classification import Classes, classify
+from hwcount._util.columns import Column
+from hwcount._util.progress import Progress
+from hwcount.analysis.classify.sampled import Classes, classify
 from hwcount.analysis.options import Options
-from hwcount.columns import Column
+from hwcount.data.recording import Recording
+from hwcount.data.tables import Exact
 from hwcount.errors import UsageError
-from hwcount.progress import Progress
-from hwcount.recording.model import Recording
-from hwcount.sources.tables import Exact
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from hwcount.checking.expectations import MIX, PAGES, SPIN, Work, all_work, l1_c
 from hwcount.checking.placement import bound_to, one_cpu_of_each_kind
 from hwcount.checking.results import CountCheck
 from hwcount.counting.listing import presets_here
-from hwcount.counting.plans import tried
+from hwcount.counting.plan import tried
 from hwcount.errors import Error, EventUnavailable
 from hwcount.events.names import resolve
 

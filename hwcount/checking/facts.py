@@ -10,8 +10,8 @@ from typing import Any
 import hwcount
 from hwcount.counting.listing import presets_here
 from hwcount.events.names import Native, resolve
-from hwcount.kernel import core_types, topology
-from hwcount.kernel.pmus import Pmu, all_pmus
+from hwcount.kernel.host import core_types, topology
+from hwcount.kernel.perf.pmus import Pmu, all_pmus
 
 _SYSCTLS = (
     "kernel.perf_event_paranoid",

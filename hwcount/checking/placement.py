@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from hwcount.events.host import core_kinds
-from hwcount.kernel import topology
+from hwcount.kernel.host import topology
 
 
 def one_cpu_of_each_kind() -> list[int]:

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import hwcount
-from hwcount.build_folders import build_folder
+from hwcount._util.build_folders import build_folder
+from hwcount.cache_model.compiler import compile_command
 from hwcount.checking.placement import pair_of_cpus
 from hwcount.checking.results import SourceCheck
 from hwcount.errors import Error, OutputError, SourceUnavailable
 from hwcount.kernel.known_work import SHARED_OBJECT, sharing_command
-from hwcount.sources.exact.compiler import compile_command
 from hwcount.suite import demo_program
 
 SOURCES = ("hardware", "timer", "signal", "compiled", "emulated")

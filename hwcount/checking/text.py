@@ -4,8 +4,8 @@ import textwrap
 from collections import Counter
 from collections.abc import Sequence
 
+from hwcount._util.plain_text import aligned, harmless
 from hwcount.checking.results import CountCheck, SourceCheck
-from hwcount.plain_text import aligned, harmless
 
 _WORDS = {"agrees": "agrees", "disagrees": "DISAGREES", "inconclusive": "inconclusive"}
 _WIDTH = 100

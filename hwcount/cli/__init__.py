@@ -9,14 +9,14 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import hwcount
-import hwcount.log  # so that every verb heeds HWCOUNT_LOG
+import hwcount._util.log  # so that every verb heeds HWCOUNT_LOG
+from hwcount._util.plain_text import harmless
 from hwcount.cli import cc, demo, doctor, events, flags, report, sharing, stat, suite
 from hwcount.cli.inheritance import restore_locale_variable
 from hwcount.cli.statuses import BAD_INPUT, status_of
 from hwcount.cli.stopping import signal_behind
-from hwcount.kernel.child import reclaim_sigchld
-from hwcount.kernel.limits import shortages_explained
-from hwcount.plain_text import harmless
+from hwcount.kernel.process.child import reclaim_sigchld
+from hwcount.kernel.process.limits import shortages_explained
 
 _VERBS = {
     "demo": demo,

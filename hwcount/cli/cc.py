@@ -14,8 +14,8 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from hwcount.kernel.child import restore_signals
-    from hwcount.sources.exact.compiler import compile_command
+    from hwcount.cache_model.compiler import compile_command
+    from hwcount.kernel.process.child import restore_signals
 
     command = compile_command(arguments.compiler, arguments.arguments)
     restore_signals()

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import hwcount
-from hwcount.build_folders import build_folder
+from hwcount._util.build_folders import build_folder
 from hwcount.cli.reporting import print_report
 from hwcount.suite.demo_program import build_command
 

@@ -4,9 +4,9 @@ import argparse
 from dataclasses import asdict
 
 import hwcount
+from hwcount._util.plain_text import aligned
 from hwcount.cli import options, writing
 from hwcount.cli.statuses import FAILED_CHECK
-from hwcount.plain_text import aligned
 
 
 def declare(parser: argparse.ArgumentParser) -> None:

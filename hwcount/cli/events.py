@@ -4,8 +4,8 @@ import argparse
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
+from hwcount._util.plain_text import aligned, harmless
 from hwcount.cli import options, writing
-from hwcount.plain_text import aligned, harmless
 
 if TYPE_CHECKING:
     from hwcount.counting.listing import Listed

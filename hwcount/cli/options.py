@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import hwcount
-from hwcount import launchers
+from hwcount._util import launchers
 from hwcount.cli.statuses import OWN_FAILURE
 
 

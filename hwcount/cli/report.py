@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 
 import hwcount
+from hwcount._util.plain_text import harmless
 from hwcount.cli import reporting, writing
 from hwcount.cli.progress_line import ProgressLine
 from hwcount.cli.statuses import BAD_INPUT
-from hwcount.plain_text import harmless
 
 
 def declare(parser: argparse.ArgumentParser) -> None:

@@ -28,7 +28,7 @@ def _checks(text: str) -> set[str]:
 
 
 def _key(text: str) -> str:
-    from hwcount.analysis.grouping import key_named
+    from hwcount.analysis.explore.grouping import key_named
 
     try:
         return key_named(text)

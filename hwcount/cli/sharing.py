@@ -6,12 +6,12 @@ from contextlib import ExitStack
 from functools import partial
 
 import hwcount
-from hwcount import launchers
+from hwcount._util import launchers
 from hwcount.cli import options, reporting, writing
 from hwcount.cli.progress_line import ProgressLine
 from hwcount.cli.stopping import stop_explained
 from hwcount.defaults import SOURCES
-from hwcount.kernel.targets import check_target
+from hwcount.kernel.process.targets import check_target
 
 
 def declare(parser: argparse.ArgumentParser) -> None:

@@ -6,11 +6,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hwcount._util.file_kinds import Kind
 from hwcount.cli import options, writing
 from hwcount.cli.progress_line import ProgressLine
 from hwcount.cli.statuses import FAILED_CHECK
 from hwcount.errors import UsageError
-from hwcount.file_kinds import Kind
 
 if TYPE_CHECKING:
     from hwcount.suite.results import Report
@@ -132,7 +132,7 @@ def _write(report: "Report", arguments: argparse.Namespace) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from hwcount.plain_text import aligned
+    from hwcount._util.plain_text import aligned
     from hwcount.suite.catalogue import kernels_named
 
     writing.check_outputs(arguments)  # first, since a slip here also changes what the paths mean

@@ -11,11 +11,16 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, TextIO, TypeVar, cast
 
-from hwcount import launchers
+from hwcount._util import launchers
+from hwcount._util.file_kinds import Kind
+from hwcount._util.outputs import (
+    check_writable,
+    kind_at_risk,
+    may_be_input,
+    replacing,
+)
 from hwcount.cli.options import command_of
 from hwcount.errors import OutputError, UsageError
-from hwcount.file_kinds import Kind
-from hwcount.outputs import check_writable, kind_at_risk, may_be_input, replacing
 
 Result = TypeVar("Result")
 STANDARD_OUTPUT = "-"

@@ -6,10 +6,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from hwcount.counting.html import counts_html
 from hwcount.counting.metrics import derive_metrics
+from hwcount.counting.render.html import counts_html
+from hwcount.counting.render.text import render_counts
 from hwcount.counting.tally import Tally
-from hwcount.counting.text import render_counts
 from hwcount.errors import NotMeasured, UsageError
 from hwcount.events.names import split_modes
 from hwcount.events.presets import preset_name
@@ -113,20 +113,20 @@ class Counts(Mapping[str, int | None]):
 
     @property
     def per_thread(self) -> "pd.DataFrame":
-        from hwcount.counting.frames import row_frame
+        from hwcount.counting.render.frames import row_frame
 
         return row_frame(self._tally.threads, ("pid", "tid", "thread"), list(self))
 
     @property
     def regions(self) -> "pd.DataFrame":
         """The regions that a compiled program marked, by thread."""
-        from hwcount.counting.frames import row_frame
+        from hwcount.counting.render.frames import row_frame
 
         return row_frame(self._tally.region_threads, REGION_THREAD_KEYS, list(self))
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each event."""
-        from hwcount.counting.frames import event_frame
+        from hwcount.counting.render.frames import event_frame
 
         return event_frame(self._tally.events).rename(columns={"name": "event"})
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 from zipfile import ZipFile
 
-from hwcount.container import read_json, write_json, writing
 from hwcount.counting.tally import Tally
+from hwcount.storage.container import read_json, write_json, writing
 
 MEMBER = "counts.json"
 

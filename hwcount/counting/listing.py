@@ -3,14 +3,14 @@
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
-from hwcount.counting.plans import tried
+from hwcount.counting.plan import tried
 from hwcount.events.cores import core_named
 from hwcount.events.host import core_kinds
 from hwcount.events.names import resolve
 
 if TYPE_CHECKING:
     import pandas as pd
-from hwcount.frame_text import encodable_rows
+from hwcount._util.frame_text import encodable_rows
 
 
 @dataclass(frozen=True)

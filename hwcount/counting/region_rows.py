@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hwcount.counting.plans import Plan
+from hwcount.counting.plan import Plan
 from hwcount.counting.tally import Row, add_readings, make_row
-from hwcount.kernel.counters import Reading, split_words
+from hwcount.kernel.perf.counters import Reading, split_words
 
 
 class Visits(NamedTuple):

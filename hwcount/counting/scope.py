@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from hwcount.counting.plans import Plan
+from hwcount.counting.plan import Plan
 from hwcount.events.codes import GENERIC
 from hwcount.events.names import SOFTWARE, Event
-from hwcount.kernel.event import Flag
+from hwcount.kernel.perf.attr import Flag
 
 Mode: TypeAlias = Literal["user", "kernel", "user_and_kernel"]
 Extent: TypeAlias = Literal[

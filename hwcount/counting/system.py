@@ -4,18 +4,17 @@ import os
 import platform
 import re
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from hwcount.errors import UsageError
 from hwcount.events.host import core_kinds
-from hwcount.kernel import topology
-from hwcount.kernel.counters import reference_ticks
-from hwcount.kernel.pmus import core_pmus
-from hwcount.kernel.processors import processors
-from hwcount.kernel.procfs import proc_folder
+from hwcount.kernel.host import topology
+from hwcount.kernel.host.caches import Cache, host_caches
+from hwcount.kernel.host.processors import processors
+from hwcount.kernel.perf.counters import reference_ticks
+from hwcount.kernel.perf.pmus import core_pmus
+from hwcount.kernel.process.procfs import proc_folder
 
 
 @dataclass(frozen=True)
@@ -56,17 +55,6 @@ def memory(pid: int | None = None) -> Memory:
 
 
 @dataclass(frozen=True)
-class Cache:
-    level: int
-    kind: str  # data, instruction or unified
-    size: int | None
-    ways: int | None
-    line_size: int | None
-    shared_by: int  # CPUs
-    count: int  # of such caches
-
-
-@dataclass(frozen=True)
 class Machine:
     architecture: str
     model: str | None
@@ -82,37 +70,15 @@ class Machine:
     caches: list[Cache]  # empty where the firmware describes none
 
 
-def _text(path: Path) -> str | None:
-    with suppress(OSError):
-        return path.read_text().strip()
-    return None
-
-
-def _size(path: Path) -> int | None:
-    found = re.fullmatch(r"(\d+)([KM]?)", _text(path) or "")
-    return (int(found[1]) << {"": 0, "K": 10, "M": 20}[found[2]] or None) if found else None
-
-
-def _caches(folders: list[Path]) -> Iterator[Cache]:
-    sharers: dict[tuple[int, str, int | None, int | None, int | None, int], set[str]] = {}
-    for index in (index for folder in folders for index in sorted(folder.glob("cache/index*"))):
-        level, kind = _size(index / "level"), _text(index / "type")
-        cpus = _text(index / "shared_cpu_list") or ""
-        size, ways, line = (
-            _size(index / name) for name in ("size", "ways_of_associativity", "coherency_line_size")
-        )
-        if level and kind:
-            key = (level, kind.lower(), size, ways, line, len(topology.parse_cpu_list(cpus)))
-            sharers.setdefault(key, set()).add(cpus)
-    return (Cache(*key, len(copies)) for key, copies in sharers.items())
-
-
 def machine() -> Machine:
     """The CPU model, topology and caches. What the kernel does not say is None."""
     folders = [topology.cpu_folder() / f"cpu{cpu}" for cpu in topology.online_cpus()]
 
     def distinct(name: str) -> int | None:
-        return len({_text(folder / "topology" / name) for folder in folders} - {None}) or None
+        return (
+            len({topology.read_text(folder / "topology" / name) for folder in folders} - {None})
+            or None
+        )
 
     kinds = core_kinds()
     return Machine(
@@ -127,5 +93,5 @@ def machine() -> Machine:
         nodes=len(set(topology.cpu_nodes()) - {None}) or None,
         line_size=topology.cache_line_size(),
         page_size=os.sysconf("SC_PAGESIZE"),
-        caches=list(_caches(folders)),
+        caches=list(host_caches()),
     )

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from hwcount.counting.plans import Plan
+from hwcount.counting.plan import Plan
 from hwcount.counting.scope import Scope
 from hwcount.events.names import Event
-from hwcount.kernel.counters import Reading
-from hwcount.kernel.pmus import Pmu
+from hwcount.kernel.perf.counters import Reading
+from hwcount.kernel.perf.pmus import Pmu
 
 Readings = Sequence[Reading | None]  # one for each of a plan's native events
 

@@ -2,9 +2,9 @@
 
 import platform
 
+from hwcount._util.interpreter import FREE_THREADED
 from hwcount.decoding.instruction import Architecture
 from hwcount.errors import SourceUnavailable
-from hwcount.interpreter import FREE_THREADED
 
 
 def architecture_named(machine: str) -> Architecture | None:

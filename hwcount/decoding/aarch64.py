@@ -10,10 +10,8 @@ from typing import Literal
 import capstone
 import numpy as np
 
+from hwcount.data.access_ops import READ, UPDATE, WRITE
 from hwcount.decoding.instruction import (
-    READ,
-    UPDATE,
-    WRITE,
     Access,
     Clobber,
     Compute,

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from hwcount.columns import Column
+from hwcount._util.columns import Column
 from hwcount.decoding.instruction import Operator
 
 # A product beyond this may have lost its top bits, so it cannot be divided back.

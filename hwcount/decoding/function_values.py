@@ -8,7 +8,8 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import NamedTuple
 
-from hwcount.decoding.instruction import WRITE, Access, Architecture, Clobber, Compute, Flow
+from hwcount.data.access_ops import WRITE
+from hwcount.decoding.instruction import Access, Architecture, Clobber, Compute, Flow
 from hwcount.decoding.paths import LONGEST_INSTRUCTION
 from hwcount.decoding.replay import Loaded, Replay, Slot, Touch, Value, split
 

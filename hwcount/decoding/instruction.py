@@ -5,10 +5,6 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
-READ = 1
-WRITE = 2
-UPDATE = READ | WRITE
-
 # A general register by its lower-case 64-bit name ("rax", "x3", "sp"), or a constant.
 # Any other name ("address", "t0") is a temporary that lives within one instruction.
 Operand: TypeAlias = str | int

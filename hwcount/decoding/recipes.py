@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from hwcount.data.access_ops import WRITE
 from hwcount.decoding.formulas import Apply, Content, Formula, Number, Quotient, Register
-from hwcount.decoding.instruction import WRITE, Access, Architecture, Effect, Fence, Flow, Slow
+from hwcount.decoding.instruction import Access, Architecture, Effect, Fence, Flow, Slow
 from hwcount.decoding.paths import Path
 from hwcount.decoding.replay import (
     LOW_HALF,

@@ -3,16 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hwcount.decoding.instruction import (
-    READ,
-    WRITE,
-    Access,
-    Clobber,
-    Compute,
-    Effect,
-    Operand,
-    Operator,
-)
+from hwcount.data.access_ops import READ, WRITE
+from hwcount.decoding.instruction import Access, Clobber, Compute, Effect, Operand, Operator
 
 WORD = (1 << 64) - 1
 LOW_HALF = (1 << 32) - 1

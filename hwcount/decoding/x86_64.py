@@ -6,10 +6,8 @@ from typing import Any, Literal
 import iced_x86 as iced
 from iced_x86 import FlowControl, Mnemonic, OpAccess, OpKind, Register, RegisterExt
 
+from hwcount.data.access_ops import READ, UPDATE, WRITE
 from hwcount.decoding.instruction import (
-    READ,
-    UPDATE,
-    WRITE,
     Access,
     Clobber,
     Compute,

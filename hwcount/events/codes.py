@@ -3,7 +3,7 @@
 from itertools import product
 from typing import NamedTuple
 
-from hwcount.kernel.event import TYPE_CACHE, TYPE_HARDWARE, TYPE_SOFTWARE
+from hwcount.kernel.perf.attr import TYPE_CACHE, TYPE_HARDWARE, TYPE_SOFTWARE
 
 
 class Code(NamedTuple):

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from hwcount.events.cores import SMALL_CORE_PMUS, UNKNOWN, add_table, core_for, tables_version
 from hwcount.events.presets import Core
-from hwcount.kernel import core_types, topology
-from hwcount.kernel.event import TYPE_RAW
-from hwcount.kernel.pmus import Pmu, core_pmus
-from hwcount.kernel.processors import processors
-from hwcount.kernel.threads import thread_ids
+from hwcount.kernel.host import core_types, topology
+from hwcount.kernel.host.processors import processors
+from hwcount.kernel.perf.attr import TYPE_RAW
+from hwcount.kernel.perf.pmus import Pmu, core_pmus
+from hwcount.kernel.process.threads import thread_ids
 
 
 @dataclass(frozen=True)

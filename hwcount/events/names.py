@@ -12,10 +12,10 @@ from hwcount.events.codes import GENERIC, Code
 from hwcount.events.cores import users_natives
 from hwcount.events.host import CoreKind, core_kinds
 from hwcount.events.presets import Formula, preset_name
-from hwcount.kernel import libpfm
-from hwcount.kernel.event import TYPE_CACHE, TYPE_HARDWARE, TYPE_RAW, TYPE_SOFTWARE, Attr, Flag
-from hwcount.kernel.pmus import Pmu, all_pmus
-from hwcount.kernel.topology import cpu_list
+from hwcount.kernel.host.topology import cpu_list
+from hwcount.kernel.perf import libpfm
+from hwcount.kernel.perf.attr import TYPE_CACHE, TYPE_HARDWARE, TYPE_RAW, TYPE_SOFTWARE, Attr, Flag
+from hwcount.kernel.perf.pmus import Pmu, all_pmus
 
 SOFTWARE = Pmu("software", TYPE_SOFTWARE, frozenset())
 # These happen in the kernel, so they read 0 unless its mode is counted.

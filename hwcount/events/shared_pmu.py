@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from hwcount.events.host import CoreKind, all_core_kinds
 from hwcount.events.presets import Formula
-from hwcount.kernel import core_types
-from hwcount.kernel.event import TYPE_CACHE
-from hwcount.kernel.topology import cpu_list
+from hwcount.kernel.host import core_types
+from hwcount.kernel.host.topology import cpu_list
+from hwcount.kernel.perf.attr import TYPE_CACHE
 
 RAW_CAVEAT = "P-cores and E-cores both get this code, and it may mean something else on each"
 

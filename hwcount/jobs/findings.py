@@ -5,11 +5,11 @@ from dataclasses import fields, replace
 from itertools import islice
 from typing import NamedTuple
 
-from hwcount.analysis.findings import MOST_LISTED, kind_of
-from hwcount.analysis.grouping import Grouping
+from hwcount.analysis.explore.grouping import Grouping
 from hwcount.analysis.results import Access, Finding, Instruction, MissTotals, Summary
 from hwcount.analysis.summary import verdict_of
-from hwcount.doubts import Cause, Doubt
+from hwcount.analysis.verdict.findings import MOST_LISTED, kind_of
+from hwcount.data.doubts import Cause, Doubt
 from hwcount.jobs.ranks import Rank, Spread, listed, merged_notes, spread_of
 from hwcount.jobs.sums import gathered, mean, summed, total
 

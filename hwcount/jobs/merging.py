@@ -6,20 +6,20 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, cast
 
+from hwcount._util.progress import Progress, silent
 from hwcount.analysis.options import Options
 from hwcount.analysis.results import Summary
 from hwcount.counting.counts import Counts
 from hwcount.counting.tally import Tally
+from hwcount.data.code import SourceFile
+from hwcount.data.run import Run
 from hwcount.defaults import MIN_SHARE
 from hwcount.errors import RecordingError, UsageError
 from hwcount.jobs.counts import JobCounts
 from hwcount.jobs.profile import JobProfile
 from hwcount.jobs.ranks import Rank
+from hwcount.profiling.api import load
 from hwcount.profiling.profile import Profile
-from hwcount.profiling.running import load
-from hwcount.progress import Progress, silent
-from hwcount.sources.tables import Run
-from hwcount.symbols.names import SourceFile
 
 
 def _kind(result: Summary | Tally) -> str:

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 from rich.console import Group, RenderableType
 
-from hwcount.analysis.grouping import Grouping, group
+from hwcount.analysis.explore.grouping import Grouping, group
 from hwcount.analysis.results import Summary
+from hwcount.data.code import SourceFile
 from hwcount.jobs.findings import merge_groupings, merge_summaries
 from hwcount.jobs.ranks import Rank, spread_of, spread_table
+from hwcount.profiling.base import Report
 from hwcount.profiling.profile import Profile
-from hwcount.profiling.report import Report
 from hwcount.reports.document import grouping_document, to_document
 from hwcount.reports.tables import MOST_ROWS, grouping_text
 from hwcount.reports.text import MOST_FINDINGS, plain, render
-from hwcount.symbols.names import SourceFile
 
 if TYPE_CHECKING:
     import pandas as pd

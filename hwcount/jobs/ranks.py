@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from hwcount.plain_text import aligned
+from hwcount._util.plain_text import aligned
 
 _MOST_NAMED = 5
 

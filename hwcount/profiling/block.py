@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Any, Self
 
 from rich.console import RenderableType
 
+from hwcount._util.progress import Progress
 from hwcount.analysis.options import Options
 from hwcount.analysis.views import judged
 from hwcount.errors import UsageError
-from hwcount.kernel.limits import shortages_explained
-from hwcount.kernel.targets import OwnProcess
+from hwcount.kernel.process.limits import shortages_explained
+from hwcount.kernel.process.targets import OwnProcess
 from hwcount.profiling.profile import Profile
-from hwcount.progress import Progress
-from hwcount.recording.naming import record
-from hwcount.sources.samplers import Sampler
-from hwcount.sources.sessions import Session
-from hwcount.symbols.buffers import Buffer, arrays_among, named_buffer, variables_of
-from hwcount.symbols.jit import own_jit_functions
+from hwcount.sources.live.sampler import Sampler
+from hwcount.sources.live.session import Session
+from hwcount.symbols.code.jit import own_jit_functions
+from hwcount.symbols.data.buffers import Buffer, arrays_among, named_buffer, variables_of
+from hwcount.symbols.symbolize import record
 
 
 class BlockProfile(Profile):

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any, Self
 
 from rich.console import RenderableType
 
-from hwcount.analysis import filters
-from hwcount.analysis.annotation import annotate
-from hwcount.analysis.grouping import group
+from hwcount._util.outputs import replacing
+from hwcount.analysis.explore import filters
+from hwcount.analysis.explore.annotation import annotate
+from hwcount.analysis.explore.grouping import group
+from hwcount.analysis.explore.timeline import Timeline, timeline
 from hwcount.analysis.summary import summarise
-from hwcount.analysis.timeline import Timeline, timeline
 from hwcount.analysis.views import View
 from hwcount.errors import UsageError
-from hwcount.outputs import replacing
-from hwcount.profiling.report import Report
-from hwcount.recording.file import write_recording
+from hwcount.profiling.base import Report
 from hwcount.reports.document import grouping_document, to_document
 from hwcount.reports.tables import MOST_ROWS, annotation_text, grouping_text
 from hwcount.reports.text import render
+from hwcount.storage.recording_file import write_recording
 
 if TYPE_CHECKING:
     import pandas as pd

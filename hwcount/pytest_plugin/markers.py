@@ -60,7 +60,7 @@ def check_sharing(
     source: str = "auto",
     inconclusive: str = "skip",
 ) -> Iterator[None]:
-    from hwcount.symbols.buffers import arrays_among
+    from hwcount.symbols.data.buffers import arrays_among
 
     if inconclusive not in ("skip", "fail", "pass"):
         raise hwcount.UsageError(f"inconclusive is 'skip', 'fail' or 'pass', not {inconclusive!r}")

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from hwcount.analysis.grouping import Grouping
+from hwcount.analysis.explore.grouping import Grouping
 from hwcount.analysis.results import Band, Summary
 
 SCHEMA = 1

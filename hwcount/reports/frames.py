@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hwcount.analysis.accesses import OP_NAMES, own_frame
-from hwcount.analysis.classification import Classes
-from hwcount.analysis.correlation import MOST_PAIRS
-from hwcount.analysis.grouping import Grouping
+from hwcount._util.columns import Column
+from hwcount._util.frame_text import encodable, encodable_rows
+from hwcount.analysis.classify.rules import FALSE, TRUE
+from hwcount.analysis.classify.sampled import Classes
+from hwcount.analysis.explore.grouping import Grouping
+from hwcount.analysis.explore.thread_matrix import MOST_PAIRS
 from hwcount.analysis.results import Band, Instruction, Summary, Transfer
-from hwcount.analysis.rules import FALSE, TRUE
-from hwcount.columns import Column
-from hwcount.frame_text import encodable, encodable_rows
-from hwcount.recording.model import Recording
-from hwcount.sources.data_sources import LEVELS, REMOTE, DataSources
-from hwcount.sources.tables import Details
+from hwcount.analysis.verdict.accesses import OP_NAMES, own_frame
+from hwcount.data.data_source import LEVELS, REMOTE, DataSources
+from hwcount.data.recording import Recording
+from hwcount.data.tables import Details
 
 
 def instruction_frame(summary: Summary) -> pd.DataFrame:

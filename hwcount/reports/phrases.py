@@ -17,7 +17,7 @@ from hwcount.analysis.results import (
     Speedup,
     Summary,
 )
-from hwcount.symbols.names import SourceFile
+from hwcount.data.code import SourceFile
 
 TITLES = {"false": "False sharing", "true": "True sharing", "mixed": "False and true sharing"}
 CALLS_COUNT = "A count stands at the call that reports the access after it."

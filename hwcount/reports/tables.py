@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
-from hwcount.analysis.annotation import Annotated, AnnotatedFunction, Annotation
-from hwcount.analysis.grouping import Grouping
-from hwcount.plain_text import aligned, harmless
+from hwcount._util.plain_text import aligned, harmless
+from hwcount.analysis.explore.annotation import Annotated, AnnotatedFunction, Annotation
+from hwcount.analysis.explore.grouping import Grouping
 from hwcount.reports.phrases import CALLS_COUNT, count_title
 
 MOST_ROWS = 40

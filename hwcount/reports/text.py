@@ -7,12 +7,9 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from hwcount.analysis.results import (
-    Finding,
-    LineMap,
-    Summary,
-)
-from hwcount.plain_text import harmless
+from hwcount._util.plain_text import harmless
+from hwcount.analysis.results import Finding, LineMap, Summary
+from hwcount.data.code import SourceFile
 from hwcount.reports.phrases import (
     TITLES,
     access_table,
@@ -30,7 +27,6 @@ from hwcount.reports.phrases import (
     whole_of,
     worth,
 )
-from hwcount.symbols.names import SourceFile
 
 MOST_FINDINGS = 10
 _MOST_ROWS = 8

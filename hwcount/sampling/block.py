@@ -8,17 +8,17 @@ from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Self
 
-from hwcount.counting.html import paragraphs
+from hwcount._util.plain_text import harmless
+from hwcount._util.progress import silent
+from hwcount.counting.render.html import paragraphs
+from hwcount.data.recording import Recording
 from hwcount.errors import UsageError
-from hwcount.kernel.limits import shortages_explained
-from hwcount.kernel.targets import OwnProcess
-from hwcount.plain_text import harmless
-from hwcount.progress import silent
-from hwcount.recording.model import Recording
-from hwcount.recording.naming import record
+from hwcount.kernel.process.limits import shortages_explained
+from hwcount.kernel.process.targets import OwnProcess
 from hwcount.sampling.overflows import Caller, Overflow
 from hwcount.sampling.setup import Setup, set_up
-from hwcount.sources.sessions import Session
+from hwcount.sources.live.session import Session
+from hwcount.symbols.symbolize import record
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable
 from typing import NamedTuple
 
-from hwcount.sources.data_sources import DataSources
-from hwcount.sources.spool import Spool
+from hwcount.data.data_source import DataSources
+from hwcount.sources.live.spool import Spool
 
 _POLL_SECONDS = 0.001
 

@@ -4,12 +4,12 @@ from functools import cached_property
 
 import pandas as pd
 
-from hwcount.analysis.classification import classify
+from hwcount._util.progress import silent
+from hwcount.analysis.classify.sampled import classify
+from hwcount.data.data_source import DataSources
+from hwcount.data.recording import Recording
 from hwcount.errors import UsageError
-from hwcount.progress import silent
-from hwcount.recording.model import Recording
 from hwcount.reports.frames import sample_frame
-from hwcount.sources.data_sources import DataSources
 
 _KEYS = {
     "function": ["function"],

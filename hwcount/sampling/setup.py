@@ -3,15 +3,15 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from hwcount.counting.plans import is_accounted, tried
-from hwcount.decoding.instruction import WRITE
+from hwcount.counting.plan import is_accounted, tried
+from hwcount.data.access_ops import WRITE
 from hwcount.errors import EventUnavailable, SourceUnavailable, UsageError
 from hwcount.events.names import Event, Native, resolve
-from hwcount.kernel.event import DUMMY, TYPE_SOFTWARE, Attr, Flag, Sample
-from hwcount.kernel.pmus import Pmu
-from hwcount.kernel.refusals import explain_refusal
-from hwcount.sources import hardware, timer
-from hwcount.sources.samplers import SIDEBAND, Sampler, checked_frequency, in_ring, permitted
+from hwcount.kernel.perf.attr import DUMMY, TYPE_SOFTWARE, Attr, Flag, Sample
+from hwcount.kernel.perf.pmus import Pmu
+from hwcount.kernel.perf.refusals import explain_refusal
+from hwcount.sources.live import hardware, timer
+from hwcount.sources.live.sampler import SIDEBAND, Sampler, checked_frequency, in_ring, permitted
 
 _CLOCKS, _SHORTEST_CLOCK_PERIOD = (0, 1), 10_000  # cpu-clock and task-clock; nanoseconds
 _HIGHEST_PRECISION = 3

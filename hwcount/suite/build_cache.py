@@ -9,7 +9,7 @@ from pathlib import Path
 
 import hwcount
 from hwcount import include
-from hwcount.build_folders import cache_folder
+from hwcount._util.build_folders import cache_folder
 from hwcount.suite.compilers import Compiler
 from hwcount.suite.placement import usable_cpus
 

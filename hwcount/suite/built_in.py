@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from hwcount.build_folders import build_folder
+from hwcount._util.build_folders import build_folder
+from hwcount._util.progress import Progress
 from hwcount.errors import Error
 from hwcount.events.host import core_kinds
-from hwcount.progress import Progress
 from hwcount.suite.build_cache import build_kernels
 from hwcount.suite.catalogue import Kernel
 from hwcount.suite.compilers import C, Compiler

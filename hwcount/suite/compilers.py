@@ -11,9 +11,9 @@ from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 
+from hwcount.cache_model.compiler import compile_command
 from hwcount.errors import Error, UsageError
 from hwcount.include import build_flags
-from hwcount.sources.exact.compiler import compile_command
 
 _PATIENCE_SECONDS = 600
 _C_PROBE = (

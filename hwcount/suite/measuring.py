@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 import hwcount
-from hwcount.counting.plans import make_plan
+from hwcount.counting.plan import make_plan
 from hwcount.events.names import SOFTWARE
 from hwcount.jobs.sums import total
 from hwcount.suite import runs

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from hwcount.build_folders import build_folder
+from hwcount._util.build_folders import build_folder
+from hwcount._util.plain_text import harmless
+from hwcount._util.progress import Progress
 from hwcount.counting.counts import Counts
-from hwcount.counting.plans import USUAL
+from hwcount.counting.plan import USUAL
 from hwcount.errors import Error
-from hwcount.plain_text import harmless
-from hwcount.progress import Progress
 from hwcount.suite import runs
 from hwcount.suite.compilers import BuildFailure, Compiler, language_of
 from hwcount.suite.helpers import helpers_of

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hwcount.kernel import topology
+from hwcount.kernel.host import topology
 from hwcount.suite.catalogue import Need
 
 # Each of these would override the binding or the thread count.

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 import hwcount
-from hwcount.analysis.sufficiency import CLEAN_SAMPLES
-from hwcount.sources.samplers import permitted
+from hwcount.analysis.verdict.sufficiency import CLEAN_SAMPLES
+from hwcount.sources.live.sampler import permitted
 from hwcount.suite import runs
 from hwcount.suite.catalogue import Kernel
 from hwcount.suite.measuring import kernel_command

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from statistics import median
 
-from hwcount.plain_text import aligned, harmless
+from hwcount._util.plain_text import aligned, harmless
 from hwcount.suite.results import Figures, Judgement, Report, Result, Sharing
 
 _WIDTH = 100

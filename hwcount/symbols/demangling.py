@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from hwcount.interpreter import FREE_THREADED
+from hwcount._util.interpreter import FREE_THREADED
 
 if FREE_THREADED:
     from demangle import demangle as _readable

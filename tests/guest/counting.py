@@ -6,8 +6,8 @@ import threading
 from pathlib import Path
 
 import hwcount
-from hwcount.counting.meters import open_thread_counters
-from hwcount.counting.plans import make_plan
+from hwcount.counting.backends.meters import open_thread_counters
+from hwcount.counting.plan import make_plan
 from hwcount.diagnosis import diagnose
 
 spin = ctypes.CDLL("/in/toucher.so").spin

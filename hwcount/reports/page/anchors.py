@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import chain
 
 from hwcount.analysis.results import Instruction
-from hwcount.recording.model import Catalogue
+from hwcount.data.recording import Catalogue
 from hwcount.reports.page.listings import Listing
 
 

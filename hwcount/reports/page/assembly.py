@@ -8,12 +8,12 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from hwcount.analysis.annotation import annotate
-from hwcount.analysis.grouping import group
+from hwcount._util.plain_text import harmless
+from hwcount.analysis.explore.annotation import annotate
+from hwcount.analysis.explore.grouping import group
+from hwcount.analysis.explore.timeline import LOWER_BOUND, Timeline
 from hwcount.analysis.results import Summary
-from hwcount.analysis.timeline import LOWER_BOUND, Timeline
 from hwcount.analysis.views import View
-from hwcount.plain_text import harmless
 from hwcount.reports import phrases
 from hwcount.reports.page import cells, limits
 from hwcount.reports.page.anchors import Anchors

@@ -2,7 +2,7 @@
 
 from pathlib import PurePath
 
-from hwcount.plain_text import harmless
+from hwcount._util.plain_text import harmless
 from hwcount.reports.page import limits
 
 

@@ -5,11 +5,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from hwcount.analysis.accesses import own_frame
+from hwcount._util.columns import Column, number_rows, run_starts
+from hwcount.analysis.explore.timeline import ACCESS_CLASSES, Activity, Timeline
 from hwcount.analysis.options import Options
-from hwcount.analysis.timeline import ACCESS_CLASSES, Activity, Timeline
+from hwcount.analysis.verdict.accesses import own_frame
 from hwcount.analysis.views import View
-from hwcount.columns import Column, number_rows, run_starts
 from hwcount.reports.page import limits
 from hwcount.reports.page.anchors import Anchors
 from hwcount.reports.page.cells import clipped, file_and_line

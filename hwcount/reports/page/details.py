@@ -4,7 +4,7 @@ import shlex
 from dataclasses import asdict
 
 from hwcount.analysis.results import Summary
-from hwcount.sources.tables import Run
+from hwcount.data.run import Run
 
 _MEMORY_TITLES = {
     "loads": "Loads",

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from hwcount.analysis.annotation import Annotated, AnnotatedFunction, Annotation
-from hwcount.plain_text import harmless
+from hwcount._util.plain_text import harmless
+from hwcount.analysis.explore.annotation import Annotated, AnnotatedFunction, Annotation
 from hwcount.reports.page import limits
 
 _REACH = 8  # rows on each side of one that was seen

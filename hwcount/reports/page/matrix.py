@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from hwcount.analysis.correlation import MOST_PAIRS
+from hwcount.analysis.explore.thread_matrix import MOST_PAIRS
 from hwcount.analysis.results import Transfer
 from hwcount.reports.page import limits
 

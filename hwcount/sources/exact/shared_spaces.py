@@ -10,8 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from hwcount.columns import Column, groups, sort_order
-from hwcount.sources.processes import Mapping, Space, parse_mapping
+from hwcount._util.columns import Column, groups, sort_order
+from hwcount.process_map.address_spaces import Mapping, Space, parse_mapping
 
 # Any process may attach it, so it is not to be taken for anonymous memory.
 _SYSTEM_V = "System V shared memory"

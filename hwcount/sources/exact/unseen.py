@@ -3,13 +3,13 @@
 import signal
 from collections.abc import Sequence
 
-from hwcount.binaries.linkage import libraries_of
-from hwcount.doubts import Cause, Doubt
-from hwcount.kernel.arena import Gaps
-from hwcount.kernel.programs import MissedPrograms, Obstacle, Program
-from hwcount.sources.exact.compiler import RUNTIME
-from hwcount.sources.exact.emulator import ILLEGAL_INSTRUCTION
-from hwcount.sources.preload import WITHOUT_FILES, explained
+from hwcount.cache_model.compiler import RUNTIME
+from hwcount.cache_model.emulator import ILLEGAL_INSTRUCTION
+from hwcount.data.doubts import Cause, Doubt
+from hwcount.elf.linkage import libraries_of
+from hwcount.kernel.process.programs import MissedPrograms, Obstacle, Program
+from hwcount.kernel.shared.arena import Gaps
+from hwcount.launch.preload import WITHOUT_FILES, explained
 
 
 def doubts_from(gaps: Gaps) -> list[Doubt]:

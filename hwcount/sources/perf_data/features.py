@@ -5,8 +5,8 @@ import struct
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from hwcount.kernel.processors import parse_identity
-from hwcount.kernel.topology import parse_cpu_list
+from hwcount.kernel.host.processors import parse_identity
+from hwcount.kernel.host.topology import parse_cpu_list
 
 BUILD_ID, _HOSTNAME, _ARCH, _CPU_COUNTS, _CPUID, _COMMAND, _NUMA, _PMUS = 2, 3, 6, 7, 9, 11, 14, 16
 MOST_CPUS = 1 << 16

@@ -5,23 +5,23 @@ import os
 import struct
 from pathlib import Path
 
-from hwcount.doubts import Cause, Doubt
+from hwcount._util.progress import Progress
+from hwcount.data.data_source import DataSources, label_stores
+from hwcount.data.doubts import Cause, Doubt
+from hwcount.data.run import Run
 from hwcount.errors import RecordingError, UsageError
 from hwcount.events.cores import core_for
-from hwcount.kernel.event import TYPE_SOFTWARE, Attr, Flag, Sample
-from hwcount.kernel.records import RecordType
-from hwcount.kernel.topology import USUAL_LINE_SIZE
-from hwcount.progress import Progress
-from hwcount.sources.assembly import Stream, assemble
-from hwcount.sources.binary_search import RecordedBinaries
-from hwcount.sources.capture import Capture
-from hwcount.sources.data_sources import DataSources, label_stores
-from hwcount.sources.hardware import ibs_knows
+from hwcount.kernel.host.topology import USUAL_LINE_SIZE
+from hwcount.kernel.perf.attr import TYPE_SOFTWARE, Attr, Flag, Sample
+from hwcount.kernel.perf.records import RecordType
+from hwcount.process_map.address_spaces import Processes
+from hwcount.process_map.binaries import RecordedBinaries
+from hwcount.process_map.capture import Capture
+from hwcount.sources.live.hardware import ibs_knows
 from hwcount.sources.perf_data.features import Features
 from hwcount.sources.perf_data.structure import MAGIC, Damage, PerfFile, read_structure
-from hwcount.sources.processes import Processes
-from hwcount.sources.spe import SpeClock, SpeTrace, knows_peers
-from hwcount.sources.tables import Run
+from hwcount.sources.stream.spe import SpeClock, SpeTrace, knows_peers
+from hwcount.sources.stream.to_capture import Stream, assemble
 
 _AUXTRACE_SPE = (4).to_bytes(4, "little")
 _TIME_CONV = struct.Struct("=8xQQq")

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import zstandard
 
-from hwcount.kernel.event import SMALLEST_ATTR, Attr
-from hwcount.kernel.records import MOST_EVENTS, Format, Records, RecordType
+from hwcount.kernel.perf.attr import SMALLEST_ATTR, Attr
+from hwcount.kernel.perf.records import MOST_EVENTS, Format, Records, RecordType
 from hwcount.sources.perf_data.features import Features, build_ids_in
 
 MAGIC = b"PERFILE2"

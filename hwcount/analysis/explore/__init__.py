@@ -1,0 +1,1 @@
+"""Other views of a run: filters, totals, listings and the timeline."""

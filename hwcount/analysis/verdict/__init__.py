@@ -1,0 +1,1 @@
+"""This package turns classified accesses into findings and doubts."""

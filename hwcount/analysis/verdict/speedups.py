@@ -1,0 +1,120 @@
+"""What fixing each finding would gain, from trials with the threads free and on one CPU."""
+
+import math
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hwcount.analysis.results import Finding, Speedup
+from hwcount.data.recording import Recording, Trial
+
+WIDEST_RANGE = 2.0  # high over low
+FEWEST_SAMPLES = 10
+_SPINNING = 1.5  # so many times slower on one CPU
+_SAME_LENGTH = 0.02
+_OTHER_WORK = 4  # so many times shorter than the first run
+_MOST_ESCAPED = 0.15
+_BUSY_PART = 0.1  # of the busiest thread's samples
+_THREAD_SLACK = 0.75
+
+
+class _Unknown(Exception):
+    pass
+
+
+def _samples(trial: Trial, parts: dict[int, float]) -> float:
+    return sum(part * sum(trial.routines.get(routine, [])) for routine, part in parts.items())
+
+
+def _busy_threads(trial: Trial, parts: dict[int, float]) -> int:
+    totals: Counter[int] = Counter()
+    for routine in parts:
+        totals.update(dict(enumerate(trial.routines.get(routine, []))))
+    return sum(count > _BUSY_PART * max(totals.values()) for count in totals.values())
+
+
+def _check_runs(recording: Recording) -> list[tuple[Trial, Trial]]:
+    trials = recording.catalogue.trials
+    if trials[-1].timed_out:
+        raise _Unknown(
+            "on one CPU it did not finish in time, as happens when threads spin-wait for each other"
+            if trials[-1].pinned
+            else "run again, it did not finish in time"
+        )
+    if trials[-1].status != recording.catalogue.run.status:
+        raise _Unknown(f"run again, it ended with status {trials[-1].status}")
+    pairs = list(zip(trials[::2], trials[1::2], strict=False))
+    first = recording.catalogue.run
+    if first.source != "emulated" and all(
+        _OTHER_WORK * f.seconds < first.seconds for f, _ in pairs
+    ):
+        raise _Unknown(
+            "run again, it ended much sooner, as happens when its input came from a pipe or its "
+            "results are cached"
+        )
+    if all(abs(one.seconds - free.seconds) < _SAME_LENGTH * free.seconds for free, one in pairs):
+        raise _Unknown(
+            "it takes just as long on one CPU, so it seems to work until a deadline, and the runs "
+            "did not do equal work"
+        )
+    return pairs
+
+
+def _check_pair(free: Trial, pinned: Trial, parts: dict[int, float]) -> None:
+    before, after = _samples(free, parts), _samples(pinned, parts)
+    if before < FEWEST_SAMPLES:
+        raise _Unknown("run again, it gave too few samples in that code")
+    if after > _SPINNING * before + FEWEST_SAMPLES:
+        raise _Unknown("that code is slower on one CPU, as happens when threads spin-wait in it")
+    threads = _busy_threads(free, parts), _busy_threads(pinned, parts)
+    if after >= FEWEST_SAMPLES and min(threads) < _THREAD_SLACK * max(threads):
+        raise _Unknown("its thread count changed from {} to {} on one CPU".format(*threads))
+    if (
+        sum(part * pinned.escaped.get(r, 0) for r, part in parts.items())
+        > _MOST_ESCAPED * after + 3
+    ):
+        raise _Unknown("its threads could not be kept on one CPU")
+
+
+def _estimate(pairs: Sequence[tuple[Trial, Trial]], parts: dict[int, float]) -> Speedup:
+    estimates, lows, highs = [], [], []
+    for free, pinned in pairs:
+        _check_pair(free, pinned, parts)
+        fixed = max(free.samples - _samples(free, parts) + _samples(pinned, parts), 1)
+        estimates.append(free.samples / fixed)
+        counting_error = 1 + 1 / math.sqrt(fixed)
+        lows.append(estimates[-1] / counting_error)
+        highs.append(estimates[-1] * counting_error)
+    if max(highs) > WIDEST_RANGE * min(lows):
+        raise _Unknown(f"the runs were too noisy, giving {min(lows):.1f}x to {max(highs):.1f}x")
+    # Padding cannot make it slower.
+    return Speedup(*(max(x, 1.0) for x in (statistics.median(estimates), min(lows), max(highs))))
+
+
+def with_speedups(recording: Recording, findings: list[Finding]) -> tuple[list[Finding], list[str]]:
+    """Without the stalls a loop's samples spread out, so whole functions are compared. What one
+    gains is divided among all the sharing in it. Also returns notes."""
+    if not recording.catalogue.trials:
+        return findings, []
+    routine_at = {code.ip: code.routine for code in recording.catalogue.code}
+    costs = [
+        [(routine_at[a.ip], a.kind, a.count + (a.invalidations or 0)) for a in finding.accesses]
+        for finding in findings
+    ]
+    totals: Counter[int] = Counter()
+    for routine, _, count in (cost for own in costs for cost in own):
+        totals[routine] += count
+    judged, reasons = [], {}
+    for rank, (finding, own) in enumerate(zip(findings, costs, strict=True), 1):
+        parts: dict[int, float] = {}
+        for routine, kind, count in own:
+            if kind == "false" and count:
+                parts[routine] = parts.get(routine, 0) + count / totals[routine]
+        try:
+            if finding.kind != "true":
+                finding = replace(finding, speedup=_estimate(_check_runs(recording), parts))
+        except _Unknown as reason:
+            reasons[rank] = f"The speed-up of finding {rank} is unknown: {reason}."
+        judged.append(finding)
+    return judged, list(reasons.values())

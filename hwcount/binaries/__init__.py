@@ -1,5 +1,0 @@
-"""ELF files: their segments, symbols, unwinding rules and separate debug files."""
-
-from hwcount.binaries.image import Image, open_image
-
-__all__ = ["Image", "open_image"]

@@ -1,0 +1,1 @@
+"""The ways in which users ask for counts."""

@@ -1,0 +1,97 @@
+"""Counts as a terminal shows them."""
+
+import shlex
+from collections.abc import Sequence
+
+from hwcount._util.plain_text import aligned, harmless
+from hwcount.counting.metrics import derive_metrics
+from hwcount.counting.scope import described
+from hwcount.counting.tally import EventCount, Row, Tally
+
+_MOST_ROWS = 200
+WORD_COLUMNS = ("event", "remark", "region", "thread")
+
+
+def _number(value: int | None) -> str:
+    return "missing" if value is None else f"{value:,}"
+
+
+def _remark(event: EventCount) -> str:
+    remarks = ["ns"] if event.name.partition(":")[0] == "TASK_CLOCK" else []
+    if event.coverage is not None and 0 < event.coverage < 0.9995:
+        scaled = f"estimated from {event.raw:,}" if event.raw != event.value else "not scaled"
+        remarks.append(f"{scaled}: counted {event.coverage:.1%} of the time")
+    if event.caveat and event.value is not None:
+        remarks.append(f"approximate: {event.caveat}")
+    return "; ".join(remarks)
+
+
+def _cell(row: Row, name: str) -> str:
+    return "~" * (row.values[name] != row.raw[name]) + _number(row.values[name])
+
+
+def row_cells(rows: Sequence[Row]) -> list[list[str]]:
+    """The heading, and the first rows. A ~ marks an estimate."""
+    keys = ("region", "pid", "tid", "thread", "calls", "seconds")
+    shown = [key for key in keys if any(getattr(row, key) is not None for row in rows)]
+
+    def label(value: object) -> str:
+        return "" if value is None else f"{value:.6f}" if isinstance(value, float) else str(value)
+
+    return [[*shown, *rows[0].values]] + [
+        [*(label(getattr(row, key)) for key in shown), *(_cell(row, name) for name in row.values)]
+        for row in rows[:_MOST_ROWS]
+    ]
+
+
+def hidden_rows(rows: Sequence[Row]) -> list[str]:
+    hidden = len(rows) - _MOST_ROWS
+    return [f"and {hidden:,} more rows, which the JSON has"] * (hidden > 0)
+
+
+def row_table(rows: Sequence[Row]) -> list[str]:
+    if not rows:
+        return []
+    table = row_cells(rows)
+    sides = "".join("<" if key in WORD_COLUMNS else ">" for key in table[0])
+    return aligned(table, sides) + hidden_rows(rows)
+
+
+def event_cells(tally: Tally) -> list[list[str]]:
+    values = {event.name: event.value for event in tally.events}
+    table = [[event.name, _number(event.value), _remark(event)] for event in tally.events]
+    table += [[n, f"{v:.3f}", ""] for n, v in derive_metrics(values, tally.seconds).items()]
+    return [*table, ["seconds", f"{tally.seconds:.6f}", ""]]
+
+
+def command_lines(tally: Tally) -> list[str]:
+    status = f" (exit status {tally.status})" if tally.status else ""
+    return [harmless(shlex.join(tally.command)) + status] if tally.command else []
+
+
+def _scope_lines(tally: Tally) -> list[str]:
+    lines = [f"Scope: {harmless(described(tally.scope))}."]
+    if tally.regions and tally.scope and tally.scope.extent != "regions":
+        lines.append("A region counts each thread while it is in the region.")
+    return lines
+
+
+def closing_lines(tally: Tally) -> list[str]:
+    """The scope, and the notes."""
+    by_reason: dict[str, list[str]] = {}
+    for event in tally.events:
+        if event.missing:
+            by_reason.setdefault(event.missing, []).append(event.name)
+    notes = [f"{', '.join(names)} missing: {why}" for why, names in by_reason.items()]
+    return _scope_lines(tally) + [f"Note: {harmless(note)}" for note in (*notes, *tally.notes)]
+
+
+def render_counts(tally: Tally, per_thread: bool) -> str:
+    sections = [
+        command_lines(tally),
+        aligned(event_cells(tally), "<><"),
+        row_table(tally.threads * per_thread),
+        row_table(tally.region_threads if per_thread else tally.regions),
+        closing_lines(tally),
+    ]
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)

@@ -1,0 +1,1 @@
+"""The types of a recording. They depend on no kernel interface, binary or decoder."""

@@ -1,0 +1,50 @@
+"""The instructions of a run, with their functions and source lines."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+LAST_LINE = (1 << 31) - 1
+
+
+class Frame(NamedTuple):
+    function: str  # or module+offset
+    file: str | None
+    line: int | None
+    library: bool  # part of a language's runtime or of the system's headers
+
+    @property
+    def label(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.function
+
+
+@dataclass(frozen=True)
+class Code:
+    """One instruction."""
+
+    ip: int
+    module: str | None
+    offset: int  # its address in the module's file
+    routine: int  # equal for the instructions of one compiled function
+    frames: list[Frame]  # innermost first; more than one where code was inlined
+    openmp: bool  # in the body of a parallel region, or in the runtime that calls it
+
+
+class Disassembled(NamedTuple):
+    offset: int  # as Code's
+    size: int
+    text: str
+    file: str | None
+    line: int | None
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    lines: dict[int, str]
+    newer_than_binary: bool
+
+
+def users_frame(frames: Sequence[Frame]) -> int:
+    """Which of these frames, innermost first, is the programmer's own."""
+    ranks = [(frame.library, frame.line is None) for frame in frames]
+    return ranks.index(min(ranks)) if not min(ranks)[0] else 0

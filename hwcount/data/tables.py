@@ -1,0 +1,94 @@
+"""What a source measures. These pass unchanged into the recording."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hwcount._util.columns import Column, Table
+
+
+@dataclass(frozen=True)
+class Samples(Table):
+    time: Column  # nanoseconds since the start
+    thread: Column
+    cpu: Column
+    code: Column  # the instruction that the sample is charged to
+    callers: Column
+    understood: Column  # whether that instruction's access, if it has one, was worked out
+
+
+@dataclass(frozen=True)
+class Accesses(Table):
+    """A sample has at most one charged access; the others were made just before or after it."""
+
+    sample: Column
+    code: Column
+    address: Column
+    size: Column  # 0 if unknown
+    op: Column
+    charged: Column
+
+
+@dataclass(frozen=True)
+class Details(Table):
+    """What the hardware adds to each sample."""
+
+    latency: Column  # in cycles; 0 if unknown
+    data_source: Column
+    period: Column  # the events that it stands for
+    cpu_time: Column  # the nanoseconds that it stands for; 0 if its cost cannot be held against any
+
+
+@dataclass(frozen=True)
+class Tallies(Table):
+    """What a sample of the exact source stands for: sharing, or else the use of some lines."""
+
+    misses: Column
+    invalidations: Column
+    true: Column
+    other: Column  # the thread that took the line
+    reads: Column
+    writes: Column
+    lines: Column  # bit n is the nth line from that of the address
+    repeated: Column  # sharing of a line that its loser had by then lost three times or more
+
+
+@dataclass(frozen=True)
+class Sites(Table):
+    """The totals of one instruction in one thread."""
+
+    thread: Column
+    code: Column
+    accesses: Column
+    cold: Column
+    capacity: Column
+    conflict: Column
+    false: Column
+    true: Column
+    false_invalidations: Column
+    true_invalidations: Column
+
+
+class Exact(NamedTuple):
+    tallies: Tallies  # as the samples, each of which has one access
+    sites: Sites
+    only_sharing: bool = False  # in a part of a run whose other counts are not known
+
+
+@dataclass(frozen=True)
+class Stints(Table):
+    """Times on a CPU, by thread and then time. Only those in which another thread was sampled."""
+
+    thread: Column
+    start: Column
+    end: Column
+
+
+@dataclass(frozen=True)
+class Visits(Table):
+    """Times in a marked region. Those of one thread to one region are in order, and apart."""
+
+    region: Column
+    pid: Column
+    tid: Column
+    start: Column  # nanoseconds since the run's
+    end: Column

@@ -1,0 +1,73 @@
+"""A damaged binary costs its own names, never the run.
+
+The parsers meet bad bytes with whatever error the bytes happen to cause, so an error's class says
+nothing. Where it was raised does: inside a parser it is damage, and in hwcount it is a bug. So code
+that uses what a parser returns must check it first, and raise `Damaged`.
+"""
+
+import traceback
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from types import FrameType
+
+from hwcount._util.log import logger
+from hwcount.elf.faults import containing_faults
+
+_PARSERS = ("elftools", "symbolic")
+_LOOKUPS = ("__getitem__", "__getattr__")
+
+
+class Damaged(Exception):
+    """A file holds something that no sound one does."""
+
+
+def _package(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
+def is_damage(error: Exception) -> bool:
+    if isinstance(error, Damaged):
+        return True
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    if isinstance(error, RecursionError):  # it strikes anywhere, so go by who filled the stack
+        return 2 * sum(_package(frame) in _PARSERS for frame in frames) > len(frames)
+    for frame in reversed(frames):
+        if _package(frame) == "hwcount":
+            return False
+        # A parsed header has all its fields, so asking for a missing one is the caller's mistake.
+        if _package(frame) in _PARSERS and frame.f_code.co_name not in _LOOKUPS:
+            return True
+    return False
+
+
+class Damage:
+    """What could not be read of one file, for the report to say."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.causes: set[str] = set()
+
+    def add(self, cause: str) -> None:
+        logger.info("Names from %s may be missing: %s.", self._path, cause)
+        self.causes.add(cause)
+
+    @contextmanager
+    def _reading(self, part: str, noted: bool) -> Iterator[None]:
+        with containing_faults(f"reading the {part} of {self._path}"):
+            try:
+                yield
+            except Exception as error:
+                if not is_damage(error):
+                    raise
+                logger.debug("The %s of %s cannot be read.", part, self._path, exc_info=True)
+                if noted:
+                    self.causes.add(f"its {part} cannot be read")
+
+    def noting(self, part: str) -> AbstractContextManager[None]:
+        """Goes on after the block if it meets damage, or a fault."""
+        return self._reading(part, noted=True)
+
+    def passing(self, part: str) -> AbstractContextManager[None]:
+        """The same, where the loss is too small for the report."""
+        return self._reading(part, noted=False)

@@ -1,0 +1,80 @@
+"""Whether hwcount's libraries can go into a program. See csrc/launch/launch.h."""
+
+import os
+from collections.abc import MutableMapping
+from enum import IntEnum
+from pathlib import Path
+from typing import NamedTuple
+
+from hwcount.kernel._native import ffi, lib
+from hwcount.kernel.calls import checked
+from hwcount.kernel.process.procfs import path_for_others
+
+
+class Obstacle(IntEnum):
+    NONE = lib.HWC_NO_OBSTACLE
+    NOT_A_PROGRAM = lib.HWC_NOT_A_PROGRAM
+    UNKNOWN_KIND = lib.HWC_UNKNOWN_KIND
+    STATIC = lib.HWC_STATIC
+    OTHER_LIBC = lib.HWC_OTHER_LIBC
+    SANITIZER = lib.HWC_SANITIZER
+    MEMORY_LIMIT = lib.HWC_MEMORY_LIMIT
+    CLEARED_ENVIRONMENT = lib.HWC_CLEARED_ENVIRONMENT
+    HIDDEN_LIBRARIES = lib.HWC_HIDDEN_LIBRARIES
+    HIDDEN_FILES = lib.HWC_HIDDEN_FILES
+    PID_NAMESPACE = lib.HWC_PID_NAMESPACE
+
+
+class Program:
+    """For a script, this describes its interpreter."""
+
+    def __init__(self, path: str, users_preload: str = "") -> None:
+        self.path = path
+        self._facts = ffi.new("struct hwc_program *")
+        lib.hwc_program_read(os.fsencode(path), os.fsencode(users_preload), self._facts)
+        self.obstacle = Obstacle(self._facts.obstacle)
+        self.sanitized = bool(self._facts.sanitized)
+        self.instrumented = bool(self._facts.instrumented)
+
+    def preload_list(self, folder: str, with_signals: bool) -> str:
+        encoded = os.fsencode(folder)
+        text = ffi.new("char[]", lib.hwc_preload_room(encoded))
+        lib.hwc_preload_list(self._facts, encoded, with_signals, text)
+        return os.fsdecode(ffi.string(text))
+
+    def uses_ptrace(self) -> bool:
+        """LeakSanitizer does, to stop the threads when the program ends."""
+        with Path(self.path).open("rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            file.seek(min(self._facts.names_offset, size))
+            return self.sanitized or b"ptrace\0" in file.read(min(self._facts.names_size, size))
+
+
+class MissedPrograms(NamedTuple):
+    obstacle: Obstacle
+    first: str  # its name
+    total: int
+
+
+class LaunchLog:
+    """The file in which a command's processes tell of the programs that met an obstacle."""
+
+    def __init__(self, environment: MutableMapping[str, str]) -> None:
+        self._log = ffi.new("struct hwc_launch_log *")
+        if (namespace := Path("/proc/self/ns/pid")).exists():
+            self._log.pid_namespace = namespace.stat().st_ino
+        self._file = checked(lib.hwc_memory_file(len(ffi.buffer(self._log)), True))
+        os.pwrite(self._file, ffi.buffer(self._log), 0)
+        self.inode = os.fstat(self._file).st_ino
+        environment["HWCOUNT_LAUNCHES"] = path_for_others(self._file)
+
+    def read(self) -> list[MissedPrograms]:
+        os.preadv(self._file, [ffi.buffer(self._log)], 0)
+        return [
+            MissedPrograms(obstacle, os.fsdecode(ffi.string(missed.first)), missed.count)
+            for obstacle in Obstacle
+            if (missed := self._log.missed[obstacle]).count
+        ]
+
+    def close(self) -> None:
+        os.close(self._file)

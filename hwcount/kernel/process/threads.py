@@ -1,0 +1,71 @@
+"""Opening something on each thread of a live process, once."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Protocol, TypeVar
+
+from hwcount.kernel.process.procfs import own_id, proc_folder, proc_id
+
+_ATTEMPTS = 6
+_PATIENCE_SECONDS = 0.01  # longer at each attempt
+
+
+class _Closable(Protocol):
+    def close(self) -> None: ...
+
+
+Opened = TypeVar("Opened", bound=_Closable)
+
+
+def thread_ids(pid: int) -> set[int]:
+    """Empty once the process is gone."""
+    numbers, tids = [], set()
+    with suppress(FileNotFoundError, ProcessLookupError, OverflowError):
+        numbers = os.listdir(proc_folder(pid) / "task")  # noqa: PTH208
+    for number in numbers:
+        with suppress(FileNotFoundError, ProcessLookupError):
+            tids.add(own_id(int(number)))
+    return tids
+
+
+def process_of(tid: int) -> int | None:
+    with suppress(OSError):
+        status = (proc_folder(tid) / "status").read_bytes()
+        return own_id(int(status.rpartition(b"\nTgid:")[2].split()[0]))
+    return None
+
+
+def thread_name(pid: int, tid: int) -> str | None:
+    with suppress(OSError):
+        name = (proc_folder(pid) / f"task/{proc_id(tid)}/comm").read_text(errors="replace")
+        return name.removesuffix("\n")
+    return None
+
+
+def open_on_threads(
+    pid: int, open_on: Callable[[set[int]], Opened], more_pids: Sequence[int] = ()
+) -> tuple[Opened, int]:
+    """Also returns how many threads may have been missed.
+
+    A thread born meanwhile may or may not have inherited the events, so it can be neither opened
+    nor left out. Either it soon ends, or all is opened again.
+    """
+
+    def all_threads() -> set[int]:
+        return thread_ids(pid).union(*map(thread_ids, more_pids))
+
+    attempt = 0
+    while True:
+        attempt += 1
+        tids = all_threads()
+        opened = open_on(tids)
+        doubtful = all_threads() - tids
+        deadline = time.monotonic() + attempt * _PATIENCE_SECONDS
+        while doubtful and time.monotonic() < deadline:
+            time.sleep(_PATIENCE_SECONDS / 10)
+            doubtful &= all_threads()
+        if not doubtful or attempt == _ATTEMPTS:
+            return opened, len(doubtful)
+        opened.close()

@@ -1,0 +1,1 @@
+"""The memory that hwcount shares with its libraries inside a program."""

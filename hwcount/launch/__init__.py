@@ -1,0 +1,1 @@
+"""What hwcount adds to a command before it starts."""

@@ -1,0 +1,77 @@
+"""Putting hwcount's libraries into a command, and learning which of its programs went without."""
+
+import os
+import re
+from contextlib import ExitStack, closing
+from pathlib import PurePath
+
+from hwcount.kernel.libraries import FOLDER
+from hwcount.kernel.process.descendants import Leftovers
+from hwcount.kernel.process.procfs import path_for_others
+from hwcount.kernel.process.programs import LaunchLog, MissedPrograms, Obstacle, Program
+from hwcount.kernel.shared import signal_ring
+from hwcount.kernel.shared.region_log import RegionLog
+
+FOLDER_VARIABLE = "HWCOUNT_PRELOAD"
+# Each completes "because it ...".
+_REASONS = {
+    Obstacle.UNKNOWN_KIND: "could not be read as a 64-bit program for this machine",
+    Obstacle.STATIC: "is linked statically",
+    Obstacle.OTHER_LIBC: "uses musl, or another C library than hwcount's",
+    Obstacle.SANITIZER: "has a sanitizer, which must be the first to start",
+    Obstacle.MEMORY_LIMIT: "has a `ulimit -v` or `ulimit -d` of under 1 GiB",
+    Obstacle.CLEARED_ENVIRONMENT: "was started with a cleared environment",
+    Obstacle.HIDDEN_LIBRARIES: "runs as a user, or in a root, that cannot read hwcount's libraries",
+    Obstacle.HIDDEN_FILES: "runs as another user than hwcount, or without its /proc",
+    Obstacle.PID_NAMESPACE: "runs in a PID namespace with a /proc of its own",
+}
+# With these, the variable that names one of hwcount's files is gone or leads nowhere.
+WITHOUT_FILES = (Obstacle.CLEARED_ENVIRONMENT, Obstacle.HIDDEN_FILES, Obstacle.PID_NAMESPACE)
+_PRELOADED_ANYWAY = (Obstacle.HIDDEN_FILES, Obstacle.PID_NAMESPACE)
+
+
+def explained(missed: MissedPrograms) -> str:
+    """Such as "a.out, because it is linked statically"."""
+    others = f" (and {missed.total - 1:,} more like it)" if missed.total > 1 else ""
+    return f"{missed.first}{others}, because it {_REASONS[missed.obstacle]}"
+
+
+def _quotable_folder(cleanup: ExitStack) -> str:
+    """The libraries' folder, by a path that LD_PRELOAD and QEMU can take: neither has quoting."""
+    if not re.search(r"[\s:,]", str(FOLDER)):
+        return str(FOLDER)
+    descriptor = os.open(FOLDER, os.O_PATH)
+    cleanup.callback(os.close, descriptor)
+    return path_for_others(descriptor)
+
+
+class Preloading:
+    """Adds its variables to `environment`, which has the signal source's if that is in use."""
+
+    def __init__(self, path: str, environment: dict[str, str], cleanup: ExitStack) -> None:
+        users_preload = environment.get("LD_PRELOAD")
+        self.program = Program(path, users_preload or "")
+        self.regions = cleanup.enter_context(closing(RegionLog(environment)))
+        self._log = cleanup.enter_context(closing(LaunchLog(environment)))
+        self.leftovers = Leftovers(self.regions.variable, self._log.inode)
+        environment[FOLDER_VARIABLE] = self.folder = _quotable_folder(cleanup)
+        if self.program.obstacle:
+            return
+        # csrc/launch/environment.c does the same for later programs, and undoes it.
+        ours = self.program.preload_list(self.folder, signal_ring.VARIABLE in environment)
+        if users_preload is None:
+            del environment[FOLDER_VARIABLE]
+            environment["LD_PRELOAD"] = ours
+        else:
+            environment["LD_PRELOAD"] = f"{ours} {users_preload}"
+
+    def missed(self) -> list[MissedPrograms]:
+        first = MissedPrograms(self.program.obstacle, PurePath(self.program.path).name, 1)
+        return [missed for missed in (first, *self._log.read()) if missed.obstacle in _REASONS]
+
+    def notes(self, lack: str = "Heap blocks have no allocation site") -> list[str]:
+        return [
+            f"{lack} in {explained(missed)}."
+            for missed in self.missed()
+            if missed.obstacle not in _PRELOADED_ANYWAY
+        ]

@@ -1,0 +1,36 @@
+"""A finished run with its addresses worked out but not yet named."""
+
+from dataclasses import dataclass, replace
+
+from hwcount._util.columns import Column
+from hwcount.data.run import Run, Thread
+from hwcount.data.tables import Accesses, Details, Exact, Samples, Stints, Visits
+from hwcount.process_map.address_spaces import Space
+from hwcount.process_map.heap_blocks import Sightings
+from hwcount.process_map.modules import Modules
+from hwcount.process_map.register_snapshots import Glimpses
+
+
+@dataclass(frozen=True)
+class Capture:
+    run: Run
+    start: int  # all times here are on the kernel's clock, on which the run began at this
+    threads: list[Thread]
+    samples: Samples
+    accesses: Accesses
+    stints: Stints
+    modules: Modules
+    call_chains: list[tuple[int, ...]]  # of code numbers, innermost first; chain 0 is empty
+    spaces: list[Space]
+    sample_spaces: Column
+    stack_pointers: Column  # of each sample
+    sightings: Sightings
+    allocation_chains: dict[tuple[int, int], set[int]]  # by space and origin
+    details: Details | None = None
+    exact: Exact | None = None
+    glimpses: Glimpses | None = None
+    visits: Visits | None = None
+
+
+def with_notes(capture: Capture, notes: list[str]) -> Capture:
+    return replace(capture, run=replace(capture.run, notes=capture.run.notes + notes))

@@ -1,0 +1,155 @@
+"""Making a profile, of a run or from a file."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from hwcount._util.progress import Progress, silent
+from hwcount._util.saving import Saver
+from hwcount.analysis.options import Options
+from hwcount.analysis.views import judged
+from hwcount.counting import file as counts_file
+from hwcount.counting.counts import Counts
+from hwcount.defaults import DOMINANT_SHARE, FEW_THREADS, MIN_SHARE
+from hwcount.errors import RecordingError, UsageError
+from hwcount.kernel.process.interrupts import Interrupts
+from hwcount.kernel.process.limits import shortages_explained
+from hwcount.kernel.process.targets import CommandLine, check_target
+from hwcount.process_map.capture import with_notes
+from hwcount.profiling.block import BlockProfile
+from hwcount.profiling.confirm import run_trials
+from hwcount.profiling.profile import Profile
+from hwcount.sources.choose import choose_sampler, clock_sampler, exact_feed, ignored_options
+from hwcount.sources.exact.runner import run_exactly
+from hwcount.sources.live.signal import signal_sampler
+from hwcount.sources.live.targets import sample_command, sample_process
+from hwcount.sources.perf_data.reading import is_perf_data, read_perf_data
+from hwcount.storage.container import reading
+from hwcount.storage.recording_file import read_recording, write_recording
+from hwcount.symbols.symbolize import record
+
+
+@shortages_explained()
+def sharing(
+    command: CommandLine | None = None,
+    *,
+    pid: int | None = None,
+    duration: float | None = None,
+    source: str = "auto",
+    frequency: int | None = None,
+    min_latency: int | None = None,
+    cache: str | None = None,
+    line_size: int | None = None,
+    confirm: bool = False,
+    min_share: float = MIN_SHARE,
+    slot: float | None = None,
+    few_threads: int = FEW_THREADS,
+    dominant_share: float = DOMINANT_SHARE,
+    no_source_text: bool = False,
+    symbols_only: bool = False,
+    environment: Mapping[str, str] | None = None,
+    streams: Sequence[int] = (),
+    timeout: float | None = None,
+    output: str | os.PathLike[str] | None = None,
+    progress: Progress = silent,
+) -> Profile:
+    """Run `command`, or watch the process `pid`, and find the cache lines its threads fight over.
+
+    A command is a list of words, or one program's path; no shell reads it. It inherits this
+    process's streams and environment. If it fails, that is in `Profile.status`, not an error.
+    A process is watched until it ends, for `duration` seconds, or until Ctrl-C. With neither, the
+    result is a context manager that samples this process.
+
+    `confirm` runs the command several times more, to fill in each finding's `speedup`.
+    `symbols_only` is quicker for a command or a pid, and gives no lines, fields or disassembly.
+
+    `environment` and `streams` (three file descriptors) replace those that a command inherits.
+    After `timeout` seconds its process group is killed, and that is an error.
+
+    The run is saved to `output` before it is judged. Ctrl-C and SIGTERM wait until it is.
+    """
+    options = Options(min_share, line_size, slot, few_threads, dominant_share)
+    in_block = command is None and pid is None and duration is None
+    words = None if in_block else check_target(command, pid, duration)
+    if confirm and not words:
+        raise UsageError("confirming runs the program again, so it needs a command")
+    if (confirm or not words) and (environment is not None or streams or timeout is not None):
+        raise UsageError("an environment, streams and a timeout go with one run of a command")
+    feed = exact_feed(source, words, cache)
+    if confirm and feed == "compiled":
+        raise UsageError("confirming times the program, so it needs one built without `hwcount cc`")
+    if in_block and output is not None:
+        raise UsageError("a `with` block has no output; call the profile's `save` after it")
+    saver = Saver(output)
+    with closing(Interrupts(until_closed=output is not None)) as interrupts:
+        if feed and words:
+            capture = run_exactly(
+                words, feed, line_size, cache, progress, interrupts, environment, streams, timeout
+            )
+        else:
+            sampler = choose_sampler(source, frequency, min_latency, pid)
+            if words:
+                capture = sample_command(
+                    words, sampler, progress, interrupts, streams, None, environment, timeout
+                )
+            elif pid:
+                capture = sample_process(pid, duration, sampler, progress, interrupts)
+            else:
+                return BlockProfile(sampler, options, not no_source_text, progress)
+        capture = replace(
+            capture, run=replace(capture.run, line_size=line_size or capture.run.line_size)
+        )
+        capture = with_notes(capture, ignored_options(feed, frequency, min_latency))
+        recording = record(capture, not no_source_text, progress, symbols_only=symbols_only)
+        del capture  # as large as the recording
+        saver.save(partial(write_recording, recording), final=not confirm)
+    profile = Profile(judged(recording, options, progress))
+    if confirm and words and profile.verdict == "false_sharing":
+        clock = signal_sampler(None) if source == "signal" else clock_sampler(None)
+        trials = run_trials(words, clock, recording, progress)
+        recording = replace(recording, catalogue=replace(recording.catalogue, trials=trials))
+        profile = Profile(judged(recording, options, progress))
+    if confirm:
+        saver.save(profile.save)
+    return saver.checked(profile)
+
+
+def _start_of(path: Path) -> bytes:
+    try:
+        if path.is_fifo() or path.is_char_device():
+            raise RecordingError(f"{path} is not a regular file; save the recording to one first")
+        with path.open("rb") as file:
+            return file.read(8)
+    except OSError as error:
+        raise RecordingError(f"cannot read {path}: {error.strerror}") from error
+
+
+def load(
+    path: str | os.PathLike[str],
+    *,
+    binaries: str | os.PathLike[str] | None = None,
+    line_size: int | None = None,
+    min_share: float = MIN_SHARE,
+    slot: float | None = None,
+    few_threads: int = FEW_THREADS,
+    dominant_share: float = DOMINANT_SHARE,
+    no_source_text: bool = False,
+    progress: Progress = silent,
+) -> Profile | Counts:
+    """Open a Profile from `hwcount sharing -o`, `perf c2c record` or `perf mem record`, or Counts
+    from `hwcount stat -o`. `binaries` is a folder in which to look for a perf.data's programs."""
+    options = Options(min_share, line_size, slot, few_threads, dominant_share)
+    progress("Reading the recording", None)
+    if is_perf_data(_start_of(Path(path))):
+        capture = read_perf_data(Path(path), None if binaries is None else Path(binaries), progress)
+        return Profile(judged(record(capture, not no_source_text, progress), options, progress))
+    with reading(Path(path)) as archive:
+        if counts_file.MEMBER in archive.namelist():
+            return Counts(counts_file.read_tally(archive))
+        recording = read_recording(archive, Path(path))
+    if no_source_text:
+        recording = replace(recording, catalogue=replace(recording.catalogue, sources={}))
+    return Profile(judged(recording, options, progress))

@@ -1,0 +1,94 @@
+"""What the sharing of one run and that of a whole job have in common."""
+
+import os
+from abc import ABC, abstractmethod
+from functools import cached_property
+from html import escape
+from io import StringIO
+from typing import TYPE_CHECKING
+
+from rich.console import Console, RenderableType
+
+from hwcount.analysis.results import Finding, Summary, Verdict
+from hwcount.data.doubts import Doubt
+from hwcount.reports.text import heading
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FRAME_STYLE = "width: 100%; height: 40em; border: 1px solid #8884; resize: vertical"
+
+
+class Report(ABC):
+    """Printing it gives the terminal report."""
+
+    _summary: Summary
+
+    @property
+    def verdict(self) -> Verdict:
+        return self._summary.verdict
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self._summary.findings
+
+    @property
+    def notes(self) -> list[str]:
+        return self._summary.notes
+
+    @property
+    def doubts(self) -> list[Doubt]:
+        """Why sharing may have been missed. Each has a `cause` and a `message`."""
+        return self._summary.doubts
+
+    @property
+    def source(self) -> str:
+        return self._summary.source
+
+    @property
+    def total(self) -> int:
+        return self._summary.total
+
+    @property
+    def lost(self) -> int:
+        return self._summary.lost
+
+    @property
+    def coverage(self) -> float | None:
+        return self._summary.coverage
+
+    @property
+    def status(self) -> int | None:
+        return self._summary.status
+
+    @cached_property
+    def instructions(self) -> "pd.DataFrame":
+        """Each sampled instruction, with its counts of false and true sharing."""
+        from hwcount.reports.frames import instruction_frame
+
+        return instruction_frame(self._summary)
+
+    @abstractmethod
+    def __rich__(self) -> RenderableType: ...
+
+    @abstractmethod
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str: ...
+
+    def to_text(self, width: int = 100, brief: bool = False) -> str:
+        """The terminal report, without colour. A brief one is only the verdict and the run."""
+        text = StringIO()
+        console = Console(file=text, width=width, color_system=None, force_jupyter=False)
+        console.print(heading(self._summary) if brief else self)
+        return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str | None:
+        """The page's scripts and styles cannot reach the notebook. The text is for viewers that
+        drop frames, as Jupyter does in a notebook that is not trusted."""
+        return (
+            f'<iframe sandbox="allow-scripts" title="hwcount report" style="{_FRAME_STYLE}" '
+            f'srcdoc="{escape(self.to_html())}"></iframe>'
+            f"<details><summary>As text</summary><pre>{escape(self.to_text())}</pre></details>"
+        )

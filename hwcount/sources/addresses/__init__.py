@@ -1,0 +1,1 @@
+"""This package works out which memory each sample touched."""

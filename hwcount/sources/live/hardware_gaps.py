@@ -1,0 +1,50 @@
+"""Making up for, or doubting, what the hardware's events did not see."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from hwcount.data.doubts import Cause, Doubt
+from hwcount.data.run import Run
+from hwcount.kernel.perf.attr import Attr, Code
+from hwcount.process_map.capture import Capture
+from hwcount.sources.live.sampler import Sampler
+
+_WHOLE_TIME = 0.95  # events are not enabled at quite the same moment
+_ENOUGH_TIME = 0.25
+_NOTABLE_SECONDS = 0.05  # of user time, in which any program loads and stores
+
+
+def period_scales(
+    attrs: Sequence[Attr], sampler: Sampler, running_parts: Mapping[Code, float]
+) -> list[float]:
+    """Returns, for each event, the factor from its samples' periods to the true count."""
+    scales = []
+    for attr in attrs:
+        scale, part = sampler.undercounts.get(attr.code, 1), running_parts.get(attr.code, 1)
+        scales.append(scale / part if 0 < part < _WHOLE_TIME else scale)
+    return scales
+
+
+def with_multiplexing(run: Run, running_parts: Mapping[Code, float]) -> Run:
+    part = min(running_parts.values(), default=1)
+    if part >= _WHOLE_TIME:
+        return run
+    message = (
+        f"An event had a counter for only {part:.0%} of the time, because other events or the NMI "
+        "watchdog needed it. Totals are scaled up from that part, so they are estimates."
+    )
+    if part >= _ENOUGH_TIME:
+        return replace(run, notes=[*run.notes, message])
+    return replace(run, doubts=[*run.doubts, Doubt(Cause.LOW_COVERAGE, message)])
+
+
+def with_silence_explained(capture: Capture) -> Capture:
+    run = capture.run
+    if len(capture.samples) or (run.user_seconds or 0) < _NOTABLE_SECONDS:
+        return capture
+    message = (
+        f"The hardware's events opened, but gave no samples in {run.user_seconds:.2f} s of user "
+        "time. Try `--source timer`."
+    )
+    doubts = [Doubt(Cause.LOW_COVERAGE, message), *run.doubts]
+    return replace(capture, run=replace(run, doubts=doubts))

@@ -1,0 +1,1 @@
+"""This package turns a stream of perf records into a capture."""

@@ -1,0 +1,1 @@
+"""The .hwc file, and the upgrades that keep old ones readable."""

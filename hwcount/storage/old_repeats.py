@@ -1,0 +1,32 @@
+"""Which sharing was repeated, in a recording of the exact source that does not say."""
+
+import numpy as np
+
+from hwcount._util.columns import Column, number_rows
+from hwcount.data.recording import Recording
+
+# As in csrc/exact.
+_REPEATED_LOSSES = 3
+_EXACT_RECORDS = 1024
+
+
+def proven_repeats(recording: Recording) -> Column:
+    """All the sharing of each line on which some thread certainly missed again and again."""
+    assert recording.exact
+    tallies, blocks = recording.exact.tallies, recording.blocks
+    rows = np.flatnonzero(tallies.misses + tallies.invalidations > 0)
+    samples, block = recording.samples.take(rows), recording.access_blocks[rows]
+    position = recording.accesses.address[rows] - blocks.address[block] + blocks.position[block]
+    line_size = np.uint64(recording.catalogue.run.line_size)
+    lines, _ = number_rows(blocks.memory[block], position // line_size)
+    # In a crowded slot a row also holds other lines' misses, so the slot proves only one.
+    slots, _ = number_rows(samples.thread, samples.time)
+    crowded = np.bincount(slots)[slots] >= _EXACT_RECORDS
+    certain = np.where(crowded, 0, tallies.misses[rows])
+    missed = np.flatnonzero(crowded & (tallies.misses[rows] > 0))
+    certain[missed[number_rows(slots[missed], lines[missed])[1]]] = 1
+    users, _ = number_rows(lines, samples.thread)
+    often = np.bincount(users, certain)[users] >= _REPEATED_LOSSES
+    repeated = np.zeros(len(tallies), bool)
+    repeated[rows] = np.isin(lines, lines[often])
+    return repeated

@@ -1,0 +1,1 @@
+"""Names, lines and listings for instructions."""

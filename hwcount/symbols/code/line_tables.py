@@ -1,0 +1,65 @@
+"""A binary's lines and inlined calls, by address."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from hwcount._util.log import logger
+from hwcount.elf.damage import Damage, Damaged
+
+# Importing symbolic sets this variable, which the user's process and commands must not gain.
+_backtrace_setting = os.environ.get("RUST_BACKTRACE")
+from symbolic.symcache import SymCache  # noqa: E402
+
+if _backtrace_setting is None:
+    os.environ.pop("RUST_BACKTRACE", None)
+else:
+    os.environ["RUST_BACKTRACE"] = _backtrace_setting
+
+SECONDS = 300
+_REFUSED = 3  # Python itself exits with 1 or 2
+_CRASHES = (-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGBUS, -signal.SIGILL)
+_CONVERTER = f"""
+import os, resource, sys
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+sys.path = sys.argv[2:]
+from symbolic.debuginfo import Archive
+from symbolic.exceptions import SymbolicError
+try:
+    binary = next(Archive.open(os.fsencode(sys.argv[1])).iter_objects())
+    table = binary.make_symcache()
+except SymbolicError as error:
+    print(error, file=sys.stderr)
+    sys.exit({_REFUSED})
+table.dump_into(sys.stdout.buffer)
+"""
+
+
+def read_line_table(path: Path, damage: Damage) -> SymCache | None:
+    """In a process of its own: entries that refer to each other overflow the converter's stack."""
+    command = [sys.executable, "-S", "-c", _CONVERTER, str(path), *map(str, sys.path)]
+    try:
+        converted = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        damage.add(f"hwcount gave up indexing its lines after {SECONDS} seconds")
+        return None
+    except OSError as error:
+        damage.add(f"hwcount could not start a process to index its lines ({error.strerror})")
+        return None
+    status = converted.returncode
+    if status == 0 and converted.stdout:  # where SIGCHLD is ignored, every status reads as 0
+        return SymCache.from_bytes(converted.stdout)
+    ending = (
+        f"the converter ended with status {status}: {converted.stderr.decode(errors='replace')}"
+    )
+    if status in (_REFUSED, *_CRASHES):
+        raise Damaged(ending)
+    if status > 0:
+        raise RuntimeError(ending)
+    logger.debug("For %s, %s", path, ending)
+    damage.add("the process that indexed its lines did not finish")
+    return None

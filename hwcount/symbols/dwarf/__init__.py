@@ -1,0 +1,1 @@
+"""Readers of types, scopes and variables in debug information."""
