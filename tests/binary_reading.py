@@ -8,9 +8,9 @@ from elftools.elf.elffile import ELFFile
 from hwcount.decoding import architecture_named
 from hwcount.decoding.function_values import FunctionValues
 from hwcount.elf import open_image
-from hwcount.process_map.modules import Place
+from hwcount.process_map.modules import CodeAddress
 from hwcount.symbols.code.names import CodeNames
-from hwcount.symbols.data.base_variables import Holders
+from hwcount.symbols.data.base_variables import BaseVariables
 from hwcount.symbols.dwarf.globals import Variables
 from hwcount.symbols.dwarf.scopes import Scopes
 
@@ -40,12 +40,12 @@ def _routes_in(image, variables, start, end):
     if not info or not (scope := Scopes(info).at(start)):
         return
     values = FunctionValues(_ARCHITECTURE, image.read(start, end - start), start)
-    holders = Holders(_ARCHITECTURE, image, values, scope, variables)
+    holders = BaseVariables(_ARCHITECTURE, image, values, scope, variables)
     touches = [touch for touch in values.replay.touches if touch.address]
     for touch in touches[:: len(touches) // 20 + 1]:
         if touch.step in values.states:
             for reach in holders.reaches(touch.address, holders.locals_at(touch.step, 2)):
-                yield reach.holder.route.name
+                yield reach.holder.access_path.name
 
 
 def read_names(path, functions, data, lines=False):
@@ -60,7 +60,7 @@ def read_names(path, functions, data, lines=False):
             if layout is not None:
                 names.add(name)
         for address in functions:
-            code.name(Place(address, 0, None, image, 0))
+            code.name(CodeAddress(address, 0, None, image, 0))
             image.unwind_rule(address)
             span = image.function_range(address)
             if span and span[1] - span[0] < 4096:

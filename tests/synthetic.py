@@ -6,13 +6,13 @@ import numpy as np
 
 from hwcount._util.progress import silent
 from hwcount.analysis.options import Options
-from hwcount.analysis.views import judged
+from hwcount.analysis.views import classify_recording
 from hwcount.data.access_ops import UPDATE
-from hwcount.data.code import Code, Disassembled, Frame, SourceFile
+from hwcount.data.code import Disassembled, Frame, InstructionInfo, SourceFile
 from hwcount.data.objects import Blocks, DataObject
 from hwcount.data.recording import Catalogue, Recording
 from hwcount.data.run import Run, Thread
-from hwcount.data.tables import Accesses, Samples, Stints
+from hwcount.data.tables import Accesses, RunIntervals, Samples
 from hwcount.profiling.profile import Profile
 
 MS = 1_000_000
@@ -45,7 +45,9 @@ def recording(behaviour, threads=2, samples=1000, size=8, seed=0, **run_details)
         run,
         [Thread(100, 101 + thread) for thread in range(threads)],
         [
-            Code(0x1000 + n, "made-up", n, n // 2, [Frame("work", "w.c", n + 1, False)], False)
+            InstructionInfo(
+                0x1000 + n, "made-up", n, n // 2, [Frame("work", "w.c", n + 1, False)], False
+            )
             for n in range(code.max() + 1)
         ],
         [()],
@@ -70,12 +72,12 @@ def recording(behaviour, threads=2, samples=1000, size=8, seed=0, **run_details)
         zeros[rows],
         zeros[rows] - 1,
         Blocks(zeros[:1], place, place, zeros[:1], place, zeros[:1]),
-        Stints(np.arange(threads), np.zeros(threads, np.int64), np.full(threads, FOR_EVER)),
+        RunIntervals(np.arange(threads), np.zeros(threads, np.int64), np.full(threads, FOR_EVER)),
     )
 
 
 def analysed(made, line_size=None, **options):
-    return Profile(judged(made, Options(line_size=line_size, **options), silent))
+    return Profile(classify_recording(made, Options(line_size=line_size, **options), silent))
 
 
 def own_slot(thread, times, random):
@@ -107,7 +109,7 @@ def crowded(samples, threads=80, objects=2000, instructions=20_000):
     )
     catalogue = replace(
         made.catalogue,
-        code=[Code(n, "crowded", n, n // 100, [f], False) for n, f in enumerate(frames)],
+        code=[InstructionInfo(n, "crowded", n, n // 100, [f], False) for n, f in enumerate(frames)],
         objects=[DataObject("global", f"data{n}{generic}", False) for n in range(objects)],
         sources={frame.file: text for frame in frames},
         disassembly={

@@ -8,7 +8,7 @@ from synthetic import FOR_EVER, MS, analysed, own_slot, recording
 
 from hwcount.analysis.classify import sampled as classification
 from hwcount.data.access_ops import READ, UPDATE
-from hwcount.data.tables import Stints
+from hwcount.data.tables import RunIntervals
 
 
 def kinds(profile):
@@ -113,8 +113,8 @@ def test_windows_do_not_change_the_result(monkeypatch):
 
 def test_threads_that_are_never_on_a_cpu_together():
     made = recording(own_slot)
-    never = Stints(np.arange(2), np.full(2, FOR_EVER), np.full(2, FOR_EVER))
-    profile = analysed(replace(made, stints=never))
+    never = RunIntervals(np.arange(2), np.full(2, FOR_EVER), np.full(2, FOR_EVER))
+    profile = analysed(replace(made, run_intervals=never))
     assert profile.verdict == "inconclusive"
     assert "never ran at the same time" in profile.notes[0]
 

@@ -16,7 +16,7 @@ from support import cli, need, run
 from synthetic import analysed, own_slot, recording
 
 import hwcount
-from hwcount.data.access_paths import Route
+from hwcount.data.access_paths import AccessPath
 from hwcount.data.types import Layout, Member
 from hwcount.elf import open_image, sections
 from hwcount.symbols.demangling import demangle
@@ -152,14 +152,14 @@ def test_symbol_nested_too_deeply_stays_mangled():
 def test_types_nested_without_end(width):
     made, layouts = recording(own_slot, samples=200), [Layout("char[64]", 64)]
     layouts += [Layout("union u", 64, [Member("m", 0, n)] * width) for n in range(3000)]
-    objects = [replace(made.catalogue.objects[0], route=Route("data", 3000))]
+    objects = [replace(made.catalogue.objects[0], access_path=AccessPath("data", 3000))]
     made = replace(made, catalogue=replace(made.catalogue, layouts=layouts, objects=objects))
     assert analysed(made).findings[0].accesses[0].field.startswith("data")
 
 
 def test_variable_whose_type_has_no_size():
     made, layouts = recording(own_slot, samples=200), [Layout("real(:)", 0, language="fortran")]
-    objects = [replace(made.catalogue.objects[0], route=Route("data", 0))]
+    objects = [replace(made.catalogue.objects[0], access_path=AccessPath("data", 0))]
     made = replace(made, catalogue=replace(made.catalogue, layouts=layouts, objects=objects))
     assert {a.field for a in analysed(made).findings[0].accesses} == {"data+0x0", "data+0x8"}
 

@@ -6,9 +6,9 @@ import pytest
 from support import CORPUS, PROGRAMS, cli, marked_lines, need, need_library, run
 
 import hwcount
-from hwcount.data.access_paths import Route, spelled
+from hwcount.data.access_paths import AccessPath, spelled
 from hwcount.elf import open_image
-from hwcount.process_map.modules import Place
+from hwcount.process_map.modules import CodeAddress
 from hwcount.symbols.code.names import CodeNames
 from hwcount.symbols.dwarf.globals import Variables
 
@@ -21,7 +21,7 @@ def address_of(program, symbol):
 def field(program, symbol, offset, size):
     image, variables = open_image(program), Variables()
     name, layout = variables.describe(image, image.variables.at(address_of(program, symbol)))
-    return spelled(Route(name, layout).steps(variables.layouts, offset, size))
+    return spelled(AccessPath(name, layout).steps(variables.layouts, offset, size))
 
 
 @pytest.mark.parametrize("build_line", ["g++ -gdwarf-4", "g++ -gdwarf-5", "clang++ -gdwarf-5"])
@@ -70,7 +70,7 @@ def test_damaged_binaries_lose_names_but_raise_nothing(compiled, tmp_path):
         (path := tmp_path / str(trial)).write_bytes(damaged)
         if image := open_image(path):
             image.unwind_rule(worker)
-            CodeNames(()).name(Place(worker, 0, None, image, 0))
+            CodeNames(()).name(CodeAddress(worker, 0, None, image, 0))
             symbol = image.variables.at(stats)
             named.append(bool(symbol) and Variables().describe(image, symbol).layout is not None)
     assert set(named) == {True, False}

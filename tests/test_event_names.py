@@ -146,7 +146,7 @@ def test_hybrid_refuses_what_one_kind_cannot_count(fake_machine, all_cpus, monke
 
 def plan_with_counters(monkeypatch, counters, *names):
     def trial(group):
-        return trials.Trial("too many" if len(group) > counters else None, counted=True)
+        return trials.ProbeResult("too many" if len(group) > counters else None, counted=True)
 
     monkeypatch.setattr(plans, "try_group", trial)
     return plans.make_plan(names, "raise", False)

@@ -19,7 +19,7 @@ from hwcount.kernel.host import cpusets, topology
 from hwcount.kernel.perf import attr as event
 from hwcount.kernel.perf import rings
 from hwcount.kernel.perf.attr import DISABLE, DUMMY, TYPE_SOFTWARE, Attr, Flag
-from hwcount.kernel.perf.drain import Pump
+from hwcount.kernel.perf.drain import RingDrainer
 from hwcount.sources import choose as choosing
 from hwcount.sources.live import hardware
 from hwcount.sources.live.self_test import self_test
@@ -61,7 +61,9 @@ def pmu(fake_machine, monkeypatch):
     online = topology.cpu_list(os.sched_getaffinity(0))
     fake_machine("granite-rapids")
     (topology.cpu_folder() / "online").write_text(online)
-    monkeypatch.setattr("hwcount.sampling.setup.tried", lambda event: event)  # which would count it
+    monkeypatch.setattr(
+        "hwcount.sampling.setup.probe_event", lambda event: event
+    )  # which would count it
     monkeypatch.setattr(event, "lib", fake := FakePmu(event.lib))
     return fake
 
@@ -229,7 +231,7 @@ def test_the_pump_restarts_an_event_whose_trace_was_truncated(truncated):
         ring.aux, ring.aux_events, ring.aux_event_count = start + 2 * mmap.PAGESIZE, writers, 1
         ring.data_size = ring.aux_size = mmap.PAGESIZE
         spool = cleanup.enter_context(closing(Spool(timer_sampler(None))))
-        with closing(Pump(spool.layout, spool.file, reads_maps=False)) as pump:
+        with closing(RingDrainer(spool.layout, spool.file, reads_maps=False)) as pump:
             pump.start([ring], follows_threads=False)
         spin(0.001)
         assert (os.read(clock, 8) != bytes(8)) == truncated

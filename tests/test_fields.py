@@ -5,7 +5,7 @@ from support import CORPUS, HWCOUNT, PROGRAMS, need, run
 
 import hwcount
 from hwcount.analysis.advice.edits import edit_for
-from hwcount.data.access_paths import Route, spelled
+from hwcount.data.access_paths import AccessPath, spelled
 from hwcount.data.types import Dimension, Layout, Member
 
 pytestmark = pytest.mark.sampling
@@ -91,11 +91,11 @@ LAYOUTS = [
     [(0, 8, "p->named+0x0"), (8, 8, "(*p)+0x8"), (0, 4, "p->named.low"), (8, 4, "p->low")],
 )
 def test_member_of_a_union_is_not_guessed(offset, size, field):
-    assert spelled(Route("p", 4, "pointer").steps(LAYOUTS, offset, size)) == field
+    assert spelled(AccessPath("p", 4, "pointer").steps(LAYOUTS, offset, size)) == field
 
 
 def test_padding_rows_is_not_advised_for_threads_in_columns():
-    steps = (Route("rows", 5, "elements").steps(LAYOUTS, offset, 8) for offset in (8, 16))
+    steps = (AccessPath("rows", 5, "elements").steps(LAYOUTS, offset, 8) for offset in (8, 16))
     assert "Make the thread the first index" in edit_for(LAYOUTS, *steps, False, True, 64)
 
 

@@ -27,11 +27,11 @@ def opened(fake_machine, monkeypatch):
     """The groups for a CPU, less the sideband's, where the kernel answers as `errno_of` says."""
 
     def groups(machine, cpu=0, errno_of=lambda attr: 0, **options):
-        def refusal(group, cpu):
+        def open_error(group, cpu):
             return next((OSError(code, "refused") for code in map(errno_of, group) if code), None)
 
         fake_machine(machine)
-        monkeypatch.setattr(hardware, "refusal", refusal)
+        monkeypatch.setattr(hardware, "open_error", open_error)
         sampler = hardware.hardware_sampler(options.get("frequency"), options.get("min_latency"))
         return [group for group in sampler.groups(cpu) if group[0].type != TYPE_SOFTWARE]
 

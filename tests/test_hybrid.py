@@ -24,14 +24,14 @@ def machine(fake_machine, monkeypatch):
         fake_machine(name)
         monkeypatch.setattr(os, "sched_getaffinity", lambda pid: allowed)
         monkeypatch.setattr(core_types, "core_type", lambda cpu: types[cpu])
-        monkeypatch.setattr(planning, "refusal", lambda group: None)
+        monkeypatch.setattr(planning, "open_error", lambda group: None)
         monkeypatch.setattr(planning, "try_group", one_counter)
 
     return pretend
 
 
 def one_counter(group):
-    return probe.Trial("too many" if len(group) > 1 else None, counted=True)
+    return probe.ProbeResult("too many" if len(group) > 1 else None, counted=True)
 
 
 def configs(name, **options):
@@ -122,7 +122,7 @@ def test_another_event_can_show_a_visit_to_the_other_kind(machine):
 
 def test_nothing_is_scaled_without_a_witness(machine, monkeypatch):
     machine("alder-lake", P_CORES)
-    monkeypatch.setattr(planning, "refusal", lambda group: OSError())
+    monkeypatch.setattr(planning, "open_error", lambda group: OSError())
     plan = planning.make_plan(["TOT_INS"], "raise", False)
     assert tally.event_counts(plan, [QUARTER])[0].value == 50
 

@@ -12,7 +12,7 @@ from support import PROGRAMS, python
 
 import hwcount
 from hwcount.analysis.advice.edits import edit_for
-from hwcount.data.access_paths import Route, spelled
+from hwcount.data.access_paths import AccessPath, spelled
 from hwcount.symbols.code.jit import own_jit_functions
 from hwcount.symbols.data.buffers import arrays_among, named_buffer
 
@@ -118,14 +118,17 @@ def test_index_follows_the_strides(view, index):
     buffer = named_buffer("a", array)
     offset = array.ctypes.data + int(np.dot(index, array.strides)) - buffer.address
     assert (
-        spelled(Route("a", buffer.add_layout(layouts)).steps(layouts, offset, 8))
+        spelled(AccessPath("a", buffer.add_layout(layouts)).steps(layouts, offset, 8))
         == f"a{list(index)}"
     )
 
 
 def test_structured_array():
     buffer, layouts = named_buffer("a", np.zeros(3, [("hits", "i8"), ("misses", "i4")])), []
-    assert spelled(Route("a", buffer.add_layout(layouts)).steps(layouts, 20, 4)) == "a[1]['misses']"
+    assert (
+        spelled(AccessPath("a", buffer.add_layout(layouts)).steps(layouts, 20, 4))
+        == "a[1]['misses']"
+    )
 
 
 @pytest.mark.parametrize(
@@ -137,8 +140,8 @@ def test_structured_array():
 )
 def test_edit_suits_the_dtype(dtype, field, words):
     layouts = []
-    route = Route("a", named_buffer("a", np.zeros(2, dtype)).add_layout(layouts))
-    lower, upper = (route.steps(layouts, offset, 8) for offset in (0, 8))
+    access_path = AccessPath("a", named_buffer("a", np.zeros(2, dtype)).add_layout(layouts))
+    lower, upper = (access_path.steps(layouts, offset, 8) for offset in (0, 8))
     assert spelled(upper) == field
     assert words in edit_for(layouts, lower, upper, False, True, 64)
 

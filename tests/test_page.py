@@ -15,9 +15,9 @@ from hwcount.analysis.explore.timeline import LOWER_BOUND, timeline
 from hwcount.analysis.options import Options
 from hwcount.analysis.results import Speedup
 from hwcount.analysis.summary import summarise
-from hwcount.analysis.views import judged
+from hwcount.analysis.views import classify_recording
 from hwcount.data.access_ops import READ, UPDATE
-from hwcount.data.code import Code, Disassembled, Frame, SourceFile
+from hwcount.data.code import Disassembled, Frame, InstructionInfo, SourceFile
 from hwcount.data.objects import DataObject
 from hwcount.reports.page import render_page
 
@@ -40,7 +40,9 @@ def phased(suffix=""):
         made.catalogue,
         run=replace(made.catalogue.run, command=["phases" + suffix], notes=["noted" + suffix]),
         code=[
-            Code(0xF0 + 16 * n, "phases" + suffix, 16 * n, n, [Frame(f, file, line, False)], False)
+            InstructionInfo(
+                0xF0 + 16 * n, "phases" + suffix, 16 * n, n, [Frame(f, file, line, False)], False
+            )
             for n, f, line in places
         ],
         objects=[DataObject("global", "data" + suffix, False)],
@@ -179,7 +181,7 @@ def test_bytes_and_matrix_of_64_threads(show):
 
 
 def test_a_speedup_and_notes_are_given():
-    view = judged(phased(), Options(), silent)
+    view = classify_recording(phased(), Options(), silent)
     summary = summarise(view)
     findings = [replace(summary.findings[0], speedup=Speedup(1.5, 1.25, 1.75))]
     page = render_page(view, replace(summary, findings=findings), timeline(view))

@@ -46,7 +46,7 @@ def test_data_sources():
     text = shared_data("perf-data/expected/SYNTHETIC-n1-all-sources.script.txt").read_text()
     rows = [(int(w[0], 16), int(w[-1], 16), int(w[-2])) for w in map(str.split, text.splitlines())]
     theirs = DataSources(np.array([int(line.split()[1], 16) for line in text.splitlines()], "u8"))
-    ours = DataSources(profile._view.recording.details.data_source)
+    ours = DataSources(profile._view.recording.hardware.data_source)
     assert list(profile.samples[["address", "ip", "latency"]].itertuples(False, None)) == rows
     assert (list(ours.peer), list(ours.levels)) == (list(theirs.peer), list(theirs.levels))
 

@@ -61,7 +61,7 @@ def _findings(view: View, weights: Weights) -> tuple[list[Finding], _LeftOut]:
     in_whole = view.filters and FindingMaker(
         whole.recording, whole.classes, weights_of(whole.recording), view.line_size
     )
-    findings, left_out, exact = [], _LeftOut(), view.recording.exact
+    findings, left_out, model = [], _LeftOut(), view.recording.model
 
     def is_notable(rows: Column) -> bool:
         enough = int(weights.counts[rows].sum()) >= weights.least
@@ -69,7 +69,7 @@ def _findings(view: View, weights: Weights) -> tuple[list[Finding], _LeftOut]:
 
     for number, rows, count in maker.candidates():
         if count < weights.least:
-            if count and not exact:
+            if count and not model:
                 left_out.thin.append(rows)
             continue
         if (share := weights.share(rows)) < view.options.min_share:
@@ -77,8 +77,8 @@ def _findings(view: View, weights: Weights) -> tuple[list[Finding], _LeftOut]:
             if isinstance(weights, CycleWeights):
                 left_out.undercounted.append(weights.highest_share(rows))
             continue
-        if exact:
-            repeated = exact.tallies.repeated[rows]
+        if model:
+            repeated = model.miss_rows.repeated[rows]
             if is_handed_over(view.recording, number, rows[~repeated]):
                 if is_notable(rows[~repeated]) or not is_notable(rows[repeated]):
                     left_out.handed_over.append(weights.share(rows[~repeated]))

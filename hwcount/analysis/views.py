@@ -10,7 +10,7 @@ from hwcount._util.progress import Progress
 from hwcount.analysis.classify.sampled import Classes, classify
 from hwcount.analysis.options import Options
 from hwcount.data.recording import Recording
-from hwcount.data.tables import Exact
+from hwcount.data.tables import ModelCounts
 from hwcount.errors import UsageError
 
 
@@ -41,7 +41,9 @@ class View:
         chosen[slice(None) if self._rows is None else self._rows] = True
         return chosen
 
-    def part(self, samples: Column, accesses: Column, exact: Exact | None, words: str) -> "View":
+    def part(
+        self, samples: Column, accesses: Column, model: ModelCounts | None, words: str
+    ) -> "View":
         """`samples` and `accesses` are masks. An access goes only with its sample."""
         old = self.recording
         rows = np.flatnonzero(accesses & samples[old.accesses.sample])
@@ -51,19 +53,19 @@ class View:
             samples=old.samples.take(samples),
             accesses=replace(kept, sample=numbers[kept.sample]),
             access_blocks=old.access_blocks[rows],
-            access_routes=old.access_routes[rows],
-            details=None if old.details is None else old.details.take(samples),
-            exact=exact,
+            access_paths=old.access_paths[rows],
+            hardware=None if old.hardware is None else old.hardware.take(samples),
+            model=model,
         )
         classes = replace(self.classes, of_access=self.classes.of_access[rows])
         filters = (*self.filters, words)
         return View(recording, classes, self.options, self.whole, self.in_whole(rows), filters)
 
 
-def judged(recording: Recording, options: Options, progress: Progress) -> View:
+def classify_recording(recording: Recording, options: Options, progress: Progress) -> View:
     recorded = recording.catalogue.run.line_size
     line_size = options.line_size or recorded
-    if recording.exact and line_size != recorded:
+    if recording.model and line_size != recorded:
         raise UsageError(
             f"these misses were counted for lines of {recorded} bytes; run it again for others"
         )

@@ -9,7 +9,7 @@ from hwcount.checking.expectations import MIX, PAGES, SPIN, Work, all_work, l1_c
 from hwcount.checking.placement import bound_to, one_cpu_of_each_kind
 from hwcount.checking.results import CountCheck
 from hwcount.counting.listing import presets_here
-from hwcount.counting.plan import tried
+from hwcount.counting.plan import probe_event
 from hwcount.errors import Error, EventUnavailable
 from hwcount.events.names import resolve
 
@@ -39,7 +39,7 @@ def compare(event: str, work: Work, through: str, cpu: int) -> CountCheck:
     expected = round(known.each * work.rounds)
     lowest, highest = round(expected * known.low), round(expected * known.high)
     check = CountCheck(event, through, work.name, cpu, "not_tried", expected, lowest, highest)
-    if reason := tried(resolve(event)).absent or work.obstacles.get(event):
+    if reason := probe_event(resolve(event)).absent or work.obstacles.get(event):
         return replace(check, reason=reason)
     try:
         repeats = [_difference(_WAYS[through], event, work)]

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
-from hwcount.counting.plan import tried
+from hwcount.counting.plan import probe_event
 from hwcount.events.cores import core_named
 from hwcount.events.host import core_kinds
 from hwcount.events.names import resolve
@@ -29,7 +29,7 @@ def presets_here() -> list[Listed]:
     rows = []
     for name, meaning in meanings.items():
         event = resolve(name)
-        reason, caveat = event.absent or tried(event).absent, "; ".join(event.caveats) or None
+        reason, caveat = event.absent or probe_event(event).absent, "; ".join(event.caveats) or None
         rows.append(
             Listed(name, meaning, not reason, event.quality, event.formula or None, caveat, reason)
         )

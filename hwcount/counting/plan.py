@@ -10,7 +10,7 @@ from hwcount.errors import EventUnavailable, UsageError
 from hwcount.events.host import core_kinds
 from hwcount.events.names import SOFTWARE, Event, Native, Terms, resolve, witness_on
 from hwcount.events.shared_pmu import binding_notes
-from hwcount.kernel.perf.attr import TYPE_ACCOUNT, Attr, Flag, refusal
+from hwcount.kernel.perf.attr import TYPE_ACCOUNT, Attr, Flag, open_error
 from hwcount.kernel.perf.counters import LARGEST_GROUP
 from hwcount.kernel.perf.pmus import core_pmus
 from hwcount.kernel.perf.refusals import NO_PMU
@@ -32,7 +32,7 @@ def is_accounted(native: Native) -> bool:
     return native.attr.type == TYPE_ACCOUNT
 
 
-def tried(event: Event) -> Event:
+def probe_event(event: Event) -> Event:
     """The event as it can be counted here, or with the reason why it cannot."""
     if event.absent:
         return event if core_pmus() else replace(event, absent=f"{NO_PMU}. Besides, {event.absent}")
@@ -80,7 +80,7 @@ class Plan:
         """An affinity can change, so only a counter on each other kind proves that it held."""
         in_use = {group[0].pmu for group in self.groups}
         witnesses = [witness_on(pmu) for pmu in core_pmus() if pmu not in in_use]
-        if any(refusal([witness.attr]) for witness in witnesses):
+        if any(open_error([witness.attr]) for witness in witnesses):
             return False
         self.groups += [[witness] for witness in witnesses]
         return True
@@ -118,7 +118,7 @@ def make_plan(names: Sequence[str], missing: Missing, kernel: bool, pid: int = 0
     if missing not in ("raise", "skip"):
         raise UsageError(f"missing must be 'raise' or 'skip', not {missing!r}")
     resolved = [resolve(name, kernel, pid) for name in names or USUAL]
-    events = list(map(tried, resolved))
+    events = list(map(probe_event, resolved))
     absent = [event for event in events if event.absent]
     if names and absent and missing == "raise":
         raise EventUnavailable("\n".join(explain_absences(absent)))

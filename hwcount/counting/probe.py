@@ -18,10 +18,10 @@ from hwcount.kernel.perf.refusals import DENIALS, NO_PMU, explain_refusal
 _TURN_SECONDS = 0.025
 _ARM_COMMON_EVENTS = (range(0x40), range(0x4000, 0x4040))
 _ARM_L1D_REFILL = 0x03
-_passed: dict[tuple[Native, ...], "Trial"] = {}
+_passed: dict[tuple[Native, ...], "ProbeResult"] = {}
 
 
-class Trial(NamedTuple):
+class ProbeResult(NamedTuple):
     failure: str | None = None
     denied: bool = False
     counted: bool = False  # something other than 0
@@ -58,31 +58,33 @@ def _on_its_cores(pmu: Pmu) -> Iterator[None]:
             os.sched_setaffinity(0, allowed)
 
 
-def _run(attrs: Sequence[Attr]) -> Trial:
+def _run(attrs: Sequence[Attr]) -> ProbeResult:
     with closing(ThreadCounters([attrs])) as counters:
         deadline = time.thread_time() + _TURN_SECONDS
         while True:
             readings = split_words(counters.read())[1]
             if readings[0].running or attrs[0].type == TYPE_ACCOUNT:
-                return Trial(counted=any(counters.read()[1::3]))
+                return ProbeResult(counted=any(counters.read()[1::3]))
             if time.thread_time() > deadline:
-                return Trial("it opens but never runs: the counters are taken by another profiler")
+                return ProbeResult(
+                    "it opens but never runs: the counters are taken by another profiler"
+                )
 
 
-def try_group(group: Sequence[Native]) -> Trial:
+def try_group(group: Sequence[Native]) -> ProbeResult:
     if passed := _passed.get(tuple(group)):
         return passed
     pmu = group[0].pmu
     if unimplemented := next(filter(_unimplemented, group), None):
-        return Trial(f"this PMU does not implement {unimplemented.name}")
+        return ProbeResult(f"this PMU does not implement {unimplemented.name}")
     try:
         with _on_its_cores(pmu):
             trial = _run([native.attr for native in group])
     except OSError as error:
         if pmu != SOFTWARE and pmu.cpus and not core_pmus():
-            return Trial(NO_PMU)
+            return ProbeResult(NO_PMU)
         kernel_mode = any(not native.attr.flags & Flag.EXCLUDE_KERNEL for native in group)
-        return Trial(explain_refusal(error, None, kernel_mode), error.errno in DENIALS)
+        return ProbeResult(explain_refusal(error, None, kernel_mode), error.errno in DENIALS)
     if not trial.failure:
         _passed[tuple(group)] = trial
     return trial

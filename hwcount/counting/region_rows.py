@@ -8,7 +8,7 @@ from hwcount.counting.tally import Row, add_readings, make_row
 from hwcount.kernel.perf.counters import Reading, split_words
 
 
-class Visits(NamedTuple):
+class RegionVisitTotals(NamedTuple):
     """Those of one thread to one region."""
 
     region: str
@@ -19,12 +19,12 @@ class Visits(NamedTuple):
     words: Sequence[int]  # the sum of their readings
 
 
-def summed(plan: Plan, visits: Sequence[Visits]) -> tuple[float, list[Reading | None]]:
+def summed(plan: Plan, visits: Sequence[RegionVisitTotals]) -> tuple[float, list[Reading | None]]:
     parts = [split_words(own.words) for own in visits]
     return sum(time for time, _ in parts) / 1e9, add_readings(plan, (r for _, r in parts))
 
 
-def thread_rows(plan: Plan, visits: Sequence[Visits]) -> list[Row]:
+def thread_rows(plan: Plan, visits: Sequence[RegionVisitTotals]) -> list[Row]:
     rows = []
     for region, pid, tid, thread, calls, words in visits:
         time, readings = split_words(words)
@@ -35,9 +35,9 @@ def thread_rows(plan: Plan, visits: Sequence[Visits]) -> list[Row]:
     return rows
 
 
-def region_rows(plan: Plan, visits: Sequence[Visits]) -> list[Row]:
+def region_rows(plan: Plan, visits: Sequence[RegionVisitTotals]) -> list[Row]:
     """Seconds are added over the threads, as counts are."""
-    by_region: dict[str, list[Visits]] = {}
+    by_region: dict[str, list[RegionVisitTotals]] = {}
     for own in visits:
         by_region.setdefault(own.region, []).append(own)
     rows = []

@@ -8,7 +8,7 @@ from hwcount.data.types import Layout, Step, steps_to
 
 
 @dataclass(frozen=True)
-class Route:
+class AccessPath:
     """`name` is an object of this layout, a pointer to one, or a pointer to several."""
 
     name: str

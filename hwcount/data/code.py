@@ -19,13 +19,13 @@ class Frame(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Code:
+class InstructionInfo:
     """One instruction."""
 
     ip: int
     module: str | None
     offset: int  # its address in the module's file
-    routine: int  # equal for the instructions of one compiled function
+    function_id: int  # equal for the instructions of one compiled function
     frames: list[Frame]  # innermost first; more than one where code was inlined
     openmp: bool  # in the body of a parallel region, or in the runtime that calls it
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from hwcount._util.columns import Column, Table
-from hwcount.data.access_paths import Route
+from hwcount.data.access_paths import AccessPath
 from hwcount.data.code import Frame
 
 Storage: TypeAlias = Literal["global", "heap", "stack", "mapping", "unknown"]
@@ -16,9 +16,9 @@ class DataObject:
 
     storage: Storage
     name: str | None
-    is_region: bool
+    is_unnamed_area: bool
     site: Frame | None = None
-    route: Route | None = None  # from the start of each of its blocks
+    access_path: AccessPath | None = None  # from the start of each of its blocks
 
     @property
     def label(self) -> str:
@@ -32,7 +32,7 @@ class DataObject:
         if not self.site:
             return self.label
         site = self.label.rpartition("/")[2]
-        return f"{self.route.name} from {site}" if self.route else f"heap from {site}"
+        return f"{self.access_path.name} from {site}" if self.access_path else f"heap from {site}"
 
 
 @dataclass(frozen=True)

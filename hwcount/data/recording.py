@@ -3,16 +3,23 @@
 from dataclasses import dataclass, field
 
 from hwcount._util.columns import Column
-from hwcount.data.access_paths import Route, spelled
-from hwcount.data.code import Code, Disassembled, Frame, SourceFile
+from hwcount.data.access_paths import AccessPath, spelled
+from hwcount.data.code import Disassembled, Frame, InstructionInfo, SourceFile
 from hwcount.data.objects import Blocks, DataObject
 from hwcount.data.run import Run, Thread
-from hwcount.data.tables import Accesses, Details, Exact, Samples, Stints, Visits
+from hwcount.data.tables import (
+    Accesses,
+    HardwareInfo,
+    ModelCounts,
+    RegionIntervals,
+    RunIntervals,
+    Samples,
+)
 from hwcount.data.types import Layout, Step
 
 
 @dataclass(frozen=True)
-class Trial:
+class ConfirmRun:
     """A further run of the command, to learn what a fix is worth."""
 
     pinned: bool  # its threads were kept on one CPU
@@ -31,13 +38,13 @@ class Catalogue:
 
     run: Run
     threads: list[Thread]
-    code: list[Code]
+    code: list[InstructionInfo]
     call_chains: list[tuple[int, ...]]
     objects: list[DataObject]
     layouts: list[Layout]
     sources: dict[str, SourceFile]
-    routes: list[Route] = field(default_factory=list)
-    trials: list[Trial] = field(default_factory=list)
+    paths: list[AccessPath] = field(default_factory=list)
+    confirm_runs: list[ConfirmRun] = field(default_factory=list)
     disassembly: dict[int, list[Disassembled]] = field(default_factory=dict)  # by routine
 
     def frames(self, chain: int) -> list[Frame]:
@@ -50,12 +57,12 @@ class Recording:
     samples: Samples  # by time
     accesses: Accesses  # by sample
     access_blocks: Column
-    access_routes: Column  # -1 for none
+    access_paths: Column  # -1 for none
     blocks: Blocks
-    stints: Stints
-    details: Details | None = None  # as the samples
-    exact: Exact | None = None
-    visits: Visits | None = None
+    run_intervals: RunIntervals
+    hardware: HardwareInfo | None = None  # as the samples
+    model: ModelCounts | None = None
+    region_intervals: RegionIntervals | None = None
 
     def _offset(self, access: int) -> int:
         start = self.blocks.address[self.access_blocks[access]]
@@ -64,11 +71,13 @@ class Recording:
     def object_of(self, access: int) -> DataObject:
         return self.catalogue.objects[int(self.blocks.object[self.access_blocks[access]])]
 
-    def _route(self, access: int) -> tuple[Route | None, int]:
-        if (number := int(self.access_routes[access])) < 0:
-            return self.object_of(access).route, self._offset(access)
-        route, address = self.catalogue.routes[number], int(self.accesses.address[access])
-        return route, address - (route.address or 0) if route.offset is None else route.offset
+    def _route(self, access: int) -> tuple[AccessPath | None, int]:
+        if (number := int(self.access_paths[access])) < 0:
+            return self.object_of(access).access_path, self._offset(access)
+        access_path, address = self.catalogue.paths[number], int(self.accesses.address[access])
+        return access_path, address - (
+            access_path.address or 0
+        ) if access_path.offset is None else access_path.offset
 
     def instance_start(self, access: int) -> int:
         """The address of what the first of its steps names."""
@@ -76,8 +85,8 @@ class Recording:
 
     def steps(self, access: int) -> list[Step]:
         """The parts of its field's name, if some type tells them."""
-        (route, offset), size = self._route(access), int(self.accesses.size[access])
-        return route.steps(self.catalogue.layouts, offset, size) if route else []
+        (access_path, offset), size = self._route(access), int(self.accesses.size[access])
+        return access_path.steps(self.catalogue.layouts, offset, size) if access_path else []
 
     def field(self, access: int) -> str | None:
         if steps := self.steps(access):
@@ -87,4 +96,4 @@ class Recording:
             size = self.blocks.size[self.access_blocks[access]]
             whole = offset == 0 and self.accesses.size[access] >= size
             return found.name if whole else f"{found.name}+{offset:#x}"
-        return None if found.is_region else f"+{offset:#x}"
+        return None if found.is_unnamed_area else f"+{offset:#x}"

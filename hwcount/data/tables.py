@@ -29,7 +29,7 @@ class Accesses(Table):
 
 
 @dataclass(frozen=True)
-class Details(Table):
+class HardwareInfo(Table):
     """What the hardware adds to each sample."""
 
     latency: Column  # in cycles; 0 if unknown
@@ -39,7 +39,7 @@ class Details(Table):
 
 
 @dataclass(frozen=True)
-class Tallies(Table):
+class MissRows(Table):
     """What a sample of the exact source stands for: sharing, or else the use of some lines."""
 
     misses: Column
@@ -53,7 +53,7 @@ class Tallies(Table):
 
 
 @dataclass(frozen=True)
-class Sites(Table):
+class InstructionTotals(Table):
     """The totals of one instruction in one thread."""
 
     thread: Column
@@ -68,14 +68,14 @@ class Sites(Table):
     true_invalidations: Column
 
 
-class Exact(NamedTuple):
-    tallies: Tallies  # as the samples, each of which has one access
-    sites: Sites
+class ModelCounts(NamedTuple):
+    miss_rows: MissRows  # as the samples, each of which has one access
+    instruction_totals: InstructionTotals
     only_sharing: bool = False  # in a part of a run whose other counts are not known
 
 
 @dataclass(frozen=True)
-class Stints(Table):
+class RunIntervals(Table):
     """Times on a CPU, by thread and then time. Only those in which another thread was sampled."""
 
     thread: Column
@@ -84,7 +84,7 @@ class Stints(Table):
 
 
 @dataclass(frozen=True)
-class Visits(Table):
+class RegionIntervals(Table):
     """Times in a marked region. Those of one thread to one region are in order, and apart."""
 
     region: Column

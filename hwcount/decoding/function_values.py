@@ -11,7 +11,7 @@ from typing import NamedTuple
 from hwcount.data.access_ops import WRITE
 from hwcount.decoding.instruction import Access, Architecture, Clobber, Compute, Flow
 from hwcount.decoding.paths import LONGEST_INSTRUCTION
-from hwcount.decoding.replay import Loaded, Replay, Slot, Touch, Value, split
+from hwcount.decoding.replay import Loaded, MemoryOperand, Replay, Slot, Value, split
 
 _MOST_PASSES = 12
 
@@ -139,7 +139,7 @@ class FunctionValues:
         }
         return sum(self._doubt(index, list(written)) for index in joins & self.states.keys()) > 0
 
-    def touches(self, index: int) -> list[Touch]:
+    def touches(self, index: int) -> list[MemoryOperand]:
         return [touch for touch in self.replay.touches if touch.step == index]
 
     def call_before(self, address: int) -> int | None:

@@ -11,10 +11,10 @@ from hwcount.decoding.replay import (
     LOW_HALF,
     Constant,
     Loaded,
+    MemoryOperand,
     Replay,
     Result,
     Slot,
-    Touch,
     Value,
     may_overlap,
 )
@@ -22,14 +22,14 @@ from hwcount.decoding.replay import (
 MOST_WITNESSES = 3
 
 
-class Probe(NamedTuple):
+class AddressFormula(NamedTuple):
     ip: int
     address: Formula
     size: int
     op: int
 
 
-class Lesson(NamedTuple):
+class ObservedSlot(NamedTuple):
     """These samples show what a pointer or an index in memory holds; others may need it."""
 
     place: Content
@@ -37,12 +37,14 @@ class Lesson(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Recipe:
+class AddressPlan:
     ip: int  # of the instruction that the sample is charged to
-    charged: Probe | None  # its access, if it has one that another thread could share
+    charged: AddressFormula | None  # its access, if it has one that another thread could share
     understood: bool  # False if it has an access whose address cannot be had
-    witnesses: list[Probe]  # accesses close by: they cost nothing, but show which bytes are in use
-    lessons: list[Lesson]
+    witnesses: list[
+        AddressFormula
+    ]  # accesses close by: they cost nothing, but show which bytes are in use
+    lessons: list[ObservedSlot]
 
 
 def _undo(result: Result, known: dict[Value, Formula]) -> tuple[Value, Formula] | None:
@@ -117,7 +119,7 @@ class Solver:
         return None
 
 
-def _feeding_addresses(touches: list[Touch]) -> set[Value]:
+def _feeding_addresses(touches: list[MemoryOperand]) -> set[Value]:
     feeding: set[Value] = set()
     pending = [touch.address for touch in touches if touch.address]
     while pending:
@@ -157,12 +159,12 @@ def _store_follows_local_load(replay: Replay, here: int) -> bool:
     return bool(local) and all(local) and any(stores)
 
 
-def _witnesses(touches: list[Touch], here: int) -> list[Touch]:
+def _witnesses(touches: list[MemoryOperand], here: int) -> list[MemoryOperand]:
     """Writes first, since a store seldom stalls and so is seldom sampled; then the nearest."""
     return sorted(touches, key=lambda touch: (not touch.op & WRITE, abs(touch.step - here + 0.6)))
 
 
-def make_recipe(architecture: Architecture, path: Path, has_frame_pointer: bool) -> Recipe:
+def make_recipe(architecture: Architecture, path: Path, has_frame_pointer: bool) -> AddressPlan:
     steps, here = [*path.past, *path.future], len(path.past)
     effects = [architecture.lift(step.code, step.address) for step in steps]
     frame = [architecture.stack_pointer] + [architecture.frame_pointer] * has_frame_pointer
@@ -187,9 +189,13 @@ def make_recipe(architecture: Architecture, path: Path, has_frame_pointer: bool)
     for touch in replay.touches:
         ops[touch.address, touch.size] = ops.get((touch.address, touch.size), 0) | touch.op
 
-    def probe(touch: Touch) -> Probe | None:
+    def probe(touch: MemoryOperand) -> AddressFormula | None:
         address, op = solver.formula(touch.address), ops.pop((touch.address, touch.size), 0)
-        return Probe(steps[touch.step].address, address, touch.size, op) if address and op else None
+        return (
+            AddressFormula(steps[touch.step].address, address, touch.size, op)
+            if address and op
+            else None
+        )
 
     blamed = _charged_step(path, effects, architecture.stops_before_stall)
     if _store_follows_local_load(replay, here):
@@ -201,14 +207,14 @@ def make_recipe(architecture: Architecture, path: Path, has_frame_pointer: bool)
     witnesses = [found for touch in _witnesses(elsewhere, here) if (found := probe(touch))]
     feeding = _feeding_addresses(replay.touches)
     lessons = [
-        Lesson(place, solver.exact[loaded])
+        ObservedSlot(place, solver.exact[loaded])
         for loaded in replay.loads
         if loaded in feeding
         and loaded in solver.exact
         and (place := solver.content(Slot(loaded.address, loaded.bits // 8), on_stack_now=False))
     ]
     ip = steps[max(here - 1, 0) if blamed is None else blamed].address
-    return Recipe(ip, charged, bool(charged or not own), witnesses[:MOST_WITNESSES], lessons)
+    return AddressPlan(ip, charged, bool(charged or not own), witnesses[:MOST_WITNESSES], lessons)
 
 
 def access_at(architecture: Architecture, path: Path) -> tuple[int, int] | None:

@@ -34,7 +34,7 @@ class Loaded(Value):
     address: Value
 
 
-class Touch(NamedTuple):
+class MemoryOperand(NamedTuple):
     step: int
     address: Value | None
     size: int
@@ -58,7 +58,7 @@ def split(value: Value) -> tuple[Value, int]:
 class Replay:
     def __init__(self, frame_registers: list[str]) -> None:
         self.registers: dict[str, Value] = {}
-        self.touches: list[Touch] = []
+        self.touches: list[MemoryOperand] = []
         self.results: dict[tuple[Operator, Value, Value, int], Result] = {}
         self.loads: list[Loaded] = []
         # What the stack frame holds. Pointers are taken not to lead into it.
@@ -145,7 +145,9 @@ class Replay:
 
     def _access(self, step: int, access: Access) -> None:
         address = None if access.address is None else self.read(access.address)
-        self.touches.append(Touch(step, address, access.size, access.op, access.thread_local))
+        self.touches.append(
+            MemoryOperand(step, address, access.size, access.op, access.thread_local)
+        )
         if access.op == READ and isinstance(access.value, str):
             loaded = Value(64) if address is None else self._load(Slot(address, access.size))
             self.registers[access.value] = loaded

@@ -11,10 +11,8 @@ from typing import Any, Literal
 import capstone
 from capstone.x86_const import X86_OP_IMM, X86_OP_MEM, X86_OP_REG
 
+from hwcount.data.access_ops import READ, UPDATE, WRITE
 from hwcount.decoding.instruction import (
-    READ,
-    UPDATE,
-    WRITE,
     Access,
     Clobber,
     Compute,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from hwcount.kernel.perf.attr import TYPE_CACHE, TYPE_HARDWARE, TYPE_SOFTWARE
 
 
-class Code(NamedTuple):
+class EventCode(NamedTuple):
     config: int
     config1: int = 0
     config2: int = 0
@@ -43,11 +43,11 @@ _CACHE_OUTCOMES = {
 }
 
 GENERIC = {
-    name: Code(config, type=kind)
+    name: EventCode(config, type=kind)
     for kind, entries in ((TYPE_HARDWARE, _HARDWARE), (TYPE_SOFTWARE, _SOFTWARE))
     for config, names in enumerate(entries)
     for name in names.split()
 } | {
-    f"{cache}-{outcome}": Code(number | bits << 8, type=TYPE_CACHE)
+    f"{cache}-{outcome}": EventCode(number | bits << 8, type=TYPE_CACHE)
     for (number, cache), (outcome, bits) in product(enumerate(_CACHES), _CACHE_OUTCOMES.items())
 }

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from hwcount.errors import UnknownEvent
 from hwcount.events import shared_pmu
-from hwcount.events.codes import GENERIC, Code
+from hwcount.events.codes import GENERIC, EventCode
 from hwcount.events.cores import users_natives
 from hwcount.events.host import CoreKind, core_kinds
 from hwcount.events.presets import Formula, preset_name
@@ -55,7 +55,7 @@ def split_modes(spelling: str) -> tuple[str, str]:
     return (found[1], found[2]) if found else (spelling.strip(), "")
 
 
-def _native(name: str, code: Code, pmu: Pmu, modes: str, hybrid: bool = False) -> Native:
+def _native(name: str, code: EventCode, pmu: Pmu, modes: str, hybrid: bool = False) -> Native:
     kind, config = pmu.type if code.type is None else code.type, code.config
     if kind in (TYPE_HARDWARE, TYPE_CACHE) and hybrid:
         config |= pmu.type << 32
@@ -99,7 +99,7 @@ def _on_each_core(
     )
 
 
-def _by_codes(name: str, codes: Sequence[tuple[Pmu, Code]], modes: str, hybrid: bool) -> Event:
+def _by_codes(name: str, codes: Sequence[tuple[Pmu, EventCode]], modes: str, hybrid: bool) -> Event:
     parts = dict.fromkeys(((1, _native(name, code, pmu, modes, hybrid)),) for pmu, code in codes)
     on_cores = any(part[0][1].pmu.cpus for part in parts)
     return Event(name, tuple(parts), name, hybrid=hybrid and on_cores)
@@ -134,7 +134,7 @@ def _explicit(name: str, pmu_name: str, terms: str, kinds: Sequence[CoreKind], m
         known = ", ".join(sorted(pmus)) or "none"
         return Event(name, absent=f"this machine has no PMU called {pmu_name}; it has {known}")
     try:
-        code = Code(*pmus[pmu_name].encode(terms))
+        code = EventCode(*pmus[pmu_name].encode(terms))
     except ValueError as error:
         raise UnknownEvent(f"{name}: {error}") from error
     return _as_given(_by_codes(name, [(pmus[pmu_name], code)], modes, kinds[0].hybrid), kinds)
@@ -149,16 +149,16 @@ def _elsewhere(name: str, kinds: Sequence[CoreKind], modes: str) -> Event | None
     """By a raw code, an alias in sysfs, or libpfm4."""
     hybrid = kinds[0].hybrid
     if raw := _RAW.fullmatch(name):
-        codes = [(k.pmu, Code(int(raw[1], 16))) for k in kinds]
+        codes = [(k.pmu, EventCode(int(raw[1], 16))) for k in kinds]
         return _as_given(_by_codes(name, codes, modes, hybrid), kinds)
     if owners := [pmu for pmu in all_pmus() if name.lower() in pmu.aliases()]:
-        codes = [(pmu, Code(*pmu.encode(name))) for pmu in owners]
+        codes = [(pmu, EventCode(*pmu.encode(name))) for pmu in owners]
         return _if_meant(_by_codes(name, codes, modes, hybrid), kinds)
     if encoded := libpfm.encode(name):
         kind, *configs = encoded
         pmu = next((p for p in all_pmus() if p.type == kind), kinds[0].pmu)
         config, config1, config2 = configs
-        code = Code(config, config1, config2, None if kind == TYPE_RAW else kind)
+        code = EventCode(config, config1, config2, None if kind == TYPE_RAW else kind)
         return _if_meant(_by_codes(name, [(pmu, code)], modes, hybrid), kinds)
     return None
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from hwcount.errors import TableError
-from hwcount.events.codes import GENERIC, Code
+from hwcount.events.codes import GENERIC, EventCode
 from hwcount.events.files import Layer, NativeEntry, PresetEntry
 
 # A minus needs a space before it, because perf's generic names have hyphens.
@@ -41,7 +41,7 @@ def preset_name(spelling: str) -> str:
 class Core:
     def __init__(self, name: str, title: str, layers: Iterable[Layer]) -> None:
         self.name, self.title = name, title
-        self.codes: dict[str, Code] = dict(GENERIC)
+        self.codes: dict[str, EventCode] = dict(GENERIC)
         self.entries: dict[str, PresetEntry] = {}
         self.meanings: dict[str, str] = {}
         self.always: set[str] = set()
@@ -55,7 +55,7 @@ class Core:
     def _add(self, layer: Layer) -> None:
         for name, entry in layer.native.items():
             entry = NativeEntry(entry) if isinstance(entry, int) else entry
-            self.codes[name] = Code(entry.config, entry.config1, entry.config2)
+            self.codes[name] = EventCode(entry.config, entry.config1, entry.config2)
             if max(self.codes[name][:3]) >> 64:
                 raise TableError(f"the code of {name} does not fit in 64 bits")
         self._parts |= layer.part

@@ -23,11 +23,13 @@ def weigh_touches(
     touches: NDArray[np.void],
     reach: int,
     nearness: tuple[int, int],
-    stints: tuple[NDArray[np.int64], ...],
+    run_intervals: tuple[NDArray[np.int64], ...],
 ) -> NDArray[np.void]:
     """`stints` is the `first`, `start` and `end` of struct hwc_stints."""
     evidence = np.empty(len(touches), EVIDENCE)
-    columns = [ffi.from_buffer("int64_t[]", np.ascontiguousarray(c, np.int64)) for c in stints]
+    columns = [
+        ffi.from_buffer("int64_t[]", np.ascontiguousarray(c, np.int64)) for c in run_intervals
+    ]
     lib.hwc_weigh_touches(
         ffi.from_buffer("struct hwc_touch[]", touches),
         len(touches),

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hwcount.data.tables import Visits
+from hwcount.data.tables import RegionIntervals
 from hwcount.kernel.shared.region_log import VISITS_BLOCK, RegionLog
 from hwcount.process_map.capture import Capture, with_notes
 
@@ -28,5 +28,7 @@ def with_regions(capture: Capture, log: RegionLog) -> Capture:
     return replace(
         capture,
         run=replace(capture.run, notes=capture.run.notes + log.notes, regions=list(names)),
-        visits=Visits(who[0][owners], who[1][owners], who[2][owners], start - capture.start, end),
+        region_intervals=RegionIntervals(
+            who[0][owners], who[1][owners], who[2][owners], start - capture.start, end
+        ),
     )

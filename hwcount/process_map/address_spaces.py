@@ -39,7 +39,7 @@ def find_mappings(mappings: list[Mapping], addresses: Column, times: Column) -> 
 
 
 @dataclass(eq=False)
-class Space:
+class AddressSpace:
     """The memory of a process from a fork or an exec to the next exec."""
 
     pid: int
@@ -82,16 +82,16 @@ class Processes:
     """Told of forks, execs and mappings in the order of their times."""
 
     def __init__(self) -> None:
-        self.spaces: list[Space] = []
-        self._current: dict[int, Space] = {}
+        self.spaces: list[AddressSpace] = []
+        self._current: dict[int, AddressSpace] = {}
         self._thread_births: list[tuple[int, int]] = []
 
-    def begin(self, pid: int, time: int, mappings: list[Mapping]) -> Space:
-        self._current[pid] = Space(pid, time, list(mappings))
+    def begin(self, pid: int, time: int, mappings: list[Mapping]) -> AddressSpace:
+        self._current[pid] = AddressSpace(pid, time, list(mappings))
         self.spaces.append(self._current[pid])
         return self._current[pid]
 
-    def space(self, pid: int) -> Space:
+    def space(self, pid: int) -> AddressSpace:
         """The record of a process's birth may have been lost."""
         return self._current.get(pid) or self.begin(pid, 0, [])
 

@@ -12,7 +12,7 @@ from hwcount.process_map.unwinding import Frames, StackCopies, Unwinder
 ALLOCATION_DEPTH = 24
 
 
-class Snapshot(NamedTuple):
+class AllocationStack(NamedTuple):
     """The stack at a call to the allocator."""
 
     pid: int
@@ -25,7 +25,7 @@ class Snapshot(NamedTuple):
 
 
 def allocation_chains(
-    snapshots: list[Snapshot], processes: Processes, modules: Modules, unwinder: Unwinder
+    snapshots: list[AllocationStack], processes: Processes, modules: Modules, unwinder: Unwinder
 ) -> dict[tuple[int, int], set[int]]:
     fields = np.array([snapshot[:-1] for snapshot in snapshots], np.uint64).reshape(-1, 6)
     pids, times, origins = fields[:, :3].T.astype(np.int64)

@@ -4,11 +4,18 @@ from dataclasses import dataclass, replace
 
 from hwcount._util.columns import Column
 from hwcount.data.run import Run, Thread
-from hwcount.data.tables import Accesses, Details, Exact, Samples, Stints, Visits
-from hwcount.process_map.address_spaces import Space
-from hwcount.process_map.heap_blocks import Sightings
+from hwcount.data.tables import (
+    Accesses,
+    HardwareInfo,
+    ModelCounts,
+    RegionIntervals,
+    RunIntervals,
+    Samples,
+)
+from hwcount.process_map.address_spaces import AddressSpace
+from hwcount.process_map.heap_blocks import HeapObservations
 from hwcount.process_map.modules import Modules
-from hwcount.process_map.register_snapshots import Glimpses
+from hwcount.process_map.register_snapshots import RegisterSnapshots
 
 
 @dataclass(frozen=True)
@@ -18,18 +25,18 @@ class Capture:
     threads: list[Thread]
     samples: Samples
     accesses: Accesses
-    stints: Stints
+    run_intervals: RunIntervals
     modules: Modules
     call_chains: list[tuple[int, ...]]  # of code numbers, innermost first; chain 0 is empty
-    spaces: list[Space]
+    spaces: list[AddressSpace]
     sample_spaces: Column
     stack_pointers: Column  # of each sample
-    sightings: Sightings
+    heap_observations: HeapObservations
     allocation_chains: dict[tuple[int, int], set[int]]  # by space and origin
-    details: Details | None = None
-    exact: Exact | None = None
-    glimpses: Glimpses | None = None
-    visits: Visits | None = None
+    hardware: HardwareInfo | None = None
+    model: ModelCounts | None = None
+    register_snapshots: RegisterSnapshots | None = None
+    region_intervals: RegionIntervals | None = None
 
 
 def with_notes(capture: Capture, notes: list[str]) -> Capture:

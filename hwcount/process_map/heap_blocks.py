@@ -12,7 +12,7 @@ UNSEEN_NANOSECONDS = 150_000_000
 
 
 @dataclass(frozen=True)
-class Sightings(Table):
+class HeapObservations(Table):
     space: Column
     time: Column
     address: Column
@@ -21,7 +21,7 @@ class Sightings(Table):
 
 
 @dataclass(frozen=True)
-class Lives(Table):
+class BlockLifetimes(Table):
     address: Column
     size: Column
     site: Column
@@ -30,17 +30,19 @@ class Lives(Table):
     last_seen: Column
 
 
-def lives_of(sightings: Sightings, sites: Column) -> Lives:
+def lives_of(heap_observations: HeapObservations, sites: Column) -> BlockLifetimes:
     """Blocks of one site and size that follow each other at one address count as one."""
-    order = np.lexsort((sightings.time, sightings.address))
-    seen, sites = sightings.take(order), sites[order]
+    order = np.lexsort((heap_observations.time, heap_observations.address))
+    seen, sites = heap_observations.take(order), sites[order]
     first = np.flatnonzero(run_starts(seen.address, seen.size, sites))
     last = np.append(first[1:], len(seen))[: len(first)] - 1
     born = seen.take(first)
-    return Lives(born.address, born.size, sites[first], born.origin, born.time, seen.time[last])
+    return BlockLifetimes(
+        born.address, born.size, sites[first], born.origin, born.time, seen.time[last]
+    )
 
 
-def find_lives(lives: Lives, addresses: Column, times: Column, threads: Column) -> Column:
+def find_lives(lives: BlockLifetimes, addresses: Column, times: Column, threads: Column) -> Column:
     """The life that held each address at each time, or -1."""
     ends = lives.address + lives.size
     earlier = covering(lives.address, ends, lives.first_seen, addresses, times)

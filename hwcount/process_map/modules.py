@@ -15,7 +15,7 @@ _GRANULE = 128  # as in csrc/native/inspector.c
 ImageOpener: TypeAlias = Callable[[Mapping], Image | None]
 
 
-class Fragment(NamedTuple):
+class CodeCopy(NamedTuple):
     pid: int
     time: int
     address: int
@@ -23,7 +23,7 @@ class Fragment(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Place:
+class CodeAddress:
     """An address in one process's code."""
 
     ip: int
@@ -39,17 +39,17 @@ class Place:
 
 class Modules:
     def __init__(
-        self, processes: Processes, fragments: list[Fragment], opener: ImageOpener
+        self, processes: Processes, code_copies: list[CodeCopy], opener: ImageOpener
     ) -> None:
-        self.places: list[Place] = []
+        self.places: list[CodeAddress] = []
         self._unreadable: set[str] = set()
         self._spaces, self._open = processes.spaces, opener
         self._numbers: dict[tuple[Mapping | None, int], int] = {}
         self._placings: dict[Mapping | None, tuple[Image | None, int]] = {}
         self._images: dict[tuple[str, tuple[int, int, int]], Image | None] = {}
-        self._fragments: dict[int, dict[int, Fragment]] = defaultdict(dict)
-        moments = np.array([(f.pid, f.time) for f in fragments], np.int64).reshape(-1, 2)
-        for space, fragment in zip(processes.spaces_at(*moments.T), fragments, strict=True):
+        self._fragments: dict[int, dict[int, CodeCopy]] = defaultdict(dict)
+        moments = np.array([(f.pid, f.time) for f in code_copies], np.int64).reshape(-1, 2)
+        for space, fragment in zip(processes.spaces_at(*moments.T), code_copies, strict=True):
             for start in range(fragment.address, fragment.address + len(fragment.code), _GRANULE):
                 # Prefer the copy that was centred on this granule.
                 if start == fragment.address + _GRANULE or start not in self._fragments[space]:
@@ -69,7 +69,7 @@ class Modules:
         note = f"These binaries {cause}, so their code and variables have no names: {listed}."
         return [note] * bool(listed)
 
-    def fragment(self, place: Place) -> Fragment | None:
+    def fragment(self, place: CodeAddress) -> CodeCopy | None:
         return self._fragments[place.space].get(place.ip - place.ip % _GRANULE)
 
     def _is_what_ran(self, image: Image, space: int, mapping: Mapping) -> bool:
@@ -109,7 +109,7 @@ class Modules:
             if mapping not in self._placings:
                 self._placings[mapping] = self._placing(space, mapping)
             self._numbers[mapping, ip] = len(self.places)
-            self.places.append(Place(ip, space, mapping, *self._placings[mapping]))
+            self.places.append(CodeAddress(ip, space, mapping, *self._placings[mapping]))
         return self._numbers[mapping, ip]
 
     def locate(self, spaces: Column, ips: Column, times: Column) -> Column:

@@ -15,7 +15,7 @@ _EVERY = 16  # besides a thread's first and last there, one sample in this many
 
 
 @dataclass(frozen=True)
-class Glimpses(Table):
+class RegisterSnapshots(Table):
     place: Column
     tid: Column
     registers: Column  # a row for each
@@ -28,25 +28,31 @@ class Glimpses(Table):
 
 @dataclass(frozen=True)
 class _Machine:
-    glimpses: Glimpses
+    register_snapshots: RegisterSnapshots
     names: list[str]
     stack_pointer: str
 
     def __len__(self) -> int:
-        return len(self.glimpses)
+        return len(self.register_snapshots)
 
     def register(self, name: str) -> Column:
-        return self.glimpses.registers[:, self.names.index(name)]
+        return self.register_snapshots.registers[:, self.names.index(name)]
 
     def content(self, formula: Content, address: Known) -> Known:
         offsets = np.arange(len(self), dtype=np.uint64) * np.uint64(8 * STACK_WORDS)
-        copies = StackCopies(self.register(self.stack_pointer), offsets, self.glimpses.stack_size)
-        values, valid = copies.read(self.glimpses.stack.ravel(), address.values, formula.size)
+        copies = StackCopies(
+            self.register(self.stack_pointer), offsets, self.register_snapshots.stack_size
+        )
+        values, valid = copies.read(
+            self.register_snapshots.stack.ravel(), address.values, formula.size
+        )
         overwritten = formula.in_frame and not formula.on_stack_now
         return Known(values, valid & address.valid & (not overwritten))
 
 
-def take_glimpses(samples: Column, words: Column, places: Column, register_count: int) -> Glimpses:
+def take_glimpses(
+    samples: Column, words: Column, places: Column, register_count: int
+) -> RegisterSnapshots:
     """Of the commonest pairs of address and thread."""
     pairs, firsts = number_rows(places, samples["tid"])
     lasts = np.zeros(len(firsts), np.intp)
@@ -63,4 +69,6 @@ def take_glimpses(samples: Column, words: Column, places: Column, register_count
 
     sizes = np.minimum(samples["stack_size"][rows], 8 * STACK_WORDS).astype(np.uint64)
     registers, stack = copied("registers", register_count), copied("stack", STACK_WORDS)
-    return Glimpses(places[rows], samples["tid"][rows].astype(np.int64), registers, stack, sizes)
+    return RegisterSnapshots(
+        places[rows], samples["tid"][rows].astype(np.int64), registers, stack, sizes
+    )

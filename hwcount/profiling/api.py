@@ -10,7 +10,7 @@ from pathlib import Path
 from hwcount._util.progress import Progress, silent
 from hwcount._util.saving import Saver
 from hwcount.analysis.options import Options
-from hwcount.analysis.views import judged
+from hwcount.analysis.views import classify_recording
 from hwcount.counting import file as counts_file
 from hwcount.counting.counts import Counts
 from hwcount.defaults import DOMINANT_SHARE, FEW_THREADS, MIN_SHARE
@@ -20,7 +20,7 @@ from hwcount.kernel.process.limits import shortages_explained
 from hwcount.kernel.process.targets import CommandLine, check_target
 from hwcount.process_map.capture import with_notes
 from hwcount.profiling.block import BlockProfile
-from hwcount.profiling.confirm import run_trials
+from hwcount.profiling.confirm import confirm_runs_of
 from hwcount.profiling.profile import Profile
 from hwcount.sources.choose import choose_sampler, clock_sampler, exact_feed, ignored_options
 from hwcount.sources.exact.runner import run_exactly
@@ -29,7 +29,7 @@ from hwcount.sources.live.targets import sample_command, sample_process
 from hwcount.sources.perf_data.reading import is_perf_data, read_perf_data
 from hwcount.storage.container import reading
 from hwcount.storage.recording_file import read_recording, write_recording
-from hwcount.symbols.symbolize import record
+from hwcount.symbols.symbolize import symbolize
 
 
 @shortages_explained()
@@ -103,15 +103,17 @@ def sharing(
             capture, run=replace(capture.run, line_size=line_size or capture.run.line_size)
         )
         capture = with_notes(capture, ignored_options(feed, frequency, min_latency))
-        recording = record(capture, not no_source_text, progress, symbols_only=symbols_only)
+        recording = symbolize(capture, not no_source_text, progress, symbols_only=symbols_only)
         del capture  # as large as the recording
         saver.save(partial(write_recording, recording), final=not confirm)
-    profile = Profile(judged(recording, options, progress))
+    profile = Profile(classify_recording(recording, options, progress))
     if confirm and words and profile.verdict == "false_sharing":
         clock = signal_sampler(None) if source == "signal" else clock_sampler(None)
-        trials = run_trials(words, clock, recording, progress)
-        recording = replace(recording, catalogue=replace(recording.catalogue, trials=trials))
-        profile = Profile(judged(recording, options, progress))
+        confirm_runs = confirm_runs_of(words, clock, recording, progress)
+        recording = replace(
+            recording, catalogue=replace(recording.catalogue, confirm_runs=confirm_runs)
+        )
+        profile = Profile(classify_recording(recording, options, progress))
     if confirm:
         saver.save(profile.save)
     return saver.checked(profile)
@@ -145,11 +147,13 @@ def load(
     progress("Reading the recording", None)
     if is_perf_data(_start_of(Path(path))):
         capture = read_perf_data(Path(path), None if binaries is None else Path(binaries), progress)
-        return Profile(judged(record(capture, not no_source_text, progress), options, progress))
+        return Profile(
+            classify_recording(symbolize(capture, not no_source_text, progress), options, progress)
+        )
     with reading(Path(path)) as archive:
         if counts_file.MEMBER in archive.namelist():
             return Counts(counts_file.read_tally(archive))
         recording = read_recording(archive, Path(path))
     if no_source_text:
         recording = replace(recording, catalogue=replace(recording.catalogue, sources={}))
-    return Profile(judged(recording, options, progress))
+    return Profile(classify_recording(recording, options, progress))

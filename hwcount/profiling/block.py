@@ -12,7 +12,7 @@ from rich.console import RenderableType
 
 from hwcount._util.progress import Progress
 from hwcount.analysis.options import Options
-from hwcount.analysis.views import judged
+from hwcount.analysis.views import classify_recording
 from hwcount.errors import UsageError
 from hwcount.kernel.process.limits import shortages_explained
 from hwcount.kernel.process.targets import OwnProcess
@@ -21,7 +21,7 @@ from hwcount.sources.live.sampler import Sampler
 from hwcount.sources.live.session import Session
 from hwcount.symbols.code.jit import own_jit_functions
 from hwcount.symbols.data.buffers import Buffer, arrays_among, named_buffer, variables_of
-from hwcount.symbols.symbolize import record
+from hwcount.symbols.symbolize import symbolize
 
 
 class BlockProfile(Profile):
@@ -75,8 +75,8 @@ class BlockProfile(Profile):
         line_size = self._options.line_size or capture.run.line_size
         capture = replace(capture, run=replace(capture.run, line_size=line_size))
         names = ([*self._named, *found], own_jit_functions())
-        recording = record(capture, self._source_text, self._progress, *names)
-        self._hold(judged(recording, self._options, self._progress))
+        recording = symbolize(capture, self._source_text, self._progress, *names)
+        self._hold(classify_recording(recording, self._options, self._progress))
 
     if not TYPE_CHECKING:
 

@@ -13,9 +13,9 @@ import numpy as np
 
 from hwcount._util.columns import Column, groups
 from hwcount._util.progress import Progress, silent
-from hwcount.data.recording import Recording, Trial
+from hwcount.data.recording import ConfirmRun, Recording
 from hwcount.kernel.process.interrupts import Interrupts
-from hwcount.kernel.process.pinning import Family
+from hwcount.kernel.process.pinning import ProcessTree
 from hwcount.process_map.capture import Capture
 from hwcount.sources.live.sampler import Sampler
 from hwcount.sources.live.targets import sample_command
@@ -27,15 +27,15 @@ _PATIENCE, _PATIENCE_SECONDS = 3, 1
 _POLL_SECONDS = 0.1
 
 
-class _Overseer:
+class _RunMonitor:
     """Pins the threads if there is a CPU to pin them to, and ends a run that is stuck."""
 
     def __init__(self, cpu: int | None, seconds: float) -> None:
         self._cpu, self._seconds, self.timed_out = cpu, seconds, False
-        self._family: Family | None = None
+        self._family: ProcessTree | None = None
 
     def __call__(self, pid: int) -> float:
-        self._family = self._family or Family(pid)
+        self._family = self._family or ProcessTree(pid)
         if time.monotonic() - self._family.started > self._seconds:
             self.timed_out = True
             self._family.kill()
@@ -46,7 +46,7 @@ def _routines_of(capture: Capture, recording: Recording) -> Column:
     """For each place of a trial, the recording's number for its function, or -1."""
     known: dict[str | None, list[tuple[int, int]]] = defaultdict(list)
     for code in sorted(recording.catalogue.code, key=lambda code: code.offset):
-        known[code.module].append((code.offset, code.routine))
+        known[code.module].append((code.offset, code.function_id))
     routines = np.full(len(capture.modules.places), -1)
     for number, place in enumerate(capture.modules.places):
         if place.image and place.mapping and (span := place.image.function_range(place.address)):
@@ -70,8 +70,8 @@ def _streams(cleanup: ExitStack) -> list[int]:
 
 def _run(
     argv: Sequence[str], sampler: Sampler, recording: Recording, cpu: int | None, seconds: float
-) -> Trial:
-    overseer = _Overseer(cpu, seconds)
+) -> ConfirmRun:
+    overseer = _RunMonitor(cpu, seconds)
     # OpenMP counts its CPUs before the pinning, and would spin away each turn on the one.
     environment = None if cpu is None else {"OMP_WAIT_POLICY": "passive", **os.environ}
     with ExitStack() as cleanup:
@@ -82,28 +82,30 @@ def _run(
         routines = _routines_of(capture, recording)
     samples, run = capture.samples, capture.run
     by_thread, escaped = {}, {}
-    for routine, rows in groups(routines[samples.code]):
-        if routine >= 0:
-            by_thread[routine] = np.bincount(samples.thread[rows]).tolist()
-            escaped[routine] = 0 if cpu is None else int((samples.cpu[rows] != cpu).sum())
+    for function_id, rows in groups(routines[samples.code]):
+        if function_id >= 0:
+            by_thread[function_id] = np.bincount(samples.thread[rows]).tolist()
+            escaped[function_id] = 0 if cpu is None else int((samples.cpu[rows] != cpu).sum())
     outcome = (run.status, overseer.timed_out, run.seconds, len(samples))
-    return Trial(cpu is not None, *outcome, by_thread, escaped)
+    return ConfirmRun(cpu is not None, *outcome, by_thread, escaped)
 
 
-def run_trials(
+def confirm_runs_of(
     argv: Sequence[str], sampler: Sampler, recording: Recording, progress: Progress
-) -> list[Trial]:
+) -> list[ConfirmRun]:
     """Free and pinned by turns, so that the machine's noise falls on both."""
-    trials: list[Trial] = []
+    confirm_runs: list[ConfirmRun] = []
     first = recording.catalogue.run
     limit = _PATIENCE * (first.seconds + (first.user_seconds or 0)) + _PATIENCE_SECONDS
     for pair in range(PAIRS):
         for cpu in (None, max(os.sched_getaffinity(0))):
-            progress("Running it again, to see what a fix is worth", len(trials) / (2 * PAIRS))
+            progress(
+                "Running it again, to see what a fix is worth", len(confirm_runs) / (2 * PAIRS)
+            )
             trial = _run(argv, sampler, recording, cpu, limit)
-            trials.append(trial)
+            confirm_runs.append(trial)
             if trial.timed_out or trial.status != first.status:
-                return trials
-        if pair and trials[0].seconds + trials[1].seconds > LONG_RUN_SECONDS:
+                return confirm_runs
+        if pair and confirm_runs[0].seconds + confirm_runs[1].seconds > LONG_RUN_SECONDS:
             break
-    return trials
+    return confirm_runs

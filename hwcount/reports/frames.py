@@ -17,7 +17,7 @@ from hwcount.analysis.results import Band, Instruction, Summary, Transfer
 from hwcount.analysis.verdict.accesses import OP_NAMES, own_frame
 from hwcount.data.data_source import LEVELS, REMOTE, DataSources
 from hwcount.data.recording import Recording
-from hwcount.data.tables import Details
+from hwcount.data.tables import HardwareInfo
 
 
 def instruction_frame(summary: Summary) -> pd.DataFrame:
@@ -34,12 +34,12 @@ def _named(codes: Column, names: Sequence[str | None]) -> "pd.Categorical[Any]":
 def _hardware_columns(recording: Recording) -> pd.DataFrame:
     """Empty values where the source is not the hardware."""
     nothing = np.zeros(len(recording.samples), np.uint64)
-    details = Details(*[nothing] * 4) if recording.details is None else recording.details
-    sources = DataSources(details.data_source)
+    hardware = HardwareInfo(*[nothing] * 4) if recording.hardware is None else recording.hardware
+    sources = DataSources(hardware.data_source)
     transfers = np.where(sources.peer, sources.peer + REMOTE, sources.hitm)
     return pd.DataFrame(
         {
-            "latency": pd.Series(details.latency, dtype="UInt32").replace(0, pd.NA),
+            "latency": pd.Series(hardware.latency, dtype="UInt32").replace(0, pd.NA),
             "level": _named(sources.levels, LEVELS),
             "hitm": _named(transfers, (None, "local", "remote", "peer", "remote peer")),
         }
@@ -77,9 +77,9 @@ def sample_frame(recording: Recording, classes: Classes) -> pd.DataFrame:
         pd.DataFrame({"cpu": cpus, "node": cpus.map(nodes, na_action="ignore").astype("Int32")}),
         code.take(samples.code).reset_index(drop=True),
     ]
-    if exact := recording.exact:
+    if model := recording.model:
         counts = {
-            name: getattr(exact.tallies, name)
+            name: getattr(model.miss_rows, name)
             for name in ("misses", "invalidations", "reads", "writes")
         }
         parts.append(pd.DataFrame(counts))

@@ -18,7 +18,7 @@ from hwcount.kernel.process.targets import OwnProcess
 from hwcount.sampling.overflows import Caller, Overflow
 from hwcount.sampling.setup import Setup, set_up
 from hwcount.sources.live.session import Session
-from hwcount.symbols.symbolize import record
+from hwcount.symbols.symbolize import symbolize
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -68,7 +68,9 @@ class Sampling:
             self._session.stop()
             if self._caller:
                 self._caller.close()
-            self._recording = record(self._session.capture(self._target, [], silent), False, silent)
+            self._recording = symbolize(
+                self._session.capture(self._target, [], silent), False, silent
+            )
         if self._caller and self._caller.error and not kind:
             raise self._caller.error
 

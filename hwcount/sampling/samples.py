@@ -23,8 +23,11 @@ _KEYS = {
 class SampleTables:
     def __init__(self, recording: Recording, precise: bool, with_stores: bool) -> None:
         self._recording = recording
-        assert recording.details is not None
-        self._details, stores = recording.details, DataSources(recording.details.data_source).stores
+        assert recording.hardware is not None
+        self._details, stores = (
+            recording.hardware,
+            DataSources(recording.hardware.data_source).stores,
+        )
         self._witnesses = stores & with_stores
         addressed = not self._witnesses[recording.accesses.sample].all()
         # Loads alone do not show who writes, and would all pass for unshared.

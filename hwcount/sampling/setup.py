@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from hwcount.counting.plan import is_accounted, tried
+from hwcount.counting.plan import is_accounted, probe_event
 from hwcount.data.access_ops import WRITE
 from hwcount.errors import EventUnavailable, SourceUnavailable, UsageError
 from hwcount.events.names import Event, Native, resolve
@@ -28,7 +28,7 @@ class Setup:
 
 def _event(name: str, kernel: bool) -> Event:
     wanted = resolve(name, kernel, to_sample=True)
-    event = tried(wanted)
+    event = probe_event(wanted)
     if event.absent:
         raise EventUnavailable(f"{event.name} cannot be sampled: {event.absent}")
     if any(factor != 1 for part in event.parts for factor, _ in part):

@@ -12,9 +12,9 @@ _EXACT_RECORDS = 1024
 
 def proven_repeats(recording: Recording) -> Column:
     """All the sharing of each line on which some thread certainly missed again and again."""
-    assert recording.exact
-    tallies, blocks = recording.exact.tallies, recording.blocks
-    rows = np.flatnonzero(tallies.misses + tallies.invalidations > 0)
+    assert recording.model
+    miss_rows, blocks = recording.model.miss_rows, recording.blocks
+    rows = np.flatnonzero(miss_rows.misses + miss_rows.invalidations > 0)
     samples, block = recording.samples.take(rows), recording.access_blocks[rows]
     position = recording.accesses.address[rows] - blocks.address[block] + blocks.position[block]
     line_size = np.uint64(recording.catalogue.run.line_size)
@@ -22,11 +22,11 @@ def proven_repeats(recording: Recording) -> Column:
     # In a crowded slot a row also holds other lines' misses, so the slot proves only one.
     slots, _ = number_rows(samples.thread, samples.time)
     crowded = np.bincount(slots)[slots] >= _EXACT_RECORDS
-    certain = np.where(crowded, 0, tallies.misses[rows])
-    missed = np.flatnonzero(crowded & (tallies.misses[rows] > 0))
+    certain = np.where(crowded, 0, miss_rows.misses[rows])
+    missed = np.flatnonzero(crowded & (miss_rows.misses[rows] > 0))
     certain[missed[number_rows(slots[missed], lines[missed])[1]]] = 1
     users, _ = number_rows(lines, samples.thread)
     often = np.bincount(users, certain)[users] >= _REPEATED_LOSSES
-    repeated = np.zeros(len(tallies), bool)
+    repeated = np.zeros(len(miss_rows), bool)
     repeated[rows] = np.isin(lines, lines[often])
     return repeated

@@ -9,7 +9,16 @@ import numpy as np
 from hwcount._util.columns import Column
 from hwcount.data.objects import Blocks
 from hwcount.data.recording import Catalogue, Recording
-from hwcount.data.tables import Accesses, Details, Exact, Samples, Sites, Stints, Tallies, Visits
+from hwcount.data.tables import (
+    Accesses,
+    HardwareInfo,
+    InstructionTotals,
+    MissRows,
+    ModelCounts,
+    RegionIntervals,
+    RunIntervals,
+    Samples,
+)
 from hwcount.errors import RecordingError
 from hwcount.storage.container import read_json, read_member, write_json, writing
 from hwcount.storage.old_doubts import with_doubts_from_notes
@@ -38,14 +47,16 @@ _COLUMNS = {
         **{"misses": "<i8", "invalidations": "<i8", "true": "?", "other": "<i4"},
         **{"reads": "<i8", "writes": "<i8", "lines": "<u8", "repeated": "?"},
     },
-    "sites": {f.name: "<i4" if f.name in ("thread", "code") else "<i8" for f in fields(Sites)},
+    "sites": {
+        f.name: "<i4" if f.name in ("thread", "code") else "<i8" for f in fields(InstructionTotals)
+    },
 }
 
 
 def write_recording(recording: Recording, path: Path) -> None:
-    parts = vars(recording) | (recording.exact._asdict() if recording.exact else {})
+    parts = vars(recording) | (recording.model._asdict() if recording.model else {})
     tables = {name: parts[name].columns() for name in _COLUMNS if parts.get(name) is not None}
-    tables["accesses"] |= {"block": recording.access_blocks, "route": recording.access_routes}
+    tables["accesses"] |= {"block": recording.access_blocks, "route": recording.access_paths}
     with writing(path) as archive:
         write_json(archive, _CATALOGUE, recording.catalogue)
         for table in tables:
@@ -82,25 +93,25 @@ def read_recording(archive: ZipFile, path: Path) -> Recording:
 
     _check_lengths(archive)
     accesses = columns("accesses")
-    access_blocks, access_routes = accesses.pop("block"), accesses.pop("route")
+    access_blocks, access_paths = accesses.pop("block"), accesses.pop("route")
     catalogue = read_json(archive, _CATALOGUE, Catalogue)
     recording = Recording(
         replace(catalogue, run=with_doubts_from_notes(catalogue.run)),
         Samples(**columns("samples")),
         Accesses(**accesses),
         access_blocks,
-        access_routes,
+        access_paths,
         Blocks(**columns("blocks")),
-        Stints(**columns("stints")),
-        Details(**columns("details")) if "details/latency" in archive.namelist() else None,
-        Exact(Tallies(**columns("tallies")), Sites(**columns("sites")))
+        RunIntervals(**columns("stints")),
+        HardwareInfo(**columns("details")) if "details/latency" in archive.namelist() else None,
+        ModelCounts(MissRows(**columns("tallies")), InstructionTotals(**columns("sites")))
         if {"sites/code", "tallies/true"} & set(archive.namelist())
         else None,
-        Visits(**columns("visits")) if "visits/region" in archive.namelist() else None,
+        RegionIntervals(**columns("visits")) if "visits/region" in archive.namelist() else None,
     )
     if fault := find_fault(recording):
         raise RecordingError(f"{path} is damaged: its {fault} do not fit together")
-    if recording.exact and not has_repeats:
-        tallies = replace(recording.exact.tallies, repeated=proven_repeats(recording))
-        return replace(recording, exact=recording.exact._replace(tallies=tallies))
+    if recording.model and not has_repeats:
+        miss_rows = replace(recording.model.miss_rows, repeated=proven_repeats(recording))
+        return replace(recording, model=recording.model._replace(miss_rows=miss_rows))
     return recording

@@ -6,7 +6,7 @@ import numpy as np
 
 from hwcount._util.columns import Column
 from hwcount.data.code import LAST_LINE
-from hwcount.data.recording import Recording, Trial
+from hwcount.data.recording import ConfirmRun, Recording
 from hwcount.data.run import LINE_SIZES, Run
 from hwcount.data.types import is_plausible
 
@@ -33,28 +33,32 @@ def _layouts_hold(recording: Recording) -> bool:
 
 def _routes_hold(recording: Recording) -> bool:
     names = recording.catalogue
-    routes = [*names.routes, *(found.route for found in names.objects if found.route)]
+    paths = [*names.paths, *(found.access_path for found in names.objects if found.access_path)]
     return (
-        _within(recording.access_routes, len(names.routes), -1)
-        and _within((route.layout for route in routes), len(names.layouts))
-        and all(r.kind == "object" or names.layouts[r.layout].size > 0 for r in routes)
+        _within(recording.access_paths, len(names.paths), -1)
+        and _within((access_path.layout for access_path in paths), len(names.layouts))
+        and all(r.kind == "object" or names.layouts[r.layout].size > 0 for r in paths)
     )
 
 
 def _counts_hold(recording: Recording) -> bool:
-    if not recording.exact:
+    if not recording.model:
         return True
-    (tallies, sites, _), names, rows = recording.exact, recording.catalogue, len(recording.samples)
-    counts = [tallies.misses, tallies.invalidations, tallies.reads, tallies.writes]
-    counts += sites.columns().values()
+    (miss_rows, instruction_totals, _), names, rows = (
+        recording.model,
+        recording.catalogue,
+        len(recording.samples),
+    )
+    counts = [miss_rows.misses, miss_rows.invalidations, miss_rows.reads, miss_rows.writes]
+    counts += instruction_totals.columns().values()
     return (
-        len(tallies) == rows
+        len(miss_rows) == rows
         and np.array_equal(recording.accesses.sample, np.arange(rows))
         and all(_within(column, _LARGEST) for column in counts)
         and sum(column.sum(dtype=float) for column in counts) < _LARGEST
-        and _within(tallies.other, len(names.threads))
-        and _within(sites.thread, len(names.threads))
-        and _within(sites.code, len(names.code))
+        and _within(miss_rows.other, len(names.threads))
+        and _within(instruction_totals.thread, len(names.threads))
+        and _within(instruction_totals.code, len(names.code))
     )
 
 
@@ -68,7 +72,7 @@ def _run_holds(run: Run) -> bool:
     )
 
 
-def _trial_holds(trial: Trial) -> bool:
+def _trial_holds(trial: ConfirmRun) -> bool:
     counts = [count for threads in trial.routines.values() for count in threads]
     return trial.seconds >= 0 and _within([*counts, *trial.escaped.values()], trial.samples + 1)
 
@@ -79,7 +83,7 @@ def _code_holds(recording: Recording) -> bool:
     places += [found.site for found in names.objects if found.site]
     return (
         all(instruction.frames for instruction in code)
-        and _within((instruction.routine for instruction in code), len(code))
+        and _within((instruction.function_id for instruction in code), len(code))
         and _within((instruction.ip for instruction in code), 1 << 64)
         and _within((number for chain in names.call_chains for number in chain), len(code))
         and _within((frame.line or 0 for frame in places), LAST_LINE + 1)
@@ -89,11 +93,11 @@ def _code_holds(recording: Recording) -> bool:
 def find_fault(recording: Recording) -> str | None:
     """The columns of each table are known to have one length."""
     names, samples, accesses = recording.catalogue, recording.samples, recording.accesses
-    blocks, stints, run = recording.blocks, recording.stints, names.run
+    blocks, run_intervals, run = recording.blocks, recording.run_intervals, names.run
     threads, code, chains = len(names.threads), len(names.code), len(names.call_chains)
     checks = {
         "run details": _run_holds(run),
-        "trials": all(map(_trial_holds, names.trials)),
+        "trials": all(map(_trial_holds, names.confirm_runs)),
         "threads": _within((n for thread in names.threads for n in thread), 1 << 31, -1 << 31),
         "slots": _within(run.slots, _LARGEST) and _rising(np.array(run.slots)),
         "samples": _rising(samples.time)
@@ -108,11 +112,13 @@ def find_fault(recording: Recording) -> str | None:
         and _within(accesses.op, 4)
         and bool(accesses.op.all())
         and _within(recording.access_blocks, len(blocks)),
-        "details": recording.details is None or len(recording.details) == len(samples),
+        "details": recording.hardware is None or len(recording.hardware) == len(samples),
         "counts": _counts_hold(recording),
         "blocks": _within(blocks.object, len(names.objects)) and _within(blocks.allocation, chains),
-        "context switches": _rising(stints.thread) and _within(stints.thread, threads),
-        "regions": not recording.visits or _within(recording.visits.region, len(run.regions)),
+        "context switches": _rising(run_intervals.thread)
+        and _within(run_intervals.thread, threads),
+        "regions": not recording.region_intervals
+        or _within(recording.region_intervals.region, len(run.regions)),
         "code names": _code_holds(recording),
         "types": _layouts_hold(recording) and _routes_hold(recording),
     }

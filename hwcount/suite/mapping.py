@@ -14,7 +14,7 @@ def try_candidates(
     core: Core, judgements: Sequence[Judgement], count: Callable[[Kernel, list[str]], Twins]
 ) -> list[Candidate]:
     """The first candidate that passes every kernel which the preset passed or failed is chosen."""
-    tried = []
+    probe_event = []
     for preset in dict.fromkeys(j.preset for j in judgements if j.verdict == "does_not_detect"):
         decided = (j for j in judgements if j.verdict in ("detects", "does_not_detect"))
         kernels = kernels_named([j.bottleneck for j in decided if j.preset == preset])
@@ -25,10 +25,10 @@ def try_candidates(
             chosen = all(j.verdict == "detects" for j in own) and any(
                 j.sign != "quiet" for j in own
             )
-            tried.append(Candidate(preset, str(formula), own, chosen))
+            probe_event.append(Candidate(preset, str(formula), own, chosen))
             if chosen:
                 break
-    return tried
+    return probe_event
 
 
 def mapping_table(core: Core, candidates: Sequence[Candidate]) -> str | None:

@@ -103,8 +103,8 @@ def _mapping(report: Report) -> Iterator[str]:
         yield f"{failed.preset} fails on {failed.bottleneck}: {own}, and the control {control}."
     for candidate in report.candidates:
         passed = sum(judgement.verdict == "detects" for judgement in candidate.judgements)
-        tried = len(candidate.judgements)
-        yield f"{candidate.preset} as {candidate.formula} passes {passed} of {tried}."
+        probe_event = len(candidate.judgements)
+        yield f"{candidate.preset} as {candidate.formula} passes {passed} of {probe_event}."
     if report.mapping:
         yield "\nA better mapping. Save it with -o; load it with --table or hwcount.load_events:\n"
         yield report.mapping

@@ -7,7 +7,7 @@ import numpy as np
 
 from hwcount._util.columns import sort_order
 from hwcount._util.progress import Progress
-from hwcount.data.code import Code, Disassembled, Frame, SourceFile
+from hwcount.data.code import Disassembled, Frame, InstructionInfo, SourceFile
 from hwcount.data.doubts import Cause, Doubt
 from hwcount.data.recording import Catalogue, Recording
 from hwcount.elf import Image
@@ -38,7 +38,7 @@ def _damage_notes(images: Iterable[Image]) -> list[str]:
 
 
 def _data_names(
-    capture: Capture, code: Sequence[Code], buffers: Sequence[Buffer], symbols_only: bool
+    capture: Capture, code: Sequence[InstructionInfo], buffers: Sequence[Buffer], symbols_only: bool
 ) -> DataNames | None:
     if not symbols_only:
         with containing_faults("naming data"):
@@ -48,7 +48,7 @@ def _data_names(
     return None
 
 
-def record(
+def symbolize(
     capture: Capture,
     source_text: bool,
     progress: Progress,
@@ -57,7 +57,7 @@ def record(
     symbols_only: bool = False,
 ) -> Recording:
     names, places = CodeNames(jit, lines=not symbols_only), capture.modules.places
-    code: list[Code] = []
+    code: list[InstructionInfo] = []
     for place in places:
         progress("Naming code", len(code) / len(places))
         code.append(names.name(place))
@@ -89,7 +89,7 @@ def record(
         data.objects,
         data.layouts,
         sources,
-        data.routes,
+        data.paths,
         disassembly=disassembly,
     )
 
@@ -98,16 +98,16 @@ def record(
     renumbered[by_time] = np.arange(len(by_time), dtype=np.int32)
     accesses = replace(capture.accesses, sample=renumbered[capture.accesses.sample])
     by_sample = sort_order(accesses.sample)
-    stints, start = capture.stints, capture.start
+    run_intervals, start = capture.run_intervals, capture.start
     return Recording(
         catalogue,
         replace(capture.samples, time=capture.samples.time - start).take(by_time),
         accesses.take(by_sample),
         data.access_blocks[by_sample],
-        data.access_routes[by_sample],
+        data.access_paths[by_sample],
         data.blocks,
-        replace(stints, start=stints.start - start, end=stints.end - start),
-        None if capture.details is None else capture.details.take(by_time),
-        capture.exact and capture.exact._replace(tallies=capture.exact.tallies.take(by_time)),
-        capture.visits,
+        replace(run_intervals, start=run_intervals.start - start, end=run_intervals.end - start),
+        None if capture.hardware is None else capture.hardware.take(by_time),
+        capture.model and capture.model._replace(miss_rows=capture.model.miss_rows.take(by_time)),
+        capture.region_intervals,
     )

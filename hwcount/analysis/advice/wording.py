@@ -14,7 +14,7 @@ _SUBSCRIPT = re.compile(r"\[[\d, ]+\]|\([-\d, ]+\)")
 
 
 @dataclass(frozen=True)
-class Situation:
+class AdviceInput:
     kind: Kind
     object: SharedObject
     accesses: list[Access]
@@ -39,7 +39,7 @@ def _fields(accesses: Iterable[Access]) -> str:
     )
 
 
-def _alignment(situation: Situation) -> str:
+def _alignment(situation: AdviceInput) -> str:
     size, file = situation.line_size, situation.accesses[0].file or ""
     if FORTRAN_FILE.search(file):
         return "with unused elements or components"
@@ -61,7 +61,7 @@ def _only_read(accesses: list[Access], everything: list[Access]) -> list[Access]
     ]
 
 
-def _cure_for_interleaving(situation: Situation, accesses: list[Access]) -> str:
+def _cure_for_interleaving(situation: AdviceInput, accesses: list[Access]) -> str:
     size = situation.line_size
     if situation.openmp:
         chunk = max(size // (accesses[0].size or 8), 1)
@@ -75,7 +75,7 @@ def _cure_for_interleaving(situation: Situation, accesses: list[Access]) -> str:
     )
 
 
-def _cure_for_false(situation: Situation, accesses: list[Access]) -> str:
+def _cure_for_false(situation: AdviceInput, accesses: list[Access]) -> str:
     size, storage = situation.line_size, situation.object.storage
     # The edit says how, in the place of a general hint.
     how = f". {situation.edit}" if situation.edit else f" ({_alignment(situation)})."
@@ -115,7 +115,7 @@ def _cure_for_false(situation: Situation, accesses: list[Access]) -> str:
     )
 
 
-def _cure_for_true(situation: Situation, accesses: list[Access]) -> str:
+def _cure_for_true(situation: AdviceInput, accesses: list[Access]) -> str:
     busiest = accesses[0]
     names = " ".join([busiest.function, *(caller.function for caller in busiest.callers[:-1])])
     if _WAIT_FUNCTION.search(names):
@@ -130,7 +130,7 @@ def _cure_for_true(situation: Situation, accesses: list[Access]) -> str:
     )
 
 
-def advise(situation: Situation) -> str:
+def advise(situation: AdviceInput) -> str:
     false = [access for access in situation.accesses if access.kind == "false"]
     true = [access for access in situation.accesses if access.kind == "true"]
     parts = []

@@ -11,7 +11,7 @@ from hwcount.analysis.results import MissTotals
 from hwcount.analysis.verdict.shared_memory import shared_memory_doubts
 from hwcount.data.doubts import Cause, Doubt
 from hwcount.data.recording import Recording
-from hwcount.data.tables import Exact, Sites, Tallies
+from hwcount.data.tables import InstructionTotals, MissRows, ModelCounts
 
 # A finding needs this many misses and invalidations, and this many for each access of the run.
 FEWEST_MISSES = 200
@@ -19,7 +19,7 @@ LOWEST_RATE = 2e-4
 _FEWEST_RETURNS = 2  # sharing misses for each line of an object
 _TRUE_PART = 0.1
 _LEAST_OVERLAP = 0.25
-COUNTS = [field.name for field in fields(Sites)[2:]]
+COUNTS = [field.name for field in fields(InstructionTotals)[2:]]
 SHARING_COUNTS = [name for name in COUNTS if name.startswith(("false", "true"))]
 
 
@@ -27,16 +27,16 @@ def classes_of(recording: Recording) -> Column:
     """A thread can lose a line again between a lock's first word and its second, which makes that
     miss false by the model's rule. Padding would not save it. So false sharing counts as true on
     bytes that several threads use, in a function that truly shares their line."""
-    assert recording.exact
-    tallies = recording.exact.tallies
-    counts = tallies.misses + tallies.invalidations
+    assert recording.model
+    miss_rows = recording.model.miss_rows
+    counts = miss_rows.misses + miss_rows.invalidations
     rows = np.flatnonzero(counts > 0)
     touches = touches_of(recording, rows, recording.catalogue.run.line_size)
     routines = routines_of(recording)
     visits, _ = number_rows(
         touches.memory, touches.line, routines[recording.accesses.code[touches.access]]
     )
-    true, weights = tallies.true[touches.access], counts[touches.access]
+    true, weights = miss_rows.true[touches.access], counts[touches.access]
     in_true_visit = np.bincount(visits, weights * true) >= _TRUE_PART * np.bincount(visits, weights)
     places, _ = number_rows(touches.memory, touches.line, touches.first)
     users = np.bincount(places[number_rows(places, touches.thread)[1]])
@@ -50,69 +50,75 @@ def classes_of(recording: Recording) -> Column:
 def is_handed_over(recording: Recording, number: int, rows: Column) -> bool:
     """A buffer that one thread fills and another then takes has moved, but was not fought over.
     `rows` is the object's sharing that is not repeated."""
-    assert recording.exact
-    tallies = recording.exact.tallies
+    assert recording.model
+    miss_rows = recording.model.miss_rows
     # A long sweep's misses are booked on a sample of its lines, so count those from all its use.
     in_object = np.flatnonzero(recording.blocks.object[recording.access_blocks] == number)
     touches = touches_of(recording, in_object, recording.catalogue.run.line_size)
-    touches, _ = each_line(touches, tallies.lines[touches.access])
+    touches, _ = each_line(touches, miss_rows.lines[touches.access])
     lines, firsts = number_rows(touches.memory, touches.line)
     shared = np.bincount(lines, touches.thread != touches.thread[firsts][lines]) > 0
     count = int((shared & (np.bincount(lines, touches.writes) > 0)).sum())
-    return int(tallies.misses[rows].sum()) < _FEWEST_RETURNS * count
+    return int(miss_rows.misses[rows].sum()) < _FEWEST_RETURNS * count
 
 
 class MissWeights:
     unit = share_of = "misses"
 
-    def __init__(self, exact: Exact) -> None:
-        self.counts, sites = exact.tallies.misses + exact.tallies.invalidations, exact.sites
+    def __init__(self, model: ModelCounts) -> None:
+        self.counts, instruction_totals = (
+            model.miss_rows.misses + model.miss_rows.invalidations,
+            model.instruction_totals,
+        )
         self.total = sum(
-            int(getattr(sites, name).sum()) for name in ("cold", "capacity", "conflict")
+            int(getattr(instruction_totals, name).sum())
+            for name in ("cold", "capacity", "conflict")
         )
         self._whole = self.total + int(self.counts.sum())
-        self.total += int(exact.tallies.misses.sum())
-        self.least = max(FEWEST_MISSES, LOWEST_RATE * int(sites.accesses.sum()))
+        self.total += int(model.miss_rows.misses.sum())
+        self.least = max(FEWEST_MISSES, LOWEST_RATE * int(instruction_totals.accesses.sum()))
 
     def share(self, rows: Column) -> float:
         return int(self.counts[rows].sum()) / self._whole
 
 
-def sharing_counts(tallies: Tallies) -> dict[str, Column]:
-    false, true = ~tallies.true, tallies.true
-    counts = (tallies.misses, tallies.invalidations)
+def sharing_counts(miss_rows: MissRows) -> dict[str, Column]:
+    false, true = ~miss_rows.true, miss_rows.true
+    counts = (miss_rows.misses, miss_rows.invalidations)
     return dict(
         zip(SHARING_COUNTS, (c * kind for c in counts for kind in (false, true)), strict=True)
     )
 
 
-def sharing_sites(recording: Recording, chosen: Column) -> Sites:
+def sharing_sites(recording: Recording, chosen: Column) -> InstructionTotals:
     """What these samples tell of their instructions."""
-    assert recording.exact
-    samples, tallies = recording.samples.take(chosen), recording.exact.tallies.take(chosen)
+    assert recording.model
+    samples, miss_rows = recording.samples.take(chosen), recording.model.miss_rows.take(chosen)
     none = np.zeros(len(samples), np.int64)
-    uses = tallies.reads + tallies.writes
-    return Sites(samples.thread, samples.code, uses, none, none, none, **sharing_counts(tallies))
+    uses = miss_rows.reads + miss_rows.writes
+    return InstructionTotals(
+        samples.thread, samples.code, uses, none, none, none, **sharing_counts(miss_rows)
+    )
 
 
 def known_counts(recording: Recording) -> list[str]:
-    if recording.exact and recording.exact.only_sharing:
+    if recording.model and recording.model.only_sharing:
         return SHARING_COUNTS
     unknown = () if recording.catalogue.run.cache else ("capacity", "conflict")
     return [name for name in COUNTS if name not in unknown]
 
 
 def counts_by_code(recording: Recording) -> dict[str, Column]:
-    assert recording.exact
-    sites, totals = recording.exact.sites, {}
+    assert recording.model
+    instruction_totals, totals = recording.model.instruction_totals, {}
     for name in known_counts(recording):
         totals[name] = np.zeros(len(recording.catalogue.code), np.int64)
-        np.add.at(totals[name], sites.code, getattr(sites, name))
+        np.add.at(totals[name], instruction_totals.code, getattr(instruction_totals, name))
     return totals
 
 
 def miss_totals(recording: Recording) -> MissTotals | None:
-    if not recording.exact:
+    if not recording.model:
         return None
     totals = {name: int(counts.sum()) for name, counts in counts_by_code(recording).items()}
     sharing, accesses = sum(totals[name] for name in SHARING_COUNTS), totals.get("accesses")
@@ -141,9 +147,9 @@ def doubts_about(recording: Recording) -> list[Doubt]:
     samples = recording.samples
     if not len(samples):
         return [Doubt(Cause.TOO_FEW_SAMPLES, "No memory access was seen.")]
-    assert recording.exact
+    assert recording.model
     # The missing company may be in another process, so this explains the doubts below.
-    if doubts := shared_memory_doubts(recording, MissWeights(recording.exact).least):
+    if doubts := shared_memory_doubts(recording, MissWeights(recording.model).least):
         return doubts
     if len(np.unique(samples.thread)) == 1:
         message = "Only one thread was seen, so there was nothing to share with."

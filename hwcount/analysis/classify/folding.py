@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hwcount._util.columns import Column, number_rows
-from hwcount.analysis.classify.line_accesses import Touches
+from hwcount.analysis.classify.line_accesses import LineAccesses
 
 FEWEST_LINES = 16
 LONGEST_PERIOD = 64  # lines
@@ -26,7 +26,7 @@ class Pattern(Enum):
     ROAMING = auto()  # threads come to the same lines, and may come to the same bytes
 
 
-class Spread(NamedTuple):
+class OwnershipPattern(NamedTuple):
     pattern: Pattern
     period: int = 1  # in lines
 
@@ -52,14 +52,14 @@ def _apart(pairs: _Pairs, odds: float) -> bool:
     return pairs.own * odds >= _FEWEST_PAIRS and pairs.mixed < _RARE * pairs.own * odds
 
 
-def _own_their_bytes(touches: Touches, lines: Column, in_line: _Pairs, line_size: int) -> bool:
+def _own_their_bytes(touches: LineAccesses, lines: Column, in_line: _Pairs, line_size: int) -> bool:
     """Whether threads meet in a line, but far less often on a byte than chance would have it."""
     on_byte = _pairs(lines * line_size + touches.first, touches.thread)
     expected = in_line.mixed * on_byte.own / max(in_line.own, 1)
     return expected >= _SIGNIFICANT_PAIRS and on_byte.mixed < _RARE * expected
 
 
-def find_spread(touches: Touches, line_size: int) -> Spread | None:
+def find_spread(touches: LineAccesses, line_size: int) -> OwnershipPattern | None:
     """For the touches of one object. None if nothing suggests that threads share its lines."""
     # Touches of one sample are not independent; nor, once folded, are those of one address.
     touches = touches.take(number_rows(touches.sample)[1])
@@ -74,14 +74,14 @@ def find_spread(touches: Touches, line_size: int) -> Spread | None:
     in_long_stretches = np.mean(threads[1:] != threads[:-1]) < odds / 8
     if in_long_stretches or _apart(meeting, odds):
         return None
-    found = Spread(Pattern.ROAMING) if meeting.mixed >= _FEWEST_PAIRS else None
+    found = OwnershipPattern(Pattern.ROAMING) if meeting.mixed >= _FEWEST_PAIRS else None
     most_lines_shared = meeting.mixed > meeting.own * odds / 2
     if most_lines_shared and _own_their_bytes(touches, touches.line, meeting, line_size):
-        found = Spread(Pattern.IRREGULAR)
+        found = OwnershipPattern(Pattern.IRREGULAR)
     for period in range(LONGEST_PERIOD, 0, -1):
         in_line = _pairs(lines % period, threads)
         if _apart(in_line, odds):
             return None
         if _own_their_bytes(distinct, lines % period, in_line, line_size):
-            found = Spread(Pattern.PERIODIC, period)
+            found = OwnershipPattern(Pattern.PERIODIC, period)
     return found

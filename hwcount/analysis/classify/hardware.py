@@ -10,19 +10,19 @@ from hwcount.data.recording import Recording
 
 def from_other_cores(recording: Recording, samples: Column) -> Column:
     """Whether each of these samples is known to have taken its line from another core."""
-    if recording.details is None:
+    if recording.hardware is None:
         return np.zeros(len(samples), bool)
-    sources = DataSources(recording.details.data_source[samples])
+    sources = DataSources(recording.hardware.data_source[samples])
     found: Column = (sources.hitm | sources.peer) != 0
     return found
 
 
 def memory_totals(recording: Recording, samples: Column | slice) -> MemoryTotals:
-    if recording.details is None:
+    if recording.hardware is None:
         return MemoryTotals()
-    details, knows = recording.details.take(samples), recording.catalogue.run.knows
-    sources = DataSources(details.data_source)
-    latencies = details.latency[~sources.stores & (details.latency > 0)]
+    hardware, knows = recording.hardware.take(samples), recording.catalogue.run.knows
+    sources = DataSources(hardware.data_source)
+    latencies = hardware.latency[~sources.stores & (hardware.latency > 0)]
     hitm, peer = (
         np.bincount(far, minlength=REMOTE + 1).tolist() for far in (sources.hitm, sources.peer)
     )

@@ -19,7 +19,7 @@ _NEAREST = 60_000
 
 
 @dataclass(frozen=True)
-class Touches(Table):
+class LineAccesses(Table):
     """In the order of time."""
 
     access: Column
@@ -34,7 +34,7 @@ class Touches(Table):
 
 
 @dataclass(frozen=True)
-class Evidence(Table):
+class NeighbourCounts(Table):
     """See struct hwc_evidence in csrc/native/core.h."""
 
     line: Column
@@ -49,17 +49,17 @@ class Evidence(Table):
 
 def routines_of(recording: Recording) -> Column:
     """For each instruction, the number of its function."""
-    return np.array([code.routine for code in recording.catalogue.code], np.int32)
+    return np.array([code.function_id for code in recording.catalogue.code], np.int32)
 
 
-def touches_of(recording: Recording, rows: Column, line_size: int) -> Touches:
+def touches_of(recording: Recording, rows: Column, line_size: int) -> LineAccesses:
     """An access that straddles two lines touches both."""
     accesses, blocks = recording.accesses, recording.blocks
     block, sample = recording.access_blocks[rows], accesses.sample[rows]
     position = accesses.address[rows] - blocks.address[block] + blocks.position[block]
     line, first = np.divmod(position.view(np.int64), line_size)
     last = (first + np.maximum(accesses.size[rows], 1) - 1).astype(np.int32)
-    touches = Touches(
+    touches = LineAccesses(
         rows,
         sample,
         recording.samples.thread[sample],
@@ -82,7 +82,7 @@ def touches_of(recording: Recording, rows: Column, line_size: int) -> Touches:
     return touches
 
 
-def each_line(touches: Touches, masks: Column) -> tuple[Touches, Column]:
+def each_line(touches: LineAccesses, masks: Column) -> tuple[LineAccesses, Column]:
     """A row of the exact source may stand for several lines. Also returns each one's row."""
     bits = np.maximum(masks, 1).astype("<u8").view(np.uint8)
     owners, steps = np.divmod(np.flatnonzero(np.unpackbits(bits, bitorder="little")), 64)
@@ -136,7 +136,7 @@ def _near_parts(
     return parts
 
 
-def weigh(recording: Recording, touches: Touches) -> Evidence:
+def weigh(recording: Recording, touches: LineAccesses) -> NeighbourCounts:
     lines, firsts = number_rows(touches.memory, touches.line)
     several = np.bincount(lines, touches.thread != touches.thread[firsts][lines]) > 0
     rows = np.flatnonzero((several & (np.bincount(lines, touches.writes) > 0))[lines])
@@ -152,9 +152,15 @@ def weigh(recording: Recording, touches: Touches) -> Evidence:
         activity, _ = number_rows(packed["line"], packed["thread"], packed["writes"])
         spells = _spells(activity, packed["time"], _ticks(recording, samples))
         packed["spell_start"], packed["spell_end"] = spells
-        stints = recording.stints
-        first = np.searchsorted(stints.thread, np.arange(len(recording.catalogue.threads) + 1))
-        found[rows] = weigh_touches(packed, REACH, nearness, (first, stints.start, stints.end))
+        run_intervals = recording.run_intervals
+        first = np.searchsorted(
+            run_intervals.thread, np.arange(len(recording.catalogue.threads) + 1)
+        )
+        found[rows] = weigh_touches(
+            packed, REACH, nearness, (first, run_intervals.start, run_intervals.end)
+        )
     counts = ("rivals", "overlapping", "repeats", "near_rivals", "near_overlapping")
     near_part = _near_parts(recording, touches.sample, found["span"], nearness)
-    return Evidence(line=lines, near_part=near_part, **{name: found[name] for name in counts})
+    return NeighbourCounts(
+        line=lines, near_part=near_part, **{name: found[name] for name in counts}
+    )

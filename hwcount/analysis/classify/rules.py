@@ -3,7 +3,7 @@
 import numpy as np
 
 from hwcount._util.columns import Column, number_rows
-from hwcount.analysis.classify.line_accesses import Evidence, Touches
+from hwcount.analysis.classify.line_accesses import LineAccesses, NeighbourCounts
 
 # An access that straddles two lines takes the higher of their classes.
 UNSHARED, UNJUDGED, FALSE, TRUE = range(4)
@@ -29,7 +29,9 @@ def _part(groups: Column, values: Column) -> Column:
     return means
 
 
-def _reads_ahead_of_true(touches: Touches, lines: Column, routines: Column, true: Column) -> Column:
+def _reads_ahead_of_true(
+    touches: LineAccesses, lines: Column, routines: Column, true: Column
+) -> Column:
     """A lock first reads a word that nobody writes, and then takes the word that all do. The
     miss falls on the first, but the line had to come anyway."""
     visit, _ = number_rows(lines, routines)
@@ -52,7 +54,9 @@ def _avoided(pools: Column, samples: Column, seen: Column, by_chance: Column) ->
     return avoided
 
 
-def _same_bytes(touches: Touches, evidence: Evidence, code: Column, routines: Column) -> Column:
+def _same_bytes(
+    touches: LineAccesses, evidence: NeighbourCounts, code: Column, routines: Column
+) -> Column:
     chances = np.minimum(evidence.repeats, evidence.rivals)
     true: Column = evidence.overlapping > _TRUE_OVERLAP * chances
     # Where a thread seldom comes back to the same bytes, as in a shared table, finding no other
@@ -76,7 +80,7 @@ def _same_bytes(touches: Touches, evidence: Evidence, code: Column, routines: Co
 
 
 def judge(
-    touches: Touches, evidence: Evidence, code: Column, routines: Column, taken: Column
+    touches: LineAccesses, evidence: NeighbourCounts, code: Column, routines: Column, taken: Column
 ) -> Column:
     """`code` and `routines` are the instruction and the function of each touch. `taken` is whether
     the hardware saw its line come from another core: then one rival is enough."""

@@ -8,9 +8,9 @@ import numpy as np
 from hwcount._util.columns import Column, groups, number_rows
 from hwcount._util.progress import Progress
 from hwcount.analysis.classify.exact import classes_of
-from hwcount.analysis.classify.folding import Pattern, Spread, find_spread
+from hwcount.analysis.classify.folding import OwnershipPattern, Pattern, find_spread
 from hwcount.analysis.classify.hardware import from_other_cores, memory_totals
-from hwcount.analysis.classify.line_accesses import Touches, routines_of, touches_of, weigh
+from hwcount.analysis.classify.line_accesses import LineAccesses, routines_of, touches_of, weigh
 from hwcount.analysis.classify.rules import FALSE, TRUE, UNJUDGED, UNSHARED, judge
 from hwcount.data.recording import Recording
 
@@ -23,10 +23,10 @@ WINDOW_SAMPLES = 1 << 16
 @dataclass(frozen=True)
 class Classes:
     of_access: Column
-    interleavings: dict[int, Spread]  # by object
+    interleavings: dict[int, OwnershipPattern]  # by object
 
 
-def _filled_in(classes: Column, folded: Column, spread: Spread) -> Column:
+def _filled_in(classes: Column, folded: Column, spread: OwnershipPattern) -> Column:
     """The classes of an object's touches, given those that they have with its lines folded."""
     if spread.pattern is Pattern.IRREGULAR:
         folded = np.minimum(folded, FALSE)
@@ -38,7 +38,7 @@ def _filled_in(classes: Column, folded: Column, spread: Spread) -> Column:
     return np.where(classes == UNSHARED, folded, classes)
 
 
-def _written(touches: Touches, presumed: Column) -> Column:
+def _written(touches: LineAccesses, presumed: Column) -> Column:
     """The hardware can sample the load of an update a hundred times as often as its store. So
     bytes that two threads were seen to write count as written whenever they are used."""
     places, _ = number_rows(touches.memory, touches.line, touches.first)
@@ -59,14 +59,14 @@ class _Classifier:
         self._loads_only = memory_totals(recording, slice(None)).stores == 0
         self.classes = Classes(np.zeros(len(recording.accesses), np.uint8), {})
 
-    def _judge(self, touches: Touches) -> Column:
+    def _judge(self, touches: LineAccesses) -> Column:
         code = self._recording.accesses.code[touches.access]
         taken = from_other_cores(self._recording, touches.sample)
-        if self._recording.details is not None:
+        if self._recording.hardware is not None:
             touches = replace(touches, writes=_written(touches, taken & self._loads_only))
         return judge(touches, weigh(self._recording, touches), code, self._routines[code], taken)
 
-    def _judge_spread(self, touches: Touches, classes: Column) -> None:
+    def _judge_spread(self, touches: LineAccesses, classes: Column) -> None:
         objects, _ = number_rows(touches.object, touches.memory)
         open_counts = np.bincount(objects, classes == UNSHARED)
         open_counts *= np.bincount(objects, touches.writes) > 0
@@ -91,7 +91,7 @@ class _Classifier:
 
 
 def classify(recording: Recording, line_size: int, progress: Progress) -> Classes:
-    if recording.exact:
+    if recording.model:
         return Classes(classes_of(recording), {})
     classifier, total = _Classifier(recording, line_size), len(recording.samples)
     edges = np.linspace(0, total, total // WINDOW_SAMPLES + 2).astype(np.int32)

@@ -50,13 +50,13 @@ class Annotation:
 
 def _data_name(recording: Recording, access: int) -> str:
     title, name = recording.object_of(access).title, recording.field(access)
-    if recording.exact and recording.exact.tallies.lines[access]:
+    if recording.model and recording.model.miss_rows.lines[access]:
         return title  # of a line that was not shared, the model keeps no bytes by instruction
     return f"{title} {name}" if name and name[0] == "+" else name or title
 
 
 def _fields(recording: Recording, rows: Column) -> list[str]:
-    if recording.exact and (shared := recording.exact.tallies.lines[rows] == 0).any():
+    if recording.model and (shared := recording.model.miss_rows.lines[rows] == 0).any():
         rows = rows[shared]
     rows = rows[:: len(rows) // _ENOUGH_ACCESSES + 1]
     places, firsts = number_rows(recording.accesses.address[rows])
@@ -95,7 +95,7 @@ def _function(
 ) -> AnnotatedFunction:
     catalogue = recording.catalogue
     first = catalogue.code[numbers[0]]
-    listed = catalogue.disassembly.get(first.routine, [])
+    listed = catalogue.disassembly.get(first.function_id, [])
     ends, starts = {one.offset + one.size for one in listed}, [one.offset for one in listed]
     rows = {
         one.offset: Annotated(one.file, one.line, one.text, one.offset, one.offset in ends)

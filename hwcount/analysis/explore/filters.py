@@ -15,7 +15,7 @@ from hwcount.analysis.views import View
 from hwcount.data.code import Frame, users_frame
 from hwcount.data.objects import DataObject
 from hwcount.data.recording import Recording
-from hwcount.data.tables import Exact, Sites
+from hwcount.data.tables import InstructionTotals, ModelCounts
 from hwcount.errors import UsageError
 
 _MOST_LISTED = 8
@@ -46,24 +46,37 @@ def _function_names(frames: Sequence[Frame]) -> set[str]:
 
 
 def _object_names(found: DataObject) -> set[str]:
-    names = {found.label, found.title, found.name, found.route.name if found.route else None}
+    names = {
+        found.label,
+        found.title,
+        found.name,
+        found.access_path.name if found.access_path else None,
+    }
     names.add(found.label.rpartition("/")[2])
     return {name for name in names if name}
 
 
 def _narrowed(view: View, samples: Column, words: str, accesses: Column | None = None) -> View:
     """By something that the exact source's totals for instructions do not tell."""
-    recording, exact = view.recording, view.recording.exact
-    if exact:
-        exact = Exact(exact.tallies.take(samples), sharing_sites(recording, samples), True)
+    recording, model = view.recording, view.recording.model
+    if model:
+        model = ModelCounts(model.miss_rows.take(samples), sharing_sites(recording, samples), True)
     everything = np.ones(len(recording.accesses), bool)
-    return view.part(samples, everything if accesses is None else accesses, exact, words)
+    return view.part(samples, everything if accesses is None else accesses, model, words)
 
 
-def _by_site(view: View, samples: Column, sites: Callable[[Sites], Sites], words: str) -> View:
-    if exact := view.recording.exact:
-        exact = exact._replace(tallies=exact.tallies.take(samples), sites=sites(exact.sites))
-    return view.part(samples, np.ones(len(view.recording.accesses), bool), exact, words)
+def _by_site(
+    view: View,
+    samples: Column,
+    instruction_totals: Callable[[InstructionTotals], InstructionTotals],
+    words: str,
+) -> View:
+    if model := view.recording.model:
+        model = model._replace(
+            miss_rows=model.miss_rows.take(samples),
+            instruction_totals=instruction_totals(model.instruction_totals),
+        )
+    return view.part(samples, np.ones(len(view.recording.accesses), bool), model, words)
 
 
 def _by_data(view: View, accesses: Column, words: str) -> View:
@@ -84,10 +97,12 @@ def by_function(view: View, wanted: Any) -> View:
     code = recording.samples.code
     called = ~own[code] & library[code] & calls[recording.samples.callers]
 
-    def sites(old: Sites) -> Sites:
-        return Sites.join([old.take(own[old.code]), sharing_sites(recording, called)])
+    def instruction_totals(old: InstructionTotals) -> InstructionTotals:
+        return InstructionTotals.join([old.take(own[old.code]), sharing_sites(recording, called)])
 
-    return _by_site(view, own[code] | called, sites, f"function {', '.join(_several(wanted))}")
+    return _by_site(
+        view, own[code] | called, instruction_totals, f"function {', '.join(_several(wanted))}"
+    )
 
 
 def by_thread(view: View, wanted: Any) -> View:
@@ -150,9 +165,11 @@ def by_time(view: View, wanted: Any) -> View:
 
 def by_region(view: View, wanted: Any) -> View:
     recording = view.recording
-    if not recording.visits:
+    if not recording.region_intervals:
         raise UsageError("this run has no regions; mark them with hwcount_begin and hwcount_end")
     names = _matching("region", wanted, [{name} for name in recording.catalogue.run.regions])
-    visits = recording.visits.take(np.isin(recording.visits.region, np.flatnonzero(names)))
+    visits = recording.region_intervals.take(
+        np.isin(recording.region_intervals.region, np.flatnonzero(names))
+    )
     words = f"region {', '.join(_several(wanted))}"
     return _narrowed(view, samples_during(recording, visits), words)

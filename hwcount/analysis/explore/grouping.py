@@ -49,16 +49,18 @@ class _Key:
 
 
 def _items(view: View, key: str) -> _Items:
-    recording, exact = view.recording, view.recording.exact
+    recording, model = view.recording, view.recording.model
     samples, accesses = recording.samples, recording.accesses
-    if exact and key in CODE_KEYS:
-        counts = {name: getattr(exact.sites, name) for name in known_counts(recording)}
-        none = np.full(len(exact.sites), -1)
-        return _Items(exact.sites.thread, exact.sites.code, counts, none, none)
+    if model and key in CODE_KEYS:
+        counts = {name: getattr(model.instruction_totals, name) for name in known_counts(recording)}
+        none = np.full(len(model.instruction_totals), -1)
+        return _Items(
+            model.instruction_totals.thread, model.instruction_totals.code, counts, none, none
+        )
     access = np.full(len(samples), -1)
     access[accesses.sample[accesses.charged]] = np.flatnonzero(accesses.charged)
-    if exact:
-        counts, kept = sharing_counts(exact.tallies), exact.tallies.lines == 0
+    if model:
+        counts, kept = sharing_counts(model.miss_rows), model.miss_rows.lines == 0
     else:
         classes = np.append(view.classes.of_access, 0)[access]
         counts = {"samples": np.ones(len(samples), bool)}
@@ -96,8 +98,8 @@ def _data_key(view: View, key: str, items: _Items) -> _Key:
     if key == "object":
         return _labelled(("object", "storage"), [(o.title, o.storage) for o in known], objects)
     if key == "field":
-        routes, sizes = recording.access_routes[access], recording.accesses.size[access]
-        index, firsts = number_rows(blocks, addresses, routes, sizes)
+        paths, sizes = recording.access_paths[access], recording.accesses.size[access]
+        index, firsts = number_rows(blocks, addresses, paths, sizes)
         labels = [(recording.field(r), recording.object_of(r).title) for r in access[firsts]]
         return _labelled(("field", "object"), labels, index)
     size = np.uint64({"address": 1, "cache_line": view.line_size, "page": PAGE_SIZE}[key])

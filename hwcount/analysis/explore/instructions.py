@@ -30,7 +30,7 @@ def _sampled_counts(recording: Recording, classes: Classes) -> dict[str, Column]
 
 def instruction_counts(recording: Recording, classes: Classes) -> dict[str, Column]:
     """By code number, under the names of the counts that the source knows."""
-    return counts_by_code(recording) if recording.exact else _sampled_counts(recording, classes)
+    return counts_by_code(recording) if recording.model else _sampled_counts(recording, classes)
 
 
 def instructions(recording: Recording, classes: Classes) -> list[Instruction]:

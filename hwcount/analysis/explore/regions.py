@@ -6,12 +6,12 @@ import numpy as np
 
 from hwcount._util.columns import Column, groups, number_rows
 from hwcount.data.recording import Recording
-from hwcount.data.tables import Visits
+from hwcount.data.tables import RegionIntervals
 
 _LEAST_COVERED = 0.99  # of a slot of the exact source
 
 
-def _time_inside(visits: Visits, times: Column) -> Column:
+def _time_inside(visits: RegionIntervals, times: Column) -> Column:
     """How long one thread's visits had lasted, all told, by each of these times."""
     index = np.maximum(np.searchsorted(visits.start, times, "right") - 1, 0)
     lengths = visits.end - visits.start
@@ -20,7 +20,9 @@ def _time_inside(visits: Visits, times: Column) -> Column:
     return inside
 
 
-def _covered_threads(recording: Recording, visits: Visits) -> Iterator[tuple[Column, Visits]]:
+def _covered_threads(
+    recording: Recording, visits: RegionIntervals
+) -> Iterator[tuple[Column, RegionIntervals]]:
     """A region that only a main thread marks holds the work of all its process's threads."""
     pids, tids = np.array(recording.catalogue.threads).reshape(-1, 2).T
     for _, in_process in groups(number_rows(visits.region, visits.pid)[0]):
@@ -31,7 +33,7 @@ def _covered_threads(recording: Recording, visits: Visits) -> Iterator[tuple[Col
             yield threads, visits.take(in_process[own])
 
 
-def samples_during(recording: Recording, visits: Visits) -> Column:
+def samples_during(recording: Recording, visits: RegionIntervals) -> Column:
     starts, slots = recording.samples.time, np.array(recording.catalogue.run.slots, np.int64)
     ends = starts + 1
     if len(slots):

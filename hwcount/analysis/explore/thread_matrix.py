@@ -37,8 +37,12 @@ def _estimated(view: View) -> tuple[Column, ...]:
 
 def transfers(view: View) -> list[Transfer]:
     recording = view.recording
-    if exact := recording.exact:
-        takers, losers, counts = exact.tallies.other, recording.samples.thread, exact.tallies.misses
+    if model := recording.model:
+        takers, losers, counts = (
+            model.miss_rows.other,
+            recording.samples.thread,
+            model.miss_rows.misses,
+        )
     else:
         takers, losers, counts = _estimated(view)
     takers, losers, counts = (column[counts > 0] for column in (takers, losers, counts))

@@ -8,7 +8,7 @@ import numpy as np
 
 from hwcount._util.columns import Column, Table, number_rows, run_starts
 from hwcount.analysis.classify.exact import sharing_counts
-from hwcount.analysis.classify.line_accesses import Touches, each_line, touches_of
+from hwcount.analysis.classify.line_accesses import LineAccesses, each_line, touches_of
 from hwcount.analysis.classify.rules import FALSE, TRUE
 from hwcount.analysis.options import Options
 from hwcount.analysis.results import Band
@@ -68,19 +68,21 @@ def _edges(recording: Recording, options: Options) -> Column:
     return edges
 
 
-def _uses(recording: Recording, rows: Column, line_size: int) -> tuple[Touches, Column, Column]:
+def _uses(
+    recording: Recording, rows: Column, line_size: int
+) -> tuple[LineAccesses, Column, Column]:
     """Touches, how many accesses each shows, and how many it is to count for."""
     touches = touches_of(recording, rows, line_size)
-    if not recording.exact:
+    if not recording.model:
         counted = recording.accesses.charged[touches.access] & run_starts(touches.access)
         return touches, np.ones(len(touches)), counted
-    tallies = recording.exact.tallies.take(touches.access)
-    touches, owners = each_line(touches, tallies.lines)
-    counts = ((tallies.reads + tallies.writes) / np.bincount(owners))[owners]  # about equal
+    miss_rows = recording.model.miss_rows.take(touches.access)
+    touches, owners = each_line(touches, miss_rows.lines)
+    counts = ((miss_rows.reads + miss_rows.writes) / np.bincount(owners))[owners]  # about equal
     return touches, counts, counts
 
 
-def _classes(touches: Touches, lines: Column, shown: Column, options: Options) -> Column:
+def _classes(touches: LineAccesses, lines: Column, shown: Column, options: Options) -> Column:
     """Of each line."""
     users, firsts = number_rows(lines, touches.thread)
     threads, by_user = np.bincount(lines[firsts]), np.bincount(users, shown)
@@ -94,8 +96,8 @@ def _classes(touches: Touches, lines: Column, shown: Column, options: Options) -
 
 def _sharing(view: View) -> list[Column]:
     """False and true, for each access."""
-    if exact := view.recording.exact:
-        counts = sharing_counts(exact.tallies)
+    if model := view.recording.model:
+        counts = sharing_counts(model.miss_rows)
         return [counts["false"], counts["true"]]
     return [view.recording.accesses.charged & (view.classes.of_access == k) for k in (FALSE, TRUE)]
 

@@ -37,13 +37,13 @@ def describe_accesses(
     catalogue, samples = recording.catalogue, recording.samples
     accesses = recording.accesses.take(rows)
     chains = samples.callers[accesses.sample]
-    routes, firsts = number_rows(accesses.code, chains)
+    paths, firsts = number_rows(accesses.code, chains)
     numbers: dict[tuple[int, tuple[Location, tuple[Location, ...]]], int] = {}
     route_places = [
         numbers.setdefault((code, _place(catalogue, code, chain)), len(numbers))
         for code, chain in zip(accesses.code[firsts].tolist(), chains[firsts].tolist(), strict=True)
     ]
-    places, named_places = np.array(route_places, np.int32)[routes], list(numbers)
+    places, named_places = np.array(route_places, np.int32)[paths], list(numbers)
     true = classes[rows] == TRUE
     pids = np.array([thread.pid for thread in catalogue.threads])
     threads = samples.thread[accesses.sample]
@@ -61,8 +61,8 @@ def describe_accesses(
         users = [catalogue.threads[thread] for thread in np.unique(threads[own]).tolist()]
         cpus = np.unique(samples.cpu[accesses.sample[own]]).tolist()
         cpus = [cpu for cpu in cpus if cpu >= 0]
-        exact = recording.exact
-        invalidations = exact and int(exact.tallies.invalidations[accesses.sample[own]].sum())
+        model = recording.model
+        invalidations = model and int(model.miss_rows.invalidations[accesses.sample[own]].sum())
         memory = memory_totals(recording, accesses.sample[own])
         nodes = [node for cpu in cpus for node in catalogue.run.nodes[cpu : cpu + 1]]
         return Access(
@@ -76,7 +76,7 @@ def describe_accesses(
             cpus=cpus or None,
             nodes=sorted({node for node in nodes if node is not None}) or None,
             count=int(counts[number]) - (invalidations or 0),
-            seen=None if exact else len(own),
+            seen=None if model else len(own),
             invalidations=invalidations,
             ip=catalogue.code[code].ip,
             function=place.function,

@@ -8,9 +8,9 @@ import numpy as np
 
 from hwcount._util.columns import Column, groups, number_rows
 from hwcount.analysis.advice.edits import edit_for
-from hwcount.analysis.advice.wording import Situation, advise
+from hwcount.analysis.advice.wording import AdviceInput, advise
 from hwcount.analysis.classify.folding import Pattern
-from hwcount.analysis.classify.line_accesses import Touches, touches_of
+from hwcount.analysis.classify.line_accesses import LineAccesses, touches_of
 from hwcount.analysis.classify.rules import FALSE, TRUE
 from hwcount.analysis.classify.sampled import Classes
 from hwcount.analysis.results import ByteUse, Finding, Kind, LineMap, Location, SharedObject
@@ -68,7 +68,7 @@ class FindingMaker:
         objects = recording.blocks.object[recording.access_blocks[self._contended]]
         for number, part in groups(objects):
             whole = self._contended[part]
-            split = recording.catalogue.objects[number].is_region
+            split = recording.catalogue.objects[number].is_unnamed_area
             split &= number not in self._classes.interleavings
             for rows in self._split_region(whole) if split else [whole]:
                 yield number, rows, int(self.weights.counts[rows].sum())
@@ -85,16 +85,19 @@ class FindingMaker:
             frames = [frames[user], *takewhile(lambda f: not f.library, frames[user + 1 :])]
             allocation = [Location(*frame[:3]) for frame in frames[:_MOST_ALLOCATION_FRAMES]]
         name, type_name = found.name, None
-        if route := found.route:
-            layout, sizes = catalogue.layouts[route.layout], self._recording.blocks.size[blocks]
+        if access_path := found.access_path:
+            layout, sizes = (
+                catalogue.layouts[access_path.layout],
+                self._recording.blocks.size[blocks],
+            )
             count = str(int(sizes[0]) // (layout.size or 1)) * bool((sizes == sizes[0]).all())
             name, type_name = (
-                name or route.name,
-                layout.name + f"[{count}]" * (route.kind == "elements"),
+                name or access_path.name,
+                layout.name + f"[{count}]" * (access_path.kind == "elements"),
             )
         return SharedObject(found.storage, name, type_name, allocated_at, allocation)
 
-    def _edit(self, busiest: Touches) -> str | None:
+    def _edit(self, busiest: LineAccesses) -> str | None:
         """For the busiest write on the line, and a rival's busiest use of other bytes."""
         recording, weights = self._recording, self.weights.counts[busiest.access] + 0.01
         uses, firsts = number_rows(busiest.thread, busiest.first, busiest.writes)
@@ -118,7 +121,7 @@ class FindingMaker:
         steps = recording.steps(lower), recording.steps(upper)
         return edit_for(recording.catalogue.layouts, *steps, apart, on_heap, self._line_size)
 
-    def _byte_uses(self, touches: Touches) -> list[ByteUse]:
+    def _byte_uses(self, touches: LineAccesses) -> list[ByteUse]:
         uses = []
         for thread, rows in groups(touches.thread):
             own = touches.take(rows)
@@ -130,7 +133,9 @@ class FindingMaker:
             uses.append(ByteUse(pid, tid, "".join(marks)))
         return uses
 
-    def _on_busiest_line(self, own: Touches, period: int | None) -> tuple[Touches, int | None]:
+    def _on_busiest_line(
+        self, own: LineAccesses, period: int | None
+    ) -> tuple[LineAccesses, int | None]:
         """The contended touches, of any object, on the line that best shows the finding."""
         if period:
             own = replace(own, line=own.line % period)
@@ -142,7 +147,7 @@ class FindingMaker:
         everyone = (
             own
             if period
-            else Touches.join([own, self._touches.take(self._touches.object != own.object[0])])
+            else LineAccesses.join([own, self._touches.take(self._touches.object != own.object[0])])
         )
         there = (everyone.memory == own.memory[row]) & (everyone.line == own.line[row])
         address = int(accesses.address[own.access[row]])
@@ -155,7 +160,7 @@ class FindingMaker:
         lines = self._lines[np.isin(touches.access, rows)]
         return np.unique(touches.access[np.isin(self._lines, lines) & (touches.object != number)])
 
-    def _in_parallel_region(self, own: Touches) -> bool:
+    def _in_parallel_region(self, own: LineAccesses) -> bool:
         recording, catalogue = self._recording, self._recording.catalogue
         callers = catalogue.call_chains[_commonest(recording.samples.callers[own.sample])]
         code = [
@@ -188,9 +193,9 @@ class FindingMaker:
         own = touches_of(recording, _thinned(rows), line_size)
         busiest, address = self._on_busiest_line(own, period)
         shared = self._object(number, recording.access_blocks[own.access])
-        if shared.storage == "global" and recording.catalogue.objects[number].is_region:
+        if shared.storage == "global" and recording.catalogue.objects[number].is_unnamed_area:
             shared = replace(shared, name=min(accesses, key=lambda access: access.address).field)
-        situation = Situation(
+        situation = AdviceInput(
             kind=kind,
             object=shared,
             accesses=accesses,
@@ -208,7 +213,7 @@ class FindingMaker:
         return Finding(
             kind=kind,
             share=self.weights.share(rows),
-            count=int(recording.exact.tallies.misses[rows].sum()) if recording.exact else count,
+            count=int(recording.model.miss_rows.misses[rows].sum()) if recording.model else count,
             object=shared,
             cache_lines=lines[np.argsort(-line_counts, kind="stable")[:MOST_LISTED]].tolist(),
             cache_line_count=len(lines),

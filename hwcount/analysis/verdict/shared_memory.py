@@ -3,7 +3,7 @@
 import numpy as np
 
 from hwcount._util.columns import Column, groups, number_rows
-from hwcount.analysis.classify.line_accesses import Touches, each_line, touches_of
+from hwcount.analysis.classify.line_accesses import LineAccesses, each_line, touches_of
 from hwcount.data.doubts import Cause, Doubt
 from hwcount.data.recording import Recording
 
@@ -18,9 +18,9 @@ def _differ(lines: Column, firsts: Column, values: Column) -> Column:
     return differ
 
 
-def _meets_through_two_mappings(recording: Recording, touches: Touches) -> bool:
-    assert recording.exact
-    touches, _ = each_line(touches, recording.exact.tallies.lines[touches.access])
+def _meets_through_two_mappings(recording: Recording, touches: LineAccesses) -> bool:
+    assert recording.model
+    touches, _ = each_line(touches, recording.model.miss_rows.lines[touches.access])
     lines, firsts = number_rows(touches.line)
     met = _differ(lines, firsts, recording.access_blocks[touches.access])
     met &= _differ(lines, firsts, touches.thread)
@@ -36,7 +36,7 @@ def _listed(names: list[str]) -> str:
 
 
 def shared_memory_doubts(recording: Recording, fewest_writes: float) -> list[Doubt]:
-    assert recording.exact
+    assert recording.model
     catalogue = recording.catalogue
     rows = np.flatnonzero(recording.blocks.memory[recording.access_blocks] < 0)
     touches = touches_of(recording, rows, catalogue.run.line_size)
@@ -52,7 +52,7 @@ def shared_memory_doubts(recording: Recording, fewest_writes: float) -> list[Dou
         elif (
             name != _ANONYMOUS
             and len(np.unique(pids[own.thread])) == 1
-            and recording.exact.tallies.writes[own.access].sum() >= fewest_writes
+            and recording.model.miss_rows.writes[own.access].sum() >= fewest_writes
         ):
             exposed.append(name)
     doubts = []

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from hwcount.analysis.results import Finding, Speedup
-from hwcount.data.recording import Recording, Trial
+from hwcount.data.recording import ConfirmRun, Recording
 
 WIDEST_RANGE = 2.0  # high over low
 FEWEST_SAMPLES = 10
@@ -23,28 +23,30 @@ class _Unknown(Exception):
     pass
 
 
-def _samples(trial: Trial, parts: dict[int, float]) -> float:
-    return sum(part * sum(trial.routines.get(routine, [])) for routine, part in parts.items())
+def _samples(trial: ConfirmRun, parts: dict[int, float]) -> float:
+    return sum(
+        part * sum(trial.routines.get(function_id, [])) for function_id, part in parts.items()
+    )
 
 
-def _busy_threads(trial: Trial, parts: dict[int, float]) -> int:
+def _busy_threads(trial: ConfirmRun, parts: dict[int, float]) -> int:
     totals: Counter[int] = Counter()
-    for routine in parts:
-        totals.update(dict(enumerate(trial.routines.get(routine, []))))
+    for function_id in parts:
+        totals.update(dict(enumerate(trial.routines.get(function_id, []))))
     return sum(count > _BUSY_PART * max(totals.values()) for count in totals.values())
 
 
-def _check_runs(recording: Recording) -> list[tuple[Trial, Trial]]:
-    trials = recording.catalogue.trials
-    if trials[-1].timed_out:
+def _check_runs(recording: Recording) -> list[tuple[ConfirmRun, ConfirmRun]]:
+    confirm_runs = recording.catalogue.confirm_runs
+    if confirm_runs[-1].timed_out:
         raise _Unknown(
             "on one CPU it did not finish in time, as happens when threads spin-wait for each other"
-            if trials[-1].pinned
+            if confirm_runs[-1].pinned
             else "run again, it did not finish in time"
         )
-    if trials[-1].status != recording.catalogue.run.status:
-        raise _Unknown(f"run again, it ended with status {trials[-1].status}")
-    pairs = list(zip(trials[::2], trials[1::2], strict=False))
+    if confirm_runs[-1].status != recording.catalogue.run.status:
+        raise _Unknown(f"run again, it ended with status {confirm_runs[-1].status}")
+    pairs = list(zip(confirm_runs[::2], confirm_runs[1::2], strict=False))
     first = recording.catalogue.run
     if first.source != "emulated" and all(
         _OTHER_WORK * f.seconds < first.seconds for f, _ in pairs
@@ -61,7 +63,7 @@ def _check_runs(recording: Recording) -> list[tuple[Trial, Trial]]:
     return pairs
 
 
-def _check_pair(free: Trial, pinned: Trial, parts: dict[int, float]) -> None:
+def _check_pair(free: ConfirmRun, pinned: ConfirmRun, parts: dict[int, float]) -> None:
     before, after = _samples(free, parts), _samples(pinned, parts)
     if before < FEWEST_SAMPLES:
         raise _Unknown("run again, it gave too few samples in that code")
@@ -77,7 +79,7 @@ def _check_pair(free: Trial, pinned: Trial, parts: dict[int, float]) -> None:
         raise _Unknown("its threads could not be kept on one CPU")
 
 
-def _estimate(pairs: Sequence[tuple[Trial, Trial]], parts: dict[int, float]) -> Speedup:
+def _estimate(pairs: Sequence[tuple[ConfirmRun, ConfirmRun]], parts: dict[int, float]) -> Speedup:
     estimates, lows, highs = [], [], []
     for free, pinned in pairs:
         _check_pair(free, pinned, parts)
@@ -95,22 +97,22 @@ def _estimate(pairs: Sequence[tuple[Trial, Trial]], parts: dict[int, float]) -> 
 def with_speedups(recording: Recording, findings: list[Finding]) -> tuple[list[Finding], list[str]]:
     """Without the stalls a loop's samples spread out, so whole functions are compared. What one
     gains is divided among all the sharing in it. Also returns notes."""
-    if not recording.catalogue.trials:
+    if not recording.catalogue.confirm_runs:
         return findings, []
-    routine_at = {code.ip: code.routine for code in recording.catalogue.code}
+    routine_at = {code.ip: code.function_id for code in recording.catalogue.code}
     costs = [
         [(routine_at[a.ip], a.kind, a.count + (a.invalidations or 0)) for a in finding.accesses]
         for finding in findings
     ]
     totals: Counter[int] = Counter()
-    for routine, _, count in (cost for own in costs for cost in own):
-        totals[routine] += count
+    for function_id, _, count in (cost for own in costs for cost in own):
+        totals[function_id] += count
     judged, reasons = [], {}
     for rank, (finding, own) in enumerate(zip(findings, costs, strict=True), 1):
         parts: dict[int, float] = {}
-        for routine, kind, count in own:
+        for function_id, kind, count in own:
             if kind == "false" and count:
-                parts[routine] = parts.get(routine, 0) + count / totals[routine]
+                parts[function_id] = parts.get(function_id, 0) + count / totals[function_id]
         try:
             if finding.kind != "true":
                 finding = replace(finding, speedup=_estimate(_check_runs(recording), parts))

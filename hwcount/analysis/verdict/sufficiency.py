@@ -50,7 +50,7 @@ class Sufficiency:
 
 
 def for_more_samples(recording: Recording) -> str:
-    if recording.details is not None:  # it may come from perf, whose flags differ
+    if recording.hardware is not None:  # it may come from perf, whose flags differ
         return "Give it more work, or sample more often"
     fixed_rate = recording.catalogue.run.source == "signal"
     return "Give it more work" + ", or sample at a higher frequency" * (not fixed_rate)
@@ -58,13 +58,13 @@ def for_more_samples(recording: Recording) -> str:
 
 def _concurrent_samples(recording: Recording) -> int:
     """Those taken while another thread of the program was on a CPU."""
-    samples, stints = recording.samples, recording.stints
-    running = np.searchsorted(np.sort(stints.start), samples.time, "right")
-    running -= np.searchsorted(np.sort(stints.end), samples.time)
-    stints_of = dict(groups(stints.thread))
+    samples, run_intervals = recording.samples, recording.run_intervals
+    running = np.searchsorted(np.sort(run_intervals.start), samples.time, "right")
+    running -= np.searchsorted(np.sort(run_intervals.end), samples.time)
+    stints_of = dict(groups(run_intervals.thread))
     for thread, rows in groups(samples.thread):
         if thread in stints_of:
-            own, times = stints.take(stints_of[thread]), samples.time[rows]
+            own, times = run_intervals.take(stints_of[thread]), samples.time[rows]
             running[rows] -= np.searchsorted(own.start, times, "right")
             running[rows] += np.searchsorted(own.end, times)
     return int((running > 0).sum())
@@ -126,7 +126,7 @@ def _judge_hardware(recording: Recording, classes: Classes, found: Sufficiency) 
 def _sampled_part(recording: Recording) -> float:
     run, total = recording.catalogue.run, len(recording.samples)
     sampled_seconds, user_seconds = total * run.period / 1e9, run.user_seconds or 0
-    if recording.details is not None:  # the hardware samples by events, not by time
+    if recording.hardware is not None:  # the hardware samples by events, not by time
         user_seconds = 0
     if sampled_seconds + _ACCOUNTING_SLACK_SECONDS < _ACCOUNTING_SLACK * user_seconds:
         return sampled_seconds / user_seconds
@@ -166,7 +166,7 @@ def _judge_losses(recording: Recording, found: Sufficiency) -> None:
 
 def judge_sufficiency(recording: Recording, classes: Classes) -> Sufficiency:
     run, total = recording.catalogue.run, len(recording.samples)
-    if recording.exact:
+    if recording.model:
         # Where a part of the run was not seen, that explains why the rest looks thin.
         return Sufficiency(None, [*run.doubts] or doubts_about(recording), [])
     understood = float(recording.samples.understood.mean()) if total else 1
@@ -189,7 +189,7 @@ def judge_sufficiency(recording: Recording, classes: Classes) -> Sufficiency:
             f"The run is too short to judge: ruling sharing out takes {CLEAN_SAMPLES} samples, "
             f"and it gave {total}. {for_more_samples(recording)}.",
         )
-    if recording.details is not None:
+    if recording.hardware is not None:
         _judge_hardware(recording, classes, found)
     return found
 
@@ -199,16 +199,16 @@ def judge_part(part: Recording, whole: Sufficiency) -> Sufficiency:
     found, total = Sufficiency(whole.coverage, [*whole.doubts], [*whole.remarks]), len(part.samples)
     if not total:
         slots = " The exact source keeps only whole slots of time, of 2 ms or more." * bool(
-            part.exact
+            part.model
         )
         message = f"Nothing was seen in the chosen part of the run.{slots}"
         found.doubts.insert(0, Doubt(Cause.TOO_FEW_SAMPLES, message))
-    elif not part.exact and total < CLEAN_SAMPLES:
+    elif not part.model and total < CLEAN_SAMPLES:
         found.doubt(
             Cause.TOO_FEW_SAMPLES,
             f"The chosen part is too small to judge: ruling sharing out takes {CLEAN_SAMPLES} "
             f"samples, and it has {total}.",
         )
-    elif not part.exact and not found.doubts:
+    elif not part.model and not found.doubts:
         _judge_concurrency(part, found)
     return found

@@ -50,10 +50,10 @@ class LatencyWeights(TimeWeights):
 
     def __init__(self, recording: Recording) -> None:
         super().__init__(recording)
-        assert recording.details is not None
-        details = recording.details.take(recording.accesses.sample)
-        sources = DataSources(details.data_source)
-        costs = [np.where(sources.stores, 0, details.latency), sources.stores_missing_l1]
+        assert recording.hardware is not None
+        hardware = recording.hardware.take(recording.accesses.sample)
+        sources = DataSources(hardware.data_source)
+        costs = [np.where(sources.stores, 0, hardware.latency), sources.stores_missing_l1]
         totals = [int(cost.sum(dtype=np.int64)) for cost in costs]
         self._costs = [
             (cost, total)
@@ -73,19 +73,19 @@ class CycleWeights(TimeWeights):
 
     def __init__(self, recording: Recording) -> None:
         super().__init__(recording)
-        assert recording.details is not None
-        details = recording.details.take(recording.accesses.sample)
-        sources, periods = DataSources(details.data_source), details.period.astype(float)
-        self._loads = np.where(sources.stores, 0, periods * details.latency)
+        assert recording.hardware is not None
+        hardware = recording.hardware.take(recording.accesses.sample)
+        sources, periods = DataSources(hardware.data_source), hardware.period.astype(float)
+        self._loads = np.where(sources.stores, 0, periods * hardware.latency)
         # Most CPUs give a store no latency. One that misses waits as long as a load of such a line.
-        transfers = details.latency[((sources.hitm | sources.peer) != 0) & (details.latency > 0)]
+        transfers = hardware.latency[((sources.hitm | sources.peer) != 0) & (hardware.latency > 0)]
         if_missed = periods * (np.median(transfers) if len(transfers) else USUAL_TRANSFER_CYCLES)
         self._stores = np.where(sources.stores_missing_l1, if_missed, 0)
         # Where it is not known whether a store missed, it takes its time, as a timer's sample does.
         # If none at all is said to have missed, this CPU may not tell.
         unknown = sources.stores & (sources.undescribed | ~sources.stores_missing_l1.any())
-        self._stores[unknown] = np.minimum(if_missed, details.cpu_time * CYCLES_PER_NS)[unknown]
-        self._cycles = recording.details.cpu_time.sum(dtype=float) * CYCLES_PER_NS
+        self._stores[unknown] = np.minimum(if_missed, hardware.cpu_time * CYCLES_PER_NS)[unknown]
+        self._cycles = recording.hardware.cpu_time.sum(dtype=float) * CYCLES_PER_NS
         self._undercounts_loads = recording.catalogue.run.undercounts_loads
 
     def _part(self, costs: Column, rows: Column) -> float:
@@ -109,10 +109,10 @@ def may_matter(recording: Recording, rows: Column) -> bool:
 
 
 def weights_of(recording: Recording) -> Weights:
-    if recording.exact:
-        return MissWeights(recording.exact)
-    if recording.details is None:
+    if recording.model:
+        return MissWeights(recording.model)
+    if recording.hardware is None:
         return TimeWeights(recording)
     return (
-        CycleWeights(recording) if recording.details.cpu_time.any() else LatencyWeights(recording)
+        CycleWeights(recording) if recording.hardware.cpu_time.any() else LatencyWeights(recording)
     )

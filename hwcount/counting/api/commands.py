@@ -11,7 +11,7 @@ from hwcount.counting.backends.meters import Accounts, ProcessMeter, with_accoun
 from hwcount.counting.backends.tasks import TaskCounters
 from hwcount.counting.counts import Counts
 from hwcount.counting.plan import Missing, Plan, is_accounted, make_plan
-from hwcount.counting.region_rows import Visits, region_rows, thread_rows
+from hwcount.counting.region_rows import RegionVisitTotals, region_rows, thread_rows
 from hwcount.counting.scope import scope_of
 from hwcount.counting.tally import Readings, Row, Tally, add_readings, event_counts, make_row
 from hwcount.errors import EventUnavailable, UsageError
@@ -80,7 +80,7 @@ class _Threads:
 
 def _with_regions(tally: Tally, plan: Plan, log: RegionLog) -> Tally:
     log.read()
-    visits = [Visits(*entry[1:7]) for entry in log.entries if entry.calls]
+    visits = [RegionVisitTotals(*entry[1:7]) for entry in log.entries if entry.calls]
     notes = [*tally.notes, *log.notes]
     if log.failure:
         notes.append(f"Some threads' regions are left out: {explain_refusal(log.failure)}")

@@ -14,7 +14,7 @@ from hwcount.counting.api.blocks import Names, flattened
 from hwcount.counting.backends.meters import open_thread_counters
 from hwcount.counting.counts import REGION_KEYS, REGION_THREAD_KEYS, SCHEMA, Counts
 from hwcount.counting.plan import Missing, make_plan
-from hwcount.counting.region_rows import Visits, region_rows, summed, thread_rows
+from hwcount.counting.region_rows import RegionVisitTotals, region_rows, summed, thread_rows
 from hwcount.counting.render.html import regions_html
 from hwcount.counting.render.text import closing_lines, row_table
 from hwcount.counting.scope import scope_of
@@ -99,15 +99,15 @@ class _Book:
         page.totals.append((key, totals))
         return totals.handle(counters)
 
-    def visits(self) -> list[Visits]:
-        found: dict[_Key, Visits] = {}
+    def visits(self) -> list[RegionVisitTotals]:
+        found: dict[_Key, RegionVisitTotals] = {}
         for key, totals in self._page().totals.copy():
             calls, words = totals.read()
             if earlier := found.get(key):
                 calls += earlier.calls
                 words = [a + b for a, b in zip(words, earlier.words, strict=True)]
             region, tid, thread = key
-            found[key] = Visits(region, os.getpid(), tid, thread, calls, words)
+            found[key] = RegionVisitTotals(region, os.getpid(), tid, thread, calls, words)
         return [visits for visits in found.values() if visits.calls]
 
 
@@ -183,7 +183,7 @@ class Regions:
             raise UsageError(f"a region is named by a string, not by {name!r}")
         return self._regions.setdefault(name, Region(self._book, name))
 
-    def _tally(self, visits: list[Visits]) -> Tally:
+    def _tally(self, visits: list[RegionVisitTotals]) -> Tally:
         plan = self._book.plan
         seconds, readings = summed(plan, visits)
         rows = thread_rows(plan, visits)

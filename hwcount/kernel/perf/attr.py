@@ -20,7 +20,7 @@ TYPE_ACCOUNT: int = lib.HWC_TYPE_ACCOUNT
 SOFTWARE_CPU_CLOCK, SOFTWARE_DUMMY = 0, 9
 READ_TIMES = 3  # the time enabled and the time running
 ENABLE, DISABLE, SET_OUTPUT, GET_ID = 0x2400, 0x2401, 0x2405, 0x80082407  # ioctls
-Code: TypeAlias = tuple[int, int]  # an event's type and config
+EventKey: TypeAlias = tuple[int, int]  # an event's type and config
 
 
 class Flag(IntFlag):
@@ -87,7 +87,7 @@ class Attr:
     branch_type: int = 0
 
     @property
-    def code(self) -> Code:
+    def code(self) -> EventKey:
         return self.type, self.config
 
     def pack(self) -> bytes:
@@ -114,7 +114,7 @@ def open_group(group: Iterable[Attr], tid: int, cpu: int, cleanup: ExitStack) ->
     return events
 
 
-def refusal(group: Iterable[Attr], cpu: int = -1, tid: int = 0) -> OSError | None:
+def open_error(group: Iterable[Attr], cpu: int = -1, tid: int = 0) -> OSError | None:
     """Opens a group on this thread or another, just to see."""
     try:
         with ExitStack() as cleanup:
@@ -126,5 +126,5 @@ def refusal(group: Iterable[Attr], cpu: int = -1, tid: int = 0) -> OSError | Non
 
 @cache
 def can_leave_children_out() -> bool:
-    error = refusal([replace(DUMMY, flags=DUMMY.flags | Flag.INHERIT | Flag.INHERIT_THREAD)])
+    error = open_error([replace(DUMMY, flags=DUMMY.flags | Flag.INHERIT | Flag.INHERIT_THREAD)])
     return not error or error.errno != errno.EINVAL

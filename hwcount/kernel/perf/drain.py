@@ -13,7 +13,7 @@ from hwcount.kernel.perf.records import Format
 _POLL_SECONDS = 0.0002
 
 
-class Pump:
+class RingDrainer:
     """The thread exists before the events do, so that it can be left out of them."""
 
     def __init__(self, layout: Format, spool: IO[bytes], reads_maps: bool) -> None:

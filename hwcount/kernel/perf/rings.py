@@ -25,7 +25,7 @@ from hwcount.kernel.perf.attr import (
     SET_OUTPUT,
     TYPE_SOFTWARE,
     Attr,
-    Code,
+    EventKey,
     Flag,
     open_group,
 )
@@ -168,7 +168,7 @@ class Rings:
             for event in self._events
         }
 
-    def running_parts(self) -> dict[Code, float]:
+    def running_parts(self) -> dict[EventKey, float]:
         """Returns the part of the threads' time for which each hardware event had a counter.
 
         An event's own time enabled includes its thread's time on other CPUs. So it is compared with
@@ -176,8 +176,8 @@ class Rings:
         """
         if all(event.attr.type == TYPE_SOFTWARE for event in self._events):
             return {}
-        on_cpu, running = Counter[int](), Counter[Code]()
-        cpus: dict[Code, set[int]] = {}
+        on_cpu, running = Counter[int](), Counter[EventKey]()
+        cpus: dict[EventKey, set[int]] = {}
         for attr, cpu, descriptor, _ in self._events:
             _count, _enabled, nanoseconds = struct.unpack("=3Q", os.read(descriptor, 24))
             if attr.flags & Flag.CONTEXT_SWITCH:

@@ -20,7 +20,7 @@ def _is_running(tid: int) -> bool:
     return False
 
 
-class Family:
+class ProcessTree:
     """A child of this process, and its descendants."""
 
     def __init__(self, pid: int) -> None:

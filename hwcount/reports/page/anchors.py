@@ -12,7 +12,7 @@ from hwcount.reports.page.listings import Listing
 def _instruction_starts(catalogue: Catalogue) -> dict[tuple[str | None, int], int]:
     starts = {}
     for code in catalogue.code:
-        listed = catalogue.disassembly.get(code.routine, [])
+        listed = catalogue.disassembly.get(code.function_id, [])
         index = bisect_right(listed, code.offset, key=lambda one: one.offset) - 1
         if index >= 0 and code.offset < listed[index].offset + listed[index].size:
             starts[code.module, code.offset] = listed[index].offset

@@ -83,7 +83,7 @@ def chart_data(view: View, timeline: Timeline, anchors: Anchors, most_names: int
     frames = [own_frame(catalogue, code)[:3] for code in range(len(catalogue.code))]
     places, place_rows = _breakdown(activity, bands, frames, activity.code, most_names)
     return {
-        "unit": "accesses" if view.recording.exact else "samples",
+        "unit": "accesses" if view.recording.model else "samples",
         "classes": class_titles(view.options),
         "edges": [*timeline.edges[:-1:merged], timeline.edges[-1]],
         "bands": [

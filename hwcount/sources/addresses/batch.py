@@ -9,7 +9,7 @@ from hwcount.decoding.formulas import Content, Known
 from hwcount.process_map.unwinding import StackCopies
 
 
-class Learnt:
+class ObservedMemory:
     """What places in memory were seen to hold.
 
     A load such as `mov rax, [rax]` destroys its own address. The pointer came from a stack slot
@@ -40,7 +40,7 @@ class Batch:
     tids: Column
     times: Column
     function: int
-    learnt: Learnt
+    learnt: ObservedMemory
 
     def __len__(self) -> int:
         return len(self.times)

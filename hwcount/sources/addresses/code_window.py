@@ -5,7 +5,7 @@ from typing import NamedTuple
 from hwcount.decoding.instruction import Architecture
 from hwcount.decoding.paths import Function, Path, path_in_fragment
 from hwcount.elf import Image
-from hwcount.process_map.modules import Modules, Place
+from hwcount.process_map.modules import CodeAddress, Modules
 
 _LONGEST_FUNCTION = 1 << 20
 _FRAGMENT_REACH = 128
@@ -22,7 +22,7 @@ class Listings:
         self._architecture, self._modules = architecture, modules
         self._functions: dict[tuple[Image, int], Function] = {}
 
-    def path(self, place: Place) -> Located | None:
+    def path(self, place: CodeAddress) -> Located | None:
         image = place.image
         span = image.function_range(place.address) if image else None
         if image and span and span[1] - span[0] <= _LONGEST_FUNCTION:

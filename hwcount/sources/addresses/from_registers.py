@@ -9,12 +9,12 @@ from hwcount._util.columns import Column, Table, groups
 from hwcount.data.tables import Accesses
 from hwcount.decoding.formulas import Evaluator
 from hwcount.decoding.instruction import Architecture
-from hwcount.decoding.recipes import Recipe, make_recipe
+from hwcount.decoding.recipes import AddressPlan, make_recipe
 from hwcount.kernel.perf.records import Records
-from hwcount.process_map.modules import Modules, Place
-from hwcount.process_map.register_snapshots import Glimpses, take_glimpses
+from hwcount.process_map.modules import CodeAddress, Modules
+from hwcount.process_map.register_snapshots import RegisterSnapshots, take_glimpses
 from hwcount.process_map.unwinding import Frames, StackCopies, Unwinder
-from hwcount.sources.addresses.batch import Batch, Learnt
+from hwcount.sources.addresses.batch import Batch, ObservedMemory
 from hwcount.sources.addresses.code_window import Listings
 
 CALLER_DEPTH = 6
@@ -25,7 +25,7 @@ _UNTAGGED = np.uint64((1 << 56) - 1)  # arm64 ignores the top byte of an address
 
 
 class Reading(NamedTuple):
-    recipe: Recipe
+    recipe: AddressPlan
     function: int  # its address
 
 
@@ -47,10 +47,10 @@ class Recovery:
         self._architecture, self._modules, self._unwinder = architecture, modules, unwinder
         self._register_numbers = {name: n for n, name in enumerate(architecture.registers)}
         self._listings = Listings(architecture, modules)
-        self.glimpses: list[Glimpses] = []
+        self.register_snapshots: list[RegisterSnapshots] = []
         self._readings: dict[int, Reading | None] = {}
 
-    def _read_code(self, place: Place) -> Reading | None:
+    def _read_code(self, place: CodeAddress) -> Reading | None:
         if not (found := self._listings.path(place)):
             return None
         architecture, image = self._architecture, place.image
@@ -75,7 +75,9 @@ class Recovery:
         registers_at = (samples["registers"] // 8).astype(np.int64)
         places = self._modules.locate(spaces, samples["ip"], times)
 
-        self.glimpses.append(take_glimpses(samples, words, places, len(architecture.registers)))
+        self.register_snapshots.append(
+            take_glimpses(samples, words, places, len(architecture.registers))
+        )
 
         def register(name: str | None) -> Column:
             if name is None:
@@ -84,7 +86,7 @@ class Recovery:
 
         sp = register(architecture.stack_pointer)
         stacks = StackCopies(sp, samples["stack"], samples["stack_size"].astype(np.uint64))
-        nothing = Learnt(*(np.empty(0, kind) for kind in (np.uint64, np.int64, np.uint64)))
+        nothing = ObservedMemory(*(np.empty(0, kind) for kind in (np.uint64, np.int64, np.uint64)))
         work = []
         for number, rows in groups(np.where(registers_at, places, -1)):
             if number >= 0 and (reading := self._reading(number)):
@@ -129,7 +131,7 @@ class Recovery:
         return Recovered(codes, callers, understood, sp), accesses
 
 
-def _learn(work: list[tuple[Recipe, Batch]]) -> None:
+def _learn(work: list[tuple[AddressPlan, Batch]]) -> None:
     seen = []
     for recipe, batch in work:
         evaluate = Evaluator(batch)
@@ -140,6 +142,6 @@ def _learn(work: list[tuple[Recipe, Batch]]) -> None:
                 (batch.key(place, address.values)[valid], batch.times[valid], value.values[valid])
             )
     if seen:
-        learnt = Learnt(*map(np.concatenate, zip(*seen, strict=True)))
+        learnt = ObservedMemory(*map(np.concatenate, zip(*seen, strict=True)))
         for _, batch in work:
             batch.learnt = learnt

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from hwcount._util.columns import Column, groups, sort_order
-from hwcount.process_map.address_spaces import Mapping, Space, parse_mapping
+from hwcount.process_map.address_spaces import AddressSpace, Mapping, parse_mapping
 
 # Any process may attach it, so it is not to be taken for anonymous memory.
 _SYSTEM_V = "System V shared memory"
@@ -31,8 +31,8 @@ def _mappings(records: Column) -> Iterator[tuple[Mapping, int, int]]:
 
 
 def with_shared_spaces(
-    spaces: list[Space], records: Column, processes: Column, addresses: Column, eras: Column
-) -> tuple[list[Space], Column]:
+    spaces: list[AddressSpace], records: Column, processes: Column, addresses: Column, eras: Column
+) -> tuple[list[AddressSpace], Column]:
     """The processes' spaces followed by the new ones, and each row's place among them."""
     spaces, places = [*spaces], processes.copy()
     rows_of, known = dict(groups(processes)), dict[Hashable, int]()
@@ -50,7 +50,7 @@ def with_shared_spaces(
             view = (process, mapping.file, mapping.start - mapping.offset)
             if view not in known:
                 known[view] = len(spaces)
-                spaces.append(Space(process, 0, [mapping]))
+                spaces.append(AddressSpace(process, 0, [mapping]))
             whole = spaces[known[view]].mappings[0]
             whole.start, whole.end = min(whole.start, mapping.start), max(whole.end, mapping.end)
             whole.offset = min(whole.offset, mapping.offset)

@@ -15,13 +15,20 @@ import numpy as np
 from hwcount._util.columns import Column, Table, groups, number_rows
 from hwcount.data.access_ops import READ, WRITE
 from hwcount.data.run import Run, Thread
-from hwcount.data.tables import Accesses, Exact, Samples, Sites, Stints, Tallies
+from hwcount.data.tables import (
+    Accesses,
+    InstructionTotals,
+    MissRows,
+    ModelCounts,
+    RunIntervals,
+    Samples,
+)
 from hwcount.decoding import host_architecture
 from hwcount.kernel.shared.arena import Kind
 from hwcount.process_map.address_spaces import Mapping, Processes, parse_mapping
-from hwcount.process_map.allocation_stacks import Snapshot, allocation_chains
+from hwcount.process_map.allocation_stacks import AllocationStack, allocation_chains
 from hwcount.process_map.capture import Capture
-from hwcount.process_map.heap_blocks import Sightings
+from hwcount.process_map.heap_blocks import HeapObservations
 from hwcount.process_map.modules import ImageOpener, Modules
 from hwcount.process_map.unwinding import Unwinder
 from hwcount.sources.exact.shared_spaces import with_shared_spaces
@@ -69,19 +76,19 @@ def _processes(records: Lookup[Kind, Column], ips: Column, owners: Column, start
     return processes
 
 
-def _sharing_rows(misses: Column) -> tuple[list[_Rows], list[Tallies]]:
-    rows, tallies = [], []
+def _sharing_rows(misses: Column) -> tuple[list[_Rows], list[MissRows]]:
+    rows, miss_rows = [], []
     for kind in ("false", "true"):
         some = misses[(misses[kind] > 0) | (misses[f"{kind}_invalidations"] > 0)]
         rows.append(_Rows(*(some[field.name] for field in fields(_Rows))))
         none, true = np.zeros(len(some), np.int64), np.full(len(some), kind == "true")
         counts = (np.maximum(some[kind], 0), some[f"{kind}_invalidations"])
         no_use = (none, none, none.astype(np.uint64))
-        tallies.append(Tallies(*counts, true, some["other"], *no_use, some["repeated"] != 0))
-    return rows, tallies
+        miss_rows.append(MissRows(*counts, true, some["other"], *no_use, some["repeated"] != 0))
+    return rows, miss_rows
 
 
-def _activity_rows(used: Column, sites: Column) -> tuple[_Rows, Tallies]:
+def _activity_rows(used: Column, sites: Column) -> tuple[_Rows, MissRows]:
     """For speed, the model notes only the low half of an instruction's address."""
 
     def key(threads: Column, ips: Column) -> Column:
@@ -98,7 +105,7 @@ def _activity_rows(used: Column, sites: Column) -> tuple[_Rows, Tallies]:
     users = (used["thread"], used["slot"], used["cpu"])
     return (
         _Rows(*users, ips, callers, used["address"], sizes, ops, used["era"]),
-        Tallies(none, none, never, none, used["reads"], used["writes"], used["lines"], never),
+        MissRows(none, none, never, none, used["reads"], used["writes"], used["lines"], never),
     )
 
 
@@ -137,7 +144,7 @@ def capture_of(
     sites, starts, stacks = whole(Kind.SITES), np.array(slot_starts), records[Kind.STACKS]
     row_parts, tally_parts = _sharing_rows(whole(Kind.MISSES))
     used, use = _activity_rows(whole(Kind.ACTIVITY), sites)
-    rows, tallies = _Rows.join([*row_parts, used]), Tallies.join([*tally_parts, use])
+    rows, miss_rows = _Rows.join([*row_parts, used]), MissRows.join([*tally_parts, use])
     threads, times = index(rows.thread), starts.take(rows.slot, mode="clip")
     spaces, site_spaces = known["process"][threads], known["process"][index(sites["thread"])]
 
@@ -150,14 +157,14 @@ def capture_of(
     site_code = modules.locate(site_spaces, sites["ip"] - back, np.full(len(sites), end))
     callers = _chains(rows, spaces, times, modules, unwinder)
     snapshots = [
-        Snapshot(process, end, origin, pc, sp, fp, stack[: size // 8 * 8])
+        AllocationStack(process, end, origin, pc, sp, fp, stack[: size // 8 * 8])
         for process, origin, pc, sp, fp, size, stack in stacks.tolist()
     ]
     chains = allocation_chains(snapshots, processes, modules, unwinder)
     seen, everywhere = records[Kind.SIGHTINGS], np.ones(len(rows), bool)
     seen_at = starts.take(seen["slot"], mode="clip")
     numbers = np.arange(len(rows), dtype=np.int32)
-    counts = {field.name: sites[field.name] for field in fields(Sites)[2:]}
+    counts = {field.name: sites[field.name] for field in fields(InstructionTotals)[2:]}
     notes = run.notes + modules.notes(live=True)
     data_spaces, row_spaces = with_shared_spaces(
         processes.spaces, records[Kind.SHARED_MAPS], spaces, rows.address, rows.era
@@ -170,18 +177,20 @@ def capture_of(
         accesses=Accesses(
             numbers, code, rows.address, rows.size.astype(np.uint16), rows.op, everywhere
         ),
-        stints=Stints(np.zeros(0, np.int32), np.zeros(0, np.int64), np.zeros(0, np.int64)),
+        run_intervals=RunIntervals(
+            np.zeros(0, np.int32), np.zeros(0, np.int64), np.zeros(0, np.int64)
+        ),
         modules=modules,
         call_chains=unwinder.chains,
         spaces=data_spaces,
         sample_spaces=row_spaces,
         stack_pointers=np.zeros(len(rows), np.uint64),
-        sightings=Sightings(
+        heap_observations=HeapObservations(
             seen["process"], seen_at, seen["address"], seen["size"], seen["origin"].astype(np.int64)
         ),
         allocation_chains=chains,
-        exact=Exact(
-            replace(tallies, other=index(tallies.other)),
-            Sites(index(sites["thread"]), site_code, **counts),
+        model=ModelCounts(
+            replace(miss_rows, other=index(miss_rows.other)),
+            InstructionTotals(index(sites["thread"]), site_code, **counts),
         ),
     )

@@ -8,7 +8,7 @@ from hwcount.data.access_ops import READ, WRITE
 from hwcount.errors import SourceUnavailable
 from hwcount.events.host import core_kinds
 from hwcount.kernel.host.topology import online_cpus
-from hwcount.kernel.perf.attr import DUMMY, Attr, Flag, Sample, refusal
+from hwcount.kernel.perf.attr import DUMMY, Attr, Flag, Sample, open_error
 from hwcount.kernel.perf.pmus import Pmu, all_pmus, core_pmus
 from hwcount.kernel.perf.refusals import DENIALS, explain_refusal
 from hwcount.sources.live.sampler import (
@@ -39,7 +39,7 @@ _IBS_HAS_NO_THRESHOLD = (
 def first_that_opens(choices: Iterable[list[Attr]], cpu: int) -> list[Attr]:
     """Raises the last one's OSError if none does."""
     for group in choices:
-        if not (error := refusal(group, cpu)):
+        if not (error := open_error(group, cpu)):
             return group
     assert error
     raise error
@@ -52,7 +52,7 @@ def with_precision(attr: Attr, level: int) -> Attr:
 def memory_sample_type() -> int:
     """Kernels before 5.12 know only the plain weight."""
     newer = _MEMORY | Sample.WEIGHT_STRUCT
-    return _MEMORY | Sample.WEIGHT if refusal([in_ring(DUMMY, newer)], -1) else newer
+    return _MEMORY | Sample.WEIGHT if open_error([in_ring(DUMMY, newer)], -1) else newer
 
 
 def _attr(pmu: Pmu, terms: str, flags: int, period: int, sample_type: int) -> Attr:
@@ -112,7 +112,7 @@ def _ibs(pmu: Pmu, frequency: int, min_latency: int | None) -> Sampler:
     terms, modes = ("cnt_ctl,swfilt", USER_MODE) if "swfilt" in pmu.fields() else ("cnt_ctl", 0)
     sample_type, cpus = memory_sample_type() | Sample.PERIOD, pmu.supported_cpus()
     attr = _attr(pmu, terms, modes | Flag.FREQUENCY, frequency, sample_type)
-    if error := refusal([attr], min(cpus)):
+    if error := open_error([attr], min(cpus)):
         cause = explain_refusal(error, None, kernel_mode=not modes)
         if error.errno == errno.EINVAL:
             cause = "before Linux 6.2 it cannot follow one process"

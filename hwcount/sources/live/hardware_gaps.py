@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from hwcount.data.doubts import Cause, Doubt
 from hwcount.data.run import Run
-from hwcount.kernel.perf.attr import Attr, Code
+from hwcount.kernel.perf.attr import Attr, EventKey
 from hwcount.process_map.capture import Capture
 from hwcount.sources.live.sampler import Sampler
 
@@ -15,7 +15,7 @@ _NOTABLE_SECONDS = 0.05  # of user time, in which any program loads and stores
 
 
 def period_scales(
-    attrs: Sequence[Attr], sampler: Sampler, running_parts: Mapping[Code, float]
+    attrs: Sequence[Attr], sampler: Sampler, running_parts: Mapping[EventKey, float]
 ) -> list[float]:
     """Returns, for each event, the factor from its samples' periods to the true count."""
     scales = []
@@ -25,7 +25,7 @@ def period_scales(
     return scales
 
 
-def with_multiplexing(run: Run, running_parts: Mapping[Code, float]) -> Run:
+def with_multiplexing(run: Run, running_parts: Mapping[EventKey, float]) -> Run:
     part = min(running_parts.values(), default=1)
     if part >= _WHOLE_TIME:
         return run

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from hwcount.data.doubts import Doubt
 from hwcount.errors import UsageError
-from hwcount.kernel.perf.attr import Attr, Code, Flag, Sample
+from hwcount.kernel.perf.attr import Attr, EventKey, Flag, Sample
 from hwcount.kernel.perf.refusals import kernel_setting
 from hwcount.kernel.perf.rings import Groups
 
@@ -27,9 +27,9 @@ class Sampler:
     keeps_all: bool = False  # even samples that are of no load or store
     doubts: tuple[Doubt, ...] = ()
     # READ or WRITE, for the events that sample only one of them. The kernel often fails to say so.
-    operations: Mapping[Code, int] = field(default_factory=dict)
+    operations: Mapping[EventKey, int] = field(default_factory=dict)
     # How many loads there are for each one that an event counts, where the self-test measured it.
-    undercounts: Mapping[Code, float] = field(default_factory=dict)
+    undercounts: Mapping[EventKey, float] = field(default_factory=dict)
     unsampled_cpus: frozenset[int] = frozenset()  # those that its PMU does not serve
     spe_period: int = 0  # the operations that each record of Arm SPE stands for
     fallback: "Sampler | None" = None  # for when its events do not open on the program

@@ -10,8 +10,8 @@ import numpy as np
 from hwcount._util.columns import Column
 from hwcount.data.access_ops import READ, WRITE
 from hwcount.errors import SourceUnavailable
-from hwcount.kernel.perf.attr import Code
-from hwcount.kernel.perf.drain import Pump
+from hwcount.kernel.perf.attr import EventKey
+from hwcount.kernel.perf.drain import RingDrainer
 from hwcount.kernel.perf.known_misses import KnownMisses
 from hwcount.kernel.perf.refusals import NO_LOCKED_MEMORY, explain_refusal
 from hwcount.kernel.perf.rings import RingMemoryError, Rings
@@ -24,14 +24,16 @@ _FEWEST_SAMPLES = 3
 _LARGEST_UNDERCOUNT = 256
 
 
-def _sample_loop(sampler: Sampler, cpu: int, seconds: float) -> tuple[Column, list[Code], int]:
+def _sample_loop(sampler: Sampler, cpu: int, seconds: float) -> tuple[Column, list[EventKey], int]:
     """Returns the samples at the loop's addresses, the codes that their events index, and how many
     loads the loop made. This pins the calling thread."""
     os.sched_setaffinity(0, {cpu})
     loop = KnownMisses()
     with ExitStack() as cleanup:
         spool = cleanup.enter_context(closing(Spool(sampler)))
-        pump = cleanup.enter_context(closing(Pump(spool.layout, spool.file, reads_maps=False)))
+        pump = cleanup.enter_context(
+            closing(RingDrainer(spool.layout, spool.file, reads_maps=False))
+        )
         rings = cleanup.enter_context(Rings(sampler.groups, [0], [cpu], aux=sampler.has_aux))
         cleanup.callback(pump.close)  # before its rings go
         spool.learn_events(rings)
@@ -54,7 +56,7 @@ def _sample_loop(sampler: Sampler, cpu: int, seconds: float) -> tuple[Column, li
     )
 
 
-def _of_event(samples: Column, codes: list[Code], code: Code) -> Column:
+def _of_event(samples: Column, codes: list[EventKey], code: EventKey) -> Column:
     numbers = [number for number, other in enumerate(codes) if other == code]
     own: Column = samples[np.isin(samples["event"], numbers)]
     return own
@@ -67,7 +69,7 @@ def _silent(sampler: Sampler, missed: str) -> SourceUnavailable:
     )
 
 
-def _undercounts(sampler: Sampler, cpu: int, seconds: float) -> dict[Code, float]:
+def _undercounts(sampler: Sampler, cpu: int, seconds: float) -> dict[EventKey, float]:
     """Returns how many loads there were for each one that a load event counted."""
     samples, codes, loads = _sample_loop(sampler, cpu, seconds)
     if len(samples) < _FEWEST_SAMPLES:
@@ -83,7 +85,7 @@ def _undercounts(sampler: Sampler, cpu: int, seconds: float) -> dict[Code, float
     return undercounts
 
 
-def _test_on(sampler: Sampler, cpu: int) -> dict[Code, float]:
+def _test_on(sampler: Sampler, cpu: int) -> dict[EventKey, float]:
     brief, longer = _TRIAL_SECONDS
     try:
         try:
@@ -96,7 +98,7 @@ def _test_on(sampler: Sampler, cpu: int) -> dict[Code, float]:
         raise SourceUnavailable(explain_refusal(error)) from error
 
 
-def self_test(sampler: Sampler) -> dict[Code, float]:
+def self_test(sampler: Sampler) -> dict[EventKey, float]:
     """Samples a loop on each kind of core, and raises SourceUnavailable if that fails.
 
     Intel's load event sees only a random few of the loads. The result says by how much each such
@@ -106,7 +108,7 @@ def self_test(sampler: Sampler) -> dict[Code, float]:
         tuple(map(tuple, sampler.groups(cpu))): cpu
         for cpu in sorted(os.sched_getaffinity(0) - sampler.unsampled_cpus)
     }
-    undercounts: dict[Code, float] = {}
+    undercounts: dict[EventKey, float] = {}
     with ThreadPoolExecutor(1) as own_thread:  # so that the caller's affinity stays as it is
         for cpu in kinds.values():
             undercounts |= own_thread.submit(_test_on, sampler, cpu).result()

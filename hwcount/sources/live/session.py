@@ -19,9 +19,9 @@ from hwcount.errors import SourceUnavailable, UsageError
 from hwcount.events.host import core_kinds
 from hwcount.kernel.host.cpusets import cpuset_of
 from hwcount.kernel.host.topology import cache_line_size, cpu_nodes
-from hwcount.kernel.perf.attr import DUMMY, Code, Flag, can_leave_children_out, refusal
+from hwcount.kernel.perf.attr import DUMMY, EventKey, Flag, can_leave_children_out, open_error
 from hwcount.kernel.perf.counters import reference_ticks
-from hwcount.kernel.perf.drain import Pump
+from hwcount.kernel.perf.drain import RingDrainer
 from hwcount.kernel.perf.refusals import DENIALS, NO_LOCKED_MEMORY, explain_refusal
 from hwcount.kernel.perf.rings import RingMemoryError, Rings
 from hwcount.kernel.process.descendants import descendants, own_descendants_seconds
@@ -114,7 +114,7 @@ class Session:
         self._sampler, self._pid, self._processes = sampler, pid, Processes()
         self._doubts: list[Doubt] = []
         self._children: list[int] = []
-        self._running_parts: dict[Code, float] = {}
+        self._running_parts: dict[EventKey, float] = {}
         self._children_seconds: float | None = None  # if they cannot be sampled
         by_signals = sampler.source == "signal"
         if children and not paused and by_signals:
@@ -152,7 +152,7 @@ class Session:
     ) -> None:
         by_signals = self._sampler.source == "signal"
         self.spool = cleanup.enter_context(closing(Spool(self._sampler)))
-        self._pump = Pump(self.spool.layout, self.spool.file, reads_maps=by_signals)
+        self._pump = RingDrainer(self.spool.layout, self.spool.file, reads_maps=by_signals)
         cleanup.callback(self._pump.close)
         self._rings: Rings | SignalRing = (
             signal_ring or SignalRing()
@@ -169,7 +169,7 @@ class Session:
         """Those that it has already. Later ones inherit the events."""
         denied = 0
         for child in set(descendants(self._pid)) - {os.getpid()}:
-            if not (error := refusal([DUMMY], tid=child)):
+            if not (error := open_error([DUMMY], tid=child)):
                 self._children.append(child)
             elif error.errno in DENIALS:
                 denied += 1

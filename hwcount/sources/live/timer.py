@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from hwcount.decoding import host_architecture
-from hwcount.kernel.perf.attr import SOFTWARE_CPU_CLOCK, TYPE_SOFTWARE, Attr, Sample, refusal
+from hwcount.kernel.perf.attr import SOFTWARE_CPU_CLOCK, TYPE_SOFTWARE, Attr, Sample, open_error
 from hwcount.kernel.perf.refusals import explain_refusal
 from hwcount.sources.live.sampler import (
     SIDEBAND,
@@ -38,5 +38,5 @@ def timer_sampler(frequency: int | None) -> Sampler:
 
 
 def why_no_timer() -> str | None:
-    error = refusal([timer_attr(FREQUENCY)])
+    error = open_error([timer_attr(FREQUENCY)])
     return explain_refusal(error) if error else None

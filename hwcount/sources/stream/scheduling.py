@@ -3,14 +3,14 @@
 import numpy as np
 
 from hwcount._util.columns import Column, run_starts, sort_order
-from hwcount.data.tables import Samples, Stints
+from hwcount.data.tables import RunIntervals, Samples
 from hwcount.process_map.address_spaces import Processes
 from hwcount.sources.stream.sideband import Sideband
 
 _FOR_EVER = np.iinfo(np.int64).max
 
 
-def _stints(threads: Column, times: Column, running: Column, samples: Samples) -> Stints:
+def _stints(threads: Column, times: Column, running: Column, samples: Samples) -> RunIntervals:
     """The first three columns are the switches: who, when, and whether onto a CPU or off it."""
     # A thread is running when sampled. That covers one whose switch in was never recorded.
     threads = np.concatenate([threads, samples.thread])
@@ -27,14 +27,16 @@ def _stints(threads: Column, times: Column, running: Column, samples: Samples) -
     switched_out = same_thread & ~np.append(running, True)[following]
     # Without its switch out, a stint is known to last only until its last sample.
     ends = np.where(switched_out, np.append(times, _FOR_EVER)[following], times[following - 1])
-    stints = Stints(threads[first], times[first], ends)
+    run_intervals = RunIntervals(threads[first], times[first], ends)
 
     sampled = np.sort(samples.time)
-    inside = np.searchsorted(sampled, stints.end, "right") - np.searchsorted(sampled, stints.start)
-    return stints.take(running[first] & (inside > own_samples))
+    inside = np.searchsorted(sampled, run_intervals.end, "right") - np.searchsorted(
+        sampled, run_intervals.start
+    )
+    return run_intervals.take(running[first] & (inside > own_samples))
 
 
-def _stints_by_ticks(samples: Samples, period: int) -> Stints:
+def _stints_by_ticks(samples: Samples, period: int) -> RunIntervals:
     """Where every tick samples every running thread, one that misses a tick has stopped."""
     own = samples.take(sort_order(samples.thread, samples.time))
     first = run_starts(own.thread) | (np.diff(own.time, prepend=0) > 1.5 * period)
@@ -44,9 +46,9 @@ def _stints_by_ticks(samples: Samples, period: int) -> Stints:
     return _stints(threads, times, np.arange(len(times)) < first.sum(), samples)
 
 
-def find_stints(
+def find_run_intervals(
     sideband: Sideband, processes: Processes, known: Column, samples: Samples, period: int
-) -> Stints:
+) -> RunIntervals:
     """`known` is what `processes` calls each sampled thread, in rising order."""
     if not sideband.has_switches and period:
         return _stints_by_ticks(samples, period)

@@ -11,9 +11,9 @@ import numpy as np
 from hwcount._util.columns import Column
 from hwcount.kernel.perf.records import SWITCH, Records, RecordType
 from hwcount.process_map.address_spaces import Mapping, Processes, parse_mapping
-from hwcount.process_map.allocation_stacks import Snapshot
-from hwcount.process_map.heap_blocks import Sightings
-from hwcount.process_map.modules import Fragment
+from hwcount.process_map.allocation_stacks import AllocationStack
+from hwcount.process_map.heap_blocks import HeapObservations
+from hwcount.process_map.modules import CodeCopy
 
 _MMAP = struct.Struct("=8xi4xQQQ")
 _FILE = struct.Struct("=IIQ8xII")  # follows it in MMAP2
@@ -47,8 +47,8 @@ class Sideband:
     def __init__(self, processes: Processes, chunks: Iterable[Records], live: bool) -> None:
         self._processes, self._live = processes, live
         self.lost = self.throttled = self.truncations = 0
-        self.fragments: list[Fragment] = []
-        self.snapshots: list[Snapshot] = []
+        self.code_copies: list[CodeCopy] = []
+        self.snapshots: list[AllocationStack] = []
         self.pids: dict[int, int] = {}  # by tid
         self._changes: list[tuple[int, Callable[[], object]]] = []
         self._exits: list[tuple[int, int, int, int, bool]] = []
@@ -68,7 +68,9 @@ class Sideband:
         owner, time, address, size = np.concatenate(blocks).T
         pids, time = (owner & np.uint64(0xFFFFFFFF)).astype(np.int64), time.astype(np.int64)
         origin = (owner >> np.uint64(32)).astype(np.int64)
-        self.sightings = Sightings(processes.spaces_at(pids, time), time, address, size, origin)
+        self.heap_observations = HeapObservations(
+            processes.spaces_at(pids, time), time, address, size, origin
+        )
 
     def _note_threads(self, rows: Column) -> None:
         tids, firsts = np.unique(rows["tid"], return_index=True)
@@ -119,7 +121,7 @@ class Sideband:
             case RecordType.CODE:
                 pid, _, time = _LEAD.unpack_from(record)
                 (address,) = _WORD.unpack_from(record, _LEAD.size)
-                self.fragments.append(Fragment(pid, time, address, record[_LEAD.size + 8 :]))
+                self.code_copies.append(CodeCopy(pid, time, address, record[_LEAD.size + 8 :]))
             case RecordType.MAPS_LINE:
                 pid, _, time = _LEAD.unpack_from(record)
                 mapping = parse_mapping(os.fsdecode(record[_LEAD.size + 8 :].partition(b"\0")[0]))
@@ -129,4 +131,4 @@ class Sideband:
                 pid, origin, time = _LEAD.unpack_from(record)
                 pc, sp, fp, _ = _WORDS.unpack_from(record, _LEAD.size)
                 stack = record[_LEAD.size + _WORDS.size :]
-                self.snapshots.append(Snapshot(pid, time, origin, pc, sp, fp, stack))
+                self.snapshots.append(AllocationStack(pid, time, origin, pc, sp, fp, stack))

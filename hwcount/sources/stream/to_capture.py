@@ -10,19 +10,19 @@ from hwcount._util.progress import Progress
 from hwcount.data.data_source import DataSources
 from hwcount.data.doubts import Cause, Doubt
 from hwcount.data.run import Run, Thread
-from hwcount.data.tables import Accesses, Details, Samples
+from hwcount.data.tables import Accesses, HardwareInfo, Samples
 from hwcount.decoding import architecture_named, host_architecture
 from hwcount.kernel.perf.records import Records
 from hwcount.process_map.address_spaces import Processes
 from hwcount.process_map.allocation_stacks import allocation_chains
 from hwcount.process_map.capture import Capture
 from hwcount.process_map.modules import ImageOpener, Modules
-from hwcount.process_map.register_snapshots import Glimpses
+from hwcount.process_map.register_snapshots import RegisterSnapshots
 from hwcount.process_map.unwinding import Unwinder
 from hwcount.sources.addresses.from_hardware import PreciseRecovery
 from hwcount.sources.addresses.from_registers import Recovered, Recovery
 from hwcount.sources.stream.cpu_time import cpu_times
-from hwcount.sources.stream.scheduling import find_stints, usual_gap
+from hwcount.sources.stream.scheduling import find_run_intervals, usual_gap
 from hwcount.sources.stream.sideband import Sideband
 from hwcount.sources.stream.spe import SpeTrace
 
@@ -71,13 +71,13 @@ def _memory_samples(stream: Stream, records: Records, sideband: Sideband) -> Col
     return kept
 
 
-def _details(samples: Column, stream: Stream) -> Details:
+def _details(samples: Column, stream: Stream) -> HardwareInfo:
     """Returns them without the CPU time, which takes the whole run to work out."""
     periods = samples["period"].copy()
     if any(scale != 1 for scale in stream.period_scales):
         periods = np.rint(periods * np.take(stream.period_scales, samples["event"])).astype("u8")
     latency, data_source = samples["latency"].copy(), samples["data_source"].copy()
-    return Details(latency, data_source, periods, np.zeros(len(samples), np.uint64))
+    return HardwareInfo(latency, data_source, periods, np.zeros(len(samples), np.uint64))
 
 
 def _doubts(stream: Stream, sideband: Sideband, tids: Column) -> Iterator[Doubt]:
@@ -101,7 +101,7 @@ def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
     progress("Reading samples", None)
     processes = stream.processes
     sideband = Sideband(processes, stream.chunks(), stream.live)
-    modules = Modules(processes, sideband.fragments, stream.open_image)
+    modules = Modules(processes, sideband.code_copies, stream.open_image)
     unwinder = Unwinder(host_architecture(), modules)
     by_clock = Recovery(host_architecture(), modules, unwinder)
     precise = PreciseRecovery(architecture_named(run.machine), modules)
@@ -135,27 +135,31 @@ def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
     notes = run.notes + modules.notes(stream.live)
     run = replace(run, lost=run.lost + sideband.lost, throttled=sideband.throttled, notes=notes)
     run = replace(run, doubts=[*run.doubts, *_doubts(stream, sideband, moments.tid[firsts])])
-    clock_period, details = run.period, Details.join(detail_parts) if detail_parts else None
+    clock_period, hardware = run.period, HardwareInfo.join(detail_parts) if detail_parts else None
     first_time = int(samples.time.min()) if len(samples) else 0
     if not run.period:
         seconds = run.seconds or (int(samples.time.max(initial=0)) - first_time) / 1e9
         run = replace(run, period=usual_gap(samples), seconds=seconds)
-    if details is not None and stream.has_costs:
-        details = replace(details, cpu_time=cpu_times(samples, run.period, run.user_seconds))
+    if hardware is not None and stream.has_costs:
+        hardware = replace(hardware, cpu_time=cpu_times(samples, run.period, run.user_seconds))
     return Capture(
         run=run,
         start=first_time if stream.start is None else stream.start,
         threads=list(map(Thread, moments.pid[firsts].tolist(), moments.tid[firsts].tolist())),
         samples=samples,
         accesses=Accesses.join(access_parts),
-        stints=find_stints(sideband, processes, identities[firsts], samples, clock_period),
+        run_intervals=find_run_intervals(
+            sideband, processes, identities[firsts], samples, clock_period
+        ),
         modules=modules,
         call_chains=unwinder.chains,
         spaces=processes.spaces,
         sample_spaces=moments.space,
         stack_pointers=recovered.stack_pointer,
-        sightings=sideband.sightings,
+        heap_observations=sideband.heap_observations,
         allocation_chains=chains,
-        details=details,
-        glimpses=Glimpses.join(by_clock.glimpses) if by_clock.glimpses else None,
+        hardware=hardware,
+        register_snapshots=RegisterSnapshots.join(by_clock.register_snapshots)
+        if by_clock.register_snapshots
+        else None,
     )

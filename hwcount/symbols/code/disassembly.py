@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from hwcount._util.columns import Column, groups
-from hwcount.data.code import Code, Disassembled, users_frame
+from hwcount.data.code import Disassembled, InstructionInfo, users_frame
 from hwcount.decoding import architecture_named
 from hwcount.decoding.instruction import Architecture
 from hwcount.decoding.paths import LONGEST_INSTRUCTION
 from hwcount.process_map.capture import Capture
-from hwcount.process_map.modules import Modules, Place
+from hwcount.process_map.modules import CodeAddress, Modules
 from hwcount.symbols.code.names import CodeNames
 
 MOST_ROUTINES, MOST_INSTRUCTIONS = 100, 5000
@@ -24,15 +24,17 @@ _LONGEST_SCANNED = 256 << 10
 def _weights(capture: Capture) -> Column:
     """For each place."""
     size = len(capture.modules.places)
-    if not capture.exact:
+    if not capture.model:
         return np.bincount(capture.samples.code, minlength=size)
-    sites = capture.exact.sites
-    counts = (sites.accesses, sites.false + sites.true)
-    busy, shared = (np.bincount(sites.code, c / max(c.sum(), 1), size) for c in counts)
+    instruction_totals = capture.model.instruction_totals
+    counts = (instruction_totals.accesses, instruction_totals.false + instruction_totals.true)
+    busy, shared = (np.bincount(instruction_totals.code, c / max(c.sum(), 1), size) for c in counts)
     return busy + shared
 
 
-def _instructions(architecture: Architecture, places: Sequence[Place]) -> Iterator[Place]:
+def _instructions(
+    architecture: Architecture, places: Sequence[CodeAddress]
+) -> Iterator[CodeAddress]:
     """`places` are of one function, the busiest first."""
     first = places[0]
     span = first.image.function_range(first.address) if first.image else None
@@ -49,7 +51,7 @@ def _instructions(architecture: Architecture, places: Sequence[Place]) -> Iterat
             yield replace(first, ip=start + first.bias)
 
 
-def _bytes_at(modules: Modules, place: Place) -> bytes:
+def _bytes_at(modules: Modules, place: CodeAddress) -> bytes:
     if place.image:
         return place.image.read(place.address, LONGEST_INSTRUCTION)
     copy = modules.fragment(place)
@@ -57,16 +59,16 @@ def _bytes_at(modules: Modules, place: Place) -> bytes:
 
 
 def disassemble(
-    capture: Capture, code: Sequence[Code], names: CodeNames
+    capture: Capture, code: Sequence[InstructionInfo], names: CodeNames
 ) -> dict[int, list[Disassembled]]:
     """By routine."""
     architecture, modules = architecture_named(capture.run.machine), capture.modules
-    weights, routines = _weights(capture), np.array([c.routine for c in code], np.int32)
+    weights, routines = _weights(capture), np.array([c.function_id for c in code], np.int32)
     seen = np.flatnonzero(weights)
     seen = seen[np.argsort(-weights[seen], kind="stable")]
     ranked = sorted(groups(routines[seen]), key=lambda group: -weights[seen[group[1]]].sum())
     found: dict[int, list[Disassembled]] = {}
-    for routine, rows in ranked[:MOST_ROUTINES]:
+    for function_id, rows in ranked[:MOST_ROUTINES]:
         if not architecture or sum(map(len, found.values())) > MOST_INSTRUCTIONS:
             break
         for place in _instructions(architecture, [modules.places[n] for n in seen[rows]]):
@@ -74,7 +76,7 @@ def disassemble(
                 frames = names.name(place).frames
                 _, file, line, _ = frames[users_frame(frames)]
                 size, text = architecture.spell(machine_code, place.address)
-                found.setdefault(routine, []).append(
+                found.setdefault(function_id, []).append(
                     Disassembled(place.address, size, text, file, line)
                 )
     return found

@@ -6,10 +6,10 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any
 
-from hwcount.data.code import LAST_LINE, Code, Frame
+from hwcount.data.code import LAST_LINE, Frame, InstructionInfo
 from hwcount.elf import Image
 from hwcount.elf.faults import containing_faults
-from hwcount.process_map.modules import Place
+from hwcount.process_map.modules import CodeAddress
 from hwcount.symbols.code.jit import JitFunction
 from hwcount.symbols.code.line_tables import read_line_table
 from hwcount.symbols.demangling import FORTRAN_FILE, OPENMP_BODY, demangle
@@ -64,22 +64,22 @@ class CodeNames:
                 self.built[file] = image.modified
         return frames
 
-    def _generated(self, place: Place) -> Code | None:
+    def _generated(self, place: CodeAddress) -> InstructionInfo | None:
         index = bisect_right(self._jit, place.ip, key=lambda function: function.start) - 1
         if place.image or index < 0 or place.ip >= (function := self._jit[index]).end:
             return None
-        routine = self._routines.setdefault((None, function.start), len(self._routines))
+        function_id = self._routines.setdefault((None, function.start), len(self._routines))
         frame = Frame(function.name, function.file, None, False)
-        return Code(place.ip, None, place.ip, routine, [frame], False)
+        return InstructionInfo(place.ip, None, place.ip, function_id, [frame], False)
 
-    def name(self, place: Place) -> Code:
+    def name(self, place: CodeAddress) -> InstructionInfo:
         with containing_faults("naming code"):
             return self._name(place)
-        routine = self._routines.setdefault((None, place.ip), len(self._routines))
+        function_id = self._routines.setdefault((None, place.ip), len(self._routines))
         frame = Frame(f"{place.ip:#x}", None, None, False)
-        return Code(place.ip, None, place.address, routine, [frame], False)
+        return InstructionInfo(place.ip, None, place.address, function_id, [frame], False)
 
-    def _name(self, place: Place) -> Code:
+    def _name(self, place: CodeAddress) -> InstructionInfo:
         if generated := self._generated(place):
             return generated
         image, address = place.image, place.address
@@ -98,12 +98,12 @@ class CodeNames:
                 Frame(function, None, None, runtime or bool(_RUNTIME_FUNCTION.match(function)))
             ]
         span = image.function_range(address) if image else None
-        routine = (image, span[0] if span else address - address % _ROUTINE_GUESS)
-        return Code(
+        function_id = (image, span[0] if span else address - address % _ROUTINE_GUESS)
+        return InstructionInfo(
             place.ip,
             path if named else None,
             address,
-            self._routines.setdefault(routine, len(self._routines)),
+            self._routines.setdefault(function_id, len(self._routines)),
             frames,
             bool(OPENMP_BODY.search(symbol or "") or _OPENMP_RUNTIME.match(module or "")),
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from hwcount.data.access_paths import Route
+from hwcount.data.access_paths import AccessPath
 from hwcount.decoding.function_values import FunctionValues, State
 from hwcount.decoding.instruction import Architecture
 from hwcount.decoding.replay import Constant, Loaded, Result, Value, split
@@ -18,17 +18,17 @@ _MOST_SUMS = 32  # that are taken apart in one address; unrolled code chains tho
 _MADE_UP_NAME = re.compile(r"__|_M_|\.|.*\.\d+$")
 
 
-class Holder(NamedTuple):
+class BaseVariable(NamedTuple):
     """Something with a name and a type, which starts at `start`."""
 
-    route: Route
+    access_path: AccessPath
     start: Value
     rank: tuple[int, ...]  # the lowest is the one that the source line most likely uses
     common: bool = False  # the same in every thread
 
 
-class Reach(NamedTuple):
-    holder: Holder
+class PathMatch(NamedTuple):
+    holder: BaseVariable
     offset: int | None  # None if an index comes into it
 
 
@@ -55,7 +55,7 @@ def _terms(value: Value) -> tuple[list[Value], int]:
     return terms, constant
 
 
-class Holders:
+class BaseVariables:
     def __init__(
         self,
         architecture: Architecture,
@@ -108,18 +108,20 @@ class Holders:
         if top:
             yield _Piece(top, in_memory, offset)
 
-    def _pointed_to(self, holder: Holder, offset: int, value: Value) -> Iterator[Holder]:
+    def _pointed_to(
+        self, holder: BaseVariable, offset: int, value: Value
+    ) -> Iterator[BaseVariable]:
         """If there is a pointer at this offset of the holder, what it points to."""
-        if route := self._types.through(holder.route, offset):
+        if access_path := self._types.through(holder.access_path, offset):
             rank = (*holder.rank[:-1], holder.rank[-1] + 1)
-            yield Holder(route, value, rank, holder.common)
+            yield BaseVariable(access_path, value, rank, holder.common)
 
     def _of_local(
         self, local: Local, at: Location, state: State, rank: tuple[int, ...]
-    ) -> Iterator[Holder]:
-        route = self._types.route(local.name, self._types.read(local.type))
+    ) -> Iterator[BaseVariable]:
+        access_path = self._types.access_path(local.name, self._types.read(local.type))
         for value, in_memory, offset in self._pieces(at.operations, state):
-            holder = Holder(route, value, (*rank, 0))
+            holder = BaseVariable(access_path, value, (*rank, 0))
             if not in_memory:
                 yield from self._pointed_to(holder, offset, value)
                 continue
@@ -129,11 +131,11 @@ class Holders:
                 if base is own_base and slot.size == 8:
                     yield from self._pointed_to(holder, place - start, held)
 
-    def locals_at(self, index: int, depth: int) -> list[Holder]:
+    def locals_at(self, index: int, depth: int) -> list[BaseVariable]:
         """Those of the first `depth` inlined calls round an instruction, and of the function. A
         variable whose register has since been reused still names the value that it had."""
         address = self.values.addresses[index]
-        found: list[Holder] = []
+        found: list[BaseVariable] = []
         for number, local in enumerate(self._scope.variables):
             calls = local.inlined_in
             visible = len(calls) <= depth and all(within(call, address) for call in calls)
@@ -145,23 +147,27 @@ class Holders:
                         found += self._of_local(local, at, self.values.states[there], rank)
         return found
 
-    def _global(self, address: int) -> Iterator[Reach]:
+    def _global(self, address: int) -> Iterator[PathMatch]:
         if symbol := self.image.variables.at(address):
             name, layout = self._variables.describe(self.image, symbol)
             if layout is not None:
                 start = self.values.replay.constant(symbol.address)
-                holder = Holder(self._types.route(name, layout), start, (0, 0, 0, 0), True)
-                yield Reach(holder, address - symbol.address)
+                holder = BaseVariable(
+                    self._types.access_path(name, layout), start, (0, 0, 0, 0), True
+                )
+                yield PathMatch(holder, address - symbol.address)
 
     def pointers_at(
-        self, address: Value, value: Value, known: list[Holder], depth: int = 0
-    ) -> Iterator[Holder]:
+        self, address: Value, value: Value, known: list[BaseVariable], depth: int = 0
+    ) -> Iterator[BaseVariable]:
         """What `value` points to, given that it is stored at `address`."""
         for holder, offset in self.reaches(address, known, depth + 1):
             if offset is not None:
                 yield from self._pointed_to(holder, offset, value)
 
-    def reaches(self, address: Value, known: list[Holder], depth: int = 0) -> Iterator[Reach]:
+    def reaches(
+        self, address: Value, known: list[BaseVariable], depth: int = 0
+    ) -> Iterator[PathMatch]:
         terms, constant = _terms(address)
         if not terms and depth:
             yield from self._global(constant)
@@ -174,7 +180,7 @@ class Holders:
             if not own or any(own.count(term) > terms.count(term) for term in own):
                 continue
             if len(own) < len(terms):
-                yield Reach(holder, None)
-            elif self._types.holds(holder.route, constant - start):
-                route = replace(holder.route, offset=constant - start)
-                yield Reach(holder._replace(route=route), constant - start)
+                yield PathMatch(holder, None)
+            elif self._types.holds(holder.access_path, constant - start):
+                access_path = replace(holder.access_path, offset=constant - start)
+                yield PathMatch(holder._replace(access_path=access_path), constant - start)

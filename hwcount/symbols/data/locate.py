@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hwcount._util.columns import Column, groups
-from hwcount.data.code import Code, Frame, users_frame
+from hwcount.data.code import Frame, InstructionInfo, users_frame
 from hwcount.data.objects import Blocks, DataObject
 from hwcount.elf import Image
 from hwcount.elf.symtab import Symbol
@@ -16,7 +16,7 @@ from hwcount.process_map.address_spaces import Mapping, find_mappings
 from hwcount.process_map.capture import Capture
 from hwcount.process_map.heap_blocks import find_lives, lives_of
 from hwcount.symbols.data.buffers import Buffer
-from hwcount.symbols.data.mapping_kinds import Regions
+from hwcount.symbols.data.mapping_kinds import MappingKinds
 from hwcount.symbols.demangling import demangle
 
 _ANONYMOUS_FILES = ("/dev/zero", "/SYSV", "/anon_hugepage", "[anon_shmem")
@@ -43,7 +43,9 @@ class _Unnamed(NamedTuple):
 
 
 class _Namer:
-    def __init__(self, capture: Capture, code: Sequence[Code], buffers: Sequence[Buffer]) -> None:
+    def __init__(
+        self, capture: Capture, code: Sequence[InstructionInfo], buffers: Sequence[Buffer]
+    ) -> None:
         self._capture, self._code, self._buffers = capture, code, buffers
         self.buffers: dict[int, Buffer] = {}
         self.allocators: dict[int, Sequence[int]] = {}
@@ -52,7 +54,7 @@ class _Namer:
         self.symbols: dict[int, tuple[Image, Symbol]] = {}
         self._numbers: dict[Hashable, int] = {}
         self._shared_files: dict[Hashable, int] = {}
-        self._sightings = dict(groups(capture.sightings.space))
+        self._sightings = dict(groups(capture.heap_observations.space))
         self._samples = dict(groups(capture.sample_spaces))
 
     def _object(self, key: Hashable, found: DataObject) -> int:
@@ -134,7 +136,7 @@ class _Namer:
     def heap(self, accesses: _Unnamed) -> Column:
         if accesses.space not in self._sightings:
             return np.full(len(accesses.address), -1)
-        seen = self._capture.sightings.take(self._sightings[accesses.space])
+        seen = self._capture.heap_observations.take(self._sightings[accesses.space])
         origins, which = np.unique(seen.origin, return_inverse=True)
         sites = np.array([self._site(accesses.space, origin) for origin in origins.tolist()])
         lives = lives_of(seen, sites[which, 0])
@@ -190,7 +192,7 @@ class _Namer:
 
     def regions(self, accesses: _Unnamed) -> Column:
         space, mappings = accesses.space, self._capture.spaces[accesses.space].mappings
-        regions = Regions(mappings)
+        regions = MappingKinds(mappings)
         blocks = np.empty(len(mappings) + 1, np.int32)
         blocks[-1] = self._region(space, DataObject("unknown", None, True), 0, 0)
         for index in _present(accesses.mapping):
@@ -209,7 +211,9 @@ def _present(numbers: Column) -> list[int]:
     return present
 
 
-def locate_data(capture: Capture, code: Sequence[Code], buffers: Sequence[Buffer]) -> Located:
+def locate_data(
+    capture: Capture, code: Sequence[InstructionInfo], buffers: Sequence[Buffer]
+) -> Located:
     namer, accesses, samples = _Namer(capture, code, buffers), capture.accesses, capture.samples
     access_blocks = np.empty(len(accesses), np.int32)
     for space, rows in groups(capture.sample_spaces[accesses.sample]):

@@ -12,7 +12,7 @@ _ARENA_ALIGNMENT = 64 << 20  # of glibc's heaps for other threads, and of Go's
 _FARTHEST_BREAK = 2 << 30  # from the program's code; other mappings lie terabytes away
 
 
-class Regions:
+class MappingKinds:
     def __init__(self, mappings: list[Mapping]) -> None:
         self._reserved = np.array(
             [m.start for m in mappings if not m.protection and not m.has_file]

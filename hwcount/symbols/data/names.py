@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hwcount._util.columns import Column
-from hwcount.data.access_paths import Route
-from hwcount.data.code import Code
+from hwcount.data.access_paths import AccessPath
+from hwcount.data.code import InstructionInfo
 from hwcount.data.objects import Blocks, DataObject
 from hwcount.data.types import Layout
 from hwcount.elf import Image
@@ -17,7 +17,7 @@ from hwcount.elf.faults import containing_faults
 from hwcount.process_map.capture import Capture
 from hwcount.symbols.data.buffers import Buffer
 from hwcount.symbols.data.locate import Located, locate_data
-from hwcount.symbols.data.path_finder import Router, Untyped, used_by_several
+from hwcount.symbols.data.path_finder import AccessPathFinder, Untyped, used_by_several
 from hwcount.symbols.dwarf.globals import Variables
 
 MOST_TYPED_VARIABLES = 100
@@ -27,10 +27,10 @@ MOST_TYPED_SITES = 20
 class DataNames(NamedTuple):
     objects: list[DataObject]
     layouts: list[Layout]
-    routes: list[Route]
+    paths: list[AccessPath]
     blocks: Blocks
     access_blocks: Column
-    access_routes: Column  # -1 for none
+    access_paths: Column  # -1 for none
     images: set[Image]  # that hold its variables
 
 
@@ -42,16 +42,20 @@ def _busiest(
     return [n for n, count in Counter({n: counts[n] for n in numbers}).most_common(most) if count]
 
 
-def _type_heap(located: Located, rows: Column, router: Router, variables: Variables) -> None:
+def _type_heap(
+    located: Located, rows: Column, router: AccessPathFinder, variables: Variables
+) -> None:
     for number in _busiest(located, list(located.allocators), rows, MOST_TYPED_SITES):
         with containing_faults("finding the type of a heap block"):
-            route = router.of_allocation(located.allocators[number])
+            access_path = router.of_allocation(located.allocators[number])
             sizes = np.unique(located.blocks.size[located.blocks.object == number])
-            step = route and variables.layouts[route.layout].size
-            if route and step and not (sizes % np.uint64(step)).any():
-                route = variables.types.spanning(route, int(sizes.max()), indexed=False)
-                if route and not variables.types.is_cast(route, 8):
-                    located.objects[number] = replace(located.objects[number], route=route)
+            step = access_path and variables.layouts[access_path.layout].size
+            if access_path and step and not (sizes % np.uint64(step)).any():
+                access_path = variables.types.spanning(access_path, int(sizes.max()), indexed=False)
+                if access_path and not variables.types.is_cast(access_path, 8):
+                    located.objects[number] = replace(
+                        located.objects[number], access_path=access_path
+                    )
 
 
 def unnamed_data(capture: Capture) -> DataNames:
@@ -65,7 +69,7 @@ def unnamed_data(capture: Capture) -> DataNames:
     return DataNames(objects, [], [], blocks, access_blocks, no_routes, set())
 
 
-def name_data_by_symbols(capture: Capture, code: Sequence[Code]) -> DataNames:
+def name_data_by_symbols(capture: Capture, code: Sequence[InstructionInfo]) -> DataNames:
     located, no_routes = (
         locate_data(capture, code, ()),
         np.full(len(capture.accesses), -1, np.int32),
@@ -75,33 +79,35 @@ def name_data_by_symbols(capture: Capture, code: Sequence[Code]) -> DataNames:
     )
 
 
-def name_data(capture: Capture, code: Sequence[Code], buffers: Sequence[Buffer]) -> DataNames:
+def name_data(
+    capture: Capture, code: Sequence[InstructionInfo], buffers: Sequence[Buffer]
+) -> DataNames:
     located, variables = locate_data(capture, code, buffers), Variables()
     objects, blocks, access_blocks = located.objects, located.blocks, located.access_blocks
     for number in _busiest(located, list(located.symbols), slice(None), MOST_TYPED_VARIABLES):
         name, layout = variables.describe(*located.symbols[number])
-        route = None if layout is None else Route(name, layout)
-        objects[number] = replace(objects[number], name=name, route=route)
+        access_path = None if layout is None else AccessPath(name, layout)
+        objects[number] = replace(objects[number], name=name, access_path=access_path)
     for number, buffer in located.buffers.items():
-        route = Route(buffer.name, buffer.add_layout(variables.layouts))
-        objects[number] = replace(objects[number], route=route)
+        access_path = AccessPath(buffer.name, buffer.add_layout(variables.layouts))
+        objects[number] = replace(objects[number], access_path=access_path)
 
     accesses = capture.accesses
-    untyped = np.array([not o.route and o.storage != "global" for o in objects], bool)
+    untyped = np.array([not o.access_path and o.storage != "global" for o in objects], bool)
     rows = np.flatnonzero(untyped[blocks.object[access_blocks]]).astype(np.int32)
     threads = capture.samples.thread[accesses.sample[rows]]
     rows = rows[used_by_several(accesses.address[rows], threads)]
     starts = blocks.address[access_blocks[rows]]
-    router = Router(capture, code, variables)
-    routes: dict[Route, int] = {}
-    access_routes = np.full(len(accesses), -1, np.int32)
-    for route, found in router.of_accesses(
+    router = AccessPathFinder(capture, code, variables)
+    paths: dict[AccessPath, int] = {}
+    access_paths = np.full(len(accesses), -1, np.int32)
+    for access_path, found in router.of_accesses(
         Untyped(rows, starts, starts + blocks.size[access_blocks[rows]])
     ):
-        if len(found := found[access_routes[found] < 0]):
-            access_routes[found] = routes.setdefault(route, len(routes))
+        if len(found := found[access_paths[found] < 0]):
+            access_paths[found] = paths.setdefault(access_path, len(paths))
     _type_heap(located, rows, router, variables)
     images = {image for image, _ in located.symbols.values()}
     return DataNames(
-        objects, variables.layouts, list(routes), blocks, access_blocks, access_routes, images
+        objects, variables.layouts, list(paths), blocks, access_blocks, access_paths, images
     )

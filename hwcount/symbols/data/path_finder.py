@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from hwcount._util.columns import Column, groups, number_rows
-from hwcount.data.access_paths import Route
-from hwcount.data.code import Code, users_frame
+from hwcount.data.access_paths import AccessPath
+from hwcount.data.code import InstructionInfo, users_frame
 from hwcount.decoding import architecture_named
 from hwcount.decoding.formulas import Evaluator
 from hwcount.decoding.function_values import FunctionValues
 from hwcount.decoding.recipes import Solver
 from hwcount.elf import Image
 from hwcount.process_map.capture import Capture
-from hwcount.symbols.data.base_variables import Holder, Holders
+from hwcount.symbols.data.base_variables import BaseVariable, BaseVariables
 from hwcount.symbols.dwarf.globals import Variables
 from hwcount.symbols.dwarf.scopes import Scopes
 
@@ -35,16 +35,18 @@ class Untyped(NamedTuple):
     end: Column
 
 
-class Router:
-    def __init__(self, capture: Capture, code: Sequence[Code], variables: Variables) -> None:
+class AccessPathFinder:
+    def __init__(
+        self, capture: Capture, code: Sequence[InstructionInfo], variables: Variables
+    ) -> None:
         self._capture, self._code, self._variables = capture, code, variables
         self._architecture = architecture_named(capture.run.machine)
         self._deadline = time.monotonic() + SECONDS
         self._scopes: dict[Image, Scopes] = {}
-        self._functions: dict[tuple[Image, int], Holders | None] = {}
+        self._functions: dict[tuple[Image, int], BaseVariables | None] = {}
         self._bases: dict[object, tuple[Column, Column]] = {}
 
-    def _read_function(self, image: Image, start: int, end: int) -> Holders | None:
+    def _read_function(self, image: Image, start: int, end: int) -> BaseVariables | None:
         if not (info := self._variables.dwarf_info(image)):
             return None
         with image.damage.passing("DWARF"):
@@ -52,10 +54,10 @@ class Router:
                 self._scopes[image] = Scopes(info)
             if self._architecture and (scope := self._scopes[image].at(start)):
                 values = FunctionValues(self._architecture, image.read(start, end - start), start)
-                return Holders(self._architecture, image, values, scope, self._variables)
+                return BaseVariables(self._architecture, image, values, scope, self._variables)
         return None
 
-    def _function(self, number: int) -> Holders | None:
+    def _function(self, number: int) -> BaseVariables | None:
         place, frames = self._capture.modules.places[number], self._code[number].frames
         own, image = frames[users_frame(frames)], place.image
         span = image.function_range(place.address) if image and own.line else None
@@ -65,11 +67,11 @@ class Router:
             self._functions[image, span[0]] = self._read_function(image, *span)
         return self._functions.get((image, span[0]))
 
-    def _locals(self, function: Holders, number: int, index: int) -> list[Holder]:
+    def _locals(self, function: BaseVariables, number: int, index: int) -> list[BaseVariable]:
         frames = self._code[number].frames
         return function.locals_at(index, len(frames) - 1 - users_frame(frames))
 
-    def of_allocation(self, chain: Sequence[int]) -> Route | None:
+    def of_allocation(self, chain: Sequence[int]) -> AccessPath | None:
         """The pointer that takes the allocator's result, through functions that only return it."""
         for number in chain[:_MOST_WRAPPERS]:
             function, place = self._function(number), self._capture.modules.places[number]
@@ -93,21 +95,23 @@ class Router:
             ):
                 return outer
             if found:
-                return min(found, key=lambda holder: (not holder.common, holder.rank)).route
+                return min(found, key=lambda holder: (not holder.common, holder.rank)).access_path
             if not values.returns(block):
                 return None
         return None
 
-    def _seen_values(self, function: Holders, number: int, holder: Holder) -> tuple[Column, Column]:
+    def _seen_values(
+        self, function: BaseVariables, number: int, holder: BaseVariable
+    ) -> tuple[Column, Column]:
         """Threads, and where the holder started in them, from samples all over the function."""
-        glimpses, places = self._capture.glimpses, self._capture.modules.places
+        register_snapshots, places = self._capture.register_snapshots, self._capture.modules.places
         threads, starts = [np.zeros(0, np.int64)], [np.zeros(0, np.uint64)]
-        if glimpses is None or not self._architecture:
+        if register_snapshots is None or not self._architecture:
             return threads[0], starts[0]
         near = [
             (index, rows)
-            for place, rows in groups(glimpses.place)
-            if self._code[place].routine == self._code[number].routine
+            for place, rows in groups(register_snapshots.place)
+            if self._code[place].function_id == self._code[number].function_id
             and places[place].mapping is places[number].mapping
             and (index := function.values.index(places[place].address)) is not None
         ]
@@ -119,26 +123,28 @@ class Router:
                 {v: s for s, v in state.slots.items() if s.size <= 8},
             )
             if formula := solver.formula(holder.start):
-                found, valid = Evaluator(glimpses.take(rows).machine(self._architecture))(formula)
-                threads.append(glimpses.tid[rows][valid])
+                found, valid = Evaluator(register_snapshots.take(rows).machine(self._architecture))(
+                    formula
+                )
+                threads.append(register_snapshots.tid[rows][valid])
                 starts.append(found[valid])
         return np.concatenate(threads), np.concatenate(starts)
 
     def _placed(
-        self, function: Holders, number: int, holder: Holder, untyped: Untyped
-    ) -> Iterator[tuple[Route, Column]]:
+        self, function: BaseVariables, number: int, holder: BaseVariable, untyped: Untyped
+    ) -> Iterator[tuple[AccessPath, Column]]:
         """An index hides the offset, so go by where samples caught the pointer."""
-        capture, route = self._capture, holder.route
+        capture, access_path = self._capture, holder.access_path
         if holder.start not in self._bases:
             self._bases[holder.start] = self._seen_values(function, number, holder)
         seers, starts = self._bases[holder.start]
         tids = np.array([thread.tid for thread in capture.threads])
         users = tids[capture.samples.thread[capture.accesses.sample[untyped.rows]]]
         addresses = capture.accesses.address[untyped.rows]
-        size = self._variables.layouts[route.layout].size
+        size = self._variables.layouts[access_path.layout].size
         for start in np.unique(starts)[:MOST_INSTRUCTIONS]:
             inside = (untyped.start <= start) & (start < untyped.end) & (addresses >= start)
-            if route.kind == "object":  # two of them cannot overlap
+            if access_path.kind == "object":  # two of them cannot overlap
                 inside &= addresses - start < size
             elif not holder.common:
                 inside &= np.isin(users, seers[starts == start])
@@ -147,10 +153,12 @@ class Router:
                 continue
             if inside.any():
                 farthest = int((addresses[inside] - start).max())
-                if several := self._variables.types.spanning(route, farthest + 1, indexed=True):
+                if several := self._variables.types.spanning(
+                    access_path, farthest + 1, indexed=True
+                ):
                     yield replace(several, address=int(start), offset=None), untyped.rows[inside]
 
-    def _of_instruction(self, number: int, untyped: Untyped) -> Iterator[tuple[Route, Column]]:
+    def _of_instruction(self, number: int, untyped: Untyped) -> Iterator[tuple[AccessPath, Column]]:
         """The best first."""
         if not (function := self._function(number)) or not self._architecture:
             return
@@ -166,13 +174,13 @@ class Router:
         size = int(self._capture.accesses.size[untyped.rows[0]])
         reaches = function.reaches(addresses[0], self._locals(function, number, index))
         for holder, offset in sorted(reaches, key=lambda r: (r.offset is None, r.holder.rank)):
-            if not self._variables.types.is_cast(holder.route, size):
+            if not self._variables.types.is_cast(holder.access_path, size):
                 if offset is None:
                     yield from self._placed(function, number, holder, untyped)
                 else:
-                    yield holder.route, untyped.rows
+                    yield holder.access_path, untyped.rows
 
-    def of_accesses(self, untyped: Untyped) -> Iterator[tuple[Route, Column]]:
+    def of_accesses(self, untyped: Untyped) -> Iterator[tuple[AccessPath, Column]]:
         """A row may come more than once; its first route is the best."""
         code = self._capture.accesses.code[untyped.rows]
         busiest = sorted(groups(code), key=lambda group: -len(group[1]))[:MOST_INSTRUCTIONS]

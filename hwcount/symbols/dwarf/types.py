@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
-from hwcount.data.access_paths import Route, spelled
+from hwcount.data.access_paths import AccessPath, spelled
 from hwcount.data.types import Dimension, Layout, Member, is_plausible
 from hwcount.elf.damage import Damaged
 
@@ -216,53 +216,64 @@ class TypeReader:
                 if self.read(inner) in table:
                     table[number] = table[self.read(inner)]
 
-    def route(self, name: str, layout: int) -> Route:
+    def access_path(self, name: str, layout: int) -> AccessPath:
         if array := self._open_arrays.get(layout):
-            return Route(name, self.read(array.die), "elements", array.first_index)
-        return Route(name, layout)
+            return AccessPath(name, self.read(array.die), "elements", array.first_index)
+        return AccessPath(name, layout)
 
-    def _is_extensible(self, route: Route) -> bool:
+    def _is_extensible(self, access_path: AccessPath) -> bool:
         """Whether it ends in a flexible array, so that what follows is not another of its kind."""
-        return any(not self.layouts[m.layout].size for m in self.layouts[route.layout].members[-1:])
+        return any(
+            not self.layouts[m.layout].size for m in self.layouts[access_path.layout].members[-1:]
+        )
 
-    def holds(self, route: Route, offset: int) -> bool:
+    def holds(self, access_path: AccessPath, offset: int) -> bool:
         """Past a record there may be anything: a header is often followed by its payload."""
-        layout = self.layouts[route.layout]
-        in_row = route.kind == "elements" or (route.kind == "pointer" and not layout.members)
+        layout = self.layouts[access_path.layout]
+        in_row = access_path.kind == "elements" or (
+            access_path.kind == "pointer" and not layout.members
+        )
         return bool(layout.size) and (0 <= offset < layout.size or in_row)
 
-    def spanning(self, route: Route, size: int, indexed: bool) -> Route | None:
+    def spanning(self, access_path: AccessPath, size: int, indexed: bool) -> AccessPath | None:
         """The route to this many bytes: as a row of elements, if one is not enough."""
-        layout = self.layouts[route.layout]
-        if size <= layout.size and (route.kind == "object" or layout.members or not indexed):
-            return route
-        if route.kind == "object" or self._is_extensible(route) or not layout.size:
+        layout = self.layouts[access_path.layout]
+        if size <= layout.size and (access_path.kind == "object" or layout.members or not indexed):
+            return access_path
+        if access_path.kind == "object" or self._is_extensible(access_path) or not layout.size:
             return None
-        return replace(route, kind="elements")
+        return replace(access_path, kind="elements")
 
-    def is_cast(self, route: Route, access_size: int) -> bool:
+    def is_cast(self, access_path: AccessPath, access_size: int) -> bool:
         """A pointer to bytes says nothing of what lies in them."""
-        return route.kind != "object" and self.layouts[route.layout].size == 1 < access_size
+        return (
+            access_path.kind != "object"
+            and self.layouts[access_path.layout].size == 1 < access_size
+        )
 
-    def through(self, route: Route, offset: int) -> Route | None:
+    def through(self, access_path: AccessPath, offset: int) -> AccessPath | None:
         """What the pointer at this offset leads to, if there is one."""
-        if not self.holds(route, offset) or offset % 8:
+        if not self.holds(access_path, offset) or offset % 8:
             return None
-        steps = route.steps(self.layouts, offset, 8)
+        steps = access_path.steps(self.layouts, offset, 8)
         name, last = spelled(steps), steps[-1].layout
         if not (target := self._pointers.get(last)):
             return None
         if self.layouts[last].size > 8:
             before = (
-                route.steps(self.layouts, offset - 8, 8) if self.holds(route, offset - 8) else []
+                access_path.steps(self.layouts, offset - 8, 8)
+                if self.holds(access_path, offset - 8)
+                else []
             )
             if before == steps:  # one of a container's other words
                 return None
         if name.endswith(".data_ptr"):  # of a Rust slice
-            return Route(name.removesuffix(".data_ptr"), self.read(target.die), "elements")
+            return AccessPath(name.removesuffix(".data_ptr"), self.read(target.die), "elements")
         if name_of(target.die).startswith("ArcInner<"):
             name = name.removesuffix(".ptr.pointer")
-        found = self.route(f"({name})" if name.startswith("*") else name, self.read(target.die))
+        found = self.access_path(
+            f"({name})" if name.startswith("*") else name, self.read(target.die)
+        )
         return found if found.kind != "object" else replace(found, kind=target.kind)
 
     def _member(self, die: Any) -> Member | None:
