@@ -31,6 +31,7 @@ lint: .venv/with-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	CFLAGS="-Wall -Wextra -Werror" $(BIN)/python setup.py -q build_ext --force -j2 \
 		--build-lib build/strict --build-temp build/strict
 

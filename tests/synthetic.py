@@ -8,6 +8,7 @@ from hwcount._util.progress import silent
 from hwcount.analysis.options import Options
 from hwcount.analysis.views import classify_recording
 from hwcount.data.access_ops import UPDATE
+from hwcount.data.capabilities import Capabilities, Evidence
 from hwcount.data.code import Disassembled, Frame, InstructionInfo, SourceFile
 from hwcount.data.objects import Blocks, DataObject
 from hwcount.data.recording import Catalogue, Recording
@@ -37,8 +38,14 @@ def recording(behaviour, threads=2, samples=1000, size=8, seed=0, **run_details)
     rows, zeros = np.flatnonzero(offsets >= 0), np.zeros(len(times), np.int32)
     details = {"status": 0, "user_seconds": None, "lost": 0, "throttled": 0, **run_details}
     run = Run(
-        *("timer", "x86_64", ["made-up"]),
-        **{"seconds": samples / 1000, "period": MS, "cpus": threads, "nodes": [0] * threads},
+        source="timer",
+        capabilities=Capabilities(Evidence.CLOCK_SAMPLES),
+        machine="x86_64",
+        command=["made-up"],
+        seconds=samples / 1000,
+        typical_gap_ns=MS,
+        cpus=threads,
+        nodes=[0] * threads,
         **{"line_size": 64, "notes": [], **details},
     )
     catalogue = Catalogue(

@@ -160,7 +160,7 @@ def test_live_ring_with_page_faults_in_the_place_of_loads(compiled, monkeypatch)
     layout = hardware.memory_sample_type()
     faults = in_ring(Attr(TYPE_SOFTWARE, 2, USER_MODE, period=1), layout)
     groups = [[in_ring(DUMMY, layout, SIDEBAND)], [faults]]
-    sampler = Sampler("pebs", lambda cpu: groups, keeps_all=True)
+    sampler = Sampler("pebs", hardware.PEBS_CAPABILITIES, lambda cpu: groups, keeps_all=True)
     monkeypatch.setattr(choosing, "hardware_sampler", lambda *_: sampler)
     # Enough to go round a ring several times.
     profile = hwcount.sharing([compiled(PROGRAMS / "toucher.c", "-O1"), "30000", "1"])

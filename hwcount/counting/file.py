@@ -4,18 +4,17 @@ from pathlib import Path
 from zipfile import ZipFile
 
 from hwcount.counting.tally import Tally
-from hwcount.storage.container import read_json, write_json, writing
-
-MEMBER = "counts.json"
+from hwcount.storage.container import converted, read_json, write_json, writing
+from hwcount.storage.schema import COUNTS_MEMBER, StoredCounts
 
 
 def write_tally(tally: Tally, path: Path) -> None:
     with writing(path) as archive:
-        write_json(archive, MEMBER, tally)
+        write_json(archive, COUNTS_MEMBER, converted(tally, StoredCounts))
 
 
 def read_tally(archive: ZipFile) -> Tally:
-    tally = read_json(archive, MEMBER, Tally)
+    tally = converted(read_json(archive, COUNTS_MEMBER, StoredCounts), Tally)
     names = [event.name for event in tally.events]
     for row in (*tally.threads, *tally.regions, *tally.region_threads):
         if not names == list(row.values) == list(row.raw) == list(row.coverage):

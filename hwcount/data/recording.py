@@ -27,8 +27,8 @@ class ConfirmRun:
     timed_out: bool
     seconds: float
     samples: int
-    # By routine, as Code numbers them: the samples of each thread, and all those off that one CPU.
-    routines: dict[int, list[int]]
+    # Both are keyed by function id: the samples of each thread, and all those off that one CPU.
+    samples_by_function: dict[int, list[int]]
     escaped: dict[int, int]
 
 
@@ -45,7 +45,7 @@ class Catalogue:
     sources: dict[str, SourceFile]
     paths: list[AccessPath] = field(default_factory=list)
     confirm_runs: list[ConfirmRun] = field(default_factory=list)
-    disassembly: dict[int, list[Disassembled]] = field(default_factory=dict)  # by routine
+    disassembly: dict[int, list[Disassembled]] = field(default_factory=dict)  # by function id
 
     def frames(self, chain: int) -> list[Frame]:
         return [frame for code in self.call_chains[chain] for frame in self.code[code].frames]

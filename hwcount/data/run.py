@@ -1,9 +1,10 @@
 """The facts of a run as a whole."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
+from hwcount.data.capabilities import Capabilities
 from hwcount.data.doubts import Doubt
 
 LINE_SIZES = (16, 32, 64, 128, 256)
@@ -11,21 +12,20 @@ LINE_SIZES = (16, 32, 64, 128, 256)
 
 @dataclass(frozen=True)
 class Run:
-    source: str
+    source: str  # its name, which is only for showing
+    capabilities: Capabilities
     machine: str
     command: list[str]
     status: int | None  # as a shell gives it; None if hwcount did not see the end
     seconds: float
     user_seconds: float | None  # by the kernel's own accounts
-    period: int  # nanoseconds of a thread's CPU time between samples
+    typical_gap_ns: int | None  # from a sample to its thread's next; None if nothing was sampled
     cpus: int  # that the program was allowed to use
     nodes: list[int | None]  # the NUMA node of each CPU
     line_size: int
     lost: int
     throttled: int
     notes: list[str]
-    # What the hardware tells of a sample: any of "latency", "hitm" and "peer".
-    knows: tuple[str, ...] = ()
     # Of the exact source: its cache's size and ways, and the bounds of its slots of time.
     cache: tuple[int, ...] | None = None
     slots: Sequence[int] = ()
@@ -33,11 +33,6 @@ class Run:
     rank: int | None = None  # in an MPI or Slurm job
     host: str | None = None  # likewise
     doubts: Sequence[Doubt] = ()  # raised while it ran; the analysis adds its own
-    # Intel's load event counts only a random few of the loads, and nothing measured how few.
-    undercounts_loads: bool = False
-
-    def sampled(self, period: int, knows: tuple[str, ...]) -> "Run":
-        return replace(self, period=period, knows=knows)
 
 
 class Thread(NamedTuple):

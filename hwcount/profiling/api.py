@@ -29,6 +29,7 @@ from hwcount.sources.live.targets import sample_command, sample_process
 from hwcount.sources.perf_data.reading import is_perf_data, read_perf_data
 from hwcount.storage.container import reading
 from hwcount.storage.recording_file import read_recording, write_recording
+from hwcount.storage.schema import COUNTS_MEMBER
 from hwcount.symbols.symbolize import symbolize
 
 
@@ -151,7 +152,7 @@ def load(
             classify_recording(symbolize(capture, not no_source_text, progress), options, progress)
         )
     with reading(Path(path)) as archive:
-        if counts_file.MEMBER in archive.namelist():
+        if COUNTS_MEMBER in archive.namelist():
             return Counts(counts_file.read_tally(archive))
         recording = read_recording(archive, Path(path))
     if no_source_text:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from hwcount.counting.plan import is_accounted, probe_event
 from hwcount.data.access_ops import WRITE
+from hwcount.data.capabilities import Capabilities, Evidence
 from hwcount.errors import EventUnavailable, SourceUnavailable, UsageError
 from hwcount.events.names import Event, Native, resolve
 from hwcount.kernel.perf.attr import DUMMY, TYPE_SOFTWARE, Attr, Flag, Sample
@@ -89,5 +90,7 @@ def set_up(
         return [sideband, *(g for pmu, g in stores + groups if cpu in pmu.cpus or not pmu.cpus)]
 
     operations = {group[-1].code: WRITE for _, group in stores}
-    sampler = Sampler("pebs", on_cpu, keeps_all=True, operations=operations)
+    sampler = Sampler(
+        "pebs", Capabilities(Evidence.MEMORY_SAMPLES), on_cpu, keeps_all=True, operations=operations
+    )
     return Setup(event, sampler, precision, bool(stores))

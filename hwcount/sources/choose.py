@@ -68,7 +68,9 @@ def _tested(sampler: Sampler, pid: int | None) -> Sampler:
     if unsampled := sampler.unsampled_cpus & cpuset_of(pid or os.getpid()):
         cpus = cpu_list(unsampled)
         raise SourceUnavailable(f"the {sampler.source} source cannot sample on CPUs {cpus}")
-    return replace(sampler, undercounts=self_test(hardware_sampler(None, None)))
+    undercounts = self_test(hardware_sampler(None, None))
+    capabilities = replace(sampler.capabilities, undercounts_loads=False)
+    return replace(sampler, undercounts=undercounts, capabilities=capabilities)
 
 
 def _tested_or_doubted(sampler: Sampler, pid: int | None) -> Sampler:

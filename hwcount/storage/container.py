@@ -35,6 +35,11 @@ def writing(path: Path) -> Iterator[zipfile.ZipFile]:
         yield archive
 
 
+def converted(value: object, kind: type[Model]) -> Model:
+    """Converts the value to a type with the same attributes: to or from its schema."""
+    return msgspec.convert(value, kind, from_attributes=True)
+
+
 # The standard library's JSON keeps the lone surrogates that stand for a path's undecodable bytes.
 def write_json(archive: zipfile.ZipFile, name: str, model: object) -> None:
     archive.writestr(name, json.dumps(msgspec.to_builtins(model)))

@@ -1,6 +1,6 @@
-"""A recording in a .hwc file: JSON and raw columns."""
+"""This module writes a recording to a .hwc file, and reads one back."""
 
-from dataclasses import fields, replace
+from collections.abc import Iterator
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -20,98 +20,93 @@ from hwcount.data.tables import (
     Samples,
 )
 from hwcount.errors import RecordingError
-from hwcount.storage.container import read_json, read_member, write_json, writing
-from hwcount.storage.old_doubts import with_doubts_from_notes
-from hwcount.storage.old_repeats import proven_repeats
+from hwcount.storage import table_schema as tables
+from hwcount.storage.container import converted, read_json, read_member, write_json, writing
+from hwcount.storage.schema import CATALOGUE_MEMBER, StoredCatalogue
+from hwcount.storage.table_schema import StoredTable
+from hwcount.storage.upgrade import upgrade_catalogue, upgrade_recording
 from hwcount.storage.validation import find_fault
 
-_CATALOGUE = "catalogue.json"
-_REPEATED, _CPU_TIME = "tallies/repeated", "details/cpu_time"  # which a recording may lack
-_COLUMNS = {
-    "samples": {
-        **{"time": "<i8", "thread": "<i4", "cpu": "<i4"},
-        **{"code": "<i4", "callers": "<i4", "understood": "?"},
-    },
-    "accesses": {
-        **{"sample": "<i4", "code": "<i4", "address": "<u8"},
-        **{"size": "<u2", "op": "u1", "charged": "?", "block": "<i4", "route": "<i4"},
-    },
-    "blocks": {
-        **{"object": "<i4", "address": "<u8", "size": "<u8"},
-        **{"memory": "<i4", "position": "<u8", "allocation": "<i4"},
-    },
-    "stints": {"thread": "<i4", "start": "<i8", "end": "<i8"},
-    "visits": {"region": "<i4", "pid": "<i4", "tid": "<i4", "start": "<i8", "end": "<i8"},
-    "details": {"latency": "<u4", "data_source": "<u8", "period": "<u8", "cpu_time": "<u8"},
-    "tallies": {
-        **{"misses": "<i8", "invalidations": "<i8", "true": "?", "other": "<i4"},
-        **{"reads": "<i8", "writes": "<i8", "lines": "<u8", "repeated": "?"},
-    },
-    "sites": {
-        f.name: "<i4" if f.name in ("thread", "code") else "<i8" for f in fields(InstructionTotals)
-    },
-}
+
+def _tables_of(recording: Recording) -> Iterator[tuple[StoredTable, dict[str, Column]]]:
+    names = {"block": recording.access_blocks, "path": recording.access_paths}
+    yield tables.SAMPLES, recording.samples.columns()
+    yield tables.ACCESSES, recording.accesses.columns() | names
+    yield tables.BLOCKS, recording.blocks.columns()
+    yield tables.RUN_INTERVALS, recording.run_intervals.columns()
+    if recording.region_intervals is not None:
+        yield tables.REGION_INTERVALS, recording.region_intervals.columns()
+    if recording.hardware is not None:
+        yield tables.HARDWARE, recording.hardware.columns()
+    if recording.model is not None:
+        yield tables.MISS_ROWS, recording.model.miss_rows.columns()
+        yield tables.INSTRUCTION_TOTALS, recording.model.instruction_totals.columns()
 
 
 def write_recording(recording: Recording, path: Path) -> None:
-    parts = vars(recording) | (recording.model._asdict() if recording.model else {})
-    tables = {name: parts[name].columns() for name in _COLUMNS if parts.get(name) is not None}
-    tables["accesses"] |= {"block": recording.access_blocks, "route": recording.access_paths}
     with writing(path) as archive:
-        write_json(archive, _CATALOGUE, recording.catalogue)
-        for table in tables:
-            for name, kind in _COLUMNS[table].items():
-                column = np.ascontiguousarray(tables[table][name], kind)
-                archive.writestr(f"{table}/{name}", column.view(np.uint8).data)
+        write_json(archive, CATALOGUE_MEMBER, converted(recording.catalogue, StoredCatalogue))
+        for table, columns in _tables_of(recording):
+            for name, stored in table.columns.items():
+                values = np.ascontiguousarray(columns[name], stored.dtype)
+                archive.writestr(table.member(stored), values.view(np.uint8).data)
 
 
-def _check_lengths(archive: ZipFile) -> None:
-    """Before anything is unpacked. A table has all its columns or none."""
+def _row_count(archive: ZipFile, table: StoredTable) -> int | None:
+    """Returns None if the file lacks the table. This unpacks nothing."""
     sizes = {member.filename: member.file_size for member in archive.infolist()}
-    for table, kinds in _COLUMNS.items():
-        rows = {
-            sizes[name] / np.dtype(kind).itemsize if name in sizes else None
-            for column, kind in kinds.items()
-            if (name := f"{table}/{column}") not in (_REPEATED, _CPU_TIME) or name in sizes
-        }
-        if len(rows) > 1:
-            raise ValueError(f"the columns of its {table} differ in length")
+    counts: set[float | None] = set()
+    for stored in table.columns.values():
+        if table.member(stored) in sizes:
+            counts.add(sizes[table.member(stored)] / np.dtype(stored.dtype).itemsize)
+        elif stored.default is None:
+            counts.add(None)
+    if len(counts) > 1:
+        raise ValueError(f"the columns of its {table.folder} differ in length")
+    count = counts.pop()
+    return None if count is None else int(count)
+
+
+def _read_table(archive: ZipFile, table: StoredTable) -> dict[str, Column]:
+    columns = {}
+    for name, stored in table.columns.items():
+        member = table.member(stored)
+        if stored.default is None or member in archive.namelist():
+            columns[name] = np.frombuffer(read_member(archive, member), stored.dtype)
+        else:
+            columns[name] = np.full(_row_count(archive, table) or 0, stored.default, stored.dtype)
+    return columns
 
 
 def read_recording(archive: ZipFile, path: Path) -> Recording:
-    has_repeats = _REPEATED in archive.namelist()
-
-    def column(name: str, kind: str) -> Column:
-        if name == _REPEATED and not has_repeats:
-            return np.zeros(archive.getinfo("tallies/true").file_size, bool)
-        if name == _CPU_TIME and name not in archive.namelist():
-            return np.zeros(archive.getinfo("details/period").file_size // 8, kind)
-        return np.frombuffer(read_member(archive, name), kind)
-
-    def columns(table: str) -> dict[str, Column]:
-        return {name: column(f"{table}/{name}", kind) for name, kind in _COLUMNS[table].items()}
-
-    _check_lengths(archive)
-    accesses = columns("accesses")
-    access_blocks, access_paths = accesses.pop("block"), accesses.pop("route")
-    catalogue = read_json(archive, _CATALOGUE, Catalogue)
+    # Counting the rows checks every table's lengths before anything is unpacked.
+    present = [table for table in tables.TABLES if _row_count(archive, table) is not None]
+    catalogue = read_json(archive, CATALOGUE_MEMBER, StoredCatalogue)
+    upgrade_catalogue(catalogue, archive.namelist())
+    hardware = model = region_intervals = None
+    if tables.HARDWARE in present:
+        hardware = HardwareInfo(**_read_table(archive, tables.HARDWARE))
+    if tables.MISS_ROWS in present or tables.INSTRUCTION_TOTALS in present:
+        model = ModelCounts(
+            MissRows(**_read_table(archive, tables.MISS_ROWS)),
+            InstructionTotals(**_read_table(archive, tables.INSTRUCTION_TOTALS)),
+        )
+    if tables.REGION_INTERVALS in present:
+        region_intervals = RegionIntervals(**_read_table(archive, tables.REGION_INTERVALS))
+    accesses = _read_table(archive, tables.ACCESSES)
+    access_blocks, access_paths = accesses.pop("block"), accesses.pop("path")
     recording = Recording(
-        replace(catalogue, run=with_doubts_from_notes(catalogue.run)),
-        Samples(**columns("samples")),
-        Accesses(**accesses),
-        access_blocks,
-        access_paths,
-        Blocks(**columns("blocks")),
-        RunIntervals(**columns("stints")),
-        HardwareInfo(**columns("details")) if "details/latency" in archive.namelist() else None,
-        ModelCounts(MissRows(**columns("tallies")), InstructionTotals(**columns("sites")))
-        if {"sites/code", "tallies/true"} & set(archive.namelist())
-        else None,
-        RegionIntervals(**columns("visits")) if "visits/region" in archive.namelist() else None,
+        catalogue=converted(catalogue, Catalogue),
+        samples=Samples(**_read_table(archive, tables.SAMPLES)),
+        accesses=Accesses(**accesses),
+        access_blocks=access_blocks,
+        access_paths=access_paths,
+        blocks=Blocks(**_read_table(archive, tables.BLOCKS)),
+        run_intervals=RunIntervals(**_read_table(archive, tables.RUN_INTERVALS)),
+        hardware=hardware,
+        model=model,
+        region_intervals=region_intervals,
     )
     if fault := find_fault(recording):
         raise RecordingError(f"{path} is damaged: its {fault} do not fit together")
-    if recording.model and not has_repeats:
-        miss_rows = replace(recording.model.miss_rows, repeated=proven_repeats(recording))
-        return replace(recording, model=recording.model._replace(miss_rows=miss_rows))
-    return recording
+    return upgrade_recording(recording, archive.namelist())

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from hwcount._util.columns import Column
+from hwcount.data.capabilities import Evidence
 from hwcount.data.code import LAST_LINE
 from hwcount.data.recording import ConfirmRun, Recording
 from hwcount.data.run import LINE_SIZES, Run
@@ -64,7 +65,7 @@ def _counts_hold(recording: Recording) -> bool:
 
 def _run_holds(run: Run) -> bool:
     return (
-        0 < run.period <= _LARGEST
+        0 < (run.typical_gap_ns or 1) <= _LARGEST
         and min(run.lost, run.throttled, run.seconds, run.user_seconds or 0) >= 0
         and run.line_size in LINE_SIZES
         and (run.cache is None or len(run.cache) == 2)
@@ -72,8 +73,19 @@ def _run_holds(run: Run) -> bool:
     )
 
 
+def _evidence_holds(recording: Recording) -> bool:
+    run = recording.catalogue.run
+    is_modelled = run.capabilities.evidence is Evidence.MODEL_COUNTS
+    has_hardware = run.capabilities.evidence is Evidence.MEMORY_SAMPLES
+    return (
+        is_modelled == (recording.model is not None)
+        and has_hardware == (recording.hardware is not None)
+        and (is_modelled or bool(run.typical_gap_ns))
+    )
+
+
 def _trial_holds(trial: ConfirmRun) -> bool:
-    counts = [count for threads in trial.routines.values() for count in threads]
+    counts = [count for threads in trial.samples_by_function.values() for count in threads]
     return trial.seconds >= 0 and _within([*counts, *trial.escaped.values()], trial.samples + 1)
 
 
@@ -96,7 +108,7 @@ def find_fault(recording: Recording) -> str | None:
     blocks, run_intervals, run = recording.blocks, recording.run_intervals, names.run
     threads, code, chains = len(names.threads), len(names.code), len(names.call_chains)
     checks = {
-        "run details": _run_holds(run),
+        "run details": _run_holds(run) and _evidence_holds(recording),
         "trials": all(map(_trial_holds, names.confirm_runs)),
         "threads": _within((n for thread in names.threads for n in thread), 1 << 31, -1 << 31),
         "slots": _within(run.slots, _LARGEST) and _rising(np.array(run.slots)),

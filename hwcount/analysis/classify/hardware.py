@@ -20,7 +20,7 @@ def from_other_cores(recording: Recording, samples: Column) -> Column:
 def memory_totals(recording: Recording, samples: Column | slice) -> MemoryTotals:
     if recording.hardware is None:
         return MemoryTotals()
-    hardware, knows = recording.hardware.take(samples), recording.catalogue.run.knows
+    hardware, capabilities = recording.hardware.take(samples), recording.catalogue.run.capabilities
     sources = DataSources(hardware.data_source)
     latencies = hardware.latency[~sources.stores & (hardware.latency > 0)]
     hitm, peer = (
@@ -30,8 +30,8 @@ def memory_totals(recording: Recording, samples: Column | slice) -> MemoryTotals
         loads=int(sources.loads.sum()),
         stores=int(sources.stores.sum()),
         latency=float(latencies.mean()) if len(latencies) else None,
-        hitm_local=hitm[LOCAL] if "hitm" in knows else None,
-        hitm_remote=hitm[REMOTE] if "hitm" in knows else None,
-        peer_local=peer[LOCAL] if "peer" in knows else None,
-        peer_remote=peer[REMOTE] if "peer" in knows else None,
+        hitm_local=hitm[LOCAL] if capabilities.hitm else None,
+        hitm_remote=hitm[REMOTE] if capabilities.hitm else None,
+        peer_local=peer[LOCAL] if capabilities.peer else None,
+        peer_remote=peer[REMOTE] if capabilities.peer else None,
     )

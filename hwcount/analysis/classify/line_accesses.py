@@ -123,7 +123,7 @@ def _near_parts(
     """Timers do not drift evenly, so go by how many other samples really were that near."""
     first = samples.min()
     times = recording.samples.time[first : samples.max() + 1]
-    period = recording.catalogue.run.period
+    period = recording.catalogue.run.typical_gap_ns or 1
     others = [
         np.searchsorted(times, times + width, "right")
         - np.searchsorted(times, times - width)
@@ -140,7 +140,7 @@ def weigh(recording: Recording, touches: LineAccesses) -> NeighbourCounts:
     lines, firsts = number_rows(touches.memory, touches.line)
     several = np.bincount(lines, touches.thread != touches.thread[firsts][lines]) > 0
     rows = np.flatnonzero((several & (np.bincount(lines, touches.writes) > 0))[lines])
-    period, found = recording.catalogue.run.period, np.zeros(len(touches), EVIDENCE)
+    period, found = recording.catalogue.run.typical_gap_ns or 1, np.zeros(len(touches), EVIDENCE)
     nearness = (max(period // 2, _NEAREST), _NEAREST)
     if len(rows):
         rows = rows[sort_order(lines[rows])]

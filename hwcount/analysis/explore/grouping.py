@@ -65,7 +65,8 @@ def _items(view: View, key: str) -> _Items:
         classes = np.append(view.classes.of_access, 0)[access]
         counts = {"samples": np.ones(len(samples), bool)}
         counts |= {"false": classes == FALSE, "true": classes == TRUE}
-        for name in {"hitm", "peer"} & set(recording.catalogue.run.knows):
+        capabilities = recording.catalogue.run.capabilities
+        for name in (name for name in ("hitm", "peer") if getattr(capabilities, name)):
             counts[name] = from_other_cores(recording, np.arange(len(samples)))
         kept = (access >= 0) | (key in (*CODE_KEYS, "node"))
     counts = {name: column[kept] for name, column in counts.items()}

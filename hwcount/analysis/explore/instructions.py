@@ -21,7 +21,7 @@ def _sampled_counts(recording: Recording, classes: Classes) -> dict[str, Column]
         "false": accesses.code[accesses.charged & (classes.of_access == FALSE)],
         "true": accesses.code[accesses.charged & (classes.of_access == TRUE)],
     }
-    if "hitm" in recording.catalogue.run.knows:
+    if recording.catalogue.run.capabilities.hitm:
         code["hitm"] = samples.code[from_other_cores(recording, np.arange(len(samples)))]
     return {
         name: np.bincount(c, minlength=len(recording.catalogue.code)) for name, c in code.items()

@@ -53,7 +53,7 @@ class Timeline:
 def _edges(recording: Recording, options: Options) -> Column:
     run, times = recording.catalogue.run, recording.samples.time
     end = max(int(times[-1]) + 1 if len(times) else 1, run.slots[-1] if run.slots else 0)
-    length = max(-(-end // USUAL_SLOTS), FEWEST_PERIODS * run.period)
+    length = max(-(-end // USUAL_SLOTS), FEWEST_PERIODS * (run.typical_gap_ns or 1))
     if options.slot:
         length = min(max(round(options.slot * 1e9), 1), end)
         if end / length > MOST_SLOTS:

@@ -25,14 +25,15 @@ class _Unknown(Exception):
 
 def _samples(trial: ConfirmRun, parts: dict[int, float]) -> float:
     return sum(
-        part * sum(trial.routines.get(function_id, [])) for function_id, part in parts.items()
+        part * sum(trial.samples_by_function.get(function_id, []))
+        for function_id, part in parts.items()
     )
 
 
 def _busy_threads(trial: ConfirmRun, parts: dict[int, float]) -> int:
     totals: Counter[int] = Counter()
     for function_id in parts:
-        totals.update(dict(enumerate(trial.routines.get(function_id, []))))
+        totals.update(dict(enumerate(trial.samples_by_function.get(function_id, []))))
     return sum(count > _BUSY_PART * max(totals.values()) for count in totals.values())
 
 
@@ -48,7 +49,7 @@ def _check_runs(recording: Recording) -> list[tuple[ConfirmRun, ConfirmRun]]:
         raise _Unknown(f"run again, it ended with status {confirm_runs[-1].status}")
     pairs = list(zip(confirm_runs[::2], confirm_runs[1::2], strict=False))
     first = recording.catalogue.run
-    if first.source != "emulated" and all(
+    if not first.capabilities.emulates and all(
         _OTHER_WORK * f.seconds < first.seconds for f, _ in pairs
     ):
         raise _Unknown(

@@ -52,7 +52,7 @@ class Sufficiency:
 def for_more_samples(recording: Recording) -> str:
     if recording.hardware is not None:  # it may come from perf, whose flags differ
         return "Give it more work, or sample more often"
-    fixed_rate = recording.catalogue.run.source == "signal"
+    fixed_rate = recording.catalogue.run.capabilities.fixed_rate
     return "Give it more work" + ", or sample at a higher frequency" * (not fixed_rate)
 
 
@@ -125,7 +125,7 @@ def _judge_hardware(recording: Recording, classes: Classes, found: Sufficiency) 
 
 def _sampled_part(recording: Recording) -> float:
     run, total = recording.catalogue.run, len(recording.samples)
-    sampled_seconds, user_seconds = total * run.period / 1e9, run.user_seconds or 0
+    sampled_seconds, user_seconds = total * (run.typical_gap_ns or 0) / 1e9, run.user_seconds or 0
     if recording.hardware is not None:  # the hardware samples by events, not by time
         user_seconds = 0
     if sampled_seconds + _ACCOUNTING_SLACK_SECONDS < _ACCOUNTING_SLACK * user_seconds:
@@ -142,7 +142,9 @@ def _explain_coverage(
         seconds = (run.user_seconds or 0) * (1 - sampled)
         cause = f"{seconds:.2f} s of the program's user time, or {1 - sampled:.0%}, gave no samples"
         if not cause_is_known:
-            cause += ". " + (_UNREACHED_BY_SIGNALS if run.source == "signal" else _UNREACHED)
+            cause += ". " + (
+                _UNREACHED_BY_SIGNALS if run.capabilities.needs_preload else _UNREACHED
+            )
     return f"Coverage is {coverage:.0%}: {cause}."
 
 

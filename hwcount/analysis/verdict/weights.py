@@ -86,7 +86,7 @@ class CycleWeights(TimeWeights):
         unknown = sources.stores & (sources.undescribed | ~sources.stores_missing_l1.any())
         self._stores[unknown] = np.minimum(if_missed, hardware.cpu_time * CYCLES_PER_NS)[unknown]
         self._cycles = recording.hardware.cpu_time.sum(dtype=float) * CYCLES_PER_NS
-        self._undercounts_loads = recording.catalogue.run.undercounts_loads
+        self._undercounts_loads = recording.catalogue.run.capabilities.undercounts_loads
 
     def _part(self, costs: Column, rows: Column) -> float:
         # Misses overlap, so their latencies can add up to more than the run.

@@ -11,6 +11,7 @@ from functools import partial
 from hwcount._util.progress import Progress
 from hwcount.cache_model.cache_shape import cache_shape
 from hwcount.cache_model.emulator import can_emulate, emulated, find_qemu, without_script
+from hwcount.data.capabilities import Capabilities, Evidence
 from hwcount.errors import SourceUnavailable
 from hwcount.kernel.host.topology import cache_line_size
 from hwcount.kernel.process.interrupts import Interrupts
@@ -25,6 +26,10 @@ from hwcount.sources.exact.to_capture import capture_of
 from hwcount.sources.exact.unseen import doubts_from, not_emulated, notes_on_feed, out_of_reach
 from hwcount.sources.live.session import describe_run
 
+CAPABILITIES = {
+    "compiled": Capabilities(Evidence.MODEL_COUNTS, reports_by_calls=True),
+    "emulated": Capabilities(Evidence.MODEL_COUNTS, emulates=True),
+}
 # A slot lasts this part of the run so far, within these bounds.
 _SLOT_PART, _SHORTEST_SLOT, _LONGEST_SLOT = 1 / 32, 0.002, 5.0
 
@@ -105,10 +110,8 @@ def run_exactly(
             f"{argv[0]} ran no code that was built with `hwcount cc`; --source exact emulates it"
         )
     notes += notes_on_feed(source, program, command.status)
-    run = describe_run(source, command, command.seconds, cpus, notes)
-    run = replace(
-        run, command=list(argv), line_size=line_size, period=1, cache=shape and tuple(shape)
-    )
+    run = describe_run(source, CAPABILITIES[source], command, command.seconds, cpus, notes)
+    run = replace(run, command=list(argv), line_size=line_size, cache=shape and tuple(shape))
     run = replace(run, doubts=[*run.doubts, *doubts])
     opener = partial(open_if_unchanged, "/", wall_offset)
     return with_regions(capture_of(run, records, slots.starts, opener), regions)

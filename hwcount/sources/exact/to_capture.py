@@ -152,7 +152,7 @@ def capture_of(
     processes = _processes(records, ips, owners, slot_starts[0])
     modules = Modules(processes, [], opener)
     unwinder, end = Unwinder(host_architecture(), modules), slot_starts[-1]
-    back = np.uint64(run.source == "compiled")  # from a return address into its call
+    back = np.uint64(run.capabilities.reports_by_calls)  # from a return address into its call
     code = modules.locate(spaces, rows.ip - back, times)
     site_code = modules.locate(site_spaces, sites["ip"] - back, np.full(len(sites), end))
     callers = _chains(rows, spaces, times, modules, unwinder)

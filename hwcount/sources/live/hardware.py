@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from hwcount.data.access_ops import READ, WRITE
+from hwcount.data.capabilities import Capabilities, Evidence
 from hwcount.errors import SourceUnavailable
 from hwcount.events.host import core_kinds
 from hwcount.kernel.host.topology import online_cpus
@@ -23,6 +24,10 @@ from hwcount.sources.live.timer import timer_attr
 
 FREQUENCY = 4000
 MIN_LATENCY = 30
+PEBS_CAPABILITIES = Capabilities(
+    Evidence.MEMORY_SAMPLES, latency=True, hitm=True, undercounts_loads=True
+)
+SPE_CAPABILITIES = Capabilities(Evidence.MEMORY_SAMPLES, latency=True, peer=True)
 _MEMORY = WHO_AND_WHEN | Sample.IDENTIFIER | Sample.ADDR | Sample.DATA_SRC
 # Level 3 adds nothing to the address or the instruction. On Golden Cove and Gracemont it ties an
 # event to counter 0, so that two such events take turns.
@@ -95,16 +100,16 @@ def _pebs(pmus: list[Pmu], frequency: int, min_latency: int) -> Sampler:
     sideband = [in_ring(DUMMY, sample_type, SIDEBAND)]
     return Sampler(
         "pebs",
+        PEBS_CAPABILITIES,
         lambda cpu: [sideband, *(group for pmu, group in groups if cpu in pmu.cpus)],
-        knows=("latency", "hitm"),
         operations=operations,
         unsampled_cpus=_unserved(pmus),
     )
 
 
-def ibs_knows(core: str) -> tuple[str, ...]:
+def ibs_capabilities(core: str) -> Capabilities:
     """Zen 3 does not say what state a line was in."""
-    return ("latency",) if core == "zen3" else ("latency", "hitm")
+    return Capabilities(Evidence.MEMORY_SAMPLES, latency=True, hitm=core != "zen3")
 
 
 def _ibs(pmu: Pmu, frequency: int, min_latency: int | None) -> Sampler:
@@ -120,8 +125,8 @@ def _ibs(pmu: Pmu, frequency: int, min_latency: int | None) -> Sampler:
     sideband = [in_ring(DUMMY, sample_type, SIDEBAND)]
     return Sampler(
         "ibs",
+        ibs_capabilities(core_kinds()[0].core.name),
         lambda cpu: [sideband, [attr]] if cpu in cpus else [sideband],
-        knows=ibs_knows(core_kinds()[0].core.name),
         notes=() if min_latency is None else (_IBS_HAS_NO_THRESHOLD,),
         unsampled_cpus=_unserved([pmu]),
     )
@@ -139,8 +144,8 @@ def _spe(pmus: list[Pmu], frequency: int, min_latency: int) -> Sampler:
         by_cpu |= dict.fromkeys(cpus, first_that_opens([[attr]], min(cpus)))
     return Sampler(
         "spe",
+        SPE_CAPABILITIES,
         lambda cpu: [by_cpu[cpu], timer] if cpu in by_cpu else [timer],
-        knows=("latency", "peer"),
         unsampled_cpus=_unserved(pmus),
         spe_period=period,
     )

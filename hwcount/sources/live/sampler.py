@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from hwcount.data.capabilities import Capabilities
 from hwcount.data.doubts import Doubt
 from hwcount.errors import UsageError
 from hwcount.kernel.perf.attr import Attr, EventKey, Flag, Sample
@@ -20,9 +21,9 @@ SIDEBAND = _MAPPINGS | Flag.TASK | Flag.COMM | Flag.COMM_EXEC | Flag.CONTEXT_SWI
 @dataclass(frozen=True)
 class Sampler:
     source: str
+    capabilities: Capabilities
     groups: Groups  # all with one layout of samples
-    period: int = 0  # in nanoseconds of CPU time, if the samples come from a clock
-    knows: tuple[str, ...] = ()  # see Run.knows
+    clock_period_ns: int | None = None  # of CPU time, if the samples come from a clock
     notes: tuple[str, ...] = ()
     keeps_all: bool = False  # even samples that are of no load or store
     doubts: tuple[Doubt, ...] = ()

@@ -13,6 +13,7 @@ from typing import Protocol
 
 from hwcount._util import launchers
 from hwcount._util.progress import Progress
+from hwcount.data.capabilities import Capabilities
 from hwcount.data.doubts import Cause, Doubt
 from hwcount.data.run import Run
 from hwcount.errors import SourceUnavailable, UsageError
@@ -62,15 +63,23 @@ class Ended(Protocol):
     def doubts(self) -> Sequence[Doubt]: ...
 
 
-def describe_run(source: str, target: Ended, seconds: float, cpus: int, notes: list[str]) -> Run:
+def describe_run(
+    source: str,
+    capabilities: Capabilities,
+    target: Ended,
+    seconds: float,
+    cpus: int,
+    notes: list[str],
+) -> Run:
     return Run(
         source=source,
+        capabilities=capabilities,
         machine=platform.machine(),
         command=target.command,
         status=target.status,
         seconds=seconds,
         user_seconds=target.user_seconds,
-        period=0,
+        typical_gap_ns=None,
         cpus=cpus,
         nodes=cpu_nodes(),
         line_size=cache_line_size(),
@@ -273,7 +282,7 @@ class Session:
                 "seccomp filter), so heap blocks have no names and JIT code is not decoded."
             )
         seconds = (self._end[1] - self._start[1]) / 1e9
-        run = describe_run(sampler.source, target, seconds, self._cpus, notes)
+        run = describe_run(sampler.source, sampler.capabilities, target, seconds, self._cpus, notes)
         run = replace(run, doubts=[*sampler.doubts, *self._doubts, *run.doubts])
         run = with_multiplexing(run, self._running_parts)
         if isinstance(self._rings, SignalRing):
@@ -290,15 +299,15 @@ class Session:
             open_image=partial(open_if_unchanged, root, self._wall_offset),
             start=self._start[1],
             live=True,
+            clock_period_ns=sampler.clock_period_ns,
             keeps_all=sampler.keeps_all,
             spe=spe,
             period_scales=period_scales(self.spool.layout.attrs, sampler, self._running_parts),
         )
-        run = replace(run, undercounts_loads=sampler.source == "pebs" and not sampler.undercounts)
-        capture = assemble(run.sampled(sampler.period, sampler.knows), stream, progress)
+        capture = assemble(run, stream, progress)
         if isinstance(self._rings, SignalRing):
             return with_unreached(capture, missed_programs, self._rings.missed)
-        return with_silence_explained(capture) if sampler.knows else capture
+        return with_silence_explained(capture) if sampler.capabilities.latency else capture
 
     def close(self) -> None:
         self._cleanup.close()

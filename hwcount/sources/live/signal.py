@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from hwcount.data.capabilities import Capabilities, Evidence
 from hwcount.data.doubts import Cause, Doubt
 from hwcount.kernel.process.programs import MissedPrograms, Obstacle
 from hwcount.kernel.shared import signal_ring
@@ -13,6 +14,7 @@ from hwcount.sources.live.sampler import Sampler
 from hwcount.sources.live.timer import FREQUENCY, timer_attr
 
 # The samples and the kernel's account of user time both count ticks, so they agree this well.
+CAPABILITIES = Capabilities(Evidence.CLOCK_SAMPLES, fixed_rate=True, needs_preload=True)
 _SLACK, _SLACK_SECONDS = 0.05, 0.03
 _MISSED_THREADS = {
     MissedThreads.NO_TIMER: Doubt(
@@ -38,7 +40,9 @@ def signal_sampler(frequency: int | None) -> Sampler:
     period = signal_ring.tick()
     fixed = f"The signal source samples at the kernel's tick, {1e9 / period:.0f} Hz here."
     layout = timer_attr(FREQUENCY)
-    return Sampler("signal", lambda cpu: [[layout]], period, notes=(fixed,) * bool(frequency))
+    return Sampler(
+        "signal", CAPABILITIES, lambda cpu: [[layout]], period, notes=(fixed,) * bool(frequency)
+    )
 
 
 def _about_program(missed: MissedPrograms) -> Doubt:
@@ -57,7 +61,7 @@ def with_unreached(
     child whose parent ignores SIGCHLD, so a full account of the time excuses only threads."""
     run, doubts = capture.run, list(map(_about_program, programs))
     user_seconds = run.user_seconds or 0
-    unsampled = user_seconds - (len(capture.samples) + run.lost) * run.period / 1e9
+    unsampled = user_seconds - (len(capture.samples) + run.lost) * (run.typical_gap_ns or 0) / 1e9
     accounted = unsampled <= _SLACK_SECONDS + _SLACK * user_seconds
     if accounted:
         threads &= ~(MissedThreads.NO_TIMER | MissedThreads.BLOCKS_SIGNAL)

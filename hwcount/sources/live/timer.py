@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from hwcount.data.capabilities import Capabilities, Evidence
 from hwcount.decoding import host_architecture
 from hwcount.kernel.perf.attr import SOFTWARE_CPU_CLOCK, TYPE_SOFTWARE, Attr, Sample, open_error
 from hwcount.kernel.perf.refusals import explain_refusal
@@ -17,6 +18,7 @@ from hwcount.sources.live.sampler import (
 # Not a round number, so that it does not keep step with the program's own timers.
 FREQUENCY = 997
 STACK_BYTES = 512
+CAPABILITIES = Capabilities(Evidence.CLOCK_SAMPLES)
 
 
 def timer_attr(frequency: int) -> Attr:
@@ -34,7 +36,7 @@ def _detuned(attr: Attr, cpu: int) -> Attr:
 
 def timer_sampler(frequency: int | None) -> Sampler:
     attr = timer_attr(checked_frequency(frequency, FREQUENCY))
-    return Sampler("timer", lambda cpu: [[_detuned(attr, cpu)]], attr.period)
+    return Sampler("timer", CAPABILITIES, lambda cpu: [[_detuned(attr, cpu)]], attr.period)
 
 
 def why_no_timer() -> str | None:

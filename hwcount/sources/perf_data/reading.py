@@ -3,9 +3,11 @@
 import mmap
 import os
 import struct
+from dataclasses import replace
 from pathlib import Path
 
 from hwcount._util.progress import Progress
+from hwcount.data.capabilities import Capabilities, Evidence
 from hwcount.data.data_source import DataSources, label_stores
 from hwcount.data.doubts import Cause, Doubt
 from hwcount.data.run import Run
@@ -17,7 +19,7 @@ from hwcount.kernel.perf.records import RecordType
 from hwcount.process_map.address_spaces import Processes
 from hwcount.process_map.binaries import RecordedBinaries
 from hwcount.process_map.capture import Capture
-from hwcount.sources.live.hardware import ibs_knows
+from hwcount.sources.live.hardware import PEBS_CAPABILITIES, SPE_CAPABILITIES, ibs_capabilities
 from hwcount.sources.perf_data.features import Features
 from hwcount.sources.perf_data.structure import MAGIC, Damage, PerfFile, read_structure
 from hwcount.sources.stream.spe import SpeClock, SpeTrace, knows_peers
@@ -53,20 +55,24 @@ def _is_precise(attr: Attr) -> bool:
     return bool(attr.flags & 3 * Flag.PRECISE) and attr.type != TYPE_SOFTWARE
 
 
-def _source(file: PerfFile, features: Features, spe: bool) -> tuple[str, tuple[str, ...]]:
+def _source(file: PerfFile, features: Features, spe: bool) -> tuple[str, Capabilities]:
     names = {features.pmus.get(attr.type) for attr in file.attrs}
     if spe:
-        return "spe", ("latency", "peer")[: 1 + knows_peers(features.identity)]
+        return "spe", replace(SPE_CAPABILITIES, peer=knows_peers(features.identity))
     if "ibs_op" in names or features.identity.startswith("AuthenticAMD"):
-        source, knows = "ibs", ibs_knows(core_for(features.identity, "cpu").name)
+        source, capabilities = "ibs", ibs_capabilities(core_for(features.identity, "cpu").name)
     elif not features.pmus and not any(map(_is_precise, file.attrs)):
         # A truncated file has lost the description of its machine, but PEBS is always precise.
         snooped = any(DataSources(c.samples["data_source"]).snooped.any() for c in file.chunks)
-        source, knows = "ibs", ("latency", "hitm")[: 1 + snooped]
+        source = "ibs"
+        capabilities = Capabilities(Evidence.MEMORY_SAMPLES, latency=True, hitm=snooped)
     else:
-        source, knows = "pebs", ("latency", "hitm")
-    fields = {"latency": Sample.WEIGHT | Sample.WEIGHT_STRUCT, "hitm": Sample.DATA_SRC}
-    return source, tuple(k for k in knows if any(a.sample_type & fields[k] for a in file.attrs))
+        source, capabilities = "pebs", PEBS_CAPABILITIES
+    has_weights = any(a.sample_type & (Sample.WEIGHT | Sample.WEIGHT_STRUCT) for a in file.attrs)
+    has_sources = any(a.sample_type & Sample.DATA_SRC for a in file.attrs)
+    return source, replace(
+        capabilities, latency=has_weights, hitm=capabilities.hitm and has_sources
+    )
 
 
 def _has_rates(file: PerfFile) -> bool:
@@ -82,7 +88,7 @@ def _has_rates(file: PerfFile) -> bool:
 def _capture(file: PerfFile, path: Path, binaries: Path | None, progress: Progress) -> Capture:
     features = file.features()
     spe = _spe_trace(file, features)
-    source, knows = _source(file, features, spe is not None)
+    source, capabilities = _source(file, features, spe is not None)
     if source == "pebs":
         stores = [number for number, attr in enumerate(file.attrs) if attr.config in _STORE_EVENTS]
         for chunk in file.chunks:
@@ -96,10 +102,21 @@ def _capture(file: PerfFile, path: Path, binaries: Path | None, progress: Progre
         for chunk in file.chunks:  # their order is all that there is
             chunk.samples["time"] = range(len(chunk.samples))
     run = Run(
-        *(source, features.machine, features.command or [path.name], None, 0, None, 0),
-        *(features.cpus, features.nodes, USUAL_LINE_SIZE, 0, 0, notes),
+        source=source,
+        capabilities=capabilities,
+        machine=features.machine,
+        command=features.command or [path.name],
+        status=None,
+        seconds=0,
+        user_seconds=None,
+        typical_gap_ns=None,
+        cpus=features.cpus,
+        nodes=features.nodes,
+        line_size=USUAL_LINE_SIZE,
+        lost=0,
+        throttled=0,
+        notes=notes,
         doubts=doubts,
-        undercounts_loads=source == "pebs",
     )
     here = features.hostname == os.uname().nodename
     stream = Stream(
@@ -110,10 +127,10 @@ def _capture(file: PerfFile, path: Path, binaries: Path | None, progress: Progre
         start=None,
         live=False,
         spe=spe,
-        has_costs=bool(spe.period) if spe else "latency" in knows and _has_rates(file),
+        has_costs=bool(spe.period) if spe else capabilities.latency and _has_rates(file),
         precise_events=[number for number, attr in enumerate(file.attrs) if _is_precise(attr)],
     )
-    capture = assemble(run.sampled(0, knows), stream, progress)
+    capture = assemble(run, stream, progress)
     if not len(capture.accesses):
         count = sum(len(chunk.samples) for chunk in file.chunks)
         whole = " in the part that is whole" * file.truncated

@@ -38,6 +38,7 @@ class Stream:
     open_image: ImageOpener
     start: int | None  # of the run on the records' clock, if known
     live: bool  # hwcount wrote it, and may have added records of its own
+    clock_period_ns: int | None = None  # if its samples come from a clock, and carry no address
     keeps_all: bool = False
     spe: SpeTrace | None = None
     # The indices of events whose addresses are of loads or stores even if the CPU does not say so.
@@ -97,7 +98,6 @@ def _doubts(stream: Stream, sideband: Sideband, tids: Column) -> Iterator[Doubt]
 
 
 def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
-    """A run with a period was sampled by a clock, and its addresses are still to be decoded."""
     progress("Reading samples", None)
     processes = stream.processes
     sideband = Sideband(processes, stream.chunks(), stream.live)
@@ -110,11 +110,15 @@ def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
     sample_count = position = 0
     for records in stream.chunks():
         progress("Working out addresses", position / max(stream.size, 1))
-        raw = records.samples if run.period else _memory_samples(stream, records, sideband)
+        raw = (
+            records.samples
+            if stream.clock_period_ns
+            else _memory_samples(stream, records, sideband)
+        )
         times = np.minimum(raw["time"], _LATEST).astype(np.int64)
         pids, tids, cpus = (raw[name].astype(np.int32) for name in ("pid", "tid", "cpu"))
         spaces = processes.spaces_at(pids, times)
-        if run.period:
+        if stream.clock_period_ns:
             part, accesses = by_clock.recover(records, spaces)
         else:
             part, accesses = precise.recover(raw, spaces)
@@ -135,13 +139,15 @@ def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
     notes = run.notes + modules.notes(stream.live)
     run = replace(run, lost=run.lost + sideband.lost, throttled=sideband.throttled, notes=notes)
     run = replace(run, doubts=[*run.doubts, *_doubts(stream, sideband, moments.tid[firsts])])
-    clock_period, hardware = run.period, HardwareInfo.join(detail_parts) if detail_parts else None
+    hardware = HardwareInfo.join(detail_parts) if detail_parts else None
     first_time = int(samples.time.min()) if len(samples) else 0
-    if not run.period:
+    gap = stream.clock_period_ns or usual_gap(samples)
+    run = replace(run, typical_gap_ns=gap)
+    if not stream.clock_period_ns:
         seconds = run.seconds or (int(samples.time.max(initial=0)) - first_time) / 1e9
-        run = replace(run, period=usual_gap(samples), seconds=seconds)
+        run = replace(run, seconds=seconds)
     if hardware is not None and stream.has_costs:
-        hardware = replace(hardware, cpu_time=cpu_times(samples, run.period, run.user_seconds))
+        hardware = replace(hardware, cpu_time=cpu_times(samples, gap, run.user_seconds))
     return Capture(
         run=run,
         start=first_time if stream.start is None else stream.start,
@@ -149,7 +155,7 @@ def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
         samples=samples,
         accesses=Accesses.join(access_parts),
         run_intervals=find_run_intervals(
-            sideband, processes, identities[firsts], samples, clock_period
+            sideband, processes, identities[firsts], samples, stream.clock_period_ns or 0
         ),
         modules=modules,
         call_chains=unwinder.chains,

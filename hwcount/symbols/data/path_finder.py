@@ -163,7 +163,7 @@ class AccessPathFinder:
         if not (function := self._function(number)) or not self._architecture:
             return
         values, place = function.values, self._capture.modules.places[number]
-        if self._capture.run.source == "compiled":
+        if self._capture.run.capabilities.reports_by_calls:
             if (index := values.call_before(place.address + 1)) is None:
                 return
             addresses = [values.states[index].registers[self._architecture.first_argument]]

@@ -1,0 +1,167 @@
+"""The JSON members of a .hwc file. docs/internals/recording-format.md describes them.
+
+Each attribute here has the name that it has in the code, and `name=` gives its key in the file
+where that differs. So a rename in the code changes the attribute and keeps the key. A new key needs
+a default, which is what older files get. A tuple is stored as an array, so its order is fixed.
+"""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct, field
+
+CATALOGUE_MEMBER = "catalogue.json"
+COUNTS_MEMBER = "counts.json"
+
+StoredThread: TypeAlias = tuple[int, int]  # pid, tid
+StoredFrame: TypeAlias = tuple[str, str | None, int | None, bool]  # function, file, line, library
+StoredMember: TypeAlias = tuple[str, int, int]  # name, offset, layout
+StoredDimension: TypeAlias = tuple[int, int]  # lower bound, length
+# Its offset, size, text, file and line.
+StoredDisassembled: TypeAlias = tuple[int, int, str, str | None, int | None]
+
+
+class StoredDoubt(Struct):
+    cause: str
+    message: str
+
+
+class StoredCapabilities(Struct):
+    evidence: str
+    latency: bool = False
+    hitm: bool = False
+    peer: bool = False
+    undercounts_loads: bool = False
+    fixed_rate: bool = False
+    needs_preload: bool = False
+    reports_by_calls: bool = False
+    emulates: bool = False
+
+
+class StoredRun(Struct, kw_only=True):
+    source: str
+    machine: str
+    command: list[str]
+    status: int | None
+    seconds: float
+    user_seconds: float | None
+    typical_gap_ns: int | None = field(name="period")
+    cpus: int
+    nodes: list[int | None]
+    line_size: int
+    lost: int
+    throttled: int
+    notes: list[str]
+    cache: tuple[int, ...] | None = None
+    slots: list[int] = []
+    regions: list[str] = []
+    rank: int | None = None
+    host: str | None = None
+    doubts: list[StoredDoubt] = []
+    capabilities: StoredCapabilities | None = None
+    knows: list[str] = []  # what files without capabilities have in their place
+
+
+class StoredInstruction(Struct, kw_only=True):
+    ip: int
+    module: str | None
+    offset: int
+    function_id: int = field(name="routine")
+    frames: list[StoredFrame]
+    openmp: bool
+
+
+class StoredAccessPath(Struct):
+    name: str
+    layout: int
+    kind: Literal["object", "pointer", "elements"] = "object"
+    first_index: int = 0
+    offset: int | None = None
+    address: int | None = None
+
+
+class StoredObject(Struct):
+    storage: Literal["global", "heap", "stack", "mapping", "unknown"]
+    name: str | None
+    is_unnamed_area: bool = field(name="is_region")
+    site: StoredFrame | None = None
+    access_path: StoredAccessPath | None = field(name="route", default=None)
+
+
+class StoredLayout(Struct):
+    name: str
+    size: int
+    members: list[StoredMember] = []
+    element: int | None = None
+    dimensions: list[StoredDimension] = []
+    language: str = "c"
+    strides: list[int] = []
+
+
+class StoredSourceFile(Struct):
+    lines: dict[int, str]
+    newer_than_binary: bool
+
+
+class StoredConfirmRun(Struct, kw_only=True):
+    pinned: bool
+    status: int | None
+    timed_out: bool
+    seconds: float
+    samples: int
+    samples_by_function: dict[int, list[int]] = field(name="routines")
+    escaped: dict[int, int]
+
+
+class StoredCatalogue(Struct):
+    run: StoredRun
+    threads: list[StoredThread]
+    code: list[StoredInstruction]
+    call_chains: list[tuple[int, ...]]
+    objects: list[StoredObject]
+    layouts: list[StoredLayout]
+    sources: dict[str, StoredSourceFile]
+    paths: list[StoredAccessPath] = field(name="routes", default_factory=list)
+    confirm_runs: list[StoredConfirmRun] = field(name="trials", default_factory=list)
+    disassembly: dict[int, list[StoredDisassembled]] = {}
+
+
+class StoredEventCount(Struct):
+    name: str
+    value: int | None
+    raw: int | None
+    coverage: float | None
+    missing: str | None
+    quality: str
+    caveat: str | None
+    formula: str | None
+
+
+class StoredRow(Struct):
+    region: str | None
+    pid: int | None
+    tid: int | None
+    thread: str | None
+    calls: int | None
+    seconds: float | None
+    values: dict[str, int | None]
+    raw: dict[str, int | None]
+    coverage: dict[str, float | None]
+
+
+class StoredScope(Struct):
+    extent: str
+    modes: dict[str, str]
+
+
+class StoredCounts(Struct):
+    seconds: float
+    events: list[StoredEventCount]
+    threads: list[StoredRow]
+    notes: list[str]
+    regions: list[StoredRow] = []
+    region_threads: list[StoredRow] = []
+    command: list[str] | None = None
+    status: int | None = None
+    rank: int | None = None
+    host: str | None = None
+    scope: StoredScope | None = None
