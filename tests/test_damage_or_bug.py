@@ -148,7 +148,7 @@ def test_address_at_the_end_of_a_long_chain_of_sums():
     for _ in range(5000):
         value = Result(64, "add", value, value)
     terms, constant = holders._terms(value)
-    assert (len(terms), constant) == (holders._MOST_SUMS + 1, 0)
+    assert (len(terms), constant) == (holders._MAX_SUMS + 1, 0)
 
 
 @pytest.fixture(scope="module", params=["c", "cpp", "f90", slow_unless(False, "rs")])

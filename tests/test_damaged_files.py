@@ -92,7 +92,7 @@ def test_section_of_zeros_that_claims_a_huge_size(program):
 
 
 def test_limit_of_dwarf(program, monkeypatch):
-    monkeypatch.setattr(sections, "LARGEST_DWARF", 100)
+    monkeypatch.setattr(sections, "MAX_DWARF", 100)
     assert "over the limit" in damage_note(program.load().notes)
 
 

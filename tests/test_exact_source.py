@@ -291,7 +291,7 @@ def test_resource_limits(awkward, limit, words):
 
 
 def test_a_full_arena_is_a_doubt_and_the_program_runs_on(exactly, monkeypatch):
-    monkeypatch.setattr("hwcount.kernel.shared.arena._MOST_BYTES", 16 << 20)
+    monkeypatch.setattr("hwcount.kernel.shared.arena._MAX_BYTES", 16 << 20)
     profile = exactly(PROGRAMS / "hungry.c", "pages")
     assert (profile.status, profile.verdict) == (0, "inconclusive")
     assert causes(profile) == ["dropped"]

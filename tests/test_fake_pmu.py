@@ -214,7 +214,7 @@ def test_ranks_share_the_locked_memory(
     (topology.ROOT / "proc/sys/kernel/perf_event_mlock_kb").write_text("516")
     monkeypatch.setenv(variable, value)
     monkeypatch.setattr(resource, "getrlimit", lambda which: (limit, limit))
-    assert rings.first_ring_bytes(cpus) == max(kib << 10, rings.SMALLEST_RING_BYTES)
+    assert rings.first_ring_bytes(cpus) == max(kib << 10, rings.MIN_RING_BYTES)
 
 
 @pytest.mark.parametrize("truncated", [True, False])

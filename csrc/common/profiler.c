@@ -8,9 +8,9 @@
 
 #include "lines.h"
 
-enum { LONGEST_PATH = 64, DEEPEST_NAMESPACE = 33 };
+enum { MAX_PATH = 64, MAX_NAMESPACE = 33 };
 
-static char known_file[LONGEST_PATH];
+static char known_file[MAX_PATH];
 static bool in_other_namespace;
 static int checked_pid;
 
@@ -18,13 +18,13 @@ bool profiler_has_file(const char *path)
 {
     static const char name[] = "/memfd:hwcount (deleted)";
     char target[sizeof name];
-    return path && strlen(path) < LONGEST_PATH && strstr(path, "/fd/") &&
+    return path && strlen(path) < MAX_PATH && strstr(path, "/fd/") &&
            readlink(path, target, sizeof target) == sizeof name - 1 &&
            !memcmp(target, name, sizeof name - 1);
 }
 
 /* The path of another entry in hwcount's folder of /proc. */
-static char *beside_known_file(const char *entry, char path[2 * LONGEST_PATH])
+static char *beside_known_file(const char *entry, char path[2 * MAX_PATH])
 {
     strcpy(strstr(strcpy(path, known_file), "/fd/") + 1, entry);
     return path;
@@ -34,7 +34,7 @@ int profiler_open_file(const char *path)
 {
     int file = profiler_has_file(path) ? open(path, O_RDWR | O_CLOEXEC) : -1;
     if (file >= 0 && !*known_file) {
-        char buffer[2 * LONGEST_PATH];
+        char buffer[2 * MAX_PATH];
         struct stat ours, theirs;
         strcpy(known_file, path);
         in_other_namespace = !stat("/proc/self/ns/pid", &ours) &&
@@ -46,7 +46,7 @@ int profiler_open_file(const char *path)
 }
 
 /* A status has a task's id in each namespace, from that of /proc inwards. Returns how many. */
-static int read_ids(const char *status, const char *key, int ids[DEEPEST_NAMESPACE])
+static int read_ids(const char *status, const char *key, int ids[MAX_NAMESPACE])
 {
     struct lines lines;
     int count = 0;
@@ -56,7 +56,7 @@ static int read_ids(const char *status, const char *key, int ids[DEEPEST_NAMESPA
         if (strncmp(lines.line, key, strlen(key)))
             continue;
         char *rest = lines.line + strlen(key);
-        while (count < DEEPEST_NAMESPACE && (ids[count] = strtol(rest, &rest, 10)))
+        while (count < MAX_NAMESPACE && (ids[count] = strtol(rest, &rest, 10)))
             count++;
     }
     lines_close(&lines);
@@ -65,8 +65,8 @@ static int read_ids(const char *status, const char *key, int ids[DEEPEST_NAMESPA
 
 static bool translate(struct thread_ids *ids)
 {
-    char buffer[2 * LONGEST_PATH];
-    int pids[DEEPEST_NAMESPACE], tids[DEEPEST_NAMESPACE];
+    char buffer[2 * MAX_PATH];
+    int pids[MAX_NAMESPACE], tids[MAX_NAMESPACE];
     if (!profiler_has_file(known_file))
         return false;
     int depth = read_ids(beside_known_file("status", buffer), "NSpid:", pids);
@@ -79,8 +79,8 @@ static bool translate(struct thread_ids *ids)
 
 bool has_own_tracer(void)
 {
-    char buffer[2 * LONGEST_PATH];
-    int ours[DEEPEST_NAMESPACE], theirs[DEEPEST_NAMESPACE];
+    char buffer[2 * MAX_PATH];
+    int ours[MAX_NAMESPACE], theirs[MAX_NAMESPACE];
     return read_ids("/proc/self/status", "TracerPid:", ours) &&
            (!read_ids(beside_known_file("status", buffer), "TracerPid:", theirs) ||
             *ours != *theirs);

@@ -21,8 +21,8 @@
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 /* The kernel's limits on a script's first line, and on scripts that interpret scripts. */
-enum { HEAD_BYTES = 256, DEEPEST_SCRIPT = 5 };
-enum { MOST_SEGMENTS = 48, MOST_DYNAMIC_ENTRIES = 4096, LONGEST_NAME = 1024 };
+enum { HEAD_BYTES = 256, MAX_SCRIPT = 5 };
+enum { MAX_SEGMENTS = 48, MAX_DYNAMIC_ENTRIES = 4096, MAX_NAME = 1024 };
 enum { SEARCHED_NAME_BYTES = 32 << 10 };
 /* Our tables take some 60 MiB of address space, which a program under a low limit may need. */
 #define ROOMY_ADDRESS_SPACE (UINT64_C(1) << 30)
@@ -43,9 +43,9 @@ static size_t read_at(int file, void *out, size_t size, uint64_t offset)
     return length < 0 ? 0 : length;
 }
 
-static const char *read_name(int file, uint64_t offset, char name[LONGEST_NAME])
+static const char *read_name(int file, uint64_t offset, char name[MAX_NAME])
 {
-    name[read_at(file, name, LONGEST_NAME - 1, offset)] = 0;
+    name[read_at(file, name, MAX_NAME - 1, offset)] = 0;
     return name;
 }
 
@@ -63,7 +63,7 @@ static bool names_sanitizer(const char *libraries)
  * are over a thousand and linked first, so the start of the names is enough. */
 static bool exports_interceptors(int file, const struct hwc_program *program)
 {
-    char names[LONGEST_NAME];
+    char names[MAX_NAME];
     for (size_t at = 0; at < program->names_size && at < SEARCHED_NAME_BYTES; at += sizeof names) {
         size_t length = read_at(file, names, sizeof names, program->names_offset + at);
         if (memmem(names, length, "__interceptor_", strlen("__interceptor_")))
@@ -75,7 +75,7 @@ static bool exports_interceptors(int file, const struct hwc_program *program)
 /* False at the end of the section. */
 static bool read_entry(int file, const Elf64_Phdr *dynamic, size_t index, Elf64_Dyn *entry)
 {
-    return index < MOST_DYNAMIC_ENTRIES && index < dynamic->p_filesz / sizeof *entry &&
+    return index < MAX_DYNAMIC_ENTRIES && index < dynamic->p_filesz / sizeof *entry &&
            read_at(file, entry, sizeof *entry, dynamic->p_offset + index * sizeof *entry) ==
                sizeof *entry &&
            entry->d_tag != DT_NULL;
@@ -100,7 +100,7 @@ static void read_dynamic(int file, const Elf64_Phdr *segments, size_t count,
                 program->names_offset = entry.d_un.d_ptr - load->p_vaddr + load->p_offset;
     }
     program->sanitized |= exports_interceptors(file, program);
-    char name[LONGEST_NAME];
+    char name[MAX_NAME];
     for (size_t index = 0; index < needed_end && read_entry(file, dynamic, index, &entry); index++)
         if (entry.d_tag == DT_NEEDED) {
             read_name(file, program->names_offset + entry.d_un.d_val, name);
@@ -113,7 +113,7 @@ static void read_dynamic(int file, const Elf64_Phdr *segments, size_t count,
 /* Our libraries were built for the C library that this process has. */
 static int check_loader(int file, const Elf64_Phdr *interpreter)
 {
-    char path[LONGEST_NAME];
+    char path[MAX_NAME];
     struct stat loader;
     if (stat(read_name(file, interpreter->p_offset, path), &loader) ||
         loader.st_dev != own_loader.st_dev || loader.st_ino != own_loader.st_ino)
@@ -123,10 +123,10 @@ static int check_loader(int file, const Elf64_Phdr *interpreter)
 
 static void read_elf(int file, const Elf64_Ehdr *header, struct hwc_program *program)
 {
-    Elf64_Phdr segments[MOST_SEGMENTS];
+    Elf64_Phdr segments[MAX_SEGMENTS];
     size_t count = header->e_phnum, size = count * sizeof *segments;
     if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != OWN_MACHINE ||
-        count > MOST_SEGMENTS || read_at(file, segments, size, header->e_phoff) != size)
+        count > MAX_SEGMENTS || read_at(file, segments, size, header->e_phoff) != size)
         return;
     program->obstacle = HWC_STATIC;
     for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
@@ -155,7 +155,7 @@ static void read_program(const char *path, int depth, struct hwc_program *progra
     if (!memcmp(head.text, ELFMAG, SELFMAG))
         read_elf(file, &head.elf, program);
     syscall(SYS_close, file);
-    if (!memcmp(head.text, "#!", 2) && depth < DEEPEST_SCRIPT) {
+    if (!memcmp(head.text, "#!", 2) && depth < MAX_SCRIPT) {
         char *interpreter = head.text + 2 + strspn(head.text + 2, " \t");
         interpreter[strcspn(interpreter, " \t\n")] = 0;
         read_program(interpreter, depth + 1, program);

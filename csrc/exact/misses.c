@@ -4,7 +4,7 @@
 /* A thread makes this many records in a slot, then one for every second miss that needs one, then
  * for every fourth, and so on. The others go to their instruction's latest. Repeated misses
  * have a latest of their own, so that a sweep's are never taken for a fight's. */
-enum { EXACT_RECORDS = 1024, RECORDS_FOR_EACH_RATE = 128, LONGEST_WALK = 16 };
+enum { EXACT_RECORDS = 1024, RECORDS_FOR_EACH_RATE = 128, MAX_WALK = 16 };
 
 static void find_callers(struct thread *thread, struct miss *miss)
 {
@@ -14,7 +14,7 @@ static void find_callers(struct thread *thread, struct miss *miss)
     if (!on_own_stack(thread, frame))
         return;
     int found = -1; /* until the walk has left this library */
-    for (int step = 0; step < LONGEST_WALK && found < CALLERS && frame < thread->stack_top;
+    for (int step = 0; step < MAX_WALK && found < CALLERS && frame < thread->stack_top;
          step++) {
         const uintptr_t *record = (const uintptr_t *)frame;
         uint64_t return_address = record[1] << 16 >> 16;

@@ -13,7 +13,7 @@
     __atomic_compare_exchange_n(&(place), &(expected), value, 0, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)
 #define TAKE_NEXT(counter) __atomic_fetch_add(&(counter), 1, __ATOMIC_RELAXED)
 
-enum { REGION_SLOTS = 2 * HEAP_MAX_REGIONS, SITE_PROBES = 8, SMALLEST_PAGE = 4096 };
+enum { REGION_SLOTS = 2 * HEAP_MAX_REGIONS, SITE_PROBES = 8, MIN_PAGE = 4096 };
 enum { PART_OF_LIMIT = 32 }; /* that the leaves may take, where address space is limited */
 
 struct heap_table table;
@@ -130,7 +130,7 @@ static uint32_t find_site(uint64_t key)
 /* The stack may end at the next page, as a coroutine's does. */
 __attribute__((cold, noinline)) static size_t copy_stack(unsigned char *copy, char *stack)
 {
-    size_t in_page = -(uintptr_t)stack % SMALLEST_PAGE, size = HEAP_SNAPSHOT_BYTES;
+    size_t in_page = -(uintptr_t)stack % MIN_PAGE, size = HEAP_SNAPSHOT_BYTES;
     int saved_errno = errno;
     if (in_page < size && !readable((uintptr_t)stack + in_page))
         size = in_page;

@@ -16,7 +16,7 @@
 #include "launch.h"
 
 #define SHELL "/bin/sh"
-enum { LONGEST_SHELL_COMMAND = 16 << 10 }; /* its copy lies on the stack */
+enum { MAX_SHELL_COMMAND = 16 << 10 }; /* its copy lies on the stack */
 
 static struct {
     __typeof__(execve) *execve, *execvpe;
@@ -248,7 +248,7 @@ static const char *through_second_shell(const struct plan *plan, const char *com
 /* Declares `passed`, the command that the C library is to get. A quote takes four letters. */
 #define PLAN_SHELL(command)                                                                        \
     size_t length = strlen(command);                                                               \
-    struct plan plan = plan_launch(length < LONGEST_SHELL_COMMAND ? SHELL : NULL, SHELL, environ); \
+    struct plan plan = plan_launch(length < MAX_SHELL_COMMAND ? SHELL : NULL, SHELL, environ); \
     char text[plan.folder ? quoted_size(command) + 4 * plan.preload_room + 128 : 1];               \
     const char *passed = through_second_shell(&plan, command, text)
 

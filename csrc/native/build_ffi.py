@@ -6,13 +6,16 @@ from pathlib import Path
 from cffi import FFI
 
 FOLDER = Path("csrc/native")
+# cffi reads these as they stand, less their preprocessor lines, so each follows those that it needs.
+HEADERS = ["event.h", "counters.h", "regions.h", "contention.h", "core.h"]
 SHARED_SOURCES = ["csrc/signal/channel.c", "csrc/common/program.c"]
 
 ffi = FFI()
-ffi.cdef(re.sub(r"(?m)^#.*", "", (FOLDER / "core.h").read_text(encoding="utf-8")))
+for header in HEADERS:
+    ffi.cdef(re.sub(r"(?m)^#.*", "", (FOLDER / header).read_text(encoding="utf-8")))
 ffi.set_source(
     "hwcount.kernel._native",
-    '#include "core.h"',
+    "".join(f'#include "{header}"\n' for header in HEADERS),
     sources=[*sorted(map(str, FOLDER.glob("*.c"))), *SHARED_SOURCES],
     depends=sorted(map(str, FOLDER.parent.glob("*/*.h"))),
     include_dirs=[str(FOLDER)],

@@ -2,7 +2,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
-#include "core.h"
+#include "contention.h"
 
 enum { REMEMBERED_THREADS = 64 };
 

@@ -4,44 +4,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Events. `attr` is a struct perf_event_attr. Returns a close-on-exec descriptor. */
-int hwc_event_open(const void *attr, int pid, int cpu, int group);
-
-/* A vendor's name for an event, as type, config, config1 and config2. ELIBACC: no libpfm4. */
-int hwc_libpfm_encode(const char *name, uint64_t code[4]);
-
-/* Counters of the calling thread, which alone may read them. `attrs` holds `count` attrs of
- * HWC_ATTR_SIZE bytes. `group_sizes` is a group's size at its leader, and 0 at the others. An attr
- * of HWC_TYPE_ACCOUNT names a software event to be taken from getrusage, in a group of its kind. */
-enum { HWC_ATTR_SIZE = 96, HWC_LARGEST_GROUP = 32, HWC_TYPE_ACCOUNT = 0x7fffffff };
-struct hwc_counters;
-int hwc_counters_open(struct hwc_counters **out, const char *attrs, const uint32_t *group_sizes,
-                      size_t count);
-void hwc_counters_close(struct hwc_counters *counters);
-/* A reading is the monotonic clock, then each counter's count, time enabled and time running.
- * ECHILD: they were opened before a fork, and are the parent's. */
-int hwc_counters_read(struct hwc_counters *counters, uint64_t *reading);
-/* How many reads of a group have needed a system call. */
-uint64_t hwc_counters_system_reads(const struct hwc_counters *counters);
-uint64_t hwc_reference_ticks(void);
-
-/* One thread's totals for one region. When a region is inside itself, the outermost visit counts.
- * A visit that is never left costs only itself. */
-struct hwc_region {
-    struct hwc_counters *counters;
-    uint64_t calls;
-    uint64_t *total;  /* a reading; the caller's */
-    uint64_t *visits; /* for each that is under way, the total at its start less the reading then */
-    size_t depth, room;
-    uint64_t changes; /* odd while `calls` and `total` are being updated */
-};
-int hwc_region_enter(struct hwc_region *region);
-int hwc_region_leave(struct hwc_region *region);
-/* Forgets the visits that are under way. */
-/* Copies the total, and returns the calls that it holds. Any thread may call it. */
-uint64_t hwc_region_read(const struct hwc_region *region, uint64_t *total, size_t words);
-void hwc_region_close(struct hwc_region *region);
-
 /* A child that waits, before exec, until hwc_child_release. It exits if its parent dies first.
  * `streams` is NULL, or three descriptors above 2 to be its standard ones. */
 struct hwc_child {
@@ -219,63 +181,6 @@ void hwc_pump_run(struct hwc_pump *pump);
 
 /* The struct activity of blocks in the exact model's arena; `out` has room for 64 for each. */
 size_t hwc_leftover_activity(const void *blocks, size_t count, uint64_t line_size, void *out);
-
-/* Contention. Touches are sorted by line, then time. */
-struct hwc_touch {
-    int64_t time;
-    int64_t spell_start, spell_end; /* while its thread keeps reading, or writing, this line */
-    int32_t line, thread, sample;
-    uint8_t first, last, writes; /* first and last are bytes of the line */
-};
-/* When threads were on a CPU. Those of thread t are first[t] to first[t + 1] - 1, by time. */
-struct hwc_stints {
-    const int64_t *first, *start, *end;
-};
-/* What the samples round a touch say of it. Another thread's touch counts only if one of the two
- * writes, and that thread is on a CPU at this one's moment. */
-struct hwc_evidence {
-    float span;          /* nanoseconds from the first sample looked at to the last */
-    uint8_t rivals;      /* those whose spell spans that moment */
-    uint8_t overlapping; /* those that share a byte with it */
-    uint8_t repeats;     /* other samples of its own thread on these bytes */
-    uint8_t near_rivals[2], near_overlapping[2]; /* the same, within each of `nearness` */
-};
-/* Looks `reach` touches each way, 127 at most. */
-void hwc_weigh_touches(const struct hwc_touch *touches, size_t count, size_t reach,
-                       const int64_t nearness[2], const struct hwc_stints *stints,
-                       struct hwc_evidence *evidence);
-
-/* The file in which a command's processes keep their regions: this header, the packed attrs, and
- * from `blocks_at` blocks of one size, each starting with its kind. Pointers in a block mean
- * something only to the process that took it. */
-enum { HWC_MOST_REGION_COUNTERS = 256, HWC_LONGEST_REGION_NAME = 127 };
-enum { HWC_BLOCK_PRIVATE, HWC_BLOCK_ENTRY, HWC_BLOCK_VISITS };
-struct hwc_region_log {
-    uint64_t blocks_at, block_size, room, taken; /* `taken` passes `room` once it is full */
-    int32_t keeps_visits;                        /* their times, in place of counts */
-    int32_t failure;                             /* an errno of some thread's counters */
-    int32_t out_of_reach;                        /* a process could not map more of the file */
-    int32_t other_namespace;                     /* some ids are of another PID namespace */
-    int32_t static_program;                      /* its threads are not those of our C library */
-    uint32_t counter_count, group_sizes[HWC_MOST_REGION_COUNTERS];
-    char attrs[];
-};
-struct hwc_region_visits {
-    uint32_t kind, count;
-    uint64_t entry;      /* its block's number */
-    uint64_t times[][2]; /* an end of 0: still under way */
-};
-/* One region in one thread. */
-struct hwc_region_entry {
-    uint32_t kind;
-    int32_t pid, tid;
-    uint32_t depth, stray_ends, block_number;
-    char name[128], thread[16];
-    struct hwc_region_entry *next;
-    struct hwc_region_visits *visits;
-    struct hwc_region region;
-    uint64_t total[];
-};
 
 /* What CPUID says on Intel. The type is 0 if it does not say, or a negative errno if this process
  * may not run on that CPU. */

@@ -14,7 +14,8 @@
 #include <unistd.h>
 
 #include "clock.h"
-#include "core.h"
+#include "counters.h"
+#include "event.h"
 #include "user_read.h"
 
 struct counter {
@@ -67,7 +68,7 @@ int hwc_counters_open(struct hwc_counters **out, const char *attrs, const uint32
     for (; !error && set->count < count; set->count++) {
         struct counter *counter = &set->counters[set->count];
         *counter = (struct counter){.event = -1, .group_size = group_sizes[set->count]};
-        error = counter->group_size > HWC_LARGEST_GROUP || counter->group_size > count - set->count
+        error = counter->group_size > HWC_MAX_GROUP || counter->group_size > count - set->count
                     ? -E2BIG
                     : open_counter(counter, attrs + set->count * HWC_ATTR_SIZE,
                                    counter->group_size ? -1 : leader);
@@ -124,7 +125,7 @@ static int read_group(struct hwc_counters *set, const struct counter *group, uin
         index++;
     if (index == size)
         return 0;
-    uint64_t words[3 + HWC_LARGEST_GROUP];
+    uint64_t words[3 + HWC_MAX_GROUP];
     set->system_reads++;
     ssize_t length = read(group->event, words, 8 * (3 + size));
     if (length != (ssize_t)(8 * (3 + size)))

@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "core.h"
+#include "event.h"
 
 int hwc_event_open(const void *attr, int pid, int cpu, int group)
 {

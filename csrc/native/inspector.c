@@ -15,7 +15,7 @@ enum {
     MEMO_SLOTS = 1 << 16,
     RECENT_BLOCKS = 16,
     CODE_GRANULE = 128, /* a copy is the granule of the sampled address and one each side */
-    SMALLEST_PAGE = 4096,
+    MIN_PAGE = 4096,
     /* Bounds what the profiler takes from a program with many pointers in its registers. */
     READS_PER_ROUND = 512,
     /* Reading a process's mappings takes at most one part in this many of the time. */
@@ -113,7 +113,7 @@ static void emit(struct hwc_inspector *inspector, uint32_t type, uint32_t pid, u
 
 static void copy_code(struct hwc_inspector *inspector, const struct process *process, uint64_t ip)
 {
-    uint64_t granule = ip - ip % CODE_GRANULE, page = ip - ip % SMALLEST_PAGE;
+    uint64_t granule = ip - ip % CODE_GRANULE, page = ip - ip % MIN_PAGE;
     if (!first_time(inspector, process, HWC_RECORD_CODE, granule))
         return;
     struct {
@@ -123,7 +123,7 @@ static void copy_code(struct hwc_inspector *inspector, const struct process *pro
     uint64_t end = granule + 2 * CODE_GRANULE;
     if (!remote_read(process->tid, body.address, body.code, end - body.address)) {
         body.address = body.address > page ? body.address : page;
-        end = end < page + SMALLEST_PAGE ? end : page + SMALLEST_PAGE;
+        end = end < page + MIN_PAGE ? end : page + MIN_PAGE;
         if (!remote_read(process->tid, body.address, body.code, end - body.address)) {
             inspector->denied |= errno == EPERM || errno == ENOSYS;
             if (errno == ESRCH) /* the thread has ended, but another may yet be sampled here */
@@ -228,13 +228,13 @@ static void inspect_sample(struct hwc_inspector *inspector, const char *buffer,
     copy_code(inspector, process, sample->ip);
     if (!open_heap(inspector, process))
         return;
-    if (sample->address >= SMALLEST_PAGE)
+    if (sample->address >= MIN_PAGE)
         copy_block(inspector, process, sample->address);
     for (size_t index = 0; sample->registers && index < inspector->format.events->register_count;
          index++) {
         uint64_t value;
         memcpy(&value, buffer + sample->registers + 8 * index, sizeof value);
-        if (value >= SMALLEST_PAGE)
+        if (value >= MIN_PAGE)
             copy_block(inspector, process, value);
     }
 }

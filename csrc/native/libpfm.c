@@ -4,7 +4,7 @@
 #include <linux/perf_event.h>
 #include <pthread.h>
 
-#include "core.h"
+#include "event.h"
 
 enum { USER_LEVEL = 8, FOR_PERF_EVENTS = 1 };
 

@@ -12,7 +12,7 @@
 #include "records.h"
 
 /* A ring with less room than a sample takes may have turned one away. */
-enum { ROUND_MILLISECONDS = 20, LARGEST_SAMPLE = 1024 };
+enum { ROUND_MILLISECONDS = 20, MAX_SAMPLE = 1024 };
 
 /* After a failure, such as a full disk, the rest is dropped and the start stays usable. */
 static void spool(struct hwc_pump *pump, const void *bytes, size_t size)
@@ -108,7 +108,7 @@ static void run_round(struct hwc_pump *pump, char *buffer)
         size_t length = take(pump, (char *)ring->mapping + getpagesize(), ring->data_size,
                              &control->data_head, &control->data_tail, buffer + used);
         if (length)
-            ring->was_full = length + LARGEST_SAMPLE > ring->data_size;
+            ring->was_full = length + MAX_SAMPLE > ring->data_size;
         if (ring->aux)
             restart_after_truncation(ring, buffer + used, length);
         used += length;

@@ -16,7 +16,7 @@
 #include "../common/own_memory.h"
 #include "../common/profiler.h"
 #include "../native/clock.h"
-#include "../native/core.h"
+#include "../native/regions.h"
 
 #define BUCKETS 48
 enum { FIRST_WINDOW = 256 << 10, WINDOWS = 16 };
@@ -184,7 +184,7 @@ __attribute__((visibility("default"))) void hwcount_mark(const char *name, size_
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     int saved = errno;
     pthread_once(&once, open_log);
-    length = length < HWC_LONGEST_REGION_NAME ? length : HWC_LONGEST_REGION_NAME;
+    length = length < HWC_MAX_REGION_NAME ? length : HWC_MAX_REGION_NAME;
     struct thread *thread = shared ? this_thread() : NULL;
     struct hwc_region_entry *entry = thread ? entry_of(thread, length ? name : "", length) : NULL;
     if (entry)

@@ -13,7 +13,7 @@
 #include "../native/clock.h"
 #include "../native/core.h"
 
-enum { STACK_BYTES = 512, SMALLEST_PAGE = 4096, LOCK_ATTEMPTS = 2000 };
+enum { STACK_BYTES = 512, MIN_PAGE = 4096, LOCK_ATTEMPTS = 2000 };
 /* A lock this old was held by a process that was killed. */
 #define ABANDONED_NANOSECONDS UINT64_C(500000000)
 
@@ -43,7 +43,7 @@ enum { ID_BITS = 22, ID_MASK = (1 << ID_BITS) - 1 };
 
 static uint64_t own_tag(void)
 {
-    return ((uintptr_t)own_tag / SMALLEST_PAGE) << 2 * ID_BITS | UINT64_C(1) << 63;
+    return ((uintptr_t)own_tag / MIN_PAGE) << 2 * ID_BITS | UINT64_C(1) << 63;
 }
 
 bool channel_owns(const siginfo_t *signal)
@@ -138,7 +138,7 @@ static size_t stack_depth(uint64_t pointer)
 {
     if (!readable(pointer))
         return 0;
-    return readable(pointer + STACK_BYTES - 8) ? STACK_BYTES : -pointer % SMALLEST_PAGE / 8 * 8;
+    return readable(pointer + STACK_BYTES - 8) ? STACK_BYTES : -pointer % MIN_PAGE / 8 * 8;
 }
 
 void channel_sample(struct channel *channel, const siginfo_t *signal, const void *context)

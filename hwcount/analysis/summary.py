@@ -18,7 +18,7 @@ from hwcount.analysis.views import View
 from hwcount.data.doubts import Cause, Doubt
 from hwcount.defaults import MIN_SHARE
 
-_FEWEST_HINTS = 3
+_MIN_HINTS = 3
 _NOTABLE_SCATTER = 0.05  # of the run, in objects that each have too few samples
 _NO_ABSOLUTE_COST = (
     "These findings may cost next to nothing. The samples lack a period, a time or a latency, so a "
@@ -108,7 +108,7 @@ def _unproven_together(thin: list[Column], weights: Weights, min_share: float) -
 
 def _unproven_alone(thin: list[Column], weights: Weights) -> str | None:
     counts = [int(weights.counts[rows].sum()) for rows in thin if weights.share(rows) >= MIN_SHARE]
-    if (most := max(counts, default=0)) < _FEWEST_HINTS:
+    if (most := max(counts, default=0)) < _MIN_HINTS:
         return None
     return f"{most} samples of one object look contended, and a finding takes {weights.least}."
 

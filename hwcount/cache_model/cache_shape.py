@@ -6,7 +6,7 @@ from typing import NamedTuple
 from hwcount.errors import UsageError
 from hwcount.kernel.host.caches import host_caches
 
-LARGEST_CACHE = 64 << 20
+MAX_CACHE = 64 << 20
 
 
 class CacheShape(NamedTuple):
@@ -29,13 +29,9 @@ def cache_shape(text: str, line_size: int) -> CacheShape:
         shape = CacheShape(int(found[1]) << {"": 0, "K": 10, "M": 20}[found[2]], int(found[3]))
     else:
         raise UsageError(f"a cache is SIZE,WAYS, such as 32K,8, or host; not {text!r}")
-    if (
-        not 0 < shape.size <= LARGEST_CACHE
-        or not shape.ways
-        or shape.size % (shape.ways * line_size)
-    ):
+    if not 0 < shape.size <= MAX_CACHE or not shape.ways or shape.size % (shape.ways * line_size):
         raise UsageError(
             f"a cache must be a whole number of sets of {shape.ways} lines of {line_size} bytes, "
-            f"and {LARGEST_CACHE >> 20} MiB at most"
+            f"and {MAX_CACHE >> 20} MiB at most"
         )
     return shape

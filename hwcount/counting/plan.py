@@ -11,7 +11,7 @@ from hwcount.events.host import core_kinds
 from hwcount.events.names import SOFTWARE, Event, Native, Terms, resolve, witness_on
 from hwcount.events.shared_pmu import binding_notes
 from hwcount.kernel.perf.attr import TYPE_ACCOUNT, Attr, Flag, open_error
-from hwcount.kernel.perf.counters import LARGEST_GROUP
+from hwcount.kernel.perf.counters import MAX_GROUP
 from hwcount.kernel.perf.pmus import core_pmus
 from hwcount.kernel.perf.refusals import NO_PMU
 from hwcount.kernel.process.rusage import ACCOUNTED
@@ -94,7 +94,7 @@ class Plan:
         for number in (*kin, len(self.groups)):
             members = self.groups[number] if number in kin else []
             group = list(dict.fromkeys(members + natives))
-            if len(group) <= LARGEST_GROUP and not try_group(group).failure:
+            if len(group) <= MAX_GROUP and not try_group(group).failure:
                 self.groups[number : number + 1] = [group]
                 return number
         return None

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-_LARGEST_TYPE = 1 << 62
-_MOST_PARTS = 300  # that are tried for one name: each union in a union multiplies them
+_MAX_TYPE = 1 << 62
+_MAX_PARTS = 300  # that are tried for one name: each union in a union multiplies them
 
 
 class Member(NamedTuple):
@@ -36,8 +36,8 @@ class Layout:
 def is_plausible(layout: Layout) -> bool:
     """One that damaged DWARF or a damaged recording gives may not be."""
     return (
-        all(0 <= n < _LARGEST_TYPE for n in (layout.size, *(m.offset for m in layout.members)))
-        and all(abs(low) >> 64 == 0 and 0 < n < _LARGEST_TYPE for low, n in layout.dimensions)
+        all(0 <= n < _MAX_TYPE for n in (layout.size, *(m.offset for m in layout.members)))
+        and all(abs(low) >> 64 == 0 and 0 < n < _MAX_TYPE for low, n in layout.dimensions)
         and len(layout.strides) in (0, len(layout.dimensions))
     )
 
@@ -129,4 +129,4 @@ def _path(
 
 def steps_to(layouts: Sequence[Layout], layout: int, offset: int, size: int) -> list[Step]:
     """What follows a variable's name, such as "[1]" and ".hits"."""
-    return _path(layouts, layout, offset, size, iter(range(_MOST_PARTS)))[0]
+    return _path(layouts, layout, offset, size, iter(range(_MAX_PARTS)))[0]

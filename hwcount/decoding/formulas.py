@@ -9,7 +9,7 @@ from hwcount._util.columns import Column
 from hwcount.decoding.instruction import Operator
 
 # A product beyond this may have lost its top bits, so it cannot be divided back.
-_LARGEST_PRODUCT = 1 << 47
+_MAX_PRODUCT = 1 << 47
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +122,7 @@ class Evaluator:
                 values, valid = self(product)
                 signed = values.view(np.int64)
                 quotient, remainder = np.divmod(signed, factor)
-                exact = (remainder == 0) & (np.abs(signed) < _LARGEST_PRODUCT)
+                exact = (remainder == 0) & (np.abs(signed) < _MAX_PRODUCT)
                 return Known(quotient.view(np.uint64), valid & exact)
             case Content(address):
                 return self._machine.content(formula, self(address))

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from hwcount.data.access_ops import WRITE
 from hwcount.decoding.instruction import Access, Architecture, Clobber, Compute, Flow
-from hwcount.decoding.paths import LONGEST_INSTRUCTION
+from hwcount.decoding.paths import MAX_INSTRUCTION
 from hwcount.decoding.replay import Loaded, MemoryOperand, Replay, Slot, Value, split
 
-_MOST_PASSES = 12
+_MAX_PASSES = 12
 
 
 class State(NamedTuple):
@@ -55,7 +55,7 @@ class FunctionValues:
         self._effects = [
             []
             if flow is Flow.CALL
-            else architecture.lift(code[at - address :][:LONGEST_INSTRUCTION], at)
+            else architecture.lift(code[at - address :][:MAX_INSTRUCTION], at)
             for at, flow in zip(self.addresses, self._listing.flows, strict=True)
         ]
         self.replay = _LongReplay(architecture.stack_pointer)
@@ -67,7 +67,7 @@ class FunctionValues:
         self._doubts: dict[int, dict[str | Slot, Value]] = defaultdict(dict)
         self.states: dict[int, State] = {}  # by index
         self._after: dict[int, State] = {}
-        for number in range(_MOST_PASSES):
+        for number in range(_MAX_PASSES):
             self._run()
             if not self._find_doubts() | (number == 0 and self._doubt_unreached()):
                 return

@@ -8,7 +8,7 @@ from hwcount.decoding.instruction import Architecture, Flow
 
 LOOK_BACK = 24
 LOOK_AHEAD = 16
-LONGEST_INSTRUCTION = 15
+MAX_INSTRUCTION = 15
 
 
 class Step(NamedTuple):
@@ -55,7 +55,7 @@ class Function:
     def _step(self, index: int) -> Step:
         address = self._listing.addresses[index]
         offset = address - self._start
-        code = self._code[offset : offset + LONGEST_INSTRUCTION]
+        code = self._code[offset : offset + MAX_INSTRUCTION]
         return Step(address, code, self._listing.flows[index])
 
     def path(self, address: int) -> Path | None:
@@ -81,9 +81,9 @@ def path_in_fragment(architecture: Architecture, code: bytes, start: int, ip: in
     A decode begun in mid-instruction soon falls into step with the true one, so take the first
     beginning that arrives exactly at `ip`.
     """
-    skips = range(min(LONGEST_INSTRUCTION, ip - start))
+    skips = range(min(MAX_INSTRUCTION, ip - start))
     for skip in (*skips, ip - start):
         if path := Function(architecture, code[skip:], start + skip).path(ip):
-            in_step = start + skip + 2 * LONGEST_INSTRUCTION
+            in_step = start + skip + 2 * MAX_INSTRUCTION
             return Path([step for step in path.past if step.address >= in_step], path.future)
     return None

@@ -19,7 +19,7 @@ from hwcount.decoding.replay import (
     may_overlap,
 )
 
-MOST_WITNESSES = 3
+MAX_WITNESSES = 3
 
 
 class AddressFormula(NamedTuple):
@@ -214,7 +214,7 @@ def make_recipe(architecture: Architecture, path: Path, has_frame_pointer: bool)
         and (place := solver.content(Slot(loaded.address, loaded.bits // 8), on_stack_now=False))
     ]
     ip = steps[max(here - 1, 0) if blamed is None else blamed].address
-    return AddressPlan(ip, charged, bool(charged or not own), witnesses[:MOST_WITNESSES], lessons)
+    return AddressPlan(ip, charged, bool(charged or not own), witnesses[:MAX_WITNESSES], lessons)
 
 
 def access_at(architecture: Architecture, path: Path) -> tuple[int, int] | None:

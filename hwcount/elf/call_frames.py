@@ -13,7 +13,7 @@ from hwcount.elf.damage import Damage, Damaged
 # Length, distance back to the CIE, start and size. Linkers write the last two as 32 bits,
 # relative to their own place; an entry in any other form is found out when it is parsed.
 _LEAD = struct.Struct("<IIiI")
-_LARGEST_FRAME = 1 << 40
+_MAX_FRAME = 1 << 40
 
 
 class UnwindRule(NamedTuple):
@@ -85,7 +85,7 @@ class CallFrames:
         saved = (saved_at(return_register), saved_at(self._frame_pointer))
         if row["cfa"].reg is None or row["cfa"].offset is None or outermost:
             return None
-        if any(abs(offset or 0) > _LARGEST_FRAME for offset in (row["cfa"].offset, *saved)):
+        if any(abs(offset or 0) > _MAX_FRAME for offset in (row["cfa"].offset, *saved)):
             return None
         return UnwindRule(row["cfa"].reg, row["cfa"].offset, *saved)
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-LARGEST_DWARF = 4 << 30  # unpacked
+MAX_DWARF = 4 << 30  # unpacked
 _BEST_COMPRESSION = 1032  # that deflate can reach
 
 
@@ -29,6 +29,6 @@ def size_fault(elf: Any) -> str | None:
     sizes = [elf.stream_len, *(segment["p_memsz"] for segment in elf.iter_segments())]
     if frames and frames["sh_size"] > max(sizes):
         return "its section .eh_frame claims an impossible size"
-    if total > LARGEST_DWARF:
-        return f"its DWARF is over the limit of {LARGEST_DWARF >> 30} GiB unpacked"
+    if total > MAX_DWARF:
+        return f"its DWARF is over the limit of {MAX_DWARF >> 30} GiB unpacked"
     return None

@@ -11,7 +11,7 @@ from msgspec import Struct
 from hwcount.errors import TableError
 
 FOLDER = Path(__file__).with_name("tables")
-LARGEST_TABLE = 1 << 20
+MAX_TABLE = 1 << 20
 
 Word = Annotated[int, msgspec.Meta(ge=0)]
 
@@ -84,8 +84,8 @@ def _convert_entries(layer: object) -> None:
 def read_table(path: Path) -> TableFile:
     try:
         with path.open("rb") as file:
-            content = file.read(LARGEST_TABLE + 1)
-        if len(content) > LARGEST_TABLE:
+            content = file.read(MAX_TABLE + 1)
+        if len(content) > MAX_TABLE:
             raise TableError(f"{path} is larger than an event table may be, 1 MiB")
         if not (text := content.decode("utf-8-sig")).strip():
             raise TableError(f"{path} is empty")

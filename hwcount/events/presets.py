@@ -12,7 +12,7 @@ from hwcount.events.files import Layer, NativeEntry, PresetEntry
 # A minus needs a space before it, because perf's generic names have hyphens.
 _OPERATOR = re.compile(r"\s*(\+|(?<=\s)-)\s*")
 _TERM = re.compile(r"(?:(\d{1,9})\s*\*\s*)?([\w.:=-]+)")
-_DEEPEST_FORMULA = 32
+_MAX_FORMULA = 32
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Core:
     def _operand(self, name: str, within: tuple[str, ...]) -> Formula:
         if name in self.codes:
             return Formula(((1, name),))
-        if name in within or preset_name(name) in within or len(within) > _DEEPEST_FORMULA:
+        if name in within or preset_name(name) in within or len(within) > _MAX_FORMULA:
             raise TableError(
                 f"the formula of {within[0]} never ends: {' > '.join(within)} > {name}"
             )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from hwcount.analysis.explore.grouping import Grouping
 from hwcount.analysis.results import Access, Finding, Instruction, MissTotals, Summary
 from hwcount.analysis.summary import verdict_of
-from hwcount.analysis.verdict.findings import MOST_LISTED, kind_of
+from hwcount.analysis.verdict.findings import MAX_LISTED, kind_of
 from hwcount.data.doubts import Cause, Doubt
 from hwcount.jobs.ranks import Rank, Spread, listed, merged_notes, spread_of
 from hwcount.jobs.sums import gathered, mean, summed, total
@@ -56,7 +56,7 @@ def _finding(found: list[_Found], parts: Parts) -> tuple[Finding, Spread | None]
         ["count"],
         kind=kind_of(false, true),
         share=mean((shares.get(rank, 0), summary.total) for rank, summary in parts),
-        accesses=accesses[:MOST_LISTED],
+        accesses=accesses[:MAX_LISTED],
         access_count=len(accesses) + max(f.access_count - len(f.accesses) for f in findings),
         speedup=None,
     )

@@ -15,8 +15,8 @@ from hwcount.jobs.ranks import Rank, spread_of, spread_table
 from hwcount.profiling.base import Report
 from hwcount.profiling.profile import Profile
 from hwcount.reports.document import grouping_document, to_document
-from hwcount.reports.tables import MOST_ROWS, grouping_text
-from hwcount.reports.text import MOST_FINDINGS, plain, render
+from hwcount.reports.tables import MAX_ROWS, grouping_text
+from hwcount.reports.text import MAX_FINDINGS, plain, render
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,7 +58,7 @@ class JobProfile(Report):
 
         return grouping_frame(self._grouping(key))
 
-    def to_table(self, by: str, rows: int = MOST_ROWS) -> str:
+    def to_table(self, by: str, rows: int = MAX_ROWS) -> str:
         grouping = self._grouping(by)
         return grouping_text(replace(grouping, rows=grouping.rows[:rows]))
 
@@ -89,7 +89,7 @@ class JobProfile(Report):
             self._summary.unit: (spread_of((r, s.total) for r, s in self._parts), ",.0f"),
             **{
                 f"share of finding {n}": (s, ".1%")
-                for n, s in enumerate(self.spread[:MOST_FINDINGS], 1)
+                for n, s in enumerate(self.spread[:MAX_FINDINGS], 1)
             },
         }
         table = spread_table("over the ranks", spreads).split("\n")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from hwcount._util.plain_text import aligned
 
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ def spread_table(title: str, spreads: Mapping[str, tuple[Spread | None, str]]) -
 
 
 def listed(ranks: Sequence[Rank]) -> str:
-    more = len(ranks) - _MOST_NAMED
-    numbers = ", ".join(str(rank.rank) for rank in ranks[:_MOST_NAMED])
+    more = len(ranks) - _MAX_NAMED
+    numbers = ", ".join(str(rank.rank) for rank in ranks[:_MAX_NAMED])
     return f"Rank{'s' * (len(ranks) > 1)} {numbers}" + f" and {more:,} more" * (more > 0)
 
 

@@ -12,7 +12,7 @@ from hwcount.process_map.address_spaces import Mapping
 
 # A file's times come from a clock that lags by up to a tick.
 _CLOCK_SLACK_NANOSECONDS = 20_000_000
-_MOST_FILES = 100_000
+_MAX_FILES = 100_000
 _PERF_ID_DIGITS = 40
 
 
@@ -43,7 +43,7 @@ class RecordedBinaries:
     @cached_property
     def _given(self) -> list[Path]:
         paths = self._folder.rglob("*") if self._folder else ()
-        return list(islice(paths, _MOST_FILES))
+        return list(islice(paths, _MAX_FILES))
 
     @cached_property
     def _given_by_id(self) -> dict[str, Path]:

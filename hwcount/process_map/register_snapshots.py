@@ -10,7 +10,7 @@ from hwcount.decoding.instruction import Architecture
 from hwcount.process_map.unwinding import StackCopies
 
 STACK_WORDS = 64
-_MOST_IN_A_CHUNK = 4096
+_MAX_IN_A_CHUNK = 4096
 _EVERY = 16  # besides a thread's first and last there, one sample in this many
 
 
@@ -57,8 +57,8 @@ def take_glimpses(
     pairs, firsts = number_rows(places, samples["tid"])
     lasts = np.zeros(len(firsts), np.intp)
     lasts[pairs] = np.arange(len(pairs))
-    commonest = np.argsort(-np.bincount(pairs))[:_MOST_IN_A_CHUNK]
-    between = np.arange(0, len(pairs), max(_EVERY, len(pairs) // _MOST_IN_A_CHUNK))
+    commonest = np.argsort(-np.bincount(pairs))[:_MAX_IN_A_CHUNK]
+    between = np.arange(0, len(pairs), max(_EVERY, len(pairs) // _MAX_IN_A_CHUNK))
     rows = np.unique(np.concatenate([firsts[commonest], lasts[commonest], between]))
     rows = rows[samples["registers"][rows] != 0]
 

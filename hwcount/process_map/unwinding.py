@@ -10,7 +10,7 @@ from hwcount.decoding.instruction import Architecture
 from hwcount.process_map.modules import Modules
 
 # Finding a function's unwinding rule is slow, so each level follows only its commonest places.
-MOST_PLACES_PER_LEVEL = 200
+MAX_PLACES_PER_LEVEL = 200
 _ADDRESS_BITS = np.uint64((1 << 48) - 1)  # above them arm64 keeps a signature
 
 
@@ -72,7 +72,7 @@ class Unwinder:
     def _callers(self, frames: Frames, stacks: StackCopies, words: Column) -> tuple[Frames, Column]:
         places, which, counts = np.unique(frames.place, return_inverse=True, return_counts=True)
         rules = np.zeros((len(places), 5), np.int64)
-        for row in np.argsort(-counts)[:MOST_PLACES_PER_LEVEL]:
+        for row in np.argsort(-counts)[:MAX_PLACES_PER_LEVEL]:
             rules[row] = self._rule(int(places[row]))
         usable, on_fp, cfa_offset, return_at, fp_at = rules[which].view(np.uint64).T
         cfa = np.where(on_fp, frames.fp, frames.sp) + cfa_offset

@@ -19,7 +19,7 @@ from hwcount.analysis.views import View
 from hwcount.errors import UsageError
 from hwcount.profiling.base import Report
 from hwcount.reports.document import grouping_document, to_document
-from hwcount.reports.tables import MOST_ROWS, annotation_text, grouping_text
+from hwcount.reports.tables import MAX_ROWS, annotation_text, grouping_text
 from hwcount.reports.text import render
 from hwcount.storage.recording_file import write_recording
 
@@ -126,7 +126,7 @@ class Profile(Report):
             document["by"] = grouping_document(group(self._view, by))
         return document
 
-    def to_table(self, by: str, rows: int = MOST_ROWS) -> str:
+    def to_table(self, by: str, rows: int = MAX_ROWS) -> str:
         """The top of `by`, as `--by` prints it."""
         return grouping_text(group(self._view, by, rows))
 

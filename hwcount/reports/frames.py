@@ -12,7 +12,7 @@ from hwcount._util.frame_text import encodable, encodable_rows
 from hwcount.analysis.classify.rules import FALSE, TRUE
 from hwcount.analysis.classify.sampled import Classes
 from hwcount.analysis.explore.grouping import Grouping
-from hwcount.analysis.explore.thread_matrix import MOST_PAIRS
+from hwcount.analysis.explore.thread_matrix import MAX_PAIRS
 from hwcount.analysis.results import Band, Instruction, Summary, Transfer
 from hwcount.analysis.verdict.accesses import OP_NAMES, own_frame
 from hwcount.data.data_source import LEVELS, REMOTE, DataSources
@@ -90,7 +90,7 @@ def matrix_frame(transfers: Sequence[Transfer]) -> pd.DataFrame:
     tids = sorted({tid for pair in transfers for tid in (pair.taken_by, pair.taken_from)})
     axes = pd.Index(tids, name="taken_by"), pd.Index(tids, name="taken_from")
     # Where the list was cut short, a pair that is not in it is unknown.
-    frame = pd.DataFrame(0 if len(transfers) < MOST_PAIRS else None, *axes, dtype="Int64")
+    frame = pd.DataFrame(0 if len(transfers) < MAX_PAIRS else None, *axes, dtype="Int64")
     for pair in transfers:
         frame.loc[pair.taken_by, pair.taken_from] = pair.count
     return frame

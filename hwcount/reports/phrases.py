@@ -21,9 +21,9 @@ from hwcount.data.code import SourceFile
 
 TITLES = {"false": "False sharing", "true": "True sharing", "mixed": "False and true sharing"}
 CALLS_COUNT = "A count stands at the call that reports the access after it."
-_LONGEST_NAME = 90
+_MAX_NAME = 90
 _MANY_FIELDS = 32
-_MOST_QUOTES = 4
+_MAX_QUOTES = 4
 
 
 class Sentence(NamedTuple):
@@ -71,7 +71,7 @@ def whole_of(summary: Summary) -> str:
 
 
 def short(name: str) -> str:
-    return name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}..."
+    return name if len(name) <= _MAX_NAME else f"{name[:_MAX_NAME]}..."
 
 
 def where(place: Access | Location) -> str:
@@ -232,7 +232,7 @@ def quotes(finding: Finding, sources: Mapping[str, SourceFile]) -> Iterator[Quot
     places: list[Access | Location] = [*finding.object.allocation[:1], *finding.accesses]
     spots = dict.fromkeys((p.file, p.line) for p in (*places, *finding.neighbours))
     marked = [(file, line) for file, line in spots if file and file in sources and line][
-        :_MOST_QUOTES
+        :_MAX_QUOTES
     ]
     for file in dict.fromkeys(file for file, _ in marked):
         source, lines = sources[file], {line for other, line in marked if other == file}

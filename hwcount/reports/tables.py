@@ -10,8 +10,8 @@ from hwcount.analysis.explore.annotation import Annotated, AnnotatedFunction, An
 from hwcount.analysis.explore.grouping import Grouping
 from hwcount.reports.phrases import CALLS_COUNT, count_title
 
-MOST_ROWS = 40
-_LONGEST_CELL = 70
+MAX_ROWS = 40
+_MAX_CELL = 70
 _NEAR = 5  # instructions
 _LABELS = ("tid", "pid", "line", "node")
 
@@ -20,7 +20,7 @@ def _cell(column: str, value: object) -> str:
     if isinstance(value, int) and column not in _LABELS:
         return f"{value:,}"
     text = "-" if value is None else PurePath(str(value)).name if column == "file" else str(value)
-    return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}..."
+    return text if len(text) <= _MAX_CELL else f"{text[:_MAX_CELL]}..."
 
 
 def grouping_text(grouping: Grouping) -> str:

@@ -28,8 +28,8 @@ from hwcount.reports.phrases import (
     worth,
 )
 
-MOST_FINDINGS = 10
-_MOST_ROWS = 8
+MAX_FINDINGS = 10
+_MAX_ROWS = 8
 _BYTES_ACROSS = 64
 _COLOURS = {
     "false": "red",
@@ -55,7 +55,7 @@ def _verdict(summary: Summary) -> Text:
 
 def _drawing(line_map: LineMap, line_count: int) -> Iterator[Text]:
     yield Text(f"{line_title(line_map, line_count)} (W written, r only read)")
-    uses = line_map.threads[:_MOST_ROWS]
+    uses = line_map.threads[:_MAX_ROWS]
     width = max(len(str(use.tid)) for use in uses) + len("tid  ")
     for start in range(0, len(uses[0].bytes), _BYTES_ACROSS):
         end = min(start + _BYTES_ACROSS, len(uses[0].bytes))
@@ -71,7 +71,7 @@ def _drawing(line_map: LineMap, line_count: int) -> Iterator[Text]:
 
 
 def _access_table(finding: Finding, unit: str) -> Iterator[RenderableType]:
-    accesses = access_table(finding, unit, _MOST_ROWS)
+    accesses = access_table(finding, unit, _MAX_ROWS)
     table = Table(box=None, pad_edge=False, header_style="dim")
     for title in accesses.count_titles:
         table.add_column(title, justify="right")
@@ -125,7 +125,7 @@ def heading(summary: Summary) -> RenderableType:
 
 def render(summary: Summary, sources: Mapping[str, SourceFile]) -> RenderableType:
     parts = [heading(summary)]
-    shown = summary.findings[:MOST_FINDINGS]
+    shown = summary.findings[:MAX_FINDINGS]
     parts += [_finding(rank, finding, summary, sources) for rank, finding in enumerate(shown, 1)]
     notes = further_notes(summary)
     if hidden := len(summary.findings) - len(shown):

@@ -14,8 +14,8 @@ from hwcount.kernel.perf.refusals import explain_refusal
 from hwcount.sources.live import hardware, timer
 from hwcount.sources.live.sampler import SIDEBAND, Sampler, checked_frequency, in_ring, permitted
 
-_CLOCKS, _SHORTEST_CLOCK_PERIOD = (0, 1), 10_000  # cpu-clock and task-clock; nanoseconds
-_HIGHEST_PRECISION = 3
+_CLOCKS, _MIN_CLOCK_PERIOD = (0, 1), 10_000  # cpu-clock and task-clock; nanoseconds
+_MAX_PRECISION = 3
 _LOAD_MISSES = ("L1_DCM", "L1_LDM", "HITM", "HITM_LOCAL", "HITM_REMOTE")
 
 
@@ -63,13 +63,13 @@ def set_up(
     # With a fixed period, asking for it in the sample would make a software event ignore it.
     sample_type = hardware.memory_sample_type() | Sample.PERIOD * (not period)
     is_alone = event.name not in _LOAD_MISSES and all(len(part) == 1 for part in event.parts)
-    limit = _HIGHEST_PRECISION if is_alone else hardware.SHARED_PRECISION
+    limit = _MAX_PRECISION if is_alone else hardware.SHARED_PRECISION
     groups: list[tuple[Pmu, list[Attr]]] = []
     for native in (native for part in event.parts for _, native in part):
         is_clock = native.attr.type == TYPE_SOFTWARE and native.attr.config in _CLOCKS
-        if is_clock and period and period < _SHORTEST_CLOCK_PERIOD:  # the kernel would not say
+        if is_clock and period and period < _MIN_CLOCK_PERIOD:  # the kernel would not say
             raise UsageError(
-                f"the period of {event.name} must be at least {_SHORTEST_CLOCK_PERIOD:,} ns"
+                f"the period of {event.name} must be at least {_MIN_CLOCK_PERIOD:,} ns"
             )
         attr = in_ring(native.attr, sample_type, Flag.FREQUENCY * (not period))
         groups.append(

@@ -16,7 +16,7 @@ from hwcount.sources.live.self_test import self_test
 from hwcount.sources.live.signal import signal_sampler
 from hwcount.sources.live.timer import timer_sampler, why_no_timer
 
-_HIGHEST_LATENCY = 0xFFFF
+_MAX_LATENCY = 0xFFFF
 
 
 def exact_feed(source: str, command: list[str] | None, cache: str | None) -> str | None:
@@ -96,8 +96,8 @@ def choose_sampler(
     source: str, frequency: int | None, min_latency: int | None, pid: int | None = None
 ) -> Sampler:
     """`pid` is that of the process to attach to, if any."""
-    if min_latency is not None and not 0 <= min_latency <= _HIGHEST_LATENCY:
-        raise UsageError(f"the minimum latency must be from 0 to {_HIGHEST_LATENCY} cycles")
+    if min_latency is not None and not 0 <= min_latency <= _MAX_LATENCY:
+        raise UsageError(f"the minimum latency must be from 0 to {_MAX_LATENCY} cycles")
     if source == "signal" and pid is not None:
         raise UsageError("the signal source must start the program itself: give a command")
     if source in ("timer", "signal"):

@@ -16,10 +16,10 @@ from hwcount._util.outputs import replacing
 from hwcount.errors import RecordingError
 
 VERSION = 1
-LARGEST_RECORDING = 8 << 30  # unpacked
-LARGEST_CATALOGUE = 256 << 20
+MAX_RECORDING = 8 << 30  # unpacked
+MAX_CATALOGUE = 256 << 20
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-_LARGEST_NUMBER = 1 << 128
+_MAX_NUMBER = 1 << 128
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OverflowError, RuntimeError)
 
 Model = TypeVar("Model")
@@ -56,7 +56,7 @@ def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
 
 
 def _number(kind: Callable[[str], float], text: str) -> float:
-    if not abs(number := kind(text)) < _LARGEST_NUMBER:
+    if not abs(number := kind(text)) < _MAX_NUMBER:
         raise ValueError(f"the number {text:.30} is out of range")
     return number
 
@@ -71,10 +71,10 @@ def read_json(archive: zipfile.ZipFile, name: str, model: type[Model]) -> Model:
 def _check(archive: zipfile.ZipFile, path: Path) -> None:
     sizes = {member.filename: member.file_size for member in archive.infolist()}
     others = sum(size for name, size in sizes.items() if "/" not in name)
-    if sum(sizes.values()) > LARGEST_RECORDING or others > LARGEST_CATALOGUE:
+    if sum(sizes.values()) > MAX_RECORDING or others > MAX_CATALOGUE:
         raise RecordingError(
-            f"{path} is too large: the limit is {LARGEST_RECORDING >> 30} GiB unpacked, "
-            f"with {LARGEST_CATALOGUE >> 20} MiB of names"
+            f"{path} is too large: the limit is {MAX_RECORDING >> 30} GiB unpacked, "
+            f"with {MAX_CATALOGUE >> 20} MiB of names"
         )
     if (version := int(read_member(archive, RECORDING_MARK))) != VERSION:
         raise RecordingError(

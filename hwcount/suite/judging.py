@@ -8,11 +8,11 @@ from hwcount.suite.catalogue import Kernel, Sign
 from hwcount.suite.measuring import CLOCK, Repeat, Twins
 from hwcount.suite.results import Detection, Judgement
 
-FEWEST_REPEATS = 3
+MIN_REPEATS = 3
 RATIO = 1.5
 TIME_RATIO = 1.2  # time has a floor in the work itself, which misses and transfers have not
 FLOOR = 0.001  # events for each operation
-LEAST_RUNNING = 0.8  # of the time in the region
+MIN_RUNNING = 0.8  # of the time in the region
 _TIMES = (CLOCK, "TOT_CYC", "RES_STL")
 Terms = Sequence[tuple[int, str]]
 
@@ -56,7 +56,7 @@ def _was_displaced(repeats: Sequence[Repeat]) -> bool:
         for r in repeats
         if len(clocks := [clock for clock in r.of(CLOCK) if clock is not None]) == len(r.seconds)
     ]
-    return bool(parts) and median(parts) < LEAST_RUNNING
+    return bool(parts) and median(parts) < MIN_RUNNING
 
 
 def _is_slower(twins: Twins) -> bool:
@@ -91,8 +91,8 @@ def judge(preset: str, kernel: Kernel, twins: Twins, terms: Terms = ()) -> Judge
         return Judgement(*cell, "unavailable", absent[0])
     ours, controls = (_series(r, terms, kernel.sign) for r in (twins.kernel, twins.control))
     evidence = (len(twins.kernel[0].counts), ours, controls)
-    if min(len(ours), len(controls)) < FEWEST_REPEATS:
-        reason = f"telling signal from noise takes {FEWEST_REPEATS} counted repeats"
+    if min(len(ours), len(controls)) < MIN_REPEATS:
+        reason = f"telling signal from noise takes {MIN_REPEATS} counted repeats"
         return Judgement(*cell, "inconclusive", reason, *evidence)
     rises = _rises(ours, controls, TIME_RATIO if preset in _TIMES else RATIO)
     verdict, why = _decide(rises, kernel.sign, twins)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from hwcount.errors import UsageError
 
-MOST_THREADS = 1024  # as in kernels/harness.h
-MOST_REPEATS = 1000
+MAX_THREADS = 1024  # as in kernels/harness.h
+MAX_REPEATS = 1000
 
 
 @dataclass(frozen=True)
@@ -19,9 +19,9 @@ class Settings:
     events: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        if not all(1 <= count <= MOST_THREADS for count in self.threads):
-            raise UsageError(f"a thread count must be from 1 to {MOST_THREADS}")
-        if not 1 <= self.repeats <= MOST_REPEATS:
-            raise UsageError(f"the repeats must be from 1 to {MOST_REPEATS}")
+        if not all(1 <= count <= MAX_THREADS for count in self.threads):
+            raise UsageError(f"a thread count must be from 1 to {MAX_THREADS}")
+        if not 1 <= self.repeats <= MAX_REPEATS:
+            raise UsageError(f"the repeats must be from 1 to {MAX_REPEATS}")
         if not 0 < self.timeout < math.inf:
             raise UsageError("the timeout must be a positive number of seconds")

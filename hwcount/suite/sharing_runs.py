@@ -20,7 +20,7 @@ _TIMER_HERTZ = 10_000
 # Of CPU time. The signal source samples only at the kernel's tick, most often 250 Hz.
 _CPU_SECONDS = {"hardware": 0.4, "timer": 0.12, "signal": 1.05}
 _EXACT_SECONDS = 0.06  # each visit to the region must hold whole slots
-_MOST_LENGTHENING = 4
+_MAX_LENGTHENING = 4
 
 
 def sharing_of(
@@ -67,7 +67,7 @@ def kernel_sharing(
         seconds *= 1.6
     found = attempt(seconds)
     if found.verdict == "inconclusive" and found.samples and found.samples < CLEAN_SAMPLES:
-        found = attempt(seconds * min(1.2 * CLEAN_SAMPLES / found.samples, _MOST_LENGTHENING))
+        found = attempt(seconds * min(1.2 * CLEAN_SAMPLES / found.samples, _MAX_LENGTHENING))
     if twin == "control":
         return replace(found, expected="clean")
     unseen = kernel.in_runtime and source == "compiled"

@@ -10,7 +10,7 @@ if FREE_THREADED:
 else:
     from pydemumble import demangle as _readable
 
-LONGEST_SYMBOL = 16 << 10  # the demangler recurses, and a longer one can overflow its stack
+MAX_SYMBOL = 16 << 10  # the demangler recurses, and a longer one can overflow its stack
 FORTRAN_FILE = re.compile(r"\.f(or|tn|77|90|95|03|08|18)?$", re.IGNORECASE)
 OPENMP_BODY = re.compile(r"\._omp_fn\.\d+|\.omp_outlined")
 # What compilers add to copies and parts of a function, and to static locals.
@@ -21,8 +21,8 @@ _SUFFIXES = re.compile(
 
 @lru_cache(maxsize=4096)
 def demangle(symbol: str, fortran: bool = False) -> str:
-    if len(symbol) > LONGEST_SYMBOL:
-        return symbol[:LONGEST_SYMBOL]
+    if len(symbol) > MAX_SYMBOL:
+        return symbol[:MAX_SYMBOL]
     name = _SUFFIXES.sub("", symbol) or symbol
     if in_module := re.fullmatch(r"__(\w+?)_MOD_(\w+)", name):
         return "::".join(in_module.groups())

@@ -5,12 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_HOT_LINES = 2000, TABLE_LINES = 30000 };
+enum { MAX_HOT_LINES = 2000, TABLE_LINES = 30000 };
 typedef struct {
     _Alignas(64) volatile long words[8];
 } line;
 static struct {
-    line hot[MOST_HOT_LINES], table[TABLE_LINES];
+    line hot[MAX_HOT_LINES], table[TABLE_LINES];
 } state;
 static line *hot = state.hot, *table = state.table;
 static long hot_lines, rounds, same_word;
@@ -46,7 +46,7 @@ int main(int argc, char **argv) {
     for (int index = 1; index < argc; index++) {
         same_word |= !strcmp(argv[index], "true");
         if (!strcmp(argv[index], "heap"))
-            hot = allocate(MOST_HOT_LINES), table = allocate(TABLE_LINES);
+            hot = allocate(MAX_HOT_LINES), table = allocate(TABLE_LINES);
     }
     pthread_barrier_init(&turn.barrier, NULL, 2);
     pthread_create(&other, NULL, work, (void *)1);

@@ -7,11 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_THREADS = 100, LINE = 64 };
+enum { MAX_THREADS = 100, LINE = 64 };
 static _Alignas(4096) char data[1 << 20];
 static struct {
     _Alignas(256) sem_t turn;
-} threads[MOST_THREADS];
+} threads[MAX_THREADS];
 static long rounds, thread_count = 2;
 static const char *name;
 
@@ -59,8 +59,8 @@ int main(int argc, char **argv) {
             peek(data + at);
     if (is("sweep") || is("stride"))
         return 0;
-    thread_count = is("many") ? MOST_THREADS : is("third") ? 3 : 2;
-    pthread_t handles[MOST_THREADS];
+    thread_count = is("many") ? MAX_THREADS : is("third") ? 3 : 2;
+    pthread_t handles[MAX_THREADS];
     for (long index = 0; index < thread_count; index++)
         sem_init(&threads[index].turn, 0, !index);
     for (long index = 1; index < thread_count; index++)

@@ -14,11 +14,11 @@ from hwcount.data.recording import Recording
 from hwcount.data.tables import InstructionTotals, MissRows, ModelCounts
 
 # A finding needs this many misses and invalidations, and this many for each access of the run.
-FEWEST_MISSES = 200
-LOWEST_RATE = 2e-4
-_FEWEST_RETURNS = 2  # sharing misses for each line of an object
+MIN_MISSES = 200
+MIN_RATE = 2e-4
+_MIN_RETURNS = 2  # sharing misses for each line of an object
 _TRUE_PART = 0.1
-_LEAST_OVERLAP = 0.25
+_MIN_OVERLAP = 0.25
 COUNTS = [field.name for field in fields(InstructionTotals)[2:]]
 SHARING_COUNTS = [name for name in COUNTS if name.startswith(("false", "true"))]
 
@@ -59,7 +59,7 @@ def is_handed_over(recording: Recording, number: int, rows: Column) -> bool:
     lines, firsts = number_rows(touches.memory, touches.line)
     shared = np.bincount(lines, touches.thread != touches.thread[firsts][lines]) > 0
     count = int((shared & (np.bincount(lines, touches.writes) > 0)).sum())
-    return int(miss_rows.misses[rows].sum()) < _FEWEST_RETURNS * count
+    return int(miss_rows.misses[rows].sum()) < _MIN_RETURNS * count
 
 
 class MissWeights:
@@ -76,7 +76,7 @@ class MissWeights:
         )
         self._whole = self.total + int(self.counts.sum())
         self.total += int(model.miss_rows.misses.sum())
-        self.least = max(FEWEST_MISSES, LOWEST_RATE * int(instruction_totals.accesses.sum()))
+        self.least = max(MIN_MISSES, MIN_RATE * int(instruction_totals.accesses.sum()))
 
     def share(self, rows: Column) -> float:
         return int(self.counts[rows].sum()) / self._whole
@@ -154,7 +154,7 @@ def doubts_about(recording: Recording) -> list[Doubt]:
     if len(np.unique(samples.thread)) == 1:
         message = "Only one thread was seen, so there was nothing to share with."
         return [Doubt(Cause.NOT_PARALLEL, message)]
-    if (overlap := _overlap(recording)) < _LEAST_OVERLAP:
+    if (overlap := _overlap(recording)) < _MIN_OVERLAP:
         how_often = "seldom" if overlap else "never"
         message = f"The threads {how_often} ran at the same time: {why_apart(recording)}."
         return [Doubt(Cause.NOT_PARALLEL, message)]

@@ -12,10 +12,10 @@ import numpy as np
 from hwcount._util.columns import Column, number_rows
 from hwcount.analysis.classify.line_accesses import LineAccesses
 
-FEWEST_LINES = 16
-LONGEST_PERIOD = 64  # lines
-_MOST_TOUCHES = 4096
-_FEWEST_PAIRS = 8
+MIN_LINES = 16
+MAX_PERIOD = 64  # lines
+_MAX_TOUCHES = 4096
+_MIN_PAIRS = 8
 _SIGNIFICANT_PAIRS = 20
 _RARE = 0.1
 
@@ -49,7 +49,7 @@ def _pairs(places: Column, threads: Column) -> _Pairs:
 
 def _apart(pairs: _Pairs, odds: float) -> bool:
     """Whether different threads meet far less often than `odds` times a thread meets itself."""
-    return pairs.own * odds >= _FEWEST_PAIRS and pairs.mixed < _RARE * pairs.own * odds
+    return pairs.own * odds >= _MIN_PAIRS and pairs.mixed < _RARE * pairs.own * odds
 
 
 def _own_their_bytes(touches: LineAccesses, lines: Column, in_line: _Pairs, line_size: int) -> bool:
@@ -63,22 +63,22 @@ def find_spread(touches: LineAccesses, line_size: int) -> OwnershipPattern | Non
     """For the touches of one object. None if nothing suggests that threads share its lines."""
     # Touches of one sample are not independent; nor, once folded, are those of one address.
     touches = touches.take(number_rows(touches.sample)[1])
-    touches = touches.take(slice(None, None, len(touches) // _MOST_TOUCHES + 1))
+    touches = touches.take(slice(None, None, len(touches) // _MAX_TOUCHES + 1))
     distinct = touches.take(number_rows(touches.line, touches.first, touches.thread)[1])
     lines, threads = distinct.line, distinct.thread
     anywhere = _pairs(np.zeros_like(lines), threads)
-    if len(np.unique(lines)) < FEWEST_LINES or not anywhere.own or not anywhere.mixed:
+    if len(np.unique(lines)) < MIN_LINES or not anywhere.own or not anywhere.mixed:
         return None
     odds = min(anywhere.mixed / anywhere.own, 1)
     meeting = _pairs(touches.line, touches.thread)
     in_long_stretches = np.mean(threads[1:] != threads[:-1]) < odds / 8
     if in_long_stretches or _apart(meeting, odds):
         return None
-    found = OwnershipPattern(Pattern.ROAMING) if meeting.mixed >= _FEWEST_PAIRS else None
+    found = OwnershipPattern(Pattern.ROAMING) if meeting.mixed >= _MIN_PAIRS else None
     most_lines_shared = meeting.mixed > meeting.own * odds / 2
     if most_lines_shared and _own_their_bytes(touches, touches.line, meeting, line_size):
         found = OwnershipPattern(Pattern.IRREGULAR)
-    for period in range(LONGEST_PERIOD, 0, -1):
+    for period in range(MAX_PERIOD, 0, -1):
         in_line = _pairs(lines % period, threads)
         if _apart(in_line, odds):
             return None

@@ -12,7 +12,7 @@ from hwcount.kernel.contention import EVIDENCE, TOUCH, weigh_touches
 # A thread has stopped work on a line after a pause this many times its usual one, or this long.
 # Pauses are counted in the thread's own samples, so that time off the CPU is no pause.
 USUAL_PAUSES = 6
-LONGEST_PAUSE = 500
+MAX_PAUSE = 500
 REACH = 64  # touches each way
 # In nanoseconds. Any nearer, and one thread's interrupt would show in the other's sample.
 _NEAREST = 60_000
@@ -35,7 +35,7 @@ class LineAccesses(Table):
 
 @dataclass(frozen=True)
 class NeighbourCounts(Table):
-    """See struct hwc_evidence in csrc/native/core.h."""
+    """See struct hwc_evidence in csrc/native/contention.h."""
 
     line: Column
     rivals: Column
@@ -100,7 +100,7 @@ def _spells(groups: Column, times: Column, ticks: Column) -> tuple[Column, Colum
     ranked = np.append(pauses[measured][sort_order(groups[measured], pauses[measured])], 0)
     counts = np.bincount(groups[measured], minlength=groups[-1] + 1)
     median = ranked[np.cumsum(counts) - counts + np.maximum(counts - 1, 0) // 2]
-    breaks = new_group | (pauses > np.minimum(USUAL_PAUSES * median[groups], LONGEST_PAUSE))
+    breaks = new_group | (pauses > np.minimum(USUAL_PAUSES * median[groups], MAX_PAUSE))
     first = np.flatnonzero(breaks)
     spell = np.empty(len(order), np.int32)
     spell[order] = np.cumsum(breaks) - 1

@@ -8,8 +8,8 @@ from hwcount.analysis.classify.line_accesses import LineAccesses, NeighbourCount
 # An access that straddles two lines takes the higher of their classes.
 UNSHARED, UNJUDGED, FALSE, TRUE = range(4)
 
-FEWEST_RIVALS = 3
-_FEWEST_REPEATS = 5
+MIN_RIVALS = 3
+_MIN_REPEATS = 5
 _TRUE_OVERLAP = 0.1
 _POOLED_OVERLAP = 0.25
 _LOOK_AHEAD_PART = 0.02
@@ -61,7 +61,7 @@ def _same_bytes(
     true: Column = evidence.overlapping > _TRUE_OVERLAP * chances
     # Where a thread seldom comes back to the same bytes, as in a shared table, finding no other
     # thread on them says little. Ask all the touches of that instruction.
-    thin = chances < _FEWEST_REPEATS
+    thin = chances < _MIN_REPEATS
     pool, _ = number_rows(touches.object, code)
     true |= thin & (_total(pool, evidence.overlapping) > _POOLED_OVERLAP * _total(pool, chances))
     # Under a dynamic schedule every thread has each element at some time, but never two at once.
@@ -85,7 +85,7 @@ def judge(
     """`code` and `routines` are the instruction and the function of each touch. `taken` is whether
     the hardware saw its line come from another core: then one rival is enough."""
     classes = np.full(len(touches), UNSHARED, np.uint8)
-    rows = np.flatnonzero(evidence.rivals >= np.where(taken, 1, FEWEST_RIVALS))
+    rows = np.flatnonzero(evidence.rivals >= np.where(taken, 1, MIN_RIVALS))
     touches, evidence, routines = touches.take(rows), evidence.take(rows), routines[rows]
     true = _same_bytes(touches, evidence, code[rows], routines)
     pool, _ = number_rows(touches.object, routines)

@@ -14,8 +14,8 @@ from hwcount.analysis.classify.line_accesses import LineAccesses, routines_of, t
 from hwcount.analysis.classify.rules import FALSE, TRUE, UNJUDGED, UNSHARED, judge
 from hwcount.data.recording import Recording
 
-_FEWEST_SPREAD_TOUCHES = 30
-_MOST_SPREAD_OBJECTS = 32
+_MIN_SPREAD_TOUCHES = 30
+_MAX_SPREAD_OBJECTS = 32
 # Contention is local in time, so a run is judged piece by piece, in bounded memory.
 WINDOW_SAMPLES = 1 << 16
 
@@ -70,9 +70,9 @@ class _Classifier:
         objects, _ = number_rows(touches.object, touches.memory)
         open_counts = np.bincount(objects, classes == UNSHARED)
         open_counts *= np.bincount(objects, touches.writes) > 0
-        busiest = np.argsort(-open_counts)[:_MOST_SPREAD_OBJECTS]
+        busiest = np.argsort(-open_counts)[:_MAX_SPREAD_OBJECTS]
         chosen = np.flatnonzero(
-            np.isin(objects, busiest[open_counts[busiest] >= _FEWEST_SPREAD_TOUCHES])
+            np.isin(objects, busiest[open_counts[busiest] >= _MIN_SPREAD_TOUCHES])
         )
         for _, part in groups(objects[chosen]):
             rows = chosen[part]

@@ -15,7 +15,7 @@ from hwcount.analysis.views import View
 from hwcount.data.recording import Catalogue, Recording
 from hwcount.symbols.code.source_text import CONTEXT_LINES
 
-MOST_FIELDS = 3
+MAX_FIELDS = 3
 _ENOUGH_ACCESSES = 2000  # of one instruction, to find its commonest fields
 
 
@@ -60,13 +60,13 @@ def _fields(recording: Recording, rows: Column) -> list[str]:
         rows = rows[shared]
     rows = rows[:: len(rows) // _ENOUGH_ACCESSES + 1]
     places, firsts = number_rows(recording.accesses.address[rows])
-    commonest = firsts[np.argsort(-np.bincount(places), kind="stable")[: 4 * MOST_FIELDS]]
+    commonest = firsts[np.argsort(-np.bincount(places), kind="stable")[: 4 * MAX_FIELDS]]
     return _shortened(_data_name(recording, row) for row in rows[commonest].tolist())
 
 
 def _shortened(names: Iterable[str]) -> list[str]:
     distinct = sorted(dict.fromkeys(names), key="...".__eq__)
-    return distinct[:MOST_FIELDS] + ["..."] * (len(distinct) > MOST_FIELDS)
+    return distinct[:MAX_FIELDS] + ["..."] * (len(distinct) > MAX_FIELDS)
 
 
 def _source(catalogue: Catalogue, instructions: list[Annotated]) -> list[Annotated]:

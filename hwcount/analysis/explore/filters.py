@@ -18,7 +18,7 @@ from hwcount.data.recording import Recording
 from hwcount.data.tables import InstructionTotals, ModelCounts
 from hwcount.errors import UsageError
 
-_MOST_LISTED = 8
+_MAX_LISTED = 8
 _DECORATION = re.compile(r"\(.*|<.*>")
 
 
@@ -31,7 +31,7 @@ def _matching(kind: str, wanted: Any, spellings: Sequence[set[str]]) -> Column:
     known, found = set().union(*spellings), set()
     for pattern in map(str, _several(wanted)):
         if not (names := known & {pattern} or {n for n in known if fnmatchcase(n, pattern)}):
-            near = get_close_matches(pattern, known) or sorted(known, key=len)[:_MOST_LISTED]
+            near = get_close_matches(pattern, known) or sorted(known, key=len)[:_MAX_LISTED]
             raise UsageError(
                 f"no {kind} {pattern} was seen" + f"; try {', '.join(near)}" * bool(near)
             )

@@ -8,7 +8,7 @@ from hwcount._util.columns import Column, groups, number_rows
 from hwcount.data.recording import Recording
 from hwcount.data.tables import RegionIntervals
 
-_LEAST_COVERED = 0.99  # of a slot of the exact source
+_MIN_COVERED = 0.99  # of a slot of the exact source
 
 
 def _time_inside(visits: RegionIntervals, times: Column) -> Column:
@@ -43,5 +43,5 @@ def samples_during(recording: Recording, visits: RegionIntervals) -> Column:
         if parts := [rows_of[thread] for thread in threads.tolist() if thread in rows_of]:
             rows = np.concatenate(parts)
             inside = _time_inside(own, ends[rows]) - _time_inside(own, starts[rows])
-            during[rows] |= inside >= _LEAST_COVERED * (ends[rows] - starts[rows])
+            during[rows] |= inside >= _MIN_COVERED * (ends[rows] - starts[rows])
     return during

@@ -8,7 +8,7 @@ from hwcount.analysis.classify.rules import FALSE
 from hwcount.analysis.results import Transfer
 from hwcount.analysis.views import View
 
-MOST_PAIRS = 64 * 64
+MAX_PAIRS = 64 * 64
 _ENOUGH_TOUCHES = 200_000
 _WRITES_LOOKED_AT = 16
 
@@ -50,5 +50,5 @@ def transfers(view: View) -> list[Transfer]:
     totals, threads = np.bincount(pairs, counts), recording.catalogue.threads
     return [
         Transfer(threads[takers[firsts[n]]].tid, threads[losers[firsts[n]]].tid, int(totals[n]))
-        for n in np.argsort(-totals, kind="stable")[:MOST_PAIRS]
+        for n in np.argsort(-totals, kind="stable")[:MAX_PAIRS]
     ]

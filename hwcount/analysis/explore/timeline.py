@@ -22,8 +22,8 @@ ACCESS_CLASSES = (
     *("read_write_one", "read_write_dominant", "read_write_few", "read_write_many"),
 )
 _READ_WRITE_ONE, _DOMINANT = 3, 4
-USUAL_SLOTS, MOST_SLOTS = 50, 10_000
-FEWEST_PERIODS = 25  # in a slot of the usual length, or a line's users would seldom all be seen
+USUAL_SLOTS, MAX_SLOTS = 50, 10_000
+MIN_PERIODS = 25  # in a slot of the usual length, or a line's users would seldom all be seen
 LOWER_BOUND = (
     "From samples, a line's class is a lower bound: threads and writes that were not sampled "
     "could only make it more shared."
@@ -53,13 +53,13 @@ class Timeline:
 def _edges(recording: Recording, options: Options) -> Column:
     run, times = recording.catalogue.run, recording.samples.time
     end = max(int(times[-1]) + 1 if len(times) else 1, run.slots[-1] if run.slots else 0)
-    length = max(-(-end // USUAL_SLOTS), FEWEST_PERIODS * (run.typical_gap_ns or 1))
+    length = max(-(-end // USUAL_SLOTS), MIN_PERIODS * (run.typical_gap_ns or 1))
     if options.slot:
         length = min(max(round(options.slot * 1e9), 1), end)
-        if end / length > MOST_SLOTS:
+        if end / length > MAX_SLOTS:
             raise UsageError(
-                f"slots of {options.slot:g} s cut this run into more than {MOST_SLOTS:,}; "
-                f"try {2 * end / 1e9 / MOST_SLOTS:.1g}"
+                f"slots of {options.slot:g} s cut this run into more than {MAX_SLOTS:,}; "
+                f"try {2 * end / 1e9 / MAX_SLOTS:.1g}"
             )
     edges = np.append(np.arange(0, end, length), end)
     if run.slots:  # the exact model's own slots cannot be cut

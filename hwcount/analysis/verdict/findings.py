@@ -20,9 +20,9 @@ from hwcount.data.code import users_frame
 from hwcount.data.recording import Recording
 
 MIXED_PART = 0.1
-MOST_LISTED = 1000  # accesses, and lines, of one finding
-_MOST_NEIGHBOURS = 50
-_MOST_ALLOCATION_FRAMES = 4
+MAX_LISTED = 1000  # accesses, and lines, of one finding
+_MAX_NEIGHBOURS = 50
+_MAX_ALLOCATION_FRAMES = 4
 # Details that need no exact count are taken from this many accesses, evenly spaced.
 _ENOUGH_FOR_DETAILS = 200_000
 
@@ -83,7 +83,7 @@ class FindingMaker:
             ]
             user = users_frame(frames)
             frames = [frames[user], *takewhile(lambda f: not f.library, frames[user + 1 :])]
-            allocation = [Location(*frame[:3]) for frame in frames[:_MOST_ALLOCATION_FRAMES]]
+            allocation = [Location(*frame[:3]) for frame in frames[:_MAX_ALLOCATION_FRAMES]]
         name, type_name = found.name, None
         if access_path := found.access_path:
             layout, sizes = (
@@ -186,9 +186,9 @@ class FindingMaker:
         period = spread.period if spread and spread.pattern is Pattern.PERIODIC else None
         starts = recording.accesses.address[rows] // np.uint64(line_size) * np.uint64(line_size)
         lines, line_counts = np.unique(starts, return_counts=True)
-        accesses, access_count = describe_accesses(recording, classes, counts, rows, MOST_LISTED)
+        accesses, access_count = describe_accesses(recording, classes, counts, rows, MAX_LISTED)
         others = self._neighbours(number, rows)
-        neighbours, _ = describe_accesses(recording, classes, counts, others, _MOST_NEIGHBOURS)
+        neighbours, _ = describe_accesses(recording, classes, counts, others, _MAX_NEIGHBOURS)
 
         own = touches_of(recording, _thinned(rows), line_size)
         busiest, address = self._on_busiest_line(own, period)
@@ -215,7 +215,7 @@ class FindingMaker:
             share=self.weights.share(rows),
             count=int(recording.model.miss_rows.misses[rows].sum()) if recording.model else count,
             object=shared,
-            cache_lines=lines[np.argsort(-line_counts, kind="stable")[:MOST_LISTED]].tolist(),
+            cache_lines=lines[np.argsort(-line_counts, kind="stable")[:MAX_LISTED]].tolist(),
             cache_line_count=len(lines),
             accesses=accesses,
             access_count=access_count,

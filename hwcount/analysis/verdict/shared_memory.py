@@ -9,7 +9,7 @@ from hwcount.data.recording import Recording
 
 _ANONYMOUS = "shared memory"
 _OWN = "/memfd:hwcount"  # where the program's marked regions are logged
-_MOST_NAMED = 3
+_MAX_NAMED = 3
 _REMEDY = "The exact source does not model such sharing; `--source timer` sees it."
 
 
@@ -29,9 +29,9 @@ def _meets_through_two_mappings(recording: Recording, touches: LineAccesses) -> 
 
 def _listed(names: list[str]) -> str:
     names = ["anonymous shared memory" if n == _ANONYMOUS else n for n in dict.fromkeys(names)]
-    text = ", ".join(names[:_MOST_NAMED])
-    if len(names) > _MOST_NAMED:
-        text += f" and {len(names) - _MOST_NAMED:,} more"
+    text = ", ".join(names[:_MAX_NAMED])
+    if len(names) > _MAX_NAMED:
+        text += f" and {len(names) - _MAX_NAMED:,} more"
     return text
 
 

@@ -9,12 +9,12 @@ from dataclasses import replace
 from hwcount.analysis.results import Finding, Speedup
 from hwcount.data.recording import ConfirmRun, Recording
 
-WIDEST_RANGE = 2.0  # high over low
-FEWEST_SAMPLES = 10
+MAX_RANGE = 2.0  # high over low
+MIN_SAMPLES = 10
 _SPINNING = 1.5  # so many times slower on one CPU
 _SAME_LENGTH = 0.02
 _OTHER_WORK = 4  # so many times shorter than the first run
-_MOST_ESCAPED = 0.15
+_MAX_ESCAPED = 0.15
 _BUSY_PART = 0.1  # of the busiest thread's samples
 _THREAD_SLACK = 0.75
 
@@ -66,17 +66,14 @@ def _check_runs(recording: Recording) -> list[tuple[ConfirmRun, ConfirmRun]]:
 
 def _check_pair(free: ConfirmRun, pinned: ConfirmRun, parts: dict[int, float]) -> None:
     before, after = _samples(free, parts), _samples(pinned, parts)
-    if before < FEWEST_SAMPLES:
+    if before < MIN_SAMPLES:
         raise _Unknown("run again, it gave too few samples in that code")
-    if after > _SPINNING * before + FEWEST_SAMPLES:
+    if after > _SPINNING * before + MIN_SAMPLES:
         raise _Unknown("that code is slower on one CPU, as happens when threads spin-wait in it")
     threads = _busy_threads(free, parts), _busy_threads(pinned, parts)
-    if after >= FEWEST_SAMPLES and min(threads) < _THREAD_SLACK * max(threads):
+    if after >= MIN_SAMPLES and min(threads) < _THREAD_SLACK * max(threads):
         raise _Unknown("its thread count changed from {} to {} on one CPU".format(*threads))
-    if (
-        sum(part * pinned.escaped.get(r, 0) for r, part in parts.items())
-        > _MOST_ESCAPED * after + 3
-    ):
+    if sum(part * pinned.escaped.get(r, 0) for r, part in parts.items()) > _MAX_ESCAPED * after + 3:
         raise _Unknown("its threads could not be kept on one CPU")
 
 
@@ -89,7 +86,7 @@ def _estimate(pairs: Sequence[tuple[ConfirmRun, ConfirmRun]], parts: dict[int, f
         counting_error = 1 + 1 / math.sqrt(fixed)
         lows.append(estimates[-1] / counting_error)
         highs.append(estimates[-1] * counting_error)
-    if max(highs) > WIDEST_RANGE * min(lows):
+    if max(highs) > MAX_RANGE * min(lows):
         raise _Unknown(f"the runs were too noisy, giving {min(lows):.1f}x to {max(highs):.1f}x")
     # Padding cannot make it slower.
     return Speedup(*(max(x, 1.0) for x in (statistics.median(estimates), min(lows), max(highs))))

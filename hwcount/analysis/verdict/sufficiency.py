@@ -9,7 +9,7 @@ from hwcount.analysis.classify.exact import doubts_about, why_apart
 from hwcount.analysis.classify.hardware import from_other_cores, memory_totals
 from hwcount.analysis.classify.rules import FALSE, UNJUDGED
 from hwcount.analysis.classify.sampled import Classes
-from hwcount.analysis.verdict.weights import FEWEST_SAMPLES, may_matter
+from hwcount.analysis.verdict.weights import MIN_SAMPLES, may_matter
 from hwcount.data.doubts import Cause, Doubt
 from hwcount.data.recording import Recording
 from hwcount.defaults import MIN_SHARE
@@ -17,7 +17,7 @@ from hwcount.defaults import MIN_SHARE
 CLEAN_SAMPLES = 200
 CLEAN_COVERAGE = 0.5
 CLEAN_CONCURRENT_SAMPLES = 100
-MOST_UNJUDGED = 0.5
+MAX_UNJUDGED = 0.5
 _NOTABLE_UNJUDGED = 0.05
 _NOTABLE_TRANSFERS = 10
 _NOTABLE_COVERAGE = 0.9
@@ -98,7 +98,7 @@ def _judge_spread(recording: Recording, classes: Classes, found: Sufficiency) ->
             Cause.UNCLASSIFIED,
             f"{part:.0%} of the samples are on data that several threads use and write, chiefly "
             f"{name}, with too few on each cache line to judge. {for_more_samples(recording)}.",
-            serious=part > MOST_UNJUDGED,
+            serious=part > MAX_UNJUDGED,
         )
 
 
@@ -152,7 +152,7 @@ def _judge_losses(recording: Recording, found: Sufficiency) -> None:
     run = recording.catalogue.run
     if run.lost:
         # Losses come in bursts, so they matter once they could have held a whole finding.
-        finding_size = max(FEWEST_SAMPLES, MIN_SHARE * (len(recording.samples) + run.lost))
+        finding_size = max(MIN_SAMPLES, MIN_SHARE * (len(recording.samples) + run.lost))
         found.doubt(
             Cause.DROPPED,
             f"{run.lost:,} samples or other records were lost because a buffer was full; "

@@ -10,7 +10,7 @@ from hwcount.data.data_source import DataSources
 from hwcount.data.recording import Recording
 from hwcount.defaults import MIN_SHARE
 
-FEWEST_SAMPLES = FEWEST_MISSED_STORES = 10
+MIN_SAMPLES = MIN_MISSED_STORES = 10
 # The clock varies during a run, and on real machines it stays within a factor of two of this.
 CYCLES_PER_NS = 3.0
 USUAL_TRANSFER_CYCLES = 100
@@ -33,7 +33,7 @@ class TimeWeights:
     """A sample stands for a period of a thread's time."""
 
     unit = share_of = "samples"
-    least: float = FEWEST_SAMPLES
+    least: float = MIN_SAMPLES
 
     def __init__(self, recording: Recording) -> None:
         self.counts, self.total = recording.accesses.charged, len(recording.samples)
@@ -57,7 +57,7 @@ class LatencyWeights(TimeWeights):
         totals = [int(cost.sum(dtype=np.int64)) for cost in costs]
         self._costs = [
             (cost, total)
-            for cost, total, least in zip(costs, totals, (1, FEWEST_MISSED_STORES), strict=True)
+            for cost, total, least in zip(costs, totals, (1, MIN_MISSED_STORES), strict=True)
             if total >= least
         ]
 

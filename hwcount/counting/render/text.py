@@ -8,7 +8,7 @@ from hwcount.counting.metrics import derive_metrics
 from hwcount.counting.scope import described
 from hwcount.counting.tally import EventCount, Row, Tally
 
-_MOST_ROWS = 200
+_MAX_ROWS = 200
 WORD_COLUMNS = ("event", "remark", "region", "thread")
 
 
@@ -40,12 +40,12 @@ def row_cells(rows: Sequence[Row]) -> list[list[str]]:
 
     return [[*shown, *rows[0].values]] + [
         [*(label(getattr(row, key)) for key in shown), *(_cell(row, name) for name in row.values)]
-        for row in rows[:_MOST_ROWS]
+        for row in rows[:_MAX_ROWS]
     ]
 
 
 def hidden_rows(rows: Sequence[Row]) -> list[str]:
-    hidden = len(rows) - _MOST_ROWS
+    hidden = len(rows) - _MAX_ROWS
     return [f"and {hidden:,} more rows, which the JSON has"] * (hidden > 0)
 
 

@@ -67,7 +67,7 @@ _ORDER = (
     *("config", "period", "sample_type", "read_format", "flags", "wakeup", "config1", "config2"),
     *("branch_type", "registers", "stack_bytes", "clock"),
 )
-SMALLEST_ATTR = 64
+MIN_ATTR = 64
 
 
 @dataclass(frozen=True)

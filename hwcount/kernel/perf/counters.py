@@ -1,4 +1,4 @@
-"""The C core's counters of the calling thread. See csrc/native/core.h."""
+"""The C core's counters of the calling thread. See csrc/native/counters.h."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -7,7 +7,7 @@ from hwcount.kernel._native import ffi, lib
 from hwcount.kernel.calls import checked
 from hwcount.kernel.perf.attr import Attr
 
-LARGEST_GROUP: int = lib.HWC_LARGEST_GROUP
+MAX_GROUP: int = lib.HWC_MAX_GROUP
 # Both take a region's handle, and return 0 or a negative errno.
 enter_region: Callable[[Any], int] = lib.hwc_region_enter
 leave_region: Callable[[Any], int] = lib.hwc_region_leave

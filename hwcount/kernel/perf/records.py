@@ -23,7 +23,7 @@ SPE_RECORD = np.dtype(
     [(name, "u8") for name in ("ticks", "ip", "address", "events")]
     + [(name, "i4") for name in ("latency", "context", "source", "operation")]
 )
-MOST_EVENTS = 1 << 16
+MAX_EVENTS = 1 << 16
 
 
 class RecordType(IntEnum):

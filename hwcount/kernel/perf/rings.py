@@ -33,8 +33,8 @@ from hwcount.kernel.perf.refusals import kernel_setting
 
 # What the kernel lets any user lock for each CPU, by default.
 RING_BYTES = 512 << 10
-_SHORTEST_COMPARISON_NS = 10_000_000  # events are enabled one after another
-SMALLEST_RING_BYTES = max(16 << 10, mmap.PAGESIZE)
+_MIN_COMPARISON_NS = 10_000_000  # events are enabled one after another
+MIN_RING_BYTES = max(16 << 10, mmap.PAGESIZE)
 # The groups of events to open on a CPU. The first event owns the ring.
 Groups: TypeAlias = Callable[[int], Sequence[Sequence[Attr]]]
 
@@ -58,7 +58,7 @@ def first_ring_bytes(ring_count: int) -> int:
         return RING_BYTES
     allowance = (kernel_setting("perf_event_mlock_kb") or 0) * 1024 * len(online_cpus())
     room, size = max(allowance // ranks, own_limit), RING_BYTES
-    while size > SMALLEST_RING_BYTES and ring_count * (size + mmap.PAGESIZE) > room:
+    while size > MIN_RING_BYTES and ring_count * (size + mmap.PAGESIZE) > room:
         size //= 2
     return size
 
@@ -76,7 +76,7 @@ class Rings:
     ) -> None:
         """`flags` are added to every event's. With `aux`, half of each ring is an AUX area."""
         self._flags, self._aux = flags, aux
-        smallest = 4 * SMALLEST_RING_BYTES if aux else SMALLEST_RING_BYTES
+        smallest = 4 * MIN_RING_BYTES if aux else MIN_RING_BYTES
         self.ring_bytes = max(first_ring_bytes(len(cpus)), smallest)
         tids = list(tids)
         while True:
@@ -189,5 +189,5 @@ class Rings:
         return {
             code: running[code] / whole
             for code, whole in wholes.items()
-            if whole >= _SHORTEST_COMPARISON_NS
+            if whole >= _MIN_COMPARISON_NS
         }

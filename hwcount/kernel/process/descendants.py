@@ -17,7 +17,7 @@ _IDLE_SECONDS = 0.5
 # An idle server still wakes for its timers, so less than this in that time is not work.
 _WORK_TICKS, _WORK_BYTES = 4, 16 << 10
 _POLL_SECONDS = 0.02
-_MOST_SEARCHES = 5
+_MAX_SEARCHES = 5
 _TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
 
 
@@ -97,7 +97,7 @@ class Leftovers:
     def _search(self) -> None:
         """A process may fork and end between the listing and the look at it, so list again."""
         seen: set[str] = set()
-        for _ in range(_MOST_SEARCHES):
+        for _ in range(_MAX_SEARCHES):
             numbers = set(filter(str.isdecimal, os.listdir("/proc"))) - seen  # noqa: PTH208
             if not numbers:
                 return

@@ -25,7 +25,7 @@ from hwcount.kernel.process.procfs import proc_id
 
 _POLL_SECONDS = 0.02
 _DYING_SECONDS = 0.25  # for the rest of a command, after an interrupt
-_MOST_NAMED = 3
+_MAX_NAMED = 3
 # The ways in which users end a program that has done what they wanted to see.
 _ORDINARY_ENDS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE)
 _CRASHES = (
@@ -198,7 +198,7 @@ class Command:
             self._leftover_seconds = leftovers.user_seconds
             self.seconds = time.monotonic() - self._started
         if names is not None:
-            which = f" ({', '.join(list(dict.fromkeys(names))[:_MOST_NAMED])})" if names else ""
+            which = f" ({', '.join(list(dict.fromkeys(names))[:_MAX_NAMED])})" if names else ""
             message = (
                 f"The command left a daemon or background process{which} that was still running "
                 "when the measuring ended. Keep it in the foreground, or attach to it with -p."

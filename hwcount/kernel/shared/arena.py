@@ -16,7 +16,7 @@ from hwcount.kernel.process.procfs import path_for_others
 
 VARIABLE = "HWCOUNT_ARENA"
 _MAGIC, _CHUNK_BYTES, _CHUNK_HEAD, _SLOT_SHIFT = 0x31616E6572617768, 64 << 10, 64, 48
-_FEWEST_BYTES, _MOST_BYTES = 16 << 20, 64 << 30
+_MIN_BYTES, _MAX_BYTES = 16 << 20, 64 << 30
 _SLOT, _CHUNKS, _ESCAPES, _FULL, _MEMORY_REFUSED = 4, 16, 19, 20, 21  # words of the header
 _BLOCK_BYTES, _SECTORS = 1408, 64
 LAST_SLOT = (1 << 15) - 1
@@ -73,7 +73,7 @@ class Arena:
     """It is sparse: only what is written takes memory."""
 
     def __init__(self, line_size: int, cache_size: int = 0, cache_ways: int = 0) -> None:
-        allowed = allowed_bytes(_MOST_BYTES, _FEWEST_BYTES, "the exact source")
+        allowed = allowed_bytes(_MAX_BYTES, _MIN_BYTES, "the exact source")
         self._bytes, self._line_size = allowed // _CHUNK_BYTES * _CHUNK_BYTES, line_size
         self._file = checked(lib.hwc_memory_file(self._bytes, False))
         self._mapping = mmap.mmap(self._file, mmap.PAGESIZE)  # which has a descriptor of its own

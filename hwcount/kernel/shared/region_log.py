@@ -17,8 +17,8 @@ LIBRARY = "libhwcount_regions"
 ENTRY_BLOCK: int = lib.HWC_BLOCK_ENTRY
 VISITS_BLOCK: int = lib.HWC_BLOCK_VISITS
 _LARGEST = 256 << 20  # only the pages in use take memory
-_SMALLEST_BLOCK, _ALIGNMENT = 512, 128
-_MOST_NAMED = 5
+_MIN_BLOCK, _ALIGNMENT = 512, 128
+_MAX_NAMED = 5
 
 
 class Entry(NamedTuple):
@@ -46,11 +46,11 @@ class RegionLog:
         self, environment: MutableMapping[str, str], groups: Sequence[Sequence[Attr]] | None = None
     ) -> None:
         attrs, sizes = pack_groups(groups or ())
-        if len(sizes) > lib.HWC_MOST_REGION_COUNTERS:
-            raise UsageError(f"at most {lib.HWC_MOST_REGION_COUNTERS} counters fit in one run")
+        if len(sizes) > lib.HWC_MAX_REGION_COUNTERS:
+            raise UsageError(f"at most {lib.HWC_MAX_REGION_COUNTERS} counters fit in one run")
         self._words = 1 + 3 * len(sizes)
         entry_size = ffi.sizeof("struct hwc_region_entry") + 8 * self._words
-        self.block_size = max(_aligned(entry_size), _SMALLEST_BLOCK)
+        self.block_size = max(_aligned(entry_size), _MIN_BLOCK)
         self._start = _aligned(ffi.sizeof("struct hwc_region_log") + len(attrs))
         self._bytes = allowed_bytes(_LARGEST, self._start + self.block_size, "running a command")
         self._room = (self._bytes - self._start) // self.block_size
@@ -95,7 +95,7 @@ class RegionLog:
             "ended but not begun": {entry.region for entry in self.entries if entry.stray_ends},
         }
         notes = [
-            f"Regions that some thread has {fault}: {', '.join(sorted(names)[:_MOST_NAMED])}."
+            f"Regions that some thread has {fault}: {', '.join(sorted(names)[:_MAX_NAMED])}."
             for fault, names in faults.items()
             if names
         ]

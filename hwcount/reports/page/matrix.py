@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from hwcount.analysis.explore.thread_matrix import MOST_PAIRS
+from hwcount.analysis.explore.thread_matrix import MAX_PAIRS
 from hwcount.analysis.results import Transfer
 from hwcount.reports.page import limits
 
@@ -36,5 +36,5 @@ def heat_map(transfers: list[Transfer]) -> HeatMap:
     # Small counts give several shades one bound, which goes to the strongest of them.
     shades = {highest * shade // _SHADES: shade for shade in range(1, _SHADES + 1)}
     bounds = {shade: bound for bound, shade in shades.items() if bound}
-    most_unlisted = transfers[-1].count if len(transfers) == MOST_PAIRS else 0
+    most_unlisted = transfers[-1].count if len(transfers) == MAX_PAIRS else 0
     return HeatMap(sorted(tids), len(involvement) - len(tids), counts, bounds, most_unlisted)

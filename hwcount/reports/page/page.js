@@ -66,8 +66,8 @@ function followLink(event) {
 const PLOT = { left: 58, right: 806, top: 42, bottom: 246 };
 const STRIP = { top: 4, bottom: 26 };
 const FIRST_WRITE_SHARED = 4;
-const SHORTEST_DRAG = 4; // pixels
-const MOST_NAMED = 100;
+const MIN_DRAG = 4; // pixels
+const MAX_NAMED = 100;
 
 const sharing = ([, falsely, truly]) => falsely + truly;
 
@@ -194,7 +194,7 @@ class Timeline {
       chart.setPointerCapture(event.pointerId);
     });
     chart.addEventListener("pointermove", (event) => {
-      if (!press || !(press.dragged ||= Math.abs(event.clientX - press.x) >= SHORTEST_DRAG)) return;
+      if (!press || !(press.dragged ||= Math.abs(event.clientX - press.x) >= MIN_DRAG)) return;
       const ends = [press.column, this.columnAt(event)];
       this.choose(null, Math.min(...ends), Math.max(...ends) + 1);
     });
@@ -259,7 +259,7 @@ class Timeline {
     }
     const named = [...byName]
       .sort(([, one], [, other]) => sharing(other) - sharing(one) || other[0] - one[0])
-      .slice(0, MOST_NAMED);
+      .slice(0, MAX_NAMED);
     const row = (label, counts) =>
       html("tr", {}, html("td", { class: "name" }, ...label), ...counts.map((n) => html("td", { class: "n" }, digits(n))));
     const listed = named.map(([name, counts]) => {

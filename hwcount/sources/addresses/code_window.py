@@ -7,7 +7,7 @@ from hwcount.decoding.paths import Function, Path, path_in_fragment
 from hwcount.elf import Image
 from hwcount.process_map.modules import CodeAddress, Modules
 
-_LONGEST_FUNCTION = 1 << 20
+_MAX_FUNCTION = 1 << 20
 _FRAGMENT_REACH = 128
 
 
@@ -25,7 +25,7 @@ class Listings:
     def path(self, place: CodeAddress) -> Located | None:
         image = place.image
         span = image.function_range(place.address) if image else None
-        if image and span and span[1] - span[0] <= _LONGEST_FUNCTION:
+        if image and span and span[1] - span[0] <= _MAX_FUNCTION:
             start = span[0] + place.bias
             if (image, start) not in self._functions:
                 code = image.read(span[0], span[1] - span[0])

@@ -20,7 +20,7 @@ from hwcount.sources.addresses.code_window import Listings
 CALLER_DEPTH = 6
 # Each pass of learning follows one more pointer: p, then p->q.
 LEARNING_PASSES = 2
-_LOWEST_ADDRESS = 4096
+_MIN_ADDRESS = 4096
 _UNTAGGED = np.uint64((1 << 56) - 1)  # arm64 ignores the top byte of an address
 
 
@@ -105,7 +105,7 @@ class Recovery:
             for probe in filter(None, (recipe.charged, *recipe.witnesses)):
                 addresses, valid = evaluate(probe.address)
                 addresses = addresses & _UNTAGGED
-                valid = valid & (addresses >= _LOWEST_ADDRESS)
+                valid = valid & (addresses >= _MIN_ADDRESS)
                 if probe is recipe.charged:
                     understood[rows] = valid
                 kept = rows[valid].astype(np.int32)

@@ -31,7 +31,7 @@ CAPABILITIES = {
     "emulated": Capabilities(Evidence.MODEL_COUNTS, emulates=True),
 }
 # A slot lasts this part of the run so far, within these bounds.
-_SLOT_PART, _SHORTEST_SLOT, _LONGEST_SLOT = 1 / 32, 0.002, 5.0
+_SLOT_PART, _MIN_SLOT, _MAX_SLOT = 1 / 32, 0.002, 5.0
 
 
 def is_instrumented(program: str) -> bool:
@@ -48,12 +48,12 @@ class _Slots:
         self._thread.start()
 
     def _run(self) -> None:
-        length = _SHORTEST_SLOT
+        length = _MIN_SLOT
         while not self._ended.wait(length) and len(self.starts) < arenas.LAST_SLOT:
             self._arena.start_slot(len(self.starts))
             self.starts.append(time.monotonic_ns())
             so_far = (self.starts[-1] - self.starts[0]) / 1e9
-            length = min(max(so_far * _SLOT_PART, _SHORTEST_SLOT), _LONGEST_SLOT)
+            length = min(max(so_far * _SLOT_PART, _MIN_SLOT), _MAX_SLOT)
 
     def close(self) -> None:
         self._ended.set()

@@ -11,7 +11,7 @@ from hwcount.kernel.perf.attr import Attr, EventKey, Flag, Sample
 from hwcount.kernel.perf.refusals import kernel_setting
 from hwcount.kernel.perf.rings import Groups
 
-HIGHEST_FREQUENCY = 50_000
+MAX_FREQUENCY = 50_000
 USER_MODE = Flag.EXCLUDE_KERNEL | Flag.EXCLUDE_HV
 WHO_AND_WHEN = Sample.IP | Sample.TID | Sample.TIME | Sample.CPU
 _MAPPINGS = Flag.MMAP | Flag.MMAP2 | Flag.MMAP_DATA
@@ -55,7 +55,7 @@ def permitted(frequency: int) -> int:
 def checked_frequency(frequency: int | None, default: int) -> int:
     if frequency is None:
         return permitted(default)
-    highest = permitted(HIGHEST_FREQUENCY)
+    highest = permitted(MAX_FREQUENCY)
     if not isinstance(frequency, int) or not 1 <= frequency <= highest:
         raise UsageError(f"the frequency must be from 1 to {highest} Hz here, not {frequency}")
     return frequency

@@ -20,8 +20,8 @@ from hwcount.sources.live.spool import Spool
 from hwcount.sources.stream.spe import spe_records
 
 _TRIAL_SECONDS = (0.03, 0.2)  # the longer one is for when the first fails
-_FEWEST_SAMPLES = 3
-_LARGEST_UNDERCOUNT = 256
+_MIN_SAMPLES = 3
+_MAX_UNDERCOUNT = 256
 
 
 def _sample_loop(sampler: Sampler, cpu: int, seconds: float) -> tuple[Column, list[EventKey], int]:
@@ -72,16 +72,16 @@ def _silent(sampler: Sampler, missed: str) -> SourceUnavailable:
 def _undercounts(sampler: Sampler, cpu: int, seconds: float) -> dict[EventKey, float]:
     """Returns how many loads there were for each one that a load event counted."""
     samples, codes, loads = _sample_loop(sampler, cpu, seconds)
-    if len(samples) < _FEWEST_SAMPLES:
+    if len(samples) < _MIN_SAMPLES:
         raise _silent(sampler, "addresses")
     undercounts = {}
     for code in sampler.operations.keys() & codes:
         own, operation = _of_event(samples, codes, code), sampler.operations[code]
-        if len(own) < _FEWEST_SAMPLES:
+        if len(own) < _MIN_SAMPLES:
             raise _silent(sampler, "stores" if operation == WRITE else "loads")
         if operation == READ:
             counted = max(int(own["period"].sum()), 1)
-            undercounts[code] = min(max(loads / counted, 1), _LARGEST_UNDERCOUNT)
+            undercounts[code] = min(max(loads / counted, 1), _MAX_UNDERCOUNT)
     return undercounts
 
 

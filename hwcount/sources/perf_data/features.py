@@ -9,7 +9,7 @@ from hwcount.kernel.host.processors import parse_identity
 from hwcount.kernel.host.topology import parse_cpu_list
 
 BUILD_ID, _HOSTNAME, _ARCH, _CPU_COUNTS, _CPUID, _COMMAND, _NUMA, _PMUS = 2, 3, 6, 7, 9, 11, 14, 16
-MOST_CPUS = 1 << 16
+MAX_CPUS = 1 << 16
 _BUILD_ID_ENTRY = struct.Struct("=4xHH4x20sB3x")
 _HAS_ID_SIZE = 1 << 15
 
@@ -71,10 +71,10 @@ class Features:
 
     def _read_nodes(self) -> None:
         nodes: dict[int, int] = {}
-        room = MOST_CPUS  # for all nodes together, or a small file could list them for hours
+        room = MAX_CPUS  # for all nodes together, or a small file could list them for hours
         for cursor in self._entries(_NUMA):
             node, _total, _free = cursor.number(), cursor.number("Q"), cursor.number("Q")
-            cpus = parse_cpu_list(cursor.text(), MOST_CPUS)
+            cpus = parse_cpu_list(cursor.text(), MAX_CPUS)
             if (room := room - len(cpus)) < 0:
                 return
             nodes |= dict.fromkeys(cpus, node)

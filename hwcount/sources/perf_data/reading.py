@@ -28,7 +28,7 @@ from hwcount.sources.stream.to_capture import Stream, assemble
 _AUXTRACE_SPE = (4).to_bytes(4, "little")
 _TIME_CONV = struct.Struct("=8xQQq")
 _STORE_EVENTS = (0x82D0, 0x2CD, 0x6D0)  # mem-stores on older P-cores, newer ones and E-cores
-_SHORTEST_SPE_PERIOD = 256  # the driver raises a shorter one, to a value that the file lacks
+_MIN_SPE_PERIOD = 256  # the driver raises a shorter one, to a value that the file lacks
 _HOW_TO_RECORD = (
     "Record them with `perf c2c record -- COMMAND`, or use `hwcount sharing -- COMMAND`"
 )
@@ -47,7 +47,7 @@ def _spe_trace(file: PerfFile, features: Features) -> SpeTrace | None:
             shift, factor, zero = _TIME_CONV.unpack_from(record)
             clock = SpeClock(0, zero, factor / (1 << shift % 64))
     own = [attr for attr in file.attrs if attr.type != TYPE_SOFTWARE]
-    fixed = own and not own[0].flags & Flag.FREQUENCY and own[0].period >= _SHORTEST_SPE_PERIOD
+    fixed = own and not own[0].flags & Flag.FREQUENCY and own[0].period >= _MIN_SPE_PERIOD
     return SpeTrace(clock, features.identity, own[0].period if fixed else 0, has_own_ids=True)
 
 

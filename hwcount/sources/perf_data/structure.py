@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import zstandard
 
-from hwcount.kernel.perf.attr import SMALLEST_ATTR, Attr
-from hwcount.kernel.perf.records import MOST_EVENTS, Format, Records, RecordType
+from hwcount.kernel.perf.attr import MIN_ATTR, Attr
+from hwcount.kernel.perf.records import MAX_EVENTS, Format, Records, RecordType
 from hwcount.sources.perf_data.features import Features, build_ids_in
 
 MAGIC = b"PERFILE2"
-LARGEST_UNPACKED = 4 << 30
-MOST_IDS = 1 << 20
+MAX_UNPACKED = 4 << 30
+MAX_IDS = 1 << 20
 _UNPACKED_RATIO, _UNPACKED_ALLOWANCE = 200, 64 << 20
 _PIPE_HEADER_SIZE = 16
 _FILE_HEADER = struct.Struct("=16xQQQQQ16x32s")
@@ -35,9 +35,9 @@ class PerfFile:
     truncated: bool = False
 
     def add_event(self, attr: memoryview, ids: memoryview) -> None:
-        if len(self.attrs) >= MOST_EVENTS or len(self.ids) + len(ids) // 8 > MOST_IDS:
-            raise Damage(f"has more than {MOST_EVENTS:,} events or {MOST_IDS:,} event ids")
-        if len(attr) < SMALLEST_ATTR:
+        if len(self.attrs) >= MAX_EVENTS or len(self.ids) + len(ids) // 8 > MAX_IDS:
+            raise Damage(f"has more than {MAX_EVENTS:,} events or {MAX_IDS:,} event ids")
+        if len(attr) < MIN_ATTR:
             raise Damage("is damaged: an event's description is cut short")
         self.ids |= dict.fromkeys(np.frombuffer(ids, "u8", len(ids) // 8).tolist(), len(self.attrs))
         self.attrs.append(Attr.unpack(bytes(attr)))
@@ -59,7 +59,7 @@ def _section(data: memoryview, at: int) -> memoryview:
 
 def _read_file_form(data: memoryview, found: PerfFile) -> memoryview:
     each, attrs_at, attrs_size, start, size, bitmap = _FILE_HEADER.unpack_from(data)
-    if each < SMALLEST_ATTR + _SECTION.size or attrs_at + attrs_size > len(data):
+    if each < MIN_ATTR + _SECTION.size or attrs_at + attrs_size > len(data):
         raise Damage("is truncated or damaged: its list of events is not whole")
     for at in range(attrs_at, attrs_at + attrs_size - each + 1, each):
         ids_at = at + each - _SECTION.size
@@ -82,7 +82,7 @@ def _read_file_form(data: memoryview, found: PerfFile) -> memoryview:
 def _read_pipe_form(data: memoryview, found: PerfFile) -> memoryview:
     records = Format([]).parse(data := data[_PIPE_HEADER_SIZE:])
     for _, record in records.of_type(RecordType.ATTR):
-        size = int.from_bytes(record[12:16], "little") or SMALLEST_ATTR
+        size = int.from_bytes(record[12:16], "little") or MIN_ATTR
         found.add_event(record[8 : 8 + size], record[8 + size :])
     for _, record in records.of_type(RecordType.FEATURE):
         found.sections[int.from_bytes(record[8:16], "little")] = record[16:]
@@ -91,7 +91,7 @@ def _read_pipe_form(data: memoryview, found: PerfFile) -> memoryview:
 
 def _unpacked(records: Records, found: PerfFile) -> bytearray:
     """The compressed records are one zstd stream, and a record may straddle two of them."""
-    limit = min(_UNPACKED_RATIO * records.length + _UNPACKED_ALLOWANCE, LARGEST_UNPACKED)
+    limit = min(_UNPACKED_RATIO * records.length + _UNPACKED_ALLOWANCE, MAX_UNPACKED)
     stream, unpacked = (
         zstandard.ZstdDecompressor().decompressobj(read_across_frames=True),
         bytearray(),
@@ -109,7 +109,7 @@ def _unpacked(records: Records, found: PerfFile) -> bytearray:
             if len(unpacked) > limit:
                 raise Damage(
                     f"unpacks to more than the limit: {_UNPACKED_RATIO} times its size plus "
-                    f"{_UNPACKED_ALLOWANCE >> 20} MiB, and {LARGEST_UNPACKED >> 30} GiB at most"
+                    f"{_UNPACKED_ALLOWANCE >> 20} MiB, and {MAX_UNPACKED >> 30} GiB at most"
                 )
     return unpacked
 

@@ -3,7 +3,7 @@
 
 enum { SHARE = APART / sizeof(long) };
 
-static ALONE long cells[MOST_THREADS * SHARE];
+static ALONE long cells[MAX_THREADS * SHARE];
 
 void operate(const struct worker *worker, long operations)
 {

@@ -1,10 +1,10 @@
 /* Each thread adds to its own counter. The control pads the counters. */
 #include "harness.h"
 
-static ALONE long packed[MOST_THREADS];
+static ALONE long packed[MAX_THREADS];
 static struct {
     ALONE long value;
-} padded[MOST_THREADS];
+} padded[MAX_THREADS];
 
 void operate(const struct worker *worker, long operations)
 {

@@ -11,7 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { SMALLEST_PAGE = 4096, PATIENT_SPINS = 2000, BATCHES = 3, MOST_GROWTH = 32 };
+enum { MIN_PAGE = 4096, PATIENT_SPINS = 2000, BATCHES = 3, MAX_GROWTH = 32 };
 
 __attribute__((weak)) void prepare(struct worker *worker) { (void)worker; }
 
@@ -27,7 +27,7 @@ char *untouched_memory(size_t size)
 
 void touch_pages(char *memory, size_t size)
 {
-    for (size_t offset = 0; offset < size; offset += SMALLEST_PAGE)
+    for (size_t offset = 0; offset < size; offset += MIN_PAGE)
         ((volatile char *)memory)[offset] = 0;
 }
 
@@ -62,7 +62,7 @@ static void run_for(double seconds, struct worker *worker, const char *region)
 #pragma omp single copyprivate(batch)
         {
             double now = omp_get_wtime(), left = start + seconds - now;
-            double growth = fmin(fmin(seconds / BATCHES, left) / (now - began), MOST_GROWTH);
+            double growth = fmin(fmin(seconds / BATCHES, left) / (now - began), MAX_GROWTH);
             batch = left < seconds / 50 ? 0 : STEP * (1 + (long)(batch * growth) / STEP);
         }
     }
@@ -72,7 +72,7 @@ static void run_for(double seconds, struct worker *worker, const char *region)
 
 int main(int argc, char **argv)
 {
-    if (argc != 9 || omp_get_max_threads() > MOST_THREADS) {
+    if (argc != 9 || omp_get_max_threads() > MAX_THREADS) {
         fprintf(stderr, "usage: %s kernel|control|both SECONDS REPEATS LINE L1 WAYS L2 STREAM\n",
                 argv[0]);
         return 2;

@@ -7,7 +7,7 @@
 #include <stddef.h>
 
 enum {
-    MOST_THREADS = 1024,
+    MAX_THREADS = 1024,
     APART = 256, /* bytes: no cache line, or pair of prefetched lines, is longer */
     STEP = 256,  /* the operations asked of a kernel are a multiple of this */
 };

@@ -4,7 +4,7 @@
 static struct account {
     ALONE omp_lock_t lock;
     ALONE long balance;
-} common, own[MOST_THREADS];
+} common, own[MAX_THREADS];
 
 void prepare(struct worker *worker)
 {

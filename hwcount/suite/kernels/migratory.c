@@ -8,7 +8,7 @@ static struct record {
     struct {
         ALONE volatile long value;
     } fields[FIELDS];
-} moving[MOST_THREADS], staying[MOST_THREADS];
+} moving[MAX_THREADS], staying[MAX_THREADS];
 
 void operate(const struct worker *worker, long operations)
 {

@@ -8,7 +8,7 @@ static struct mailbox {
     struct {
         ALONE volatile long value;
     } messages[MESSAGES];
-} mailboxes[MOST_THREADS];
+} mailboxes[MAX_THREADS];
 
 void operate(const struct worker *worker, long operations)
 {

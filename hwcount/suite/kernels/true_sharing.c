@@ -3,7 +3,7 @@
 
 static struct {
     ALONE long value;
-} counters[MOST_THREADS];
+} counters[MAX_THREADS];
 
 void operate(const struct worker *worker, long operations)
 {

@@ -10,15 +10,15 @@ from hwcount._util.columns import Column, groups
 from hwcount.data.code import Disassembled, InstructionInfo, users_frame
 from hwcount.decoding import architecture_named
 from hwcount.decoding.instruction import Architecture
-from hwcount.decoding.paths import LONGEST_INSTRUCTION
+from hwcount.decoding.paths import MAX_INSTRUCTION
 from hwcount.process_map.capture import Capture
 from hwcount.process_map.modules import CodeAddress, Modules
 from hwcount.symbols.code.names import CodeNames
 
-MOST_ROUTINES, MOST_INSTRUCTIONS = 100, 5000
+MAX_ROUTINES, MAX_INSTRUCTIONS = 100, 5000
 WHOLE_UP_TO = 200  # instructions; of a longer function, only those near its busiest are kept
 _NEAR, _BUSIEST = 5, 60
-_LONGEST_SCANNED = 256 << 10
+_MAX_SCANNED = 256 << 10
 
 
 def _weights(capture: Capture) -> Column:
@@ -38,7 +38,7 @@ def _instructions(
     """`places` are of one function, the busiest first."""
     first = places[0]
     span = first.image.function_range(first.address) if first.image else None
-    if not first.image or not span or span[1] - span[0] > _LONGEST_SCANNED:
+    if not first.image or not span or span[1] - span[0] > _MAX_SCANNED:
         yield from sorted(
             {p.address: p for p in places[:_BUSIEST]}.values(), key=lambda p: p.address
         )
@@ -53,9 +53,9 @@ def _instructions(
 
 def _bytes_at(modules: Modules, place: CodeAddress) -> bytes:
     if place.image:
-        return place.image.read(place.address, LONGEST_INSTRUCTION)
+        return place.image.read(place.address, MAX_INSTRUCTION)
     copy = modules.fragment(place)
-    return copy.code[place.ip - copy.address :][:LONGEST_INSTRUCTION] if copy else b""
+    return copy.code[place.ip - copy.address :][:MAX_INSTRUCTION] if copy else b""
 
 
 def disassemble(
@@ -68,8 +68,8 @@ def disassemble(
     seen = seen[np.argsort(-weights[seen], kind="stable")]
     ranked = sorted(groups(routines[seen]), key=lambda group: -weights[seen[group[1]]].sum())
     found: dict[int, list[Disassembled]] = {}
-    for function_id, rows in ranked[:MOST_ROUTINES]:
-        if not architecture or sum(map(len, found.values())) > MOST_INSTRUCTIONS:
+    for function_id, rows in ranked[:MAX_ROUTINES]:
+        if not architecture or sum(map(len, found.values())) > MAX_INSTRUCTIONS:
             break
         for place in _instructions(architecture, [modules.places[n] for n in seen[rows]]):
             if machine_code := _bytes_at(modules, place):

@@ -15,7 +15,7 @@ from hwcount._util.log import logger
 from hwcount.elf.faults import containing_faults
 from hwcount.symbols.demangling import demangle
 
-_LONGEST_FUNCTION = 1 << 18
+_MAX_FUNCTION = 1 << 18
 _PARALLEL_LOOP = "__numba_parfor_gufunc"
 _PERF_MAP_LINE = re.compile(r"^(?:0x)?([0-9a-f]+) (?:0x)?([0-9a-f]+) (.+)$", re.M | re.I)
 
@@ -65,7 +65,7 @@ def _from_numba() -> Iterator[JitFunction]:
     for (start, symbol), (end, _) in pairwise([*symbols, (1 << 64, "")]):
         plain = re.sub(r"\[abi:.*", "", demangle(symbol))
         unowned = ("a parallel loop of Numba's" if _PARALLEL_LOOP in symbol else plain, None)
-        end = min(end, start + _LONGEST_FUNCTION)
+        end = min(end, start + _MAX_FUNCTION)
         yield JitFunction(start, end, *sources.get(symbol, unowned))
 
 

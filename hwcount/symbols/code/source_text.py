@@ -8,8 +8,8 @@ from hwcount._util.log import logger
 from hwcount.data.code import Frame, SourceFile
 
 CONTEXT_LINES = 3
-LARGEST_FILE = 16 << 20
-LONGEST_LINE = 500
+MAX_FILE = 16 << 20
+MAX_LINE = 500
 _BUILD_SLACK_SECONDS = 2  # copying a tree gives its files their times in any order
 
 
@@ -24,12 +24,10 @@ def copy_sources(frames: Iterable[Frame], built: Mapping[str, float]) -> dict[st
     for file, numbers in wanted.items():
         try:
             path = Path(file)
-            if path.is_file() and (status := path.stat()).st_size <= LARGEST_FILE:
+            if path.is_file() and (status := path.stat()).st_size <= MAX_FILE:
                 # Not splitlines: a compiler does not count a form feed as a new line.
                 text = path.read_text("utf-8-sig", "replace").removesuffix("\n").split("\n")
-                lines = {
-                    n: text[n - 1][:LONGEST_LINE] for n in sorted(numbers) if 0 < n <= len(text)
-                }
+                lines = {n: text[n - 1][:MAX_LINE] for n in sorted(numbers) if 0 < n <= len(text)}
                 copies[file] = SourceFile(
                     lines, status.st_mtime > built[file] + _BUILD_SLACK_SECONDS
                 )

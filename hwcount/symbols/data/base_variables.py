@@ -13,8 +13,8 @@ from hwcount.elf import Image
 from hwcount.symbols.dwarf.globals import Variables
 from hwcount.symbols.dwarf.scopes import Local, Location, Scope, within
 
-_MOST_POINTERS = 3  # in a chain such as job->pool->totals
-_MOST_SUMS = 32  # that are taken apart in one address; unrolled code chains thousands
+_MAX_POINTERS = 3  # in a chain such as job->pool->totals
+_MAX_SUMS = 32  # that are taken apart in one address; unrolled code chains thousands
 _MADE_UP_NAME = re.compile(r"__|_M_|\.|.*\.\d+$")
 
 
@@ -47,7 +47,7 @@ def _terms(value: Value) -> tuple[list[Value], int]:
         match base:
             case Constant(_, number):
                 constant += number
-            case Result(64, "add", left, right) if sums < _MOST_SUMS:
+            case Result(64, "add", left, right) if sums < _MAX_SUMS:
                 sums += 1
                 pending += [right, left]
             case _:
@@ -172,7 +172,7 @@ class BaseVariables:
         if not terms and depth:
             yield from self._global(constant)
         candidates = list(known)
-        for term in terms if depth < _MOST_POINTERS else ():
+        for term in terms if depth < _MAX_POINTERS else ():
             if isinstance(term, Loaded) and not self.values.replay.in_frame(term.address):
                 candidates += self.pointers_at(term.address, term, known, depth)
         for holder in candidates:

@@ -7,9 +7,9 @@ import numpy as np
 from hwcount.data.objects import Storage
 from hwcount.process_map.address_spaces import Mapping
 
-_LARGEST_GUARD = 1 << 16
+_MAX_GUARD = 1 << 16
 _ARENA_ALIGNMENT = 64 << 20  # of glibc's heaps for other threads, and of Go's
-_FARTHEST_BREAK = 2 << 30  # from the program's code; other mappings lie terabytes away
+_MAX_BREAK = 2 << 30  # from the program's code; other mappings lie terabytes away
 
 
 class MappingKinds:
@@ -32,7 +32,7 @@ class MappingKinds:
             mapping.end + 1, 2 * _ARENA_ALIGNMENT
         ):
             return "heap"
-        if self._reserved_within(start, _LARGEST_GUARD):
+        if self._reserved_within(start, _MAX_GUARD):
             return "stack"
-        at_break = self._program is not None and 0 < start - self._program < _FARTHEST_BREAK
+        at_break = self._program is not None and 0 < start - self._program < _MAX_BREAK
         return "heap" if at_break else "mapping"

@@ -20,8 +20,8 @@ from hwcount.symbols.data.locate import Located, locate_data
 from hwcount.symbols.data.path_finder import AccessPathFinder, Untyped, used_by_several
 from hwcount.symbols.dwarf.globals import Variables
 
-MOST_TYPED_VARIABLES = 100
-MOST_TYPED_SITES = 20
+MAX_TYPED_VARIABLES = 100
+MAX_TYPED_SITES = 20
 
 
 class DataNames(NamedTuple):
@@ -45,7 +45,7 @@ def _busiest(
 def _type_heap(
     located: Located, rows: Column, router: AccessPathFinder, variables: Variables
 ) -> None:
-    for number in _busiest(located, list(located.allocators), rows, MOST_TYPED_SITES):
+    for number in _busiest(located, list(located.allocators), rows, MAX_TYPED_SITES):
         with containing_faults("finding the type of a heap block"):
             access_path = router.of_allocation(located.allocators[number])
             sizes = np.unique(located.blocks.size[located.blocks.object == number])
@@ -84,7 +84,7 @@ def name_data(
 ) -> DataNames:
     located, variables = locate_data(capture, code, buffers), Variables()
     objects, blocks, access_blocks = located.objects, located.blocks, located.access_blocks
-    for number in _busiest(located, list(located.symbols), slice(None), MOST_TYPED_VARIABLES):
+    for number in _busiest(located, list(located.symbols), slice(None), MAX_TYPED_VARIABLES):
         name, layout = variables.describe(*located.symbols[number])
         access_path = None if layout is None else AccessPath(name, layout)
         objects[number] = replace(objects[number], name=name, access_path=access_path)

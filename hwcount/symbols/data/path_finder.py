@@ -20,11 +20,11 @@ from hwcount.symbols.data.base_variables import BaseVariable, BaseVariables
 from hwcount.symbols.dwarf.globals import Variables
 from hwcount.symbols.dwarf.scopes import Scopes
 
-MOST_INSTRUCTIONS = 200
-LONGEST_FUNCTION = 32 << 10
+MAX_INSTRUCTIONS = 200
+MAX_FUNCTION = 32 << 10
 SECONDS = 2.0  # no further function is begun after this long
-_MOST_WRAPPERS = 3
-_MOST_GLIMPSED_PLACES = 24
+_MAX_WRAPPERS = 3
+_MAX_GLIMPSED_PLACES = 24
 
 
 class Untyped(NamedTuple):
@@ -61,7 +61,7 @@ class AccessPathFinder:
         place, frames = self._capture.modules.places[number], self._code[number].frames
         own, image = frames[users_frame(frames)], place.image
         span = image.function_range(place.address) if image and own.line else None
-        if not image or not span or own.library or span[1] - span[0] > LONGEST_FUNCTION:
+        if not image or not span or own.library or span[1] - span[0] > MAX_FUNCTION:
             return None
         if (image, span[0]) not in self._functions and time.monotonic() < self._deadline:
             self._functions[image, span[0]] = self._read_function(image, *span)
@@ -73,7 +73,7 @@ class AccessPathFinder:
 
     def of_allocation(self, chain: Sequence[int]) -> AccessPath | None:
         """The pointer that takes the allocator's result, through functions that only return it."""
-        for number in chain[:_MOST_WRAPPERS]:
+        for number in chain[:_MAX_WRAPPERS]:
             function, place = self._function(number), self._capture.modules.places[number]
             if not function or not self._architecture:
                 return None
@@ -115,7 +115,7 @@ class AccessPathFinder:
             and places[place].mapping is places[number].mapping
             and (index := function.values.index(places[place].address)) is not None
         ]
-        for index, rows in sorted(near, key=lambda entry: -len(entry[1]))[:_MOST_GLIMPSED_PLACES]:
+        for index, rows in sorted(near, key=lambda entry: -len(entry[1]))[:_MAX_GLIMPSED_PLACES]:
             state = function.values.states[index]
             solver = Solver(
                 function.values.replay,
@@ -142,7 +142,7 @@ class AccessPathFinder:
         users = tids[capture.samples.thread[capture.accesses.sample[untyped.rows]]]
         addresses = capture.accesses.address[untyped.rows]
         size = self._variables.layouts[access_path.layout].size
-        for start in np.unique(starts)[:MOST_INSTRUCTIONS]:
+        for start in np.unique(starts)[:MAX_INSTRUCTIONS]:
             inside = (untyped.start <= start) & (start < untyped.end) & (addresses >= start)
             if access_path.kind == "object":  # two of them cannot overlap
                 inside &= addresses - start < size
@@ -183,7 +183,7 @@ class AccessPathFinder:
     def of_accesses(self, untyped: Untyped) -> Iterator[tuple[AccessPath, Column]]:
         """A row may come more than once; its first route is the best."""
         code = self._capture.accesses.code[untyped.rows]
-        busiest = sorted(groups(code), key=lambda group: -len(group[1]))[:MOST_INSTRUCTIONS]
+        busiest = sorted(groups(code), key=lambda group: -len(group[1]))[:MAX_INSTRUCTIONS]
         for number, part in busiest:
             if image := self._capture.modules.places[number].image:
                 with image.damage.passing("DWARF"):

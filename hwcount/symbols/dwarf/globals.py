@@ -32,10 +32,10 @@ from hwcount.symbols.dwarf.types import (
 )
 
 _OP_ADDR, _OP_ADDRX = b"\x03", b"\xa1"
-_LONGEST_ENTRY = 96
+_MAX_ENTRY = 96
 _UNIT_HEAD = 96  # the start of a unit, which holds its base in .debug_addr
 _ADDRESS_TABLE_HEAD = 8
-_LONGEST_CHECKED_UNIT = 64 << 10
+_MAX_CHECKED_UNIT = 64 << 10
 
 
 class Variable(NamedTuple):
@@ -90,7 +90,7 @@ class _Dwarf:
         """Raises if the walk to the first mention meets damage, which a search cannot tell from
         the absence of an entry."""
         for at in islice(self._mentions(address), 1):
-            if (unit := self._unit_at(at)).size < _LONGEST_CHECKED_UNIT:
+            if (unit := self._unit_at(at)).size < _MAX_CHECKED_UNIT:
                 deque(children(unit.get_top_DIE()), maxlen=0)
 
     def _variable_at(self, unit: Any, start: int) -> Any:
@@ -105,7 +105,7 @@ class _Dwarf:
         for at in self._mentions(address):
             unit = self._unit_at(at)
             unit.get_top_DIE()
-            for start in range(at - 1, max(at - _LONGEST_ENTRY, unit.cu_die_offset), -1):
+            for start in range(at - 1, max(at - _MAX_ENTRY, unit.cu_die_offset), -1):
                 try:
                     die = self._variable_at(unit, start)
                 except Exception as error:
