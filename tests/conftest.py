@@ -3,8 +3,9 @@ from functools import cache
 
 import machines
 import pytest
+import support
 from guest.machine import Guest
-from support import CORPUS, build, need
+from support import CORPUS, TESTS, build, need
 
 import hwcount
 from hwcount.kernel.host import topology
@@ -24,6 +25,14 @@ def _why_no_perf_events():
     from hwcount.diagnosis import diagnose
 
     return next((c.detail for c in diagnose() if c.name == "perf_event_open" and not c.ok), None)
+
+
+@pytest.fixture(autouse=True)
+def _unit_tests_stay_quick(request, monkeypatch):
+    """A test under unit/ needs no idle CPUs, no compiler and no other optional program."""
+    if request.path.is_relative_to(TESTS / "unit"):
+        assert not request.node.get_closest_marker("sampling"), "this belongs in tests/integration"
+        monkeypatch.setattr(support, "in_unit_test", True)
 
 
 def pytest_runtest_setup(item):

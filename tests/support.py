@@ -9,15 +9,19 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+import tomllib
 from pathlib import Path
 
 import pytest
 
 TESTS = Path(__file__).parent
+PROJECT = TESTS.parent
 CORPUS = TESTS / "corpus"
+LABELS = tomllib.loads((CORPUS / "labels.toml").read_text())
 PROGRAMS = TESTS / "programs"
 COMPILERS = {".c": "gcc", ".cpp": "g++", ".f90": "gfortran"}
 HWCOUNT = [sys.executable, "-m", "hwcount"]
+in_unit_test = False
 
 
 def missing(what):
@@ -28,6 +32,7 @@ def missing(what):
 
 
 def need(program):
+    assert not in_unit_test, f"a test that needs {program} belongs in tests/integration"
     return shutil.which(program) or missing(program)
 
 

@@ -1,13 +1,9 @@
 """Every labelled program gets its verdict, its object, its fields and its lines."""
 
-import tomllib
-
 import pytest
-from support import COMPILERS, CORPUS, marked_lines, slow_unless
+from support import COMPILERS, CORPUS, LABELS, marked_lines, slow_unless
 
 import hwcount
-
-LABELS = tomllib.loads((CORPUS / "labels.toml").read_text())
 
 
 def test_every_program_has_a_label():

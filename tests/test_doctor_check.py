@@ -10,7 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from support import PROGRAMS, cli, need, run
+from support import PROGRAMS, PROJECT, cli, need, run
 
 import hwcount
 from hwcount.checking import counters, expectations, facts, privacy, report, sources, ways
@@ -63,7 +63,7 @@ def test_all_work_runs_and_names_real_presets():
 def test_the_integer_loop_is_as_long_as_is_claimed(tmp_path):
     """QEMU logs each instruction that it runs."""
     source = tmp_path / "loop.c"
-    loops = Path(__file__).parents[1] / "csrc/native/known_loops.c"
+    loops = PROJECT / "csrc/native/known_loops.c"
     source.write_text(
         f'#include "{loops}"\n#include <stdlib.h>\n'
         "int main(int n, char **v) { return hwc_known_loop(HWC_LOOP_MIX, atol(v[1])); }\n"

@@ -8,9 +8,9 @@ from pathlib import Path
 import nbformat
 import pytest
 from nbclient import NotebookClient
-from support import need
+from support import PROJECT, need
 
-NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
+NOTEBOOKS = PROJECT / "notebooks"
 # Each runs in its notebook's kernel, after the last cell.
 CHECKS = {
     "1-counting-regions": """

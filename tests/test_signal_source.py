@@ -4,8 +4,7 @@ import json
 import os
 
 import pytest
-from support import PROGRAMS, as_ordinary_user, cli, python, run, slow_unless
-from test_corpus import LABELS
+from support import LABELS, PROGRAMS, as_ordinary_user, cli, python, run, slow_unless
 
 import hwcount
 
