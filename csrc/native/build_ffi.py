@@ -6,7 +6,7 @@ from pathlib import Path
 from cffi import FFI
 
 FOLDER = Path("csrc/native")
-# cffi reads these as they stand, less their preprocessor lines, so each follows those that it needs.
+# cffi reads these without their preprocessor lines, so each follows those that it needs.
 HEADERS = ["event.h", "counters.h", "regions.h", "contention.h", "core.h"]
 SHARED_SOURCES = ["csrc/signal/channel.c", "csrc/common/program.c"]
 

@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "event.h"
+
 /* A child that waits, before exec, until hwc_child_release. It exits if its parent dies first.
  * `streams` is NULL, or three descriptors above 2 to be its standard ones. */
 struct hwc_child {
@@ -62,21 +64,6 @@ int hwc_trace(int request, int tid, long data);
 
 /* Returns its descriptor. A sealed one keeps its size. */
 int hwc_memory_file(uint64_t size, int sealed);
-
-/* The ring buffer of one event, with an AUX area if aux_size is not 0. The descriptor stays the
- * caller's. Unmap it even if mapping fails. */
-struct hwc_ring {
-    int event, cpu;
-    size_t data_size, aux_size;
-    void *mapping, *aux;
-    int was_full; /* when the pump last found anything in it */
-    /* The kernel disables these when the AUX area fills, and the pump enables them again. */
-    const int *aux_events;
-    size_t aux_event_count;
-    int restarts_due;
-};
-int hwc_ring_map(struct hwc_ring *ring);
-void hwc_ring_unmap(struct hwc_ring *ring);
 
 /* Loads and stores a byte at each stride of `zeros`, and evicts each line first. Returns the number
  * of loads. */

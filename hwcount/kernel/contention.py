@@ -1,4 +1,4 @@
-"""The C loop that weighs each touch of a line against its neighbours. See csrc/native/contention.h."""
+"""The C loop that weighs each access against its neighbours. See csrc/native/contention.h."""
 
 import numpy as np
 from numpy.typing import NDArray
