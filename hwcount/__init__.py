@@ -99,7 +99,7 @@ _HOMES = {
 
 
 def load_ipython_extension(shell: Any) -> None:
-    """What `%load_ext hwcount` calls."""
+    """Registers the cell magics. `%load_ext hwcount` calls this."""
     import_module("hwcount.magics").register(shell)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 
 class Error(Exception):
-    """Base class. The message names the cause and is fit to show to a user."""
+    """This is the base of hwcount's errors. Its message names the cause, in a user's terms."""
 
 
 class UsageError(Error, ValueError):

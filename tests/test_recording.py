@@ -97,7 +97,7 @@ def test_inconsistent_contents_are_refused(saved, name, change, cause):
 
 
 def test_size_limit(saved, monkeypatch):
-    monkeypatch.setattr(container, "MAX_RECORDING", 1000)
+    monkeypatch.setattr(container, "MAX_RECORDING_BYTES", 1000)
     with pytest.raises(hwcount.RecordingError, match="too large"):
         hwcount.load(saved)
 

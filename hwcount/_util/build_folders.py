@@ -14,7 +14,7 @@ def _is_noexec(folder: Path) -> bool:
 
 
 def cache_folder() -> Path | None:
-    """For programs that are kept, if there can be such a place."""
+    """Returns the folder for programs that are kept, or None if there can be no such place."""
     with suppress(OSError, RuntimeError):
         home = Path(os.environ.get("XDG_CACHE_HOME", ""))
         folder = (home if home.is_absolute() else Path.home() / ".cache") / "hwcount/suite"
@@ -24,7 +24,7 @@ def cache_folder() -> Path | None:
     return None
 
 
-def _places() -> Iterator[Path]:
+def _candidate_folders() -> Iterator[Path]:
     with suppress(FileNotFoundError):
         yield Path(tempfile.gettempdir())
     yield from map(Path, ("/tmp", "/var/tmp"))
@@ -39,7 +39,7 @@ def _places() -> Iterator[Path]:
 
 def _temporary_folder() -> tempfile.TemporaryDirectory[str]:
     obstacles: dict[Path, str | None] = {}
-    for place in _places():
+    for place in _candidate_folders():
         try:
             if not _is_noexec(place):
                 return tempfile.TemporaryDirectory(prefix="hwcount-", dir=place)
@@ -55,6 +55,6 @@ def _temporary_folder() -> tempfile.TemporaryDirectory[str]:
 
 @contextmanager
 def build_folder() -> Iterator[Path]:
-    """A temporary folder whose programs can be run."""
+    """Yields a temporary folder whose programs can be run."""
     with _temporary_folder() as name:
         yield Path(name)

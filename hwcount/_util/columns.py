@@ -13,7 +13,7 @@ Column: TypeAlias = NDArray[Any]
 
 @dataclass(frozen=True)
 class Table:
-    """Base of dataclasses whose fields are columns of one length."""
+    """A subclass is a dataclass whose fields are columns of one length."""
 
     def columns(self) -> dict[str, Column]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -26,11 +26,14 @@ class Table:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+        columns = {}
+        for field in fields(cls):
+            columns[field.name] = np.concatenate([getattr(part, field.name) for part in parts])
+        return cls(**columns)
 
 
 def run_starts(*columns: Column) -> Column:
-    """True at the first row, and wherever a column differs from the row before."""
+    """Returns True at the first row, and wherever a column differs from the row before."""
     starts = np.zeros(len(columns[0]), bool)
     starts[:1] = True
     for column in columns:
@@ -39,7 +42,7 @@ def run_starts(*columns: Column) -> Column:
 
 
 def sort_order(*columns: Column) -> Column:
-    """The stable order by these integer columns, the first the most significant."""
+    """Returns the stable order by these integer columns. The first is the most significant."""
     if not len(columns[0]):
         return np.zeros(0, np.intp)
     # One sort of packed keys is several times faster than lexsort, where they fit in a word.
@@ -55,6 +58,7 @@ def sort_order(*columns: Column) -> Column:
         packed -= np.uint64(low % (1 << 64))
     if sum(widths) + row_bits > 64:
         return np.argsort(packed, kind="stable")
+    # With the row's number in its low bits, a plain sort is stable and gives the order itself.
     packed <<= np.uint64(row_bits)
     packed |= np.arange(len(packed), dtype=np.uint64)
     packed.sort()
@@ -63,7 +67,10 @@ def sort_order(*columns: Column) -> Column:
 
 
 def number_rows(*columns: Column) -> tuple[Column, Column]:
-    """Number the distinct rows in sorted order. Returns each row's number and each one's first."""
+    """Numbers the distinct rows in sorted order.
+
+    Returns the number of each row, and the first row that has each number.
+    """
     order = sort_order(*columns)
     starts = np.zeros(len(order), bool)
     for column in columns:
@@ -74,7 +81,7 @@ def number_rows(*columns: Column) -> tuple[Column, Column]:
 
 
 def groups(keys: Column) -> Iterator[tuple[int, Column]]:
-    """Each distinct key with its rows, in rising order of both."""
+    """Yields each distinct key with its rows, in rising order of both."""
     order = sort_order(keys)
     bounds = [*np.flatnonzero(run_starts(keys[order])).tolist(), len(keys)]
     for start, end in pairwise(bounds):
@@ -82,7 +89,7 @@ def groups(keys: Column) -> Iterator[tuple[int, Column]]:
 
 
 class History:
-    """Events, each with a key and a time, to ask "what last happened to this key?"."""
+    """This holds events that have a key and a time, and finds what last happened to a key."""
 
     def __init__(self, keys: Column, times: Column) -> None:
         self.order = np.lexsort((times, keys))
@@ -96,11 +103,11 @@ class History:
         return key_rank * (len(self._times) + 1) + np.searchsorted(self._times, times, "right")
 
     def position(self, keys: Column, times: Column) -> Column:
-        """Where in `order` the first event after each (key, time) stands."""
+        """Returns where in `order` the first event after each (key, time) stands."""
         return np.searchsorted(self._ranks, self._rank(keys, times), "right")
 
     def latest(self, keys: Column, times: Column) -> Column:
-        """The row of the last event of each key at or before each time, or -1."""
+        """Returns the row of the last event of each key at or before each time, or -1."""
         if not len(self.keys):
             return np.full(len(keys), -1)
         before = self.position(keys, times) - 1
@@ -110,7 +117,7 @@ class History:
 def covering(
     starts: Column, ends: Column, births: Column, addresses: Column, times: Column
 ) -> Column:
-    """For each address, the youngest range that held it and was born by its time, or -1."""
+    """Returns for each address the youngest range that held it at its time, or -1."""
     order = sort_order(addresses)
     lows, highs = np.searchsorted(addresses[order], [starts, ends])
     times = times[order]

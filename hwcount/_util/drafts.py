@@ -34,7 +34,7 @@ def _prepare(file: BinaryIO, target: Path) -> None:
 
 
 def sweep(folder: Path) -> None:
-    """Remove the drafts of dead writers."""
+    """Removes the drafts of dead writers."""
     for path in folder.glob(_PATTERN):
         with suppress(OSError), ExitStack() as cleanup:
             descriptor = os.open(path, os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK)
@@ -60,7 +60,8 @@ class Draft:
             self._link(target)
         except FileExistsError:
             # Linux cannot link over a file, so the draft has a name between these two calls.
-            self._link(name := _new_name(target.parent))
+            name = _new_name(target.parent)
+            self._link(name)
             try:
                 name.replace(target)
             finally:
@@ -97,7 +98,7 @@ def _named_draft(target: Path) -> Iterator[Draft]:
 
 @contextmanager
 def draft_of(target: Path) -> Iterator[Draft]:
-    """It has the permissions of the file that it is to replace, and vanishes unless published."""
+    """Yields a draft with the target's permissions, which vanishes unless it is published."""
     descriptor = None
     with suppress(OSError):  # NFS, among others, has no files without names
         descriptor = os.open(target.parent, os.O_TMPFILE | os.O_RDWR, 0o666)

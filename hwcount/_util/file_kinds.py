@@ -11,7 +11,7 @@ RECORDING_MARK_OFFSET = 30  # where a zip has the name of its first member
 START_BYTES = 8192
 
 
-class Kind(StrEnum):
+class FileKind(StrEnum):
     REPORT = "a report"
     RECORDING = "an hwcount recording"
     TABLE = "an event table or other TOML file"
@@ -24,28 +24,28 @@ class Kind(StrEnum):
 
 
 _SIGNATURES = {
-    Kind.REPORT: rb'\s*(\{\s*"schema"|<!doctype html>|<\?xml[^>]*>\s*<testsuites)',
-    Kind.RECORDING: rb"(?s).{%d}%b" % (RECORDING_MARK_OFFSET, RECORDING_MARK.encode()),
-    Kind.TABLE: rb"\[core\.|# hwcount suite found",
-    Kind.PERF_DATA: rb"PERFILE2|2ELIFREP|PERFFILE",
+    FileKind.REPORT: rb'\s*(\{\s*"schema"|<!doctype html>|<\?xml[^>]*>\s*<testsuites)',
+    FileKind.RECORDING: rb"(?s).{%d}%b" % (RECORDING_MARK_OFFSET, RECORDING_MARK.encode()),
+    FileKind.TABLE: rb"\[core\.|# hwcount suite found",
+    FileKind.PERF_DATA: rb"PERFILE2|2ELIFREP|PERFFILE",
     # ELF, static libraries, Java classes, LLVM bitcode and WebAssembly.
-    Kind.PROGRAM: rb"\x7fELF|!<arch>\n|!<thin>\n|\xca\xfe\xba\xbe|BC\xc0\xde|\x00asm",
-    Kind.SCRIPT: rb"#!",
+    FileKind.PROGRAM: rb"\x7fELF|!<arch>\n|!<thin>\n|\xca\xfe\xba\xbe|BC\xc0\xde|\x00asm",
+    FileKind.SCRIPT: rb"#!",
 }
 _SUFFIXES = {
-    Kind.REPORT: ".json .html .htm .xml",
-    Kind.RECORDING: ".hwc",
-    Kind.TABLE: ".toml",
-    Kind.PROGRAM: ".o .a .so .mod .rlib .pyc .jar .exe",
-    Kind.SCRIPT: ".sh .bash .zsh .ksh .csh .fish .sbatch .slurm .pbs .pl .rb .lua .tcl .awk",
-    Kind.SOURCE: """
+    FileKind.REPORT: ".json .html .htm .xml",
+    FileKind.RECORDING: ".hwc",
+    FileKind.TABLE: ".toml",
+    FileKind.PROGRAM: ".o .a .so .mod .rlib .pyc .jar .exe",
+    FileKind.SCRIPT: ".sh .bash .zsh .ksh .csh .fish .sbatch .slurm .pbs .pl .rb .lua .tcl .awk",
+    FileKind.SOURCE: """
         .c .h .i .cc .cp .cpp .cxx .c++ .cppm .ixx .hh .hpp .hxx .h++ .ii .inc .inl .ipp .tcc .tpp
         .f .for .ftn .fpp .f77 .f90 .f95 .f03 .f08 .f18 .cuf .cu .cuh .hip .cl .ispc .s .asm .ll
         .rs .py .pyi .pyx .pxd .ipynb .go .java .kt .scala .cs .swift .zig .d .nim .jl .r .m .mm
         .hs .ml .adb .ads .pas .chpl .upc .js .mjs .ts .php .ld
     """,
-    Kind.BUILD_FILE: ".mk .mak .make .cmake .ninja .am .ac .bzl .bazel .gradle",
-    Kind.ARCHIVE: ".zip .tar .tgz .gz .bz2 .xz .zst .whl",
+    FileKind.BUILD_FILE: ".mk .mak .make .cmake .ninja .am .ac .bzl .bazel .gradle",
+    FileKind.ARCHIVE: ".zip .tar .tgz .gz .bz2 .xz .zst .whl",
 }
 _BUILD_FILES = (
     *("makefile", "gnumakefile", "cmakelists.txt", "meson.build", "sconstruct", "dockerfile"),
@@ -62,28 +62,32 @@ _LINE_OF_SOURCE = re.compile(
 )
 
 
-def kind_by_signature(start: bytes) -> Kind | None:
-    return next((kind for kind, mark in _SIGNATURES.items() if re.match(mark, start)), None)
+def kind_by_signature(start: bytes) -> FileKind | None:
+    for kind, signature in _SIGNATURES.items():
+        if re.match(signature, start):
+            return kind
+    return None
 
 
-def _kind_by_name(name: str) -> Kind | None:
+def _kind_by_name(name: str) -> FileKind | None:
     path = Path(name.lower())
     if path.name in _BUILD_FILES:
-        return Kind.BUILD_FILE
+        return FileKind.BUILD_FILE
     for kind, suffixes in _SUFFIXES.items():
         if path.suffix in suffixes.split():
             return kind
     if path.stem in ("makefile", "gnumakefile"):
-        return Kind.BUILD_FILE
+        return FileKind.BUILD_FILE
     if path.name.startswith("perf.data"):
-        return Kind.PERF_DATA
+        return FileKind.PERF_DATA
     return None
 
 
 def _names(path: Path) -> list[str]:
-    """The given one, that behind symbolic links, and those of hard links in the same folder."""
+    """Returns the file's names: the given one, its target's, and its hard links' beside it."""
     target = path.resolve()
-    names, status = [path.name, target.name], target.stat()
+    names = [path.name, target.name]
+    status = target.stat()
     if status.st_nlink > 1:
         with suppress(OSError), os.scandir(target.parent) as entries:
             names += [entry.name for entry in entries if entry.inode() == status.st_ino]
@@ -96,17 +100,19 @@ def start_of(path: Path) -> bytes:
     return b""
 
 
-def kinds_of(path: Path) -> list[Kind]:
-    """All that a regular file may be. Its names count only where its first bytes do not settle it,
-    because an output may have any name."""
+def kinds_of(path: Path) -> list[FileKind]:
+    """Returns every kind that a regular file may be.
+
+    Its names count only where its first bytes do not settle it, since an output may have any name.
+    """
     start = start_of(path)
     if certain := kind_by_signature(start):
         return [certain]
     kinds = [kind for name in _names(path) if (kind := _kind_by_name(name))]
     is_markup = start.lstrip().startswith((b"<", b"{"))  # which may quote source
     if not is_markup and _LINE_OF_SOURCE.search(start):
-        kinds.append(Kind.SOURCE)
+        kinds.append(FileKind.SOURCE)
     # Some file systems mark every file executable, so this is the last resort.
     if not kinds and not is_markup and os.access(path, os.X_OK):
-        kinds.append(Kind.PROGRAM)
+        kinds.append(FileKind.PROGRAM)
     return kinds

@@ -5,8 +5,11 @@ from typing import Any
 
 
 def encodable(value: Any) -> Any:
-    """A name's bytes that are not UTF-8 arrive as lone surrogates, which neither `to_csv` nor
-    pyarrow's strings take. They are spelt out, so that distinct names stay distinct."""
+    """Returns the value in a form that `to_csv` and pyarrow's strings take.
+
+    A name's bytes that are not UTF-8 arrive as lone surrogates, which both refuse. They are spelt
+    out, so that distinct names stay distinct.
+    """
     if isinstance(value, str):
         return value.encode(errors="backslashreplace").decode()
     return value

@@ -13,25 +13,28 @@ _LOCAL_SIZES = (
 )
 
 
-def _number(names: tuple[str, ...]) -> int | None:
-    texts = (os.environ.get(name, "") for name in names)
-    return next((int(text) for text in texts if text.isdecimal()), None)
+def _first_number(names: tuple[str, ...]) -> int | None:
+    for name in names:
+        text = os.environ.get(name, "")
+        if text.isdecimal():
+            return int(text)
+    return None
 
 
 def rank() -> int | None:
-    return _number(_RANKS)
+    return _first_number(_RANKS)
 
 
 def job_size() -> int:
-    return _number(_SIZES) or 1
+    return _first_number(_SIZES) or 1
 
 
 def ranks_on_host() -> int:
-    """Slurm lists every host's count, as in `4(x2),3`, and the largest is taken."""
+    # Slurm lists every host's count, as in `4(x2),3`, and the largest is taken.
     listed = re.findall(r"(?:^|,)(\d+)", os.environ.get("SLURM_STEP_TASKS_PER_NODE", ""))
-    return _number(_LOCAL_SIZES) or max(map(int, listed), default=0) or job_size()
+    return _first_number(_LOCAL_SIZES) or max(map(int, listed), default=0) or job_size()
 
 
 def host() -> str | None:
-    """Outside a job, a recording need not tell where it was made."""
+    """Returns None outside a job, where a recording need not tell where it was made."""
     return None if rank() is None else os.uname().nodename

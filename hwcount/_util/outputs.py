@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 from hwcount._util.drafts import draft_of, sweep
-from hwcount._util.file_kinds import START_BYTES, Kind, kind_by_signature, kinds_of, start_of
+from hwcount._util.file_kinds import START_BYTES, FileKind, kind_by_signature, kinds_of, start_of
 from hwcount.errors import OutputError
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _write_errors_explained(path: Path) -> Iterator[None]:
     try:
         if path.is_dir():
             raise OutputError(f"cannot write {path}: it is a directory")
@@ -26,35 +26,38 @@ def _explained(path: Path) -> Iterator[None]:
 
 
 def is_stream(path: Path) -> bool:
-    """A pipe or a device is written to, never replaced."""
+    """Returns whether this is a pipe or a device, which is written to and never replaced."""
     return path.exists() and (not path.is_file() or path.parent in map(Path, ("/dev", "/dev/fd")))
 
 
-def kinds_replaced(path: Path) -> list[Kind] | None:
-    """What the file that `replacing` would replace may be, or None if nothing would be lost."""
-    with _explained(path):
+def kinds_replaced(path: Path) -> list[FileKind] | None:
+    """Returns the kinds that the file at `path` may be, or None if writing would lose nothing."""
+    with _write_errors_explained(path):
         if not path.exists() or is_stream(path) or path.stat().st_size == 0:
             return None
         return kinds_of(path)
 
 
 def may_be_input(path: Path) -> bool:
-    """A name such as a.json is all that makes it a report, or nothing shows its kind at all."""
+    """Returns whether only its name, such as a.json, or nothing at all makes the file a report."""
     kinds = kinds_replaced(path)
-    return (
-        kinds is not None and set(kinds) <= {Kind.REPORT} and not kind_by_signature(start_of(path))
-    )
+    if kinds is None:
+        return False
+    return set(kinds) <= {FileKind.REPORT} and not kind_by_signature(start_of(path))
 
 
-def kind_at_risk(path: Path, written: Kind) -> Kind | None:
-    """What forbids writing to `path`. A report can be made again, so anything may replace one."""
-    others = (kind for kind in kinds_replaced(path) or () if kind not in (written, Kind.REPORT))
-    return next(others, None)
+def kind_at_risk(path: Path, written: FileKind) -> FileKind | None:
+    """Returns the kind of file that would be lost by writing to `path`, if any."""
+    for kind in kinds_replaced(path) or ():
+        # A report can be made again, so anything may replace one.
+        if kind not in (written, FileKind.REPORT):
+            return kind
+    return None
 
 
 def check_writable(path: Path) -> None:
-    """Fail now, and leave no trace, if `path` cannot be written."""
-    with _explained(path):
+    """Fails now, and leaves no trace, if `path` cannot be written."""
+    with _write_errors_explained(path):
         if not is_stream(path):
             with draft_of(path.resolve()):
                 pass
@@ -62,7 +65,7 @@ def check_writable(path: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    with _explained(path):
+    with _write_errors_explained(path):
         if is_stream(path):
             with path.open("ab") as stream:
                 yield stream

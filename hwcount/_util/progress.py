@@ -8,4 +8,4 @@ Progress: TypeAlias = Callable[[str, float | None], None]
 
 
 def silent(activity: str, fraction: float | None) -> None:
-    """The progress of a caller who does not want any."""
+    """Shows nothing, for a caller who wants no progress."""

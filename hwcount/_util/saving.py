@@ -12,7 +12,7 @@ Result = TypeVar("Result")
 
 
 class Saver:
-    """Make it before the run, which a path that cannot be written then prevents."""
+    """Make this before the run, so that a path that cannot be written prevents the run."""
 
     def __init__(self, output: str | os.PathLike[str] | None) -> None:
         self._path = None if output is None else Path(output)
@@ -21,7 +21,7 @@ class Saver:
             check_writable(self._path)
 
     def save(self, write: Callable[[Path], None], final: bool = True) -> None:
-        """A pipe cannot be written twice, so it gets only the final version."""
+        # A pipe cannot be written twice, so it gets only the final version.
         if self._path and (final or not is_stream(self._path)):
             try:
                 write(self._path)

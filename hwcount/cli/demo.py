@@ -15,6 +15,7 @@ from hwcount.suite.demo_program import build_command
 _TRIAL_ROUNDS = 2_000_000
 _SECONDS = 0.6
 _TIMINGS = 3
+_INTRODUCTION = "Building a program in which two threads each count in a tally of their own."
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -45,10 +46,7 @@ def _seconds(program: Path, rounds: int) -> float:
 
 def run(arguments: argparse.Namespace) -> int:
     with build_folder() as folder:
-        print(
-            "Building a program in which two threads each count in a tally of their own.",
-            flush=True,
-        )
+        print(_INTRODUCTION, flush=True)
         packed = _build(folder / "demo", padded=False)
         padded = _build(folder / "demo-padded", padded=True)
         # So that it runs long enough to judge on a fast machine, and not for ever on a slow one.
@@ -57,7 +55,9 @@ def run(arguments: argparse.Namespace) -> int:
         print_report(hwcount.sharing([packed, str(rounds)]), sys.stdout)
         print("\nTiming it as it is, and with alignas(64) in struct tally.", flush=True)
         pairs = [(_seconds(packed, rounds), _seconds(padded, rounds)) for _ in range(_TIMINGS)]
-    before, after = map(statistics.median, zip(*pairs, strict=True))
-    print(f"  as it is  {before:.2f} s\n  padded    {after:.2f} s  ({before / after:.1f}x as fast)")
+    before = statistics.median(seconds for seconds, _ in pairs)
+    after = statistics.median(seconds for _, seconds in pairs)
+    print(f"  as it is  {before:.2f} s")
+    print(f"  padded    {after:.2f} s  ({before / after:.1f}x as fast)")
     print("\nNow try your own program, built with -g: hwcount sharing -- ./a.out")
     return 0

@@ -8,6 +8,8 @@ from hwcount._util.plain_text import aligned
 from hwcount.cli import options, writing
 from hwcount.cli.statuses import FAILED_CHECK
 
+_ANSWERS = {True: "yes", False: "NO", None: "-"}
+
 
 def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -23,14 +25,16 @@ def run(arguments: argparse.Namespace) -> int:
     from hwcount.diagnosis import diagnose
 
     writing.check_outputs(arguments)
-    machine, checks = hwcount.machine(), diagnose()
+    machine = hwcount.machine()
+    checks = diagnose()
     title = (
         f"{machine.model or machine.identity}, {machine.architecture}, {machine.cpus} CPUs, "
         f"{machine.line_size}-byte lines"
     )
-    rows = [[{True: "yes", False: "NO", None: "-"}[c.ok], c.name, c.detail] for c in checks]
+    rows = [[_ANSWERS[check.ok], check.name, check.detail] for check in checks]
     document = {"schema": 1, "machine": asdict(machine), "checks": list(map(asdict, checks))}
-    lines, status = [title, "", *aligned(rows, "<")], 0
+    lines = [title, "", *aligned(rows, "<")]
+    status = 0
     if arguments.check:
         from hwcount.checking import privacy, report, text
 

@@ -10,6 +10,8 @@ from hwcount.cli import options, writing
 if TYPE_CHECKING:
     from hwcount.counting.listing import Listed
 
+_ANSWERS = {True: "yes", False: "no", None: "-"}
+
 
 def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cpu", metavar="NAME", help="show the table of this core, such as zen4")
@@ -19,20 +21,22 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def _text(title: str, rows: list["Listed"], formulas: bool) -> str:
-    notes = list(dict.fromkeys(filter(None, (row.reason or row.caveat for row in rows))))
+    note_numbers: dict[str, int] = {}
     table = [["preset", "here", "quality", "note", "meaning"]]
     for row in rows:
-        note = row.reason or row.caveat
-        here = {True: "yes", False: "no", None: "-"}[row.available]
-        number = str(notes.index(note) + 1) if note else ""
-        table.append([row.name, here, row.quality, number, row.description])
-    head, *lines = aligned(table, "<<<><")
-    body = [
-        line + f"\n    = {harmless(row.formula)}" * formulas if row.formula else line
-        for line, row in zip(lines, rows, strict=True)
-    ]
-    footnotes = [f"{number:>2}. {harmless(note)}" for number, note in enumerate(notes, 1)]
-    return "\n".join([harmless(title), "", head, *body, "", *footnotes])
+        number = ""
+        if note := row.reason or row.caveat:
+            number = str(note_numbers.setdefault(note, len(note_numbers) + 1))
+        table.append([row.name, _ANSWERS[row.available], row.quality, number, row.description])
+    head, *body = aligned(table, "<<<><")
+    lines = [harmless(title), "", head]
+    for line, row in zip(body, rows, strict=True):
+        lines.append(line)
+        if formulas and row.formula:
+            lines.append(f"    = {harmless(row.formula)}")
+    lines.append("")
+    lines += [f"{number:>2}. {harmless(note)}" for note, number in note_numbers.items()]
+    return "\n".join(lines)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -42,14 +46,21 @@ def run(arguments: argparse.Namespace) -> int:
 
     writing.check_outputs(arguments)
     options.load_tables(arguments)
-    other = arguments.cpu is not None
-    cores = [core_named(arguments.cpu)] if other else [kind.core for kind in core_kinds()]
-    rows = presets_of(arguments.cpu) if other else presets_here()
-    title = " and ".join(f"{core.title} ({core.name})" for core in cores)
-    if not other:
-        title += f": {sum(bool(row.available) for row in rows)} of {len(rows)} presets count here"
-    document = {"schema": 1, "cores": [c.name for c in cores], "events": list(map(asdict, rows))}
-    writing.write_result(
-        _text(title, rows, other or arguments.verbose), lambda: document, arguments
-    )
+    if arguments.cpu is None:
+        cores = [kind.core for kind in core_kinds()]
+        rows = presets_here()
+        available = sum(bool(row.available) for row in rows)
+        summary = f": {available} of {len(rows)} presets count here"
+    else:
+        cores = [core_named(arguments.cpu)]
+        rows = presets_of(arguments.cpu)
+        summary = ""
+    title = " and ".join(f"{core.title} ({core.name})" for core in cores) + summary
+    text = _text(title, rows, formulas=arguments.verbose or arguments.cpu is not None)
+    document = {
+        "schema": 1,
+        "cores": [core.name for core in cores],
+        "events": list(map(asdict, rows)),
+    }
+    writing.write_result(text, lambda: document, arguments)
     return 0

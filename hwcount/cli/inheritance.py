@@ -8,7 +8,7 @@ _COERCED_LOCALES = ("C.UTF-8", "C.utf8", "UTF-8")
 
 
 def restore_locale_variable() -> None:
-    """In the C locale Python sets LC_CTYPE (PEP 538). The kernel still has the first value."""
+    """Undoes Python's setting of LC_CTYPE in the C locale (PEP 538), from the kernel's copy."""
     if os.environ.get("LC_CTYPE") not in _COERCED_LOCALES:
         return
     with suppress(OSError):

@@ -19,10 +19,11 @@ def output_path(pattern: str) -> Path:
 
 
 def place_reports(arguments: argparse.Namespace) -> None:
-    """A rank's reports take %r and %h, as its recording does."""
+    """Fills in %r and %h in the names of a rank's reports, as in that of its recording."""
     for name in ("json", "html"):
-        if getattr(arguments, name, None) not in (None, "-"):
-            setattr(arguments, name, str(output_path(getattr(arguments, name))))
+        pattern = getattr(arguments, name, None)
+        if pattern is not None and pattern != "-":
+            setattr(arguments, name, str(output_path(pattern)))
 
 
 def declare_target(parser: argparse.ArgumentParser) -> None:
@@ -38,7 +39,9 @@ def declare_target(parser: argparse.ArgumentParser) -> None:
 
 def command_of(arguments: argparse.Namespace) -> list[str] | None:
     words: list[str] = arguments.command
-    return words[words[:1] == ["--"] :] or None
+    if words and words[0] == "--":
+        words = words[1:]
+    return words or None
 
 
 def declare_json(parser: argparse._ActionsContainer) -> None:
@@ -56,7 +59,7 @@ def load_tables(arguments: argparse.Namespace) -> None:
 
 
 def event_names(text: str) -> list[str]:
-    """Commas part the names, except within pmu/terms/."""
+    """Returns the names in a list with commas. A comma within pmu/terms/ is part of the name."""
     names = [name.strip() for name in re.findall(r"(?:[^,/]|/[^/]*/|/)+", text)]
     if not any(names):
         raise argparse.ArgumentTypeError("it needs the name of an event")

@@ -11,7 +11,7 @@ _ERASE = "\r\x1b[K"
 
 
 def _show(text: str) -> None:
-    """The terminal may have gone, and the run is still to be saved."""
+    # The terminal may have gone, and the run is still to be saved.
     with suppress(OSError):
         print(text, end="", file=sys.stderr, flush=True)
 
@@ -25,10 +25,11 @@ class ProgressLine:
     def __call__(self, activity: str, fraction: float | None) -> None:
         now = time.monotonic()
         self._last = self._last or now
-        text = f"hwcount: {activity}" + ("" if fraction is None else f" {fraction:.0%}")
-        if self._terminal and (
-            activity != self._activity or now > self._last + _SECONDS_ON_TERMINAL
-        ):
+        text = f"hwcount: {activity}"
+        if fraction is not None:
+            text += f" {fraction:.0%}"
+        is_due = activity != self._activity or now > self._last + _SECONDS_ON_TERMINAL
+        if self._terminal and is_due:
             _show(_ERASE + text)
             self._last, self._activity = now, activity
         elif now > self._last + _SECONDS_IN_LOG:

@@ -23,24 +23,30 @@ def declare(parser: argparse.ArgumentParser) -> None:
     reporting.declare(parser)
 
 
-def run(arguments: argparse.Namespace) -> int:
-    writing.check_outputs(arguments, *arguments.files)
+def _load(arguments: argparse.Namespace) -> "hwcount.Profile | hwcount.JobProfile | hwcount.Counts":
     narrow = partial(reporting.narrowed, arguments=arguments)
-    result: hwcount.Profile | hwcount.JobProfile | hwcount.Counts
     with ProgressLine() as progress:
         options = {"binaries": arguments.binaries, "progress": progress}
         options |= reporting.options(arguments)
         if len(arguments.files) > 1:
-            result = hwcount.merge(arguments.files, narrow=narrow, **options)
-        elif not isinstance(result := hwcount.load(arguments.files[0], **options), hwcount.Counts):
-            result = narrow(result)
+            return hwcount.merge(arguments.files, narrow=narrow, **options)
+        result = hwcount.load(arguments.files[0], **options)
+        if isinstance(result, hwcount.Counts):
+            return result
+        return narrow(result)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    writing.check_outputs(arguments, *arguments.files)
+    result = _load(arguments)
+    status = 0
     if isinstance(result, hwcount.Counts):
         reporting.refuse_for_counts(arguments)
         writing.write_result(result.to_text(arguments.per_thread), result.to_dict, arguments)
-        status = 0
     else:
-        taken = writing.STANDARD_OUTPUT in (arguments.json, arguments.html)
-        status = reporting.report(result, arguments, None if taken else sys.stdout)
-    for reason in (unreadable := getattr(result, "unreadable", {})).values():
+        stdout_is_taken = writing.STANDARD_OUTPUT in (arguments.json, arguments.html)
+        status = reporting.report(result, arguments, None if stdout_is_taken else sys.stdout)
+    unreadable_ranks = getattr(result, "unreadable", {})
+    for reason in unreadable_ranks.values():
         writing.write_text(f"hwcount: {harmless(reason)}", sys.stderr)
-    return BAD_INPUT if unreadable else status
+    return BAD_INPUT if unreadable_ranks else status

@@ -38,9 +38,10 @@ def _key(text: str) -> str:
 
 def _time(text: str) -> tuple[float, float]:
     with suppress(ValueError):
-        start, end = text.split(",")
-        if 0 <= (span := (float(start or 0), float(end or "inf")))[0] < span[1]:
-            return span
+        start_text, end_text = text.split(",")
+        start, end = float(start_text or 0), float(end_text or "inf")
+        if 0 <= start < end:
+            return start, end
     raise argparse.ArgumentTypeError(f"{text!r} is not a start and a later end, such as 0.5,2")
 
 
@@ -64,7 +65,8 @@ def _declare_views(parser: argparse.ArgumentParser) -> None:
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    declare_json(group := parser.add_argument_group("report options"))
+    group = parser.add_argument_group("report options")
+    declare_json(group)
     add = group.add_argument
     add("--html", metavar="FILE", help="also write a page that needs no network")
     add(
@@ -117,8 +119,10 @@ def _print_views(
         print_report(profile, stream)
         return
     parts = [profile.to_text(_WIDTH_IN_FILES, brief=True)]
-    parts += [profile.to_table(arguments.by)] if arguments.by else []
-    parts += [profile.annotate()] if arguments.annotate else []
+    if arguments.by:
+        parts.append(profile.to_table(arguments.by))
+    if arguments.annotate:
+        parts.append(profile.annotate())
     write_text("\n\n".join(parts), stream)
 
 

@@ -41,8 +41,10 @@ def _measure(arguments: argparse.Namespace) -> "hwcount.Counts":
             options.command_of(arguments), **{name: getattr(arguments, name) for name in keywords}
         )
     except hwcount.EventUnavailable as error:
-        hint = "\nTo count the other events all the same, add --missing skip."
-        raise hwcount.EventUnavailable(f"{error}{hint * (len(arguments.events) > 1)}") from error
+        if len(arguments.events) <= 1:
+            raise
+        hint = "To count the other events all the same, add --missing skip."
+        raise hwcount.EventUnavailable(f"{error}\n{hint}") from error
 
 
 def run(arguments: argparse.Namespace) -> int:

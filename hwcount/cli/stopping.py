@@ -34,8 +34,9 @@ def _version_of(path: Path | None) -> tuple[int, int] | None:
 
 @contextmanager
 def stop_explained(output: Path | None) -> Iterator[None]:
-    """`output` is where the run is to be saved."""
-    before, numbers = _version_of(output), []
+    """Says whether the run was saved to `output`, if a signal stops hwcount in the block."""
+    before = _version_of(output)
+    numbers = []
     if threading.current_thread() is threading.main_thread():
         numbers = [n for n in _ENDING_SIGNALS if signal.getsignal(n) == signal.SIG_DFL]
     for number in numbers:

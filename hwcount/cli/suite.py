@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hwcount._util.file_kinds import Kind
+from hwcount._util.file_kinds import FileKind
 from hwcount.cli import options, writing
 from hwcount.cli.progress_line import ProgressLine
 from hwcount.cli.statuses import FAILED_CHECK
@@ -92,7 +92,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
         help="count these too",
     )
     add("-o", "--output", metavar="TABLE.toml", help="save the better mapping as an event table")
-    parser.set_defaults(output_kind=Kind.TABLE)
+    parser.set_defaults(output_kind=FileKind.TABLE)
     options.declare_json(parser)
     add("--junit", metavar="FILE", help="also write JUnit XML; - is standard output")
     options.declare_tables(parser)
@@ -103,9 +103,8 @@ def _settings(arguments: argparse.Namespace) -> "Settings":
     from hwcount.suite.placement import usual_thread_counts
     from hwcount.suite.settings import Settings
 
-    repeats, sources = (
-        (_TEST_REPEATS, ("auto",)) if arguments.paths else (_KERNEL_REPEATS, _SOURCES)
-    )
+    repeats = _TEST_REPEATS if arguments.paths else _KERNEL_REPEATS
+    sources = ("auto",) if arguments.paths else _SOURCES
     return Settings(
         arguments.threads or usual_thread_counts(),
         repeats if arguments.repeats is None else arguments.repeats,
@@ -151,13 +150,13 @@ def run(arguments: argparse.Namespace) -> int:
     from hwcount.suite.own_tests import run_tests
 
     options.load_tables(arguments)
-    settings, (tests, helpers) = _settings(arguments), find_tests(arguments.paths)
+    settings = _settings(arguments)
+    tests, helpers = find_tests(arguments.paths)
     writing.check_outputs(arguments, *tests, *helpers)
     with ProgressLine() as progress:
-        report = (
-            run_tests(tests, helpers, settings, progress)
-            if tests
-            else run_kernels(kernels, settings, progress)
-        )
+        if tests:
+            report = run_tests(tests, helpers, settings, progress)
+        else:
+            report = run_kernels(kernels, settings, progress)
     _write(report, arguments)
     return 0 if report.passed else FAILED_CHECK

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TextIO, TypeVar, cast
 
 from hwcount._util import launchers
-from hwcount._util.file_kinds import Kind
+from hwcount._util.file_kinds import FileKind
 from hwcount._util.outputs import (
     check_writable,
     kind_at_risk,
@@ -28,7 +28,7 @@ _FILE_OPTIONS = {"output": "-o", "json": "--json", "html": "--html", "junit": "-
 
 
 def _files_in_use(arguments: argparse.Namespace, inputs: Sequence[Path]) -> dict[str, str]:
-    """What each is to this run."""
+    """Returns the files that this run reads, each with the words for its role."""
     files = dict.fromkeys(map(str, inputs), "one of the inputs")
     if hasattr(arguments, "table"):
         tables = [*arguments.table, *os.environ.get("HWCOUNT_EVENTS", "").split(os.pathsep)]
@@ -51,7 +51,7 @@ def _is_same_file(path: Path, other: str) -> bool:
 
 
 def _objection(
-    path: Path, written: Kind, arguments: argparse.Namespace, inputs: Sequence[Path]
+    path: Path, written: FileKind, arguments: argparse.Namespace, inputs: Sequence[Path]
 ) -> str | None:
     for other, role in _files_in_use(arguments, inputs).items():
         if _is_same_file(path, other):
@@ -66,14 +66,16 @@ def _objection(
 
 
 def check_outputs(arguments: argparse.Namespace, *inputs: Path) -> None:
-    """Before the work, so that none of it is lost."""
+    """Refuses outputs that are unwritable or would destroy a file. Call it before the work."""
     taken: dict[Path, str] = {}
     for option, flag in _FILE_OPTIONS.items():
-        if (given := getattr(arguments, option, None)) in (None, STANDARD_OUTPUT):
+        given = getattr(arguments, option, None)
+        if given in (None, STANDARD_OUTPUT):
             continue
-        path, written = Path(str(given)), Kind.REPORT
+        path = Path(str(given))
+        written = FileKind.REPORT
         if option == "output":
-            written = getattr(arguments, "output_kind", Kind.RECORDING)
+            written = getattr(arguments, "output_kind", FileKind.RECORDING)
         check_writable(path)
         if objection := _objection(path, written, arguments, inputs):
             raise UsageError(
@@ -108,14 +110,17 @@ def write_json(document: Callable[[], Any], destination: str | None) -> None:
 
 
 def write_result(text: str, document: Callable[[], Any], arguments: argparse.Namespace) -> None:
-    """The text goes to standard output, unless the JSON does."""
+    """Writes the JSON if it is wanted, and the text unless the JSON took standard output."""
     write_json(document, arguments.json)
     if arguments.json != STANDARD_OUTPUT:
         write_text(text, sys.stdout)
 
 
 def result_of(measure: Callable[[], Result], later: ExitStack, output: Path | None) -> Result:
-    """`measure` saves to `output`. Whether that worked is told `later`, after the other outputs."""
+    """Returns the result of `measure`, which also saves it to `output`.
+
+    Whether the saving worked is told when `later` closes, after the other outputs are written.
+    """
     try:
         result = measure()
     except OutputError as error:

@@ -20,22 +20,25 @@ class AccessPath:
     address: int | None = None
 
     def steps(self, layouts: Sequence[Layout], offset: int, size: int) -> list[Step]:
-        """Their texts make up the field. The first is the variable."""
+        """Returns the parts of the name of the field at `offset`. The first is the variable."""
         layout = layouts[self.layout]
         if not layout.size:
             return []
+        variable = Step(self.name, self.layout)
         if self.kind == "object":
-            return [Step(self.name, self.layout), *steps_to(layouts, self.layout, offset, size)]
+            return [variable, *steps_to(layouts, self.layout, offset, size)]
         index, inside = divmod(offset, layout.size)
         rest = steps_to(layouts, self.layout, inside, size)
         if self.kind == "elements" or index:
             number = self.first_index + index
             subscript = f"({number})" if layout.language == "fortran" else f"[{number}]"
-            return [Step(self.name, self.layout), Step(subscript, self.layout), *rest]
-        if not rest or not rest[0].text.startswith("."):
-            return [Step(f"(*{self.name})" if rest else f"*{self.name}", self.layout), *rest]
+            return [variable, Step(subscript, self.layout), *rest]
+        if not rest:
+            return [Step(f"*{self.name}", self.layout)]
+        if not rest[0].text.startswith("."):
+            return [Step(f"(*{self.name})", self.layout), *rest]
         arrow = rest[0]._replace(text=f"->{rest[0].text[1:]}")
-        return [Step(self.name, self.layout), arrow, *rest[1:]]
+        return [variable, arrow, *rest[1:]]
 
 
 def spelled(steps: Sequence[Step]) -> str:

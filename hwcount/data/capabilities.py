@@ -5,7 +5,7 @@ from enum import StrEnum
 
 
 class Evidence(StrEnum):
-    """What the rows of a recording are."""
+    """This says what the rows of a recording are."""
 
     CLOCK_SAMPLES = "clock_samples"  # each stands for a stretch of a thread's CPU time
     MEMORY_SAMPLES = "memory_samples"  # each is a load or store that the CPU picked

@@ -20,8 +20,6 @@ class Frame(NamedTuple):
 
 @dataclass(frozen=True)
 class InstructionInfo:
-    """One instruction."""
-
     ip: int
     module: str | None
     offset: int  # its address in the module's file
@@ -31,7 +29,7 @@ class InstructionInfo:
 
 
 class Disassembled(NamedTuple):
-    offset: int  # as Code's
+    offset: int  # its address in the module's file
     size: int
     text: str
     file: str | None
@@ -45,6 +43,9 @@ class SourceFile:
 
 
 def users_frame(frames: Sequence[Frame]) -> int:
-    """Which of these frames, innermost first, is the programmer's own."""
-    ranks = [(frame.library, frame.line is None) for frame in frames]
-    return ranks.index(min(ranks)) if not min(ranks)[0] else 0
+    """Returns the index of the innermost frame that is the programmer's own, or 0 if none is.
+
+    One with a line comes before one without.
+    """
+    own = [index for index, frame in enumerate(frames) if not frame.library]
+    return min(own, key=lambda index: frames[index].line is None, default=0)

@@ -8,21 +8,52 @@ from hwcount._util.columns import Column
 
 LEVELS = (None, "L1", "LFB", "L2", "L3", "L4", "cache", "RAM", "uncached", "IO", "CXL", "PMEM")
 LOCAL, REMOTE = 1, 2
+
+# The first bit of each field, from linux/perf_event.h.
+_OP, _LEVEL_FLAGS, _SNOOP, _LEVEL_NUMBER, _IS_REMOTE, _SNOOPX, _HOPS = 0, 5, 19, 33, 37, 38, 43
+
 _OP_BITS, _OP_LOAD, _OP_STORE = np.uint64(0x1F), 2, 4
-_HIT, _MISS, _L1, _REMOTE_RAM, _REMOTE_CACHE = 0x2, 0x4, 0x8, 0x300, 0xC00
-_BY_FLAG = {"L1": _L1, "LFB": 0x10, "L2": 0x20, "L3": 0x40, "RAM": 0x80 | _REMOTE_RAM}
-_BY_FLAG |= {"cache": _REMOTE_CACHE, "IO": 0x1000, "uncached": 0x2000}
-_BY_NUMBER = {1: "L1", 2: "L2", 3: "L3", 4: "L4", 5: "L2", 6: "cache", 8: "uncached", 9: "CXL"}
-_BY_NUMBER |= {10: "IO", 11: "cache", 12: "LFB", 13: "RAM", 14: "PMEM"}
-_SNOOP_KNOWN, _SNOOP_HITM, _SNOOP_PEER = 0x1E, 0x10, 2
+_HIT, _MISS, _REMOTE_RAM, _REMOTE_CACHE = 0x2, 0x4, 0x300, 0xC00
+_SNOOP_KNOWN, _SNOOP_HITM, _SNOOPX_PEER = 0x1E, 0x10, 2
+_FLAG_OF_LEVEL = {
+    "L1": 0x8,
+    "LFB": 0x10,
+    "L2": 0x20,
+    "L3": 0x40,
+    "RAM": 0x80 | _REMOTE_RAM,
+    "cache": _REMOTE_CACHE,
+    "IO": 0x1000,
+    "uncached": 0x2000,
+}
+_LEVEL_OF_NUMBER = {
+    1: "L1",
+    2: "L2",
+    3: "L3",
+    4: "L4",
+    5: "L2",
+    6: "cache",
+    8: "uncached",
+    9: "CXL",
+    10: "IO",
+    11: "cache",
+    12: "LFB",
+    13: "RAM",
+    14: "PMEM",
+}
 
 
 def encode(
     op: int, level: str | None, hit: bool = True, peer: bool = False, remote: bool = False
 ) -> int:
-    """`op` is 0 for a load and 1 for a store."""
-    flags = _BY_FLAG[level] | (_HIT if hit else _MISS) if level else 0
-    return (_OP_STORE if op else _OP_LOAD) | flags << 5 | remote << 37 | peer * _SNOOP_PEER << 38
+    """Returns the word that says these things. `op` is 0 for a load and 1 for a store."""
+    word = _OP_STORE if op else _OP_LOAD
+    if level:
+        word |= (_FLAG_OF_LEVEL[level] | (_HIT if hit else _MISS)) << _LEVEL_FLAGS
+    if remote:
+        word |= 1 << _IS_REMOTE
+    if peer:
+        word |= _SNOOPX_PEER << _SNOOPX
+    return word
 
 
 def label_stores(samples: Column, store_events: Sequence[int]) -> None:
@@ -34,7 +65,7 @@ def label_stores(samples: Column, store_events: Sequence[int]) -> None:
 
 
 class DataSources:
-    """A column of them. A producer may fill in the old level flags, the newer number, or both."""
+    """This decodes a column of such words. Each has level flags, a level number, or both."""
 
     def __init__(self, words: Column) -> None:
         self._words = words
@@ -49,53 +80,55 @@ class DataSources:
 
     @property
     def loads(self) -> Column:
-        return self._has(0, _OP_LOAD)
+        return self._has(_OP, _OP_LOAD)
 
     @property
     def stores(self) -> Column:
-        stores: Column = self._has(0, _OP_STORE) & ~self.loads
+        stores: Column = self._has(_OP, _OP_STORE) & ~self.loads
         return stores
 
     @property
     def levels(self) -> Column:
-        """Indices in LEVELS. A miss says only where the data was not."""
-        by_number = np.array([LEVELS.index(_BY_NUMBER.get(n)) for n in range(16)], np.uint8)
-        levels: Column = by_number[self._field(33, 4)]
-        for name, flag in _BY_FLAG.items():
-            levels[(levels == 0) & self._has(5, flag)] = LEVELS.index(name)
-        levels[self._has(5, _MISS) & ~self._has(5, _HIT)] = 0
+        """Returns indices in LEVELS. A miss gives 0, since it says only where the data was not."""
+        by_number = np.array([LEVELS.index(_LEVEL_OF_NUMBER.get(n)) for n in range(16)], np.uint8)
+        levels: Column = by_number[self._field(_LEVEL_NUMBER, 4)]
+        for name, flag in _FLAG_OF_LEVEL.items():
+            levels[(levels == 0) & self._has(_LEVEL_FLAGS, flag)] = LEVELS.index(name)
+        levels[self._has(_LEVEL_FLAGS, _MISS) & ~self._has(_LEVEL_FLAGS, _HIT)] = 0
         return levels
 
     @property
     def stores_missing_l1(self) -> Column:
-        missed: Column = self.stores & (self._has(5, _MISS) | (self.levels > LEVELS.index("L1")))
+        beyond_l1 = self.levels > LEVELS.index("L1")
+        missed: Column = self.stores & (self._has(_LEVEL_FLAGS, _MISS) | beyond_l1)
         return missed
 
     @property
     def undescribed(self) -> Column:
-        """Whether the kernel said nothing of hits, misses or levels."""
-        unknown: Column = ~self._has(5, _HIT | _MISS) & (self.levels == 0)
+        """Returns whether the kernel said nothing of hits, misses or levels."""
+        unknown: Column = ~self._has(_LEVEL_FLAGS, _HIT | _MISS) & (self.levels == 0)
         return unknown
 
     @property
     def snooped(self) -> Column:
-        """Whether the CPU said anything of other caches."""
-        return self._has(19, _SNOOP_KNOWN)
+        """Returns whether the CPU said anything of other caches."""
+        return self._has(_SNOOP, _SNOOP_KNOWN)
 
     def _how_far(self, found: Column) -> Column:
-        """perf c2c counts some of AMD's twice, and calls another CCX of the same node remote."""
-        hops = self._field(43, 3)
-        flagged = self._has(37, 1) | self._has(5, _REMOTE_CACHE)
+        # perf c2c counts some of AMD's twice, and calls another CCX of the same node remote.
+        hops = self._field(_HOPS, 3)
+        flagged = self._has(_IS_REMOTE, 1) | self._has(_LEVEL_FLAGS, _REMOTE_CACHE)
         remote = (hops >= 2) | ((hops == 0) & flagged)
+        # Newer Intel cores describe stores as if they were loads, so only loads count.
         distances: Column = (found & self.loads) * (LOCAL + remote.astype(np.uint8))
         return distances
 
     @property
     def hitm(self) -> Column:
-        """0, LOCAL or REMOTE. Newer Intel cores describe stores as if they were loads."""
-        return self._how_far(self._has(19, _SNOOP_HITM))
+        """Returns 0, LOCAL or REMOTE for a load that found its line modified in another cache."""
+        return self._how_far(self._has(_SNOOP, _SNOOP_HITM))
 
     @property
     def peer(self) -> Column:
-        """Likewise, for Arm, which says that another core had the line but not in what state."""
-        return self._how_far(self._has(38, _SNOOP_PEER))
+        """Returns the same for Arm, which says that a core had the line but not in what state."""
+        return self._how_far(self._has(_SNOOPX, _SNOOPX_PEER))

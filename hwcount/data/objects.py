@@ -12,7 +12,7 @@ Storage: TypeAlias = Literal["global", "heap", "stack", "mapping", "unknown"]
 
 @dataclass(frozen=True)
 class DataObject:
-    """A variable, the blocks of one allocation site, or a region with many unnamed things in it."""
+    """This is a variable, the blocks of one allocation site, or an area of unnamed things."""
 
     storage: Storage
     name: str | None
@@ -24,11 +24,13 @@ class DataObject:
     def label(self) -> str:
         if self.site:
             return self.site.label
-        return self.name or f"{'anonymous' if self.storage == 'mapping' else self.storage} memory"
+        if self.name:
+            return self.name
+        return "anonymous memory" if self.storage == "mapping" else f"{self.storage} memory"
 
     @property
     def title(self) -> str:
-        """For a heap block: its variable, if that is known, and a short form of its site."""
+        """Returns the label, or for a heap block its variable and a short form of its site."""
         if not self.site:
             return self.label
         site = self.label.rpartition("/")[2]
@@ -37,7 +39,7 @@ class DataObject:
 
 @dataclass(frozen=True)
 class Blocks(Table):
-    """The stretches of addresses that objects occupy."""
+    """Each row is a stretch of addresses that an object occupies."""
 
     object: Column
     address: Column

@@ -20,7 +20,7 @@ from hwcount.data.types import Layout, Step
 
 @dataclass(frozen=True)
 class ConfirmRun:
-    """A further run of the command, to learn what a fix is worth."""
+    """This is a further run of the command, made to learn what a fix is worth."""
 
     pinned: bool  # its threads were kept on one CPU
     status: int | None
@@ -34,7 +34,7 @@ class ConfirmRun:
 
 @dataclass(frozen=True)
 class Catalogue:
-    """What the numbers in the tables stand for."""
+    """This says what the numbers in the tables stand for."""
 
     run: Run
     threads: list[Thread]
@@ -60,40 +60,46 @@ class Recording:
     access_paths: Column  # -1 for none
     blocks: Blocks
     run_intervals: RunIntervals
-    hardware: HardwareInfo | None = None  # as the samples
+    hardware: HardwareInfo | None = None  # a row for each sample
     model: ModelCounts | None = None
     region_intervals: RegionIntervals | None = None
 
-    def _offset(self, access: int) -> int:
+    def _offset_in_block(self, access: int) -> int:
         start = self.blocks.address[self.access_blocks[access]]
         return (int(self.accesses.address[access]) - int(start)) % (1 << 64)
 
     def object_of(self, access: int) -> DataObject:
         return self.catalogue.objects[int(self.blocks.object[self.access_blocks[access]])]
 
-    def _route(self, access: int) -> tuple[AccessPath | None, int]:
-        if (number := int(self.access_paths[access])) < 0:
-            return self.object_of(access).access_path, self._offset(access)
-        access_path, address = self.catalogue.paths[number], int(self.accesses.address[access])
-        return access_path, address - (
-            access_path.address or 0
-        ) if access_path.offset is None else access_path.offset
+    def _path_and_offset(self, access: int) -> tuple[AccessPath | None, int]:
+        """Returns how the source code gets at the access, and its offset from that path's start."""
+        number = int(self.access_paths[access])
+        if number < 0:
+            return self.object_of(access).access_path, self._offset_in_block(access)
+        path = self.catalogue.paths[number]
+        if path.offset is not None:
+            return path, path.offset
+        return path, int(self.accesses.address[access]) - (path.address or 0)
 
     def instance_start(self, access: int) -> int:
-        """The address of what the first of its steps names."""
-        return int(self.accesses.address[access]) - self._route(access)[1]
+        """Returns the address of what the first of its steps names."""
+        _, offset = self._path_and_offset(access)
+        return int(self.accesses.address[access]) - offset
 
     def steps(self, access: int) -> list[Step]:
-        """The parts of its field's name, if some type tells them."""
-        (access_path, offset), size = self._route(access), int(self.accesses.size[access])
-        return access_path.steps(self.catalogue.layouts, offset, size) if access_path else []
+        """Returns the parts of its field's name, or none if no type tells them."""
+        path, offset = self._path_and_offset(access)
+        if path is None:
+            return []
+        return path.steps(self.catalogue.layouts, offset, int(self.accesses.size[access]))
 
     def field(self, access: int) -> str | None:
         if steps := self.steps(access):
             return spelled(steps)
-        found, offset = self.object_of(access), self._offset(access)
-        if found.storage == "global":
+        data_object = self.object_of(access)
+        offset = self._offset_in_block(access)
+        if data_object.storage == "global":
             size = self.blocks.size[self.access_blocks[access]]
-            whole = offset == 0 and self.accesses.size[access] >= size
-            return found.name if whole else f"{found.name}+{offset:#x}"
-        return None if found.is_unnamed_area else f"+{offset:#x}"
+            is_whole = offset == 0 and self.accesses.size[access] >= size
+            return data_object.name if is_whole else f"{data_object.name}+{offset:#x}"
+        return None if data_object.is_unnamed_area else f"+{offset:#x}"

@@ -30,7 +30,7 @@ class Accesses(Table):
 
 @dataclass(frozen=True)
 class HardwareInfo(Table):
-    """What the hardware adds to each sample."""
+    """Each row is what the hardware adds to one sample."""
 
     latency: Column  # in cycles; 0 if unknown
     data_source: Column
@@ -40,7 +40,7 @@ class HardwareInfo(Table):
 
 @dataclass(frozen=True)
 class MissRows(Table):
-    """What a sample of the exact source stands for: sharing, or else the use of some lines."""
+    """Each row is what one sample of the exact source stands for: sharing, or use of some lines."""
 
     misses: Column
     invalidations: Column
@@ -54,7 +54,7 @@ class MissRows(Table):
 
 @dataclass(frozen=True)
 class InstructionTotals(Table):
-    """The totals of one instruction in one thread."""
+    """Each row has the totals of one instruction in one thread."""
 
     thread: Column
     code: Column
@@ -69,14 +69,17 @@ class InstructionTotals(Table):
 
 
 class ModelCounts(NamedTuple):
-    miss_rows: MissRows  # as the samples, each of which has one access
+    miss_rows: MissRows  # a row for each sample, each of which has one access
     instruction_totals: InstructionTotals
     only_sharing: bool = False  # in a part of a run whose other counts are not known
 
 
 @dataclass(frozen=True)
 class RunIntervals(Table):
-    """Times on a CPU, by thread and then time. Only those in which another thread was sampled."""
+    """Each row is a time for which a thread was on a CPU, and in which another was sampled.
+
+    They are sorted by thread, and then by time.
+    """
 
     thread: Column
     start: Column
@@ -85,10 +88,13 @@ class RunIntervals(Table):
 
 @dataclass(frozen=True)
 class RegionIntervals(Table):
-    """Times in a marked region. Those of one thread to one region are in order, and apart."""
+    """Each row is a time that a thread spent in a marked region.
+
+    The times of one thread in one region are in order, and do not overlap.
+    """
 
     region: Column
     pid: Column
     tid: Column
-    start: Column  # nanoseconds since the run's
+    start: Column  # nanoseconds since the run's start
     end: Column

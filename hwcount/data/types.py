@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-_MAX_TYPE = 1 << 62
-_MAX_PARTS = 300  # that are tried for one name: each union in a union multiplies them
+_MAX_TYPE_BYTES = 1 << 62
+_MAX_PARTS_TRIED = 300  # for one name: each union in a union multiplies them
 
 
 class Member(NamedTuple):
@@ -34,52 +34,66 @@ class Layout:
 
 
 def is_plausible(layout: Layout) -> bool:
-    """One that damaged DWARF or a damaged recording gives may not be."""
+    """Returns whether a type could have this layout. A damaged file may give one that none has."""
+    sizes = [layout.size, *(member.offset for member in layout.members)]
     return (
-        all(0 <= n < _MAX_TYPE for n in (layout.size, *(m.offset for m in layout.members)))
-        and all(abs(low) >> 64 == 0 and 0 < n < _MAX_TYPE for low, n in layout.dimensions)
+        all(0 <= size < _MAX_TYPE_BYTES for size in sizes)
+        and all(abs(dimension.lower) < 1 << 64 for dimension in layout.dimensions)
+        and all(0 < dimension.length < _MAX_TYPE_BYTES for dimension in layout.dimensions)
         and len(layout.strides) in (0, len(layout.dimensions))
     )
 
 
 class Step(NamedTuple):
-    """One part of a field's name, such as "[1]" or ".hits", and the layout that it leads to."""
+    """This is one part of a field's name, such as "[1]" or ".hits", and the layout it leads to."""
 
     text: str
     layout: int
 
 
-def _strided(layout: Layout, offset: int, element_size: int) -> tuple[str, int] | None:
+class _Subscript(NamedTuple):
+    text: str
+    offset_in_element: int
+
+
+class _FieldMatch(NamedTuple):
+    steps: list[Step]
+    size_error: int  # the bytes by which the part that they name differs from the access
+
+
+def _strided_subscript(layout: Layout, offset: int, element_size: int) -> _Subscript | None:
     indices = [0] * len(layout.strides)
     for axis in sorted(range(len(indices)), key=lambda axis: -abs(layout.strides[axis])):
         stride, length = layout.strides[axis], layout.dimensions[axis].length
         if stride and length > 1:
             index, offset = divmod(offset, abs(stride))
-            indices[axis] = index if stride > 0 else length - 1 - index
             if index >= length:
                 return None
-    return (f"[{', '.join(map(str, indices))}]", offset) if offset < element_size else None
+            indices[axis] = index if stride > 0 else length - 1 - index
+    if offset >= element_size:
+        return None
+    return _Subscript(f"[{', '.join(map(str, indices))}]", offset)
 
 
-def _subscript(layout: Layout, offset: int, element_size: int) -> tuple[str, int] | None:
-    """With the offset in that element."""
+def _subscript(layout: Layout, offset: int, element_size: int) -> _Subscript | None:
+    """Returns the subscript of the element at `offset`, or None if no element is there."""
     if layout.strides:
-        return _strided(layout, offset, element_size)
-    (number, inside), fortran, indices = (
-        divmod(offset, element_size),
-        layout.language == "fortran",
-        [],
-    )
-    # The first index varies fastest in Fortran, and the last in C.
-    for lower, length in layout.dimensions if fortran else layout.dimensions[::-1]:
+        return _strided_subscript(layout, offset, element_size)
+    number, offset_in_element = divmod(offset, element_size)
+    is_fortran = layout.language == "fortran"
+    fastest_first = layout.dimensions if is_fortran else layout.dimensions[::-1]
+    indices = []
+    for lower, length in fastest_first:
         number, index = divmod(number, length)
         indices.append(str(lower + index))
-    text = f"({', '.join(indices)})" if fortran else f"[{']['.join(indices[::-1])}]"
-    return None if number else (text, inside)
+    if number:
+        return None
+    text = f"({', '.join(indices)})" if is_fortran else f"[{']['.join(indices[::-1])}]"
+    return _Subscript(text, offset_in_element)
 
 
 def is_offset(step: Step) -> bool:
-    """It stands where several members could be meant."""
+    """Returns whether the step is a bare offset, which stands where several members could."""
     return step.text.startswith("+")
 
 
@@ -93,40 +107,63 @@ def _selector(record: Layout, member: Member) -> str:
     return {"fortran": "%", "numpy": ""}.get(record.language, ".") + member.name
 
 
-def _path(
-    layouts: Sequence[Layout], number: int, offset: int, size: int, tries: Iterator[int]
-) -> tuple[list[Step], int]:
-    """The path to the part that holds `offset`, and by how much that part misses `size`."""
-    if next(tries, None) is None:
-        return [], 0
-    layout = layouts[number]
-    whole = offset == 0 and size >= layout.size
-    if layout.element is not None and (step := layouts[layout.element].size):
-        several = math.prod(dimension.length for dimension in layout.dimensions) > 1
-        found = _subscript(layout, offset, step)
-        if found and (layout.strides or not (whole and several)):
-            rest, misfit = _path(layouts, layout.element, found[1], size, tries)
-            return [Step(found[0], layout.element), *rest], misfit
-    holders = [m for m in layout.members if 0 <= offset - m.offset < layouts[m.layout].size]
-    choices: list[tuple[list[Step], int]] = []
-    for member in holders:
-        if not whole or layouts[member.layout].size == layout.size:
-            rest, misfit = _path(layouts, member.layout, offset - member.offset, size, tries)
+class _FieldSearch:
+    """This finds the part of a type that an access of one size lands on."""
+
+    def __init__(self, layouts: Sequence[Layout], size: int) -> None:
+        self._layouts = layouts
+        self._size = size
+        self._tries_left = _MAX_PARTS_TRIED
+
+    def match(self, number: int, offset: int) -> _FieldMatch:
+        if not self._tries_left:
+            return _FieldMatch([], 0)
+        self._tries_left -= 1
+        layout = self._layouts[number]
+        if element := self._match_element(layout, offset):
+            return element
+        members = list(self._match_members(layout, offset))
+        if not members:
+            return _FieldMatch([], abs(layout.size - self._size))
+        # Only the width of the access can tell a union's members, or bit-fields, apart.
+        fitting = [match for match in members if not match.size_error]
+        scalars = [match for match in fitting if _is_scalar(self._layouts[match.steps[-1].layout])]
+        best = scalars or fitting or members
+        if len(best) > 1:
+            return _FieldMatch([Step(f"+{offset:#x}", number)], best[0].size_error)
+        return best[0]
+
+    def _covers(self, layout: Layout, offset: int) -> bool:
+        return offset == 0 and self._size >= layout.size
+
+    def _match_element(self, array: Layout, offset: int) -> _FieldMatch | None:
+        if array.element is None or not self._layouts[array.element].size:
+            return None
+        has_several = math.prod(dimension.length for dimension in array.dimensions) > 1
+        if has_several and not array.strides and self._covers(array, offset):
+            return None
+        subscript = _subscript(array, offset, self._layouts[array.element].size)
+        if subscript is None:
+            return None
+        steps, size_error = self.match(array.element, subscript.offset_in_element)
+        return _FieldMatch([Step(subscript.text, array.element), *steps], size_error)
+
+    def _match_members(self, record: Layout, offset: int) -> Iterator[_FieldMatch]:
+        for member in record.members:
+            member_size = self._layouts[member.layout].size
+            if not 0 <= offset - member.offset < member_size:
+                continue
+            if self._covers(record, offset) and member_size != record.size:
+                continue
+            steps, size_error = self.match(member.layout, offset - member.offset)
             if member.name:
-                choices.append(([Step(_selector(layout, member), member.layout), *rest], misfit))
-            elif rest and is_offset(rest[0]):  # which counts from the last name
-                choices.append(([Step(f"+{offset:#x}", member.layout)], misfit))
-            elif rest:
-                choices.append((rest, misfit))
-    # Only the width of the access can tell a union's members, or bit-fields, apart.
-    fitting = [choice for choice in choices if not choice[1]]
-    scalars = [choice for choice in fitting if _is_scalar(layouts[choice[0][-1].layout])]
-    best = scalars or fitting or choices
-    if len(best) > 1:
-        return [Step(f"+{offset:#x}", number)], best[0][1]
-    return best[0] if best else ([], abs(layout.size - size))
+                steps = [Step(_selector(record, member), member.layout), *steps]
+            elif steps and is_offset(steps[0]):  # an offset counts from the last name
+                steps = [Step(f"+{offset:#x}", member.layout)]
+            if steps:
+                yield _FieldMatch(steps, size_error)
 
 
 def steps_to(layouts: Sequence[Layout], layout: int, offset: int, size: int) -> list[Step]:
-    """What follows a variable's name, such as "[1]" and ".hits"."""
-    return _path(layouts, layout, offset, size, iter(range(_MAX_PARTS)))[0]
+    """Returns what follows a variable's name, such as "[1]" and ".hits"."""
+    return _FieldSearch(layouts, size).match(layout, offset).steps

@@ -16,8 +16,8 @@ from hwcount._util.outputs import replacing
 from hwcount.errors import RecordingError
 
 VERSION = 1
-MAX_RECORDING = 8 << 30  # unpacked
-MAX_CATALOGUE = 256 << 20
+MAX_RECORDING_BYTES = 8 << 30  # unpacked
+MAX_CATALOGUE_BYTES = 256 << 20
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _MAX_NUMBER = 1 << 128
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OverflowError, RuntimeError)
@@ -46,37 +46,40 @@ def write_json(archive: zipfile.ZipFile, name: str, model: object) -> None:
 
 
 def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
-    """Asked for all of it, zipfile unpacks gigabytes before it looks at the stated size."""
     if name not in archive.namelist():
         raise ValueError(f"it has no {name}")
-    if (member := archive.getinfo(name)).compress_type not in _METHODS:
+    member = archive.getinfo(name)
+    if member.compress_type not in _METHODS:
         raise ValueError(f"{name} is neither stored nor deflated")
     with archive.open(member) as file:
+        # Asked for all of it, zipfile unpacks gigabytes before it looks at the stated size.
         return file.read(member.file_size + 1)
 
 
-def _number(kind: Callable[[str], float], text: str) -> float:
-    if not abs(number := kind(text)) < _MAX_NUMBER:
+def _bounded_number(kind: Callable[[str], float], text: str) -> float:
+    number = kind(text)
+    if not abs(number) < _MAX_NUMBER:  # which NaN is not either
         raise ValueError(f"the number {text:.30} is out of range")
     return number
 
 
 def read_json(archive: zipfile.ZipFile, name: str, model: type[Model]) -> Model:
-    whole, real = partial(_number, int), partial(_number, float)
+    whole, real = partial(_bounded_number, int), partial(_bounded_number, float)
     text = read_member(archive, name)
     document = json.loads(text, parse_int=whole, parse_float=real, parse_constant=real)
     return msgspec.convert(document, model, str_keys=True)
 
 
-def _check(archive: zipfile.ZipFile, path: Path) -> None:
+def _check_size_and_version(archive: zipfile.ZipFile, path: Path) -> None:
     sizes = {member.filename: member.file_size for member in archive.infolist()}
-    others = sum(size for name, size in sizes.items() if "/" not in name)
-    if sum(sizes.values()) > MAX_RECORDING or others > MAX_CATALOGUE:
+    catalogue_bytes = sum(size for name, size in sizes.items() if "/" not in name)
+    if sum(sizes.values()) > MAX_RECORDING_BYTES or catalogue_bytes > MAX_CATALOGUE_BYTES:
         raise RecordingError(
-            f"{path} is too large: the limit is {MAX_RECORDING >> 30} GiB unpacked, "
-            f"with {MAX_CATALOGUE >> 20} MiB of names"
+            f"{path} is too large: the limit is {MAX_RECORDING_BYTES >> 30} GiB unpacked, "
+            f"with {MAX_CATALOGUE_BYTES >> 20} MiB of names"
         )
-    if (version := int(read_member(archive, RECORDING_MARK))) != VERSION:
+    version = int(read_member(archive, RECORDING_MARK))
+    if version != VERSION:
         raise RecordingError(
             f"{path} has format version {version}, and this hwcount reads version {VERSION}; "
             "a newer hwcount may read it"
@@ -85,7 +88,7 @@ def _check(archive: zipfile.ZipFile, path: Path) -> None:
 
 @contextmanager
 def reading(path: Path) -> Iterator[zipfile.ZipFile]:
-    """Damage met inside the block is explained too."""
+    """Yields the open file. Damage, also that met inside the block, raises RecordingError."""
     try:
         with path.open("rb") as file:
             start = file.read(RECORDING_MARK_OFFSET + len(RECORDING_MARK))
@@ -93,7 +96,7 @@ def reading(path: Path) -> Iterator[zipfile.ZipFile]:
                 cause = "not an hwcount recording" if start else "empty"
                 raise RecordingError(f"{path} is {cause}")
             with zipfile.ZipFile(file) as archive:
-                _check(archive, path)
+                _check_size_and_version(archive, path)
                 yield archive
     except (*_DAMAGE, msgspec.ValidationError) as error:
         cut = "not a zip" in str(error) or isinstance(error, EOFError)

@@ -5,13 +5,13 @@ import numpy as np
 from hwcount._util.columns import Column, number_rows
 from hwcount.data.recording import Recording
 
-# As in csrc/exact.
+# These are the values of the model that wrote such files.
 _REPEATED_LOSSES = 3
-_EXACT_RECORDS = 1024
+_ROWS_IN_A_CROWDED_SLOT = 1024
 
 
 def proven_repeats(recording: Recording) -> Column:
-    """All the sharing of each line on which some thread certainly missed again and again."""
+    """Returns True for the sharing of each line that some thread certainly missed repeatedly."""
     assert recording.model
     miss_rows, blocks = recording.model.miss_rows, recording.blocks
     rows = np.flatnonzero(miss_rows.misses + miss_rows.invalidations > 0)
@@ -21,7 +21,7 @@ def proven_repeats(recording: Recording) -> Column:
     lines, _ = number_rows(blocks.memory[block], position // line_size)
     # In a crowded slot a row also holds other lines' misses, so the slot proves only one.
     slots, _ = number_rows(samples.thread, samples.time)
-    crowded = np.bincount(slots)[slots] >= _EXACT_RECORDS
+    crowded = np.bincount(slots)[slots] >= _ROWS_IN_A_CROWDED_SLOT
     certain = np.where(crowded, 0, miss_rows.misses[rows])
     missed = np.flatnonzero(crowded & (miss_rows.misses[rows] > 0))
     certain[missed[number_rows(slots[missed], lines[missed])[1]]] = 1

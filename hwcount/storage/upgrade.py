@@ -24,7 +24,7 @@ _NOTES_THAT_ARE_DOUBTS = {
 
 
 def _doubts_from_notes(run: StoredRun) -> None:
-    """Before doubts were stored, missing evidence was only a note."""
+    """Turns into doubts the notes by which a file without doubts tells of missing evidence."""
     for note in list(run.notes):
         for pattern, cause in _NOTES_THAT_ARE_DOUBTS.items():
             if re.fullmatch(pattern, note):
@@ -34,7 +34,7 @@ def _doubts_from_notes(run: StoredRun) -> None:
 
 
 def _capabilities_from_name(run: StoredRun, members: Collection[str]) -> StoredCapabilities:
-    """Before capabilities were stored, they went by the source's name and its tables."""
+    """Returns the capabilities that the source's name and the file's tables imply."""
     folders = {member.partition("/")[0] for member in members}
     evidence = Evidence.CLOCK_SAMPLES
     if MISS_ROWS.folder in folders:
