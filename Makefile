@@ -5,7 +5,7 @@ C_SOURCES := $(wildcard csrc/*/*)
 # Modules are compiled on first use, not by pip. Without bytecode each start takes a second more.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all test-free-threaded old-glibc lint benchmark clean
+.PHONY: demo test test-unit test-all test-free-threaded old-glibc lint benchmark clean
 
 demo: .venv/with-core
 	$(BIN)/hwcount demo
@@ -19,6 +19,10 @@ test test-all: .venv/with-test
 	$(BIN)/pytest -m 'sampling $(WHICH)' $(ARGS); \
 	second=$$?; if [ $$second = 5 ]; then exit $$first; else exit $$second; fi
 	$(if $(WHICH)$(ARGS),,$(MAKE) test-free-threaded)
+
+# These need no compiler and no idle CPU.
+test-unit: .venv/with-test
+	$(BIN)/pytest tests/unit -m 'not slow' -n 2 $(ARGS)
 
 # These two take a Python and a C library from conda-forge, and need micromamba.
 test-free-threaded:

@@ -68,6 +68,13 @@ def guest(tmp_path_factory):
 
 
 @pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """Returns an empty folder, which is also the current one."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
 def fake_machine(tmp_path, monkeypatch):
     """Makes hwcount see one of `machines.MACHINES` in /proc and /sys."""
 

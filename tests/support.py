@@ -1,5 +1,6 @@
 """Helpers that several test files use."""
 
+import io
 import json
 import os
 import platform
@@ -10,9 +11,12 @@ import sys
 import tempfile
 import textwrap
 import tomllib
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import pytest
+
+from hwcount.cli import main
 
 TESTS = Path(__file__).parent
 PROJECT = TESTS.parent
@@ -21,6 +25,7 @@ LABELS = tomllib.loads((CORPUS / "labels.toml").read_text())
 PROGRAMS = TESTS / "programs"
 COMPILERS = {".c": "gcc", ".cpp": "g++", ".f90": "gfortran"}
 HWCOUNT = [sys.executable, "-m", "hwcount"]
+_AS_ROOT = [] if os.geteuid() == 0 else ["--map-root-user"]
 in_unit_test = False
 
 
@@ -37,7 +42,7 @@ def need(program):
 
 
 def shared_data(name):
-    """A file of the reference data, which is not part of the project."""
+    """Returns a file of the reference data, which is not part of the project."""
     if not (folder := os.environ.get("HWCOUNT_TEST_DATA")):
         missing("the reference data that HWCOUNT_TEST_DATA names")
     return Path(folder, name)
@@ -82,6 +87,17 @@ def cli(*arguments, wrapper=(), **options):
     return result
 
 
+def cli_in_process(*arguments):
+    """This is like `cli`, but saves starting Python. A command's own output is not captured."""
+    stdout, stderr = io.StringIO(), io.StringIO()
+    with redirect_stdout(stdout), redirect_stderr(stderr):
+        try:
+            status = main(list(map(str, arguments)))
+        except SystemExit as stop:
+            status = stop.code
+    return subprocess.CompletedProcess(arguments, status, stdout.getvalue(), stderr.getvalue())
+
+
 def build(source, output, *flags, compiler=None):
     """Compile one source file with debug information."""
     source = Path(source)
@@ -92,7 +108,7 @@ def build(source, output, *flags, compiler=None):
 
 
 def marked_lines(source, word):
-    """The numbers of the lines that end in a comment with just this word."""
+    """Returns the numbers of the lines that end in a comment with just this word."""
     mark = re.compile(rf"(/\*|//|!) {word}( \*/)?$")
     return {n for n, text in enumerate(source.read_text().split("\n"), 1) if mark.search(text)}
 
@@ -101,13 +117,15 @@ def program_for(source, path, folder, *flags):
     """Builds a C file as that sharing source needs it."""
     if source == "emulated":
         need(f"qemu-{platform.machine()}")
-    compiler = [*HWCOUNT, "cc"] * (source == "compiled") + [need("gcc")]
+    compiler = [need("gcc")]
+    if source == "compiled":
+        compiler = [*HWCOUNT, "cc", *compiler]
     run(*compiler, "-g", "-O2", "-pthread", f"-I{CORPUS}", path, *flags, "-o", folder / path.stem)
     return folder / path.stem
 
 
 def sharing_json(folder, *arguments, **options):
-    """For a command whose own output would mix with the JSON."""
+    """Returns the result and the JSON, which goes to a file lest it mix with the command's."""
     result = cli("sharing", "--json", folder / "report.json", *arguments, **options)
     assert (folder / "report.json").exists(), result.stderr
     return result, json.loads((folder / "report.json").read_text())
@@ -117,20 +135,24 @@ def slow_unless(quick, *values):
     return pytest.param(*values, marks=() if quick else pytest.mark.slow)
 
 
+def listing(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
 def limited(limit):
     return ["sh", "-c", f'ulimit {limit} && exec "$@"', "sh"]
 
 
 def with_own_mounts(script):
-    """A wrapper that runs the script first, in a mount namespace of its own."""
-    unshare = ["unshare", "--mount", *["--map-root-user"] * (os.geteuid() != 0)]
+    """Returns a wrapper that runs the script first, in a mount namespace of its own."""
+    unshare = ["unshare", "--mount", *_AS_ROOT]
     if (tried := run(*unshare, "true", check=False)).returncode:
         pytest.skip(f"a mount namespace cannot be made here: {tried.stderr}")
     return [*unshare, "sh", "-ec", f'{script}; exec "$@"', "sh"]
 
 
 def in_pid_namespace(*flags):
-    unshare = ["unshare", "--pid", "--fork", *flags, *["--map-root-user"] * (os.geteuid() != 0)]
+    unshare = ["unshare", "--pid", "--fork", *flags, *_AS_ROOT]
     if (tried := run(*unshare, "true", check=False)).returncode:
         pytest.skip(f"a PID namespace cannot be made here: {tried.stderr}")
     return unshare

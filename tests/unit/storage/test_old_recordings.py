@@ -5,7 +5,7 @@ import json
 import zipfile
 
 import pytest
-from support import TESTS, cli
+from support import TESTS, cli_in_process
 
 import hwcount
 
@@ -80,4 +80,4 @@ def test_counts():
     counts = hwcount.load(FOLDER / "counts.hwc")
     assert dict(counts) == {"TASK_CLOCK": 47_975_796, "PAGE_FAULTS": 70, "L1_DCM": None}
     assert "no hardware PMU" in counts.missing["L1_DCM"] and len(counts.per_thread) == 3
-    assert "39,040,000" in cli("report", FOLDER / "counts.hwc").stdout
+    assert "39,040,000" in cli_in_process("report", FOLDER / "counts.hwc").stdout

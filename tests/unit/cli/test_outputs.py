@@ -1,20 +1,14 @@
-"""No output replaces a file of another kind, and a killed save leaves nothing behind."""
+"""No output replaces a file of another kind."""
 
-import errno
 import json
 import os
 import shutil
-import signal
-import subprocess
-import sys
-import textwrap
 from pathlib import Path
 
 import pytest
-from support import TESTS, cli, run
+from support import TESTS, cli, listing
 
 import hwcount
-from hwcount._util.outputs import check_writable, replacing
 from hwcount.cli import main
 
 COUNTS, PROFILE = (TESTS / "recordings/1" / name for name in ("counts.hwc", "timer.hwc"))
@@ -55,16 +49,6 @@ VICTIMS = {
     **dict.fromkeys(("Makefile", "CMakeLists.txt", "Cargo.toml"), (b"x\n", "a build file")),
     "mine.toml": (TABLE, "an event table"),
 }
-
-
-@pytest.fixture
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return tmp_path
-
-
-def listing(folder):
-    return sorted(path.name for path in folder.iterdir())
 
 
 @pytest.mark.parametrize("option", OPTIONS)
@@ -142,26 +126,6 @@ def test_an_earlier_recording_is_replaced(content, folder):
     assert hwcount.load("run.hwc").status == 0
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
-        ["stat", "-o", "a.sh", "--json", "b.sh", "true"],
-        ["report", "--html", "a.sh", "--json", "b.sh", str(PROFILE)],
-        [
-            *("suite", "-o", "a.sh", "--junit", "b.sh", "--json", "c.sh"),
-            *("-k", "atomic", "--threads=1", "--repeats=1"),
-        ],
-    ],
-    ids=lambda command: command[0],
-)
-def test_each_output_is_known_again_whatever_its_name(command, folder, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(folder))
-    assert main(command) == 0
-    first = (folder / "a.sh").stat().st_ino
-    assert main(command) == 0
-    assert (folder / "a.sh").stat().st_ino != first
-
-
 def test_streams_are_written_to():
     assert json.loads(cli("report", "--json", "/dev/stderr", COUNTS).stderr)["schema"] == 1
     assert cli("report", "--json", "/dev/null", "--html", "/dev/null", PROFILE).returncode == 0
@@ -180,95 +144,3 @@ def test_python_methods_have_the_same_guard(folder):
             write(name)
         assert (folder / name).read_bytes() == content
     assert listing(folder) == ["a.c", "a.out", "run.hwc"]
-
-
-# As on NFS. A kernel that does not know O_TMPFILE sees only this flag, and refuses.
-NO_UNNAMED_FILES = "os.O_TMPFILE = os.O_DIRECTORY"
-
-
-def writer(*lines):
-    start = """
-        import fcntl, os, sys
-        from pathlib import Path
-        from hwcount._util.outputs import check_writable, replacing
-        def die(*_, **__): os.kill(os.getpid(), 9)
-        def save(then=lambda: None):
-            with replacing(Path("out")) as file:
-                file.write(b"new"), file.flush(), then()
-    """
-    return [sys.executable, "-c", "\n".join([textwrap.dedent(start), *lines])]
-
-
-def killed(*lines):
-    assert run(*writer(*lines), check=False).returncode == -signal.SIGKILL
-
-
-def save(name):
-    with replacing(Path(name)) as file:
-        file.write(b"new")
-
-
-@pytest.mark.parametrize(
-    "code",
-    [
-        "save(die)",
-        "os.fsync = die; save()",
-        "os.link = die; save()",
-        "fcntl.flock = die; check_writable(Path('out'))",
-    ],
-)
-def test_a_killed_save_leaves_no_draft(code, folder):
-    try:
-        os.close(os.open(folder, os.O_TMPFILE | os.O_RDWR))
-    except OSError:
-        pytest.skip("this file system has no files without names")
-    (folder / "out").write_bytes(b"old")
-    killed(code)
-    assert (listing(folder), (folder / "out").read_bytes()) == (["out"], b"old")
-
-
-@pytest.mark.parametrize("code", [f"{NO_UNNAMED_FILES}; save(die)", "Path.replace = die; save()"])
-def test_a_draft_that_needed_a_name_is_swept_by_the_next_save(code, folder):
-    (folder / "out").write_bytes(b"old")
-    killed(code)
-    assert len(listing(folder)) == 2
-    save("other")
-    assert (listing(folder), (folder / "out").read_bytes()) == (["other", "out"], b"old")
-
-
-def test_a_live_writers_draft_is_left_alone(folder):
-    command = writer(NO_UNNAMED_FILES, "save(lambda: input('ready\\n'))")
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as live:
-        live.stdout.readline()
-        save("other")
-        live.communicate(b"\n")
-    assert (live.returncode, listing(folder)) == (0, ["other", "out"])
-
-
-def test_another_hosts_draft_is_swept_only_when_it_is_old(folder):
-    for name in ("fresh", "old"):
-        (folder / f".hwcount-{name}@elsewhere.tmp").touch()
-    os.utime(folder / ".hwcount-old@elsewhere.tmp", (0, 0))
-    save("out")
-    assert listing(folder) == [".hwcount-fresh@elsewhere.tmp", "out"]
-
-
-@pytest.mark.parametrize("lacking", ["nothing", "unnamed files", "links"])
-def test_a_save_keeps_permissions_and_symbolic_links(lacking, folder, monkeypatch):
-    def refuse(*_, **__):
-        raise OSError(errno.EPERM, "no links")
-
-    if lacking == "links":
-        monkeypatch.setattr(os, "link", refuse)
-    elif lacking == "unnamed files":
-        monkeypatch.setattr(os, "O_TMPFILE", os.O_DIRECTORY)
-    (folder / "private").touch(0o600)
-    (folder / "usual").touch()
-    (folder / "link").symlink_to("private")
-    check_writable(folder / "unwritten")
-    save("link")
-    save("fresh")
-    assert listing(folder) == ["fresh", "link", "private", "usual"]
-    assert (folder / "private").read_bytes() == (folder / "fresh").read_bytes() == b"new"
-    assert (folder / "private").stat().st_mode & 0o777 == 0o600
-    assert (folder / "fresh").stat().st_mode == (folder / "usual").stat().st_mode

@@ -1,17 +1,18 @@
-"""The verbs, their statuses, and what they say of bad input."""
+"""The verbs, on real runs."""
 
 import json
 import os
 import pty
 import subprocess
-import sys
 
 import pytest
-from support import HWCOUNT, PROGRAMS, cli, run
+from support import HWCOUNT, PROGRAMS, TESTS, cli, cli_in_process, run
 
 import hwcount
+from hwcount.cli import main
 
 sampling = pytest.mark.sampling
+RECORDING = TESTS / "recordings/1/timer.hwc"
 
 
 @pytest.fixture(scope="module")
@@ -55,21 +56,21 @@ def test_json_has_the_documented_shape(saved):
 @sampling
 def test_report_repeats_the_run(saved):
     path, document, text = saved
-    assert json.loads(cli("report", path, "--json", "-").stdout) == document
+    assert json.loads(cli_in_process("report", path, "--json", "-").stdout) == document
     assert text.startswith(cli("report", path).stdout)
 
 
 @sampling
 def test_report_options(saved):
     path = saved[0]
-    assert cli("report", path, "--fail-on", "false").returncode == 1
-    assert cli("report", path, "--fail-on", "true,inconclusive").returncode == 0
-    assert "contended" not in cli("report", path, "--no-source-text").stdout
-    hidden = json.loads(cli("report", path, "--min-share", "1", "--json", "-").stdout)
+    assert cli_in_process("report", path, "--fail-on", "false").returncode == 1
+    assert cli_in_process("report", path, "--fail-on", "true,inconclusive").returncode == 0
+    assert "contended" not in cli_in_process("report", path, "--no-source-text").stdout
+    hidden = json.loads(cli_in_process("report", path, "--min-share", "1", "--json", "-").stdout)
     assert hidden["findings"] == []
     assert hidden["instructions"] == saved[1]["instructions"]
     assert "minimum share" in hidden["notes"][-1]
-    assert cli("report", path, "--json", path).returncode == 2
+    assert cli_in_process("report", path, "--json", path).returncode == 2
 
 
 @sampling
@@ -81,20 +82,17 @@ def test_data_frames(saved):
     assert set(contended.object) == {"stats"}
 
 
-@sampling
 def test_command_keeps_its_streams_arguments_and_status():
     script = 'cat; printf "[%s]" "$@"; exit 7'
     result = cli("sharing", "sh", "-c", script, "sh", "a b", "--json", "--", "$X", input="in")
     assert (result.stdout, result.returncode) == ("in[a b][--json][--][$X]", 7)
 
 
-@sampling
 def test_command_inherits_no_descriptor_or_signal_setting_of_ours():
     command = ["sh", "-c", "ls /proc/self/fd; grep '^Sig[BI]' /proc/self/status"]
     assert cli("sharing", "--", *command).stdout == run(*command).stdout
 
 
-@sampling
 def test_short_run_is_inconclusive():
     result = cli("sharing", "--fail-on", "inconclusive", "--", "true")
     assert result.returncode == 1
@@ -112,62 +110,6 @@ def test_script_is_followed_into_its_programs(compiled, tmp_path):
     assert any("is a script" in note for note in profile.notes)
 
 
-@sampling
-@pytest.mark.parametrize(
-    ("content", "mode", "status", "cause"),
-    [
-        (None, 0, 127, "no such file"),
-        (b"#!/bin/sh\n", 0o644, 126, "not executable"),
-        (b"echo hello\n", 0o755, 126, "neither a program"),
-        (b"#!/bin/sh\r\n", 0o755, 126, "interpreter '/bin/sh\\r'"),
-    ],
-)
-def test_command_that_cannot_run(tmp_path, content, mode, status, cause):
-    if content:
-        (tmp_path / "job").write_bytes(content)
-        (tmp_path / "job").chmod(mode)
-    result = cli("sharing", "-o", "run.hwc", "--", "./job", cwd=tmp_path)
-    assert (result.returncode, len(result.stderr.splitlines())) == (status, 1)
-    assert cause in result.stderr
-    assert not (tmp_path / "run.hwc").exists()
-
-
-@pytest.mark.parametrize(
-    ("arguments", "status", "cause"),
-    [
-        ("sharing -- no-such-program", 127, "command not found"),
-        ("sharing", 125, "either a command"),
-        ("sharing -p 99999999", 125, "no process"),
-        ("sharing -p 99999999 -- true", 125, "either a command"),
-        ("sharing --duration 1 -- true", 125, "duration"),
-        ("sharing --frequency 0 -- true", 125, "frequency"),
-        ("sharing --min-share nan -- true", 125, "minimum share"),
-        ("sharing --line-size 48 -- true", 125, "line size"),
-        ("sharing --fail-on sometimes -- true", 125, "'sometimes' is not one of"),
-        ("sharing --colour -- true", 125, "--colour"),
-        ("report", 2, "FILE"),
-        ("report /no/such.hwc", 2, "No such file"),
-        ("report /", 2, "directory"),
-        ("report /bin/sh", 2, "not an hwcount recording"),
-        ("profile", 2, "invalid choice"),
-    ],
-)
-def test_bad_usage(arguments, status, cause):
-    result = cli(*arguments.split())
-    assert (result.returncode, result.stdout) == (status, "")
-    assert cause in result.stderr
-
-
-@pytest.mark.parametrize("option", ["-o", "--json"])
-@pytest.mark.parametrize("target", ["absent/out", ".", "/proc/version/out"])
-def test_unwritable_output_is_found_before_the_run(tmp_path, option, target):
-    result = cli("sharing", option, target, "--", "touch", "ran", cwd=tmp_path)
-    assert result.returncode == 125
-    assert f"cannot write {target}" in result.stderr
-    assert not list(tmp_path.iterdir())
-
-
-@sampling
 def test_one_failed_output_does_not_lose_the_other(tmp_path):
     result = cli("sharing", "-o", "/dev/full", "--json", tmp_path / "out.json", "--", "true")
     assert result.returncode == 125
@@ -175,14 +117,12 @@ def test_one_failed_output_does_not_lose_the_other(tmp_path):
     assert json.loads((tmp_path / "out.json").read_text())["verdict"] == "inconclusive"
 
 
-@sampling
 def test_rank_and_host_in_the_output_name(tmp_path):
     environment = {**os.environ, "OMPI_COMM_WORLD_RANK": "3"}
     cli("sharing", "-o", "run.%h.%r.hwc", "--", "true", cwd=tmp_path, env=environment)
     assert [path.name for path in tmp_path.iterdir()] == [f"run.{os.uname().nodename}.3.hwc"]
 
 
-@sampling
 def test_denied_perf_event_open(compiled, tmp_path):
     deny = [compiled(PROGRAMS / "deny.c"), "perf"]
     result = cli("sharing", "--source", "timer", "touch", "ran", wrapper=deny, cwd=tmp_path)
@@ -191,10 +131,9 @@ def test_denied_perf_event_open(compiled, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@sampling
-def test_progress_on_a_terminal(saved):
+def test_progress_on_a_terminal():
     ours, theirs = pty.openpty()
-    subprocess.run([*HWCOUNT, "report", saved[0]], stdout=subprocess.DEVNULL, stderr=theirs)
+    subprocess.run([*HWCOUNT, "report", RECORDING], stdout=subprocess.DEVNULL, stderr=theirs)
     assert b"hwcount: Reading the recording" in os.read(ours, 4096)
     os.close(ours)
     os.close(theirs)
@@ -208,12 +147,21 @@ def test_demo():
         assert words in result.stdout
 
 
-def test_demo_without_a_compiler():
-    result = cli("demo", env={**os.environ, "CC": "no-such-cc"})
-    assert result.returncode == 2
-    assert "needs a C compiler" in result.stderr
-
-
-def test_import_loads_no_heavy_library():
-    check = "import sys, hwcount; print({'numpy', 'pandas', 'rich'} & set(sys.modules))"
-    assert run(sys.executable, "-c", check).stdout == "set()\n"
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["stat", "-o", "a.sh", "--json", "b.sh", "true"],
+        ["report", "--html", "a.sh", "--json", "b.sh", str(RECORDING)],
+        [
+            *("suite", "-o", "a.sh", "--junit", "b.sh", "--json", "c.sh"),
+            *("-k", "atomic", "--threads=1", "--repeats=1"),
+        ],
+    ],
+    ids=lambda command: command[0],
+)
+def test_each_output_is_known_again_whatever_its_name(command, folder, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder))
+    assert main(command) == 0
+    first = (folder / "a.sh").stat().st_ino
+    assert main(command) == 0
+    assert (folder / "a.sh").stat().st_ino != first

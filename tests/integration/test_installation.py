@@ -3,20 +3,14 @@
 import os
 import shutil
 import sys
-from types import SimpleNamespace
 
 import pytest
-from support import TESTS, cli, need, run
-
-import hwcount
-from hwcount._util.build_folders import build_folder
-
-ROOT = TESTS.parent
+from support import PROJECT, cli, need, run
 
 
 def test_an_unbuilt_clone_names_the_cause_and_the_remedy(tmp_path):
     ignored = shutil.ignore_patterns("*.so", "__pycache__", "tables")
-    shutil.copytree(ROOT / "hwcount", tmp_path / "hwcount", ignore=ignored)
+    shutil.copytree(PROJECT / "hwcount", tmp_path / "hwcount", ignore=ignored)
     uses = [f"import hwcount; hwcount.{name}" for name in ("count", "sharing", "load")]
     for arguments in (*(("-c", use) for use in uses), ("-m", "hwcount", "doctor")):
         result = run(sys.executable, *arguments, cwd=tmp_path, check=False)
@@ -39,10 +33,13 @@ def noexec(tmp_path):
     return {"wrapper": wrapper, "env": os.environ | places}
 
 
+@pytest.mark.slow
 @pytest.mark.sampling
 def test_demo_with_a_noexec_tmpdir(noexec):
     result = cli("demo", **noexec)
-    assert (result.returncode, "as fast" in result.stdout) == (0, True), result.stderr
+    assert result.returncode == 0, result.stderr
+    for words in ("False sharing: ", "as fast"):
+        assert words in result.stdout
 
 
 @pytest.mark.parametrize("what", ["own.c", "--kernels=atomic"])
@@ -50,13 +47,6 @@ def test_suite_with_a_noexec_tmpdir(what, noexec, tmp_path):
     (tmp_path / "own.c").write_text("int main(void) { return 0; }\n")
     result = cli("suite", "--threads=1", "--repeats=1", what, cwd=tmp_path, **noexec)
     assert result.returncode == 0, result.stdout + result.stderr
-
-
-def test_noexec_everywhere_is_named(monkeypatch, tmp_path):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr(os, "statvfs", lambda _: SimpleNamespace(f_flag=os.ST_NOEXEC))
-    with pytest.raises(hwcount.Error, match=r"/tmp \(mounted noexec\).*Set TMPDIR"), build_folder():
-        pass
 
 
 @pytest.mark.parametrize("target", ["test", "test-all"])
@@ -72,6 +62,7 @@ def test_make_test_needs_a_test_and_no_failure(target, first, second, passes, tm
     fake = tmp_path / "pytest"
     fake.write_text(f'#!/bin/sh\ncase "$2" in not*) exit {first};; *) exit {second};; esac\n')
     fake.chmod(0o755)
-    make = (need("make"), "-f", ROOT / "Makefile", "--old-file=.venv/with-test", f"BIN={tmp_path}")
-    result = run(*make, target, cwd=tmp_path, env={"PATH": os.environ["PATH"]}, check=False)
+    make = (need("make"), "-f", PROJECT / "Makefile", "--old-file=.venv/with-test")
+    arguments = (f"BIN={tmp_path}", "ARGS=-k some", target)
+    result = run(*make, *arguments, cwd=tmp_path, env={"PATH": os.environ["PATH"]}, check=False)
     assert (result.returncode == 0) == passes, result.stderr

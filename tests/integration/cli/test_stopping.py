@@ -41,9 +41,9 @@ def stopped(module, stage, number, *arguments):
     ("module", "stage", "number"),
     [
         ("hwcount.sources.live.session", "assemble", signal.SIGINT),
-        ("hwcount.profiling.api", "record", signal.SIGTERM),
+        ("hwcount.profiling.api", "symbolize", signal.SIGTERM),
         ("hwcount.profiling.api", "write_recording", signal.SIGHUP),
-        ("hwcount.profiling.api", "judged", signal.SIGTERM),
+        ("hwcount.profiling.api", "classify_recording", signal.SIGTERM),
     ],
 )
 def test_the_samples_are_saved(module, stage, number, tmp_path):
@@ -59,7 +59,7 @@ def test_the_counts_are_saved(tmp_path):
 
 
 def test_the_loss_is_stated_where_nothing_was_to_be_saved():
-    said = stopped("hwcount.profiling.api", "record", signal.SIGINT, "sharing", "true")
+    said = stopped("hwcount.profiling.api", "symbolize", signal.SIGINT, "sharing", "true")
     assert "Nothing was saved" in said
 
 

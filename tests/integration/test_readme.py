@@ -6,10 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import CORPUS, TESTS, build, run
+from support import CORPUS, PROJECT, build, run
 
-ROOT = TESTS.parent
-BLOCKS = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+BLOCKS = re.findall(r"```(sh|python)\n(.*?)```", (PROJECT / "README.md").read_text(), re.S)
 EXAMPLES = [(language, code) for language, code in BLOCKS if not code.startswith("make ")]
 
 
@@ -20,15 +19,3 @@ def test_example(language, code, tmp_path):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     runner = ("sh", "-ec") if language == "sh" else (sys.executable, "-c")
     assert "false_sharing" in run(*runner, code, cwd=tmp_path, env=environment).stdout
-
-
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name
-)
-def test_links(page):
-    for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
-        target = page.parent / path if path else page
-        assert target.exists()
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]

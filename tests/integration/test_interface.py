@@ -9,7 +9,7 @@ import shutil
 import tomllib
 
 import pytest
-from support import TESTS, cli
+from support import TESTS, cli_in_process
 
 import hwcount
 from hwcount.checking.report import Report
@@ -79,7 +79,7 @@ def check_keys():
 
 def json_keys(tmp_path):
     def of(name, *arguments):
-        return keys(json.loads(cli(*arguments, "--json=-").stdout), name)
+        return keys(json.loads(cli_in_process(*arguments, "--json=-").stdout), name)
 
     def twice(name):
         return [shutil.copy(RECORDINGS / name, tmp_path / f"{n}{name}") for n in range(2)]
