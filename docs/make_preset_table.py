@@ -1,4 +1,4 @@
-"""Writes presets.md from events/. Run it after changing a table."""
+"""Writes reference/presets.md from events/. Run it after changing a table."""
 
 from pathlib import Path
 
@@ -61,4 +61,4 @@ def page() -> str:
 
 
 if __name__ == "__main__":
-    Path(__file__).with_name("presets.md").write_text(page(), encoding="utf-8")
+    (Path(__file__).parent / "reference/presets.md").write_text(page(), encoding="utf-8")
