@@ -12,16 +12,22 @@ RUN_ON_HARDWARE: dict[str, list[str]] = {}
 HEAD = """\
 # Presets by core
 
-Generated from `events/` by `docs/make_preset_table.py`. ● is exact, ◐ approximate, and a blank is
-absent. `hwcount events --cpu CORE` gives each formula, caveat and reason.
+A preset is a name for an event that means the same on every CPU. This page says what each preset
+means, and which cores have it. In the tables, ● means that the preset is exact, ◐ that it is
+approximate, and a blank that it is absent. `hwcount events --cpu CORE --verbose` gives each
+formula, caveat and reason.
+
+`docs/make_preset_table.py` generates this page from `events/`.
 
 ## How each core was checked
 
 The tests compare every code with the vendor's table, and with libpfm4 where it knows the event.
-That shows that a code is the named event, and not that the event counts what the preset means.
+That shows that each code is the event that it is named after. It does not show that the event
+counts what the preset means.
+
 `TOT_INS` and `TOT_CYC` of `neoverse-n1` also run against Linux's driver, on an emulated PMU.
 
-| Core | Is | Checked on hardware |
+| Core | Processors | Checked on hardware |
 |---|---|---|
 """
 
