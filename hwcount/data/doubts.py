@@ -5,7 +5,7 @@ from enum import StrEnum
 
 
 class Cause(StrEnum):
-    """The values are in the JSON and in recordings, and docs/reports.md explains each."""
+    """The values are in the JSON and in recordings, and docs/reference/json.md explains them."""
 
     # Some of the run was not seen.
     DROPPED = "dropped"

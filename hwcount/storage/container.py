@@ -1,4 +1,4 @@
-"""The .hwc file: a zip with a version. docs/recording-format.md describes it."""
+"""The .hwc file: a zip with a version. docs/internals/recording-format.md describes it."""
 
 import json
 import zipfile
@@ -79,10 +79,10 @@ def _check_size_and_version(archive: zipfile.ZipFile, path: Path) -> None:
             f"with {MAX_CATALOGUE_BYTES >> 20} MiB of names"
         )
     version = int(read_member(archive, RECORDING_MARK))
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         raise RecordingError(
-            f"{path} has format version {version}, and this hwcount reads version {VERSION}; "
-            "a newer hwcount may read it"
+            f"{path} has format version {version}, and this hwcount reads up to version "
+            f"{VERSION}; a newer hwcount may read it"
         )
 
 

@@ -12,7 +12,7 @@ import hwcount
 from hwcount.counting.tally import Tally
 from hwcount.data import objects, tables
 from hwcount.data.recording import Catalogue
-from hwcount.storage import schema, table_schema
+from hwcount.storage import container, schema, table_schema
 
 FILES = sorted((TESTS / "recordings/1").glob("*.hwc"))
 
@@ -81,6 +81,12 @@ def test_a_column_added_to_the_schema_gets_its_default(monkeypatch):
     added = table_schema.StoredColumn("added_later", "<i4", default=7)
     monkeypatch.setitem(table_schema.SAMPLES.columns, "cpu", added)
     assert set(hwcount.load(TESTS / "recordings/1/timer.hwc").samples.cpu) == {7}
+
+
+def test_a_later_version_of_the_format_still_opens_this_one(monkeypatch):
+    expected = hwcount.load(TESTS / "recordings/1/timer.hwc").to_dict()
+    monkeypatch.setattr(container, "VERSION", container.VERSION + 1)
+    assert hwcount.load(TESTS / "recordings/1/timer.hwc").to_dict() == expected
 
 
 def test_members_and_keys_of_a_later_release_are_passed_by(tmp_path):
