@@ -1,4 +1,16 @@
-"""From the code round a sampled address, and the registers there, to the data it touches."""
+"""This package works out which memory a sample touched, from its registers and the code round it.
+
+A decoder (`x86_64`, `x86_64_capstone` or `aarch64`) lifts each instruction to the few effects that
+`instruction` defines. Nothing else here depends on the architecture.
+
+For one sampled address, `paths` finds the instructions that must run just before and after it, and
+`symbolic_execution` runs their effects on unknown values. `solver` expresses such a value in terms
+of the sampled registers, and `address_plans` does so for each access that matters. The results are
+`formulas`, which are evaluated for all the samples at that address at once.
+
+`function_values` executes a whole function in the same way, so that naming can tell through which
+variable an access goes.
+"""
 
 import platform
 
@@ -8,7 +20,7 @@ from hwcount.errors import SourceUnavailable
 
 
 def architecture_named(machine: str) -> Architecture | None:
-    """None without a decoder: that for x86-64 is built only for x86-64."""
+    """Returns the decoder for a machine, or None. iced-x86 is installed only on x86-64."""
     if machine == "x86_64" and FREE_THREADED:
         from hwcount.decoding.x86_64_capstone import CapstoneX86_64
 

@@ -32,41 +32,46 @@ class Apply:
 
 @dataclass(frozen=True, eq=False)
 class Quotient:
+    """This undoes a multiplication. It is valid only where the division leaves no remainder."""
+
     product: "Formula"
     factor: int
 
 
 @dataclass(frozen=True, eq=False)
-class Content:
-    """What memory held at an address."""
+class MemoryContent:
+    """This stands for what memory held at an address."""
 
     address: "Formula"
     size: int
-    in_frame: bool
-    on_stack_now: bool  # the sample's copy of the stack has it, if it reaches that far
+    in_frame: bool  # the address is in the function's stack frame
+    on_stack_now: bool  # the sample's copy of the stack has it, if the copy reaches that far
 
 
-Formula: TypeAlias = Register | Number | Apply | Quotient | Content
+Formula: TypeAlias = Register | Number | Apply | Quotient | MemoryContent
 
 
-class Known(NamedTuple):
+class Evaluated(NamedTuple):
+    """This holds a formula's value in each sample, and whether that value could be worked out."""
+
     values: Column  # uint64
     valid: Column
 
 
-class Machine(Protocol):
-    """The state of a batch of samples."""
+class SampledState(Protocol):
+    """Formulas are evaluated against this: the registers and memory of several samples."""
 
     def __len__(self) -> int: ...
 
     def register(self, name: str) -> Column: ...
 
-    def content(self, formula: Content, address: Known) -> Known: ...
+    def content(self, formula: MemoryContent, address: Evaluated) -> Evaluated: ...
 
 
 def _sign_extend(values: Column, bits: Column | np.uint64) -> Column:
-    sign = np.uint64(1) << (bits - np.uint64(1))
-    extended: Column = ((values & (sign - np.uint64(1) | sign)) ^ sign) - sign
+    sign_bit = np.uint64(1) << (bits - np.uint64(1))
+    low_bits = values & (sign_bit | (sign_bit - np.uint64(1)))
+    extended: Column = (low_bits ^ sign_bit) - sign_bit
     return extended
 
 
@@ -98,31 +103,33 @@ def _apply(operator: Operator, left: Column, right: Column, bits: int) -> Column
 
 
 class Evaluator:
-    def __init__(self, machine: Machine) -> None:
-        self._machine = machine
-        self._always = np.ones(len(machine), bool)
-        self._done: dict[Formula, Known] = {}
+    """Evaluates formulas for a set of samples. A part that formulas share is evaluated once."""
 
-    def __call__(self, formula: Formula) -> Known:
-        if formula not in self._done:
-            self._done[formula] = self._evaluate(formula)
-        return self._done[formula]
+    def __init__(self, state: SampledState) -> None:
+        self._state = state
+        self._all_valid = np.ones(len(state), bool)
+        self._cache: dict[Formula, Evaluated] = {}
 
-    def _evaluate(self, formula: Formula) -> Known:
+    def __call__(self, formula: Formula) -> Evaluated:
+        if formula not in self._cache:
+            self._cache[formula] = self._evaluate(formula)
+        return self._cache[formula]
+
+    def _evaluate(self, formula: Formula) -> Evaluated:
         match formula:
             case Register(name):
-                return Known(self._machine.register(name), self._always)
+                return Evaluated(self._state.register(name), self._all_valid)
             case Number(number):
-                return Known(np.full(len(self._always), number, np.uint64), self._always)
+                return Evaluated(np.full(len(self._all_valid), number, np.uint64), self._all_valid)
             case Apply(operator, left, right, bits):
                 one, other = self(left), self(right)
                 values = _apply(operator, one.values, other.values, bits)
-                return Known(values, one.valid & other.valid)
+                return Evaluated(values, one.valid & other.valid)
             case Quotient(product, factor):
                 values, valid = self(product)
                 signed = values.view(np.int64)
                 quotient, remainder = np.divmod(signed, factor)
                 exact = (remainder == 0) & (np.abs(signed) < _MAX_PRODUCT)
-                return Known(quotient.view(np.uint64), valid & exact)
-            case Content(address):
-                return self._machine.content(formula, self(address))
+                return Evaluated(quotient.view(np.uint64), valid & exact)
+            case MemoryContent(address):
+                return self._state.content(formula, self(address))

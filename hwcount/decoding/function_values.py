@@ -1,158 +1,241 @@
-"""What each register holds, in symbols, at every instruction of a function.
+"""The symbolic value of each register at every instruction of a function.
 
 Where paths join, a value survives only if all of them agree. So a pointer can be followed from
 where DWARF names it to an address that the compiler worked out ahead of a loop.
+
+Each pass executes every instruction once, with the state of the first path that reaches it. Where
+another path arrives with something else, that register or slot is made unknown for the next pass.
 """
 
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from hwcount.data.access_ops import WRITE
-from hwcount.decoding.instruction import Access, Architecture, Clobber, Compute, Flow
-from hwcount.decoding.paths import MAX_INSTRUCTION
-from hwcount.decoding.replay import Loaded, MemoryOperand, Replay, Slot, Value, split
+from hwcount.decoding.instruction import (
+    MAX_INSTRUCTION_BYTES,
+    Architecture,
+    Clobber,
+    Compute,
+    Effect,
+    Flow,
+    MemoryEffect,
+)
+from hwcount.decoding.symbolic_execution import (
+    Loaded,
+    MemorySlot,
+    SymbolicExecutor,
+    SymbolicValue,
+    base_and_offset,
+    unknown_value,
+)
 
 _MAX_PASSES = 12
 
 
-class State(NamedTuple):
-    """Just before an instruction."""
+class SymbolicState(NamedTuple):
+    """This is what the registers and the stack frame hold between two instructions."""
 
-    registers: dict[str, Value]
-    slots: dict[Slot, Value]
+    registers: dict[str, SymbolicValue]
+    slots: dict[MemorySlot, SymbolicValue]
 
 
-class _LongReplay(Replay):
+class SymbolicStore(NamedTuple):
+    address: SymbolicValue
+    value: SymbolicValue
+
+
+class _FunctionExecutor(SymbolicExecutor):
     """Two loads from one address outside the frame have one name, so they count as one value."""
 
     def __init__(self, stack_pointer: str) -> None:
         super().__init__([stack_pointer])
-        self.stores: list[tuple[int, Value, Value]] = []
-        self._loaded: dict[Slot, Value] = {}
+        self.stores: list[SymbolicStore] = []
+        self._loaded: dict[MemorySlot, SymbolicValue] = {}
 
-    def content(self, slot: Slot) -> Value:
+    def content(self, slot: MemorySlot) -> SymbolicValue:
         return self._loaded.setdefault(slot, Loaded(8 * slot.size, slot.address))
 
-    def _load(self, slot: Slot) -> Value:
+    def _load(self, slot: MemorySlot) -> SymbolicValue:
         return super()._load(slot) if self.in_frame(slot.address) else self.content(slot)
 
-    def _access(self, step: int, access: Access) -> None:
+    def _access(self, index: int, access: MemoryEffect) -> None:
         if access.op == WRITE and access.address is not None and isinstance(access.value, str):
-            self.stores.append((step, self.read(access.address), self.read(access.value)))
-        super()._access(step, access)
+            self.stores.append(SymbolicStore(self.read(access.address), self.read(access.value)))
+        super()._access(index, access)
 
-    def note_stack_pointer(self, value: Value) -> None:
+    def note_stack_pointer(self, value: SymbolicValue) -> None:
+        """A stack pointer that was aligned, or moved by a variable amount, is in the frame too."""
         if not self.in_frame(value):
-            self._frame_bases.append(split(value)[0])
+            base, _ = base_and_offset(value)
+            self._frame_bases.append(base)
+
+
+def _written_registers(effects: list[Effect]) -> set[str]:
+    """Returns the targets of these effects, and the registers that they load or store."""
+    written = set()
+    for effect in effects:
+        if isinstance(effect, Compute | Clobber):
+            written.add(effect.target)
+        elif isinstance(effect, MemoryEffect) and isinstance(effect.value, str):
+            written.add(effect.value)
+    return written
 
 
 class FunctionValues:
+    """Executes one function symbolically. Its instructions are known by their indices."""
+
     def __init__(self, architecture: Architecture, code: bytes, address: int) -> None:
-        self._architecture, self._listing = architecture, architecture.scan(code, address)
-        self.addresses = list(self._listing.addresses)
+        self._architecture = architecture
+        self._scanned = architecture.scan(code, address)
+        self.addresses = list(self._scanned.addresses)
         self._indices = {at: index for index, at in enumerate(self.addresses)}
-        self._effects = [
-            []
-            if flow is Flow.CALL
-            else architecture.lift(code[at - address :][:MAX_INSTRUCTION], at)
-            for at, flow in zip(self.addresses, self._listing.flows, strict=True)
-        ]
-        self.replay = _LongReplay(architecture.stack_pointer)
-        self._entry = State({name: self.replay.read(name) for name in architecture.registers}, {})
-        return_address = 0 if architecture.link_register else 8
-        self.frame_address = self.replay.plus(
-            self._entry.registers[architecture.stack_pointer], return_address
+        self._effects = [self._lift(code, index) for index in range(len(self.addresses))]
+
+        self.executor = _FunctionExecutor(architecture.stack_pointer)
+        registers = {name: self.executor.read(name) for name in architecture.registers}
+        self._entry = SymbolicState(registers, {})
+        return_address_bytes = 0 if architecture.link_register else 8
+        # This is what DWARF calls the canonical frame address.
+        self.frame_address = self.executor.plus(
+            registers[architecture.stack_pointer], return_address_bytes
         )
-        self._doubts: dict[int, dict[str | Slot, Value]] = defaultdict(dict)
-        self.states: dict[int, State] = {}  # by index
-        self._after: dict[int, State] = {}
+        # The state before each instruction that was reached. Empty if the passes never settled.
+        self.states: dict[int, SymbolicState] = {}
+        self._states_after: dict[int, SymbolicState] = {}
+        # For each join, the registers and slots on which its paths disagree, each with the
+        # unknown value that stands for it there.
+        self._conflicts: dict[int, dict[str | MemorySlot, SymbolicValue]] = defaultdict(dict)
+        self._settle()
+
+    def _lift(self, code: bytes, index: int) -> list[Effect]:
+        if self._scanned.flows[index] is Flow.CALL:
+            return []
+        address = self.addresses[index]
+        offset = address - self.addresses[0]
+        return self._architecture.lift(code[offset : offset + MAX_INSTRUCTION_BYTES], address)
+
+    def _settle(self) -> None:
         for number in range(_MAX_PASSES):
-            self._run()
-            if not self._find_doubts() | (number == 0 and self._doubt_unreached()):
+            self._execute_pass()
+            changed = self._find_conflicts()
+            if number == 0:
+                changed |= self._find_conflicts_with_unreached()
+            if not changed:
                 return
         self.states = {}
 
+    def _successors(self, index: int) -> list[int]:
+        successors = []
+        target = self._scanned.jumps.get(index)
+        if target is not None and target in self._indices:
+            successors.append(self._indices[target])
+        falls_through = self._scanned.flows[index] not in (Flow.JUMP, Flow.STOP)
+        if falls_through and index + 1 < len(self.addresses):
+            successors.append(index + 1)
+        return successors
+
+    def _execute(self, index: int, state: SymbolicState) -> SymbolicState:
+        executor, architecture = self.executor, self._architecture
+        executor.registers = dict(state.registers)
+        executor.slots = dict(state.slots)
+        executor.execute(index, self._effects[index])
+        registers = {name: executor.registers[name] for name in architecture.registers}
+        if self._scanned.flows[index] is Flow.CALL:
+            for name in registers.keys() - architecture.preserved:
+                registers[name] = unknown_value()
+        executor.note_stack_pointer(registers[architecture.stack_pointer])
+        return SymbolicState(registers, executor.slots)
+
+    def _without_conflicts(self, index: int, state: SymbolicState) -> SymbolicState:
+        conflicts = self._conflicts.get(index)
+        if not conflicts:
+            return state
+        return SymbolicState(
+            {name: conflicts.get(name, value) for name, value in state.registers.items()},
+            {slot: value for slot, value in state.slots.items() if slot not in conflicts},
+        )
+
+    def _execute_pass(self) -> None:
+        self.states = {}
+        self._states_after = {}
+        self.executor.memory_operands = []
+        self.executor.stores = []
+        pending = [(0, self._entry)] if self.addresses else []
+        while pending:
+            index, arriving = pending.pop()
+            if index in self.states:
+                continue
+            self.states[index] = self._without_conflicts(index, arriving)
+            after = self._states_after[index] = self._execute(index, self.states[index])
+            pending += [(successor, after) for successor in self._successors(index)]
+
+    def _add_conflicts(self, index: int, places: Iterable[str | MemorySlot]) -> bool:
+        """Returns whether any of them is new."""
+        conflicts = self._conflicts[index]
+        new = [place for place in places if place not in conflicts]
+        for place in new:
+            conflicts[place] = unknown_value()
+        return bool(new)
+
+    def _find_conflicts(self) -> bool:
+        """Compares what each path brings with what the pass assumed, and returns whether any new
+        conflict came of it."""
+        found = False
+        for index, arriving in self._states_after.items():
+            for successor in self._successors(index):
+                assumed = self.states[successor]
+                if assumed is arriving:
+                    continue
+                registers = [
+                    name
+                    for name, value in assumed.registers.items()
+                    if arriving.registers[name] is not value
+                ]
+                slots = [
+                    slot
+                    for slot, value in assumed.slots.items()
+                    if arriving.slots.get(slot) is not value
+                ]
+                found |= self._add_conflicts(successor, [*registers, *slots])
+        return found
+
+    def _find_conflicts_with_unreached(self) -> bool:
+        """The cases of a switch are reached through a table, and change registers all the same."""
+        written: set[str] = set()
+        joins: set[int] = set()
+        for index, effects in enumerate(self._effects):
+            is_padding = not effects and self._scanned.flows[index] is Flow.NEXT
+            if index not in self.states and not is_padding:
+                written |= _written_registers(effects)
+                joins.update(self._successors(index))
+        written -= {self._architecture.stack_pointer, self._architecture.frame_pointer}
+        found = False
+        for index in joins & self.states.keys():
+            found |= self._add_conflicts(index, written)
+        return found
+
     def index(self, address: int) -> int | None:
+        """Returns the index of the instruction at an address, if its state is known."""
         index = self._indices.get(address)
         return index if index in self.states else None
 
-    def _successors(self, index: int) -> list[int]:
-        following = []
-        with suppress(KeyError):
-            following.append(self._indices[self._listing.jumps[index]])
-        falls = self._listing.flows[index] not in (Flow.JUMP, Flow.STOP)
-        return following + [index + 1] * (falls and index + 1 < len(self.addresses))
-
-    def _step(self, index: int, state: State) -> State:
-        replay, architecture = self.replay, self._architecture
-        replay.registers, replay.slots = dict(state.registers), dict(state.slots)
-        replay.run(index, self._effects[index])
-        registers = {name: replay.registers[name] for name in architecture.registers}
-        if self._listing.flows[index] is Flow.CALL:
-            registers |= {name: Value(64) for name in registers.keys() - architecture.preserved}
-        replay.note_stack_pointer(registers[architecture.stack_pointer])
-        return State(registers, replay.slots)
-
-    def _run(self) -> None:
-        self.states, self._after, self.replay.touches, self.replay.stores = {}, {}, [], []
-        pending = [(0, self._entry)] * bool(self.addresses)
-        while pending:
-            index, state = pending.pop()
-            if index in self.states:
-                continue
-            if doubts := self._doubts.get(index):
-                state = State(
-                    {name: doubts.get(name, value) for name, value in state.registers.items()},
-                    {slot: value for slot, value in state.slots.items() if slot not in doubts},
-                )
-            self.states[index], self._after[index] = state, self._step(index, state)
-            pending += [(following, self._after[index]) for following in self._successors(index)]
-
-    def _doubt(self, index: int, places: list[str] | list[Slot]) -> bool:
-        new = [place for place in places if place not in self._doubts[index]]
-        self._doubts[index] |= {place: Value(64) for place in new}
-        return bool(new)
-
-    def _find_doubts(self) -> bool:
-        found = False
-        for index, after in self._after.items():
-            for following in self._successors(index):
-                if (assumed := self.states[following]) is not after:
-                    names = [n for n, v in assumed.registers.items() if after.registers[n] is not v]
-                    slots = [s for s, v in assumed.slots.items() if after.slots.get(s) is not v]
-                    found |= self._doubt(following, names) | self._doubt(following, slots)
-        return found
-
-    def _doubt_unreached(self) -> bool:
-        """The cases of a switch are reached through a table, and change registers all the same."""
-        unreached = [index for index in range(len(self.addresses)) if index not in self.states]
-        effects = [effect for index in unreached for effect in self._effects[index]]
-        written = {e.target for e in effects if isinstance(e, Compute | Clobber)}
-        written |= {e.value for e in effects if isinstance(e, Access) and isinstance(e.value, str)}
-        written -= {self._architecture.stack_pointer, self._architecture.frame_pointer}
-        joins = {
-            following
-            for index in unreached
-            if self._effects[index] or self._listing.flows[index] is not Flow.NEXT
-            for following in self._successors(index)
-        }
-        return sum(self._doubt(index, list(written)) for index in joins & self.states.keys()) > 0
-
-    def touches(self, index: int) -> list[MemoryOperand]:
-        return [touch for touch in self.replay.touches if touch.step == index]
-
     def call_before(self, address: int) -> int | None:
-        """The call that returns to this address."""
+        """Returns the index of the call that returns to this address."""
         index = self._indices.get(address, 0) - 1
-        return index if index in self.states and self._listing.flows[index] is Flow.CALL else None
+        return index if index in self.states and self._scanned.flows[index] is Flow.CALL else None
 
-    def returns(self, value: Value) -> bool:
-        ends = (i for i in self.states if self._listing.flows[i] is Flow.STOP)
-        return any(self.states[i].registers[self._architecture.result] is value for i in ends)
+    def returns(self, value: SymbolicValue) -> bool:
+        """Returns whether the function can end with this value as its result."""
+        return any(
+            state.registers[self._architecture.result] is value
+            for index, state in self.states.items()
+            if self._scanned.flows[index] is Flow.STOP
+        )
 
-    def load(self, state: State, address: Value) -> Value:
-        slot = Slot(address, 8)
-        if self.replay.in_frame(address):
-            return state.slots.get(slot) or Value(64)
-        return self.replay.content(slot)
+    def load(self, state: SymbolicState, address: SymbolicValue) -> SymbolicValue:
+        """Returns the word that lies at an address."""
+        slot = MemorySlot(address, 8)
+        if self.executor.in_frame(address):
+            return state.slots.get(slot) or unknown_value()
+        return self.executor.content(slot)

@@ -1,9 +1,13 @@
-"""What the replay needs to know of a machine instruction, whatever the architecture."""
+"""The effects that every architecture's instructions are lifted to, and what a decoder offers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal, NamedTuple, Protocol, TypeAlias
+
+MAX_INSTRUCTION_BYTES = 15
+MASK_32 = (1 << 32) - 1
+MASK_64 = (1 << 64) - 1
 
 # A general register by its lower-case 64-bit name ("rax", "x3", "sp"), or a constant.
 # Any other name ("address", "t0") is a temporary that lives within one instruction.
@@ -12,7 +16,7 @@ Operator: TypeAlias = Literal["add", "sub", "mul", "and", "or", "xor", "shl", "s
 
 
 class Compute(NamedTuple):
-    """`target = left <operator> right` on the low `bits` of each, zero-extended to 64 bits.
+    """Sets `target = left <operator> right`, on the low `bits` of each, and zero-extends it.
 
     A move is an addition of 0. "sext" extends the sign of the low `right` bits of `left`.
     """
@@ -24,8 +28,8 @@ class Compute(NamedTuple):
     bits: Literal[32, 64] = 64
 
 
-class Access(NamedTuple):
-    """A data access of `size` bytes. `address` is None when general registers cannot give it.
+class MemoryEffect(NamedTuple):
+    """Accesses `size` bytes of data. `address` is None when general registers cannot give it.
 
     `value` is the register that a plain READ fills (zero-extended) or the operand that a plain
     WRITE stores. It is None for vector registers and for updates.
@@ -40,7 +44,7 @@ class Access(NamedTuple):
 
 
 class Clobber(NamedTuple):
-    """`target` takes a value that is not modelled."""
+    """Gives `target` a value that is not modelled."""
 
     target: str
 
@@ -55,10 +59,12 @@ class Slow:
     """Takes many cycles by itself, as a division does."""
 
 
-Effect: TypeAlias = Compute | Access | Clobber | Fence | Slow
+Effect: TypeAlias = Compute | MemoryEffect | Clobber | Fence | Slow
 
 
 class Flow(Enum):
+    """This says where control goes after an instruction."""
+
     NEXT = auto()
     JUMP = auto()
     BRANCH = auto()  # conditional
@@ -67,22 +73,24 @@ class Flow(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Listing:
-    """Consecutive instructions. `jumps` maps an index to the address that a JUMP or BRANCH has."""
+class ScannedCode:
+    """This describes consecutive instructions, as far as the flow of control goes."""
 
     addresses: Sequence[int]
     flows: Sequence[Flow]
-    jumps: dict[int, int]
+    jumps: dict[int, int]  # the target address of each JUMP or BRANCH, by its index
 
 
 class Architecture(Protocol):
+    """This is a decoder, with the facts about its machine's registers."""
+
     # Register name to its bit in perf_event_attr.sample_regs_user, in rising order.
     registers: dict[str, int]
     stack_pointer: str
     frame_pointer: str
-    dwarf_registers: dict[int, str]
+    dwarf_registers: dict[int, str]  # the name for each of DWARF's numbers
     # The calling convention.
-    preserved: frozenset[str]
+    preserved: frozenset[str]  # across a call
     first_argument: str
     result: str
     # Where a call leaves the return address, if not on the stack.
@@ -90,15 +98,18 @@ class Architecture(Protocol):
     # Whether an interrupt may abandon a stalled access, so that the sample points at it.
     stops_before_stall: bool
 
-    def scan(self, code: bytes, address: int) -> Listing:
-        """Split `code`, which starts on an instruction at `address`. Fast: whole functions come."""
+    def scan(self, code: bytes, address: int) -> ScannedCode:
+        """Splits `code`, which starts on an instruction at `address`, into instructions.
+
+        It must be fast, since it is given whole functions.
+        """
 
     def lift(self, code: bytes, address: int) -> list[Effect]:
-        """The effects, in order, of the one instruction that `code` starts with.
+        """Returns the effects, in order, of the one instruction that `code` starts with.
 
         Every general register that it writes is the target of some effect. Addresses relative to
         the program counter are constants. Prefetches and no-ops access nothing.
         """
 
-    def spell(self, code: bytes, address: int) -> tuple[int, str]:
-        """The size of the instruction that `code` starts with, and its assembly language."""
+    def disassemble(self, code: bytes, address: int) -> tuple[int, str]:
+        """Returns the size and the assembly language of the instruction that `code` starts with."""

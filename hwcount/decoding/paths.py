@@ -2,88 +2,104 @@
 
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Callable
 from typing import NamedTuple
 
-from hwcount.decoding.instruction import Architecture, Flow
+from hwcount.decoding.instruction import MAX_INSTRUCTION_BYTES, Architecture, Flow
 
-LOOK_BACK = 24
-LOOK_AHEAD = 16
-MAX_INSTRUCTION = 15
+MAX_PAST_INSTRUCTIONS = 24
+MAX_FUTURE_INSTRUCTIONS = 16
 
 
-class Step(NamedTuple):
+class PathInstruction(NamedTuple):
     address: int
-    code: bytes
+    code: bytes  # starts with the instruction, and may run on past it
     flow: Flow
 
 
-class Path(NamedTuple):
-    past: list[Step]
-    future: list[Step]  # starts with the instruction at the sampled address
+class CodePath(NamedTuple):
+    """Both lists are in the order of execution."""
+
+    past: list[PathInstruction]
+    future: list[PathInstruction]  # starts with the instruction at the sampled address
+
+
+def _follow(start: int, neighbour: Callable[[int], int | None], max_length: int) -> list[int]:
+    """Returns `start` and its neighbours in turn, until there is none or one comes round again."""
+    indices = [start]
+    while len(indices) < max_length:
+        index = neighbour(indices[-1])
+        if index is None or index in indices:
+            break
+        indices.append(index)
+    return indices
 
 
 class Function:
-    """Code that starts on a known instruction boundary."""
+    """This is code that starts on a known instruction boundary."""
 
     def __init__(self, architecture: Architecture, code: bytes, address: int) -> None:
-        self._code, self._start = code, address
-        self._listing = architecture.scan(code, address)
+        self._code = code
+        self._start = address
+        self._scanned = architecture.scan(code, address)
         self._jumps_to: dict[int, list[int]] = defaultdict(list)
-        for index, target in self._listing.jumps.items():
+        for index, target in self._scanned.jumps.items():
             self._jumps_to[target].append(index)
 
-    def index_of(self, address: int) -> int | None:
-        addresses = self._listing.addresses
+    def _index_of(self, address: int) -> int | None:
+        addresses = self._scanned.addresses
         index = bisect_left(addresses, address)
         return index if index < len(addresses) and addresses[index] == address else None
 
-    def _before(self, index: int) -> int | None:
-        """The only instruction that can precede this one. At a join, a guess could be wrong."""
-        sources = self._jumps_to.get(self._listing.addresses[index], [])
-        if index == 0 or self._listing.flows[index - 1] is Flow.CALL:
+    def _only_predecessor(self, index: int) -> int | None:
+        """Returns None where paths join, since a guess could be wrong."""
+        flows = self._scanned.flows
+        if index == 0 or flows[index - 1] is Flow.CALL:
             return None
-        if self._listing.flows[index - 1] in (Flow.NEXT, Flow.BRANCH):
-            sources = [*sources, index - 1]
-        return sources[0] if len(sources) == 1 else None
+        predecessors = self._jumps_to.get(self._scanned.addresses[index], [])
+        if flows[index - 1] in (Flow.NEXT, Flow.BRANCH):
+            predecessors = [*predecessors, index - 1]
+        return predecessors[0] if len(predecessors) == 1 else None
 
-    def _after(self, index: int) -> int | None:
-        flow = self._listing.flows[index]
-        if flow is Flow.JUMP and index in self._listing.jumps:
-            return self.index_of(self._listing.jumps[index])
-        return index + 1 if flow is Flow.NEXT and index + 1 < len(self._listing.flows) else None
+    def _only_successor(self, index: int) -> int | None:
+        flow = self._scanned.flows[index]
+        if flow is Flow.JUMP and index in self._scanned.jumps:
+            return self._index_of(self._scanned.jumps[index])
+        if flow is Flow.NEXT and index + 1 < len(self._scanned.flows):
+            return index + 1
+        return None
 
-    def _step(self, index: int) -> Step:
-        address = self._listing.addresses[index]
+    def _instruction(self, index: int) -> PathInstruction:
+        address = self._scanned.addresses[index]
         offset = address - self._start
-        code = self._code[offset : offset + MAX_INSTRUCTION]
-        return Step(address, code, self._listing.flows[index])
+        code = self._code[offset : offset + MAX_INSTRUCTION_BYTES]
+        return PathInstruction(address, code, self._scanned.flows[index])
 
-    def path(self, address: int) -> Path | None:
-        here = self.index_of(address)
+    def path(self, address: int) -> CodePath | None:
+        """Returns the path through an address, or None if no instruction starts there."""
+        here = self._index_of(address)
         if here is None:
             return None
-        past, future = [here], [here]
-        while len(past) <= LOOK_BACK and (index := self._before(past[-1])) not in (None, *past):
-            assert index is not None
-            past.append(index)
-        while len(future) < LOOK_AHEAD and (index := self._after(future[-1])) not in (
-            None,
-            *future,
-        ):
-            assert index is not None
-            future.append(index)
-        return Path([self._step(i) for i in past[:0:-1]], [self._step(i) for i in future])
+        backwards = _follow(here, self._only_predecessor, 1 + MAX_PAST_INSTRUCTIONS)[1:]
+        forwards = _follow(here, self._only_successor, MAX_FUTURE_INSTRUCTIONS)
+        return CodePath(
+            past=[self._instruction(index) for index in reversed(backwards)],
+            future=[self._instruction(index) for index in forwards],
+        )
 
 
-def path_in_fragment(architecture: Architecture, code: bytes, start: int, ip: int) -> Path | None:
-    """For code with no known boundary, such as a JIT's.
+def path_in_fragment(
+    architecture: Architecture, code: bytes, start: int, ip: int
+) -> CodePath | None:
+    """Returns the path through `ip` in code with no known boundary, such as a JIT's.
 
-    A decode begun in mid-instruction soon falls into step with the true one, so take the first
-    beginning that arrives exactly at `ip`.
+    A decode begun in mid-instruction soon falls into step with the true one. So this takes the
+    first beginning that arrives exactly at `ip`, and drops the first few instructions.
     """
-    skips = range(min(MAX_INSTRUCTION, ip - start))
-    for skip in (*skips, ip - start):
+    skips = [*range(min(MAX_INSTRUCTION_BYTES, ip - start)), ip - start]
+    for skip in skips:
         if path := Function(architecture, code[skip:], start + skip).path(ip):
-            in_step = start + skip + 2 * MAX_INSTRUCTION
-            return Path([step for step in path.past if step.address >= in_step], path.future)
+            trusted_from = start + skip + 2 * MAX_INSTRUCTION_BYTES
+            past = [instruction for instruction in path.past if instruction.address >= trusted_from]
+            return CodePath(past, path.future)
     return None

@@ -1,4 +1,4 @@
-"""x86-64 instructions as effects."""
+"""The usual decoder of x86-64, which lifts instructions to effects with iced-x86."""
 
 import re
 from typing import Any, Literal
@@ -8,18 +8,24 @@ from iced_x86 import FlowControl, Mnemonic, OpAccess, OpKind, Register, Register
 
 from hwcount.data.access_ops import READ, UPDATE, WRITE
 from hwcount.decoding.instruction import (
-    Access,
     Clobber,
     Compute,
     Effect,
     Fence,
     Flow,
-    Listing,
+    MemoryEffect,
     Operand,
     Operator,
+    ScannedCode,
     Slow,
 )
-from hwcount.decoding.x86_64_registers import LOADED, PERF_BITS, Conventions, address_sum
+from hwcount.decoding.x86_64_registers import (
+    LOADED,
+    PERF_BITS,
+    X86Conventions,
+    address_sum,
+    remaining_clobbers,
+)
 
 _NAMES = {getattr(Register, name.upper()): name for name in PERF_BITS}
 _HIGH_BYTES = (Register.AH, Register.BH, Register.CH, Register.DH)
@@ -54,49 +60,78 @@ _OPERATORS: dict[int, Operator] = {
     Mnemonic.SHRX: "shr",
     Mnemonic.SARX: "sar",
 }
-_IMMEDIATES = {getattr(OpKind, name) for name in dir(OpKind) if name.startswith("IMMEDIATE")}
-_HINTS = {getattr(Mnemonic, n) for n in dir(Mnemonic) if n.startswith(("PREFETCH", "CLDEMOTE"))}
-_SLOW = {getattr(Mnemonic, n) for n in dir(Mnemonic) if re.search("DIV|SQRT|PAUSE|RDTSC|RDRAND", n)}
+
+
+def _constants_matching(namespace: Any, pattern: str) -> set[int]:
+    return {getattr(namespace, name) for name in filter(re.compile(pattern).search, dir(namespace))}
+
+
+_IMMEDIATES = _constants_matching(OpKind, "^IMMEDIATE")
+_CACHE_HINTS = _constants_matching(Mnemonic, "^(PREFETCH|CLDEMOTE)")
+_SLOW = _constants_matching(Mnemonic, "DIV|SQRT|PAUSE|RDTSC|RDRAND")
 
 
 def _name(register: int) -> str | None:
+    """Returns the name of the general register that this one is a part of, if any."""
     return _NAMES.get(RegisterExt.full_register(register))
 
 
-def _operand(instruction: Any, number: int) -> Operand | None:
-    kind = instruction.op_kind(number)
+def _operand(instruction: Any, position: int) -> Operand | None:
+    """Returns None for an operand that is not modelled, such as a vector register."""
+    kind = instruction.op_kind(position)
     if kind == OpKind.MEMORY:
         return LOADED
     if kind in _IMMEDIATES:
-        return int(instruction.immediate(number))
-    register = instruction.op_register(number)
-    return None if kind != OpKind.REGISTER or register in _HIGH_BYTES else _name(register)
+        return int(instruction.immediate(position))
+    register = instruction.op_register(position)
+    if kind != OpKind.REGISTER or register in _HIGH_BYTES:
+        return None
+    return _name(register)
+
+
+def _is_return_address(instruction: Any, op: int) -> bool:
+    """A call or a return uses the stack for this, which is no data. `call [x]` reads x as well."""
+    if instruction.flow_control == FlowControl.NEXT:
+        return False
+    return bool(op == WRITE or instruction.op0_kind != OpKind.MEMORY)
+
+
+def _access(instruction: Any, memory: Any, op: int) -> list[Effect]:
+    size_of = iced.MemorySizeExt.size
+    size = size_of(memory.memory_size) or size_of(instruction.memory_size) or 1
+    thread_local = memory.segment in (Register.FS, Register.GS)
+    has_vector_index = memory.vsib_size != 0
+    if thread_local or has_vector_index or memory.address_size != iced.CodeSize.CODE64:
+        return [MemoryEffect(None, size, op, thread_local=thread_local)]
+    value: Operand | None = None
+    if op == READ and size <= 8:
+        value = LOADED
+    elif op == WRITE and instruction.mnemonic in (Mnemonic.MOV, Mnemonic.PUSH):
+        value = _operand(instruction, instruction.op_count - 1)
+    repeats = instruction.is_string_instruction and instruction.has_rep_prefix
+    return [
+        *address_sum(_name(memory.base), _name(memory.index), memory.scale, memory.displacement),
+        MemoryEffect("address", size, op, value, repeats=repeats),
+    ]
 
 
 def _accesses(instruction: Any, info: Any) -> list[Effect]:
+    if instruction.mnemonic in _CACHE_HINTS:
+        return []
     effects: list[Effect] = []
-    moves_control = instruction.flow_control != FlowControl.NEXT
     for memory in info.used_memory():
         op = _OPS.get(memory.access)
-        return_address = moves_control and (op == WRITE or instruction.op0_kind != OpKind.MEMORY)
-        if not op or return_address or instruction.mnemonic in _HINTS:
-            continue
-        sizes = map(iced.MemorySizeExt.size, (memory.memory_size, instruction.memory_size))
-        size = next(filter(None, sizes), 1)
-        thread_local = memory.segment in (Register.FS, Register.GS)
-        if thread_local or memory.vsib_size or memory.address_size != iced.CodeSize.CODE64:
-            effects.append(Access(None, size, op, thread_local=thread_local))
-            continue
-        base, index = _name(memory.base), _name(memory.index)
-        effects += address_sum(base, index, memory.scale, memory.displacement)
-        value: Operand | None = None
-        if op == READ and size <= 8:
-            value = LOADED
-        elif op == WRITE and instruction.mnemonic in (Mnemonic.MOV, Mnemonic.PUSH):
-            value = _operand(instruction, instruction.op_count - 1)
-        repeats = instruction.is_string_instruction and instruction.has_rep_prefix
-        effects.append(Access("address", size, op, value, repeats=repeats))
+        if op and not _is_return_address(instruction, op):
+            effects += _access(instruction, memory, op)
     return effects
+
+
+def _written_registers(info: Any) -> set[str]:
+    written = set()
+    for used in info.used_registers():
+        if _OPS.get(used.access, 0) & WRITE and (name := _name(used.register)):
+            written.add(name)
+    return written
 
 
 def _source_bits(instruction: Any) -> int:
@@ -106,16 +141,17 @@ def _source_bits(instruction: Any) -> int:
 
 
 def _arithmetic(instruction: Any) -> list[Effect]:
-    """What it does to its first operand, if that is a register and the operation is modelled."""
+    """Returns the effect on the first operand, if it is a register and the step is modelled."""
     if instruction.mnemonic == Mnemonic.CDQE:
         return [Compute("rax", "sext", "rax", 32)]
     if not instruction.op_count or instruction.op0_kind != OpKind.REGISTER:
         return []
-    target, size = _name(instruction.op0_register), RegisterExt.size(instruction.op0_register)
-    found = [_operand(instruction, number) for number in range(instruction.op_count)]
-    operands = [operand for operand in found if operand is not None]
+    target = _name(instruction.op0_register)
+    size = RegisterExt.size(instruction.op0_register)
+    found = [_operand(instruction, position) for position in range(instruction.op_count)]
     if not target or size < 4 or None in found:
         return []
+    operands = [operand for operand in found if operand is not None]
     bits: Literal[32, 64] = 64 if size == 8 else 32
     match instruction.mnemonic, operands:
         case Mnemonic.MOV | Mnemonic.MOVZX, [_, source]:
@@ -145,14 +181,15 @@ def _arithmetic(instruction: Any) -> list[Effect]:
     return []
 
 
-class X86_64(Conventions):
+class X86_64(X86Conventions):
     def __init__(self) -> None:
         super().__init__()
         self._info = iced.InstructionInfoFactory()
         self._formatter = iced.Formatter(iced.FormatterSyntax.GAS)  # as objdump has it
-        self._formatter.uppercase_hex = self._formatter.branch_leading_zeros = False
+        self._formatter.uppercase_hex = False
+        self._formatter.branch_leading_zeros = False
 
-    def scan(self, code: bytes, address: int) -> Listing:
+    def scan(self, code: bytes, address: int) -> ScannedCode:
         addresses, flows, jumps = [], [], {}
         for index, instruction in enumerate(iced.Decoder(64, code, ip=address)):
             flow = _FLOWS.get(instruction.flow_control, Flow.STOP)
@@ -160,9 +197,9 @@ class X86_64(Conventions):
             flows.append(flow)
             if flow is Flow.JUMP or flow is Flow.BRANCH:
                 jumps[index] = instruction.near_branch_target
-        return Listing(addresses, flows, jumps)
+        return ScannedCode(addresses, flows, jumps)
 
-    def spell(self, code: bytes, address: int) -> tuple[int, str]:
+    def disassemble(self, code: bytes, address: int) -> tuple[int, str]:
         instruction = iced.Decoder(64, code, ip=address).decode()
         return instruction.len, self._formatter.format(instruction)
 
@@ -174,9 +211,7 @@ class X86_64(Conventions):
         effects = [Clobber(LOADED), *_accesses(instruction, info)]
         if step := instruction.stack_pointer_increment:
             effects.append(Compute("rsp", "add", "rsp", step))
-        effects += _arithmetic(instruction) + [Slow()] * (instruction.mnemonic in _SLOW)
-        modelled = {effect.target for effect in effects if isinstance(effect, Compute)}
-        written = {
-            _name(r.register) for r in info.used_registers() if _OPS.get(r.access, 0) & WRITE
-        }
-        return effects + [Clobber(name) for name in sorted(filter(None, written - modelled))]
+        effects += _arithmetic(instruction)
+        if instruction.mnemonic in _SLOW:
+            effects.append(Slow())
+        return effects + remaining_clobbers(effects, _written_registers(info))

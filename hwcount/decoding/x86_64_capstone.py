@@ -1,4 +1,4 @@
-"""x86-64 instructions as effects, for free-threaded Python, which iced-x86 is not built for.
+"""The decoder of x86-64 for free-threaded Python, which iced-x86 is not built for.
 
 Capstone misreports the direction of many accesses, so that goes by the mnemonic. The tests hold
 this decoder to the answers of the other.
@@ -13,28 +13,35 @@ from capstone.x86_const import X86_OP_IMM, X86_OP_MEM, X86_OP_REG
 
 from hwcount.data.access_ops import READ, UPDATE, WRITE
 from hwcount.decoding.instruction import (
-    Access,
+    MASK_64,
     Clobber,
     Compute,
     Effect,
     Fence,
     Flow,
-    Listing,
+    MemoryEffect,
     Operand,
     Operator,
+    ScannedCode,
     Slow,
 )
-from hwcount.decoding.x86_64_registers import LOADED, PERF_BITS, Conventions, address_sum
+from hwcount.decoding.x86_64_registers import (
+    LOADED,
+    PERF_BITS,
+    X86Conventions,
+    address_sum,
+    remaining_clobbers,
+)
 
-_WORD = (1 << 64) - 1
-_BATCH = 4096  # bytes
+_BATCH_BYTES = 4096
 _HIGH_BYTES = ("ah", "bh", "ch", "dh")
 _PARTS = {
     **{f"r{x}x": (f"e{x}x", f"{x}x", f"{x}l", f"{x}h") for x in "abcd"},
     **{f"r{x}": (f"e{x}", x, f"{x}l") for x in ("si", "di", "bp", "sp")},
     **{f"r{n}": (f"r{n}d", f"r{n}w", f"r{n}b") for n in range(8, 16)},
 }
-_WHOLE = {part: whole for whole, parts in _PARTS.items() for part in (whole, *parts)}
+# For each name of a general register or a part of one, the name of the whole.
+_FULL_REGISTER = {part: whole for whole, parts in _PARTS.items() for part in (whole, *parts)}
 _OPERATORS: dict[str, Operator] = {
     **{"add": "add", "sub": "sub", "imul": "mul", "and": "and", "or": "or", "xor": "xor"},
     **{"shl": "shl", "shr": "shr", "sar": "sar", "shlx": "shl", "shrx": "shr", "sarx": "sar"},
@@ -47,11 +54,11 @@ _STORES = re.compile(
 _UPDATES = re.compile(
     r"(ad[dc]|sub|sbb|and|x?or|inc|dec|neg|not|s[ah][lr]d?|r[oc][lr]|bt[crs]|xadd|xchg|cmpxchg.*)$"
 )
-_TOUCHES_NOTHING = re.compile(r"lea$|nop|prefetch|cldemote|clflush|clwb|ud[01]")
+_ACCESSES_NOTHING = re.compile(r"lea$|nop|prefetch|cldemote|clflush|clwb|ud[01]")
 _KEEPS_FIRST_REGISTER = re.compile(r"(cmp|test|bt|push|call|jmp|nop|i?div|mul|out|scas.|incssp.)$")
 _WRITES_SECOND_REGISTER = ("xchg", "xadd", "mulx")
 # Registers that are written without being named, where capstone's own list falls short.
-_UNNAMED = {
+_IMPLICIT_WRITES = {
     "cmpxchg": ["rax"],
     "syscall": ["rcx", "r11"],
     "xlatb": ["rax"],
@@ -65,21 +72,32 @@ _SLOW = re.compile(r"div|sqrt|pause|rdtsc|rdrand")
 _CALLS = re.compile(r"l?call|sys(call|enter)|int|xbegin")
 _STOPS = re.compile(r"i?ret|ljmp|ud[012]|sys(ret|exit)")
 _UNKNOWN = "(unknown)"
+_VECTOR_PREFIX_BYTES = {0xC5: 2, 0xC4: 3, 0x62: 4}  # by the first byte: two forms of VEX, and EVEX
+_MAP_1_WITH_IMMEDIATE = b"\x70\x71\x72\x73\xc2\xc4\xc5\xc6"
 
 
-def _vector_length(code: bytes) -> int | None:
-    """Of a VEX or EVEX instruction. Capstone lacks the newest, but all are laid out alike."""
-    prefix = {0xC5: 2, 0xC4: 3, 0x62: 4}.get(code[0])
-    if not prefix or len(code) < prefix + 2:
+def _vector_instruction_bytes(code: bytes) -> int | None:
+    """Returns the length of the VEX or EVEX instruction that `code` starts with, if it is one.
+
+    Capstone lacks the newest of them, but all are laid out alike: a prefix, an opcode, a ModRM
+    byte, and then perhaps a SIB byte, a displacement and an immediate byte.
+    """
+    prefix_bytes = _VECTOR_PREFIX_BYTES.get(code[0])
+    if not prefix_bytes or len(code) < prefix_bytes + 2:
         return None
-    table = 1 if prefix == 2 else code[1] & 7
-    opcode, mode, base = code[prefix], code[prefix + 1] >> 6, code[prefix + 1] & 7
-    length = prefix + 2
-    if mode != 3 and base == 4:  # a byte follows with the base, the index and the scale
+    opcode_map = 1 if prefix_bytes == 2 else code[1] & 7
+    opcode, mod_rm = code[prefix_bytes : prefix_bytes + 2]
+    mode, base = mod_rm >> 6, mod_rm & 7
+    length = prefix_bytes + 2
+    if mode != 3 and base == 4:  # a SIB byte follows, with the base, the index and the scale
         base = int.from_bytes(code[length : length + 1]) & 7
         length += 1
-    length += (4 if base == 5 else 0, 1, 4, 0)[mode]
-    length += table == 3 or (table == 1 and opcode in b"\x70\x71\x72\x73\xc2\xc4\xc5\xc6")
+    if mode == 1:
+        length += 1
+    elif mode == 2 or (mode == 0 and base == 5):
+        length += 4
+    if opcode_map == 3 or (opcode_map == 1 and opcode in _MAP_1_WITH_IMMEDIATE):
+        length += 1
     return length if length <= len(code) else None
 
 
@@ -94,12 +112,14 @@ def _flow(mnemonic: str, operands: str) -> Flow:
     return Flow.STOP if _STOPS.match(name) else Flow.NEXT
 
 
-class _Instruction:
+class _CapstoneInstruction:
     def __init__(self, decoded: Any) -> None:
-        self._decoded, self._operands = decoded, decoded.operands
+        self._decoded = decoded
+        self._operands = decoded.operands
         self.name: str = decoded.mnemonic.rpartition(" ")[2].replace("movabs", "mov")
         # SSE has a movsd and a cmpsd of its own.
-        self._is_string = bool(_STRING.match(self.name)) and "xmm" not in decoded.op_str
+        is_string = bool(_STRING.match(self.name)) and "xmm" not in decoded.op_str
+        self._repeats: bool = is_string and decoded.mnemonic.startswith("rep")
 
     def _register(self, number: int) -> str:
         return self._decoded.reg_name(number) or ""
@@ -108,19 +128,21 @@ class _Instruction:
         if operand.type == X86_OP_MEM:
             return LOADED
         if operand.type == X86_OP_IMM:
-            return int(operand.imm) & _WORD
+            return int(operand.imm) & MASK_64
         name = self._register(operand.reg)
-        return None if name in _HIGH_BYTES else _WHOLE.get(name)
+        return None if name in _HIGH_BYTES else _FULL_REGISTER.get(name)
 
     def _address(self, memory: Any) -> list[Effect]:
-        """Empty if general registers cannot give it."""
+        """Returns the effects that compute an address, or none if general registers cannot."""
         base, index = self._register(memory.base), self._register(memory.index)
         if base == "rip":
             after = self._decoded.address + self._decoded.size
-            return address_sum(None, None, 1, (after + memory.disp) & _WORD)
+            return address_sum(None, None, 1, (after + memory.disp) & MASK_64)
         if any(name not in ("", "riz", *PERF_BITS) for name in (base, index)):
             return []
-        return address_sum(_WHOLE.get(base), _WHOLE.get(index), memory.scale, memory.disp & _WORD)
+        return address_sum(
+            _FULL_REGISTER.get(base), _FULL_REGISTER.get(index), memory.scale, memory.disp & MASK_64
+        )
 
     def _direction(self, position: int) -> int:
         if self.name == "xchg" or (position == 0 and _UPDATES.match(self.name)):
@@ -130,21 +152,21 @@ class _Instruction:
     def accesses(self) -> list[Effect]:
         effects: list[Effect] = []
         for position, operand in enumerate(self._operands):
-            if operand.type != X86_OP_MEM or _TOUCHES_NOTHING.match(self.name):
+            if operand.type != X86_OP_MEM or _ACCESSES_NOTHING.match(self.name):
                 continue
-            op, size = self._direction(position), _SIZES.get(self.name, operand.size or 1)
+            op = self._direction(position)
+            size = _SIZES.get(self.name, operand.size or 1)
             thread_local = self._register(operand.mem.segment) in ("fs", "gs")
             address = self._address(operand.mem)
             if thread_local or not address or re.search("gather|scatter", self.name):
-                effects.append(Access(None, size, op, thread_local=thread_local))
+                effects.append(MemoryEffect(None, size, op, thread_local=thread_local))
                 continue
             value: Operand | None = None
             if op == READ and size <= 8:
                 value = LOADED
             elif op == WRITE and self.name == "mov":
                 value = self._operand(self._operands[1])
-            repeats = self._is_string and self._decoded.mnemonic.startswith("rep")
-            effects += [*address, Access("address", size, op, value, repeats=repeats)]
+            effects += [*address, MemoryEffect("address", size, op, value, repeats=self._repeats)]
         return effects
 
     def stack_use(self) -> list[Effect]:
@@ -153,12 +175,12 @@ class _Instruction:
         if self.name in ("push", "pushfq"):
             value = self._operand(self._operands[0]) if self._operands else None
             effects += [
-                *address_sum("rsp", None, 1, -8 & _WORD),
-                Access("address", 8, WRITE, value),
+                *address_sum("rsp", None, 1, -8 & MASK_64),
+                MemoryEffect("address", 8, WRITE, value),
             ]
         elif self.name in ("pop", "popfq", "leave"):
             top = "rbp" if self.name == "leave" else "rsp"
-            effects += [*address_sum(top, None, 1, 0), Access("address", 8, READ, LOADED)]
+            effects += [*address_sum(top, None, 1, 0), MemoryEffect("address", 8, READ, LOADED)]
         if self.name in ("push", "pushfq", "call"):
             effects.append(Compute("rsp", "add", "rsp", -8))
         elif self.name in ("pop", "popfq", "ret"):
@@ -166,7 +188,7 @@ class _Instruction:
         return effects
 
     def arithmetic(self) -> list[Effect]:
-        """What it does to its first operand, if that is a register and the step is modelled."""
+        """Returns the effect on the first operand, if it is a register and the step is modelled."""
         if self.name == "cdqe":
             return [Compute("rax", "sext", "rax", 32)]
         found = [self._operand(operand) for operand in self._operands]
@@ -196,69 +218,70 @@ class _Instruction:
                 return [Compute(target, _OPERATORS[name], left, right, bits)]
         return []
 
-    def written(self) -> set[str]:
+    def _destinations(self) -> list[Any]:
+        is_widening_multiply = self.name == "imul" and len(self._operands) == 1
+        if _KEEPS_FIRST_REGISTER.match(self.name) or is_widening_multiply:
+            return []
+        count = 2 if self.name in _WRITES_SECOND_REGISTER else 1
+        return list(self._operands[:count])
+
+    def written_registers(self) -> set[str]:
         if self.name in ("cwd", "cdq", "cqo"):  # capstone adds rax
             return {"rdx"}
-        named = self._operands[: 1 + (self.name in _WRITES_SECOND_REGISTER)]
-        if _KEEPS_FIRST_REGISTER.match(self.name) or (self.name, len(self._operands)) == (
-            "imul",
-            1,
-        ):
-            named = []
-        numbers = [operand.reg for operand in named if operand.type == X86_OP_REG]
-        names = [*map(self._register, numbers + self._decoded.regs_write)]
-        names += _UNNAMED.get(self.name, [])
-        if self._is_string and self._decoded.mnemonic.startswith("rep"):
+        numbers = [operand.reg for operand in self._destinations() if operand.type == X86_OP_REG]
+        names = [self._register(number) for number in numbers + self._decoded.regs_write]
+        names += _IMPLICIT_WRITES.get(self.name, [])
+        if self._repeats:
             names.append("rcx")
-        return {_WHOLE[name] for name in names if name in _WHOLE}
+        return {_FULL_REGISTER[name] for name in names if name in _FULL_REGISTER}
 
 
-class CapstoneX86_64(Conventions):
+class CapstoneX86_64(X86Conventions):
     def __init__(self) -> None:
         super().__init__()
-        self._plain, self._detailed, self._spelling = (
-            capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64) for _ in range(3)
-        )
+        self._plain = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
+        self._detailed = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
         self._detailed.detail = True
-        self._spelling.syntax = capstone.CS_OPT_SYNTAX_ATT  # as objdump has it
+        self._att_syntax = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
+        self._att_syntax.syntax = capstone.CS_OPT_SYNTAX_ATT  # as objdump has it
 
     def _split(self, code: bytes, address: int) -> Iterator[tuple[int, Flow, str]]:
+        """Yields the address, the flow and the operands' text of each instruction."""
         offset = 0
         while offset < len(code):
             start = offset
-            batch = self._plain.disasm_lite(code[offset : offset + _BATCH], address + offset)
-            for place, size, mnemonic, operands in batch:
-                yield place, _flow(mnemonic, operands), operands
+            batch = self._plain.disasm_lite(code[offset : offset + _BATCH_BYTES], address + offset)
+            for at, size, mnemonic, operands in batch:
+                yield at, _flow(mnemonic, operands), operands
                 offset += size
-            if offset == start:
-                length = _vector_length(code[offset : offset + _BATCH])
+            if offset == start:  # capstone does not know this one
+                length = _vector_instruction_bytes(code[offset : offset + _BATCH_BYTES])
                 yield address + offset, Flow.NEXT if length else Flow.STOP, ""
                 offset += length or 1
 
-    def scan(self, code: bytes, address: int) -> Listing:
+    def scan(self, code: bytes, address: int) -> ScannedCode:
         addresses, flows, jumps = [], [], {}
-        for index, (place, flow, operands) in enumerate(self._split(code, address)):
-            addresses.append(place)
+        for index, (at, flow, operands) in enumerate(self._split(code, address)):
+            addresses.append(at)
             flows.append(flow)
             if flow is Flow.JUMP or flow is Flow.BRANCH:
                 jumps[index] = int(operands, 0)
-        return Listing(addresses, flows, jumps)
+        return ScannedCode(addresses, flows, jumps)
 
-    def spell(self, code: bytes, address: int) -> tuple[int, str]:
-        for _, size, mnemonic, operands in self._spelling.disasm_lite(code, address, 1):
+    def disassemble(self, code: bytes, address: int) -> tuple[int, str]:
+        for _, size, mnemonic, operands in self._att_syntax.disasm_lite(code, address, 1):
             return size, f"{mnemonic} {operands}".strip()
-        return _vector_length(code) or 1, _UNKNOWN
+        return _vector_instruction_bytes(code) or 1, _UNKNOWN
 
     def lift(self, code: bytes, address: int) -> list[Effect]:
         decoded = next(self._detailed.disasm(code, address, 1), None)
         if decoded is None:
-            return [Access(None, 1, UPDATE), *map(Clobber, PERF_BITS)]
-        instruction = _Instruction(decoded)
+            return [MemoryEffect(None, 1, UPDATE), *map(Clobber, PERF_BITS)]
+        instruction = _CapstoneInstruction(decoded)
         if instruction.name == "mfence":
             return [Fence()]
         effects = [Clobber(LOADED), *instruction.accesses(), *instruction.stack_use()]
         effects += instruction.arithmetic()
         if _SLOW.search(instruction.name):
             effects.append(Slow())
-        modelled = {effect.target for effect in effects if isinstance(effect, Compute)}
-        return effects + [Clobber(name) for name in sorted(instruction.written() - modelled)]
+        return effects + remaining_clobbers(effects, instruction.written_registers())

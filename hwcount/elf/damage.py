@@ -27,11 +27,13 @@ def _package(frame: FrameType) -> str:
 
 
 def is_damage(error: Exception) -> bool:
+    """Returns whether a caught error is the file's fault, and not a bug in hwcount."""
     if isinstance(error, Damaged):
         return True
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     if isinstance(error, RecursionError):  # it strikes anywhere, so go by who filled the stack
-        return 2 * sum(_package(frame) in _PARSERS for frame in frames) > len(frames)
+        in_parsers = sum(_package(frame) in _PARSERS for frame in frames)
+        return in_parsers > len(frames) / 2
     for frame in reversed(frames):
         if _package(frame) == "hwcount":
             return False
@@ -41,8 +43,8 @@ def is_damage(error: Exception) -> bool:
     return False
 
 
-class Damage:
-    """What could not be read of one file, for the report to say."""
+class DamageLog:
+    """Collects what could not be read of one file, for the report to say."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -65,9 +67,12 @@ class Damage:
                     self.causes.add(f"its {part} cannot be read")
 
     def noting(self, part: str) -> AbstractContextManager[None]:
-        """Goes on after the block if it meets damage, or a fault."""
+        """Notes any damage that the block meets, and goes on after the block.
+
+        It goes on after a fault of hwcount's own too.
+        """
         return self._reading(part, noted=True)
 
-    def passing(self, part: str) -> AbstractContextManager[None]:
-        """The same, where the loss is too small for the report."""
+    def ignoring(self, part: str) -> AbstractContextManager[None]:
+        """Does as `noting`, but only logs the damage: the loss is too small for the report."""
         return self._reading(part, noted=False)

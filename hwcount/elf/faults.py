@@ -1,4 +1,4 @@
-"""A bug of hwcount's own in reading or naming costs some names, and hwcount owns up to it."""
+"""A fault, which is a bug in hwcount's reading or naming, costs some names and gets a note."""
 
 import os
 import threading
@@ -14,7 +14,7 @@ class _Faults(threading.local):
     """Binaries are read from a run's capture until its recording, all in one thread."""
 
     def __init__(self) -> None:
-        self.untold: list[str] = []
+        self.unreported: list[str] = []
 
 
 _faults = _Faults()
@@ -34,17 +34,18 @@ def containing_faults(task: str) -> Iterator[None]:
         if os.environ.get("HWCOUNT_STRICT"):
             raise
         # One bug may strike at each of a million addresses.
-        if (summary := _summary(error)) not in _faults.untold:
-            _faults.untold.append(summary)
+        if (summary := _summary(error)) not in _faults.unreported:
+            _faults.unreported.append(summary)
             logger.exception("A fault in hwcount itself stopped it %s.", task)
 
 
 def take_fault_notes() -> list[str]:
-    """For this thread's faults since the last call."""
-    untold, _faults.untold = _faults.untold, []
-    if not untold:
+    """Returns a note on any faults in this thread since the last call."""
+    unreported, _faults.unreported = _faults.unreported, []
+    if not unreported:
         return []
+    errors = ", ".join(unreported)
     return [
-        f"Some names may be missing through hwcount's own fault ({', '.join(untold)}), not your "
-        "program's. Run again with HWCOUNT_LOG=debug for the traceback, and please report it."
+        f"Some names may be missing through hwcount's own fault ({errors}), not your program's. "
+        "Run again with HWCOUNT_LOG=debug for the traceback, and please report it."
     ]

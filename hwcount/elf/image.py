@@ -12,16 +12,16 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
 from hwcount._util.log import logger
-from hwcount.elf.call_frames import CallFrames, UnwindRule
-from hwcount.elf.damage import Damage, Damaged, is_damage
+from hwcount.elf.call_frames import AddressRange, CallFrames, UnwindRule
+from hwcount.elf.damage import Damaged, DamageLog, is_damage
 from hwcount.elf.faults import containing_faults
-from hwcount.elf.sections import size_fault
+from hwcount.elf.sections import size_problem
 from hwcount.elf.symtab import DATA, FUNCTIONS, SymbolTable
 
 DEBUG_FOLDER = "usr/lib/debug"
 _DWARF_FRAME_POINTER = {"EM_X86_64": 6, "EM_AARCH64": 29}
 _MAGIC = b"\x7fELF\x02\x01"  # with 64 bits, little-endian
-_EXECUTABLE = 1
+_EXECUTABLE = 1  # in a segment's flags
 _NO_SYMBOLS = SymbolTable(b"", b"", (), 0)
 _BUILD_ID = ("GNU", "NT_GNU_BUILD_ID")
 
@@ -34,17 +34,32 @@ class Segment(NamedTuple):
     flags: int
 
 
+class _DebugCandidate(NamedTuple):
+    path: Path
+    checksum: int | None  # that the file must have; None if its build id must match instead
+
+
+class _MappedFile(NamedTuple):
+    content: mmap.mmap
+    modified: float  # the time at which it was written
+
+
 class Image:
+    """This is an open ELF file. `root` is the root folder of the process that mapped it."""
+
     def __init__(self, path: Path, root: Path, content: mmap.mmap, modified: float) -> None:
-        self.path, self._root, self.damage = path, root, Damage(path)
-        self._bytes, self.modified = content, modified
+        self.path = path
+        self.modified = modified
+        self.damage = DamageLog(path)
+        self._root = root
+        self._bytes = content
         stream: Any = self._bytes
         self.elf: Any = ELFFile(stream, self._supplement)
         self._check_section_table()
         keys = ("p_vaddr", "p_offset", "p_filesz", "p_memsz", "p_flags")
         loads = self.elf.iter_segments("PT_LOAD")
         self._segments = [Segment(*(load[key] for key in keys)) for load in loads]
-        if self.extent[1] >> 64:
+        if self.extent.end >= 1 << 64:
             raise Damaged("a segment lies beyond the last address")
 
     def _check_section_table(self) -> None:
@@ -52,27 +67,29 @@ class Image:
         with self.damage.noting("section table"):
             self.elf.has_section(".text")
             return
-        if self.elf["e_shoff"] + self.elf["e_shnum"] * self.elf["e_shentsize"] > len(self._bytes):
+        table_end = self.elf["e_shoff"] + self.elf["e_shnum"] * self.elf["e_shentsize"]
+        if table_end > len(self._bytes):
             self.damage.add("it is truncated")
-        self.elf.header["e_shoff"] = 0
+        self.elf.header["e_shoff"] = 0  # so that the parser sees no sections
 
     def close(self) -> None:
         """A mapping holds a descriptor, and the parser's cycles would keep it for long."""
-        if debug := vars(self).get("debug"):
+        if debug := vars(self).get("debug"):  # only if it has been opened
             debug._bytes.close()
         self._bytes.close()
 
     def _supplement(self, link: str | bytes) -> Any:
-        """The DWARF that dwz moved to a file of its own."""
+        """Returns the content of the file that dwz moved a part of the DWARF to."""
         name = os.fsdecode(link)
         path = self._root / name[1:] if name.startswith("/") else self.path.parent / name
-        if not (found := _open(path, self._root)) or size_fault(found.elf):
+        found = _open(path, self._root)
+        if not found or size_problem(found.elf):
             raise Damaged(f"{path} is missing or damaged")
         return found._bytes
 
     @property
     def needed(self) -> list[str]:
-        with self.damage.passing("list of libraries"):
+        with self.damage.ignoring("list of libraries"):
             for dynamic in self.elf.iter_segments("PT_DYNAMIC"):
                 return [tag.needed for tag in dynamic.iter_tags("DT_NEEDED")]
         return []
@@ -80,11 +97,12 @@ class Image:
     @cached_property
     def build_id(self) -> str | None:
         """A truncated file has no sections, and a debug file's segments may be stale."""
-        for holders in (self.elf.iter_sections("SHT_NOTE"), self.elf.iter_segments("PT_NOTE")):
-            with self.damage.passing("build id"):
-                for note in (note for holder in holders for note in holder.iter_notes()):
-                    if (note["n_name"], note["n_type"]) == _BUILD_ID:
-                        return str(note["n_desc"])
+        for containers in (self.elf.iter_sections("SHT_NOTE"), self.elf.iter_segments("PT_NOTE")):
+            with self.damage.ignoring("build id"):
+                for container in containers:
+                    for note in container.iter_notes():
+                        if (note["n_name"], note["n_type"]) == _BUILD_ID:
+                            return str(note["n_desc"])
         return None
 
     @property
@@ -93,23 +111,28 @@ class Image:
         return any(segment.flags & _EXECUTABLE and segment.file_size for segment in self._segments)
 
     @cached_property
-    def extent(self) -> tuple[int, int]:
-        start = min((segment.address for segment in self._segments), default=0)
-        return start, max((s.address + s.memory_size for s in self._segments), default=0)
+    def extent(self) -> AddressRange:
+        """This spans all the segments that are loaded."""
+        starts = [segment.address for segment in self._segments]
+        ends = [segment.address + segment.memory_size for segment in self._segments]
+        return AddressRange(min(starts, default=0), max(ends, default=0))
 
     def bias(self, start: int, offset: int) -> int | None:
-        """What the loader added, given where it mapped a part of the code."""
+        """Returns what the loader added to addresses, if it mapped code at `offset` to `start`."""
         for segment in self._segments:
             first_page = segment.offset - segment.offset % mmap.PAGESIZE
-            if segment.flags & _EXECUTABLE and first_page <= offset < sum(segment[1:3]):
+            end = segment.offset + segment.file_size
+            if segment.flags & _EXECUTABLE and first_page <= offset < end:
                 return start - offset + segment.offset - segment.address
         return None
 
     def read(self, address: int, size: int) -> bytes:
+        """Returns the bytes at an address, or as many of them as its segment has."""
         for segment in self._segments:
-            if 0 <= (depth := address - segment.address) < segment.file_size:
-                start = segment.offset + depth
-                return self._bytes[start : start + min(size, segment.file_size - depth)]
+            into_segment = address - segment.address
+            if 0 <= into_segment < segment.file_size:
+                start = segment.offset + into_segment
+                return self._bytes[start : start + min(size, segment.file_size - into_segment)]
         return b""
 
     def _stored(self, section: Any) -> bytes:
@@ -119,57 +142,65 @@ class Image:
             raise Damaged(f"{section.name} lies beyond the end of the file")
         return self._bytes[start:end]
 
-    def _debug_places(self) -> Iterator[tuple[Path, int | None]]:
-        """Where gdb looks, each with the checksum that a file there must have."""
+    def _debug_candidates(self) -> Iterator[_DebugCandidate]:
+        """Yields the places where gdb looks for a separate debug file."""
+        debug_folder = self._root / DEBUG_FOLDER
         if build_id := self.build_id:
-            yield self._root / DEBUG_FOLDER / f".build-id/{build_id[:2]}/{build_id[2:]}.debug", None
+            name = f".build-id/{build_id[:2]}/{build_id[2:]}.debug"
+            yield _DebugCandidate(debug_folder / name, None)
         if link := self.elf.get_dwarf_link():
-            folder = self.path.parent
-            mirror = self._root / DEBUG_FOLDER / folder.relative_to(self._root)
-            for place in (folder, folder / ".debug", mirror):
-                yield place / os.fsdecode(link.filename), link.checksum
+            own_folder = self.path.parent
+            mirror = debug_folder / own_folder.relative_to(self._root)
+            for folder in (own_folder, own_folder / ".debug", mirror):
+                yield _DebugCandidate(folder / os.fsdecode(link.filename), link.checksum)
+
+    def _is_own_debug_file(self, other: "Image", checksum: int | None) -> bool:
+        if checksum is None:
+            return other.build_id == self.build_id and not other.damage.causes
+        return zlib.crc32(other._bytes) == checksum
 
     def _debug_file(self) -> "Image | None":
-        unfit = set()
-        for path, checksum in self._debug_places():
-            if (found := _open(path, self._root)) and (
-                found.build_id == self.build_id and not found.damage.causes
-                if checksum is None
-                else zlib.crc32(found._bytes) == checksum
-            ):
+        rejected = set()
+        for path, checksum in self._debug_candidates():
+            found = _open(path, self._root)
+            if found and self._is_own_debug_file(found, checksum):
                 return found
             if path != self.path and os.access(path, os.F_OK):
-                unfit.add(f"its debug file {path} is damaged or from another build")
-        for cause in unfit:
-            self.damage.add(cause)
+                rejected.add(path)
+        for path in rejected:
+            self.damage.add(f"its debug file {path} is damaged or from another build")
         return None
 
     @cached_property
     def debug(self) -> "Image | None":
-        """The file that holds its DWARF."""
+        """This is the file that holds its debug information: itself, or a separate one."""
         with self.damage.noting("debug link"):
             return self if self.elf.has_dwarf_info(strict=True) else self._debug_file()
         return None
 
     @cached_property
     def dwarf(self) -> "Image | None":
-        """The same, if it has DWARF that is fit to hand to a parser."""
+        """This is `debug`, provided that it has DWARF that is fit to hand to a parser."""
         with self.damage.noting("DWARF"):
             if self.debug and self.debug.elf.has_dwarf_info(strict=True):
-                if not (fault := size_fault(self.debug.elf)):
+                problem = size_problem(self.debug.elf)
+                if not problem:
                     return self.debug
-                self.damage.add(fault)
+                self.damage.add(problem)
         return None
 
     def _symbols(self, types: tuple[int, ...]) -> SymbolTable:
+        """Returns the symbols of these types from the fullest table that can be read."""
         for image, name in ((self, ".symtab"), (self.debug, ".symtab"), (self, ".dynsym")):
+            if not image:
+                continue
             with self.damage.noting("symbol table"):
-                table = image and image.elf.get_section_by_name(name)
-                if image and table and table["sh_type"] != "SHT_NOBITS":
+                table = image.elf.get_section_by_name(name)
+                if table and table["sh_type"] != "SHT_NOBITS":
                     if not isinstance(table, SymbolTableSection):
                         raise Damaged(f"{name} is another kind of section")
                     names = image._stored(table.stringtable)
-                    return SymbolTable(image._stored(table), names, types, self.extent[1])
+                    return SymbolTable(image._stored(table), names, types, self.extent.end)
         return _NO_SYMBOLS
 
     @cached_property
@@ -185,17 +216,17 @@ class Image:
         frame_pointer = _DWARF_FRAME_POINTER.get(self.elf["e_machine"])
         with self.damage.noting(".eh_frame"):
             if frame_pointer and (section := self.elf.get_section_by_name(".eh_frame")):
-                return CallFrames(
-                    self._stored(section), section["sh_addr"], frame_pointer, self.damage
-                )
+                content = self._stored(section)
+                return CallFrames(content, section["sh_addr"], frame_pointer, self.damage)
         return None
 
-    def function_range(self, address: int) -> tuple[int, int] | None:
+    def function_range(self, address: int) -> AddressRange | None:
+        """Returns the bounds of the function at an address, by `.eh_frame` or by its symbol."""
         with containing_faults("finding the bounds of a function"):
-            if self._call_frames and (span := self._call_frames.function_range(address)):
-                return span
+            if self._call_frames and (bounds := self._call_frames.function_range(address)):
+                return bounds
             if symbol := self.functions.at(address):
-                return symbol.address, symbol.address + symbol.size
+                return AddressRange(symbol.address, symbol.address + symbol.size)
         return None
 
     def unwind_rule(self, address: int) -> UnwindRule | None:
@@ -204,14 +235,13 @@ class Image:
         return None
 
 
-def _map_elf(path: Path) -> tuple[mmap.mmap, float] | None:
-    """With the time at which it was written."""
+def _map_elf(path: Path) -> _MappedFile | None:
     try:
         if path.is_file():
             with path.open("rb") as file:
                 if file.read(len(_MAGIC)) == _MAGIC:
                     content = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
-                    return content, os.fstat(file.fileno()).st_mtime
+                    return _MappedFile(content, os.fstat(file.fileno()).st_mtime)
         logger.debug("There is no 64-bit little-endian ELF file at %s.", path)
     except OSError as error:
         logger.info("%s cannot be opened: %s.", path, error.strerror)
@@ -230,7 +260,7 @@ def _open(path: Path, root: Path) -> Image | None:
 
 
 def open_image(path: str | Path, root: str | Path = "/") -> Image | None:
-    """None unless it is a readable 64-bit ELF file. `path` includes `root`."""
+    """Opens a readable 64-bit ELF file, or returns None. `path` includes `root`."""
     with containing_faults(f"opening {path}"):
         return _open(Path(path), Path(root))
     return None

@@ -5,70 +5,80 @@ from dataclasses import dataclass
 import numpy as np
 
 from hwcount._util.columns import Column, Table, number_rows
-from hwcount.decoding.formulas import Content, Known
+from hwcount.decoding.formulas import Evaluated, MemoryContent
 from hwcount.decoding.instruction import Architecture
 from hwcount.process_map.unwinding import StackCopies
 
 STACK_WORDS = 64
-_MAX_IN_A_CHUNK = 4096
-_EVERY = 16  # besides a thread's first and last there, one sample in this many
+# Of each chunk of samples, the first and last are kept for this many pairs of address and thread.
+_MAX_PAIRS = 4096
+# So are evenly spaced ones: one in 16, or fewer if that would make many more than 4096.
+_MIN_STRIDE_SAMPLES = 16
+_MAX_SPACED_SAMPLES = 4096
 
 
 @dataclass(frozen=True)
 class RegisterSnapshots(Table):
     place: Column
     tid: Column
-    registers: Column  # a row for each
-    stack: Column  # likewise
-    stack_size: Column
-
-    def machine(self, architecture: Architecture) -> "_Machine":
-        return _Machine(self, list(architecture.registers), architecture.stack_pointer)
+    registers: Column  # a matrix, with a row for each snapshot
+    stack: Column  # likewise, of STACK_WORDS words
+    stack_size: Column  # how many of its bytes were really copied
 
 
-@dataclass(frozen=True)
-class _Machine:
-    register_snapshots: RegisterSnapshots
-    names: list[str]
-    stack_pointer: str
+class SnapshotState:
+    """This is the `SampledState` of some snapshots, on which formulas can be evaluated."""
+
+    def __init__(self, snapshots: RegisterSnapshots, architecture: Architecture) -> None:
+        self._snapshots = snapshots
+        self._register_names = list(architecture.registers)
+        self._stacks = StackCopies(
+            pointer=self.register(architecture.stack_pointer),
+            offset=np.arange(len(snapshots), dtype=np.uint64) * np.uint64(8 * STACK_WORDS),
+            size=snapshots.stack_size,
+        )
 
     def __len__(self) -> int:
-        return len(self.register_snapshots)
+        return len(self._snapshots)
 
     def register(self, name: str) -> Column:
-        return self.register_snapshots.registers[:, self.names.index(name)]
+        return self._snapshots.registers[:, self._register_names.index(name)]
 
-    def content(self, formula: Content, address: Known) -> Known:
-        offsets = np.arange(len(self), dtype=np.uint64) * np.uint64(8 * STACK_WORDS)
-        copies = StackCopies(
-            self.register(self.stack_pointer), offsets, self.register_snapshots.stack_size
-        )
-        values, valid = copies.read(
-            self.register_snapshots.stack.ravel(), address.values, formula.size
-        )
-        overwritten = formula.in_frame and not formula.on_stack_now
-        return Known(values, valid & address.valid & (not overwritten))
+    def content(self, formula: MemoryContent, address: Evaluated) -> Evaluated:
+        words = self._snapshots.stack.ravel()
+        values, valid = self._stacks.read(words, address.values, formula.size)
+        if formula.in_frame and not formula.on_stack_now:  # the slot holds something else by now
+            return Evaluated(values, np.zeros_like(valid))
+        return Evaluated(values, valid & address.valid)
 
 
-def take_glimpses(
-    samples: Column, words: Column, places: Column, register_count: int
-) -> RegisterSnapshots:
-    """Of the commonest pairs of address and thread."""
-    pairs, firsts = number_rows(places, samples["tid"])
+def _rows_to_keep(places: Column, tids: Column) -> Column:
+    pairs, firsts = number_rows(places, tids)
     lasts = np.zeros(len(firsts), np.intp)
     lasts[pairs] = np.arange(len(pairs))
-    commonest = np.argsort(-np.bincount(pairs))[:_MAX_IN_A_CHUNK]
-    between = np.arange(0, len(pairs), max(_EVERY, len(pairs) // _MAX_IN_A_CHUNK))
-    rows = np.unique(np.concatenate([firsts[commonest], lasts[commonest], between]))
+    commonest = np.argsort(-np.bincount(pairs))[:_MAX_PAIRS]
+    stride = max(_MIN_STRIDE_SAMPLES, len(pairs) // _MAX_SPACED_SAMPLES)
+    evenly_spaced = np.arange(0, len(pairs), stride)
+    return np.unique(np.concatenate([firsts[commonest], lasts[commonest], evenly_spaced]))
+
+
+def _copy_words(words: Column, byte_offsets: Column, count: int) -> Column:
+    """Returns a matrix with a row of `count` words from each offset."""
+    starts = (byte_offsets // 8).astype(np.intp)
+    copies: Column = words.take(starts[:, None] + np.arange(count), mode="clip")
+    return copies
+
+
+def take_snapshots(
+    samples: Column, words: Column, places: Column, register_count: int
+) -> RegisterSnapshots:
+    """Copies a few of a chunk's samples out of `words`, the buffer that they lie in."""
+    rows = _rows_to_keep(places, samples["tid"])
     rows = rows[samples["registers"][rows] != 0]
-
-    def copied(name: str, count: int) -> Column:
-        starts = (samples[name][rows] // 8).astype(np.intp)
-        copies: Column = words.take(starts[:, None] + np.arange(count), mode="clip")
-        return copies
-
-    sizes = np.minimum(samples["stack_size"][rows], 8 * STACK_WORDS).astype(np.uint64)
-    registers, stack = copied("registers", register_count), copied("stack", STACK_WORDS)
     return RegisterSnapshots(
-        places[rows], samples["tid"][rows].astype(np.int64), registers, stack, sizes
+        place=places[rows],
+        tid=samples["tid"][rows].astype(np.int64),
+        registers=_copy_words(words, samples["registers"][rows], register_count),
+        stack=_copy_words(words, samples["stack"][rows], STACK_WORDS),
+        stack_size=np.minimum(samples["stack_size"][rows], 8 * STACK_WORDS).astype(np.uint64),
     )

@@ -28,24 +28,59 @@ _UNLOCATED = Doubt(
 
 
 def _damage_notes(images: Iterable[Image]) -> list[str]:
-    return sorted(
-        {
-            f"Names from {image.path} may be missing: {'; '.join(sorted(image.damage.causes))}."
-            for image in images
-            if image.damage.causes
-        }
-    )
+    notes = set()
+    for image in images:
+        if causes := "; ".join(sorted(image.damage.causes)):
+            notes.add(f"Names from {image.path} may be missing: {causes}.")
+    return sorted(notes)
 
 
-def _data_names(
+def _name_data(
     capture: Capture, code: Sequence[InstructionInfo], buffers: Sequence[Buffer], symbols_only: bool
 ) -> DataNames | None:
+    """After a fault, this falls back on symbols alone. It returns None if that fails too."""
     if not symbols_only:
         with containing_faults("naming data"):
             return name_data(capture, code, buffers)
     with containing_faults("naming data by its symbols"):
         return name_data_by_symbols(capture, code)
     return None
+
+
+def _frames_to_quote(
+    code: Sequence[InstructionInfo], disassembly: dict[int, list[Disassembled]]
+) -> set[Frame]:
+    """Returns the instructions' frames, and the disassembled lines of the user's own files."""
+    frames = {frame for instruction in code for frame in instruction.frames}
+    own_files = {frame.file for frame in frames if not frame.library}
+    for listing in disassembly.values():
+        frames |= {Frame("", one.file, one.line, False) for one in listing if one.file in own_files}
+    return frames
+
+
+def _sorted_recording(capture: Capture, catalogue: Catalogue, data: DataNames) -> Recording:
+    """Sorts samples by time and accesses by sample, and counts times from the start of the run."""
+    by_time = sort_order(capture.samples.time)
+    new_rows = np.empty(len(by_time), np.int32)
+    new_rows[by_time] = np.arange(len(by_time), dtype=np.int32)
+    accesses = replace(capture.accesses, sample=new_rows[capture.accesses.sample])
+    by_sample = sort_order(accesses.sample)
+
+    start, intervals, model = capture.start, capture.run_intervals, capture.model
+    if model:
+        model = model._replace(miss_rows=model.miss_rows.take(by_time))
+    return Recording(
+        catalogue=catalogue,
+        samples=replace(capture.samples, time=capture.samples.time - start).take(by_time),
+        accesses=accesses.take(by_sample),
+        access_blocks=data.access_blocks[by_sample],
+        access_paths=data.access_paths[by_sample],
+        blocks=data.blocks,
+        run_intervals=replace(intervals, start=intervals.start - start, end=intervals.end - start),
+        hardware=None if capture.hardware is None else capture.hardware.take(by_time),
+        model=model,
+        region_intervals=capture.region_intervals,
+    )
 
 
 def symbolize(
@@ -56,58 +91,44 @@ def symbolize(
     jit: Sequence[JitFunction] = (),
     symbols_only: bool = False,
 ) -> Recording:
-    names, places = CodeNames(jit, lines=not symbols_only), capture.modules.places
+    """Returns the recording of a capture. It closes the binaries and releases the buffers."""
+    code_names = CodeNames(jit, lines=not symbols_only)
+    places = capture.modules.places
     code: list[InstructionInfo] = []
     for place in places:
         progress("Naming code", len(code) / len(places))
-        code.append(names.name(place))
+        code.append(code_names.name(place))
+
     progress("Naming data", None)
     run = capture.run
-    if not (data := _data_names(capture, code, buffers, symbols_only)):
-        data, run = unnamed_data(capture), replace(run, doubts=[*run.doubts, _UNLOCATED])
+    data = _name_data(capture, code, buffers, symbols_only)
+    if not data:
+        data = unnamed_data(capture)
+        run = replace(run, doubts=[*run.doubts, _UNLOCATED])
     for buffer in buffers:
         buffer.release()
+
     disassembly: dict[int, list[Disassembled]] = {}
     if not symbols_only:
         with containing_faults("disassembling"):
-            disassembly = disassemble(capture, code, names)
+            disassembly = disassemble(capture, code, code_names)
     capture.modules.close()
-    frames = {frame for instruction in code for frame in instruction.frames}
-    listed = {(one.file, one.line) for some in disassembly.values() for one in some}
-    files = {frame.file for frame in frames if not frame.library}
-    frames |= {Frame("", file, line, False) for file, line in listed if file in files}
     sources: dict[str, SourceFile] = {}
     if source_text:
         with containing_faults("copying source lines"):
-            sources = copy_sources(frames, names.built)
-    notes = _damage_notes(data.images | {place.image for place in places if place.image})
+            sources = copy_sources(_frames_to_quote(code, disassembly), code_names.build_times)
+
+    images = data.images | {place.image for place in places if place.image}
+    notes = [*run.notes, *_damage_notes(images), *take_fault_notes()]
     catalogue = Catalogue(
-        replace(run, notes=[*run.notes, *notes, *take_fault_notes()]),
-        capture.threads,
-        code,
-        capture.call_chains,
-        data.objects,
-        data.layouts,
-        sources,
-        data.paths,
+        run=replace(run, notes=notes),
+        threads=capture.threads,
+        code=code,
+        call_chains=capture.call_chains,
+        objects=data.objects,
+        layouts=data.layouts,
+        sources=sources,
+        paths=data.paths,
         disassembly=disassembly,
     )
-
-    by_time = sort_order(capture.samples.time)
-    renumbered = np.empty(len(by_time), np.int32)
-    renumbered[by_time] = np.arange(len(by_time), dtype=np.int32)
-    accesses = replace(capture.accesses, sample=renumbered[capture.accesses.sample])
-    by_sample = sort_order(accesses.sample)
-    run_intervals, start = capture.run_intervals, capture.start
-    return Recording(
-        catalogue,
-        replace(capture.samples, time=capture.samples.time - start).take(by_time),
-        accesses.take(by_sample),
-        data.access_blocks[by_sample],
-        data.access_paths[by_sample],
-        data.blocks,
-        replace(run_intervals, start=run_intervals.start - start, end=run_intervals.end - start),
-        None if capture.hardware is None else capture.hardware.take(by_time),
-        capture.model and capture.model._replace(miss_rows=capture.model.miss_rows.take(by_time)),
-        capture.region_intervals,
-    )
+    return _sorted_recording(capture, catalogue, data)

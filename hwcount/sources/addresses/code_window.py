@@ -3,41 +3,50 @@
 from typing import NamedTuple
 
 from hwcount.decoding.instruction import Architecture
-from hwcount.decoding.paths import Function, Path, path_in_fragment
+from hwcount.decoding.paths import CodePath, Function, path_in_fragment
 from hwcount.elf import Image
 from hwcount.process_map.modules import CodeAddress, Modules
 
-_MAX_FUNCTION = 1 << 20
-_FRAGMENT_REACH = 128
+_MAX_FUNCTION_BYTES = 1 << 20
+# Where the bounds of the function are unknown, this much is read on either side of the address.
+_FRAGMENT_RADIUS_BYTES = 128
 
 
-class Located(NamedTuple):
-    path: Path
-    start: int  # of the function, or of the copy
-    in_function: bool
+class CodeWindow(NamedTuple):
+    path: CodePath
+    start: int  # of the function, or of the fragment
+    in_function: bool  # the function's bounds are known
 
 
-class Listings:
+class CodeWindows:
     def __init__(self, architecture: Architecture, modules: Modules) -> None:
-        self._architecture, self._modules = architecture, modules
+        self._architecture = architecture
+        self._modules = modules
         self._functions: dict[tuple[Image, int], Function] = {}
 
-    def path(self, place: CodeAddress) -> Located | None:
+    def around(self, place: CodeAddress) -> CodeWindow | None:
+        """Returns the code round an address, or None if it is not to be had."""
+        return self._in_function(place) or self._in_fragment(place)
+
+    def _in_function(self, place: CodeAddress) -> CodeWindow | None:
         image = place.image
-        span = image.function_range(place.address) if image else None
-        if image and span and span[1] - span[0] <= _MAX_FUNCTION:
-            start = span[0] + place.bias
-            if (image, start) not in self._functions:
-                code = image.read(span[0], span[1] - span[0])
-                self._functions[image, start] = Function(self._architecture, code, start)
-            if path := self._functions[image, start].path(place.ip):
-                return Located(path, start, True)
-        if fragment := self._modules.fragment(place):
-            start, code = fragment.address, fragment.code
-        elif image and place.ip > _FRAGMENT_REACH:
-            start = place.ip - _FRAGMENT_REACH
-            code = image.read(start - place.bias, 2 * _FRAGMENT_REACH)
+        bounds = image.function_range(place.address) if image else None
+        if not image or not bounds or bounds.size > _MAX_FUNCTION_BYTES:
+            return None
+        start = bounds.start + place.bias
+        if (image, start) not in self._functions:
+            code = image.read(bounds.start, bounds.size)
+            self._functions[image, start] = Function(self._architecture, code, start)
+        path = self._functions[image, start].path(place.ip)
+        return CodeWindow(path, start, in_function=True) if path else None
+
+    def _in_fragment(self, place: CodeAddress) -> CodeWindow | None:
+        if copy := self._modules.fragment(place):
+            start, code = copy.address, copy.code
+        elif place.image and place.ip > _FRAGMENT_RADIUS_BYTES:
+            start = place.ip - _FRAGMENT_RADIUS_BYTES
+            code = place.image.read(start - place.bias, 2 * _FRAGMENT_RADIUS_BYTES)
         else:
             return None
         path = path_in_fragment(self._architecture, code, start, place.ip)
-        return Located(path, start, False) if path else None
+        return CodeWindow(path, start, in_function=False) if path else None

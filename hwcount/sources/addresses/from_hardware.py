@@ -6,50 +6,76 @@ from hwcount._util.columns import Column
 from hwcount.data.access_ops import READ, WRITE
 from hwcount.data.data_source import DataSources
 from hwcount.data.tables import Accesses
+from hwcount.decoding.address_plans import access_at
 from hwcount.decoding.instruction import Architecture
-from hwcount.decoding.recipes import access_at
-from hwcount.process_map.modules import Modules
-from hwcount.sources.addresses.code_window import Listings
-from hwcount.sources.addresses.from_registers import Recovered
+from hwcount.process_map.modules import CodeAddress, Modules
+from hwcount.sources.addresses.code_window import CodeWindows
+from hwcount.sources.addresses.from_registers import WITHOUT_TAG, Recovered
 
-_TAG = np.uint64(0xFF << 56)
 _KERNEL_HALF = np.uint64(1 << 55)
 EXACT_IP = 1 << 14  # in a sample's misc
 
 
+def _without_tags(addresses: Column) -> Column:
+    """The top byte of a kernel address is no tag, so it stays."""
+    return np.where(addresses & _KERNEL_HALF, addresses, addresses & WITHOUT_TAG)
+
+
 class PreciseRecovery:
-    """The instruction adds what the hardware leaves out: the width, and that a load is half of an
-    update. Without the code, the width is 0: unknown."""
+    """Adds from the instruction what the hardware leaves out of a sample.
+
+    That is the width of the access, and whether a load is half of an update. Without the code, the
+    width is 0, which means unknown.
+    """
 
     def __init__(self, architecture: Architecture | None, modules: Modules) -> None:
-        self._architecture, self._modules = architecture, modules
-        self._listings = Listings(architecture, modules) if architecture else None
-        self._known: dict[int, tuple[int, int]] = {}
+        self._architecture = architecture
+        self._modules = modules
+        self._windows = CodeWindows(architecture, modules) if architecture else None
+        self._decoded: dict[int, tuple[int, int]] = {}  # the size and op, by place
 
-    def _size_and_op(self, number: int) -> tuple[int, int]:
-        if number not in self._known:
-            self._known[number] = (0, 0)
-            place = self._modules.places[number]
-            if self._architecture and self._listings and (found := self._listings.path(place)):
-                self._known[number] = access_at(self._architecture, found.path) or (0, 0)
-        return self._known[number]
+    def _decode(self, place: CodeAddress) -> tuple[int, int] | None:
+        if not self._architecture or not self._windows:
+            return None
+        window = self._windows.around(place)
+        return access_at(self._architecture, window.path) if window else None
+
+    def _sizes_and_ops(self, places: Column) -> tuple[Column, Column]:
+        """Returns what the instruction at each place does, or zeros where that is unknown."""
+        by_place = np.zeros((len(self._modules.places), 2), np.uint16)
+        for number in np.flatnonzero(np.bincount(places)).tolist():
+            if number not in self._decoded:
+                self._decoded[number] = self._decode(self._modules.places[number]) or (0, 0)
+            by_place[number] = self._decoded[number]
+        return by_place[places, 0], by_place[places, 1]
 
     def recover(self, samples: Column, spaces: Column) -> tuple[Recovered, Accesses]:
         places = self._modules.locate(spaces, samples["ip"], samples["time"].astype(np.int64))
-        rows = np.flatnonzero(samples["address"]).astype(np.int32)
-        decoded = np.zeros((len(self._modules.places), 2), np.uint16)
-        for number in np.flatnonzero(np.bincount(places[rows])).tolist():
-            decoded[number] = self._size_and_op(number)
-        sources, addresses = DataSources(samples["data_source"][rows]), samples["address"][rows]
+        has_address = samples["address"] != 0
+        rows = np.flatnonzero(has_address).astype(np.int32)
+        sizes, ops = self._sizes_and_ops(places[rows])
+
+        sources = DataSources(samples["data_source"][rows])
         # At a low precision the CPU names a later instruction, which says nothing of this access.
-        late = (sources.loads | sources.stores) & (samples["misc"][rows] & EXACT_IP == 0)
-        sizes, ops = decoded[places[rows]].T * ~late
-        ops = (ops | sources.loads * READ | sources.stores * WRITE).astype(np.uint8)
-        addresses = np.where(addresses & _KERNEL_HALF, addresses, addresses & ~_TAG)
+        skidded = (sources.loads | sources.stores) & ((samples["misc"][rows] & EXACT_IP) == 0)
+        sizes[skidded] = 0
+        ops[skidded] = 0
+        ops[sources.loads] |= READ
+        ops[sources.stores] |= WRITE
+        ops[ops == 0] = READ
+
         accesses = Accesses(
-            rows, places[rows], addresses, sizes, np.maximum(ops, READ), np.ones(len(rows), bool)
+            sample=rows,
+            code=places[rows],
+            address=_without_tags(samples["address"][rows]),
+            size=sizes,
+            op=ops.astype(np.uint8),
+            charged=np.ones(len(rows), bool),
         )
-        nothing = np.zeros(len(samples), np.int32)
-        return Recovered(
-            places, nothing, samples["address"] != 0, nothing.astype(np.uint64)
-        ), accesses
+        recovered = Recovered(
+            code=places,
+            callers=np.zeros(len(samples), np.int32),
+            understood=has_address,
+            stack_pointer=np.zeros(len(samples), np.uint64),
+        )
+        return recovered, accesses

@@ -7,141 +7,219 @@ import numpy as np
 
 from hwcount._util.columns import Column, Table, groups
 from hwcount.data.tables import Accesses
+from hwcount.decoding.address_plans import AddressFormula, AddressPlan, plan_addresses
 from hwcount.decoding.formulas import Evaluator
 from hwcount.decoding.instruction import Architecture
-from hwcount.decoding.recipes import AddressPlan, make_recipe
 from hwcount.kernel.perf.records import Records
 from hwcount.process_map.modules import CodeAddress, Modules
-from hwcount.process_map.register_snapshots import RegisterSnapshots, take_glimpses
+from hwcount.process_map.register_snapshots import RegisterSnapshots, take_snapshots
 from hwcount.process_map.unwinding import Frames, StackCopies, Unwinder
-from hwcount.sources.addresses.batch import Batch, ObservedMemory
-from hwcount.sources.addresses.code_window import Listings
+from hwcount.sources.addresses.batch import ObservedMemory, SampleBatch
+from hwcount.sources.addresses.code_window import CodeWindows
 
-CALLER_DEPTH = 6
-# Each pass of learning follows one more pointer: p, then p->q.
-LEARNING_PASSES = 2
+MAX_CALLERS = 6
+# Each pass of observing memory follows one more pointer: p, then p->q.
+OBSERVING_PASSES = 2
+WITHOUT_TAG = np.uint64((1 << 56) - 1)  # arm64 ignores the top byte of an address
 _MIN_ADDRESS = 4096
-_UNTAGGED = np.uint64((1 << 56) - 1)  # arm64 ignores the top byte of an address
-
-
-class Reading(NamedTuple):
-    recipe: AddressPlan
-    function: int  # its address
 
 
 @dataclass(frozen=True)
 class Recovered(Table):
+    """This has a row for each sample. The first three columns are those of `Samples`."""
+
     code: Column
     callers: Column
     understood: Column
     stack_pointer: Column
 
 
-def no_accesses() -> Accesses:
-    kinds = (np.int32, np.int32, np.uint64, np.uint16, np.uint8, bool)
-    return Accesses(*(np.empty(0, kind) for kind in kinds))
+class _PlanInFunction(NamedTuple):
+    plan: AddressPlan
+    function_start: int
+
+
+class _PlannedBatch(NamedTuple):
+    """These are the samples at one place, with the plan for them."""
+
+    place: CodeAddress
+    rows: Column  # in the chunk of samples
+    plan: AddressPlan
+    samples: SampleBatch
+
+
+def _no_accesses() -> Accesses:
+    return Accesses(
+        sample=np.empty(0, np.int32),
+        code=np.empty(0, np.int32),
+        address=np.empty(0, np.uint64),
+        size=np.empty(0, np.uint16),
+        op=np.empty(0, np.uint8),
+        charged=np.empty(0, bool),
+    )
+
+
+class _SampleChunk:
+    """This holds the columns of one chunk of records that recovery needs."""
+
+    def __init__(self, records: Records, architecture: Architecture) -> None:
+        samples = records.samples
+        self.words = np.frombuffer(records.buffer, np.uint64, records.length // 8)
+        self.times = samples["time"].astype(np.int64)
+        self._tids = samples["tid"].astype(np.uint64)
+        self._registers_at = (samples["registers"] // 8).astype(np.int64)
+        self._register_positions = {name: n for n, name in enumerate(architecture.registers)}
+        self.has_registers = self._registers_at != 0
+        self.stacks = StackCopies(
+            pointer=self.register(architecture.stack_pointer),
+            offset=samples["stack"],
+            size=samples["stack_size"].astype(np.uint64),
+        )
+
+    def register(self, name: str | None) -> Column:
+        """Returns a register's value in each sample, or 0 where there is none."""
+        if name is None:
+            return np.zeros(len(self.times), np.uint64)
+        values = self.words[self._registers_at + self._register_positions[name]]
+        return np.where(self.has_registers, values, 0)
+
+    def batch(self, rows: Column, function_start: int, observed: ObservedMemory) -> SampleBatch:
+        return SampleBatch(
+            words=self.words,
+            register_positions=self._register_positions,
+            registers_at=self._registers_at[rows],
+            stacks=self.stacks.take(rows),
+            tids=self._tids[rows],
+            times=self.times[rows],
+            function_start=function_start,
+            observed=observed,
+        )
+
+
+def _observe_memory(batches: list[_PlannedBatch]) -> None:
+    """Gathers what the samples show of slots in memory, and gives it to every batch."""
+    keys, times, values = [], [], []
+    for batch in batches:
+        evaluate = Evaluator(batch.samples)
+        for slot, formula in batch.plan.observed_slots:
+            address, value = evaluate(slot.address), evaluate(formula)
+            valid = address.valid & value.valid
+            keys.append(batch.samples.slot_keys(slot, address.values)[valid])
+            times.append(batch.samples.times[valid])
+            values.append(value.values[valid])
+    if not keys:
+        return
+    observed = ObservedMemory(np.concatenate(keys), np.concatenate(times), np.concatenate(values))
+    for batch in batches:
+        batch.samples.observed = observed
 
 
 class Recovery:
+    """Works out the accesses and the callers of a run's samples, one chunk at a time."""
+
     def __init__(self, architecture: Architecture, modules: Modules, unwinder: Unwinder) -> None:
-        self._architecture, self._modules, self._unwinder = architecture, modules, unwinder
-        self._register_numbers = {name: n for n, name in enumerate(architecture.registers)}
-        self._listings = Listings(architecture, modules)
-        self.register_snapshots: list[RegisterSnapshots] = []
-        self._readings: dict[int, Reading | None] = {}
+        self._architecture = architecture
+        self._modules = modules
+        self._unwinder = unwinder
+        self._windows = CodeWindows(architecture, modules)
+        self._plans: dict[int, _PlanInFunction | None] = {}  # by place
+        self.register_snapshots: list[RegisterSnapshots] = []  # one table for each chunk
 
-    def _read_code(self, place: CodeAddress) -> Reading | None:
-        if not (found := self._listings.path(place)):
+    def _has_frame_pointer(self, place: CodeAddress) -> bool:
+        rule = place.image.unwind_rule(place.address) if place.image else None
+        if not rule:
+            return False
+        cfa_register = self._architecture.dwarf_registers.get(rule.cfa_register)
+        return cfa_register == self._architecture.frame_pointer
+
+    def _make_plan(self, place: CodeAddress) -> _PlanInFunction | None:
+        window = self._windows.around(place)
+        if not window:
             return None
-        architecture, image = self._architecture, place.image
-        rule = image.unwind_rule(place.address) if image and found.in_function else None
-        base = architecture.dwarf_registers.get(rule.cfa_register) if rule else None
-        recipe = make_recipe(architecture, found.path, base == architecture.frame_pointer)
-        return Reading(recipe, found.start)
+        has_frame_pointer = window.in_function and self._has_frame_pointer(place)
+        plan = plan_addresses(self._architecture, window.path, has_frame_pointer)
+        return _PlanInFunction(plan, window.start)
 
-    def _reading(self, number: int) -> Reading | None:
-        if number not in self._readings:
-            self._readings[number] = self._read_code(self._modules.places[number])
-        return self._readings[number]
+    def _plan_batches(self, chunk: _SampleChunk, places: Column) -> list[_PlannedBatch]:
+        """Groups the samples by place, leaving out those without registers or without code."""
+        nothing_observed = ObservedMemory.empty()
+        batches = []
+        for number, rows in groups(np.where(chunk.has_registers, places, -1)):
+            if number < 0:
+                continue
+            place = self._modules.places[number]
+            if number not in self._plans:
+                self._plans[number] = self._make_plan(place)
+            if found := self._plans[number]:
+                samples = chunk.batch(rows, found.function_start, nothing_observed)
+                batches.append(_PlannedBatch(place, rows, found.plan, samples))
+        return batches
 
-    def _beside(self, number: int, ip: int) -> int:
-        place = self._modules.places[number]
+    def _place_near(self, place: CodeAddress, ip: int) -> int:
+        """Returns the number of the place at `ip`, in the same mapping as this one."""
         return self._modules.number(place.space, place.mapping, ip)
 
-    def recover(self, records: Records, spaces: Column) -> tuple[Recovered, Accesses]:
-        samples, architecture = records.samples, self._architecture
-        words = np.frombuffer(records.buffer, np.uint64, records.length // 8)
-        times, tids = samples["time"].astype(np.int64), samples["tid"].astype(np.uint64)
-        registers_at = (samples["registers"] // 8).astype(np.int64)
-        places = self._modules.locate(spaces, samples["ip"], times)
-
-        self.register_snapshots.append(
-            take_glimpses(samples, words, places, len(architecture.registers))
+    def _evaluate_access(
+        self, batch: _PlannedBatch, evaluate: Evaluator, access: AddressFormula, charged: bool
+    ) -> Accesses:
+        """Returns a row for each sample of the batch in which the address can be worked out."""
+        addresses, valid = evaluate(access.address)
+        addresses = addresses & WITHOUT_TAG
+        valid = valid & (addresses >= _MIN_ADDRESS)
+        rows = batch.rows[valid].astype(np.int32)
+        return Accesses(
+            sample=rows,
+            code=np.full(len(rows), self._place_near(batch.place, access.ip), np.int32),
+            address=addresses[valid],
+            size=np.full(len(rows), access.size, np.uint16),
+            op=np.full(len(rows), access.op, np.uint8),
+            charged=np.full(len(rows), charged),
         )
 
-        def register(name: str | None) -> Column:
-            if name is None:
-                return np.zeros(len(samples), np.uint64)
-            return np.where(registers_at, words[registers_at + self._register_numbers[name]], 0)
-
-        sp = register(architecture.stack_pointer)
-        stacks = StackCopies(sp, samples["stack"], samples["stack_size"].astype(np.uint64))
-        nothing = ObservedMemory(*(np.empty(0, kind) for kind in (np.uint64, np.int64, np.uint64)))
-        work = []
-        for number, rows in groups(np.where(registers_at, places, -1)):
-            if number >= 0 and (reading := self._reading(number)):
-                state = (registers_at[rows], stacks.take(rows), tids[rows], times[rows])
-                batch = Batch(words, self._register_numbers, *state, reading.function, nothing)
-                work.append((number, rows, reading.recipe, batch))
-        for _ in range(LEARNING_PASSES):
-            _learn([(recipe, batch) for _, _, recipe, batch in work])
-
-        codes, understood = places.copy(), np.zeros(len(samples), bool)
-        found = [no_accesses()]
-        for number, rows, recipe, batch in work:
-            codes[rows] = self._beside(number, recipe.ip)
-            understood[rows] = recipe.understood
-            evaluate = Evaluator(batch)
-            for probe in filter(None, (recipe.charged, *recipe.witnesses)):
-                addresses, valid = evaluate(probe.address)
-                addresses = addresses & _UNTAGGED
-                valid = valid & (addresses >= _MIN_ADDRESS)
-                if probe is recipe.charged:
-                    understood[rows] = valid
-                kept = rows[valid].astype(np.int32)
-                found.append(
-                    Accesses(
-                        kept,
-                        np.full(len(kept), self._beside(number, probe.ip), np.int32),
-                        addresses[valid],
-                        np.full(len(kept), probe.size, np.uint16),
-                        np.full(len(kept), probe.op, np.uint8),
-                        np.full(len(kept), probe is recipe.charged),
-                    )
-                )
-        accesses = Accesses.join(found)
-
-        fp, link = register(architecture.frame_pointer), register(architecture.link_register)
+    def _find_callers(
+        self, chunk: _SampleChunk, spaces: Column, places: Column, accesses: Accesses
+    ) -> Column:
+        """Returns each sample's chain of callers. Only samples with an access are unwound."""
+        frames = Frames(
+            space=spaces,
+            time=chunk.times,
+            place=places,
+            sp=chunk.stacks.pointer,
+            fp=chunk.register(self._architecture.frame_pointer),
+            link=chunk.register(self._architecture.link_register),
+        )
         rows = np.flatnonzero(np.bincount(accesses.sample))
-        frames = Frames(spaces, times, places, sp, fp, link).take(rows)
-        callers = np.zeros(len(samples), np.int32)
+        callers = np.zeros(len(places), np.int32)
         callers[rows] = self._unwinder.unwind(
-            frames, stacks.take(rows), words, CALLER_DEPTH, with_first=False
+            frames.take(rows), chunk.stacks.take(rows), chunk.words, MAX_CALLERS, with_first=False
         )
-        return Recovered(codes, callers, understood, sp), accesses
+        return callers
 
+    def recover(self, records: Records, spaces: Column) -> tuple[Recovered, Accesses]:
+        """Returns what was worked out for these samples. `spaces` has the address space of each."""
+        chunk = _SampleChunk(records, self._architecture)
+        places = self._modules.locate(spaces, records.samples["ip"], chunk.times)
+        self.register_snapshots.append(
+            take_snapshots(records.samples, chunk.words, places, len(self._architecture.registers))
+        )
+        batches = self._plan_batches(chunk, places)
+        for _ in range(OBSERVING_PASSES):
+            _observe_memory(batches)
 
-def _learn(work: list[tuple[AddressPlan, Batch]]) -> None:
-    seen = []
-    for recipe, batch in work:
-        evaluate = Evaluator(batch)
-        for place, formula in recipe.lessons:
-            address, value = evaluate(place.address), evaluate(formula)
-            valid = address.valid & value.valid
-            seen.append(
-                (batch.key(place, address.values)[valid], batch.times[valid], value.values[valid])
-            )
-    if seen:
-        learnt = ObservedMemory(*map(np.concatenate, zip(*seen, strict=True)))
-        for _, batch in work:
-            batch.learnt = learnt
+        charged_places = places.copy()
+        understood = np.zeros(len(places), bool)
+        parts = [_no_accesses()]
+        for batch in batches:
+            plan, evaluate = batch.plan, Evaluator(batch.samples)
+            charged_places[batch.rows] = self._place_near(batch.place, plan.ip)
+            if plan.charged:
+                charged = self._evaluate_access(batch, evaluate, plan.charged, charged=True)
+                understood[charged.sample] = True
+                parts.append(charged)
+            else:
+                understood[batch.rows] = plan.understood
+            for nearby in plan.nearby_accesses:
+                parts.append(self._evaluate_access(batch, evaluate, nearby, charged=False))
+        accesses = Accesses.join(parts)
+        callers = self._find_callers(chunk, spaces, places, accesses)
+        return Recovered(charged_places, callers, understood, chunk.stacks.pointer), accesses

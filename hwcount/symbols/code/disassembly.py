@@ -9,74 +9,92 @@ import numpy as np
 from hwcount._util.columns import Column, groups
 from hwcount.data.code import Disassembled, InstructionInfo, users_frame
 from hwcount.decoding import architecture_named
-from hwcount.decoding.instruction import Architecture
-from hwcount.decoding.paths import MAX_INSTRUCTION
+from hwcount.decoding.instruction import MAX_INSTRUCTION_BYTES, Architecture
 from hwcount.process_map.capture import Capture
 from hwcount.process_map.modules import CodeAddress, Modules
 from hwcount.symbols.code.names import CodeNames
 
-MAX_ROUTINES, MAX_INSTRUCTIONS = 100, 5000
-WHOLE_UP_TO = 200  # instructions; of a longer function, only those near its busiest are kept
-_NEAR, _BUSIEST = 5, 60
-_MAX_SCANNED = 256 << 10
+MAX_FUNCTIONS = 100
+MAX_TOTAL_INSTRUCTIONS = 5000
+# Of a longer function, only the busiest instructions are kept, with a few on either side.
+MAX_WHOLE_FUNCTION_INSTRUCTIONS = 200
+_MAX_BUSY_INSTRUCTIONS = 60
+_CONTEXT_INSTRUCTIONS = 5
+_MAX_SCANNED_BYTES = 256 << 10
 
 
-def _weights(capture: Capture) -> Column:
-    """For each place."""
-    size = len(capture.modules.places)
+def _place_weights(capture: Capture) -> Column:
+    """Returns how busy each place was: its samples, or its share of the accesses and sharing."""
+    place_count = len(capture.modules.places)
     if not capture.model:
-        return np.bincount(capture.samples.code, minlength=size)
-    instruction_totals = capture.model.instruction_totals
-    counts = (instruction_totals.accesses, instruction_totals.false + instruction_totals.true)
-    busy, shared = (np.bincount(instruction_totals.code, c / max(c.sum(), 1), size) for c in counts)
-    return busy + shared
+        return np.bincount(capture.samples.code, minlength=place_count)
+    totals = capture.model.instruction_totals
+
+    def shares(counts: Column) -> Column:
+        return np.bincount(totals.code, counts / max(counts.sum(), 1), place_count)
+
+    weights: Column = shares(totals.accesses) + shares(totals.false + totals.true)
+    return weights
 
 
-def _instructions(
-    architecture: Architecture, places: Sequence[CodeAddress]
-) -> Iterator[CodeAddress]:
-    """`places` are of one function, the busiest first."""
-    first = places[0]
-    span = first.image.function_range(first.address) if first.image else None
-    if not first.image or not span or span[1] - span[0] > _MAX_SCANNED:
-        yield from sorted(
-            {p.address: p for p in places[:_BUSIEST]}.values(), key=lambda p: p.address
-        )
-        return
-    starts = architecture.scan(first.image.read(span[0], span[1] - span[0]), span[0]).addresses
-    hot = [bisect_right(starts, place.address) - 1 for place in places[:_BUSIEST]]
-    near = {index + step for index in hot for step in range(-_NEAR, _NEAR + 1)}
-    for index, start in enumerate(starts):
-        if len(starts) <= WHOLE_UP_TO or index in near:
-            yield replace(first, ip=start + first.bias)
+def _busiest_functions(
+    capture: Capture, code: Sequence[InstructionInfo]
+) -> Iterator[tuple[int, list[CodeAddress]]]:
+    """Yields the id of each function with its places. Both come the busiest first."""
+    weights = _place_weights(capture)
+    used = np.flatnonzero(weights)
+    used = used[np.argsort(-weights[used], kind="stable")]
+    function_ids = np.array([instruction.function_id for instruction in code], np.int32)
+    numbers = {function_id: used[rows] for function_id, rows in groups(function_ids[used])}
+    ranked = sorted(numbers, key=lambda function_id: -weights[numbers[function_id]].sum())
+    for function_id in ranked[:MAX_FUNCTIONS]:
+        yield function_id, [capture.modules.places[number] for number in numbers[function_id]]
+
+
+def _places_to_list(architecture: Architecture, places: list[CodeAddress]) -> list[CodeAddress]:
+    """Returns the instructions to list, in order, given a function's places, the busiest first."""
+    busiest = places[:_MAX_BUSY_INSTRUCTIONS]
+    first = busiest[0]
+    bounds = first.image.function_range(first.address) if first.image else None
+    if not first.image or not bounds or bounds.size > _MAX_SCANNED_BYTES:
+        by_address = {place.address: place for place in busiest}
+        return [by_address[address] for address in sorted(by_address)]
+
+    addresses = architecture.scan(
+        first.image.read(bounds.start, bounds.size), bounds.start
+    ).addresses
+    if len(addresses) > MAX_WHOLE_FUNCTION_INSTRUCTIONS:
+        kept: set[int] = set()
+        for place in busiest:
+            index = bisect_right(addresses, place.address) - 1
+            kept.update(range(index - _CONTEXT_INSTRUCTIONS, index + _CONTEXT_INSTRUCTIONS + 1))
+        addresses = [address for index, address in enumerate(addresses) if index in kept]
+    return [replace(first, ip=address + first.bias) for address in addresses]
 
 
 def _bytes_at(modules: Modules, place: CodeAddress) -> bytes:
     if place.image:
-        return place.image.read(place.address, MAX_INSTRUCTION)
+        return place.image.read(place.address, MAX_INSTRUCTION_BYTES)
     copy = modules.fragment(place)
-    return copy.code[place.ip - copy.address :][:MAX_INSTRUCTION] if copy else b""
+    return copy.code[place.ip - copy.address :][:MAX_INSTRUCTION_BYTES] if copy else b""
 
 
 def disassemble(
     capture: Capture, code: Sequence[InstructionInfo], names: CodeNames
 ) -> dict[int, list[Disassembled]]:
-    """By routine."""
-    architecture, modules = architecture_named(capture.run.machine), capture.modules
-    weights, routines = _weights(capture), np.array([c.function_id for c in code], np.int32)
-    seen = np.flatnonzero(weights)
-    seen = seen[np.argsort(-weights[seen], kind="stable")]
-    ranked = sorted(groups(routines[seen]), key=lambda group: -weights[seen[group[1]]].sum())
-    found: dict[int, list[Disassembled]] = {}
-    for function_id, rows in ranked[:MAX_ROUTINES]:
-        if not architecture or sum(map(len, found.values())) > MAX_INSTRUCTIONS:
+    """Returns the disassembly of each of the busiest functions, keyed by its id."""
+    architecture = architecture_named(capture.run.machine)
+    if not architecture:
+        return {}
+    listings: dict[int, list[Disassembled]] = {}
+    for function_id, places in _busiest_functions(capture, code):
+        if sum(map(len, listings.values())) > MAX_TOTAL_INSTRUCTIONS:
             break
-        for place in _instructions(architecture, [modules.places[n] for n in seen[rows]]):
-            if machine_code := _bytes_at(modules, place):
+        for place in _places_to_list(architecture, places):
+            if machine_code := _bytes_at(capture.modules, place):
                 frames = names.name(place).frames
-                _, file, line, _ = frames[users_frame(frames)]
-                size, text = architecture.spell(machine_code, place.address)
-                found.setdefault(function_id, []).append(
-                    Disassembled(place.address, size, text, file, line)
-                )
-    return found
+                frame = frames[users_frame(frames)]
+                size, text = architecture.disassemble(machine_code, place.address)
+                listing = listings.setdefault(function_id, [])
+                listing.append(Disassembled(place.address, size, text, frame.file, frame.line))
+    return listings

@@ -15,7 +15,7 @@ from hwcount._util.log import logger
 from hwcount.elf.faults import containing_faults
 from hwcount.symbols.demangling import demangle
 
-_MAX_FUNCTION = 1 << 18
+_MAX_FUNCTION_BYTES = 1 << 18
 _PARALLEL_LOOP = "__numba_parfor_gufunc"
 _PERF_MAP_LINE = re.compile(r"^(?:0x)?([0-9a-f]+) (?:0x)?([0-9a-f]+) (.+)$", re.M | re.I)
 
@@ -28,27 +28,43 @@ class JitFunction(NamedTuple):
 
 
 def _from_perf_map() -> Iterator[JitFunction]:
-    """An older file is that of an earlier process with this id."""
+    """Yields the functions that JIT compilers in this process have listed for perf."""
     path = Path(f"/tmp/perf-{os.getpid()}.map")
     try:
-        if path.is_file() and path.stat().st_mtime >= psutil.Process().create_time() - 1:
-            for start, size, name in _PERF_MAP_LINE.findall(path.read_text("utf-8", "replace")):
-                yield JitFunction(int(start, 16), int(start, 16) + int(size, 16), name)
+        # An older file is that of an earlier process with this id.
+        if not path.is_file() or path.stat().st_mtime < psutil.Process().create_time() - 1:
+            return
+        for start, size, name in _PERF_MAP_LINE.findall(path.read_text("utf-8", "replace")):
+            yield JitFunction(int(start, 16), int(start, 16) + int(size, 16), name)
     except OSError as error:
         logger.info("%s cannot be read: %s.", path, error.strerror)
 
 
-def _numba_sources() -> dict[str, tuple[str, str]]:
-    """By symbol, the Python function and its file. A parallel loop is a symbol of its own."""
-    kind, sources = sys.modules["numba.core.dispatcher"].Dispatcher, {}
-    for dispatcher in (found for found in gc.get_objects() if issubclass(type(found), kind)):
-        source = (dispatcher.py_func.__qualname__, dispatcher.py_func.__code__.co_filename)
+class _PythonSource(NamedTuple):
+    function: str
+    file: str | None
+
+
+def _numba_sources() -> dict[str, _PythonSource]:
+    """Returns the source of each of Numba's symbols. A parallel loop is a symbol of its own."""
+    dispatcher_type = sys.modules["numba.core.dispatcher"].Dispatcher
+    dispatchers = [found for found in gc.get_objects() if issubclass(type(found), dispatcher_type)]
+    sources = {}
+    for dispatcher in dispatchers:
+        original = dispatcher.py_func
+        source = _PythonSource(original.__qualname__, original.__code__.co_filename)
         for compiled in dispatcher.overloads.values():
             sources[compiled.fndesc.mangled_name] = source
             for function in compiled.library.get_defined_functions():
                 if _PARALLEL_LOOP in function.name:
                     sources.setdefault(function.name, source)
     return sources
+
+
+def _name_without_source(symbol: str) -> str:
+    if _PARALLEL_LOOP in symbol:
+        return "a parallel loop of Numba's"
+    return re.sub(r"\[abi:.*", "", demangle(symbol))
 
 
 def _from_numba() -> Iterator[JitFunction]:
@@ -62,11 +78,11 @@ def _from_numba() -> Iterator[JitFunction]:
     except (KeyError, AttributeError):
         logger.info("The code of this version of Numba cannot be listed.", exc_info=True)
         return
-    for (start, symbol), (end, _) in pairwise([*symbols, (1 << 64, "")]):
-        plain = re.sub(r"\[abi:.*", "", demangle(symbol))
-        unowned = ("a parallel loop of Numba's" if _PARALLEL_LOOP in symbol else plain, None)
-        end = min(end, start + _MAX_FUNCTION)
-        yield JitFunction(start, end, *sources.get(symbol, unowned))
+    # Sizes are not known, so a function is taken to reach to the next one.
+    for (start, symbol), (next_start, _) in pairwise([*symbols, (1 << 64, "")]):
+        source = sources.get(symbol) or _PythonSource(_name_without_source(symbol), None)
+        end = min(next_start, start + _MAX_FUNCTION_BYTES)
+        yield JitFunction(start, end, source.function, source.file)
 
 
 def own_jit_functions() -> list[JitFunction]:

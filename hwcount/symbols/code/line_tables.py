@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from hwcount._util.log import logger
-from hwcount.elf.damage import Damage, Damaged
+from hwcount.elf.damage import Damaged, DamageLog
 
 # Importing symbolic sets this variable, which the user's process and commands must not gain.
 _backtrace_setting = os.environ.get("RUST_BACKTRACE")
@@ -37,8 +37,11 @@ table.dump_into(sys.stdout.buffer)
 """
 
 
-def read_line_table(path: Path, damage: Damage) -> SymCache | None:
-    """In a process of its own: entries that refer to each other overflow the converter's stack."""
+def read_line_table(path: Path, damage: DamageLog) -> SymCache | None:
+    """Returns an index of a file's lines, or None after noting why there is none.
+
+    The converter runs in a process of its own: entries that refer to each other overflow its stack.
+    """
     command = [sys.executable, "-S", "-c", _CONVERTER, str(path), *map(str, sys.path)]
     try:
         converted = subprocess.run(
@@ -53,9 +56,8 @@ def read_line_table(path: Path, damage: Damage) -> SymCache | None:
     status = converted.returncode
     if status == 0 and converted.stdout:  # where SIGCHLD is ignored, every status reads as 0
         return SymCache.from_bytes(converted.stdout)
-    ending = (
-        f"the converter ended with status {status}: {converted.stderr.decode(errors='replace')}"
-    )
+    complaint = converted.stderr.decode(errors="replace")
+    ending = f"the converter ended with status {status}: {complaint}"
     if status in (_REFUSED, *_CRASHES):
         raise Damaged(ending)
     if status > 0:

@@ -14,6 +14,7 @@ from hwcount.symbols.code.jit import JitFunction
 from hwcount.symbols.code.line_tables import read_line_table
 from hwcount.symbols.demangling import FORTRAN_FILE, OPENMP_BODY, demangle
 
+# These tell the code of languages' runtimes and of the system from the programmer's own.
 _RUNTIME_MODULE = re.compile(
     r"(ld-linux.*|ld-musl.*|libstd-\w+|lib(c|m|pthread|dl|rt|gcc_s|atomic|stdc\+\+|c\+\+(abi)?"
     r"|gomp|i?omp5?|gfortran|jemalloc|tcmalloc\w*|mimalloc|hwcount_(heap|signal|regions)\w*))[.-].*so.*|\[vdso\]"
@@ -27,83 +28,104 @@ _RUNTIME_FILE = re.compile(
 _RUNTIME_FUNCTION = re.compile(
     r"(\S+ )?(__|_int_|<?(std|core|alloc)::|pthread_|GOMP_|gomp_|omp_|operator (new|delete))"
 )
-# Where the bounds of functions are unknown, code within one such stretch counts as one.
-_ROUTINE_GUESS = 4096
+# Where the bounds of functions are unknown, code within one such stretch counts as one function.
+_GUESSED_FUNCTION_BYTES = 4096
+
+
+def _module_path(place: CodeAddress) -> str | None:
+    mapping = place.mapping
+    return mapping.path if mapping and (mapping.has_file or mapping.path == "[vdso]") else None
+
+
+def _frame_without_line(
+    place: CodeAddress, module: str, symbol: str | None, in_runtime: bool
+) -> Frame:
+    if symbol:
+        function = demangle(symbol)
+    elif module:
+        function = f"{module}+{place.address:#x}"
+    else:
+        function = f"{place.ip:#x}"
+    return Frame(function, None, None, in_runtime or bool(_RUNTIME_FUNCTION.match(function)))
 
 
 class CodeNames:
-    def __init__(self, jit: Sequence[JitFunction], lines: bool = True) -> None:
-        self._lines = lines
-        self._jit = sorted(jit, key=lambda function: function.start)
-        self.built: dict[str, float] = {}  # for each source file, when its binary was written
-        self._line_tables: dict[Image, Any] = {}
-        self._routines: dict[tuple[Image | None, int], int] = {}
+    """Names the instructions of one run. Without `lines`, it reads only symbol tables."""
 
-    def _inlined(self, image: Image, address: int) -> list[Any]:
+    def __init__(self, jit: Sequence[JitFunction], lines: bool = True) -> None:
+        self._with_lines = lines
+        self._jit = sorted(jit, key=lambda function: function.start)
+        self.build_times: dict[str, float] = {}  # for each source file, when its binary was written
+        self._line_tables: dict[Image, Any] = {}
+        self._function_ids: dict[tuple[Image | None, int], int] = {}
+
+    def _function_id(self, image: Image | None, start: int) -> int:
+        return self._function_ids.setdefault((image, start), len(self._function_ids))
+
+    def _line_table(self, image: Image) -> Any:
         if image not in self._line_tables:
             self._line_tables[image] = None
             with image.damage.noting("DWARF"):
                 if image.dwarf:
                     self._line_tables[image] = read_line_table(image.dwarf.path, image.damage)
-        with image.damage.noting("DWARF"):
-            if self._line_tables[image]:
-                return list(self._line_tables[image].lookup(address - image.extent[0]))
+        return self._line_tables[image]
+
+    def _source_locations(self, image: Image, address: int) -> list[Any]:
+        """Returns the address's line, and then that of each inlined call that led to it."""
+        if table := self._line_table(image):
+            with image.damage.noting("DWARF"):
+                return list(table.lookup(address - image.extent.start))
         return []
 
-    def _frames(self, image: Image, address: int, symbol: str | None) -> list[Frame]:
-        frames, locations = [], self._inlined(image, address)
+    def _frames_with_lines(self, image: Image, address: int, symbol: str | None) -> list[Frame]:
+        frames = []
+        locations = self._source_locations(image, address)
         for location in locations:
-            if location.full_path and 0 < location.line <= LAST_LINE:
-                file = os.path.normpath(location.full_path)
-                # For a function in several parts, the line table may name the wrong part.
-                name = symbol if symbol and location is locations[-1] else location.symbol
-                function = demangle(name, bool(FORTRAN_FILE.search(file)))
-                frames.append(
-                    Frame(function, file, location.line, bool(_RUNTIME_FILE.search(file)))
-                )
-                self.built[file] = image.modified
+            if not location.full_path or not 0 < location.line <= LAST_LINE:
+                continue
+            file = os.path.normpath(location.full_path)
+            # For a function in several parts, the line table may name the wrong part.
+            name = symbol if symbol and location is locations[-1] else location.symbol
+            function = demangle(name, fortran=bool(FORTRAN_FILE.search(file)))
+            frames.append(Frame(function, file, location.line, bool(_RUNTIME_FILE.search(file))))
+            self.build_times[file] = image.modified
         return frames
 
-    def _generated(self, place: CodeAddress) -> InstructionInfo | None:
+    def _name_generated(self, place: CodeAddress) -> InstructionInfo | None:
         index = bisect_right(self._jit, place.ip, key=lambda function: function.start) - 1
-        if place.image or index < 0 or place.ip >= (function := self._jit[index]).end:
+        if place.image or index < 0 or place.ip >= self._jit[index].end:
             return None
-        function_id = self._routines.setdefault((None, function.start), len(self._routines))
+        function = self._jit[index]
+        function_id = self._function_id(None, function.start)
         frame = Frame(function.name, function.file, None, False)
         return InstructionInfo(place.ip, None, place.ip, function_id, [frame], False)
 
-    def name(self, place: CodeAddress) -> InstructionInfo:
-        with containing_faults("naming code"):
-            return self._name(place)
-        function_id = self._routines.setdefault((None, place.ip), len(self._routines))
-        frame = Frame(f"{place.ip:#x}", None, None, False)
-        return InstructionInfo(place.ip, None, place.address, function_id, [frame], False)
-
-    def _name(self, place: CodeAddress) -> InstructionInfo:
-        if generated := self._generated(place):
-            return generated
+    def _name_from_module(self, place: CodeAddress) -> InstructionInfo:
         image, address = place.image, place.address
-        path = place.mapping.path if place.mapping else None
-        named = place.mapping is not None and (place.mapping.has_file or path == "[vdso]")
-        module = path.rpartition("/")[2] if path and named else None
-        runtime = bool(_RUNTIME_MODULE.fullmatch(module or ""))
+        path = _module_path(place)
+        module = path.rpartition("/")[2] if path else ""
+        in_runtime = bool(_RUNTIME_MODULE.fullmatch(module))
         found = image.functions.at(address) if image else None
         symbol = found.name if found else None
-        with_lines = self._lines and not runtime
-        frames = self._frames(image, address, symbol) if image and with_lines else []
-        if not frames:
-            offset = f"{module}+{address:#x}" if module else f"{place.ip:#x}"
-            function = demangle(symbol) if symbol else offset
-            frames = [
-                Frame(function, None, None, runtime or bool(_RUNTIME_FUNCTION.match(function)))
-            ]
-        span = image.function_range(address) if image else None
-        function_id = (image, span[0] if span else address - address % _ROUTINE_GUESS)
+
+        frames = []
+        if image and self._with_lines and not in_runtime:
+            frames = self._frames_with_lines(image, address, symbol)
+        bounds = image.function_range(address) if image else None
+        start = bounds.start if bounds else address - address % _GUESSED_FUNCTION_BYTES
         return InstructionInfo(
-            place.ip,
-            path if named else None,
-            address,
-            self._routines.setdefault(function_id, len(self._routines)),
-            frames,
-            bool(OPENMP_BODY.search(symbol or "") or _OPENMP_RUNTIME.match(module or "")),
+            ip=place.ip,
+            module=path,
+            offset=address,
+            function_id=self._function_id(image, start),
+            frames=frames or [_frame_without_line(place, module, symbol, in_runtime)],
+            openmp=bool(OPENMP_BODY.search(symbol or "") or _OPENMP_RUNTIME.match(module)),
         )
+
+    def name(self, place: CodeAddress) -> InstructionInfo:
+        """Returns what is known of an instruction. After a fault, that is only its address."""
+        with containing_faults("naming code"):
+            return self._name_generated(place) or self._name_from_module(place)
+        function_id = self._function_id(None, place.ip)
+        frame = Frame(f"{place.ip:#x}", None, None, False)
+        return InstructionInfo(place.ip, None, place.address, function_id, [frame], False)

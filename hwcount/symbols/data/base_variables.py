@@ -1,4 +1,9 @@
-"""Through which variable an address is reached, in one compiled function."""
+"""Through which variable an address is reached, in one compiled function.
+
+Symbolic execution gives an access's address as a sum of terms. DWARF says which register or stack
+slot holds each variable, and so gives the variable's start as such a sum too. If all the terms of
+the start are among those of the address, the access goes through that variable.
+"""
 
 import re
 from collections.abc import Iterator
@@ -6,48 +11,78 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from hwcount.data.access_paths import AccessPath
-from hwcount.decoding.function_values import FunctionValues, State
+from hwcount.decoding.function_values import FunctionValues, SymbolicState
 from hwcount.decoding.instruction import Architecture
-from hwcount.decoding.replay import Constant, Loaded, Result, Value, split
+from hwcount.decoding.symbolic_execution import (
+    Computed,
+    Constant,
+    Loaded,
+    SymbolicValue,
+    base_and_offset,
+    unknown_value,
+)
 from hwcount.elf import Image
-from hwcount.symbols.dwarf.globals import Variables
-from hwcount.symbols.dwarf.scopes import Local, Location, Scope, within
+from hwcount.symbols.dwarf.globals import GlobalVariables
+from hwcount.symbols.dwarf.pointers import (
+    POINTER_BYTES,
+    covers_offset,
+    follow_pointer,
+    path_of_variable,
+)
+from hwcount.symbols.dwarf.scopes import FunctionScope, LocalVariable, VariableLocation, within
+from hwcount.symbols.dwarf.types import TypeReader
 
 _MAX_POINTERS = 3  # in a chain such as job->pool->totals
 _MAX_SUMS = 32  # that are taken apart in one address; unrolled code chains thousands
-_MADE_UP_NAME = re.compile(r"__|_M_|\.|.*\.\d+$")
+_COMPILER_MADE_NAME = re.compile(r"__|_M_|\.|.*\.\d+$")
+_REGISTER_OPERATION = re.compile(r"(?P<as_base>b?)reg(?P<number>\d+)")
+
+
+class VariableRank(NamedTuple):
+    """Of several variables, the one with the lowest rank is likeliest to be in the source line."""
+
+    out_of_range: bool = False  # DWARF locates it only at other instructions
+    minus_inline_depth: int = 0  # the innermost inlined call comes first
+    minus_position: int = 0  # and so does the variable that was declared last
+    pointers_followed: int = 0
 
 
 class BaseVariable(NamedTuple):
-    """Something with a name and a type, which starts at `start`."""
+    """This is something with a name and a type, which lies at the address `start`."""
 
     access_path: AccessPath
-    start: Value
-    rank: tuple[int, ...]  # the lowest is the one that the source line most likely uses
-    common: bool = False  # the same in every thread
+    start: SymbolicValue
+    rank: VariableRank
+    from_global: bool = False  # so it is the same in every thread
 
 
 class PathMatch(NamedTuple):
-    holder: BaseVariable
+    """An address lies at this offset in this variable."""
+
+    base: BaseVariable
     offset: int | None  # None if an index comes into it
 
 
-class _Piece(NamedTuple):
-    value: Value
+class _VariablePiece(NamedTuple):
+    """A variable may be spread over several registers and slots. This is one of its pieces."""
+
+    value: SymbolicValue
     in_memory: bool  # `value` is its address
     offset: int  # in the variable
 
 
-def _terms(value: Value) -> tuple[list[Value], int]:
-    """A sum as its variable terms and its constant."""
-    terms, constant, sums, pending = [], 0, 0, [value]
+def _terms(value: SymbolicValue) -> tuple[list[SymbolicValue], int]:
+    """Splits a sum into its variable terms and its constant."""
+    terms = []
+    constant = sums = 0
+    pending = [value]
     while pending:
-        base, offset = split(pending.pop())
+        base, offset = base_and_offset(pending.pop())
         constant += offset
         match base:
             case Constant(_, number):
                 constant += number
-            case Result(64, "add", left, right) if sums < _MAX_SUMS:
+            case Computed(64, "add", left, right) if sums < _MAX_SUMS:
                 sums += 1
                 pending += [right, left]
             case _:
@@ -55,42 +90,60 @@ def _terms(value: Value) -> tuple[list[Value], int]:
     return terms, constant
 
 
-class BaseVariables:
+def _is_visible(local: LocalVariable, address: int, inline_depth: int) -> bool:
+    calls = local.inlined_in
+    if len(calls) > inline_depth or not all(within(call, address) for call in calls):
+        return False
+    return not _COMPILER_MADE_NAME.match(local.name)
+
+
+class FunctionVariables:
+    """Matches the addresses in one function to the variables that it can see."""
+
     def __init__(
         self,
         architecture: Architecture,
         image: Image,
         values: FunctionValues,
-        scope: Scope,
-        variables: Variables,
+        scope: FunctionScope,
+        types: TypeReader,
+        global_variables: GlobalVariables,
     ) -> None:
-        self._architecture, self.image, self._scope = architecture, image, scope
-        self.values, self._variables, self._types = values, variables, variables.types
+        self.image = image
+        self.values = values
+        self._register_names = architecture.dwarf_registers
+        self._scope = scope
+        self._types = types
+        self._globals = global_variables
 
-    def _register(self, state: State, number: int) -> Value:
-        return state.registers[self._architecture.dwarf_registers[number]]
-
-    def _frame_base(self, state: State) -> Value:
-        """An unknown value, unless DWARF gives it in a form that is followed here."""
+    def _frame_base(self, state: SymbolicState) -> SymbolicValue:
+        """Returns an unknown value, unless DWARF gives the base in a form that is followed here."""
         names = [operation.op_name for operation in self._scope.frame_base]
         if "DW_OP_fbreg" in names:  # in terms of itself
-            return Value(64)
+            return unknown_value()
         if names[:1] != ["DW_OP_call_frame_cfa"]:
             piece = next(self._pieces(self._scope.frame_base, state), None)
-            return piece.value if piece else Value(64)
+            return piece.value if piece else unknown_value()
         # A part that was split off from its function starts with the frame already built.
-        whole = self._scope.entry == self.values.addresses[0]
-        return self.values.frame_address if whole else Value(64)
+        is_whole_function = self._scope.entry == self.values.addresses[0]
+        return self.values.frame_address if is_whole_function else unknown_value()
 
-    def _pieces(self, operations: list[Any], state: State) -> Iterator[_Piece]:
-        """Ends at the first operation that is not about registers, memory and constant offsets."""
-        plus, top, in_memory, offset = self.values.replay.plus, None, True, 0
+    def _pieces(self, operations: list[Any], state: SymbolicState) -> Iterator[_VariablePiece]:
+        """Evaluates a DWARF location symbolically, and yields the pieces that it describes.
+
+        It ends at the first operation that is not about registers, memory and constant offsets.
+        """
+        plus = self.values.executor.plus
+        top: SymbolicValue | None = None  # of the expression's stack
+        in_memory = True
+        offset = 0
         for operation in operations:
             name, arguments = operation.op_name.removeprefix("DW_OP_"), operation.args
-            register = re.fullmatch(r"(b?)reg(\d+)", name)
-            if register and int(register[2]) in self._architecture.dwarf_registers:
-                top, in_memory = self._register(state, int(register[2])), bool(register[1])
-                top = plus(top, sum(arguments))
+            register = _REGISTER_OPERATION.fullmatch(name)
+            if register and int(register["number"]) in self._register_names:
+                held = state.registers[self._register_names[int(register["number"])]]
+                top = plus(held, sum(arguments))
+                in_memory = bool(register["as_base"])
             elif name == "fbreg":
                 top = plus(self._frame_base(state), arguments[0])
             elif name == "deref" and top:
@@ -101,86 +154,108 @@ class BaseVariables:
                 in_memory = False
             elif name == "piece":
                 if top and not (in_memory and offset):
-                    yield _Piece(top, in_memory, offset)
-                top, in_memory, offset = None, True, offset + arguments[0]
+                    yield _VariablePiece(top, in_memory, offset)
+                top, in_memory = None, True
+                offset += arguments[0]
             else:
                 return
         if top:
-            yield _Piece(top, in_memory, offset)
+            yield _VariablePiece(top, in_memory, offset)
 
     def _pointed_to(
-        self, holder: BaseVariable, offset: int, value: Value
+        self, base: BaseVariable, offset: int, pointer: SymbolicValue
     ) -> Iterator[BaseVariable]:
-        """If there is a pointer at this offset of the holder, what it points to."""
-        if access_path := self._types.through(holder.access_path, offset):
-            rank = (*holder.rank[:-1], holder.rank[-1] + 1)
-            yield BaseVariable(access_path, value, rank, holder.common)
+        """Yields what `pointer` leads to, if the base's type has a pointer at this offset."""
+        if access_path := follow_pointer(self._types, base.access_path, offset):
+            rank = base.rank._replace(pointers_followed=base.rank.pointers_followed + 1)
+            yield BaseVariable(access_path, pointer, rank, base.from_global)
 
-    def _of_local(
-        self, local: Local, at: Location, state: State, rank: tuple[int, ...]
+    def _bases_of_local(
+        self,
+        local: LocalVariable,
+        location: VariableLocation,
+        state: SymbolicState,
+        rank: VariableRank,
     ) -> Iterator[BaseVariable]:
-        access_path = self._types.access_path(local.name, self._types.read(local.type))
-        for value, in_memory, offset in self._pieces(at.operations, state):
-            holder = BaseVariable(access_path, value, (*rank, 0))
-            if not in_memory:
-                yield from self._pointed_to(holder, offset, value)
+        """Yields the variable itself if it is in memory, and whatever its pointers lead to."""
+        access_path = path_of_variable(self._types, local.name, self._types.read(local.type))
+        for piece in self._pieces(location.operations, state):
+            base = BaseVariable(access_path, piece.value, rank)
+            if not piece.in_memory:
+                yield from self._pointed_to(base, piece.offset, piece.value)
                 continue
-            yield holder
+            yield base
+            frame, start = base_and_offset(piece.value)
             for slot, held in state.slots.items():
-                (base, place), (own_base, start) = split(slot.address), split(value)
-                if base is own_base and slot.size == 8:
-                    yield from self._pointed_to(holder, place - start, held)
+                slot_frame, slot_start = base_and_offset(slot.address)
+                if slot_frame is frame and slot.size == POINTER_BYTES:
+                    yield from self._pointed_to(base, slot_start - start, held)
 
-    def locals_at(self, index: int, depth: int) -> list[BaseVariable]:
-        """Those of the first `depth` inlined calls round an instruction, and of the function. A
-        variable whose register has since been reused still names the value that it had."""
+    def locals_at(self, index: int, inline_depth: int) -> list[BaseVariable]:
+        """Returns the locals of the function and of its outermost inlined calls at an instruction.
+
+        A variable whose register has since been reused still names the value that it had.
+        """
         address = self.values.addresses[index]
         found: list[BaseVariable] = []
-        for number, local in enumerate(self._scope.variables):
-            calls = local.inlined_in
-            visible = len(calls) <= depth and all(within(call, address) for call in calls)
-            for at in local.locations if visible and not _MADE_UP_NAME.match(local.name) else ():
-                live = at.start <= address < at.end
-                if (there := index if live else self.values.index(at.start)) is not None:
-                    with self.image.damage.passing("DWARF"):
-                        rank = (not live, -len(calls), -number)
-                        found += self._of_local(local, at, self.values.states[there], rank)
+        for position, local in enumerate(self._scope.variables):
+            if not _is_visible(local, address, inline_depth):
+                continue
+            for location in local.locations:
+                in_range = location.start <= address < location.end
+                valid_at = index if in_range else self.values.index(location.start)
+                if valid_at is None:
+                    continue
+                rank = VariableRank(not in_range, -len(local.inlined_in), -position)
+                with self.image.damage.ignoring("DWARF"):
+                    state = self.values.states[valid_at]
+                    found += self._bases_of_local(local, location, state, rank)
         return found
 
-    def _global(self, address: int) -> Iterator[PathMatch]:
-        if symbol := self.image.variables.at(address):
-            name, layout = self._variables.describe(self.image, symbol)
-            if layout is not None:
-                start = self.values.replay.constant(symbol.address)
-                holder = BaseVariable(
-                    self._types.access_path(name, layout), start, (0, 0, 0, 0), True
-                )
-                yield PathMatch(holder, address - symbol.address)
+    def _match_global(self, address: int) -> Iterator[PathMatch]:
+        if not (symbol := self.image.variables.at(address)):
+            return
+        name, layout = self._globals.describe(self.image, symbol)
+        if layout is not None:
+            start = self.values.executor.constant(symbol.address)
+            access_path = path_of_variable(self._types, name, layout)
+            base = BaseVariable(access_path, start, VariableRank(), from_global=True)
+            yield PathMatch(base, address - symbol.address)
 
-    def pointers_at(
-        self, address: Value, value: Value, known: list[BaseVariable], depth: int = 0
+    def pointees(
+        self,
+        address: SymbolicValue,
+        pointer: SymbolicValue,
+        known: list[BaseVariable],
+        depth: int = 0,
     ) -> Iterator[BaseVariable]:
-        """What `value` points to, given that it is stored at `address`."""
-        for holder, offset in self.reaches(address, known, depth + 1):
+        """Yields what `pointer` leads to, given that it is stored at `address`."""
+        for base, offset in self.matches(address, known, depth + 1):
             if offset is not None:
-                yield from self._pointed_to(holder, offset, value)
+                yield from self._pointed_to(base, offset, pointer)
 
-    def reaches(
-        self, address: Value, known: list[BaseVariable], depth: int = 0
+    def matches(
+        self, address: SymbolicValue, known: list[BaseVariable], depth: int = 0
     ) -> Iterator[PathMatch]:
+        """Yields each way to reach an address from the known variables, or through a global.
+
+        `depth` counts the pointers between this address and the one that was accessed.
+        """
         terms, constant = _terms(address)
         if not terms and depth:
-            yield from self._global(constant)
+            yield from self._match_global(constant)
         candidates = list(known)
-        for term in terms if depth < _MAX_POINTERS else ():
-            if isinstance(term, Loaded) and not self.values.replay.in_frame(term.address):
-                candidates += self.pointers_at(term.address, term, known, depth)
-        for holder in candidates:
-            own, start = _terms(holder.start)
-            if not own or any(own.count(term) > terms.count(term) for term in own):
+        if depth < _MAX_POINTERS:
+            for term in terms:
+                if isinstance(term, Loaded) and not self.values.executor.in_frame(term.address):
+                    candidates += self.pointees(term.address, term, known, depth)
+        for base in candidates:
+            base_terms, base_constant = _terms(base.start)
+            if not base_terms or any(base_terms.count(t) > terms.count(t) for t in base_terms):
                 continue
-            if len(own) < len(terms):
-                yield PathMatch(holder, None)
-            elif self._types.holds(holder.access_path, constant - start):
-                access_path = replace(holder.access_path, offset=constant - start)
-                yield PathMatch(holder._replace(access_path=access_path), constant - start)
+            offset = constant - base_constant
+            if len(base_terms) < len(terms):  # the other terms are an index
+                yield PathMatch(base, None)
+            elif covers_offset(self._types, base.access_path, offset):
+                access_path = replace(base.access_path, offset=offset)
+                yield PathMatch(base._replace(access_path=access_path), offset)

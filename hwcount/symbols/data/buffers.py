@@ -19,21 +19,23 @@ _OWN_REFERENCES = 3  # the frame's, a local variable and getrefcount's argument
 
 
 def _add_element(dtype: np.dtype[Any], layouts: list[Layout]) -> int:
+    """Appends the layout of a dtype, and returns its index."""
     if dtype.subdtype:
         item, shape = dtype.subdtype
         strides = [item.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
         return _add_array(item, shape, strides, dtype.itemsize, layouts)
-    fields = (dtype.fields or {}).items()
-    members = [Member(f"[{name!r}]", f[1], _add_element(f[0], layouts)) for name, f in fields]
-    layouts.append(
-        Layout("record" if members else dtype.name, dtype.itemsize, members, language="numpy")
-    )
+    members = []
+    for name, (field_type, offset, *_) in (dtype.fields or {}).items():
+        members.append(Member(f"[{name!r}]", offset, _add_element(field_type, layouts)))
+    type_name = "record" if members else dtype.name
+    layouts.append(Layout(type_name, dtype.itemsize, members, language="numpy"))
     return len(layouts) - 1
 
 
 def _add_array(
     dtype: np.dtype[Any], shape: Sequence[int], strides: list[int], size: int, layouts: list[Layout]
 ) -> int:
+    """Appends the layout of an array, and returns its index."""
     element = _add_element(dtype, layouts)
     if shape:
         name = f"{layouts[element].name}[{', '.join(map(str, shape))}]"
@@ -43,18 +45,24 @@ def _add_array(
 
 
 class Buffer:
-    """It does not keep an array alive, and names the memory only until that has gone. Any other
-    owner is kept until `release`."""
+    """This is a named stretch of memory, with the shape of the array that lies in it.
+
+    It does not keep an array alive, and names the memory only until that has gone. Any other owner
+    is kept until `release`.
+    """
 
     def __init__(self, name: str, array: np.ndarray[Any, Any], owner: object) -> None:
         self.name = name
         self._dtype, self._shape, self._strides = array.dtype, array.shape, array.strides
-        reaches = [(length - 1) * s for length, s in zip(array.shape, array.strides, strict=True)]
-        self.address: int = array.__array_interface__["data"][0] + sum(min(r, 0) for r in reaches)
-        self.size = sum(map(abs, reaches)) + array.itemsize if array.size else 0
+        # The bytes from the first element to the last along each axis, negative if it runs down.
+        axes = zip(array.shape, array.strides, strict=True)
+        spans = [(length - 1) * stride for length, stride in axes]
+        first_element = array.__array_interface__["data"][0]
+        self.address: int = first_element + sum(span for span in spans if span < 0)
+        self.size = sum(map(abs, spans)) + array.itemsize if array.size else 0
         self._kept = None if isinstance(owner, np.ndarray) else owner
         self._released = _FOR_EVER
-        self._ends: list[int] = []
+        self._ends: list[int] = []  # takes the time at which the owner goes
         self._owner: weakref.ref[object] | None = None
         if type(owner).__weakrefoffset__:
             # The callback may run at exit, when globals are gone. Nor may it refer to this buffer:
@@ -64,16 +72,21 @@ class Buffer:
 
     @property
     def until(self) -> int:
+        """This is the time on the monotonic clock up to which the name holds."""
         if self._ends:
             return self._ends[0]
         is_alive = self._owner is not None and self._owner() is not None
         return _FOR_EVER if is_alive else self._released
 
     def release(self) -> None:
-        """Once a run is named. In a later run, it names only an owner known to outlive that."""
+        """Lets go of the owner, once a run is named.
+
+        In a later run, the buffer names only an owner that is known to outlive that run.
+        """
         owner = self._owner() if self._owner else None
         self._owner = None if owner is None else weakref.ref(owner)
-        self._kept, self._released = None, min(self._released, time.monotonic_ns())
+        self._kept = None
+        self._released = min(self._released, time.monotonic_ns())
 
     def add_layout(self, layouts: list[Layout]) -> int:
         return _add_array(self._dtype, self._shape, list(self._strides), self.size, layouts)
@@ -92,7 +105,7 @@ def named_buffer(label: str, buffer: Any) -> Buffer:
 
 
 def variables_of(frame: FrameType) -> dict[str, object]:
-    """Its locals first, then its globals."""
+    """Returns a frame's locals, and then those of its globals that no local hides."""
     own = frame.f_locals
     variables = {**own, **frame.f_globals, **own}
     # Before Python 3.13 a function's frame keeps this copy, and so arrays that it later drops.
@@ -105,8 +118,11 @@ def variables_of(frame: FrameType) -> dict[str, object]:
 
 
 def arrays_among(variables: Mapping[str, object]) -> list[Buffer]:
-    """Where several hold the same memory, the first is the best name: not a shell's `_`, then
-    the widest in memory, then the one that owns it, then one that is not broadcast."""
+    """Returns a buffer for each NumPy array, with the best names for the same memory first.
+
+    The best is one that is not a shell's `_`, then the widest in memory, then the one that owns
+    the memory, then one that is not broadcast.
+    """
     # Not isinstance, which would ask proxies for their class.
     arrays: list[tuple[str, Any]] = [
         (name, value)

@@ -1,13 +1,17 @@
-"""Which variable, heap block, stack or mapping each access fell in."""
+"""Which variable, heap block, stack or mapping each access fell in.
+
+An object is what a report names, such as a variable or an allocation site. A block is one stretch
+of addresses that an object occupies in one process.
+"""
 
 from collections.abc import Hashable, Sequence
-from itertools import takewhile
+from dataclasses import dataclass
 from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
 
-from hwcount._util.columns import Column, groups
+from hwcount._util.columns import Column, Table, groups
 from hwcount.data.code import Frame, InstructionInfo, users_frame
 from hwcount.data.objects import Blocks, DataObject
 from hwcount.elf import Image
@@ -20,212 +24,293 @@ from hwcount.symbols.data.mapping_kinds import MappingKinds
 from hwcount.symbols.demangling import demangle
 
 _ANONYMOUS_FILES = ("/dev/zero", "/SYSV", "/anon_hugepage", "[anon_shmem")
+_ADDRESS_LIMIT = 1 << 64
 
 
-class Located(NamedTuple):
+class LocatedData(NamedTuple):
     objects: list[DataObject]
     blocks: Blocks
     access_blocks: Column
-    # These tell more of some objects.
+    # These tell more of some objects, and are keyed by the object's index.
     symbols: dict[int, tuple[Image, Symbol]]
     buffers: dict[int, Buffer]
-    allocators: dict[int, Sequence[int]]  # the calls that all its blocks came through
+    allocation_calls: dict[int, Sequence[int]]  # that all its blocks came through, innermost first
 
 
-class _Unnamed(NamedTuple):
-    """Accesses of one process that have no block yet."""
+@dataclass(frozen=True)
+class _UnlocatedAccesses(Table):
+    """These are accesses of one address space that have no block yet."""
 
-    space: int
     address: Column
     time: Column
     thread: Column
-    mapping: Column
+    mapping: Column  # the index among the space's mappings, or -1
 
 
-class _Namer:
+class _BlockRow(NamedTuple):
+    """This is one row of `Blocks`."""
+
+    object: int
+    address: int
+    size: int
+    memory: int
+    position: int
+    allocation: int = 0
+
+
+def _distinct_indices(indices: Column) -> list[int]:
+    """Returns the indices that occur, in rising order and without -1."""
+    distinct: list[int] = np.flatnonzero(np.bincount(indices[indices >= 0])).tolist()
+    return distinct
+
+
+def _common_prefix(chains: Sequence[Sequence[int]]) -> list[int]:
+    prefix = []
+    for calls in zip(*chains, strict=False):
+        if len(set(calls)) > 1:
+            break
+        prefix.append(calls[0])
+    return prefix
+
+
+class _BlockFinder:
+    """Collects objects and blocks.
+
+    Each `in_` method looks in one kind of memory. It returns the index of each access's block, or
+    -1 for an access that is not there.
+    """
+
     def __init__(
         self, capture: Capture, code: Sequence[InstructionInfo], buffers: Sequence[Buffer]
     ) -> None:
-        self._capture, self._code, self._buffers = capture, code, buffers
-        self.buffers: dict[int, Buffer] = {}
-        self.allocators: dict[int, Sequence[int]] = {}
+        self._capture = capture
+        self._code = code
+        self._buffers = buffers
         self.objects: list[DataObject] = []
-        self.blocks: list[tuple[int, int, int, int, int, int]] = []
         self.symbols: dict[int, tuple[Image, Symbol]] = {}
-        self._numbers: dict[Hashable, int] = {}
+        self.buffers: dict[int, Buffer] = {}
+        self.allocation_calls: dict[int, Sequence[int]] = {}
+        self._blocks: list[_BlockRow] = []
+        self._object_indices: dict[Hashable, int] = {}
         self._shared_files: dict[Hashable, int] = {}
-        self._sightings = dict(groups(capture.heap_observations.space))
-        self._samples = dict(groups(capture.sample_spaces))
+        self._heap_rows_by_space = dict(groups(capture.heap_observations.space))
+        self._sample_rows_by_space = dict(groups(capture.sample_spaces))
 
-    def _object(self, key: Hashable, found: DataObject) -> int:
-        if key not in self._numbers:
-            self._numbers[key] = len(self.objects)
+    def blocks(self) -> Blocks:
+        return Blocks(
+            object=np.array([row.object for row in self._blocks], np.int32),
+            address=np.array([row.address for row in self._blocks], np.uint64),
+            size=np.array([row.size for row in self._blocks], np.uint64),
+            memory=np.array([row.memory for row in self._blocks], np.int32),
+            position=np.array([row.position for row in self._blocks], np.uint64),
+            allocation=np.array([row.allocation for row in self._blocks], np.int32),
+        )
+
+    def _add_object(self, key: Hashable, found: DataObject) -> int:
+        """Returns the index of the object with this key, which is `found` if the key is new."""
+        if key not in self._object_indices:
+            self._object_indices[key] = len(self.objects)
             self.objects.append(found)
-        return self._numbers[key]
+        return self._object_indices[key]
 
-    def _private(self, space: int, number: int, address: int, size: int, chain: int = 0) -> int:
-        address %= 1 << 64
-        self.blocks.append((number, address, size, space, address, chain))
-        return len(self.blocks) - 1
+    def _add_block(self, row: _BlockRow) -> int:
+        self._blocks.append(row)
+        return len(self._blocks) - 1
 
-    def _region(self, space: int, found: DataObject, address: int, size: int) -> int:
-        return self._private(space, self._object(found, found), address, size)
+    def _add_private_block(
+        self, space: int, number: int, address: int, size: int, chain: int = 0
+    ) -> int:
+        address %= _ADDRESS_LIMIT
+        return self._add_block(_BlockRow(number, address, size, space, address, chain))
+
+    def _add_unnamed_area(self, space: int, area: DataObject, address: int, size: int) -> int:
+        return self._add_private_block(space, self._add_object(area, area), address, size)
 
     def _shared_memory(self, mapping: Mapping) -> int:
+        """Returns the number of a shared file's memory. It is negative, unlike a space's."""
         # System V segments have small inode numbers that other files may have too.
         key = (mapping.file, mapping.path.startswith("/SYSV"))
         return self._shared_files.setdefault(key, -1 - len(self._shared_files))
 
-    def named(self, accesses: _Unnamed) -> Column:
-        blocks = np.full(len(accesses.address), -1, np.int32)
-        mappings = self._capture.spaces[accesses.space].mappings
+    def _add_buffer(self, space: int, buffer: Buffer, mapping: Mapping | None) -> int:
+        number = self._add_object(buffer, DataObject("heap", buffer.name, False))
+        self.buffers[number] = buffer
+        memory, position = space, buffer.address
+        if mapping and mapping.shared:
+            memory = self._shared_memory(mapping)
+            position = (mapping.offset + buffer.address - mapping.start) % _ADDRESS_LIMIT
+        return self._add_block(_BlockRow(number, buffer.address, buffer.size, memory, position))
+
+    def in_buffers(self, space: int, accesses: _UnlocatedAccesses) -> Column:
+        blocks = np.full(len(accesses), -1, np.int32)
+        mappings = self._capture.spaces[space].mappings
         # A fork has the buffers where this process does. A child that ran exec has not.
         if not self._buffers or mappings[:1] != self._capture.spaces[0].mappings[:1]:
             return blocks
-        order = np.argsort(accesses.address)
+        by_address = np.argsort(accesses.address)
         spans = np.array([(b.address, b.address + b.size) for b in self._buffers], np.uint64)
-        bounds = np.searchsorted(accesses.address[order], spans).tolist()
+        bounds = np.searchsorted(accesses.address[by_address], spans).tolist()
         for buffer, (low, high) in zip(self._buffers, bounds, strict=True):
-            rows = order[low:high]
-            if len(rows := rows[(blocks[rows] < 0) & (accesses.time[rows] < buffer.until)]):
-                number = self._object(buffer, DataObject("heap", buffer.name, False))
-                self.buffers[number] = buffer
+            rows = by_address[low:high]
+            rows = rows[(blocks[rows] < 0) & (accesses.time[rows] < buffer.until)]
+            if len(rows):
                 index = accesses.mapping[rows[0]]
-                memory, position = accesses.space, buffer.address
-                if index >= 0 and (mapping := mappings[index]).shared:
-                    memory = self._shared_memory(mapping)
-                    position = (mapping.offset + buffer.address - mapping.start) % (1 << 64)
-                blocks[rows] = len(self.blocks)
-                self.blocks.append((number, buffer.address, buffer.size, memory, position, 0))
+                mapping = mappings[index] if index >= 0 else None
+                blocks[rows] = self._add_buffer(space, buffer, mapping)
         return blocks
 
-    def shared(self, accesses: _Unnamed) -> Column:
-        mappings = self._capture.spaces[accesses.space].mappings
-        blocks = np.full(len(mappings) + 1, -1, np.int32)
-        for index in _present(accesses.mapping):
-            if (mapping := mappings[index]).shared:
-                path = mapping.path.removesuffix(" (deleted)")
-                name = "shared memory" if path.startswith(_ANONYMOUS_FILES) else path
-                memory = self._shared_memory(mapping)
-                number = self._object(("shared", memory), DataObject("mapping", name, False))
-                # Count from the start of the file, so that offsets agree between processes.
-                address = (mapping.start - mapping.offset) % (1 << 64)
-                size = mapping.offset + mapping.end - mapping.start
-                blocks[index] = len(self.blocks)
-                self.blocks.append((number, address, size, memory, 0, 0))
-        found: Column = blocks[accesses.mapping]
-        return found
+    def _add_shared_mapping(self, mapping: Mapping) -> int:
+        path = mapping.path.removesuffix(" (deleted)")
+        name = "shared memory" if path.startswith(_ANONYMOUS_FILES) else path
+        memory = self._shared_memory(mapping)
+        number = self._add_object(("shared", memory), DataObject("mapping", name, False))
+        # Count from the start of the file, so that offsets agree between processes.
+        address = (mapping.start - mapping.offset) % _ADDRESS_LIMIT
+        size = mapping.offset + mapping.end - mapping.start
+        return self._add_block(_BlockRow(number, address, size, memory, position=0))
 
-    def _site(self, space: int, origin: int) -> tuple[int, int]:
-        """The object and the chain of calls. A block's own stack is kept only for the first few
-        of each caller of the allocator; later ones get as much as all those have in common."""
-        numbers = self._capture.allocation_chains.get((space, origin), set())
-        chains = [self._capture.call_chains[number] for number in numbers]
-        stacks = [[frame for c in chain for frame in self._code[c].frames] for chain in chains]
-        sites = {stack[users_frame(stack)] for stack in stacks if stack}
-        site: Frame | None = sites.pop() if len(sites) == 1 else None
-        # Inlining and cloning give one line several functions.
-        key = site and (site.file, site.line or site.function)
-        number = self._object(("site", key), DataObject("heap", None, site is None, site))
-        if site:
-            calls = zip(*chains, self.allocators.get(number, chains[0]), strict=False)
-            common = takewhile(lambda level: len(set(level)) == 1, calls)
-            self.allocators[number] = [level[0] for level in common]
-        return number, min(numbers) if len(numbers) == 1 else 0
+    def in_shared_mappings(self, space: int, accesses: _UnlocatedAccesses) -> Column:
+        mappings = self._capture.spaces[space].mappings
+        block_of_mapping = np.full(len(mappings) + 1, -1, np.int32)  # the last is for index -1
+        for index in _distinct_indices(accesses.mapping):
+            if mappings[index].shared:
+                block_of_mapping[index] = self._add_shared_mapping(mappings[index])
+        blocks: Column = block_of_mapping[accesses.mapping]
+        return blocks
 
-    def heap(self, accesses: _Unnamed) -> Column:
-        if accesses.space not in self._sightings:
-            return np.full(len(accesses.address), -1)
-        seen = self._capture.heap_observations.take(self._sightings[accesses.space])
-        origins, which = np.unique(seen.origin, return_inverse=True)
-        sites = np.array([self._site(accesses.space, origin) for origin in origins.tolist()])
-        lives = lives_of(seen, sites[which, 0])
-        found = find_lives(lives, accesses.address, accesses.time, accesses.thread)
-        chains = sites[np.searchsorted(origins, lives.origin), 1]
-        blocks = np.full(len(lives) + 1, -1, np.int32)
-        used = _present(found)
-        rows = zip(
-            *(c[used].tolist() for c in (lives.site, lives.address, lives.size, chains)),
-            strict=True,
-        )
-        blocks[used] = [self._private(accesses.space, *row) for row in rows]
-        return blocks[found]
+    def _add_global(self, space: int, image: Image, bias: int, symbol_row: int) -> int:
+        symbol = image.variables.symbol(symbol_row)
+        variable = DataObject("global", demangle(symbol.name), False)
+        number = self._add_object((image, symbol_row), variable)
+        self.symbols[number] = (image, symbol)
+        return self._add_private_block(space, number, bias + symbol.address, symbol.size)
 
-    def globals(self, accesses: _Unnamed) -> Column:
-        blocks = np.full(len(accesses.address), -1, np.int32)
-        space, modules = accesses.space, self._capture.modules
-        code = [m for m in self._capture.spaces[space].mappings if m.executable and not m.shared]
-        for mapping in code:
-            image = modules.image(space, mapping)
+    def in_globals(self, space: int, accesses: _UnlocatedAccesses) -> Column:
+        blocks = np.full(len(accesses), -1, np.int32)
+        for mapping in self._capture.spaces[space].mappings:
+            if not mapping.executable or mapping.shared:
+                continue
+            image = self._capture.modules.image(space, mapping)
             bias = image.bias(mapping.start, mapping.offset) if image else None
             if not image or bias is None:
                 continue
-            low, high = image.extent
-            addresses = accesses.address - np.uint64(bias % (1 << 64))
-            inside = (addresses >= low) & (addresses < high) & (accesses.time >= mapping.birth)
-            rows = np.flatnonzero(inside)
-            for row, part in groups(image.variables.find(addresses[rows])) if len(rows) else ():
-                if row < 0:
-                    region = DataObject("global", PurePath(mapping.path).name, True)
-                    blocks[rows[part]] = self._region(space, region, bias, high)
-                    continue
-                symbol = image.variables.symbol(row)
-                number = self._object(
-                    (image, row), DataObject("global", demangle(symbol.name), False)
-                )
-                self.symbols[number] = (image, symbol)
-                blocks[rows[part]] = self._private(
-                    space, number, bias + symbol.address, symbol.size
-                )
+            addresses = accesses.address - np.uint64(bias % _ADDRESS_LIMIT)
+            in_image = (addresses >= image.extent.start) & (addresses < image.extent.end)
+            rows = np.flatnonzero(in_image & (accesses.time >= mapping.birth))
+            if not len(rows):
+                continue
+            for symbol_row, part in groups(image.variables.find(addresses[rows])):
+                if symbol_row >= 0:
+                    blocks[rows[part]] = self._add_global(space, image, bias, symbol_row)
+                else:
+                    area = DataObject("global", PurePath(mapping.path).name, True)
+                    blocks[rows[part]] = self._add_unnamed_area(space, area, bias, image.extent.end)
         return blocks
+
+    def _allocating_frame(self, chains: list[tuple[int, ...]]) -> Frame | None:
+        """Returns the user's line that these chains of calls start from, if they agree on it."""
+        sites = set()
+        for chain in chains:
+            frames = [frame for call in chain for frame in self._code[call].frames]
+            if frames:
+                sites.add(frames[users_frame(frames)])
+        return sites.pop() if len(sites) == 1 else None
+
+    def _add_site(self, space: int, origin: int) -> tuple[int, int]:
+        """Returns the object for one caller of the allocator, and its chain of calls or 0.
+
+        A block's own stack is kept only for the first few blocks of each caller. Later ones get as
+        much as all those have in common.
+        """
+        chain_numbers = self._capture.allocation_chains.get((space, origin), set())
+        chains = [self._capture.call_chains[number] for number in chain_numbers]
+        site = self._allocating_frame(chains)
+        # Inlining and cloning give one line several functions.
+        key = (site.file, site.line or site.function) if site else None
+        number = self._add_object(("site", key), DataObject("heap", None, site is None, site))
+        if site:
+            earlier = self.allocation_calls.get(number, chains[0])
+            self.allocation_calls[number] = _common_prefix([*chains, earlier])
+        return number, min(chain_numbers) if len(chain_numbers) == 1 else 0
+
+    def in_heap(self, space: int, accesses: _UnlocatedAccesses) -> Column:
+        if space not in self._heap_rows_by_space:
+            return np.full(len(accesses), -1)
+        observations = self._capture.heap_observations.take(self._heap_rows_by_space[space])
+        origins, origin_indices = np.unique(observations.origin, return_inverse=True)
+        sites = [self._add_site(space, origin) for origin in origins.tolist()]
+        object_of_origin, chain_of_origin = np.array(sites).T
+        lifetimes = lives_of(observations, object_of_origin[origin_indices])
+        chains = chain_of_origin[np.searchsorted(origins, lifetimes.origin)]
+
+        found = find_lives(lifetimes, accesses.address, accesses.time, accesses.thread)
+        used = _distinct_indices(found)
+        columns = (lifetimes.site, lifetimes.address, lifetimes.size, chains)
+        rows = zip(*(column[used].tolist() for column in columns), strict=True)
+        block_of_lifetime = np.full(len(lifetimes) + 1, -1, np.int32)  # the last is for index -1
+        block_of_lifetime[used] = [self._add_private_block(space, *row) for row in rows]
+        return block_of_lifetime[found]
 
     def _stack_name(self, space: int, mapping: Mapping) -> str:
         if mapping.path == "[stack]":
             return "stack of the main thread"
-        rows = self._samples[space]
+        rows = self._sample_rows_by_space[space]
         pointers = self._capture.stack_pointers[rows]
-        inside = rows[(pointers >= mapping.start) & (pointers < mapping.end)]
-        owners = np.unique(self._capture.samples.thread[inside])
+        on_this_stack = rows[(pointers >= mapping.start) & (pointers < mapping.end)]
+        owners = np.unique(self._capture.samples.thread[on_this_stack])
         if len(owners) == 1:
             return f"stack of thread {self._capture.threads[owners[0]].tid}"
         return "stack of a thread"
 
-    def regions(self, accesses: _Unnamed) -> Column:
-        space, mappings = accesses.space, self._capture.spaces[accesses.space].mappings
-        regions = MappingKinds(mappings)
-        blocks = np.empty(len(mappings) + 1, np.int32)
-        blocks[-1] = self._region(space, DataObject("unknown", None, True), 0, 0)
-        for index in _present(accesses.mapping):
+    def in_any_mapping(self, space: int, accesses: _UnlocatedAccesses) -> Column:
+        """This is the last resort, and gives every access a block."""
+        mappings = self._capture.spaces[space].mappings
+        kinds = MappingKinds(mappings)
+        block_of_mapping = np.empty(len(mappings) + 1, np.int32)  # the last is for index -1
+        block_of_mapping[-1] = self._add_unnamed_area(
+            space, DataObject("unknown", None, True), 0, 0
+        )
+        for index in _distinct_indices(accesses.mapping):
             mapping = mappings[index]
-            storage, name = regions.storage(mapping), mapping.path if mapping.has_file else None
+            storage = kinds.storage(mapping)
+            name = mapping.path if mapping.has_file else None
             if storage == "stack":
                 name = self._stack_name(space, mapping)
-            region = DataObject(storage, name, True)
-            blocks[index] = self._region(space, region, mapping.start, mapping.end - mapping.start)
-        found: Column = blocks[accesses.mapping]
-        return found
-
-
-def _present(numbers: Column) -> list[int]:
-    present: list[int] = np.flatnonzero(np.bincount(numbers[numbers >= 0])).tolist()
-    return present
+            area, size = DataObject(storage, name, True), mapping.end - mapping.start
+            block_of_mapping[index] = self._add_unnamed_area(space, area, mapping.start, size)
+        blocks: Column = block_of_mapping[accesses.mapping]
+        return blocks
 
 
 def locate_data(
     capture: Capture, code: Sequence[InstructionInfo], buffers: Sequence[Buffer]
-) -> Located:
-    namer, accesses, samples = _Namer(capture, code, buffers), capture.accesses, capture.samples
+) -> LocatedData:
+    """Returns the block of every access, with the objects that the blocks belong to."""
+    finder = _BlockFinder(capture, code, buffers)
+    # The first of these that holds an address names it.
+    searches = (
+        finder.in_buffers,
+        finder.in_shared_mappings,
+        finder.in_globals,
+        finder.in_heap,
+        finder.in_any_mapping,
+    )
+    accesses, samples = capture.accesses, capture.samples
     access_blocks = np.empty(len(accesses), np.int32)
     for space, rows in groups(capture.sample_spaces[accesses.sample]):
-        address, sample = accesses.address[rows], accesses.sample[rows]
-        mapping = find_mappings(capture.spaces[space].mappings, address, samples.time[sample])
-        columns = [address, samples.time[sample], samples.thread[sample], mapping]
-        for find in (namer.named, namer.shared, namer.globals, namer.heap, namer.regions):
-            found = find(_Unnamed(space, *columns))
-            access_blocks[rows] = found
-            rows, columns = rows[found < 0], [column[found < 0] for column in columns]
-    kinds = (np.int32, np.uint64, np.uint64, np.int32, np.uint64, np.int32)
-    blocks = Blocks(*(np.array([row[n] for row in namer.blocks], k) for n, k in enumerate(kinds)))
-    return Located(
-        namer.objects, blocks, access_blocks, namer.symbols, namer.buffers, namer.allocators
+        addresses, sample_rows = accesses.address[rows], accesses.sample[rows]
+        times = samples.time[sample_rows]
+        mappings = find_mappings(capture.spaces[space].mappings, addresses, times)
+        unlocated = _UnlocatedAccesses(addresses, times, samples.thread[sample_rows], mappings)
+        for search in searches:
+            blocks = search(space, unlocated)
+            access_blocks[rows] = blocks
+            rows, unlocated = rows[blocks < 0], unlocated.take(blocks < 0)
+    return LocatedData(
+        objects=finder.objects,
+        blocks=finder.blocks(),
+        access_blocks=access_blocks,
+        symbols=finder.symbols,
+        buffers=finder.buffers,
+        allocation_calls=finder.allocation_calls,
     )

@@ -1,27 +1,30 @@
 """Names and types for all the data of a run."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from hwcount._util.columns import Column
+from hwcount._util.columns import Column, number_rows
 from hwcount.data.access_paths import AccessPath
 from hwcount.data.code import InstructionInfo
 from hwcount.data.objects import Blocks, DataObject
 from hwcount.data.types import Layout
+from hwcount.decoding import architecture_named
 from hwcount.elf import Image
 from hwcount.elf.faults import containing_faults
 from hwcount.process_map.capture import Capture
 from hwcount.symbols.data.buffers import Buffer
-from hwcount.symbols.data.locate import Located, locate_data
-from hwcount.symbols.data.path_finder import AccessPathFinder, Untyped, used_by_several
-from hwcount.symbols.dwarf.globals import Variables
+from hwcount.symbols.data.locate import LocatedData, locate_data
+from hwcount.symbols.data.path_finder import AccessPathFinder, FoundPath, UntypedAccesses
+from hwcount.symbols.dwarf.globals import GlobalVariables
+from hwcount.symbols.dwarf.pointers import POINTER_BYTES, is_cast_from_bytes, path_spanning
+from hwcount.symbols.dwarf.types import TypeReader
 
 MAX_TYPED_VARIABLES = 100
 MAX_TYPED_SITES = 20
+_PAGE_BITS = np.uint64(12)
 
 
 class DataNames(NamedTuple):
@@ -34,80 +37,130 @@ class DataNames(NamedTuple):
     images: set[Image]  # that hold its variables
 
 
-def _busiest(
-    located: Located, numbers: Sequence[int], rows: Column | slice, most: int
-) -> list[int]:
-    objects = located.blocks.object[located.access_blocks[rows]]
-    counts = np.bincount(objects, minlength=len(located.objects))
-    return [n for n, count in Counter({n: counts[n] for n in numbers}).most_common(most) if count]
-
-
-def _type_heap(
-    located: Located, rows: Column, router: AccessPathFinder, variables: Variables
-) -> None:
-    for number in _busiest(located, list(located.allocators), rows, MAX_TYPED_SITES):
-        with containing_faults("finding the type of a heap block"):
-            access_path = router.of_allocation(located.allocators[number])
-            sizes = np.unique(located.blocks.size[located.blocks.object == number])
-            step = access_path and variables.layouts[access_path.layout].size
-            if access_path and step and not (sizes % np.uint64(step)).any():
-                access_path = variables.types.spanning(access_path, int(sizes.max()), indexed=False)
-                if access_path and not variables.types.is_cast(access_path, 8):
-                    located.objects[number] = replace(
-                        located.objects[number], access_path=access_path
-                    )
+def _without_types(objects: list[DataObject], blocks: Blocks, access_blocks: Column) -> DataNames:
+    no_paths = np.full(len(access_blocks), -1, np.int32)
+    return DataNames(objects, [], [], blocks, access_blocks, no_paths, set())
 
 
 def unnamed_data(capture: Capture) -> DataNames:
-    """Each process's memory as one block, for when nothing better can be had."""
+    """Returns each process's memory as one block, for when nothing better can be had."""
     count = len(capture.spaces)
-    zeros, addresses = np.zeros(count, np.int32), np.zeros(count, np.uint64)
-    blocks = Blocks(zeros, addresses, addresses, np.arange(count, dtype=np.int32), addresses, zeros)
+    blocks = Blocks(
+        object=np.zeros(count, np.int32),
+        address=np.zeros(count, np.uint64),
+        size=np.zeros(count, np.uint64),
+        memory=np.arange(count, dtype=np.int32),
+        position=np.zeros(count, np.uint64),
+        allocation=np.zeros(count, np.int32),
+    )
     access_blocks = capture.sample_spaces[capture.accesses.sample].astype(np.int32)
-    no_routes = np.full(len(capture.accesses), -1, np.int32)
-    objects = [DataObject("unknown", None, True)]
-    return DataNames(objects, [], [], blocks, access_blocks, no_routes, set())
+    return _without_types([DataObject("unknown", None, True)], blocks, access_blocks)
 
 
 def name_data_by_symbols(capture: Capture, code: Sequence[InstructionInfo]) -> DataNames:
-    located, no_routes = (
-        locate_data(capture, code, ()),
-        np.full(len(capture.accesses), -1, np.int32),
+    """Returns the objects without their types, so that no DWARF is read."""
+    located = locate_data(capture, code, ())
+    return _without_types(located.objects, located.blocks, located.access_blocks)
+
+
+def _busiest_objects(
+    located: LocatedData, candidates: Iterable[int], rows: Column | slice, limit: int
+) -> list[int]:
+    """Returns the candidates that most of the accesses in these rows fell in, the busiest first."""
+    objects = located.blocks.object[located.access_blocks[rows]]
+    counts = np.bincount(objects, minlength=len(located.objects))
+    accessed = [number for number in candidates if counts[number]]
+    return sorted(accessed, key=lambda number: -counts[number])[:limit]
+
+
+def _type_globals(located: LocatedData, global_variables: GlobalVariables) -> None:
+    objects = located.objects
+    for number in _busiest_objects(located, located.symbols, slice(None), MAX_TYPED_VARIABLES):
+        name, layout = global_variables.describe(*located.symbols[number])
+        access_path = None if layout is None else AccessPath(name, layout)
+        objects[number] = replace(objects[number], name=name, access_path=access_path)
+
+
+def _type_buffers(located: LocatedData, layouts: list[Layout]) -> None:
+    for number, buffer in located.buffers.items():
+        access_path = AccessPath(buffer.name, buffer.add_layout(layouts))
+        located.objects[number] = replace(located.objects[number], access_path=access_path)
+
+
+def _fit_to_blocks(types: TypeReader, path: AccessPath, sizes: Column) -> AccessPath | None:
+    """Returns the path to a whole heap block, if blocks of these sizes can be of its type."""
+    element_size = types.layouts[path.layout].size
+    if not element_size or (sizes % np.uint64(element_size)).any():
+        return None
+    whole = path_spanning(types, path, int(sizes.max()), indexed=False)
+    return whole if whole and not is_cast_from_bytes(types, whole, POINTER_BYTES) else None
+
+
+def _type_heap(
+    located: LocatedData, rows: Column, finder: AccessPathFinder, types: TypeReader
+) -> None:
+    for number in _busiest_objects(located, located.allocation_calls, rows, MAX_TYPED_SITES):
+        with containing_faults("finding the type of a heap block"):
+            path = finder.path_of_allocation(located.allocation_calls[number])
+            sizes = np.unique(located.blocks.size[located.blocks.object == number])
+            if path and (whole := _fit_to_blocks(types, path, sizes)):
+                located.objects[number] = replace(located.objects[number], access_path=whole)
+
+
+def _on_pages_of_several_threads(addresses: Column, threads: Column) -> Column:
+    """Returns whether each access is to a page that another thread uses too."""
+    pages, firsts = number_rows(addresses >> _PAGE_BITS)
+    not_by_first_thread = threads != threads[firsts][pages]
+    page_has_several: Column = np.bincount(pages, not_by_first_thread) > 0
+    return page_has_several[pages]
+
+
+def _untyped_accesses(capture: Capture, located: LocatedData) -> UntypedAccesses:
+    """Returns the accesses to objects without a type, leaving out those that cannot be shared."""
+    accesses, blocks = capture.accesses, located.blocks
+    is_untyped = np.array(
+        [not found.access_path and found.storage != "global" for found in located.objects], bool
     )
-    return DataNames(
-        located.objects, [], [], located.blocks, located.access_blocks, no_routes, set()
-    )
+    rows = np.flatnonzero(is_untyped[blocks.object[located.access_blocks]]).astype(np.int32)
+    threads = capture.samples.thread[accesses.sample[rows]]
+    rows = rows[_on_pages_of_several_threads(accesses.address[rows], threads)]
+    starts = blocks.address[located.access_blocks[rows]]
+    return UntypedAccesses(rows, starts, starts + blocks.size[located.access_blocks[rows]])
+
+
+def _assign_paths(found: Iterable[FoundPath], access_paths: Column) -> list[AccessPath]:
+    """Gives each access the first path that names it, and returns the paths that were used."""
+    indices: dict[AccessPath, int] = {}
+    for access_path, rows in found:
+        unnamed = rows[access_paths[rows] < 0]
+        if len(unnamed):
+            access_paths[unnamed] = indices.setdefault(access_path, len(indices))
+    return list(indices)
 
 
 def name_data(
     capture: Capture, code: Sequence[InstructionInfo], buffers: Sequence[Buffer]
 ) -> DataNames:
-    located, variables = locate_data(capture, code, buffers), Variables()
-    objects, blocks, access_blocks = located.objects, located.blocks, located.access_blocks
-    for number in _busiest(located, list(located.symbols), slice(None), MAX_TYPED_VARIABLES):
-        name, layout = variables.describe(*located.symbols[number])
-        access_path = None if layout is None else AccessPath(name, layout)
-        objects[number] = replace(objects[number], name=name, access_path=access_path)
-    for number, buffer in located.buffers.items():
-        access_path = AccessPath(buffer.name, buffer.add_layout(variables.layouts))
-        objects[number] = replace(objects[number], access_path=access_path)
+    """Returns the objects that were accessed, with the types and paths that name their fields."""
+    located = locate_data(capture, code, buffers)
+    types = TypeReader()
+    global_variables = GlobalVariables(types)
+    _type_globals(located, global_variables)
+    _type_buffers(located, types.layouts)
 
-    accesses = capture.accesses
-    untyped = np.array([not o.access_path and o.storage != "global" for o in objects], bool)
-    rows = np.flatnonzero(untyped[blocks.object[access_blocks]]).astype(np.int32)
-    threads = capture.samples.thread[accesses.sample[rows]]
-    rows = rows[used_by_several(accesses.address[rows], threads)]
-    starts = blocks.address[access_blocks[rows]]
-    router = AccessPathFinder(capture, code, variables)
-    paths: dict[AccessPath, int] = {}
-    access_paths = np.full(len(accesses), -1, np.int32)
-    for access_path, found in router.of_accesses(
-        Untyped(rows, starts, starts + blocks.size[access_blocks[rows]])
-    ):
-        if len(found := found[access_paths[found] < 0]):
-            access_paths[found] = paths.setdefault(access_path, len(paths))
-    _type_heap(located, rows, router, variables)
-    images = {image for image, _ in located.symbols.values()}
+    paths: list[AccessPath] = []
+    access_paths = np.full(len(capture.accesses), -1, np.int32)
+    if architecture := architecture_named(capture.run.machine):
+        untyped = _untyped_accesses(capture, located)
+        finder = AccessPathFinder(architecture, capture, code, types, global_variables)
+        paths = _assign_paths(finder.paths_of_accesses(untyped), access_paths)
+        _type_heap(located, untyped.rows, finder, types)
     return DataNames(
-        objects, variables.layouts, list(paths), blocks, access_blocks, access_paths, images
+        objects=located.objects,
+        layouts=types.layouts,
+        paths=paths,
+        blocks=located.blocks,
+        access_blocks=located.access_blocks,
+        access_paths=access_paths,
+        images={image for image, _ in located.symbols.values()},
     )

@@ -1,197 +1,258 @@
-"""Routes for the accesses to memory that has no type of its own: the heap, stacks and mappings."""
+"""Access paths for memory that has no type of its own: the heap, stacks and mappings."""
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from hwcount._util.columns import Column, groups, number_rows
+from hwcount._util.columns import Column, Table, groups
 from hwcount.data.access_paths import AccessPath
 from hwcount.data.code import InstructionInfo, users_frame
-from hwcount.decoding import architecture_named
 from hwcount.decoding.formulas import Evaluator
 from hwcount.decoding.function_values import FunctionValues
-from hwcount.decoding.recipes import Solver
+from hwcount.decoding.instruction import Architecture
+from hwcount.decoding.solver import Solver, slots_by_value
+from hwcount.decoding.symbolic_execution import SymbolicValue
 from hwcount.elf import Image
+from hwcount.elf.call_frames import AddressRange
 from hwcount.process_map.capture import Capture
-from hwcount.symbols.data.base_variables import BaseVariable, BaseVariables
-from hwcount.symbols.dwarf.globals import Variables
-from hwcount.symbols.dwarf.scopes import Scopes
+from hwcount.process_map.register_snapshots import SnapshotState
+from hwcount.symbols.data.base_variables import BaseVariable, FunctionVariables
+from hwcount.symbols.dwarf.globals import GlobalVariables
+from hwcount.symbols.dwarf.pointers import is_cast_from_bytes, path_spanning
+from hwcount.symbols.dwarf.scopes import ScopeReader
+from hwcount.symbols.dwarf.types import TypeReader
 
-MAX_INSTRUCTIONS = 200
-MAX_FUNCTION = 32 << 10
+MAX_INSTRUCTIONS = 200  # the busiest ones, whose accesses are given paths
+MAX_FUNCTION_BYTES = 32 << 10
 SECONDS = 2.0  # no further function is begun after this long
-_MAX_WRAPPERS = 3
-_MAX_GLIMPSED_PLACES = 24
+_MAX_ALLOCATOR_WRAPPERS = 3
+_MAX_SNAPSHOT_PLACES = 24  # of one function, at which a pointer's value is looked for
+_MAX_STARTS = 200  # that one pointer is followed to
 
 
-class Untyped(NamedTuple):
-    """Accesses, with the bounds of their blocks."""
+@dataclass(frozen=True)
+class UntypedAccesses(Table):
+    """These are rows of the capture's accesses, each with the bounds of its block."""
 
     rows: Column
-    start: Column
-    end: Column
+    block_start: Column
+    block_end: Column
+
+
+class FoundPath(NamedTuple):
+    access_path: AccessPath
+    rows: Column  # of the accesses that it names
+
+
+class _ObservedStarts(NamedTuple):
+    """Each row says that a snapshot of this thread had a variable start at this address."""
+
+    tids: Column
+    addresses: Column
 
 
 class AccessPathFinder:
-    def __init__(
-        self, capture: Capture, code: Sequence[InstructionInfo], variables: Variables
-    ) -> None:
-        self._capture, self._code, self._variables = capture, code, variables
-        self._architecture = architecture_named(capture.run.machine)
-        self._deadline = time.monotonic() + SECONDS
-        self._scopes: dict[Image, Scopes] = {}
-        self._functions: dict[tuple[Image, int], BaseVariables | None] = {}
-        self._bases: dict[object, tuple[Column, Column]] = {}
+    """Finds the variables that accesses go through. A `number` is that of a place in the code."""
 
-    def _read_function(self, image: Image, start: int, end: int) -> BaseVariables | None:
-        if not (info := self._variables.dwarf_info(image)):
+    def __init__(
+        self,
+        architecture: Architecture,
+        capture: Capture,
+        code: Sequence[InstructionInfo],
+        types: TypeReader,
+        global_variables: GlobalVariables,
+    ) -> None:
+        self._architecture = architecture
+        self._capture = capture
+        self._places = capture.modules.places
+        self._code = code
+        self._types = types
+        self._globals = global_variables
+        self._deadline = time.monotonic() + SECONDS
+        self._scope_readers: dict[Image, ScopeReader] = {}
+        self._functions: dict[tuple[Image, int], FunctionVariables | None] = {}
+        self._observed_starts: dict[SymbolicValue, _ObservedStarts] = {}
+
+    def _read_function(self, image: Image, bounds: AddressRange) -> FunctionVariables | None:
+        if not (info := self._globals.dwarf_info(image)):
             return None
-        with image.damage.passing("DWARF"):
-            if image not in self._scopes:
-                self._scopes[image] = Scopes(info)
-            if self._architecture and (scope := self._scopes[image].at(start)):
-                values = FunctionValues(self._architecture, image.read(start, end - start), start)
-                return BaseVariables(self._architecture, image, values, scope, self._variables)
+        with image.damage.ignoring("DWARF"):
+            if image not in self._scope_readers:
+                self._scope_readers[image] = ScopeReader(info)
+            if scope := self._scope_readers[image].at(bounds.start):
+                code = image.read(bounds.start, bounds.size)
+                values = FunctionValues(self._architecture, code, bounds.start)
+                return FunctionVariables(
+                    self._architecture, image, values, scope, self._types, self._globals
+                )
         return None
 
-    def _function(self, number: int) -> BaseVariables | None:
-        place, frames = self._capture.modules.places[number], self._code[number].frames
-        own, image = frames[users_frame(frames)], place.image
-        span = image.function_range(place.address) if image and own.line else None
-        if not image or not span or own.library or span[1] - span[0] > MAX_FUNCTION:
+    def _function_at(self, number: int) -> FunctionVariables | None:
+        """Returns the function round a place, if it is the user's own and can be read."""
+        place, frames = self._places[number], self._code[number].frames
+        own_frame = frames[users_frame(frames)]
+        if not place.image or not own_frame.line or own_frame.library:
             return None
-        if (image, span[0]) not in self._functions and time.monotonic() < self._deadline:
-            self._functions[image, span[0]] = self._read_function(image, *span)
-        return self._functions.get((image, span[0]))
+        bounds = place.image.function_range(place.address)
+        if not bounds or bounds.size > MAX_FUNCTION_BYTES:
+            return None
+        key = (place.image, bounds.start)
+        if key not in self._functions and time.monotonic() < self._deadline:
+            self._functions[key] = self._read_function(place.image, bounds)
+        return self._functions.get(key)
 
-    def _locals(self, function: BaseVariables, number: int, index: int) -> list[BaseVariable]:
+    def _locals(self, function: FunctionVariables, number: int, index: int) -> list[BaseVariable]:
+        """Returns the locals that the user's line can see, and none of a library's inlined code."""
         frames = self._code[number].frames
-        return function.locals_at(index, len(frames) - 1 - users_frame(frames))
+        inline_depth = len(frames) - 1 - users_frame(frames)
+        return function.locals_at(index, inline_depth)
 
-    def of_allocation(self, chain: Sequence[int]) -> AccessPath | None:
-        """The pointer that takes the allocator's result, through functions that only return it."""
-        for number in chain[:_MAX_WRAPPERS]:
-            function, place = self._function(number), self._capture.modules.places[number]
-            if not function or not self._architecture:
+    def _call_at(self, function: FunctionVariables, number: int) -> int | None:
+        """Returns the index of a call, whose place is one byte before its return address."""
+        return function.values.call_before(self._places[number].address + 1)
+
+    def _variables_holding(
+        self, function: FunctionVariables, pointer: SymbolicValue, known: list[BaseVariable]
+    ) -> list[BaseVariable]:
+        """Returns a pointer's target as named by each local that has it or field that gets it."""
+        found = [base for base in known if base.start is pointer]
+        for store in function.values.executor.stores:
+            if store.value is pointer:
+                with function.image.damage.ignoring("DWARF"):
+                    found += function.pointees(store.address, pointer, known)
+        return found
+
+    def path_of_allocation(self, chain: Sequence[int]) -> AccessPath | None:
+        """Returns the path of the pointer that takes the allocator's result.
+
+        `chain` is the calls that led to the allocator, innermost first. It is followed outwards
+        through functions that only return the block.
+        """
+        for number in chain[:_MAX_ALLOCATOR_WRAPPERS]:
+            if not (function := self._function_at(number)):
                 return None
             values = function.values
-            if (
-                call := values.call_before(place.address + 1)
-            ) is None or call + 1 not in values.states:
+            call = self._call_at(function, number)
+            if call is None or call + 1 not in values.states:
                 return None
             block = values.states[call + 1].registers[self._architecture.result]
             known = self._locals(function, number, call + 1)
-            found = [holder for holder in known if holder.start is block]
-            for _, address, value in values.replay.stores:
-                if value is block:
-                    with function.image.damage.passing("DWARF"):
-                        found += function.pointers_at(address, block, known)
-            # The caller's name for it is the one that the rest of the program uses.
-            if values.returns(block) and (
-                outer := self.of_allocation(chain[chain.index(number) + 1 :][:1])
-            ):
-                return outer
+            found = self._variables_holding(function, block, known)
+            is_returned = values.returns(block)
+            if is_returned:
+                # The caller's name for it is the one that the rest of the program uses.
+                caller = chain.index(number) + 1
+                if callers_path := self.path_of_allocation(chain[caller : caller + 1]):
+                    return callers_path
             if found:
-                return min(found, key=lambda holder: (not holder.common, holder.rank)).access_path
-            if not values.returns(block):
+                return min(found, key=lambda base: (not base.from_global, base.rank)).access_path
+            if not is_returned:
                 return None
         return None
 
-    def _seen_values(
-        self, function: BaseVariables, number: int, holder: BaseVariable
-    ) -> tuple[Column, Column]:
-        """Threads, and where the holder started in them, from samples all over the function."""
-        register_snapshots, places = self._capture.register_snapshots, self._capture.modules.places
-        threads, starts = [np.zeros(0, np.int64)], [np.zeros(0, np.uint64)]
-        if register_snapshots is None or not self._architecture:
-            return threads[0], starts[0]
-        near = [
-            (index, rows)
-            for place, rows in groups(register_snapshots.place)
-            if self._code[place].function_id == self._code[number].function_id
-            and places[place].mapping is places[number].mapping
-            and (index := function.values.index(places[place].address)) is not None
-        ]
-        for index, rows in sorted(near, key=lambda entry: -len(entry[1]))[:_MAX_GLIMPSED_PLACES]:
-            state = function.values.states[index]
-            solver = Solver(
-                function.values.replay,
-                state.registers,
-                {v: s for s, v in state.slots.items() if s.size <= 8},
-            )
-            if formula := solver.formula(holder.start):
-                found, valid = Evaluator(register_snapshots.take(rows).machine(self._architecture))(
-                    formula
-                )
-                threads.append(register_snapshots.tid[rows][valid])
-                starts.append(found[valid])
-        return np.concatenate(threads), np.concatenate(starts)
-
-    def _placed(
-        self, function: BaseVariables, number: int, holder: BaseVariable, untyped: Untyped
-    ) -> Iterator[tuple[AccessPath, Column]]:
-        """An index hides the offset, so go by where samples caught the pointer."""
-        capture, access_path = self._capture, holder.access_path
-        if holder.start not in self._bases:
-            self._bases[holder.start] = self._seen_values(function, number, holder)
-        seers, starts = self._bases[holder.start]
-        tids = np.array([thread.tid for thread in capture.threads])
-        users = tids[capture.samples.thread[capture.accesses.sample[untyped.rows]]]
-        addresses = capture.accesses.address[untyped.rows]
-        size = self._variables.layouts[access_path.layout].size
-        for start in np.unique(starts)[:MAX_INSTRUCTIONS]:
-            inside = (untyped.start <= start) & (start < untyped.end) & (addresses >= start)
-            if access_path.kind == "object":  # two of them cannot overlap
-                inside &= addresses - start < size
-            elif not holder.common:
-                inside &= np.isin(users, seers[starts == start])
-                inside &= ~np.isin(users, seers[starts != start])
-            elif (starts != start).any():
+    def _snapshots_in(
+        self, function: FunctionVariables, number: int, snapshot_places: Column
+    ) -> list[tuple[int, Column]]:
+        """Returns the function's most sampled instructions, each with its rows of snapshots."""
+        function_id, mapping = self._code[number].function_id, self._places[number].mapping
+        found = []
+        for other, rows in groups(snapshot_places):
+            place = self._places[other]
+            if self._code[other].function_id != function_id or place.mapping is not mapping:
                 continue
-            if inside.any():
-                farthest = int((addresses[inside] - start).max())
-                if several := self._variables.types.spanning(
-                    access_path, farthest + 1, indexed=True
-                ):
-                    yield replace(several, address=int(start), offset=None), untyped.rows[inside]
+            if (index := function.values.index(place.address)) is not None:
+                found.append((index, rows))
+        found.sort(key=lambda pair: -len(pair[1]))
+        return found[:_MAX_SNAPSHOT_PLACES]
 
-    def _of_instruction(self, number: int, untyped: Untyped) -> Iterator[tuple[AccessPath, Column]]:
-        """The best first."""
-        if not (function := self._function(number)) or not self._architecture:
-            return
-        values, place = function.values, self._capture.modules.places[number]
+    def _observe_starts(
+        self, function: FunctionVariables, number: int, base: BaseVariable
+    ) -> _ObservedStarts:
+        """Works out where a variable lay, from snapshots all over the function."""
+        snapshots = self._capture.register_snapshots
+        tids, addresses = [np.zeros(0, np.int64)], [np.zeros(0, np.uint64)]
+        if snapshots is None:
+            return _ObservedStarts(tids[0], addresses[0])
+        for index, rows in self._snapshots_in(function, number, snapshots.place):
+            state = function.values.states[index]
+            solver = Solver(function.values.executor, state.registers, slots_by_value(state.slots))
+            if formula := solver.formula(base.start):
+                evaluate = Evaluator(SnapshotState(snapshots.take(rows), self._architecture))
+                values, valid = evaluate(formula)
+                tids.append(snapshots.tid[rows][valid])
+                addresses.append(values[valid])
+        return _ObservedStarts(np.concatenate(tids), np.concatenate(addresses))
+
+    def _indexed_paths(
+        self, function: FunctionVariables, number: int, base: BaseVariable, untyped: UntypedAccesses
+    ) -> Iterator[FoundPath]:
+        """An index hides the offset, so this goes by where snapshots caught the variable."""
+        if base.start not in self._observed_starts:
+            self._observed_starts[base.start] = self._observe_starts(function, number, base)
+        observed = self._observed_starts[base.start]
+        capture, access_path = self._capture, base.access_path
+        tid_of_thread = np.array([thread.tid for thread in capture.threads])
+        tids = tid_of_thread[capture.samples.thread[capture.accesses.sample[untyped.rows]]]
+        addresses = capture.accesses.address[untyped.rows]
+
+        for start in np.unique(observed.addresses)[:_MAX_STARTS]:
+            in_same_block = (untyped.block_start <= start) & (start < untyped.block_end)
+            inside = in_same_block & (addresses >= start)
+            saw_this_start = observed.addresses == start
+            if access_path.kind == "object":  # two of them cannot overlap
+                inside &= addresses - start < self._types.layouts[access_path.layout].size
+            elif not base.from_global:  # trust the threads in which it never pointed elsewhere
+                inside &= np.isin(tids, observed.tids[saw_this_start])
+                inside &= ~np.isin(tids, observed.tids[~saw_this_start])
+            elif not saw_this_start.all():  # a global pointer that changed during the run
+                continue
+            if not inside.any():
+                continue
+            farthest = int((addresses[inside] - start).max())
+            if path := path_spanning(self._types, access_path, farthest + 1, indexed=True):
+                yield FoundPath(
+                    replace(path, address=int(start), offset=None), untyped.rows[inside]
+                )
+
+    def _accessed_address(
+        self, function: FunctionVariables, number: int
+    ) -> tuple[int, SymbolicValue] | None:
+        """Returns the index of a place's instruction, and the one address that it accesses."""
+        values = function.values
         if self._capture.run.capabilities.reports_by_calls:
-            if (index := values.call_before(place.address + 1)) is None:
-                return
-            addresses = [values.states[index].registers[self._architecture.first_argument]]
-        elif (index := values.index(place.address)) is not None:
-            addresses = [touch.address for touch in values.touches(index) if touch.address]
-        if index is None or len(set(addresses)) != 1:
+            if (index := self._call_at(function, number)) is None:
+                return None
+            return index, values.states[index].registers[self._architecture.first_argument]
+        if (index := values.index(self._places[number].address)) is None:
+            return None
+        operands = values.executor.operands_of(index)
+        addresses = {operand.address for operand in operands if operand.address}
+        return (index, addresses.pop()) if len(addresses) == 1 else None
+
+    def _paths_of_instruction(self, number: int, untyped: UntypedAccesses) -> Iterator[FoundPath]:
+        """Yields the paths for one instruction's accesses, the best first."""
+        function = self._function_at(number)
+        if not function or not (accessed := self._accessed_address(function, number)):
             return
+        index, address = accessed
         size = int(self._capture.accesses.size[untyped.rows[0]])
-        reaches = function.reaches(addresses[0], self._locals(function, number, index))
-        for holder, offset in sorted(reaches, key=lambda r: (r.offset is None, r.holder.rank)):
-            if not self._variables.types.is_cast(holder.access_path, size):
-                if offset is None:
-                    yield from self._placed(function, number, holder, untyped)
-                else:
-                    yield holder.access_path, untyped.rows
+        matches = function.matches(address, self._locals(function, number, index))
+        for base, offset in sorted(matches, key=lambda one: (one.offset is None, one.base.rank)):
+            if is_cast_from_bytes(self._types, base.access_path, size):
+                continue
+            if offset is None:
+                yield from self._indexed_paths(function, number, base, untyped)
+            else:
+                yield FoundPath(base.access_path, untyped.rows)
 
-    def of_accesses(self, untyped: Untyped) -> Iterator[tuple[AccessPath, Column]]:
-        """A row may come more than once; its first route is the best."""
-        code = self._capture.accesses.code[untyped.rows]
-        busiest = sorted(groups(code), key=lambda group: -len(group[1]))[:MAX_INSTRUCTIONS]
-        for number, part in busiest:
-            if image := self._capture.modules.places[number].image:
-                with image.damage.passing("DWARF"):
-                    yield from self._of_instruction(number, Untyped(*(c[part] for c in untyped)))
-
-
-def used_by_several(addresses: Column, threads: Column) -> Column:
-    """Whether each access is to a page that another thread uses too. No other can be shared."""
-    pages, firsts = number_rows(addresses >> np.uint64(12))
-    several: Column = (np.bincount(pages, threads != threads[firsts][pages]) > 0)[pages]
-    return several
+    def paths_of_accesses(self, untyped: UntypedAccesses) -> Iterator[FoundPath]:
+        """Yields paths for the busiest instructions. A row's first path is its best."""
+        by_place = groups(self._capture.accesses.code[untyped.rows])
+        busiest = sorted(by_place, key=lambda group: -len(group[1]))[:MAX_INSTRUCTIONS]
+        for number, rows in busiest:
+            if image := self._places[number].image:
+                with image.damage.ignoring("DWARF"):
+                    yield from self._paths_of_instruction(number, untyped.take(rows))

@@ -7,10 +7,9 @@ entry, so search the bytes for that, and parse only what lies round it.
 import re
 import struct
 from bisect import bisect_right
-from collections import deque
 from collections.abc import Iterator
 from functools import cache
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 from elftools.common.utils import struct_parse
@@ -18,11 +17,10 @@ from elftools.dwarf.die import DIE
 
 from hwcount.data.types import Layout, Member
 from hwcount.elf import Image
-from hwcount.elf.damage import Damage, Damaged, is_damage
+from hwcount.elf.damage import Damaged, DamageLog, is_damage
 from hwcount.elf.symtab import Symbol
 from hwcount.symbols.demangling import demangle
-from hwcount.symbols.dwarf.types import (
-    TypeReader,
+from hwcount.symbols.dwarf.entries import (
     attribute,
     children,
     is_fortran,
@@ -30,15 +28,17 @@ from hwcount.symbols.dwarf.types import (
     parent_of,
     referent,
 )
+from hwcount.symbols.dwarf.types import TypeReader
 
-_OP_ADDR, _OP_ADDRX = b"\x03", b"\xa1"
-_MAX_ENTRY = 96
-_UNIT_HEAD = 96  # the start of a unit, which holds its base in .debug_addr
-_ADDRESS_TABLE_HEAD = 8
-_MAX_CHECKED_UNIT = 64 << 10
+_OP_ADDR = b"\x03"  # DW_OP_addr, which an address follows
+_OP_ADDRX = b"\xa1"  # DW_OP_addrx, which an index into .debug_addr follows
+_MAX_ENTRY_BYTES = 96  # from the start of a variable's entry to its location
+_UNIT_HEAD_BYTES = 96  # the start of a unit, which holds its base in .debug_addr
+_ADDRESS_TABLE_HEAD_BYTES = 8
+_MAX_CHECKED_UNIT_BYTES = 64 << 10
 
 
-class Variable(NamedTuple):
+class GlobalVariable(NamedTuple):
     name: str
     layout: int | None
 
@@ -47,22 +47,30 @@ def _find_all(needle: bytes, data: bytes, start: int, end: int) -> Iterator[int]
     return (found.start() for found in re.compile(re.escape(needle)).finditer(data, start, end))
 
 
-def _counted(expression: bytes) -> bytes:
+def _with_length(expression: bytes) -> bytes:
     return bytes([len(expression)]) + expression
 
 
 def _leb128(number: int) -> bytes:
-    return bytes([number & 127 | 128]) + _leb128(number >> 7) if number > 127 else bytes([number])
+    encoded = bytearray()
+    while number > 127:
+        encoded.append(number & 127 | 128)
+        number >>= 7
+    encoded.append(number)
+    return bytes(encoded)
 
 
 def _record_bounds(section: bytes) -> list[int]:
+    """Returns where each record starts, and where the last ends. Each begins with its length."""
     bounds = [0]
     while length := int.from_bytes(section[bounds[-1] : bounds[-1] + 4], "little"):
         bounds.append(bounds[-1] + 4 + length)
     return bounds
 
 
-class _Dwarf:
+class _EntrySearch:
+    """Searches one file's DWARF for the entries of variables."""
+
     def __init__(self, image: Image) -> None:
         self.info = image.elf.get_dwarf_info(relocate_dwarf_sections=False)
         if not self.info.debug_info_sec:
@@ -70,42 +78,54 @@ class _Dwarf:
         self._entries: bytes = self.info.debug_info_sec.stream.getvalue()
         addresses = self.info.debug_addr_sec
         self._addresses: bytes = addresses.stream.getvalue() if addresses else b""
-        self._units, self._tables = _record_bounds(self._entries), _record_bounds(self._addresses)
+        self._unit_bounds = _record_bounds(self._entries)
+        self._table_bounds = _record_bounds(self._addresses)
 
     def _mentions(self, address: int) -> Iterator[int]:
-        """Where a location that is just this address stands, directly or by index."""
+        """Yields the offset of each location that is just this address, directly or by index."""
         word, entries = struct.pack("<Q", address), self._entries
-        yield from _find_all(_counted(_OP_ADDR + word), entries, 0, len(entries))
+        yield from _find_all(_with_length(_OP_ADDR + word), entries, 0, len(entries))
         for at in _find_all(word, self._addresses, 0, len(self._addresses)):
-            base = self._tables[bisect_right(self._tables, at) - 1] + _ADDRESS_TABLE_HEAD
-            location = _counted(_OP_ADDRX + _leb128(max(at - base, 0) // 8))
-            for start, end in zip(self._units, self._units[1:], strict=False):
-                if struct.pack("<I", base) in entries[start : start + _UNIT_HEAD]:
+            table_start = self._table_bounds[bisect_right(self._table_bounds, at) - 1]
+            base = table_start + _ADDRESS_TABLE_HEAD_BYTES
+            index = max(at - base, 0) // 8
+            location = _with_length(_OP_ADDRX + _leb128(index))
+            for start, end in pairwise(self._unit_bounds):
+                if struct.pack("<I", base) in entries[start : start + _UNIT_HEAD_BYTES]:
                     yield from _find_all(location, entries, start, end)
 
     def _unit_at(self, offset: int) -> Any:
-        return self.info.get_CU_at(self._units[bisect_right(self._units, offset) - 1])
+        start = self._unit_bounds[bisect_right(self._unit_bounds, offset) - 1]
+        return self.info.get_CU_at(start)
 
     def check_mentions(self, address: int) -> None:
-        """Raises if the walk to the first mention meets damage, which a search cannot tell from
-        the absence of an entry."""
+        """Walks the unit that first mentions an address, and so raises if that is damaged.
+
+        A search alone cannot tell damage from the absence of an entry.
+        """
         for at in islice(self._mentions(address), 1):
-            if (unit := self._unit_at(at)).size < _MAX_CHECKED_UNIT:
-                deque(children(unit.get_top_DIE()), maxlen=0)
+            unit = self._unit_at(at)
+            if unit.size < _MAX_CHECKED_UNIT_BYTES:
+                for _ in children(unit.get_top_DIE()):
+                    pass
 
     def _variable_at(self, unit: Any, start: int) -> Any:
-        """The tag comes first: read as another kind of entry, the bytes may claim megabytes."""
+        """Returns the entry that starts at an offset, if it is a variable's."""
+        # The tag is checked first: read as another kind of entry, the bytes may claim megabytes.
         stream = self.info.debug_info_sec.stream
         code = struct_parse(unit.structs.Dwarf_uleb128(""), stream, start)
         is_variable = unit.get_abbrev_table().get_abbrev(code)["tag"] == "DW_TAG_variable"
         return DIE(unit, stream, start) if is_variable else None
 
     def entries_at(self, address: int) -> Iterator[Any]:
-        """Candidates only: a parse that starts in the middle of an entry can look right."""
+        """Yields the entries that may be those of the variable at an address.
+
+        They are only candidates: a parse that starts in the middle of an entry can look right.
+        """
         for at in self._mentions(address):
             unit = self._unit_at(at)
             unit.get_top_DIE()
-            for start in range(at - 1, max(at - _MAX_ENTRY, unit.cu_die_offset), -1):
+            for start in range(at - 1, max(at - _MAX_ENTRY_BYTES, unit.cu_die_offset), -1):
                 try:
                     die = self._variable_at(unit, start)
                 except Exception as error:
@@ -117,25 +137,28 @@ class _Dwarf:
                     yield die
 
 
-class Variables:
-    def __init__(self) -> None:
-        self.types = TypeReader()
-        self.layouts = self.types.layouts
-        self._dwarfs: dict[Image, _Dwarf | None] = {}
+class GlobalVariables:
+    """Reads the names and types of global variables, for all the binaries of a run."""
+
+    def __init__(self, types: TypeReader) -> None:
+        self._types = types
+        self._searches: dict[Image, _EntrySearch | None] = {}
         self.describe = cache(self._describe)
 
-    def _common_block(self, die: Any, symbol: Symbol) -> Variable:
+    def _common_block(self, die: Any, symbol: Symbol) -> GlobalVariable:
+        """Returns a Fortran common block as one record, with its variables as the members."""
         members = []
         for child in children(die):
-            if not isinstance(location := attribute(child, "location"), list):
-                continue
-            address = int.from_bytes(bytes(location[1:9]), "little")
-            layout = self.types.read(referent(child, "type"))
-            members.append(Member(name_of(child), address - symbol.address, layout))
+            location = attribute(child, "location")
+            if isinstance(location, list):
+                address = int.from_bytes(bytes(location[1:9]), "little")  # after DW_OP_addr
+                layout = self._types.read(referent(child, "type"))
+                members.append(Member(name_of(child), address - symbol.address, layout))
         block = Layout("common block", symbol.size, members, language="fortran")
-        return Variable(name_of(die), self.types.add(block))
+        return GlobalVariable(name_of(die), self._types.add(block))
 
-    def _variable(self, die: Any, symbol: Symbol) -> Variable | None:
+    def _variable(self, die: Any, symbol: Symbol) -> GlobalVariable | None:
+        """Returns the variable that a candidate entry describes, if that fits the symbol."""
         declaration = referent(die, "specification") or referent(die, "abstract_origin") or die
         name = name_of(die) or name_of(declaration)
         if is_fortran(die):
@@ -144,34 +167,38 @@ class Variables:
                 return self._common_block(parent, symbol)
         if not name or name not in symbol.name:
             return None
-        if not (kind := referent(die, "type") or referent(declaration, "type")):  # as with -g1
+        type_entry = referent(die, "type") or referent(declaration, "type")
+        if not type_entry:  # as with -g1
             return None
-        layout = self.types.read(kind)
-        if self.layouts[layout].size > symbol.size:
+        layout = self._types.read(type_entry)
+        if self._types.layouts[layout].size > symbol.size:
             return None
         qualified = demangle(symbol.name)
-        return Variable(name if is_fortran(die) or "::" not in qualified else qualified, layout)
+        if "::" in qualified and not is_fortran(die):
+            return GlobalVariable(qualified, layout)
+        return GlobalVariable(name, layout)
 
-    def _dwarf(self, image: Image) -> _Dwarf | None:
-        if image not in self._dwarfs:
-            self._dwarfs[image] = None
+    def _search(self, image: Image) -> _EntrySearch | None:
+        if image not in self._searches:
+            self._searches[image] = None
             with image.damage.noting("DWARF"):
-                self._dwarfs[image] = _Dwarf(image.dwarf) if image.dwarf else None
-        return self._dwarfs[image]
+                self._searches[image] = _EntrySearch(image.dwarf) if image.dwarf else None
+        return self._searches[image]
 
     def dwarf_info(self, image: Image) -> Any:
-        dwarf = self._dwarf(image)
-        return dwarf and dwarf.info
+        """Returns the parser of a binary's DWARF, or None. Each binary's is opened only once."""
+        search = self._search(image)
+        return search.info if search else None
 
-    def _describe(self, image: Image, symbol: Symbol) -> Variable:
-        damage = Damage(image.path)  # it counts only if no other candidate serves
+    def _describe(self, image: Image, symbol: Symbol) -> GlobalVariable:
+        """Returns a symbol's name in the source, with its layout if DWARF has that."""
+        damage = DamageLog(image.path)  # it counts only if no other candidate serves
         with damage.noting("DWARF"):
-            dwarf = self._dwarf(image)
-            for die in dwarf.entries_at(symbol.address) if dwarf else ():
-                with damage.noting("DWARF"):
-                    if variable := self._variable(die, symbol):
-                        return variable
-            if dwarf:
-                dwarf.check_mentions(symbol.address)
+            if search := self._search(image):
+                for die in search.entries_at(symbol.address):
+                    with damage.noting("DWARF"):
+                        if variable := self._variable(die, symbol):
+                            return variable
+                search.check_mentions(symbol.address)
         image.damage.causes |= damage.causes
-        return Variable(demangle(symbol.name), None)
+        return GlobalVariable(demangle(symbol.name), None)

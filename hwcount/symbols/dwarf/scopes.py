@@ -7,31 +7,42 @@ from typing import Any, NamedTuple
 from elftools.dwarf.dwarf_expr import DWARFExprParser
 from elftools.dwarf.locationlists import LocationParser
 
+from hwcount.elf.call_frames import AddressRange
 from hwcount.elf.damage import Damaged
-from hwcount.symbols.dwarf.types import attribute, children, deeper, name_of, referent
+from hwcount.symbols.dwarf.entries import (
+    attribute,
+    children,
+    has_attribute,
+    name_of,
+    one_deeper,
+    referent,
+    tag_of,
+)
 
-_HOLD_FUNCTIONS = ("namespace", "module", "subprogram", "structure_type", "class_type")
-_SCOPES = ("DW_TAG_lexical_block", "DW_TAG_inlined_subroutine")
+# The endings of the tags under which a function may be defined.
+_FUNCTION_PARENTS = ("namespace", "module", "subprogram", "structure_type", "class_type")
 
 
-class Location(NamedTuple):
+class VariableLocation(NamedTuple):
+    """Between these addresses of the code, this DWARF expression says where the variable is."""
+
     start: int
     end: int
     operations: list[Any]
 
 
-class Local(NamedTuple):
+class LocalVariable(NamedTuple):
     name: str
     type: Any
-    locations: list[Location]
+    locations: list[VariableLocation]
     # The ranges of each inlined call that it lies in, outermost first.
-    inlined_in: list[list[tuple[int, int]]]
+    inlined_in: list[list[AddressRange]]
 
 
-class Scope(NamedTuple):
+class FunctionScope(NamedTuple):
     entry: int
-    frame_base: list[Any]
-    variables: list[Local]  # outer and earlier ones first
+    frame_base: list[Any]  # the DWARF expression that DW_OP_fbreg counts from
+    variables: list[LocalVariable]  # outer and earlier ones first
 
 
 def _number(die: Any, name: str) -> int | None:
@@ -41,89 +52,113 @@ def _number(die: Any, name: str) -> int | None:
     return value
 
 
-def _absolute(entries: list[Any], die: Any) -> Iterator[tuple[int, int, Any]]:
+def _with_absolute_ranges(items: list[Any], die: Any) -> Iterator[tuple[AddressRange, Any]]:
+    """Yields each item of a range list or a location list, with the addresses that it covers."""
     base = _number(die.cu.get_top_DIE(), "low_pc") or 0
-    for entry in entries:
-        if hasattr(entry, "base_address"):
-            base = entry.base_address
-        elif hasattr(entry, "begin_offset"):
-            shift = 0 if entry.is_absolute else base
-            yield entry.begin_offset + shift, entry.end_offset + shift, entry
+    for item in items:
+        if hasattr(item, "base_address"):
+            base = item.base_address
+        elif hasattr(item, "begin_offset"):
+            shift = 0 if item.is_absolute else base
+            yield AddressRange(item.begin_offset + shift, item.end_offset + shift), item
 
 
-def _ranges(die: Any) -> list[tuple[int, int]]:
+def _code_ranges(die: Any) -> list[AddressRange]:
     if (offset := _number(die, "ranges")) is not None:
         if not (lists := die.dwarfinfo.range_lists()):
             raise Damaged("the section of address ranges is missing")
-        entries = lists.get_range_list_at_offset(offset, die.cu)
-        return [(start, end) for start, end, _ in _absolute(entries, die)]
+        items = lists.get_range_list_at_offset(offset, die.cu)
+        return [covered for covered, _ in _with_absolute_ranges(items, die)]
     low, high = _number(die, "low_pc"), _number(die, "high_pc")
     if low is None or high is None:
         return []
-    return [(low, high if "addr" in die.attributes["DW_AT_high_pc"].form else low + high)]
+    high_is_address = "addr" in die.attributes["DW_AT_high_pc"].form  # or else a length
+    return [AddressRange(low, high if high_is_address else low + high)]
 
 
-def within(ranges: list[tuple[int, int]], address: int) -> bool:
+def within(ranges: list[AddressRange], address: int) -> bool:
     return any(start <= address < end for start, end in ranges)
 
 
-def _declared(die: Any, depth: int = 0) -> Any:
+def _declaration(die: Any, depth: int = 0) -> Any:
+    """Returns the entry that has a variable's name. An inlined copy only refers to that."""
     origin = None if name_of(die) else referent(die, "abstract_origin")
-    return _declared(origin, deeper(depth)) if origin else die
+    return _declaration(origin, one_deeper(depth)) if origin else die
 
 
-class Scopes:
+def _may_define_functions(die: Any) -> bool:
+    tag = tag_of(die)
+    if not tag.endswith(_FUNCTION_PARENTS) and tag != "lexical_block":
+        return False
+    return bool(die.has_children and not attribute(die, "declaration"))
+
+
+class ScopeReader:
+    """Reads the scopes of functions from one binary's DWARF."""
+
     def __init__(self, info: Any) -> None:
-        self._info, self._table = info, info.get_aranges()
-        self._lists = LocationParser(info.location_lists())
-        self._expressions = DWARFExprParser(info.structs)
+        self._info = info
+        self._units_by_address = info.get_aranges()
+        self._location_parser = LocationParser(info.location_lists())
+        self._expression_parser = DWARFExprParser(info.structs)
 
-    def _unit(self, address: int) -> Any:
-        if self._table and (offset := self._table.cu_offset_at_addr(address)) is not None:
-            return self._info.get_CU_at(offset)
-        units = self._info.iter_CUs()
-        return next((u for u in units if within(_ranges(u.get_top_DIE()), address)), None)
+    def _unit_at(self, address: int) -> Any:
+        if self._units_by_address:
+            offset = self._units_by_address.cu_offset_at_addr(address)
+            if offset is not None:
+                return self._info.get_CU_at(offset)
+        for unit in self._info.iter_CUs():
+            if within(_code_ranges(unit.get_top_DIE()), address):
+                return unit
+        return None
 
-    def _function(self, address: int) -> Any:
-        """Breadth first: most definitions are at the top, and a library's namespaces are vast."""
-        unit = self._unit(address)
+    def _function_at(self, address: int) -> Any:
+        unit = self._unit_at(address)
+        # Breadth first: most definitions are at the top, and a library's namespaces are vast.
         pending = deque([unit.get_top_DIE()] if unit else [])
         while pending:
             for child in children(pending.popleft()):
-                if child.tag == "DW_TAG_subprogram" and within(_ranges(child), address):
+                if child.tag == "DW_TAG_subprogram" and within(_code_ranges(child), address):
                     return child
-                # The parser leaves a tag that it does not know as a number.
-                holds = str(child.tag).endswith(_HOLD_FUNCTIONS) or child.tag == _SCOPES[0]
-                if holds and child.has_children and not attribute(child, "declaration"):
+                if _may_define_functions(child):
                     pending.append(child)
         return None
 
-    def _locations(self, die: Any, ranges: list[tuple[int, int]]) -> list[Location]:
-        found = self._lists.parse_from_attribute(
+    def _locations(self, die: Any, scope_ranges: list[AddressRange]) -> list[VariableLocation]:
+        parsed = self._location_parser.parse_from_attribute(
             die.attributes["DW_AT_location"], die.cu["version"], die
         )
-        spans = _absolute(found, die) if isinstance(found, list) else ((*r, found) for r in ranges)
+        if isinstance(parsed, list):
+            items = list(_with_absolute_ranges(parsed, die))
+        else:  # one expression holds throughout the scope
+            items = [(covered, parsed) for covered in scope_ranges]
         return [
-            Location(start, end, self._expressions.parse_expr(entry.loc_expr))
-            for start, end, entry in spans
+            VariableLocation(start, end, self._expression_parser.parse_expr(item.loc_expr))
+            for (start, end), item in items
         ]
 
     def _locals(
-        self, scope: Any, inlined_in: list[list[tuple[int, int]]], depth: int = 0
-    ) -> Iterator[Local]:
-        ranges = _ranges(scope)
+        self, scope: Any, inlined_in: list[list[AddressRange]], depth: int = 0
+    ) -> Iterator[LocalVariable]:
+        ranges = _code_ranges(scope)
         for die in children(scope):
-            if die.tag in _SCOPES:
-                inlined = [_ranges(die)] if die.tag == _SCOPES[1] else []
-                yield from self._locals(die, inlined_in + inlined, deeper(depth))
-            elif "DW_AT_location" in die.attributes and (name := name_of(_declared(die))):
-                kind = referent(die, "type") or referent(_declared(die), "type")
-                if kind:
-                    yield Local(name, kind, self._locations(die, ranges), inlined_in)
+            if die.tag == "DW_TAG_lexical_block":
+                yield from self._locals(die, inlined_in, one_deeper(depth))
+            elif die.tag == "DW_TAG_inlined_subroutine":
+                yield from self._locals(die, [*inlined_in, _code_ranges(die)], one_deeper(depth))
+            elif has_attribute(die, "location"):
+                declaration = _declaration(die)
+                name = name_of(declaration)
+                if name and (type_entry := referent(die, "type") or referent(declaration, "type")):
+                    yield LocalVariable(name, type_entry, self._locations(die, ranges), inlined_in)
 
-    def at(self, address: int) -> Scope | None:
-        if not (function := self._function(address)):
+    def at(self, address: int) -> FunctionScope | None:
+        """Returns the scope of the function that holds an address, if DWARF describes one."""
+        if not (function := self._function_at(address)):
             return None
-        base = attribute(function, "frame_base")
-        base = self._expressions.parse_expr(base) if isinstance(base, list) else []
-        return Scope(_ranges(function)[0][0], base, list(self._locals(function, [])))
+        encoded = attribute(function, "frame_base")
+        frame_base = (
+            self._expression_parser.parse_expr(encoded) if isinstance(encoded, list) else []
+        )
+        entry = _code_ranges(function)[0].start
+        return FunctionScope(entry, frame_base, list(self._locals(function, [])))
