@@ -106,6 +106,7 @@ class FunctionValues:
         # For each join, the registers and slots on which its paths disagree, each with the
         # unknown value that stands for it there.
         self._conflicts: dict[int, dict[str | MemorySlot, SymbolicValue]] = defaultdict(dict)
+        self.executed_count = 0  # of instructions, in all passes together
         self._settle()
 
     def _lift(self, code: bytes, index: int) -> list[Effect]:
@@ -118,6 +119,7 @@ class FunctionValues:
     def _settle(self) -> None:
         for number in range(_MAX_PASSES):
             self._execute_pass()
+            self.executed_count += len(self.states)
             changed = self._find_conflicts()
             if number == 0:
                 changed |= self._find_conflicts_with_unreached()

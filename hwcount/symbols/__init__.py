@@ -4,5 +4,6 @@
 has `code` name each instruction, and then `data` name the memory that each access fell in. `dwarf`
 reads the types and variables that `data` needs. `demangling` serves them all.
 
-Naming is limited by amounts of work and not by time, so one capture always gets the same names.
+Naming is limited by amounts of work, such as `work_budget`, and not by the time that it takes. So
+one capture always gets the same names.
 """

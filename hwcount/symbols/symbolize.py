@@ -119,7 +119,7 @@ def symbolize(
             sources = copy_sources(_frames_to_quote(code, disassembly), code_names.build_times)
 
     images = data.images | {place.image for place in places if place.image}
-    notes = [*run.notes, *_damage_notes(images), *take_fault_notes()]
+    notes = [*run.notes, *_damage_notes(images), *data.notes, *take_fault_notes()]
     catalogue = Catalogue(
         run=replace(run, notes=notes),
         threads=capture.threads,

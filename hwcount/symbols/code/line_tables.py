@@ -1,6 +1,7 @@
 """A binary's lines and inlined calls, by address."""
 
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -18,13 +19,19 @@ if _backtrace_setting is None:
 else:
     os.environ["RUST_BACKTRACE"] = _backtrace_setting
 
-SECONDS = 300
+# The converter's work is limited by the size of the DWARF that it may be given, which is checked
+# beforehand. This only ends one that loops. It counts CPU time, so that load does not bring it on.
+MAX_CPU_SECONDS = 300
 _REFUSED = 3  # Python itself exits with 1 or 2
 _CRASHES = (-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGBUS, -signal.SIGILL)
 _CONVERTER = f"""
-import os, resource, sys
+import os, resource, signal, sys
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-sys.path = sys.argv[2:]
+signal.signal(signal.SIGXCPU, signal.SIG_DFL)
+signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGXCPU])
+_, hard_limit = resource.getrlimit(resource.RLIMIT_CPU)
+resource.setrlimit(resource.RLIMIT_CPU, (int(sys.argv[2]), hard_limit))
+sys.path = sys.argv[3:]
 from symbolic.debuginfo import Archive
 from symbolic.exceptions import SymbolicError
 try:
@@ -37,25 +44,31 @@ table.dump_into(sys.stdout.buffer)
 """
 
 
+def _allowed_cpu_seconds() -> int:
+    inherited, _ = resource.getrlimit(resource.RLIMIT_CPU)
+    if inherited == resource.RLIM_INFINITY:
+        return MAX_CPU_SECONDS
+    return min(inherited, MAX_CPU_SECONDS)
+
+
 def read_line_table(path: Path, damage: DamageLog) -> SymCache | None:
     """Returns an index of a file's lines, or None after noting why there is none.
 
-    The converter runs in a process of its own: entries that refer to each other overflow its stack.
+    The converter has a process of its own: entries that refer to each other overflow its stack.
     """
-    command = [sys.executable, "-S", "-c", _CONVERTER, str(path), *map(str, sys.path)]
+    seconds = _allowed_cpu_seconds()
+    command = [sys.executable, "-S", "-c", _CONVERTER, str(path), str(seconds), *map(str, sys.path)]
     try:
-        converted = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=SECONDS
-        )
-    except subprocess.TimeoutExpired:
-        damage.add(f"hwcount gave up indexing its lines after {SECONDS} seconds")
-        return None
+        converted = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
     except OSError as error:
         damage.add(f"hwcount could not start a process to index its lines ({error.strerror})")
         return None
     status = converted.returncode
     if status == 0 and converted.stdout:  # where SIGCHLD is ignored, every status reads as 0
         return SymCache.from_bytes(converted.stdout)
+    if status == -signal.SIGXCPU:
+        damage.add(f"hwcount gave up indexing its lines after {seconds} seconds of CPU time")
+        return None
     complaint = converted.stderr.decode(errors="replace")
     ending = f"the converter ended with status {status}: {complaint}"
     if status in (_REFUSED, *_CRASHES):

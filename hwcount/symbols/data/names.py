@@ -35,11 +35,12 @@ class DataNames(NamedTuple):
     access_blocks: Column
     access_paths: Column  # -1 for none
     images: set[Image]  # that hold its variables
+    notes: list[str]
 
 
 def _without_types(objects: list[DataObject], blocks: Blocks, access_blocks: Column) -> DataNames:
     no_paths = np.full(len(access_blocks), -1, np.int32)
-    return DataNames(objects, [], [], blocks, access_blocks, no_paths, set())
+    return DataNames(objects, [], [], blocks, access_blocks, no_paths, images=set(), notes=[])
 
 
 def unnamed_data(capture: Capture) -> DataNames:
@@ -149,12 +150,14 @@ def name_data(
     _type_buffers(located, types.layouts)
 
     paths: list[AccessPath] = []
+    notes: list[str] = []
     access_paths = np.full(len(capture.accesses), -1, np.int32)
     if architecture := architecture_named(capture.run.machine):
         untyped = _untyped_accesses(capture, located)
         finder = AccessPathFinder(architecture, capture, code, types, global_variables)
         paths = _assign_paths(finder.paths_of_accesses(untyped), access_paths)
         _type_heap(located, untyped.rows, finder, types)
+        notes = finder.notes()
     return DataNames(
         objects=located.objects,
         layouts=types.layouts,
@@ -163,4 +166,5 @@ def name_data(
         access_blocks=located.access_blocks,
         access_paths=access_paths,
         images={image for image, _ in located.symbols.values()},
+        notes=notes,
     )

@@ -1,6 +1,5 @@
 """Access paths for memory that has no type of its own: the heap, stacks and mappings."""
 
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -24,13 +23,14 @@ from hwcount.symbols.dwarf.globals import GlobalVariables
 from hwcount.symbols.dwarf.pointers import is_cast_from_bytes, path_spanning
 from hwcount.symbols.dwarf.scopes import ScopeReader
 from hwcount.symbols.dwarf.types import TypeReader
+from hwcount.symbols.work_budget import STEPS_PER_INSTRUCTION, WorkBudget
 
 MAX_INSTRUCTIONS = 200  # the busiest ones, whose accesses are given paths
 MAX_FUNCTION_BYTES = 32 << 10
-SECONDS = 2.0  # no further function is begun after this long
 _MAX_ALLOCATOR_WRAPPERS = 3
 _MAX_SNAPSHOT_PLACES = 24  # of one function, at which a pointer's value is looked for
 _MAX_STARTS = 200  # that one pointer is followed to
+_MAX_NOTED_FUNCTIONS = 3
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,10 @@ class AccessPathFinder:
         self._code = code
         self._types = types
         self._globals = global_variables
-        self._deadline = time.monotonic() + SECONDS
+        self._budget = WorkBudget()
         self._scope_readers: dict[Image, ScopeReader] = {}
         self._functions: dict[tuple[Image, int], FunctionVariables | None] = {}
+        self._skipped_functions: dict[tuple[Image, int], str] = {}  # their names
         self._observed_starts: dict[SymbolicValue, _ObservedStarts] = {}
 
     def _read_function(self, image: Image, bounds: AddressRange) -> FunctionVariables | None:
@@ -81,17 +82,22 @@ class AccessPathFinder:
             return None
         with image.damage.ignoring("DWARF"):
             if image not in self._scope_readers:
-                self._scope_readers[image] = ScopeReader(info)
+                self._scope_readers[image] = ScopeReader(info, self._budget)
             if scope := self._scope_readers[image].at(bounds.start):
                 code = image.read(bounds.start, bounds.size)
                 values = FunctionValues(self._architecture, code, bounds.start)
+                handled = len(values.addresses) + values.executed_count
+                self._budget.spend(STEPS_PER_INSTRUCTION * handled)
                 return FunctionVariables(
                     self._architecture, image, values, scope, self._types, self._globals
                 )
         return None
 
     def _function_at(self, number: int) -> FunctionVariables | None:
-        """Returns the function round a place, if it is the user's own and can be read."""
+        """Returns the function round a place, if it is the user's own and can be read.
+
+        No further function is begun once the budget is spent.
+        """
         place, frames = self._places[number], self._code[number].frames
         own_frame = frames[users_frame(frames)]
         if not place.image or not own_frame.line or own_frame.library:
@@ -100,9 +106,26 @@ class AccessPathFinder:
         if not bounds or bounds.size > MAX_FUNCTION_BYTES:
             return None
         key = (place.image, bounds.start)
-        if key not in self._functions and time.monotonic() < self._deadline:
+        if key not in self._functions:
+            if self._budget.is_spent:
+                self._skipped_functions[key] = frames[-1].function
+                return None
             self._functions[key] = self._read_function(place.image, bounds)
-        return self._functions.get(key)
+        return self._functions[key]
+
+    def notes(self) -> list[str]:
+        """Returns a note on the functions that the budget did not reach, if there are any."""
+        if not self._skipped_functions:
+            return []
+        names = list(dict.fromkeys(self._skipped_functions.values()))
+        listed = ", ".join(names[:_MAX_NOTED_FUNCTIONS])
+        if len(names) > _MAX_NOTED_FUNCTIONS:
+            listed += f" and {len(names) - _MAX_NOTED_FUNCTIONS:,} more"
+        return [
+            "Some fields may be shown as offsets, because naming reached its limit of work. This "
+            "affects only the heap, stack and mapped memory that these functions access or "
+            f"allocate: {listed}."
+        ]
 
     def _locals(self, function: FunctionVariables, number: int, index: int) -> list[BaseVariable]:
         """Returns the locals that the user's line can see, and none of a library's inlined code."""

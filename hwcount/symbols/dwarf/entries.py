@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from hwcount.elf.damage import Damaged
+from hwcount.symbols.work_budget import STEPS_PER_ENTRY, WorkBudget
 
 # This counts entries within entries, or types within types. Only a cycle goes further.
 MAX_NESTING_LEVELS = 150
@@ -54,17 +55,19 @@ def one_deeper(depth: int) -> int:
     return depth + 1
 
 
-def children(die: Any, depth: int = 0) -> Iterator[Any]:
+def children(die: Any, budget: WorkBudget | None = None, depth: int = 0) -> Iterator[Any]:
     """Yields an entry's children. The parser alone would follow a link backwards for ever."""
     last_offset = die.offset
     for child in die.iter_children():
         if child.offset <= last_offset:
             raise Damaged("the entries form a cycle")
         last_offset = child.offset
+        if budget:
+            budget.spend(STEPS_PER_ENTRY)
         yield child
         # To find the next sibling, the parser is about to walk these itself, unchecked.
         if child.has_children and not (attribute(child, "sibling") or child._terminator):
-            for _ in children(child, one_deeper(depth)):
+            for _ in children(child, budget, one_deeper(depth)):
                 pass
 
 

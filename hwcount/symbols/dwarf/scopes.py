@@ -18,6 +18,7 @@ from hwcount.symbols.dwarf.entries import (
     referent,
     tag_of,
 )
+from hwcount.symbols.work_budget import STEPS_PER_ADDRESS_RANGE, WorkBudget
 
 # The endings of the tags under which a function may be defined.
 _FUNCTION_PARENTS = ("namespace", "module", "subprogram", "structure_type", "class_type")
@@ -94,10 +95,11 @@ def _may_define_functions(die: Any) -> bool:
 
 
 class ScopeReader:
-    """Reads the scopes of functions from one binary's DWARF."""
+    """Reads the scopes of functions from one binary's DWARF, and charges the budget for it."""
 
-    def __init__(self, info: Any) -> None:
+    def __init__(self, info: Any, budget: WorkBudget) -> None:
         self._info = info
+        self._budget = budget
         self._units_by_address = info.get_aranges()
         self._location_parser = LocationParser(info.location_lists())
         self._expression_parser = DWARFExprParser(info.structs)
@@ -108,6 +110,7 @@ class ScopeReader:
             if offset is not None:
                 return self._info.get_CU_at(offset)
         for unit in self._info.iter_CUs():
+            self._budget.spend(STEPS_PER_ADDRESS_RANGE)
             if within(_code_ranges(unit.get_top_DIE()), address):
                 return unit
         return None
@@ -117,7 +120,7 @@ class ScopeReader:
         # Breadth first: most definitions are at the top, and a library's namespaces are vast.
         pending = deque([unit.get_top_DIE()] if unit else [])
         while pending:
-            for child in children(pending.popleft()):
+            for child in children(pending.popleft(), self._budget):
                 if child.tag == "DW_TAG_subprogram" and within(_code_ranges(child), address):
                     return child
                 if _may_define_functions(child):
@@ -132,6 +135,7 @@ class ScopeReader:
             items = list(_with_absolute_ranges(parsed, die))
         else:  # one expression holds throughout the scope
             items = [(covered, parsed) for covered in scope_ranges]
+        self._budget.spend(STEPS_PER_ADDRESS_RANGE * len(items))
         return [
             VariableLocation(start, end, self._expression_parser.parse_expr(item.loc_expr))
             for (start, end), item in items
@@ -141,7 +145,7 @@ class ScopeReader:
         self, scope: Any, inlined_in: list[list[AddressRange]], depth: int = 0
     ) -> Iterator[LocalVariable]:
         ranges = _code_ranges(scope)
-        for die in children(scope):
+        for die in children(scope, self._budget):
             if die.tag == "DW_TAG_lexical_block":
                 yield from self._locals(die, inlined_in, one_deeper(depth))
             elif die.tag == "DW_TAG_inlined_subroutine":
