@@ -10,9 +10,11 @@ from hwcount.decoding.function_values import FunctionValues
 from hwcount.elf import open_image
 from hwcount.process_map.modules import CodeAddress
 from hwcount.symbols.code.names import CodeNames
-from hwcount.symbols.data.base_variables import BaseVariables
-from hwcount.symbols.dwarf.globals import Variables
-from hwcount.symbols.dwarf.scopes import Scopes
+from hwcount.symbols.data.base_variables import FunctionVariables
+from hwcount.symbols.dwarf.globals import GlobalVariables
+from hwcount.symbols.dwarf.scopes import ScopeReader
+from hwcount.symbols.dwarf.types import TypeReader
+from hwcount.symbols.work_budget import WorkBudget
 
 _ARCHITECTURE = architecture_named(platform.machine())
 _FORMS_BY_SIZE = (
@@ -25,7 +27,7 @@ _READ_SECTIONS = (".debug", ".zdebug", ".symtab", ".strtab", ".eh_frame", ".dyn"
 
 
 def addresses_in(program, wanted=lambda name: True):
-    """Of its functions, and of its variables."""
+    """Returns the addresses of its functions, and those of its variables."""
     with program.open("rb") as file:
         symbols = ELFFile(file).get_section_by_name(".symtab").iter_symbols()
         symbols = [symbol for symbol in symbols if symbol["st_size"] and wanted(symbol.name)]
@@ -35,54 +37,60 @@ def addresses_in(program, wanted=lambda name: True):
     ]
 
 
-def _routes_in(image, variables, start, end):
-    info = variables.dwarf_info(image)
-    if not info or not (scope := Scopes(info).at(start)):
+def _base_variable_names(image, types, global_variables, bounds):
+    """Yields the variables through which about 20 of a function's accesses go."""
+    info = global_variables.dwarf_info(image)
+    if not info or not (scope := ScopeReader(info, WorkBudget()).at(bounds.start)):
         return
-    values = FunctionValues(_ARCHITECTURE, image.read(start, end - start), start)
-    holders = BaseVariables(_ARCHITECTURE, image, values, scope, variables)
-    touches = [touch for touch in values.replay.touches if touch.address]
-    for touch in touches[:: len(touches) // 20 + 1]:
-        if touch.step in values.states:
-            for reach in holders.reaches(touch.address, holders.locals_at(touch.step, 2)):
-                yield reach.holder.access_path.name
+    values = FunctionValues(_ARCHITECTURE, image.read(bounds.start, bounds.size), bounds.start)
+    function = FunctionVariables(_ARCHITECTURE, image, values, scope, types, global_variables)
+    operands = [operand for operand in values.executor.memory_operands if operand.address]
+    for operand in operands[:: len(operands) // 20 + 1]:
+        if operand.instruction in values.states:
+            known = function.locals_at(operand.instruction, inline_depth=2)
+            for match in function.matches(operand.address, known):
+                yield match.base.access_path.name
 
 
 def read_names(path, functions, data, lines=False):
-    """The names of the variables that have types, and what is said to be damaged."""
+    """Returns the names of the variables that have types, and what is said to be damaged."""
     if not (image := open_image(path)):
         return set(), {"no image"}
-    names, variables, code = set(), Variables(), CodeNames((), lines)
+    names = set()
+    types = TypeReader()
+    global_variables = GlobalVariables(types)
+    code = CodeNames((), lines)
     with closing(image):
         _ = image.needed, image.build_id
         for symbol in filter(None, map(image.variables.at, data)):
-            name, layout = variables.describe(image, symbol)
+            name, layout = global_variables.describe(image, symbol)
             if layout is not None:
                 names.add(name)
         for address in functions:
             code.name(CodeAddress(address, 0, None, image, 0))
             image.unwind_rule(address)
-            span = image.function_range(address)
-            if span and span[1] - span[0] < 4096:
-                with image.damage.passing("DWARF"):
-                    names.update(_routes_in(image, variables, *span))
+            bounds = image.function_range(address)
+            if bounds and bounds.size < 4096:
+                with image.damage.ignoring("DWARF"):
+                    names.update(_base_variable_names(image, types, global_variables, bounds))
     return names, image.damage.causes
 
 
 def spans_of(program):
-    """The parts of the file that names come from. The program's own entries come first."""
+    """Returns the offset and size of each part that names come from; the main ones many times."""
     with program.open("rb") as file:
         elf = ELFFile(file)
         spans = [(0, 64), (elf["e_phoff"], 56 * elf["e_phnum"])]
         spans.append((elf["e_shoff"], 64 * elf["e_shnum"]))
         for section in elf.iter_sections():
             if section.name.startswith(_READ_SECTIONS) and section["sh_size"]:
+                # Only its start is taken, where the program's own entries are.
                 weight = 6 if section.name in (".debug_info", ".debug_abbrev") else 1
                 spans += [(section["sh_offset"], min(section["sh_size"], 1 << 15))] * weight
     return spans
 
 
-def flipped(whole, spans, generator):
+def with_flipped_bytes(whole, spans, generator):
     """Small numbers are the likeliest to pass for another tag, attribute or form."""
     content, (start, size) = bytearray(whole), generator.choice(spans)
     for _ in range(generator.choice((1, 2, 4, 16))):
@@ -93,7 +101,7 @@ def flipped(whole, spans, generator):
     return content
 
 
-def reformed(whole, abbreviations, generator):
+def with_other_forms(whole, abbreviations, generator):
     """Gives some attribute another form of the same size, so that the entries still parse."""
     content, (start, size) = bytearray(whole), abbreviations
     for _ in range(generator.choice((1, 3))):

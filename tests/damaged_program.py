@@ -1,22 +1,37 @@
 """A program to damage, with a recorded run of it."""
 
 import platform
+import signal
 import struct
 
 import perf_files
+import pytest
 
 import hwcount
 from hwcount.elf import open_image
 
-SOURCE, FLAGS = "false_struct_fields.c", ("-O2", "-no-pie")
+SOURCE = "false_struct_fields.c"
+FLAGS = ("-O2", "-no-pie")
+
+
+@pytest.fixture(autouse=True)
+def no_hang():
+    """Fails any test that hangs, in the modules that import this."""
+    before = signal.signal(signal.SIGALRM, lambda *_: pytest.fail("it hangs"))
+    signal.alarm(30)
+    yield
+    signal.alarm(0)
+    signal.signal(signal.SIGALRM, before)
 
 
 class Program:
-    """A copy to damage, and a perf.data in which two threads share its `stats`."""
+    """This is a copy to damage, and a perf.data in which two threads share its `stats`."""
 
     def __init__(self, built, folder):
         image = open_image(built)
-        self.elf, self.whole, self.path = image.elf, built.read_bytes(), folder / "a.out"
+        self.elf = image.elf
+        self.whole = built.read_bytes()
+        self.path = folder / "a.out"
         symbols = self.elf.get_section_by_name(".symtab").iter_symbols()
         at = {symbol.name: symbol["st_value"] for symbol in symbols}
         page = at["worker"] - at["worker"] % 4096
@@ -35,6 +50,7 @@ class Program:
         return self.elf.get_section_by_name(name)["sh_offset"]
 
     def patch(self, *changes):
+        """Writes the program afresh. Each change is an offset, a struct format and a value."""
         content = bytearray(self.whole)
         for offset, form, value in changes:
             struct.pack_into(form, content, offset, value)

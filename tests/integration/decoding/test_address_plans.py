@@ -5,19 +5,22 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
+from elftools.elf.elffile import ELFFile
 from support import need, run
 
 from hwcount.data.access_ops import READ, UPDATE, WRITE
 from hwcount.decoding import architecture_named
-from hwcount.decoding.formulas import Evaluator, Known
+from hwcount.decoding.address_plans import plan_addresses
+from hwcount.decoding.formulas import Evaluated, Evaluator
 from hwcount.decoding.paths import Function, path_in_fragment
-from hwcount.decoding.recipes import make_recipe
 
 START = 0x400000
 
 
 @dataclass
-class Machine:
+class OneSample:
+    """This is a `SampledState`. A register that is not given holds an arbitrary value."""
+
     registers: dict
     memory: dict = field(default_factory=dict)
 
@@ -29,10 +32,10 @@ class Machine:
 
     def content(self, formula, address):
         value = self.memory.get(int(address.values[0])) if formula.on_stack_now else None
-        return Known(np.array([value or 0], np.uint64), address.valid & (value is not None))
+        return Evaluated(np.array([value or 0], np.uint64), address.valid & (value is not None))
 
 
-class Bench:
+class Assembler:
     def __init__(self, machine, folder):
         if machine == "x86_64" and platform.machine() != machine:
             pytest.skip("the x86-64 decoder is installed only on x86-64")
@@ -41,35 +44,39 @@ class Bench:
         self._machine, self._folder = machine, folder
 
     def assemble(self, text):
-        """The code, and the address of the label `here`, or of its end."""
+        """Returns the code, and the address of the label `here`, or else of its end."""
         head = ".intel_syntax noprefix" if self._machine == "x86_64" else ".arch armv8.4-a+sve"
         text = text if "here:" in text else f"{text}; here: nop"
         tools = "" if self._machine == platform.machine() else f"{self._machine}-linux-gnu-"
-        unit, code = self._folder / "a.o", self._folder / "a.bin"
+        unit = self._folder / "a.o"
         run(need(f"{tools}as"), "-o", unit, input=f"{head}\n{text}\n")
-        run(need(f"{tools}objcopy"), "-Obinary", "-j.text", unit, code)
-        rows = [line.split() for line in run(need(f"{tools}nm"), unit).stdout.splitlines()]
-        return code.read_bytes(), START + next(int(r[0], 16) for r in rows if r[-1] == "here")
+        with unit.open("rb") as file:
+            elf = ELFFile(file)
+            (here,) = elf.get_section_by_name(".symtab").get_symbol_by_name("here")
+            return elf.get_section_by_name(".text").data(), START + here["st_value"]
 
-    def recipe(self, text, frame_pointer=False):
+    def plan(self, text, frame_pointer=False):
         code, ip = self.assemble(text)
         path = Function(self.architecture, code, START).path(ip)
-        return make_recipe(self.architecture, path, frame_pointer)
+        return plan_addresses(self.architecture, path, frame_pointer)
 
 
-def resolve(probe, machine):
-    address, valid = Evaluator(machine)(probe.address) if probe else ([0], [False])
-    return (int(address[0]), probe.size, probe.op) if valid[0] else None
+def resolve(access, sample):
+    """Returns the address, size and op of an access in this sample, if they can be had."""
+    if access is None:
+        return None
+    address, valid = Evaluator(sample)(access.address)
+    return (int(address[0]), access.size, access.op) if valid[0] else None
 
 
 @pytest.fixture
 def x86(tmp_path):
-    return Bench("x86_64", tmp_path)
+    return Assembler("x86_64", tmp_path)
 
 
 @pytest.fixture
 def arm(tmp_path):
-    return Bench("aarch64", tmp_path)
+    return Assembler("aarch64", tmp_path)
 
 
 # The registers are those at the sample, after the instructions.
@@ -105,7 +112,7 @@ ARM_REGISTERS = {"x1": 0x5000, "x2": 3, "x3": 0xFFFFFFFF, "sp": 0x8000}
     ],
 )
 def test_x86_charged_access(x86, text, expected):
-    assert resolve(x86.recipe(text).charged, Machine(X86_REGISTERS)) == expected
+    assert resolve(x86.plan(text).charged, OneSample(X86_REGISTERS)) == expected
 
 
 @pytest.mark.parametrize(
@@ -124,35 +131,37 @@ def test_x86_charged_access(x86, text, expected):
     ],
 )
 def test_x86_guesses_no_address(x86, text, understood):
-    recipe = x86.recipe(text)
-    assert (recipe.charged, recipe.understood) == (None, understood)
+    plan = x86.plan(text)
+    assert (plan.charged, plan.understood) == (None, understood)
 
 
 def test_pointer_comes_from_the_copy_of_the_stack(x86):
-    recipe = x86.recipe("mov rax, [rbp-24]; mov rax, [rax+8]", frame_pointer=True)
-    assert resolve(recipe.charged, Machine({"rbp": 0x8018}, {0x8000: 0x5000})) == (0x5008, 8, READ)
-    assert resolve(recipe.charged, Machine({"rbp": 0x8018})) is None
+    plan = x86.plan("mov rax, [rbp-24]; mov rax, [rax+8]", frame_pointer=True)
+    assert resolve(plan.charged, OneSample({"rbp": 0x8018}, {0x8000: 0x5000})) == (0x5008, 8, READ)
+    assert resolve(plan.charged, OneSample({"rbp": 0x8018})) is None
 
 
 @pytest.mark.parametrize(
     ("load", "expected"), [("[rsp+8]", (0x5000, 8, WRITE)), ("[rsi]", (0x6000, 8, READ))]
 )
 def test_store_takes_the_charge_only_from_a_load_of_the_frame(x86, load, expected):
-    recipe = x86.recipe(f"mov rbx, {load}; here: mov [rbx], rdx")
-    assert resolve(recipe.charged, Machine(X86_REGISTERS)) == expected
+    plan = x86.plan(f"mov rbx, {load}; here: mov [rbx], rdx")
+    assert resolve(plan.charged, OneSample(X86_REGISTERS)) == expected
 
 
-def test_nearby_store_is_a_witness(x86):
-    recipe = x86.recipe("mov [rbx], rax; add rbx, 8; imul eax, eax")
-    assert recipe.charged is None
-    assert [resolve(w, Machine(X86_REGISTERS)) for w in recipe.witnesses] == [(0x4FF8, 8, WRITE)]
+def test_nearby_store_is_kept_without_a_charge(x86):
+    plan = x86.plan("mov [rbx], rax; add rbx, 8; imul eax, eax")
+    assert plan.charged is None
+    assert [resolve(w, OneSample(X86_REGISTERS)) for w in plan.nearby_accesses] == [
+        (0x4FF8, 8, WRITE)
+    ]
 
 
 def test_code_without_a_known_start(x86):
     code, ip = x86.assemble("movabs rdx, 0x1122334455667788;" * 8 + "lock inc qword ptr [rbx]")
     path = path_in_fragment(x86.architecture, code[3:], START + 3, ip)
-    recipe = make_recipe(x86.architecture, path, False)
-    assert resolve(recipe.charged, Machine(X86_REGISTERS)) == (0x5000, 8, UPDATE)
+    plan = plan_addresses(x86.architecture, path, False)
+    assert resolve(plan.charged, OneSample(X86_REGISTERS)) == (0x5000, 8, UPDATE)
 
 
 @pytest.mark.parametrize(
@@ -195,7 +204,7 @@ def test_code_without_a_known_start(x86):
     ],
 )
 def test_arm_charged_access(arm, text, expected):
-    assert resolve(arm.recipe(text).charged, Machine(ARM_REGISTERS)) == expected
+    assert resolve(arm.plan(text).charged, OneSample(ARM_REGISTERS)) == expected
 
 
 @pytest.mark.parametrize(
@@ -212,5 +221,5 @@ def test_arm_charged_access(arm, text, expected):
     ],
 )
 def test_arm_guesses_no_address(arm, text, understood):
-    recipe = arm.recipe(text)
-    assert (recipe.charged, recipe.understood) == (None, understood)
+    plan = arm.plan(text)
+    assert (plan.charged, plan.understood) == (None, understood)

@@ -5,11 +5,10 @@ import re
 import shutil
 
 import pytest
-from support import CORPUS, PROGRAMS, build, marked_lines, need, run
+from support import CORPUS, PROGRAMS, build, marked_lines, need, run, slow_unless
 
 import hwcount
 from hwcount.elf import open_image
-from hwcount.symbols.demangling import demangle
 
 SOURCE = CORPUS / "false_struct_fields.c"
 
@@ -32,15 +31,15 @@ def split_debug(program, debug):
 @pytest.mark.parametrize(
     "build_line",
     [
-        "gcc -no-pie",
-        pytest.param("gcc -static", marks=pytest.mark.perf_events),
         pytest.param("gcc -static-pie", marks=pytest.mark.perf_events),
-        "gcc -gdwarf-4",
-        "gcc -gdwarf-5 -gz",
-        "gcc -flto",
+        pytest.param("gcc -static", marks=[pytest.mark.perf_events, pytest.mark.slow]),
+        slow_unless(False, "gcc -no-pie"),
+        slow_unless(False, "gcc -gdwarf-4"),
+        slow_unless(False, "gcc -gdwarf-5 -gz"),
+        slow_unless(False, "gcc -flto"),
         "gcc -fno-asynchronous-unwind-tables -fno-unwind-tables",
-        "clang -gdwarf-4",
-        "clang -gdwarf-5",
+        slow_unless(False, "clang -gdwarf-4"),
+        slow_unless(False, "clang -gdwarf-5"),
     ],
 )
 def test_ways_of_building(compiled, build_line):
@@ -90,7 +89,12 @@ def test_symbols_without_dwarf(compiled):
 
 @pytest.mark.sampling
 @pytest.mark.parametrize(
-    "flags", [["-O0"], ["-O2"], pytest.param(["-O2", "-static"], marks=pytest.mark.perf_events)]
+    "flags",
+    [
+        slow_unless(False, ["-O0"]),
+        ["-O2"],
+        pytest.param(["-O2", "-static"], marks=[pytest.mark.perf_events, pytest.mark.slow]),
+    ],
 )
 def test_callers_lead_from_a_lock_to_the_line_that_takes_it(compiled, flags):
     source = CORPUS / "true_lock_guard.cpp"
@@ -102,6 +106,7 @@ def test_callers_lead_from_a_lock_to_the_line_that_takes_it(compiled, flags):
 
 
 @pytest.mark.sampling
+@pytest.mark.slow
 def test_rust(tmp_path):
     source = PROGRAMS / "counters.rs"
     run(need("rustc"), "-g", "-O", source, "-o", tmp_path / "counters")
@@ -141,21 +146,3 @@ def test_binary_replaced_during_the_run_lends_no_names(compiled, tmp_path):
     assert profile.verdict == "false_sharing"
     assert profile.findings[0].accesses[0].line is None
     assert any("changed or removed" in note for note in profile.notes)
-
-
-@pytest.mark.parametrize(
-    ("symbol", "name"),
-    [
-        ("_ZN4pool6Worker3runEi.constprop.0", "pool::Worker::run(int)"),
-        ("_ZN12_GLOBAL__N_14hitsE", "hits"),
-        ("_ZN4demo4work17h0123456789abcdefE", "demo::work"),
-        ("_RNvCs1234_4demo4work", "demo::work"),
-        ("__solver_MOD_step._omp_fn.1", "solver::step"),
-        ("main._omp_fn.0", "main"),
-        ("counter.0", "counter"),
-        ("_Zebra", "_Zebra"),
-        ("trailing_", "trailing_"),
-    ],
-)
-def test_demangling(symbol, name):
-    assert demangle(symbol) == name

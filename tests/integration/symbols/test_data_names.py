@@ -1,30 +1,36 @@
-"""Variables down to the member, and heap blocks by their allocation site."""
+"""GlobalVariables down to the member, and heap blocks by their allocation site."""
 
 import random
 
 import pytest
-from support import CORPUS, PROGRAMS, cli, marked_lines, need, need_library, run
+from elftools.elf.elffile import ELFFile
+from support import CORPUS, PROGRAMS, cli, marked_lines, need_library, run, slow_unless
 
 import hwcount
 from hwcount.data.access_paths import AccessPath, spelled
 from hwcount.elf import open_image
 from hwcount.process_map.modules import CodeAddress
 from hwcount.symbols.code.names import CodeNames
-from hwcount.symbols.dwarf.globals import Variables
+from hwcount.symbols.dwarf.globals import GlobalVariables
+from hwcount.symbols.dwarf.types import TypeReader
 
 
 def address_of(program, symbol):
-    rows = [line.split() for line in run(need("nm"), program).stdout.splitlines()]
-    return next(int(row[0], 16) for row in rows if row[-1] == symbol)
+    with program.open("rb") as file:
+        (found,) = ELFFile(file).get_section_by_name(".symtab").get_symbol_by_name(symbol)
+    return found["st_value"]
 
 
 def field(program, symbol, offset, size):
-    image, variables = open_image(program), Variables()
-    name, layout = variables.describe(image, image.variables.at(address_of(program, symbol)))
-    return spelled(AccessPath(name, layout).steps(variables.layouts, offset, size))
+    image, types = open_image(program), TypeReader()
+    found = image.variables.at(address_of(program, symbol))
+    name, layout = GlobalVariables(types).describe(image, found)
+    return spelled(AccessPath(name, layout).steps(types.layouts, offset, size))
 
 
-@pytest.mark.parametrize("build_line", ["g++ -gdwarf-4", "g++ -gdwarf-5", "clang++ -gdwarf-5"])
+@pytest.mark.parametrize(
+    "build_line", ["g++ -gdwarf-4", slow_unless(False, "g++ -gdwarf-5"), "clang++ -gdwarf-5"]
+)
 @pytest.mark.parametrize(
     ("symbol", "offset", "size", "expected"),
     [
@@ -58,6 +64,7 @@ def test_fortran_fields(compiled, symbol, offset, size, expected):
     assert field(compiled(PROGRAMS / "variables.f90"), symbol, offset, size) == expected
 
 
+@pytest.mark.slow
 def test_damaged_binaries_lose_names_but_raise_nothing(compiled, tmp_path):
     program = compiled("false_struct_fields.c", "-O2")
     whole, generator = program.read_bytes(), random.Random(7)
@@ -72,7 +79,8 @@ def test_damaged_binaries_lose_names_but_raise_nothing(compiled, tmp_path):
             image.unwind_rule(worker)
             CodeNames(()).name(CodeAddress(worker, 0, None, image, 0))
             symbol = image.variables.at(stats)
-            named.append(bool(symbol) and Variables().describe(image, symbol).layout is not None)
+            variable = symbol and GlobalVariables(TypeReader()).describe(image, symbol)
+            named.append(bool(variable) and variable.layout is not None)
     assert set(named) == {True, False}
 
 
@@ -87,20 +95,30 @@ def test_reused_address_is_charged_to_the_block_alive_at_the_time(compiled):
     }, profile
 
 
-@pytest.fixture(params=["glibc", "jemalloc"])
+@pytest.fixture
 def allocator(request, monkeypatch):
     if request.param == "jemalloc":
         monkeypatch.setenv("LD_PRELOAD", str(need_library("libjemalloc.so.2")))
 
 
 @pytest.mark.sampling
+@pytest.mark.parametrize("allocator", ["glibc", slow_unless(False, "jemalloc")], indirect=True)
 def test_heap_layout_is_left_alone(compiled, allocator):
     program = compiled(PROGRAMS / "heap_layout.cpp", "-O0", "-std=c++17")
     assert cli("sharing", "--", program).stdout == run(program).stdout
 
 
 @pytest.mark.sampling
-@pytest.mark.parametrize("name", ["false_heap_blocks.c", "false_vector_sums.cpp"])
+@pytest.mark.parametrize(
+    ("allocator", "name"),
+    [
+        slow_unless(False, "glibc", "false_heap_blocks.c"),
+        slow_unless(False, "glibc", "false_vector_sums.cpp"),
+        slow_unless(False, "jemalloc", "false_heap_blocks.c"),
+        ("jemalloc", "false_vector_sums.cpp"),
+    ],
+    indirect=["allocator"],
+)
 def test_allocation_site_with_each_allocator(compiled, allocator, name):
     (line,) = marked_lines(CORPUS / name, "allocated")
     top = hwcount.sharing(compiled(name, "-O2")).findings[0]

@@ -7,17 +7,16 @@ import re
 import sys
 
 import pytest
-from binary_reading import addresses_in, flipped, read_names, reformed, spans_of
+from binary_reading import addresses_in, read_names, spans_of, with_flipped_bytes, with_other_forms
 from damaged_program import FLAGS, SOURCE, Program, damage_note
 from elftools.elf.elffile import ELFFile
+from replaying import caching_line_tables
 from support import PROGRAMS, need, run, slow_unless
 
 import hwcount
-from hwcount.decoding.replay import Result, Value
 from hwcount.elf import open_image
 from hwcount.elf.faults import take_fault_notes
 from hwcount.symbols.code import line_tables
-from hwcount.symbols.data import base_variables as holders
 
 FIELDS = PROGRAMS / "fields"
 _OWN_RUST_SYMBOL = re.compile(r"(_ZN|_RNvCs[^_]*_)6fields")
@@ -47,27 +46,28 @@ def fault_note(notes):
 @pytest.mark.parametrize(
     "place",
     [
-        "binaries.image.size_fault",
-        "binaries.image.SymbolTable.__init__",
-        "binaries.image.CallFrames.__init__",
-        "binaries.image.CallFrames._entry",
-        "symbols.code.read_line_table",
-        "symbols.code.demangle",
-        "symbols.dwarf_types.TypeReader._layout",
-        "symbols.variables._Dwarf._variable_at",
-        "symbols.scopes.Scopes.at",
-        "symbols.routing.Router._of_instruction",
-        "symbols.data.used_by_several",
-        "symbols.data.locate_data",
-        "recording.naming.disassemble",
-        "recording.naming.copy_sources",
+        "elf.image.size_problem",
+        "elf.image.SymbolTable.__init__",
+        "elf.image.CallFrames.__init__",
+        "elf.image.CallFrames._fde_at",
+        "symbols.code.names.read_line_table",
+        "symbols.code.names.demangle",
+        "symbols.dwarf.types.TypeReader._layout",
+        "symbols.dwarf.globals._EntrySearch._variable_at",
+        "symbols.dwarf.scopes.ScopeReader.at",
+        "symbols.data.path_finder.AccessPathFinder._paths_of_instruction",
+        "symbols.data.names._on_pages_of_several_threads",
+        "symbols.data.names.locate_data",
+        "symbols.symbolize.disassemble",
+        "symbols.symbolize.copy_sources",
     ],
 )
 def test_bug_keeps_the_run_and_is_not_blamed_on_the_binary(
     program, as_a_user, monkeypatch, caplog, tmp_path, place
 ):
-    monkeypatch.setattr(f"hwcount.{place}", bug)
-    profile = program.load()
+    with caching_line_tables(), monkeypatch.context() as broken:
+        broken.setattr(f"hwcount.{place}", bug)
+        profile = program.load()
     assert "hwcount's own fault (KeyError at" in fault_note(profile.notes)
     assert not damage_note(profile.notes)
     assert caplog.text.count("KeyError: 'a bug'") == 1
@@ -83,6 +83,7 @@ def test_fault_is_told_only_with_its_own_run(program, as_a_user, monkeypatch):
     assert not fault_note(program.load().notes)
 
 
+@pytest.mark.slow
 def test_bug_fails_a_test_in_a_subprocess_too(program):
     code = (
         "import sys, hwcount, hwcount.symbols.dwarf.types as types; types.is_plausible = None\n"
@@ -113,11 +114,32 @@ def test_broken_converter_is_a_bug(program, as_a_user, monkeypatch):
     assert fault_note(notes) and not damage_note(notes)
 
 
+@pytest.mark.parametrize(
+    "ending", ["signal.raise_signal(signal.SIGXCPU)", slow_unless(False, "while True: pass")]
+)
+def test_converter_is_ended_by_its_cpu_time(program, monkeypatch, ending):
+    monkeypatch.setattr(line_tables, "MAX_CPU_SECONDS", 2)
+    setup, _, _ = line_tables._CONVERTER.partition("from symbolic")
+    check = "assert resource.getrlimit(resource.RLIMIT_CPU)[0] == 2"
+    monkeypatch.setattr(line_tables, "_CONVERTER", f"{setup}{check}\n{ending}")
+    notes = program.load().notes
+    assert "gave up indexing its lines after 2 seconds of CPU time" in damage_note(notes)
+    assert not fault_note(notes)
+
+
 def test_converter_that_cannot_start_is_neither(program, monkeypatch):
     monkeypatch.setattr(sys, "executable", "/absent/python")
     assert "could not start a process" in damage_note(program.load().notes)
 
 
+def test_cause_of_damage_is_logged(program, caplog):
+    caplog.set_level(logging.DEBUG, "hwcount")
+    program.patch((program.start(".debug_abbrev"), "<Q", 0))
+    program.load()
+    assert f"The DWARF of {program.path} cannot be read.\nTraceback" in caplog.text
+
+
+@pytest.mark.slow
 def test_command_line_logs_the_cause_of_damage(program):
     program.patch((program.start(".debug_abbrev"), "<Q", 0))
     command = ("-m", "hwcount", "report", program.data, "--binaries", program.path.parent)
@@ -143,17 +165,11 @@ def test_owner_of_void_is_no_damage(compiled, tmp_path, caplog):
     assert not caplog.records
 
 
-def test_address_at_the_end_of_a_long_chain_of_sums():
-    value = Value(64)
-    for _ in range(5000):
-        value = Result(64, "add", value, value)
-    terms, constant = holders._terms(value)
-    assert (len(terms), constant) == (holders._MAX_SUMS + 1, 0)
-
-
-@pytest.fixture(scope="module", params=["c", "cpp", "f90", slow_unless(False, "rs")])
+@pytest.fixture(
+    scope="module", params=["c", *(slow_unless(False, kind) for kind in ("cpp", "f90", "rs"))]
+)
 def sound(request, compiled, tmp_path_factory):
-    """A program, and the addresses of its own functions and variables."""
+    """Returns a program, and the addresses of its own functions and variables."""
     source = FIELDS / f"fields.{request.param}"
     if request.param != "rs":
         flags = ("-O2",) if request.param == "cpp" else ("-O2", "-fopenmp")
@@ -172,16 +188,20 @@ def test_sound_binary_shows_no_damage(sound, caplog):
     assert not caplog.records, caplog.text
 
 
-def test_no_damage_is_taken_for_a_bug(sound, tmp_path):
+@pytest.mark.parametrize("trials", [6, slow_unless(False, TRIALS)])
+def test_no_damage_is_taken_for_a_bug(sound, tmp_path, trials):
     built, functions, data = sound
     whole, spans, generator = built.read_bytes(), spans_of(built), random.Random(1)
     with built.open("rb") as file:
         section = ELFFile(file).get_section_by_name(".debug_abbrev")
     abbreviations = (section["sh_offset"], min(section["sh_size"], 2000))
     outcomes = set()
-    for trial in range(TRIALS):
-        damage, where = (flipped, spans) if trial % 2 else (reformed, abbreviations)
-        (path := tmp_path / "damaged").write_bytes(damage(whole, where, generator))
+    path = tmp_path / "damaged"
+    for trial in range(trials):
+        if trial % 2:
+            path.write_bytes(with_flipped_bytes(whole, spans, generator))
+        else:
+            path.write_bytes(with_other_forms(whole, abbreviations, generator))
         names, causes = read_names(path, functions[:6], data)
         outcomes.add((len(names), len(causes)))
     assert len(outcomes) > 1
