@@ -22,8 +22,8 @@ from hwcount.symbols.data.names import DataNames, name_data, name_data_by_symbol
 
 _UNLOCATED = Doubt(
     Cause.UNCLASSIFIED,
-    "Through hwcount's own fault, accesses were not matched to objects, so sharing in reused "
-    "memory or between processes may be misjudged.",
+    "Through hwcount's own fault, accesses were not matched to objects. Sharing in reused "
+    "memory or between processes may therefore be misjudged.",
 )
 
 
