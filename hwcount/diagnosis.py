@@ -3,7 +3,6 @@
 import mmap
 import os
 import resource
-from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -23,7 +22,7 @@ from hwcount.kernel.perf.pmus import core_pmus
 from hwcount.kernel.perf.refusals import NO_LOCKED_MEMORY, NO_PMU, explain_refusal, kernel_setting
 from hwcount.kernel.perf.rings import RingMemoryError, Rings
 from hwcount.kernel.shared.signal_ring import tick
-from hwcount.sources.live.hardware import hardware_sampler
+from hwcount.sources.live.hardware_events import hardware_sampler
 from hwcount.sources.live.self_test import self_test
 from hwcount.sources.live.timer import why_no_timer
 
@@ -37,13 +36,41 @@ class Check:
     detail: str  # with the least change that would help
 
 
-def _failure_of(name: str) -> str | None:
+def _why_not_counted(name: str) -> str | None:
+    """Returns why the event cannot be counted, or None if it can."""
     event = resolve(name)
-    trials = (try_group([native]).failure for part in event.parts for _, native in part)
-    return event.absent or next(filter(None, trials), None)
+    if event.absent:
+        return event.absent
+    for part in event.parts:
+        for _, native in part:
+            if failure := try_group([native]).failure:
+                return failure
+    return None
 
 
-def _user_space_reads() -> Check:
+def _check_perf_event_open() -> Check:
+    name = "perf_event_open"
+    if denial := _why_not_counted("PAGE_FAULTS"):
+        return Check(name, False, denial)
+    level = kernel_setting("perf_event_paranoid")
+    return Check(name, True, f"allowed; kernel.perf_event_paranoid is {level}")
+
+
+def _check_kernel_mode(perf_event_open: Check) -> Check:
+    name = "kernel mode"
+    if not perf_event_open.ok:
+        return Check(name, None, "it needs perf_event_open")
+    failure = _why_not_counted("CTX_SWITCHES")
+    return Check(name, not failure, failure or "it can be counted")
+
+
+def _check_hardware_counters() -> Check:
+    pmus = ", ".join(pmu.name for pmu in core_pmus())
+    failure = _why_not_counted("TOT_CYC") if pmus else NO_PMU
+    return Check("hardware counters", not failure, failure or f"through {pmus}")
+
+
+def _check_user_space_reads() -> Check:
     name = "user-space reads"
     try:
         with closing(open_thread_counters(make_plan(["TOT_CYC"], "raise", False))) as counters:
@@ -58,70 +85,84 @@ def _user_space_reads() -> Check:
     return Check(name, False, f"each read is a system call; {fix} allows direct ones")
 
 
-def _buffers() -> Check:
-    try:
-        with Rings(lambda cpu: [[DUMMY]], [0], cpuset_of(os.getpid())) as rings:
-            size = rings.ring_bytes
-    except RingMemoryError:
-        return Check("locked memory", False, NO_LOCKED_MEMORY)
-    except OSError as error:
-        return Check("locked memory", None, f"not tried: {explain_refusal(error)}")
-    return Check("locked memory", True, f"room for {(size + mmap.PAGESIZE) >> 10} KiB on each CPU")
-
-
-def _descriptors() -> Check:
-    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-    enough = limit >= _ROOMY_DESCRIPTORS + len(online_cpus())
-    detail = f"the limit is {limit}, and counting takes one for each event in each thread"
-    return Check("file descriptors", enough, detail + "; raise `ulimit -n`" * (not enough))
-
-
-def _counting() -> Iterator[Check]:
-    level = f"kernel.perf_event_paranoid is {kernel_setting('perf_event_paranoid')}"
-    denial = _failure_of("PAGE_FAULTS")
-    yield Check("perf_event_open", not denial, denial or f"allowed; {level}")
-    failure = None if denial else _failure_of("CTX_SWITCHES")
-    detail = "it needs perf_event_open" if denial else failure or "it can be counted"
-    yield Check("kernel mode", None if denial else not failure, detail)
-    pmus = ", ".join(pmu.name for pmu in core_pmus())
-    failure = _failure_of("TOT_CYC") if pmus else NO_PMU
-    yield Check("hardware counters", not failure, failure or f"through {pmus}")
-    yield _user_space_reads()
-    kinds, presets = core_kinds(), presets_here()
+def _check_event_table() -> Check:
+    kinds = core_kinds()
+    presets = presets_here()
     titles = " and ".join(kind.core.title for kind in kinds)
+    available = sum(bool(preset.available) for preset in presets)
+    detail = f"{titles} ({kinds[0].cpu}): {available} of {len(presets)} presets count"
     known = all(kind.core.name != UNKNOWN for kind in kinds)
-    count = f"{sum(bool(preset.available) for preset in presets)} of {len(presets)} presets count"
-    remedy = "; with no table of your own, only the kernel's generic events do" * (not known)
-    yield Check("event table", known, f"{titles} ({kinds[0].cpu}): {count}{remedy}")
-    found = libpfm.installed()
-    detail = "vendors' event names work" if found else "install libpfm4 for vendors' event names"
-    yield Check("libpfm4", found, detail)
+    if not known:
+        detail += "; with no table of your own, only the kernel's generic events do"
+    return Check("event table", known, detail)
 
 
-def _hardware_source() -> Check:
+def _check_libpfm() -> Check:
+    if libpfm.installed():
+        return Check("libpfm4", True, "vendors' event names work")
+    return Check("libpfm4", False, "install libpfm4 for vendors' event names")
+
+
+def _check_hardware_source() -> Check:
     try:
         sampler = hardware_sampler(None, None)
         self_test(sampler)
-        return Check("hardware source", True, sampler.source)
     except Error as error:
         return Check("hardware source", False, str(error))
+    return Check("hardware source", True, sampler.name)
 
 
-def _clock_sources() -> Iterator[Check]:
+def _check_timer_source() -> Check:
     denial = why_no_timer()
-    yield Check("timer source", not denial, denial or "it samples any program or process")
+    return Check("timer source", not denial, denial or "it samples any program or process")
+
+
+def _check_signal_source() -> Check:
     rate = f"{1e9 / tick():.0f} samples a second"
-    yield Check("signal source", True, f"{rate}, of dynamically linked commands and of Python")
+    return Check("signal source", True, f"{rate}, of dynamically linked commands and of Python")
+
+
+def _check_descriptors() -> Check:
+    limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    enough = limit >= _ROOMY_DESCRIPTORS + len(online_cpus())
+    detail = f"the limit is {limit}, and counting takes one for each event in each thread"
+    if not enough:
+        detail += "; raise `ulimit -n`"
+    return Check("file descriptors", enough, detail)
+
+
+def _check_locked_memory() -> Check:
+    name = "locked memory"
+    try:
+        with Rings(lambda cpu: [[DUMMY]], [0], cpuset_of(os.getpid())) as rings:
+            size = rings.ring_bytes + mmap.PAGESIZE
+    except RingMemoryError:
+        return Check(name, False, NO_LOCKED_MEMORY)
+    except OSError as error:
+        return Check(name, None, f"not tried: {explain_refusal(error)}")
+    return Check(name, True, f"room for {size >> 10} KiB on each CPU")
+
+
+def _check_cpus() -> Check:
+    cpus = len(os.sched_getaffinity(0))
+    if cpus < 2:
+        return Check("CPUs", False, f"{cpus} allowed; sharing shows only with two or more")
+    return Check("CPUs", True, f"{cpus} allowed")
 
 
 def diagnose() -> list[Check]:
-    cpus = len(os.sched_getaffinity(0))
-    parallel = f"{cpus} allowed" + "; sharing shows only with two or more" * (cpus < 2)
+    perf_event_open = _check_perf_event_open()
     return [
-        *_counting(),
-        _hardware_source(),
-        *_clock_sources(),
-        _descriptors(),
-        _buffers(),
-        Check("CPUs", cpus > 1, parallel),
+        perf_event_open,
+        _check_kernel_mode(perf_event_open),
+        _check_hardware_counters(),
+        _check_user_space_reads(),
+        _check_event_table(),
+        _check_libpfm(),
+        _check_hardware_source(),
+        _check_timer_source(),
+        _check_signal_source(),
+        _check_descriptors(),
+        _check_locked_memory(),
+        _check_cpus(),
     ]

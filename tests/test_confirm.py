@@ -30,8 +30,8 @@ def test_only_the_time_in_the_findings_code_counts():
     ("pinned", "words"),
     [
         ({"timed_out": True}, "spin-wait"),
-        ({"routines": {0: [2000, 2000]}}, "spin-wait"),
-        ({"routines": {0: [300]}}, "thread count changed from 2 to 1"),
+        ({"samples_by_function": {0: [2000, 2000]}}, "spin-wait"),
+        ({"samples_by_function": {0: [300]}}, "thread count changed from 2 to 1"),
         ({"escaped": {0: 150}}, "could not be kept on one CPU"),
         ({"status": 1}, "ended with status 1"),
         ({"seconds": 1.001}, "deadline"),
@@ -50,7 +50,9 @@ def test_rerun_that_does_less_work():
 
 
 def test_noise():
-    profile = classify_recording([FREE, PINNED, FREE, replace(PINNED, routines={0: [750, 750]})])
+    profile = classify_recording(
+        [FREE, PINNED, FREE, replace(PINNED, samples_by_function={0: [750, 750]})]
+    )
     assert profile.findings[0].speedup is None
     assert "noisy" in profile.notes[0]
 
@@ -73,7 +75,10 @@ def test_command_is_rerun_in_silence(compiled, tmp_path):
     assert profile.to_dict() == json.loads((tmp_path / "run.json").read_text())
     confirm_runs = profile._view.recording.catalogue.confirm_runs
     assert [trial.pinned for trial in confirm_runs[:4]] == [False, True] * 2
-    assert all(sum(map(sum, trial.routines.values())) > trial.samples / 2 for trial in confirm_runs)
+    assert all(
+        sum(map(sum, trial.samples_by_function.values())) > trial.samples / 2
+        for trial in confirm_runs
+    )
     # Whether the pairs agree with each other is up to the machine, so each is judged by itself.
     made = profile._view.recording
     for pair in zip(confirm_runs[::2], confirm_runs[1::2], strict=True):

@@ -169,7 +169,7 @@ def test_a_command_in_a_pid_namespace_is_followed(sharer, source):
 def test_regions_in_a_pid_namespace(source, tmp_path):
     program = program_for(source, PROGRAMS / "regions.c", tmp_path, *build_flags())
     profile = hwcount.sharing([*in_pid_namespace(), program, "phases"], source=source)
-    visits = profile._view.recording.visits
+    visits = profile._view.recording.region_intervals
     assert 1 not in visits.pid and set(visits.pid) <= set(profile.samples.pid)
 
 

@@ -20,8 +20,9 @@ from hwcount.kernel.perf import attr as event
 from hwcount.kernel.perf import rings
 from hwcount.kernel.perf.attr import DISABLE, DUMMY, TYPE_SOFTWARE, Attr, Flag
 from hwcount.kernel.perf.drain import RingDrainer
-from hwcount.sources import choose as choosing
-from hwcount.sources.live import hardware
+from hwcount.sources import choose
+from hwcount.sources.base import SourceRequest
+from hwcount.sources.live.hardware_events import hardware_sampler
 from hwcount.sources.live.self_test import self_test
 from hwcount.sources.live.spool import Spool
 from hwcount.sources.live.timer import timer_sampler
@@ -93,7 +94,7 @@ def test_a_pmu_that_passes_is_used_and_its_stores_are_known_by_their_event(pmu, 
 
 
 def test_the_self_test_measures_how_few_loads_are_counted(pmu):
-    ((code, undercount),) = self_test(hardware.hardware_sampler(None, None)).items()
+    ((code, undercount),) = self_test(hardware_sampler(None, None)).items()
     assert code == (4, LOADS) and undercount > 100  # only a page's first load faults
 
 
@@ -135,7 +136,8 @@ def test_auto_falls_back_when_the_programs_events_do_not_open(pmu, toucher, numb
 
 
 def test_auto_falls_back_when_the_rings_do_not_map(pmu, toucher, monkeypatch):
-    sampler, real_map = choosing.choose_sampler("auto", None, None), rings.Rings._map
+    source = choose.choose_source(SourceRequest())  # its self-test needs the rings
+    real_map = rings.Rings._map
 
     def map_only_the_timer(self, events, cleanup):
         if len(events) > 1:
@@ -143,8 +145,8 @@ def test_auto_falls_back_when_the_rings_do_not_map(pmu, toucher, monkeypatch):
         real_map(self, events, cleanup)
 
     monkeypatch.setattr(rings.Rings, "_map", map_only_the_timer)
-    monkeypatch.setattr(choosing, "_best_sampler", lambda *_: sampler)
-    assert (sampler.source, hwcount.sharing(toucher).source) == ("pebs", "timer")
+    monkeypatch.setitem(choose.SOURCE_TABLE, "auto", lambda request: source)
+    assert (source.name, hwcount.sharing(toucher).source) == ("pebs", "timer")
 
 
 def test_auto_passes_over_a_pmu_that_serves_only_some_cpus(pmu):

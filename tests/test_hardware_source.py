@@ -13,8 +13,7 @@ import hwcount
 from hwcount.kernel.host import topology
 from hwcount.kernel.perf.attr import DUMMY, TYPE_SOFTWARE, Attr, Flag, Sample
 from hwcount.kernel.perf.pmus import core_pmus
-from hwcount.sources import choose as choosing
-from hwcount.sources.live import hardware
+from hwcount.sources.live import hardware, hardware_events
 from hwcount.sources.live.sampler import SIDEBAND, USER_MODE, Sampler, in_ring
 
 
@@ -31,8 +30,10 @@ def opened(fake_machine, monkeypatch):
             return next((OSError(code, "refused") for code in map(errno_of, group) if code), None)
 
         fake_machine(machine)
-        monkeypatch.setattr(hardware, "open_error", open_error)
-        sampler = hardware.hardware_sampler(options.get("frequency"), options.get("min_latency"))
+        monkeypatch.setattr(hardware_events, "open_error", open_error)
+        sampler = hardware_events.hardware_sampler(
+            options.get("frequency"), options.get("min_latency")
+        )
         return [group for group in sampler.groups(cpu) if group[0].type != TYPE_SOFTWARE]
 
     return groups
@@ -90,9 +91,9 @@ def test_the_highest_precision_and_the_weight_that_open(opened):
 def test_the_default_frequency_gives_way_to_the_kernels_limit(opened):
     opened("coffee-lake")
     (topology.ROOT / "proc/sys/kernel/perf_event_max_sample_rate").write_text("1750")
-    assert hardware.hardware_sampler(None, None).groups(0)[-1][0].period == 1750
+    assert hardware_events.hardware_sampler(None, None).groups(0)[-1][0].period == 1750
     with pytest.raises(hwcount.UsageError, match="1750"):
-        hardware.hardware_sampler(4000, None)
+        hardware_events.hardware_sampler(4000, None)
 
 
 def test_ibs_excludes_the_kernel_only_where_it_can(opened):
@@ -103,8 +104,8 @@ def test_ibs_excludes_the_kernel_only_where_it_can(opened):
 
 def test_ibs_says_that_it_ignores_the_latency(opened):
     opened("zen4")
-    assert hardware.hardware_sampler(None, None).notes == ()
-    assert "--min-latency was ignored" in hardware.hardware_sampler(None, 50).notes[0]
+    assert hardware_events.hardware_sampler(None, None).notes == ()
+    assert "--min-latency was ignored" in hardware_events.hardware_sampler(None, 50).notes[0]
 
 
 @pytest.mark.parametrize(("machine", "cpu"), [("sapphire-rapids", 0), ("alder-lake", 2)])
@@ -119,7 +120,7 @@ def test_spe_is_opened_only_on_the_cpus_of_its_mask(opened):
     shutil.copytree(devices / "arm_spe_0", devices / "arm_spe_1")
     (devices / "arm_spe_1/cpumask").write_text("3")
     (devices / "arm_spe_1/type").write_text("12")
-    sampler = hardware.hardware_sampler(None, None)
+    sampler = hardware_events.hardware_sampler(None, None)
     assert [sampler.groups(cpu)[0][0].type for cpu in range(4)] == [TYPE_SOFTWARE, 9, 9, 12]
     assert sampler.unsampled_cpus == {0}
 
@@ -157,11 +158,11 @@ def test_auto_says_why_it_fell_back_and_hardware_fails():
 
 @pytest.mark.perf_events
 def test_live_ring_with_page_faults_in_the_place_of_loads(compiled, monkeypatch):
-    layout = hardware.memory_sample_type()
+    layout = hardware_events.memory_sample_type()
     faults = in_ring(Attr(TYPE_SOFTWARE, 2, USER_MODE, period=1), layout)
     groups = [[in_ring(DUMMY, layout, SIDEBAND)], [faults]]
-    sampler = Sampler("pebs", hardware.PEBS_CAPABILITIES, lambda cpu: groups, keeps_all=True)
-    monkeypatch.setattr(choosing, "hardware_sampler", lambda *_: sampler)
+    sampler = Sampler("pebs", hardware_events.PEBS_CAPABILITIES, lambda cpu: groups, keeps_all=True)
+    monkeypatch.setattr(hardware, "hardware_sampler", lambda *_: sampler)
     # Enough to go round a ring several times.
     profile = hwcount.sharing([compiled(PROGRAMS / "toucher.c", "-O1"), "30000", "1"])
     (line,) = marked_lines(PROGRAMS / "toucher.c", "touched")

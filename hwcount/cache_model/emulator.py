@@ -17,10 +17,6 @@ _VERSION_VARIABLE = "HWCOUNT_PLUGIN_VERSION"
 _PLUGIN = "libhwcount_plugin"
 _VERSIONS = range(1, 8)  # of the plugin API, as in csrc/emulated/plugin.c
 _RELEASES = "7.2 to 11.1"
-ILLEGAL_INSTRUCTION = (
-    "QEMU may lack an instruction that the program uses, such as AVX-512. Build it without "
-    "-march=native, or with `hwcount cc`."
-)
 
 
 def _plugin_option() -> str:
@@ -28,21 +24,26 @@ def _plugin_option() -> str:
 
 
 def _plugin_version(qemu: str) -> str:
-    """Told no version, the plugin claims one that is too new. QEMU names its own in refusing."""
+    """Returns QEMU's version of the plugin API.
+
+    Told no version, the plugin claims one that is too new. QEMU names its own in refusing it.
+    """
     command = [qemu, "-plugin", _plugin_option(), "/"]
     answer = subprocess.run(command, capture_output=True, text=True, env={}, check=False)
-    if not (found := re.search(r"only up to version (\d+)", answer.stderr)):
+    match = re.search(r"only up to version (\d+)", answer.stderr)
+    if not match:
         cause = answer.stderr.strip().partition("\n")[0]
-        raise SourceUnavailable(f"{qemu} cannot load plugins ({cause}). {_routes()}")
-    if int(found[1]) not in _VERSIONS:
+        raise SourceUnavailable(f"{qemu} cannot load plugins ({cause}). {_remedies()}")
+    version = match[1]
+    if int(version) not in _VERSIONS:
         raise SourceUnavailable(
-            f"{qemu} has version {found[1]} of QEMU's plugin API, and hwcount knows versions "
-            f"{_VERSIONS[0]} to {_VERSIONS[-1]}. {_routes()}"
+            f"{qemu} has version {version} of QEMU's plugin API, and hwcount knows versions "
+            f"{_VERSIONS[0]} to {_VERSIONS[-1]}. {_remedies()}"
         )
-    return found[1]
+    return version
 
 
-def _routes() -> str:
+def _remedies() -> str:
     return (
         "Build the program with `hwcount cc`, which needs no emulator, or put on PATH a QEMU that "
         "loads plugins. Debian 12's qemu-user does; a static one, such as Debian 13's, cannot. "
@@ -55,13 +56,13 @@ def find_qemu() -> str:
     name = f"qemu-{platform.machine()}"
     if not (qemu := shutil.which(name)):
         raise SourceUnavailable(
-            f"the exact source needs {name} for this program, and it is not on PATH. {_routes()}"
+            f"the exact source needs {name} for this program, and it is not on PATH. {_remedies()}"
         )
     return qemu
 
 
-def without_script(program: str, argv: Sequence[str]) -> tuple[str, list[str]]:
-    """The program and the arguments that the kernel would turn these into. QEMU runs no script."""
+def resolve_script(program: str, argv: Sequence[str]) -> tuple[str, list[str]]:
+    """Returns the program and arguments that the kernel would execute. QEMU runs no script."""
     check_runnable(program)
     if not (interpreter := script_interpreter(program)):
         return program, list(argv)
@@ -72,22 +73,28 @@ def without_script(program: str, argv: Sequence[str]) -> tuple[str, list[str]]:
 
 
 def can_emulate(program: Program) -> bool:
-    """QEMU would fill the machine's memory in keeping track of a sanitizer's shadow."""
-    is_script = script_interpreter(program.path) is not None
-    unfit = (Obstacle.NOT_A_PROGRAM, Obstacle.UNKNOWN_KIND)
-    return not (program.sanitized or is_script or program.obstacle in unfit)
+    if program.sanitized:  # QEMU would fill the machine's memory in keeping track of its shadow
+        return False
+    if script_interpreter(program.path) is not None:
+        return False
+    return program.obstacle not in (Obstacle.NOT_A_PROGRAM, Obstacle.UNKNOWN_KIND)
 
 
-def emulated(
+def emulator_command(
     qemu: str, program: str, argv: Sequence[str], environment: dict[str, str], folder: str
 ) -> list[str]:
-    """Moves to the guest what in `environment` is meant for it alone. `folder` leads to hwcount's
-    libraries."""
+    """Returns QEMU's command line, and turns `environment` into QEMU's own.
+
+    The variables that are meant for the guest alone move to the command line. `folder` leads to
+    hwcount's libraries.
+    """
     environment[_VERSION_VARIABLE] = _plugin_version(qemu)
-    settings = ["-E", "HWCOUNT_EMULATED=1", "-U", "LD_PRELOAD"]
+    guest_variables = ["-E", "HWCOUNT_EMULATED=1", "-U", "LD_PRELOAD"]
     if "LD_PRELOAD" in environment:
-        settings += ["-E", f"LD_PRELOAD={environment['LD_PRELOAD']}"]
+        guest_variables += ["-E", f"LD_PRELOAD={environment['LD_PRELOAD']}"]
     # See csrc/emulated/locking.c.
     environment["LD_PRELOAD"] = f"{folder}/{library_path(_PLUGIN).name}"
-    options = ["-plugin", _plugin_option(), *settings, "-0", argv[0]]
-    return [qemu, *options, os.path.join(os.curdir, program), *argv[1:]]  # noqa: PTH118
+    options = ["-plugin", _plugin_option(), *guest_variables, "-0", argv[0]]
+    # The leading "./" keeps a relative path from being read as an option.
+    path = os.path.join(os.curdir, program)  # noqa: PTH118
+    return [qemu, *options, path, *argv[1:]]

@@ -1,4 +1,4 @@
-"""Holding each source against a kernel with false sharing, and against its padded control."""
+"""Testing each source on a workload with false sharing, and on its padded control."""
 
 import errno
 import resource
@@ -18,47 +18,67 @@ from hwcount.errors import Error, OutputError, SourceUnavailable
 from hwcount.kernel.known_work import SHARED_OBJECT, sharing_command
 from hwcount.suite import demo_program
 
-SOURCES = ("hardware", "timer", "signal", "compiled", "emulated")
-# Of CPU time, for each thread. The signal source samples only at the kernel's tick.
-_SECONDS = {"hardware": 0.4, "timer": 0.3, "signal": 0.7, "emulated": 0.3}
-_DEMO_ROUNDS = {"compiled": 8_000_000, "emulated": 3_000_000}
-_PADDED_SPEEDUP = 3
+_PADDED_SPEEDUP = 3  # so the padded demo gets this many times the rounds
+_SECOND_TRY_LENGTH = 3  # times that of the first
 _PARALLEL_CPUS = 1.3  # two threads that use fewer than this have mostly taken turns
 _TIMEOUT_SECONDS = 60
 
 
-class _Kernel(NamedTuple):
+class _WorkloadSizes(NamedTuple):
+    """How much work a source needs. The demo is preferred, but takes a C compiler."""
+
+    built_in_seconds: float | None = None  # of CPU time, for each thread
+    demo_rounds: int | None = None
+    instrumented: bool = False  # whether the demo is built with `hwcount cc`
+
+
+_SIZES = {
+    "hardware": _WorkloadSizes(built_in_seconds=0.4),
+    "timer": _WorkloadSizes(built_in_seconds=0.3),
+    "signal": _WorkloadSizes(built_in_seconds=0.7),  # it samples only at the kernel's tick
+    "compiled": _WorkloadSizes(demo_rounds=8_000_000, instrumented=True),
+    # Emulating the interpreter that starts the built-in workload is slow, so that is a last resort.
+    "emulated": _WorkloadSizes(built_in_seconds=0.3, demo_rounds=3_000_000),
+}
+SOURCES = tuple(_SIZES)
+
+
+class _SharingWorkload(NamedTuple):
     command: list[str]
     shared_object: str
     reports_waiting: bool  # by its exit status, if its threads had to wait for their CPUs
 
 
-def _demo(source: str, padded: bool, length: int, folder: Path) -> _Kernel:
+def _build_demo(padded: bool, rounds: int, instrumented: bool, folder: Path) -> _SharingWorkload:
     program = folder / ("padded" if padded else "packed")
     command = demo_program.build_command(program, padded)
     try:
-        if source == "compiled":
+        if instrumented:
             command = compile_command(command[0], command[1:])
         built = subprocess.run(command, capture_output=True, text=True, errors="replace")
     except (Error, OSError) as error:
         raise SourceUnavailable(f"it needs a C compiler: {error}") from error
     if built.returncode:
         raise SourceUnavailable(f"the kernel does not build: {built.stderr.strip()[-300:]}")
-    rounds = length * _DEMO_ROUNDS[source] * (_PADDED_SPEEDUP if padded else 1)
-    return _Kernel([str(program), str(rounds)], demo_program.SHARED_OBJECT, False)
+    if padded:
+        rounds *= _PADDED_SPEEDUP
+    argv = [str(program), str(rounds)]
+    return _SharingWorkload(argv, demo_program.SHARED_OBJECT, reports_waiting=False)
 
 
-def _kernel(
-    source: str, padded: bool, cpus: tuple[int, int], length: int, cleanup: ExitStack
-) -> _Kernel:
-    """Emulating the interpreter that starts the built-in kernel is slow, so it is a last resort."""
-    if source in _DEMO_ROUNDS:
+def _make_workload(
+    sizes: _WorkloadSizes, padded: bool, cpus: tuple[int, int], length: int, cleanup: ExitStack
+) -> _SharingWorkload:
+    if sizes.demo_rounds:
         try:
-            return _demo(source, padded, length, cleanup.enter_context(build_folder()))
+            folder = cleanup.enter_context(build_folder())
+            return _build_demo(padded, length * sizes.demo_rounds, sizes.instrumented, folder)
         except (SourceUnavailable, OutputError):
-            if source == "compiled":
+            if not sizes.built_in_seconds:
                 raise
-    return _Kernel(sharing_command(padded, length * _SECONDS[source], cpus), SHARED_OBJECT, True)
+    assert sizes.built_in_seconds
+    argv = sharing_command(padded, length * sizes.built_in_seconds, cpus)
+    return _SharingWorkload(argv, SHARED_OBJECT, reports_waiting=True)
 
 
 def _children_seconds() -> float:
@@ -66,13 +86,15 @@ def _children_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def _judge(check: SourceCheck, kernel: _Kernel) -> SourceCheck:
+def _run_workload(check: SourceCheck, workload: _SharingWorkload) -> SourceCheck:
+    """Returns the check with what the source found, and with its outcome."""
     before = _children_seconds()
     profile = hwcount.sharing(
-        kernel.command, source=check.source, symbols_only=True, timeout=_TIMEOUT_SECONDS
+        workload.command, source=check.source, symbols_only=True, timeout=_TIMEOUT_SECONDS
     )
-    cpu_seconds, document = _children_seconds() - before, profile.to_dict()
-    if kernel.reports_waiting:
+    cpu_seconds = _children_seconds() - before
+    document = profile.to_dict()
+    if workload.reports_waiting:
         waited = profile.status == errno.EBUSY
     else:
         waited = cpu_seconds < _PARALLEL_CPUS * document["seconds"]
@@ -92,7 +114,7 @@ def _judge(check: SourceCheck, kernel: _Kernel) -> SourceCheck:
     if profile.status not in (0, errno.EBUSY):
         reason = f"the kernel ended with status {profile.status}"
         return replace(check, outcome="inconclusive", reason=reason)
-    return _with_outcome(check, kernel.shared_object)
+    return _with_outcome(check, workload.shared_object)
 
 
 def _with_outcome(check: SourceCheck, shared_object: str) -> SourceCheck:
@@ -114,7 +136,8 @@ def _with_outcome(check: SourceCheck, shared_object: str) -> SourceCheck:
 def _attempt(check: SourceCheck, padded: bool, cpus: tuple[int, int], length: int) -> SourceCheck:
     try:
         with ExitStack() as cleanup:
-            return _judge(check, _kernel(check.source, padded, cpus, length, cleanup))
+            workload = _make_workload(_SIZES[check.source], padded, cpus, length, cleanup)
+            return _run_workload(check, workload)
     except (SourceUnavailable, OutputError) as error:
         return replace(check, reason=str(error))
     except (Error, OSError) as error:
@@ -122,13 +145,17 @@ def _attempt(check: SourceCheck, padded: bool, cpus: tuple[int, int], length: in
 
 
 def check_source(source: str) -> Iterator[SourceCheck]:
+    """Yields the check of the packed workload, and then that of the padded one."""
     for padded in (False, True):
-        work, expected = ("padded", "clean") if padded else ("packed", "false_sharing")
-        check = SourceCheck(source, f"{work} tallies", expected)
-        if not (cpus := pair_of_cpus()):
+        if padded:
+            check = SourceCheck(source, "padded tallies", expected="clean")
+        else:
+            check = SourceCheck(source, "packed tallies", expected="false_sharing")
+        cpus = pair_of_cpus()
+        if not cpus:
             yield replace(check, reason="sharing needs CPUs on two cores")
             continue
-        found = _attempt(check, padded, cpus, 1)
-        if found.verdict == "inconclusive" and found.parallel:  # as with a slow tick
-            found = _attempt(check, padded, cpus, 3)
-        yield found
+        result = _attempt(check, padded, cpus, length=1)
+        if result.verdict == "inconclusive" and result.parallel:  # as with a slow tick
+            result = _attempt(check, padded, cpus, length=_SECOND_TRY_LENGTH)
+        yield result

@@ -63,10 +63,10 @@ def run(arguments: argparse.Namespace) -> int:
     with stop_explained(arguments.output), ExitStack() as later:
         profile = writing.result_of(partial(_measure, arguments), later, arguments.output)
         # Many ranks' whole reports would bury each other; `hwcount report` merges them.
-        brief = launchers.job_size() > 1 and arguments.output
-        if brief:
+        verdict_only = launchers.job_size() > 1 and arguments.output
+        if verdict_only:
             verdict = profile.verdict.replace("_", " ")
             writing.write_text(f"hwcount: rank {launchers.rank()}: {verdict}", sys.stderr)
-        chosen = reporting.narrowed(profile, arguments)
-        checked = reporting.report(chosen, arguments, None if brief else sys.stderr)
-    return profile.status or checked
+        filtered = reporting.narrowed(profile, arguments)
+        report_status = reporting.report(filtered, arguments, None if verdict_only else sys.stderr)
+    return profile.status or report_status

@@ -12,7 +12,7 @@ from hwcount.kernel.process.programs import LaunchLog, MissedPrograms, Obstacle,
 from hwcount.kernel.shared import signal_ring
 from hwcount.kernel.shared.region_log import RegionLog
 
-FOLDER_VARIABLE = "HWCOUNT_PRELOAD"
+_FOLDER_VARIABLE = "HWCOUNT_PRELOAD"
 # Each completes "because it ...".
 _REASONS = {
     Obstacle.UNKNOWN_KIND: "could not be read as a 64-bit program for this machine",
@@ -30,14 +30,14 @@ WITHOUT_FILES = (Obstacle.CLEARED_ENVIRONMENT, Obstacle.HIDDEN_FILES, Obstacle.P
 _PRELOADED_ANYWAY = (Obstacle.HIDDEN_FILES, Obstacle.PID_NAMESPACE)
 
 
-def explained(missed: MissedPrograms) -> str:
-    """Such as "a.out, because it is linked statically"."""
+def describe_missed(missed: MissedPrograms) -> str:
+    """Returns a phrase such as "a.out, because it is linked statically"."""
     others = f" (and {missed.total - 1:,} more like it)" if missed.total > 1 else ""
     return f"{missed.first}{others}, because it {_REASONS[missed.obstacle]}"
 
 
-def _quotable_folder(cleanup: ExitStack) -> str:
-    """The libraries' folder, by a path that LD_PRELOAD and QEMU can take: neither has quoting."""
+def _folder_without_separators(cleanup: ExitStack) -> str:
+    """Returns a path to the libraries that LD_PRELOAD and QEMU can take. Neither has quoting."""
     if not re.search(r"[\s:,]", str(FOLDER)):
         return str(FOLDER)
     descriptor = os.open(FOLDER, os.O_PATH)
@@ -46,32 +46,40 @@ def _quotable_folder(cleanup: ExitStack) -> str:
 
 
 class Preloading:
-    """Adds its variables to `environment`, which has the signal source's if that is in use."""
+    """It adds to `environment` the variables that load hwcount's libraries into the program.
+
+    If the signal source is in use, its variable must be there already.
+    """
 
     def __init__(self, path: str, environment: dict[str, str], cleanup: ExitStack) -> None:
-        users_preload = environment.get("LD_PRELOAD")
-        self.program = Program(path, users_preload or "")
+        self.program = Program(path, environment.get("LD_PRELOAD", ""))
         self.regions = cleanup.enter_context(closing(RegionLog(environment)))
         self._log = cleanup.enter_context(closing(LaunchLog(environment)))
         self.leftovers = Leftovers(self.regions.variable, self._log.inode)
-        environment[FOLDER_VARIABLE] = self.folder = _quotable_folder(cleanup)
-        if self.program.obstacle:
-            return
+        self.folder = _folder_without_separators(cleanup)
+        environment[_FOLDER_VARIABLE] = self.folder
+        if not self.program.obstacle:
+            self._set_preload(environment)
+
+    def _set_preload(self, environment: dict[str, str]) -> None:
         # csrc/launch/environment.c does the same for later programs, and undoes it.
         ours = self.program.preload_list(self.folder, signal_ring.VARIABLE in environment)
-        if users_preload is None:
-            del environment[FOLDER_VARIABLE]
-            environment["LD_PRELOAD"] = ours
+        if "LD_PRELOAD" in environment:
+            environment["LD_PRELOAD"] = f"{ours} {environment['LD_PRELOAD']}"
         else:
-            environment["LD_PRELOAD"] = f"{ours} {users_preload}"
+            del environment[_FOLDER_VARIABLE]
+            environment["LD_PRELOAD"] = ours
 
     def missed(self) -> list[MissedPrograms]:
+        """Returns the programs that ran without hwcount's libraries, or out of reach of its
+        files."""
         first = MissedPrograms(self.program.obstacle, PurePath(self.program.path).name, 1)
         return [missed for missed in (first, *self._log.read()) if missed.obstacle in _REASONS]
 
-    def notes(self, lack: str = "Heap blocks have no allocation site") -> list[str]:
+    def notes(self, consequence: str = "Heap blocks have no allocation site") -> list[str]:
+        """Returns a note for each kind of program that ran without the libraries."""
         return [
-            f"{lack} in {explained(missed)}."
+            f"{consequence} in {describe_missed(missed)}."
             for missed in self.missed()
             if missed.obstacle not in _PRELOADED_ANYWAY
         ]

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from hwcount._util.columns import Column
 from hwcount.data.tables import RegionIntervals
 from hwcount.kernel.shared.region_log import VISITS_BLOCK, RegionLog
 from hwcount.process_map.capture import Capture, with_notes
@@ -11,24 +12,38 @@ from hwcount.process_map.capture import Capture, with_notes
 _STILL_OPEN = 1 << 62
 
 
-def with_regions(capture: Capture, log: RegionLog) -> Capture:
-    """`log` has been read."""
+def _interval_blocks(log: RegionLog) -> Column:
+    """Returns the blocks that hold times. Each is a `struct hwc_region_visits`."""
     room = log.block_size // 16 - 1
     layout = [("kind", "u4"), ("count", "u4"), ("entry", "u8"), ("times", "i8", (room, 2))]
     blocks = np.frombuffer(log.blocks, layout)
-    blocks = blocks[blocks["kind"] == VISITS_BLOCK]
+    wanted: Column = blocks[blocks["kind"] == VISITS_BLOCK]
+    return wanted
+
+
+def with_regions(capture: Capture, log: RegionLog) -> Capture:
+    """Returns the capture with the regions and the notes of a log that has been read."""
+    capture = with_notes(capture, log.notes)
+    blocks = _interval_blocks(log)
     if not len(blocks):
-        return with_notes(capture, log.notes)
-    names = {name: n for n, name in enumerate(dict.fromkeys(e.region for e in log.entries))}
-    entries = np.array([(e.block, names[e.region], e.pid, e.tid) for e in log.entries], np.int32)
-    owners, places = np.nonzero(np.arange(room) < blocks["count"][:, None])
-    who = entries[np.searchsorted(entries[:, 0], blocks["entry"]), 1:].T
-    start, end = blocks["times"][owners, places].T
-    end = np.where(end == 0, _STILL_OPEN, end - capture.start)
-    return replace(
-        capture,
-        run=replace(capture.run, notes=capture.run.notes + log.notes, regions=list(names)),
-        region_intervals=RegionIntervals(
-            who[0][owners], who[1][owners], who[2][owners], start - capture.start, end
-        ),
+        return capture
+
+    # An entry is one region in one thread. Each block belongs to one entry.
+    names = list(dict.fromkeys(entry.region for entry in log.entries))
+    numbers = {name: number for number, name in enumerate(names)}
+    entries = [(entry.block, numbers[entry.region], entry.pid, entry.tid) for entry in log.entries]
+    entry_blocks, regions, pids, tids = np.array(entries, np.int32).T
+    block_entries = np.searchsorted(entry_blocks, blocks["entry"])
+
+    room = blocks["times"].shape[1]
+    rows, columns = np.nonzero(np.arange(room) < blocks["count"][:, None])
+    starts, ends = blocks["times"][rows, columns].T
+    owners = block_entries[rows]
+    intervals = RegionIntervals(
+        region=regions[owners],
+        pid=pids[owners],
+        tid=tids[owners],
+        start=starts - capture.start,
+        end=np.where(ends == 0, _STILL_OPEN, ends - capture.start),
     )
+    return replace(capture, run=replace(capture.run, regions=names), region_intervals=intervals)

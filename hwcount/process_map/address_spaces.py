@@ -1,6 +1,7 @@
 """Which thread, which address space and which mapping, at any moment of a run."""
 
 import mmap
+import os
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,11 +10,12 @@ from hwcount._util.columns import Column, History, covering
 from hwcount.kernel.process.procfs import proc_folder
 
 ANONYMOUS = "//anon"
+_PROTECTIONS = (mmap.PROT_READ, mmap.PROT_WRITE, mmap.PROT_EXEC)  # in the order of "rwx"
 
 
 @dataclass(eq=False)
 class Mapping:
-    birth: int
+    birth: int  # when it was made; 0 if that was before the run
     start: int
     end: int
     offset: int
@@ -33,9 +35,11 @@ class Mapping:
 
 
 def find_mappings(mappings: list[Mapping], addresses: Column, times: Column) -> Column:
-    starts = np.array([m.start for m in mappings], np.uint64)
-    ends = np.array([m.end for m in mappings], np.uint64)
-    return covering(starts, ends, np.array([m.birth for m in mappings], np.int64), addresses, times)
+    """Returns the index of the mapping that held each address at each time, or -1."""
+    starts = np.array([mapping.start for mapping in mappings], np.uint64)
+    ends = np.array([mapping.end for mapping in mappings], np.uint64)
+    births = np.array([mapping.birth for mapping in mappings], np.int64)
+    return covering(starts, ends, births, addresses, times)
 
 
 @dataclass(eq=False)
@@ -61,38 +65,56 @@ class AddressSpace:
         self.mappings.append(mapping)
 
 
+def decode_padded(field: bytes) -> str:
+    """Returns the text in a field that is padded with null bytes."""
+    return os.fsdecode(field.partition(b"\0")[0])
+
+
 def parse_mapping(line: str) -> Mapping:
-    """A line of /proc/PID/maps."""
+    """Returns the mapping in a line of /proc/PID/maps, or raises ValueError."""
     span, mode, offset, device, inode, *path = line.split(maxsplit=5)
     start, end = (int(number, 16) for number in span.split("-"))
     major, minor = (int(number, 16) for number in device.split(":"))
-    rights = zip(mode, (mmap.PROT_READ, mmap.PROT_WRITE, mmap.PROT_EXEC), strict=False)
-    protection = sum(right for letter, right in rights if letter != "-")
-    name, file = path[0] if path else ANONYMOUS, (major, minor, int(inode))
-    return Mapping(0, start, end, int(offset, 16), name, file, protection, mode[3] == "s")
+    letters = zip(mode, _PROTECTIONS, strict=False)
+    return Mapping(
+        birth=0,
+        start=start,
+        end=end,
+        offset=int(offset, 16),
+        path=path[0] if path else ANONYMOUS,
+        file=(major, minor, int(inode)),
+        protection=sum(bit for letter, bit in letters if letter != "-"),
+        shared=mode[3] == "s",
+    )
+
+
+def parse_padded_mapping(field: bytes) -> Mapping:
+    return parse_mapping(decode_padded(field))
 
 
 def current_mappings(pid: int) -> list[Mapping]:
-    """Those of a process that was running before its events were opened."""
+    """Returns the mappings that a running process has now."""
     text = (proc_folder(pid) / "maps").read_text("utf-8", "surrogateescape")
-    return list(map(parse_mapping, filter(None, text.split("\n"))))
+    return [parse_mapping(line) for line in text.split("\n") if line]
 
 
 class Processes:
-    """Told of forks, execs and mappings in the order of their times."""
+    """The address spaces of a run. Tell it of forks, execs and mappings in the order of time."""
 
     def __init__(self) -> None:
         self.spaces: list[AddressSpace] = []
-        self._current: dict[int, AddressSpace] = {}
-        self._thread_births: list[tuple[int, int]] = []
+        self._current: dict[int, AddressSpace] = {}  # by pid
+        self._thread_births: list[tuple[int, int]] = []  # tid and time
 
     def begin(self, pid: int, time: int, mappings: list[Mapping]) -> AddressSpace:
-        self._current[pid] = AddressSpace(pid, time, list(mappings))
-        self.spaces.append(self._current[pid])
-        return self._current[pid]
+        """Gives the process a new space, as an exec does, and returns it."""
+        space = AddressSpace(pid, time, list(mappings))
+        self._current[pid] = space
+        self.spaces.append(space)
+        return space
 
     def space(self, pid: int) -> AddressSpace:
-        """The record of a process's birth may have been lost."""
+        """Returns the process's latest space. It makes one if the record of its birth was lost."""
         return self._current.get(pid) or self.begin(pid, 0, [])
 
     def fork(self, parent: int, pid: int, tid: int, time: int) -> None:
@@ -101,18 +123,19 @@ class Processes:
             self.begin(pid, time, self.space(parent).mappings)
 
     def spaces_at(self, pids: Column, times: Column) -> Column:
+        """Returns the index of each process's space at each time, or of its first before that."""
         for pid in np.unique(pids).tolist():
-            self.space(pid)
-        known = np.array([(space.pid, space.birth) for space in self.spaces], np.int64)
-        known = known.reshape(-1, 2)
-        history = History(known[:, 0], known[:, 1])
-        found = history.latest(pids, times)
+            self.space(pid)  # so that each has one
+        space_pids = np.array([space.pid for space in self.spaces], np.int64)
+        births = np.array([space.birth for space in self.spaces], np.int64)
+        history = History(space_pids, births)
+        latest = history.latest(pids, times)
         first = history.order[np.searchsorted(history.keys, pids)]
-        return np.where(found < 0, first, found).astype(np.int32)
+        return np.where(latest < 0, first, latest).astype(np.int32)
 
     def threads_at(self, tids: Column, times: Column) -> Column:
-        """A number that differs between threads, even those that were given the same tid."""
-        births = np.array(self._thread_births, np.int64).reshape(-1, 2)
-        birth = History(births[:, 0], births[:, 1]).latest(tids, times)
-        numbers: Column = (birth + 1) << 32 | tids.astype(np.int64)
-        return numbers
+        """Returns a number that differs between threads, even those that had the same tid."""
+        born_tids, birth_times = np.array(self._thread_births, np.int64).reshape(-1, 2).T
+        birth = History(born_tids, birth_times).latest(tids, times)
+        identities: Column = (birth + 1) << 32 | tids.astype(np.int64)
+        return identities

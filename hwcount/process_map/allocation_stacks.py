@@ -9,7 +9,7 @@ from hwcount.process_map.address_spaces import Processes
 from hwcount.process_map.modules import Modules
 from hwcount.process_map.unwinding import Frames, StackCopies, Unwinder
 
-ALLOCATION_DEPTH = 24
+_MAX_DEPTH_FRAMES = 24
 
 
 class AllocationStack(NamedTuple):
@@ -17,7 +17,7 @@ class AllocationStack(NamedTuple):
 
     pid: int
     time: int
-    origin: int
+    origin: int  # the heap library's number for the call site; see csrc/heap/table.h
     pc: int
     sp: int
     fp: int
@@ -25,25 +25,30 @@ class AllocationStack(NamedTuple):
 
 
 def allocation_chains(
-    snapshots: list[AllocationStack], processes: Processes, modules: Modules, unwinder: Unwinder
+    stacks: list[AllocationStack], processes: Processes, modules: Modules, unwinder: Unwinder
 ) -> dict[tuple[int, int], set[int]]:
-    fields = np.array([snapshot[:-1] for snapshot in snapshots], np.uint64).reshape(-1, 6)
-    pids, times, origins = fields[:, :3].T.astype(np.int64)
-    pc, sp, fp = fields[:, 3:].T
-    sizes = np.array([len(snapshot.stack) for snapshot in snapshots], np.uint64)
-    words = np.frombuffer(b"".join([*(s.stack for s in snapshots), bytes(8)]), np.uint64)
+    """Returns the numbers of the call chains that were seen for each space and origin."""
+    numbers = [(one.pid, one.time, one.origin, one.pc, one.sp, one.fp) for one in stacks]
+    columns = np.array(numbers, np.uint64).reshape(-1, 6).T
+    pids, times, origins = columns[:3].astype(np.int64)
+    pc, sp, fp = columns[3:]
     spaces = processes.spaces_at(pids, times)
+    # One byte before a return address lies inside its call.
     places = modules.locate(spaces, pc - np.uint64(1), times)
+
+    # The stacks lie one after another in `words`, whose last word keeps it from being empty.
+    words = np.frombuffer(b"".join([*(one.stack for one in stacks), bytes(8)]), np.uint64)
+    sizes = np.array([len(one.stack) for one in stacks], np.uint64)
+    offsets = np.cumsum(sizes) - sizes
     chains = unwinder.unwind(
         Frames(spaces, times, places, sp, fp, np.zeros_like(pc)),
-        StackCopies(sp, np.cumsum(sizes) - sizes, sizes),
+        StackCopies(sp, offsets, sizes),
         words,
-        ALLOCATION_DEPTH,
+        _MAX_DEPTH_FRAMES,
         with_first=True,
     )
-    found = defaultdict(set)
-    for space, origin, chain in zip(
-        spaces.tolist(), origins.tolist(), chains.tolist(), strict=True
-    ):
-        found[space, origin].add(chain)
-    return found
+    keys = zip(spaces.tolist(), origins.tolist(), strict=True)
+    chains_by_key = defaultdict(set)
+    for key, chain in zip(keys, chains.tolist(), strict=True):
+        chains_by_key[key].add(chain)
+    return chains_by_key

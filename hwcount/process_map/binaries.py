@@ -11,62 +11,90 @@ from hwcount.elf import Image, open_image
 from hwcount.process_map.address_spaces import Mapping
 
 # A file's times come from a clock that lags by up to a tick.
-_CLOCK_SLACK_NANOSECONDS = 20_000_000
+_CLOCK_SLACK_NS = 20_000_000
 _MAX_FILES = 100_000
 _PERF_ID_DIGITS = 40
 
 
-def open_if_unchanged(root: str, wall_offset: int, mapping: Mapping) -> Image | None:
-    """For a run that has just ended. `wall_offset` turns a record's time into the time of day."""
+def open_if_unchanged(root: str, wall_offset_ns: int, mapping: Mapping) -> Image | None:
+    """Opens a file of a run that has just ended, unless it has changed since it was mapped.
+
+    `wall_offset_ns` turns a record's time into the time of day.
+    """
     path = Path(root, mapping.path.lstrip("/"))
     with suppress(OSError):
-        now, mapped_at = path.stat(), mapping.birth + wall_offset + _CLOCK_SLACK_NANOSECONDS
-        if not mapping.birth or mapped_at >= min(now.st_mtime_ns, now.st_ctime_ns):
+        status = path.stat()
+        changed_at = min(status.st_mtime_ns, status.st_ctime_ns)
+        mapped_at = mapping.birth + wall_offset_ns + _CLOCK_SLACK_NS
+        if not mapping.birth or mapped_at >= changed_at:
             return open_image(path, root)
     return None
 
 
-def _same_id(image: Image, wanted: str) -> bool:
-    """Older perfs pad a short id with zeros."""
+def _has_id(image: Image, wanted: str) -> bool:
     own = (image.build_id or "")[:_PERF_ID_DIGITS]
+    # Older perfs pad a short id with zeros.
     return bool(own) and own.ljust(_PERF_ID_DIGITS, "0") == wanted.ljust(_PERF_ID_DIGITS, "0")
 
 
 class RecordedBinaries:
-    """For a file that was recorded earlier, perhaps elsewhere."""
+    """It opens the files of a run that was recorded earlier, perhaps on another machine.
+
+    `folder` is where the user says that they are. `recorded_here_at` is the time of the recording,
+    if it was made on this machine.
+    """
 
     def __init__(
         self, build_ids: Lookup[str, str], folder: Path | None, recorded_here_at: float | None
     ) -> None:
-        self._build_ids, self._folder, self._recorded_here_at = build_ids, folder, recorded_here_at
+        self._build_ids = build_ids
+        self._folder = folder
+        self._recorded_here_at = recorded_here_at
 
     @cached_property
-    def _given(self) -> list[Path]:
-        paths = self._folder.rglob("*") if self._folder else ()
-        return list(islice(paths, _MAX_FILES))
+    def _given_paths(self) -> list[Path]:
+        if not self._folder:
+            return []
+        return list(islice(self._folder.rglob("*"), _MAX_FILES))
 
     @cached_property
     def _given_by_id(self) -> dict[str, Path]:
-        images = filter(None, map(open_image, self._given))
-        ids = {image.build_id: image.path for image in images if image.has_code}
-        return {key[:_PERF_ID_DIGITS]: path for key, path in ids.items() if key}
+        paths = {}
+        for path in self._given_paths:
+            image = open_image(path)
+            if image and image.has_code and image.build_id:
+                paths[image.build_id[:_PERF_ID_DIGITS]] = image.path
+        return paths
 
-    def _places(self, path: str, build_id: str) -> Iterator[Path]:
-        yield Path(path)
-        yield Path.home() / ".debug/.build-id" / build_id[:2] / build_id[2:] / "elf"
+    def _given_namesakes(self, mapping: Mapping) -> list[Path]:
+        name = PurePath(mapping.path.removesuffix(" (deleted)")).name
+        return [path for path in self._given_paths if path.name == name]
+
+    def _candidates(self, mapping: Mapping, build_id: str) -> Iterator[Path]:
+        yield from self._given_namesakes(mapping)
+        yield Path(mapping.path)
+        yield Path.home() / ".debug/.build-id" / build_id[:2] / build_id[2:] / "elf"  # perf's cache
         if build_id in self._given_by_id:  # under another name
             yield self._given_by_id[build_id]
 
+    def _open_by_id(self, mapping: Mapping, build_id: str) -> Image | None:
+        for path in self._candidates(mapping, build_id):
+            image = open_image(path)
+            if image and _has_id(image, build_id):
+                return image
+        return None
+
+    def _open_without_id(self, mapping: Mapping) -> Image | None:
+        """Trusts only the user's word, or a file that is older than the recording."""
+        for path in self._given_namesakes(mapping):
+            if image := open_image(path):
+                return image
+        image = open_image(mapping.path)
+        if image and self._recorded_here_at and image.modified < self._recorded_here_at:
+            return image
+        return None
+
     def __call__(self, mapping: Mapping) -> Image | None:
-        name = PurePath(mapping.path.removesuffix(" (deleted)")).name
-        given = (open_image(path) for path in self._given if path.name == name)
         if build_id := mapping.build_id or self._build_ids.get(mapping.path):
-            for images in (given, map(open_image, self._places(mapping.path, build_id))):
-                if found := next((i for i in images if i and _same_id(i, build_id)), None):
-                    return found
-            return None
-        # With no id to check, trust only the user's word, or a file older than the recording.
-        if found := next(filter(None, given), None):
-            return found
-        image, recorded_at = open_image(mapping.path), self._recorded_here_at
-        return image if image and recorded_at and image.modified < recorded_at else None
+            return self._open_by_id(mapping, build_id)
+        return self._open_without_id(mapping)

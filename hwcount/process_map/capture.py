@@ -20,8 +20,10 @@ from hwcount.process_map.register_snapshots import RegisterSnapshots
 
 @dataclass(frozen=True)
 class Capture:
+    """What every source returns. A code number is an index in `modules.places`."""
+
     run: Run
-    start: int  # all times here are on the kernel's clock, on which the run began at this
+    start: int  # of the run. This and all other times here are on the kernel's clock.
     threads: list[Thread]
     samples: Samples
     accesses: Accesses
@@ -29,7 +31,7 @@ class Capture:
     modules: Modules
     call_chains: list[tuple[int, ...]]  # of code numbers, innermost first; chain 0 is empty
     spaces: list[AddressSpace]
-    sample_spaces: Column
+    sample_spaces: Column  # each sample's index in `spaces`
     stack_pointers: Column  # of each sample
     heap_observations: HeapObservations
     allocation_chains: dict[tuple[int, int], set[int]]  # by space and origin
@@ -41,3 +43,8 @@ class Capture:
 
 def with_notes(capture: Capture, notes: list[str]) -> Capture:
     return replace(capture, run=replace(capture.run, notes=capture.run.notes + notes))
+
+
+def with_line_size(capture: Capture, line_size: int | None) -> Capture:
+    """Returns the capture with the user's line size, if there is one, in place of the machine's."""
+    return replace(capture, run=replace(capture.run, line_size=line_size or capture.run.line_size))

@@ -8,16 +8,18 @@ from hwcount._util.columns import Column, Table, covering, run_starts
 
 # Blocks are looked up once a round, and only when a register points into them. So a block is
 # taken to live this much before it was first seen and after it was last seen.
-UNSEEN_NANOSECONDS = 150_000_000
+_UNSEEN_LIFE_NS = 150_000_000
 
 
 @dataclass(frozen=True)
 class HeapObservations(Table):
+    """Each row says that a block was alive at a time."""
+
     space: Column
     time: Column
     address: Column
     size: Column
-    origin: Column
+    origin: Column  # the heap library's number for the call site; see csrc/heap/table.h
 
 
 @dataclass(frozen=True)
@@ -25,38 +27,50 @@ class BlockLifetimes(Table):
     address: Column
     size: Column
     site: Column
-    origin: Column  # of the first of them
+    origin: Column  # of its first observation
     first_seen: Column
     last_seen: Column
 
 
 def lives_of(heap_observations: HeapObservations, sites: Column) -> BlockLifetimes:
-    """Blocks of one site and size that follow each other at one address count as one."""
+    """Returns the lifetimes of the blocks. `sites` has each observation's allocation site.
+
+    Blocks of one site and size that follow each other at one address count as one.
+    """
     order = np.lexsort((heap_observations.time, heap_observations.address))
-    seen, sites = heap_observations.take(order), sites[order]
-    first = np.flatnonzero(run_starts(seen.address, seen.size, sites))
-    last = np.append(first[1:], len(seen))[: len(first)] - 1
-    born = seen.take(first)
+    observations = heap_observations.take(order)
+    sites = sites[order]
+    firsts = np.flatnonzero(run_starts(observations.address, observations.size, sites))
+    lasts = np.append(firsts[1:], len(observations))[: len(firsts)] - 1
     return BlockLifetimes(
-        born.address, born.size, sites[first], born.origin, born.time, seen.time[last]
+        address=observations.address[firsts],
+        size=observations.size[firsts],
+        site=sites[firsts],
+        origin=observations.origin[firsts],
+        first_seen=observations.time[firsts],
+        last_seen=observations.time[lasts],
     )
 
 
 def find_lives(lives: BlockLifetimes, addresses: Column, times: Column, threads: Column) -> Column:
-    """The life that held each address at each time, or -1."""
+    """Returns the index of the block that held each address at each time, or -1."""
     ends = lives.address + lives.size
+    # These are the last block seen there before that time, and the first seen there after it.
     earlier = covering(lives.address, ends, lives.first_seen, addresses, times)
     later = covering(lives.address, ends, -lives.last_seen, addresses, -times)
-    earlier[times > lives.last_seen[earlier] + UNSEEN_NANOSECONDS] = -1
-    later[times < lives.first_seen[later] - UNSEEN_NANOSECONDS] = -1
-    found = np.where((earlier < 0) | (earlier == later), later, earlier)
+    earlier[times > lives.last_seen[earlier] + _UNSEEN_LIFE_NS] = -1
+    later[times < lives.first_seen[later] - _UNSEEN_LIFE_NS] = -1
+    found = np.where(earlier < 0, later, earlier)
+
     # Between the last sight of one block and the first of the next, go by which one the thread
-    # is known to have used; if that is both or neither, say nothing.
-    doubtful = (earlier >= 0) & (later >= 0) & (earlier != later)
-    if doubtful.any():
-        users = threads.astype(np.int64) << 32
-        used = np.unique((users | found)[(earlier == later) & (found >= 0)])
-        one, other = earlier[doubtful], later[doubtful]
-        used_one, used_other = (np.isin(users[doubtful] | life, used) for life in (one, other))
-        found[doubtful] = np.where(used_one == used_other, -1, np.where(used_one, one, other))
+    # is known to have used. If that is both or neither, say nothing.
+    between = (earlier >= 0) & (later >= 0) & (earlier != later)
+    if between.any():
+        thread_bits = threads.astype(np.int64) << 32
+        certain = (earlier == later) & (found >= 0)
+        known_uses = np.unique((thread_bits | found)[certain])
+        used_earlier = np.isin(thread_bits[between] | earlier[between], known_uses)
+        used_later = np.isin(thread_bits[between] | later[between], known_uses)
+        used = np.where(used_earlier, earlier[between], later[between])
+        found[between] = np.where(used_earlier == used_later, -1, used)
     return found

@@ -13,19 +13,18 @@ from hwcount.analysis.options import Options
 from hwcount.analysis.views import classify_recording
 from hwcount.counting import file as counts_file
 from hwcount.counting.counts import Counts
+from hwcount.data.recording import Recording
 from hwcount.defaults import DOMINANT_SHARE, FEW_THREADS, MIN_SHARE
 from hwcount.errors import RecordingError, UsageError
 from hwcount.kernel.process.interrupts import Interrupts
 from hwcount.kernel.process.limits import shortages_explained
 from hwcount.kernel.process.targets import CommandLine, check_target
-from hwcount.process_map.capture import with_notes
+from hwcount.process_map.capture import Capture, with_line_size
 from hwcount.profiling.block import BlockProfile
-from hwcount.profiling.confirm import confirm_runs_of
+from hwcount.profiling.confirm import make_confirm_runs
 from hwcount.profiling.profile import Profile
-from hwcount.sources.choose import choose_sampler, clock_sampler, exact_feed, ignored_options
-from hwcount.sources.exact.runner import run_exactly
-from hwcount.sources.live.signal import signal_sampler
-from hwcount.sources.live.targets import sample_command, sample_process
+from hwcount.sources.base import Launch, Source, SourceRequest
+from hwcount.sources.choose import choose_confirm_source, choose_source
 from hwcount.sources.perf_data.reading import is_perf_data, read_perf_data
 from hwcount.storage.container import reading
 from hwcount.storage.recording_file import read_recording, write_recording
@@ -74,53 +73,66 @@ def sharing(
     """
     options = Options(min_share, line_size, slot, few_threads, dominant_share)
     in_block = command is None and pid is None and duration is None
-    words = None if in_block else check_target(command, pid, duration)
-    if confirm and not words:
+    argv = None if in_block else check_target(command, pid, duration)
+    launch = Launch(argv, environment, streams, timeout) if argv else None
+    has_launch_options = environment is not None or bool(streams) or timeout is not None
+    if confirm and not launch:
         raise UsageError("confirming runs the program again, so it needs a command")
-    if (confirm or not words) and (environment is not None or streams or timeout is not None):
+    if has_launch_options and (confirm or not launch):
         raise UsageError("an environment, streams and a timeout go with one run of a command")
-    feed = exact_feed(source, words, cache)
-    if confirm and feed == "compiled":
-        raise UsageError("confirming times the program, so it needs one built without `hwcount cc`")
     if in_block and output is not None:
         raise UsageError("a `with` block has no output; call the profile's `save` after it")
     saver = Saver(output)
+
+    request = SourceRequest(source, argv, pid, frequency, min_latency, cache, line_size)
+    chosen = choose_source(request)
+    if confirm and chosen.capabilities.reports_by_calls:
+        raise UsageError("confirming times the program, so it needs one built without `hwcount cc`")
+    if in_block:
+        return BlockProfile(chosen, options, not no_source_text, progress)
+
     with closing(Interrupts(until_closed=output is not None)) as interrupts:
-        if feed and words:
-            capture = run_exactly(
-                words, feed, line_size, cache, progress, interrupts, environment, streams, timeout
-            )
-        else:
-            sampler = choose_sampler(source, frequency, min_latency, pid)
-            if words:
-                capture = sample_command(
-                    words, sampler, progress, interrupts, streams, None, environment, timeout
-                )
-            elif pid:
-                capture = sample_process(pid, duration, sampler, progress, interrupts)
-            else:
-                return BlockProfile(sampler, options, not no_source_text, progress)
-        capture = replace(
-            capture, run=replace(capture.run, line_size=line_size or capture.run.line_size)
-        )
-        capture = with_notes(capture, ignored_options(feed, frequency, min_latency))
+        capture = _measure(chosen, launch, pid, duration, progress, interrupts)
+        capture = with_line_size(capture, line_size)
         recording = symbolize(capture, not no_source_text, progress, symbols_only=symbols_only)
         del capture  # as large as the recording
         saver.save(partial(write_recording, recording), final=not confirm)
-    profile = Profile(classify_recording(recording, options, progress))
-    if confirm and words and profile.verdict == "false_sharing":
-        clock = signal_sampler(None) if source == "signal" else clock_sampler(None)
-        confirm_runs = confirm_runs_of(words, clock, recording, progress)
-        recording = replace(
-            recording, catalogue=replace(recording.catalogue, confirm_runs=confirm_runs)
-        )
-        profile = Profile(classify_recording(recording, options, progress))
+
+    profile = _analyse(recording, options, progress)
     if confirm:
+        if profile.verdict == "false_sharing":
+            profile = _analyse(_with_confirm_runs(recording, request, progress), options, progress)
         saver.save(profile.save)
     return saver.checked(profile)
 
 
-def _start_of(path: Path) -> bytes:
+def _measure(
+    source: Source,
+    launch: Launch | None,
+    pid: int | None,
+    duration: float | None,
+    progress: Progress,
+    interrupts: Interrupts,
+) -> Capture:
+    if launch:
+        return source.run(launch, progress, interrupts)
+    assert pid is not None
+    return source.attach(pid, duration, progress, interrupts)
+
+
+def _analyse(recording: Recording, options: Options, progress: Progress) -> Profile:
+    return Profile(classify_recording(recording, options, progress))
+
+
+def _with_confirm_runs(
+    recording: Recording, request: SourceRequest, progress: Progress
+) -> Recording:
+    assert request.command is not None
+    runs = make_confirm_runs(request.command, choose_confirm_source(request), recording, progress)
+    return replace(recording, catalogue=replace(recording.catalogue, confirm_runs=runs))
+
+
+def _first_bytes(path: Path) -> bytes:
     try:
         if path.is_fifo() or path.is_char_device():
             raise RecordingError(f"{path} is not a regular file; save the recording to one first")
@@ -146,15 +158,14 @@ def load(
     from `hwcount stat -o`. `binaries` is a folder in which to look for a perf.data's programs."""
     options = Options(min_share, line_size, slot, few_threads, dominant_share)
     progress("Reading the recording", None)
-    if is_perf_data(_start_of(Path(path))):
-        capture = read_perf_data(Path(path), None if binaries is None else Path(binaries), progress)
-        return Profile(
-            classify_recording(symbolize(capture, not no_source_text, progress), options, progress)
-        )
-    with reading(Path(path)) as archive:
+    path = Path(path)
+    if is_perf_data(_first_bytes(path)):
+        capture = read_perf_data(path, None if binaries is None else Path(binaries), progress)
+        return _analyse(symbolize(capture, not no_source_text, progress), options, progress)
+    with reading(path) as archive:
         if COUNTS_MEMBER in archive.namelist():
             return Counts(counts_file.read_tally(archive))
-        recording = read_recording(archive, Path(path))
+        recording = read_recording(archive, path)
     if no_source_text:
         recording = replace(recording, catalogue=replace(recording.catalogue, sources={}))
-    return Profile(classify_recording(recording, options, progress))
+    return _analyse(recording, options, progress)

@@ -20,7 +20,7 @@ _FRAME_STYLE = "width: 100%; height: 40em; border: 1px solid #8884; resize: vert
 
 
 class Report(ABC):
-    """Printing it gives the terminal report."""
+    """The base of Profile and JobProfile. Printing one gives the terminal report."""
 
     _summary: Summary
 
@@ -75,7 +75,7 @@ class Report(ABC):
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str: ...
 
     def to_text(self, width: int = 100, brief: bool = False) -> str:
-        """The terminal report, without colour. A brief one is only the verdict and the run."""
+        """Returns the terminal report, without colour. A brief one is the verdict and the run."""
         text = StringIO()
         console = Console(file=text, width=width, color_system=None, force_jupyter=False)
         console.print(heading(self._summary) if brief else self)
@@ -85,8 +85,8 @@ class Report(ABC):
         return self.to_text()
 
     def _repr_html_(self) -> str | None:
-        """The page's scripts and styles cannot reach the notebook. The text is for viewers that
-        drop frames, as Jupyter does in a notebook that is not trusted."""
+        # The frame keeps the page's scripts and styles away from the notebook. The text is for
+        # viewers that drop frames, as Jupyter does in a notebook that is not trusted.
         return (
             f'<iframe sandbox="allow-scripts" title="hwcount report" style="{_FRAME_STYLE}" '
             f'srcdoc="{escape(self.to_html())}"></iframe>'

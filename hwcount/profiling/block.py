@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import replace
 from types import FrameType
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,12 +15,19 @@ from hwcount.analysis.views import classify_recording
 from hwcount.errors import UsageError
 from hwcount.kernel.process.limits import shortages_explained
 from hwcount.kernel.process.targets import OwnProcess
+from hwcount.process_map.capture import with_line_size
 from hwcount.profiling.profile import Profile
-from hwcount.sources.live.sampler import Sampler
-from hwcount.sources.live.session import Session
+from hwcount.sources.base import Source, Watch
 from hwcount.symbols.code.jit import own_jit_functions
 from hwcount.symbols.data.buffers import Buffer, arrays_among, named_buffer, variables_of
 from hwcount.symbols.symbolize import symbolize
+
+
+def _users_frame(frame: FrameType) -> FrameType:
+    """Returns the first frame outside ExitStack.enter_context and the like."""
+    while frame.f_globals.get("__name__") == "contextlib" and frame.f_back:
+        frame = frame.f_back
+    return frame
 
 
 class BlockProfile(Profile):
@@ -31,15 +37,17 @@ class BlockProfile(Profile):
     namespace: Mapping[str, object] | None = None
 
     def __init__(
-        self, sampler: Sampler, options: Options, source_text: bool, progress: Progress
+        self, source: Source, options: Options, source_text: bool, progress: Progress
     ) -> None:
-        self._sampler, self._options, self._progress = sampler, options, progress
+        self._source = source
+        self._options = options
         self._source_text = source_text
-        self._named: list[Buffer] = []
-        self._session: Session | None = None
+        self._progress = progress
+        self._named_buffers: list[Buffer] = []
+        self._watch: Watch | None = None
 
     def name(self, label: str, buffer: Any) -> None:
-        self._named.insert(0, named_buffer(label, buffer))
+        self._named_buffers.insert(0, named_buffer(label, buffer))
 
     def _arrays_in(self, frame: FrameType) -> list[Buffer]:
         if self.namespace is not None:
@@ -47,41 +55,48 @@ class BlockProfile(Profile):
         return arrays_among(variables_of(frame))
 
     def __enter__(self) -> Self:
-        if self._session:
+        if self._watch:
             raise UsageError("this profile is already sampling; call hwcount.sharing again")
-        self._frame = sys._getframe(1)
-        # ExitStack.enter_context, and the like, stand between us and the user's frame.
-        while self._frame.f_globals.get("__name__") == "contextlib" and self._frame.f_back:
-            self._frame = self._frame.f_back
-        self._at_start, self._target = self._arrays_in(self._frame), OwnProcess()
+        self._frame = _users_frame(sys._getframe(1))
+        self._arrays_at_start = self._arrays_in(self._frame)
+        self._target = OwnProcess()
         with shortages_explained():
-            self._session = Session(self._sampler, os.getpid(), paused=False)
+            self._watch = self._source.watch_own_process()
         return self
 
+    def _buffers_to_name(self) -> list[Buffer]:
+        """Returns the buffers in the order in which they claim memory, and lets go of the frame."""
+        arrays = [*self._arrays_at_start, *self._arrays_in(self._frame)]
+        del self._frame
+        # An array that went during the block had its memory before any that came.
+        arrays.sort(key=lambda buffer: (buffer.until, -buffer.size))
+        return [*self._named_buffers, *arrays]
+
     def __exit__(self, *_: object) -> None:
-        assert self._session
+        assert self._watch
         if os.getpid() != self._target.pid:  # a forked child must not stop its parent's sampling
             return
         if sys.is_finalizing():  # a generator's block: nothing can be imported or joined any more
             return
-        with closing(self._session) as session, shortages_explained():
-            self._session = None
-            session.stop()
+        with closing(self._watch) as watch, shortages_explained():
+            self._watch = None
+            watch.stop()
             self._target.end()
-            found = [*self._at_start, *self._arrays_in(vars(self).pop("_frame"))]
-            capture = session.capture(self._target, [], self._progress)
-        # An array that went during the block had its memory before any that came.
-        found.sort(key=lambda buffer: (buffer.until, -buffer.size))
-        line_size = self._options.line_size or capture.run.line_size
-        capture = replace(capture, run=replace(capture.run, line_size=line_size))
-        names = ([*self._named, *found], own_jit_functions())
-        recording = symbolize(capture, self._source_text, self._progress, *names)
-        self._hold(classify_recording(recording, self._options, self._progress))
+            buffers = self._buffers_to_name()
+            capture = watch.capture(self._target, self._progress)
+        capture = with_line_size(capture, self._options.line_size)
+        recording = symbolize(
+            capture, self._source_text, self._progress, buffers, own_jit_functions()
+        )
+        self._set_view(classify_recording(recording, self._options, self._progress))
 
-    if not TYPE_CHECKING:
+    def _has_results(self) -> bool:
+        return "_summary" in vars(self)
+
+    if not TYPE_CHECKING:  # or a type checker would accept any attribute
 
         def __getattr__(self, name: str) -> Any:
-            if "_summary" not in vars(self) and name in ("_summary", "_view"):
+            if name in ("_summary", "_view") and not self._has_results():
                 raise UsageError(
                     "there are no results until the block `with hwcount.sharing() as profile:` "
                     "has ended; to run a program, give hwcount.sharing its command"
@@ -89,7 +104,7 @@ class BlockProfile(Profile):
             return object.__getattribute__(self, name)
 
     def __rich__(self) -> RenderableType:
-        return super().__rich__() if "_summary" in vars(self) else "A profile with no results yet"
+        return super().__rich__() if self._has_results() else "A profile with no results yet"
 
     def _repr_html_(self) -> str | None:
-        return super()._repr_html_() if "_summary" in vars(self) else None
+        return super()._repr_html_() if self._has_results() else None

@@ -5,8 +5,8 @@ import stat
 import time
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -17,95 +17,112 @@ from hwcount.data.recording import ConfirmRun, Recording
 from hwcount.kernel.process.interrupts import Interrupts
 from hwcount.kernel.process.pinning import ProcessTree
 from hwcount.process_map.capture import Capture
-from hwcount.sources.live.sampler import Sampler
-from hwcount.sources.live.targets import sample_command
+from hwcount.sources.base import Launch, Source
 
-PAIRS = 3
-LONG_RUN_SECONDS = 10  # after a pair that took longer than this, one more is enough
-# A pinned run may take this many times the CPU time of the free one, and a little more.
-_PATIENCE, _PATIENCE_SECONDS = 3, 1
+_PAIRS = 3
+_LONG_PAIR_SECONDS = 10  # after a pair that took longer than this, one more is enough
+# A run may take this many times the first run's wall and CPU time, and a little more.
+_TIME_LIMIT_FACTOR = 3
+_TIME_LIMIT_SLACK_SECONDS = 1
 _POLL_SECONDS = 0.1
 
 
 class _RunMonitor:
-    """Pins the threads if there is a CPU to pin them to, and ends a run that is stuck."""
+    """It pins the threads if there is a CPU to pin them to, and ends a run that is stuck."""
 
-    def __init__(self, cpu: int | None, seconds: float) -> None:
-        self._cpu, self._seconds, self.timed_out = cpu, seconds, False
-        self._family: ProcessTree | None = None
+    def __init__(self, cpu: int | None, limit_seconds: float) -> None:
+        self.timed_out = False
+        self._cpu = cpu
+        self._limit_seconds = limit_seconds
+        self._tree: ProcessTree | None = None
 
     def __call__(self, pid: int) -> float:
-        self._family = self._family or ProcessTree(pid)
-        if time.monotonic() - self._family.started > self._seconds:
+        if self._tree is None:
+            self._tree = ProcessTree(pid)
+        if time.monotonic() - self._tree.started > self._limit_seconds:
             self.timed_out = True
-            self._family.kill()
-        return _POLL_SECONDS if self._cpu is None else self._family.pin_rivals(self._cpu)
+            self._tree.kill()
+        if self._cpu is None:
+            return _POLL_SECONDS
+        return self._tree.pin_rivals(self._cpu)
 
 
-def _routines_of(capture: Capture, recording: Recording) -> Column:
-    """For each place of a trial, the recording's number for its function, or -1."""
-    known: dict[str | None, list[tuple[int, int]]] = defaultdict(list)
+def _function_ids(capture: Capture, recording: Recording) -> Column:
+    """Returns the recording's id for the function at each code address of a later run, or -1."""
+    code_by_module = defaultdict(list)
     for code in sorted(recording.catalogue.code, key=lambda code: code.offset):
-        known[code.module].append((code.offset, code.function_id))
-    routines = np.full(len(capture.modules.places), -1)
+        code_by_module[code.module].append(code)
+    function_ids = np.full(len(capture.modules.places), -1)
     for number, place in enumerate(capture.modules.places):
-        if place.image and place.mapping and (span := place.image.function_range(place.address)):
-            own = known[place.mapping.path]
-            index = bisect_left(own, (span[0], 0))
-            if index < len(own) and own[index][0] < span[1]:
-                routines[number] = own[index][1]
-    return routines
+        if not (place.image and place.mapping):
+            continue
+        if span := place.image.function_range(place.address):
+            start, end = span
+            known = code_by_module[place.mapping.path]
+            first = bisect_left(known, start, key=lambda code: code.offset)
+            if first < len(known) and known[first].offset < end:
+                function_ids[number] = known[first].function_id
+    return function_ids
 
 
-def _streams(cleanup: ExitStack) -> list[int]:
-    """The program has already had its say. Input from a file is given again."""
-    source = os.devnull
+@contextmanager
+def _silent_streams() -> Iterator[list[int]]:
+    """Yields streams that drop the output, which the user has already seen. Input from a file is
+    given again."""
+    input_path = os.devnull
     with suppress(OSError):
         if stat.S_ISREG(os.fstat(0).st_mode) and os.access("/proc/self/fd/0", os.R_OK):
-            source = "/proc/self/fd/0"
-    files = [Path(source).open("rb"), Path(os.devnull).open("wb")]  # noqa: SIM115
-    reading, writing = (cleanup.enter_context(file).fileno() for file in files)
-    return [reading, writing, writing]
+            input_path = "/proc/self/fd/0"
+    with Path(input_path).open("rb") as reading, Path(os.devnull).open("wb") as writing:
+        yield [reading.fileno(), writing.fileno(), writing.fileno()]
 
 
-def _run(
-    argv: Sequence[str], sampler: Sampler, recording: Recording, cpu: int | None, seconds: float
+def _run_once(
+    argv: Sequence[str], source: Source, recording: Recording, cpu: int | None, limit_seconds: float
 ) -> ConfirmRun:
-    overseer = _RunMonitor(cpu, seconds)
+    """Runs the command with its threads pinned to `cpu`, or free if that is None."""
+    pinned = cpu is not None
+    monitor = _RunMonitor(cpu, limit_seconds)
     # OpenMP counts its CPUs before the pinning, and would spin away each turn on the one.
-    environment = None if cpu is None else {"OMP_WAIT_POLICY": "passive", **os.environ}
-    with ExitStack() as cleanup:
-        capture = sample_command(
-            argv, sampler, silent, Interrupts(), _streams(cleanup), overseer, environment
-        )
-        cleanup.callback(capture.modules.close)
-        routines = _routines_of(capture, recording)
-    samples, run = capture.samples, capture.run
-    by_thread, escaped = {}, {}
-    for function_id, rows in groups(routines[samples.code]):
+    environment = {"OMP_WAIT_POLICY": "passive", **os.environ} if pinned else None
+    with _silent_streams() as streams:
+        launch = Launch(argv, environment, streams, monitor=monitor)
+        capture = source.run(launch, silent, Interrupts())
+    with closing(capture.modules):
+        function_ids = _function_ids(capture, recording)
+
+    samples = capture.samples
+    samples_by_function, escaped = {}, {}
+    for function_id, rows in groups(function_ids[samples.code]):
         if function_id >= 0:
-            by_thread[function_id] = np.bincount(samples.thread[rows]).tolist()
-            escaped[function_id] = 0 if cpu is None else int((samples.cpu[rows] != cpu).sum())
-    outcome = (run.status, overseer.timed_out, run.seconds, len(samples))
-    return ConfirmRun(cpu is not None, *outcome, by_thread, escaped)
+            samples_by_function[function_id] = np.bincount(samples.thread[rows]).tolist()
+            escaped[function_id] = int((samples.cpu[rows] != cpu).sum()) if pinned else 0
+    return ConfirmRun(
+        pinned=pinned,
+        status=capture.run.status,
+        timed_out=monitor.timed_out,
+        seconds=capture.run.seconds,
+        samples=len(samples),
+        samples_by_function=samples_by_function,
+        escaped=escaped,
+    )
 
 
-def confirm_runs_of(
-    argv: Sequence[str], sampler: Sampler, recording: Recording, progress: Progress
+def make_confirm_runs(
+    argv: Sequence[str], source: Source, recording: Recording, progress: Progress
 ) -> list[ConfirmRun]:
-    """Free and pinned by turns, so that the machine's noise falls on both."""
-    confirm_runs: list[ConfirmRun] = []
-    first = recording.catalogue.run
-    limit = _PATIENCE * (first.seconds + (first.user_seconds or 0)) + _PATIENCE_SECONDS
-    for pair in range(PAIRS):
+    """Runs the command free and pinned by turns, so that the machine's noise falls on both."""
+    original = recording.catalogue.run
+    original_seconds = original.seconds + (original.user_seconds or 0)
+    limit_seconds = _TIME_LIMIT_FACTOR * original_seconds + _TIME_LIMIT_SLACK_SECONDS
+    runs: list[ConfirmRun] = []
+    for pair in range(_PAIRS):
         for cpu in (None, max(os.sched_getaffinity(0))):
-            progress(
-                "Running it again, to see what a fix is worth", len(confirm_runs) / (2 * PAIRS)
-            )
-            trial = _run(argv, sampler, recording, cpu, limit)
-            confirm_runs.append(trial)
-            if trial.timed_out or trial.status != first.status:
-                return confirm_runs
-        if pair and confirm_runs[0].seconds + confirm_runs[1].seconds > LONG_RUN_SECONDS:
+            progress("Running it again, to see what a fix is worth", len(runs) / (2 * _PAIRS))
+            run = _run_once(argv, source, recording, cpu, limit_seconds)
+            runs.append(run)
+            if run.timed_out or run.status != original.status:
+                return runs
+        if pair > 0 and runs[0].seconds + runs[1].seconds > _LONG_PAIR_SECONDS:
             break
-    return confirm_runs
+    return runs

@@ -31,10 +31,12 @@ class Profile(Report):
     """What `hwcount.sharing` and `hwcount.load` return."""
 
     def __init__(self, view: View) -> None:
-        self._hold(view)
+        self._set_view(view)
 
-    def _hold(self, view: View) -> None:
-        self._view, self._summary = view, summarise(view)
+    def _set_view(self, view: View) -> None:
+        self._view = view
+        self._summary = summarise(view)
+        # A `with` block that is entered again must not keep the tables of its last run.
         for name, member in inspect.getmembers_static(Profile):
             if isinstance(member, cached_property):
                 vars(self).pop(name, None)
@@ -48,7 +50,8 @@ class Profile(Report):
 
     @cached_property
     def thread_matrix(self) -> "pd.DataFrame":
-        """By tid: the sharing misses, or samples, that a row's writes caused in a column's."""
+        """The sharing misses, or samples, that each row's thread caused in each column's thread.
+        Both are labelled by tid."""
         from hwcount.reports.frames import matrix_frame
 
         return matrix_frame(self._summary.thread_matrix)
@@ -76,8 +79,10 @@ class Profile(Report):
         region: str | Iterable[str] | None = None,
         time: tuple[float | None, float | None] | None = None,
     ) -> "Profile":
-        """The part of the run that meets all of these. Names may have * and ?. A pair is a start
-        and an end; times are in seconds."""
+        """Returns the part of the run that meets all of these conditions.
+
+        Names may have * and ?. A pair is a start and an end. Times are in seconds.
+        """
         view = self._view
         for narrow, wanted in (
             (filters.by_function, function),
@@ -88,18 +93,20 @@ class Profile(Report):
             (filters.by_region, region),
             (filters.by_time, time),
         ):
-            view = view if wanted is None else narrow(view, wanted)
+            if wanted is not None:
+                view = narrow(view, wanted)
         return self if view is self._view else Profile(view)
 
     def by(self, key: str) -> "pd.DataFrame":
-        """Totals for each "function", "line", "instruction", "thread", "object", "field",
+        """Returns totals for each "function", "line", "instruction", "thread", "object", "field",
         "address", "cache_line", "page" or "node", the most contended first."""
         from hwcount.reports.frames import grouping_frame
 
         return grouping_frame(group(self._view, key))
 
     def annotate(self, functions: int = 5) -> str:
-        """The source and disassembly of the most contended functions, with counts and fields."""
+        """Returns the source and disassembly of the most contended functions, with counts and
+        fields."""
         return annotation_text(annotate(self._view, functions), self.source)
 
     @property
@@ -108,7 +115,7 @@ class Profile(Report):
         return self._summary.misses.contention_rate if self._summary.misses else None
 
     def name(self, label: str, buffer: Any) -> None:
-        """In a `with` block: report an array, or any other buffer, under this name."""
+        """Reports an array, or any other buffer, under this name. It is for `with` blocks."""
         raise UsageError("buffers are named inside `with hwcount.sharing() as profile:`")
 
     def __enter__(self) -> Self:
@@ -120,18 +127,18 @@ class Profile(Report):
         pass
 
     def to_dict(self, by: str | None = None) -> dict[str, Any]:
-        """What `--json` writes, or `--json` with `--by`."""
+        """Returns what `--json` writes, or `--json` with `--by`."""
         document = to_document(self._summary, self._timeline.bands)
         if by is not None:
             document["by"] = grouping_document(group(self._view, by))
         return document
 
     def to_table(self, by: str, rows: int = MAX_ROWS) -> str:
-        """The top of `by`, as `--by` prints it."""
+        """Returns the top rows of `by`, as `--by` prints it."""
         return grouping_text(group(self._view, by, rows))
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
-        """A page that needs no network. It is also written to `path`."""
+        """Returns a page that needs no network. It is also written to `path`, if given."""
         from hwcount.reports.page import render_page
 
         page = render_page(self._view, self._summary, self._timeline)
@@ -141,7 +148,7 @@ class Profile(Report):
         return page
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the whole run, whatever the filters, for `hwcount.load` and `hwcount report`."""
+        """Writes the whole run, whatever the filters, for `hwcount.load` and `hwcount report`."""
         write_recording(self._view.whole.recording, Path(path))
 
     def __rich__(self) -> RenderableType:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import cached_property
 from numbers import Integral
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from hwcount._util.plain_text import harmless
 from hwcount._util.progress import silent
@@ -15,9 +15,9 @@ from hwcount.data.recording import Recording
 from hwcount.errors import UsageError
 from hwcount.kernel.process.limits import shortages_explained
 from hwcount.kernel.process.targets import OwnProcess
-from hwcount.sampling.overflows import Caller, Overflow
-from hwcount.sampling.setup import Setup, set_up
-from hwcount.sources.live.session import Session
+from hwcount.sampling.overflows import CallbackThread, Overflow
+from hwcount.sampling.setup import SamplingPlan, plan_sampling
+from hwcount.sources.live.perf_session import PerfSession
 from hwcount.symbols.symbolize import symbolize
 
 if TYPE_CHECKING:
@@ -26,39 +26,53 @@ if TYPE_CHECKING:
     from hwcount.sampling.samples import SampleTables
 
 _ROWS_SHOWN = 10
+_THROTTLED = "The kernel throttled sampling, so `events` is too low. Sample less often."
+
+
+class _Overview(NamedTuple):
+    heading: list[str]
+    busiest_functions: "pd.DataFrame"
+    notes: list[str]
 
 
 class Sampling:
-    """Its tables are there once the block has ended."""
+    """What `hwcount.sample` returns. Its tables are there once its `with` block has ended."""
 
-    def __init__(self, setup: Setup, callback: Callable[[Overflow], object] | None) -> None:
-        self._setup, self._callback = setup, callback
+    def __init__(self, plan: SamplingPlan, callback: Callable[[Overflow], object] | None) -> None:
+        self._plan = plan
+        self._callback = callback
+        self._callback_thread: CallbackThread | None = None
         self._recording: Recording | None = None
-        self._session: Session | None = None
-        self.event: str = setup.event.name
-        self.sampled: str = setup.event.formula  # the native events, which may not be the counted
-        self.caveat: str | None = "; ".join(setup.event.caveats) or None
-        self.precision: int = setup.precision
+        self._session: PerfSession | None = None
+        self.event: str = plan.event.name
+        self.sampled: str = plan.event.formula  # the native events, which may not be the counted
+        self.caveat: str | None = "; ".join(plan.event.caveats) or None
+        self.precision: int = plan.precision
 
     def __enter__(self) -> Self:
         if self._session:
             raise UsageError("this sampling has been used; call hwcount.sample again")
-        with ExitStack() as cleanup:
-            self._caller = self._callback and Caller(self._callback, self._setup.with_stores)
-            if self._caller:
-                cleanup.callback(self._caller.close)
+        with ExitStack() as on_failure:
+            leave_out = []
+            if self._callback:
+                self._callback_thread = CallbackThread(self._callback, self._plan.with_stores)
+                on_failure.callback(self._callback_thread.close)
+                leave_out.append(self._callback_thread.tid)
             self._target = OwnProcess()
-            leave_out = [self._caller.tid] if self._caller else []
             with shortages_explained():
-                self._session = Session(
-                    self._setup.sampler, os.getpid(), False, leave_out, children=False
+                self._session = PerfSession(
+                    self._plan.sampler,
+                    os.getpid(),
+                    paused=False,
+                    leave_out=leave_out,
+                    with_children=False,
                 )
-            cleanup.pop_all()
-        if self._caller:
-            self._caller.spool = self._session.spool
+            on_failure.pop_all()
+        if self._callback_thread:
+            self._callback_thread.spool = self._session.spool
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         assert self._session
         if os.getpid() != self._target.pid:  # a forked child must not stop its parent's events
             return
@@ -66,15 +80,14 @@ class Sampling:
             return
         with closing(self._session), shortages_explained():
             self._session.stop()
-            if self._caller:
-                self._caller.close()
-            self._recording = symbolize(
-                self._session.capture(self._target, [], silent), False, silent
-            )
-        if self._caller and self._caller.error and not kind:
-            raise self._caller.error
+            if self._callback_thread:
+                self._callback_thread.close()
+            capture = self._session.capture(self._target, silent)
+            self._recording = symbolize(capture, source_text=False, progress=silent)
+        if self._callback_thread and self._callback_thread.error and not error_type:
+            raise self._callback_thread.error
 
-    def _ended(self) -> Recording:
+    def _finished_recording(self) -> Recording:
         if self._recording is None:
             raise UsageError("there are no samples until the `with` block has ended")
         return self._recording
@@ -83,30 +96,29 @@ class Sampling:
     def _tables(self) -> "SampleTables":
         from hwcount.sampling.samples import SampleTables
 
-        return SampleTables(self._ended(), self.precision > 0, self._setup.with_stores)
+        return SampleTables(self._finished_recording(), self.precision > 0, self._plan.with_stores)
 
     @property
     def lost(self) -> int:
-        return self._ended().catalogue.run.lost
+        return self._finished_recording().catalogue.run.lost
 
     @property
     def throttled(self) -> int:
-        return self._ended().catalogue.run.throttled
+        return self._finished_recording().catalogue.run.throttled
 
     @property
     def notes(self) -> list[str]:
         """Why samples, or their names, may be missing."""
-        throttling = "The kernel throttled sampling, so `events` is too low. Sample less often."
-        run = self._ended().catalogue.run
+        run = self._finished_recording().catalogue.run
         notes = [*(doubt.message for doubt in run.doubts), *run.notes]
-        return [throttling, *notes] if self.throttled else notes
+        return [_THROTTLED, *notes] if self.throttled else notes
 
     @property
     def samples(self) -> "pd.DataFrame":
         return self._tables.samples
 
     def by(self, key: str) -> "pd.DataFrame":
-        """Totals by "function", "line", "instruction", "thread" or "object".
+        """Returns totals by "function", "line", "instruction", "thread" or "object".
 
         Precise samples with addresses are split into `false` and `true` sharing, and `other`.
         """
@@ -118,15 +130,17 @@ class Sampling:
 
     @property
     def _title(self) -> str:
-        return f"Samples of {self.event}" + f" ({self.sampled})" * (self.sampled != self.event)
+        if self.sampled == self.event:
+            return f"Samples of {self.event}"
+        return f"Samples of {self.event} ({self.sampled})"
 
-    def _overview(self) -> tuple[list[str], "pd.DataFrame", list[str]]:
-        """The busiest functions, with the lines above and below them."""
+    def _overview(self) -> _Overview:
         facts = f"{len(self.samples):,}, precision {self.precision}, {self.lost:,} lost"
+        heading = [f"{self._title}: {facts}"]
+        if self.caveat:
+            heading.append(f"Caveat: {self.caveat}")
         table = self.by("function").dropna(axis="columns", how="all").head(_ROWS_SHOWN)
-        caveat = [f"Caveat: {self.caveat}"] if self.caveat else []
-        notes = [f"Note: {note}" for note in self.notes]
-        return [f"{self._title}: {facts}", *caveat], table, notes
+        return _Overview(heading, table, [f"Note: {note}" for note in self.notes])
 
     def __repr__(self) -> str:
         if self._recording is None:
@@ -141,6 +155,11 @@ class Sampling:
         heading, table, notes = self._overview()
         rows = table.to_html(index=False, border=0) if len(table) else ""
         return paragraphs(heading) + rows + paragraphs(notes)
+
+
+def _plain_int(number: int | None) -> int | None:
+    """Turns a NumPy integer into an int. Anything else is left for the checks to refuse."""
+    return int(number) if isinstance(number, Integral) else number
 
 
 def sample(
@@ -159,5 +178,7 @@ def sample(
     """
     if callback is not None and not callable(callback):
         raise UsageError(f"the callback must be a function, not {callback!r}")
-    period, frequency = (int(n) if isinstance(n, Integral) else n for n in (period, frequency))
-    return Sampling(set_up(event, period, frequency, kernel, prompt=bool(callback)), callback)
+    plan = plan_sampling(
+        event, _plain_int(period), _plain_int(frequency), kernel, wake_each_sample=bool(callback)
+    )
+    return Sampling(plan, callback)

@@ -11,6 +11,8 @@ _POLL_SECONDS = 0.001
 
 
 class Overflow(NamedTuple):
+    """One sample, as a callback gets it."""
+
     time: float  # on time.monotonic's clock
     tid: int
     ip: int
@@ -18,12 +20,17 @@ class Overflow(NamedTuple):
     period: int
 
 
-class Caller:
-    """It reads the spool, so a slow function, or a wait for the interpreter's lock, loses nothing.
-    Its thread exists before the events do, so that it can be left out of them."""
+class CallbackThread:
+    """It calls the function for each sample in `spool`, once that is set.
+
+    Because it reads the spool and not the rings, a slow function or a wait for the interpreter's
+    lock loses nothing. The thread exists before the events do, so that it can be left out of them.
+    """
 
     def __init__(self, function: Callable[[Overflow], object], skip_stores: bool) -> None:
-        self._function, self._skip_stores, self._position = function, skip_stores, 0
+        self._function = function
+        self._skip_stores = skip_stores
+        self._position = 0
         self.spool: Spool | None = None
         self.error: BaseException | None = None
         self._ended = threading.Event()
@@ -35,7 +42,8 @@ class Caller:
         for records in spool.chunks(self._position):
             self._position += records.length
             samples = records.samples
-            samples = samples[~(DataSources(samples["data_source"]).stores & self._skip_stores)]
+            if self._skip_stores:
+                samples = samples[~DataSources(samples["data_source"]).stores]
             for time, tid, ip, address, period in samples[list(Overflow._fields)].tolist():
                 self._function(Overflow(time / 1e9, tid, ip, address or None, period))
 

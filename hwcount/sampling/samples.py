@@ -21,36 +21,43 @@ _KEYS = {
 
 
 class SampleTables:
+    """With `with_stores`, the recording also has stores that were sampled only to show who writes
+    to each line. They are classified with the rest, and then left out."""
+
     def __init__(self, recording: Recording, precise: bool, with_stores: bool) -> None:
-        self._recording = recording
         assert recording.hardware is not None
-        self._details, stores = (
-            recording.hardware,
-            DataSources(recording.hardware.data_source).stores,
-        )
-        self._witnesses = stores & with_stores
-        addressed = not self._witnesses[recording.accesses.sample].all()
+        self._recording = recording
+        self._periods = recording.hardware.period
+        stores = DataSources(recording.hardware.data_source).stores
+        self._is_extra_store = stores & with_stores
+        event_has_addresses = not self._is_extra_store[recording.accesses.sample].all()
         # Loads alone do not show who writes, and would all pass for unshared.
-        self._judged = precise and addressed and (with_stores or stores.any())
+        shows_writers = with_stores or stores.any()
+        self._can_classify = precise and event_has_addresses and shows_writers
 
     @cached_property
     def samples(self) -> pd.DataFrame:
         recording = self._recording
         classes = classify(recording, recording.catalogue.run.line_size, silent)
-        frame = sample_frame(recording, classes).assign(period=self._details.period)
-        if not self._judged:
+        frame = sample_frame(recording, classes).assign(period=self._periods)
+        if not self._can_classify:
             frame["kind"] = None
-        return frame[~self._witnesses].reset_index(drop=True)
+        return frame[~self._is_extra_store].reset_index(drop=True)
 
     def by(self, key: str) -> pd.DataFrame:
         if key not in _KEYS:
             raise UsageError(f"samples are totalled by {', '.join(_KEYS)}, not by {key!r}")
-        kinds = {kind: self.samples.kind == kind for kind in ("false", "true")}
-        columns = self.samples.assign(samples=1, events=self.samples.period, **kinds)
-        grouped = columns.groupby(_KEYS[key], observed=True, dropna=False)
-        totals = grouped[["samples", "events", *kinds]].sum()
+        samples = self.samples
+        counts = samples.assign(
+            samples=1,
+            events=samples.period,
+            false=samples.kind == "false",
+            true=samples.kind == "true",
+        )
+        grouped = counts.groupby(_KEYS[key], observed=True, dropna=False)
+        totals = grouped[["samples", "events", "false", "true"]].sum()
         totals["other"] = totals.samples - totals["false"] - totals["true"]
         totals.insert(2, "share", totals.events / totals.events.sum())
-        if not self._judged:
-            totals[[*kinds, "other"]] = pd.NA
+        if not self._can_classify:
+            totals[["false", "true", "other"]] = pd.NA
         return totals.sort_values("events", ascending=False, kind="stable").reset_index()

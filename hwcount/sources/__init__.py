@@ -1,1 +1,1 @@
-"""Ways of watching a program's memory accesses. Each yields a `capture.Capture`."""
+"""Ways of watching a program's memory accesses. `base` defines a source, and `choose` picks one."""

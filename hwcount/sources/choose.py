@@ -1,111 +1,78 @@
-"""Which source to sample with."""
+"""The table of sources, and the choice among them. No other module goes by a source's name."""
 
-import os
-from dataclasses import replace
+from collections.abc import Callable
 
-from hwcount.data.doubts import Cause, Doubt
-from hwcount.defaults import SOURCES
 from hwcount.errors import SourceUnavailable, UsageError
-from hwcount.kernel.host.cpusets import cpuset_of
-from hwcount.kernel.host.topology import cpu_list
-from hwcount.kernel.process.programs import Program
-from hwcount.kernel.process.targets import find_program
-from hwcount.sources.live.hardware import hardware_sampler
-from hwcount.sources.live.sampler import Sampler
-from hwcount.sources.live.self_test import self_test
-from hwcount.sources.live.signal import signal_sampler
-from hwcount.sources.live.timer import timer_sampler, why_no_timer
-
-_MAX_LATENCY = 0xFFFF
+from hwcount.sources.base import Source, SourceRequest
+from hwcount.sources.exact.compiled import CompiledSource
+from hwcount.sources.exact.emulated import EmulatedSource
+from hwcount.sources.exact.runner import is_instrumented
+from hwcount.sources.live.hardware import hardware_source, tested_hardware_sampler
+from hwcount.sources.live.perf_source import PerfSource
+from hwcount.sources.live.signal import SignalSource
+from hwcount.sources.live.timer import timer_source, why_no_timer
 
 
-def exact_feed(source: str, command: list[str] | None, cache: str | None) -> str | None:
-    """ "compiled" or "emulated", or None if the source is one that samples."""
-    if source not in SOURCES:
-        raise UsageError(f"the source must be one of {', '.join(SOURCES)}, not {source!r}")
-    wanted = source in ("exact", "compiled", "emulated") or (source == "auto" and cache is not None)
-    if command is None and wanted:
-        raise UsageError("the exact source must start the program itself: give a command")
-    if cache is not None and not wanted:
-        raise UsageError(f"only the exact source models a cache, not {source}")
-    if command is None or not (wanted or source == "auto"):
-        return None
-    instrumented = Program(find_program(command[0])).instrumented
-    if source == "emulated" and instrumented:
-        raise UsageError(f"{command[0]} was built with `hwcount cc`; use --source compiled")
-    return "compiled" if instrumented or source == "compiled" else "emulated" if wanted else None
+def _best_source(request: SourceRequest) -> Source:
+    """Returns the exact source if the request calls for it, and else the best one that samples."""
+    if request.cache is not None or _is_rebuilt(request):
+        return _best_exact_source(request)
+    try:
+        sampler = tested_hardware_sampler(request)
+    except SourceUnavailable as error:
+        return _best_clock_source(request, f"The timer source was used: {error}.")
+    return PerfSource(sampler, fallback=timer_source(request).sampler)
 
 
-def ignored_options(feed: str | None, frequency: int | None, min_latency: int | None) -> list[str]:
-    """Notes on the options of sampling that were given to the exact source."""
-    given = {"--frequency": frequency, "--min-latency": min_latency}
-    return [
-        f"{flag} was ignored, because the exact source counts every access and takes no samples."
-        for flag, value in given.items()
-        if feed and value is not None
-    ]
+def _is_rebuilt(request: SourceRequest) -> bool:
+    return request.command is not None and is_instrumented(request.command[0])
 
 
-def clock_sampler(frequency: int | None, attaching: bool = False) -> Sampler:
-    """The timer source, or else the signal source."""
-    if attaching or not (denial := why_no_timer()):
-        return timer_sampler(frequency)
-    sampler = signal_sampler(frequency)
+def _best_exact_source(request: SourceRequest) -> Source:
+    if _is_rebuilt(request):
+        return CompiledSource(request)
+    return EmulatedSource(request)
+
+
+def _best_clock_source(request: SourceRequest, *timer_notes: str) -> Source:
+    """Returns the timer source with these notes, or the signal source if the timer is denied."""
+    # The signal source cannot attach, so there the timer's own refusal is the best answer.
+    denial = why_no_timer() if request.pid is None else None
+    if denial is None:
+        return timer_source(request, timer_notes)
     note = f"The signal source was used, and the timer source would give more samples: {denial}."
-    return replace(sampler, notes=(note, *sampler.notes))
+    return SignalSource(request, [note])
 
 
-def _without_latency(sampler: Sampler, min_latency: int | None) -> Sampler:
-    if min_latency is None:
-        return sampler
-    note = f"--min-latency was ignored, because the {sampler.source} source measures no latency."
-    return replace(sampler, notes=(*sampler.notes, note))
+def _named_hardware_source(request: SourceRequest) -> Source:
+    return hardware_source(request, kind=request.source)
 
 
-def _tested(sampler: Sampler, pid: int | None) -> Sampler:
-    """Returns the hardware sampler with what its self-test measured, or raises SourceUnavailable
-    if it would see less than the timer."""
-    if unsampled := sampler.unsampled_cpus & cpuset_of(pid or os.getpid()):
-        cpus = cpu_list(unsampled)
-        raise SourceUnavailable(f"the {sampler.source} source cannot sample on CPUs {cpus}")
-    undercounts = self_test(hardware_sampler(None, None))
-    capabilities = replace(sampler.capabilities, undercounts_loads=False)
-    return replace(sampler, undercounts=undercounts, capabilities=capabilities)
+# Each entry makes its source, or raises UsageError or SourceUnavailable.
+SOURCE_TABLE: dict[str, Callable[[SourceRequest], Source]] = {
+    "auto": _best_source,
+    "hardware": hardware_source,
+    "pebs": _named_hardware_source,
+    "ibs": _named_hardware_source,
+    "spe": _named_hardware_source,
+    "timer": timer_source,
+    "signal": SignalSource,
+    "exact": _best_exact_source,
+    "compiled": CompiledSource,
+    "emulated": EmulatedSource,
+}
 
 
-def _tested_or_doubted(sampler: Sampler, pid: int | None) -> Sampler:
-    """The user asked for this source, so what speaks against it is only a doubt."""
-    try:
-        return _tested(sampler, pid)
-    except SourceUnavailable as error:
-        message = f"This run may have been missed, because {error}. Try `--source timer`."
-        return replace(sampler, doubts=(Doubt(Cause.LOW_COVERAGE, message),))
+def choose_source(request: SourceRequest) -> Source:
+    names = list(SOURCE_TABLE)
+    if request.source not in names:
+        raise UsageError(f"the source must be one of {', '.join(names)}, not {request.source!r}")
+    return SOURCE_TABLE[request.source](request)
 
 
-def _best_sampler(frequency: int | None, min_latency: int | None, pid: int | None) -> Sampler:
-    try:
-        sampler = _tested(hardware_sampler(frequency, min_latency), pid)
-    except SourceUnavailable as error:
-        sampler = clock_sampler(frequency, attaching=pid is not None)
-        notes = sampler.notes or (f"The timer source was used: {error}.",)
-        return _without_latency(replace(sampler, notes=notes), min_latency)
-    return replace(sampler, fallback=_without_latency(timer_sampler(frequency), min_latency))
-
-
-def choose_sampler(
-    source: str, frequency: int | None, min_latency: int | None, pid: int | None = None
-) -> Sampler:
-    """`pid` is that of the process to attach to, if any."""
-    if min_latency is not None and not 0 <= min_latency <= _MAX_LATENCY:
-        raise UsageError(f"the minimum latency must be from 0 to {_MAX_LATENCY} cycles")
-    if source == "signal" and pid is not None:
-        raise UsageError("the signal source must start the program itself: give a command")
-    if source in ("timer", "signal"):
-        sampler = timer_sampler(frequency) if source == "timer" else signal_sampler(frequency)
-        return _without_latency(sampler, min_latency)
-    if source == "auto":
-        return _best_sampler(frequency, min_latency, pid)
-    sampler = hardware_sampler(frequency, min_latency)
-    if source not in ("hardware", sampler.source):
-        raise SourceUnavailable(f"this CPU samples with {sampler.source}, not {source}")
-    return _tested_or_doubted(sampler, pid)
+def choose_confirm_source(request: SourceRequest) -> Source:
+    """Returns the source for the runs of `--confirm`, whose samples must stand for CPU time."""
+    at_default_rate = SourceRequest(command=request.command)
+    if request.source == "signal":
+        return SignalSource(at_default_rate)
+    return _best_clock_source(at_default_rate)

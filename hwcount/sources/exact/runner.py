@@ -1,117 +1,126 @@
-"""Running a command with the model in it."""
+"""What all feeds share: running a command with the model's arena, and reading the counts."""
 
 import os
-import threading
 import time
-from collections.abc import Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from hwcount._util.progress import Progress
 from hwcount.cache_model.cache_shape import cache_shape
-from hwcount.cache_model.emulator import can_emulate, emulated, find_qemu, without_script
-from hwcount.data.capabilities import Capabilities, Evidence
-from hwcount.errors import SourceUnavailable
+from hwcount.data.doubts import Doubt
 from hwcount.kernel.host.topology import cache_line_size
 from hwcount.kernel.process.interrupts import Interrupts
-from hwcount.kernel.process.programs import Program
+from hwcount.kernel.process.programs import MissedPrograms, Program
 from hwcount.kernel.process.targets import Command, environment_for, find_program
 from hwcount.kernel.shared import arena as arenas
 from hwcount.launch.preload import Preloading
 from hwcount.launch.region_marks import with_regions
 from hwcount.process_map.binaries import open_if_unchanged
-from hwcount.process_map.capture import Capture
+from hwcount.process_map.capture import Capture, with_notes
+from hwcount.sources.base import Launch, Source, SourceRequest, describe_run, needs_command
+from hwcount.sources.exact.gaps import gap_doubts
+from hwcount.sources.exact.slots import SlotClock
 from hwcount.sources.exact.to_capture import capture_of
-from hwcount.sources.exact.unseen import doubts_from, not_emulated, notes_on_feed, out_of_reach
-from hwcount.sources.live.session import describe_run
 
-CAPABILITIES = {
-    "compiled": Capabilities(Evidence.MODEL_COUNTS, reports_by_calls=True),
-    "emulated": Capabilities(Evidence.MODEL_COUNTS, emulates=True),
-}
-# A slot lasts this part of the run so far, within these bounds.
-_SLOT_PART, _MIN_SLOT, _MAX_SLOT = 1 / 32, 0.002, 5.0
+_WITHOUT_HEAP_LIBRARY = "Heap blocks have no allocation site, and freeing is not seen,"
 
 
-def is_instrumented(program: str) -> bool:
-    return Program(program).instrumented
+def is_instrumented(name: str) -> bool:
+    """Returns whether the program that this command name runs was built with `hwcount cc`."""
+    return Program(find_program(name)).instrumented
 
 
-class _Slots:
-    """A thread that moves the model's time on."""
+class PreparedCommand(NamedTuple):
+    """What to execute so that the accesses of the user's command reach the model."""
 
-    def __init__(self, arena: arenas.Arena) -> None:
-        self._arena, self._ended = arena, threading.Event()
-        self.starts = [time.monotonic_ns()] * 2  # by slot; the first is 1
-        self._thread = threading.Thread(target=self._run, daemon=True)
-        self._thread.start()
-
-    def _run(self) -> None:
-        length = _MIN_SLOT
-        while not self._ended.wait(length) and len(self.starts) < arenas.LAST_SLOT:
-            self._arena.start_slot(len(self.starts))
-            self.starts.append(time.monotonic_ns())
-            so_far = (self.starts[-1] - self.starts[0]) / 1e9
-            length = min(max(so_far * _SLOT_PART, _MIN_SLOT), _MAX_SLOT)
-
-    def close(self) -> None:
-        self._ended.set()
-        self._thread.join()
-        self.starts.append(time.monotonic_ns())
+    program: str
+    argv: Sequence[str]
+    preloading: Preloading
+    doubts: Sequence[Doubt] = ()  # those that are known before it starts
 
 
-def run_exactly(
-    argv: Sequence[str],
-    source: str,
-    line_size: int | None,
-    cache: str | None,
-    progress: Progress,
-    interrupts: Interrupts,
-    environment: Mapping[str, str] | None,
-    streams: Sequence[int],
-    timeout: float | None,
-) -> Capture:
-    program, environment = find_program(argv[0]), environment_for(environment)
-    line_size = line_size or cache_line_size()
-    shape = None if cache is None else cache_shape(cache, line_size)
-    qemu = find_qemu() if source == "emulated" else None
-    guest, guest_argv = without_script(program, argv) if qemu else (program, argv)
-    with ExitStack() as cleanup:
-        arena = cleanup.enter_context(closing(arenas.Arena(line_size, *shape or ())))
-        environment[arenas.VARIABLE] = arena.path
-        preloading, doubts = Preloading(guest, environment, cleanup), []
-        if qemu and can_emulate(preloading.program):
-            words = emulated(qemu, guest, guest_argv, environment, preloading.folder)
-            command = Command(qemu, words, environment, streams, timeout)
-        else:
-            command = Command(program, argv, environment, streams, timeout)
-            doubts = [not_emulated(preloading.program)] if qemu else []
-        cleanup.enter_context(closing(command))
-        cpus, wall_offset = len(os.sched_getaffinity(0)), time.time_ns() - time.monotonic_ns()
-        preloading.leftovers.progress = progress
-        with interrupts, closing(_Slots(arena)) as slots:
-            command.start()
-            command.wait(interrupts, None, preloading.leftovers)
-        progress("Reading the counts", None)
-        records, regions = arena.records(), preloading.regions
-        doubts += doubts_from(arena.gaps())
-        regions.read()
-        notes = preloading.notes("Heap blocks have no allocation site, and freeing is not seen,")
-        if not qemu:
-            doubts += out_of_reach(preloading.missed())
-    if (
-        not len(records[arenas.Kind.THREADS])
-        and not doubts
-        and source == "compiled"
-        and not is_instrumented(program)
-    ):
-        raise SourceUnavailable(
-            f"{argv[0]} ran no code that was built with `hwcount cc`; --source exact emulates it"
+class ExactSource(Source):
+    """The base of the feeds. A feed sets `name` and `capabilities`, and defines `prepare`. It may
+    override the three methods after that."""
+
+    def __init__(self, request: SourceRequest) -> None:
+        if request.command is None:
+            raise needs_command("exact")
+        self._request = request
+        self._line_size = request.line_size or cache_line_size()
+        self._cache = None
+        if request.cache is not None:
+            self._cache = cache_shape(request.cache, self._line_size)
+
+    @abstractmethod
+    def prepare(
+        self, program: str, argv: Sequence[str], environment: dict[str, str], cleanup: ExitStack
+    ) -> PreparedCommand:
+        """Returns what to execute, and adds to `environment` what that needs."""
+
+    def doubts_about(self, missed: Sequence[MissedPrograms]) -> list[Doubt]:
+        """Returns the doubts that follow from programs which ran without hwcount's libraries."""
+        return []
+
+    def check_empty_run(self, name: str) -> None:
+        """Raises an error if the feed does not suit the command. It is called when the model saw
+        no thread, and no doubt says why."""
+
+    def notes_on(self, program: str, status: int | None) -> list[str]:
+        """Returns the feed's own notes on a run that has ended."""
+        return []
+
+    def _ignored_option_notes(self) -> list[str]:
+        given = {"--frequency": self._request.frequency, "--min-latency": self._request.min_latency}
+        reason = "the exact source counts every access and takes no samples"
+        flags = [flag for flag, value in given.items() if value is not None]
+        return [f"{flag} was ignored, because {reason}." for flag in flags]
+
+    def run(self, launch: Launch, progress: Progress, interrupts: Interrupts) -> Capture:
+        program = find_program(launch.argv[0])
+        environment = environment_for(launch.environment)
+        cache = tuple(self._cache or ())
+        with ExitStack() as cleanup:
+            arena = cleanup.enter_context(closing(arenas.Arena(self._line_size, *cache)))
+            environment[arenas.VARIABLE] = arena.path
+            prepared = self.prepare(program, launch.argv, environment, cleanup)
+            preloading = prepared.preloading
+            preloading.leftovers.progress = progress
+            command = Command(
+                prepared.program, prepared.argv, environment, launch.streams, launch.timeout
+            )
+            cleanup.callback(command.close)
+
+            cpu_count = len(os.sched_getaffinity(0))
+            wall_offset_ns = time.time_ns() - time.monotonic_ns()
+            monitor = partial(launch.monitor, command.pid) if launch.monitor else None
+            with interrupts, closing(SlotClock(arena)) as slots:
+                command.start()
+                command.wait(interrupts, monitor, preloading.leftovers)
+
+            progress("Reading the counts", None)
+            records = arena.records()
+            preloading.regions.read()
+            notes = preloading.notes(_WITHOUT_HEAP_LIBRARY)
+            doubts = [*prepared.doubts, *gap_doubts(arena.gaps())]
+            doubts += self.doubts_about(preloading.missed())
+
+        if not len(records[arenas.Kind.THREADS]) and not doubts:
+            self.check_empty_run(launch.argv[0])
+        notes += self.notes_on(program, command.status)
+        run = describe_run(self.name, self.capabilities, command, command.seconds, cpu_count, notes)
+        run = replace(
+            run,
+            command=list(launch.argv),  # the user's, and not the emulator's
+            line_size=self._line_size,
+            cache=cache or None,
+            doubts=[*run.doubts, *doubts],
         )
-    notes += notes_on_feed(source, program, command.status)
-    run = describe_run(source, CAPABILITIES[source], command, command.seconds, cpus, notes)
-    run = replace(run, command=list(argv), line_size=line_size, cache=shape and tuple(shape))
-    run = replace(run, doubts=[*run.doubts, *doubts])
-    opener = partial(open_if_unchanged, "/", wall_offset)
-    return with_regions(capture_of(run, records, slots.starts, opener), regions)
+        open_image = partial(open_if_unchanged, "/", wall_offset_ns)
+        capture = capture_of(run, records, slots.starts, open_image)
+        capture = with_regions(capture, preloading.regions)
+        return with_notes(capture, self._ignored_option_notes())

@@ -1,4 +1,7 @@
-"""Making up for, or doubting, what the hardware's events did not see."""
+"""Making up for, or doubting, what the hardware's events did not see.
+
+An event's "running part" is the share of the time for which it had a counter.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,8 +12,8 @@ from hwcount.kernel.perf.attr import Attr, EventKey
 from hwcount.process_map.capture import Capture
 from hwcount.sources.live.sampler import Sampler
 
-_WHOLE_TIME = 0.95  # events are not enabled at quite the same moment
-_ENOUGH_TIME = 0.25
+_WHOLE_PART = 0.95  # not 1, because events are not enabled at quite the same moment
+_MIN_TRUSTED_PART = 0.25
 _NOTABLE_SECONDS = 0.05  # of user time, in which any program loads and stores
 
 
@@ -20,25 +23,30 @@ def period_scales(
     """Returns, for each event, the factor from its samples' periods to the true count."""
     scales = []
     for attr in attrs:
-        scale, part = sampler.undercounts.get(attr.code, 1), running_parts.get(attr.code, 1)
-        scales.append(scale / part if 0 < part < _WHOLE_TIME else scale)
+        scale = sampler.undercounts.get(attr.code, 1)
+        part = running_parts.get(attr.code, 1)
+        if 0 < part < _WHOLE_PART:
+            scale /= part
+        scales.append(scale)
     return scales
 
 
 def with_multiplexing(run: Run, running_parts: Mapping[EventKey, float]) -> Run:
+    """Returns the run with a note, or a doubt, if an event had to share its counter."""
     part = min(running_parts.values(), default=1)
-    if part >= _WHOLE_TIME:
+    if part >= _WHOLE_PART:
         return run
     message = (
         f"An event had a counter for only {part:.0%} of the time, because other events or the NMI "
         "watchdog needed it. Totals are scaled up from that part, so they are estimates."
     )
-    if part >= _ENOUGH_TIME:
+    if part >= _MIN_TRUSTED_PART:
         return replace(run, notes=[*run.notes, message])
     return replace(run, doubts=[*run.doubts, Doubt(Cause.LOW_COVERAGE, message)])
 
 
 def with_silence_explained(capture: Capture) -> Capture:
+    """Returns the capture with a doubt if the program worked and still gave no samples."""
     run = capture.run
     if len(capture.samples) or (run.user_seconds or 0) < _NOTABLE_SECONDS:
         return capture

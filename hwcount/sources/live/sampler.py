@@ -1,4 +1,4 @@
-"""What a source that samples through perf_event_open asks of the kernel."""
+"""What a source that samples asks of the kernel, and the checks of its options."""
 
 import time
 from collections.abc import Mapping
@@ -10,8 +10,10 @@ from hwcount.errors import UsageError
 from hwcount.kernel.perf.attr import Attr, EventKey, Flag, Sample
 from hwcount.kernel.perf.refusals import kernel_setting
 from hwcount.kernel.perf.rings import Groups
+from hwcount.sources.base import SourceRequest
 
-MAX_FREQUENCY = 50_000
+MAX_FREQUENCY_HZ = 50_000
+MAX_LATENCY_CYCLES = 0xFFFF
 USER_MODE = Flag.EXCLUDE_KERNEL | Flag.EXCLUDE_HV
 WHO_AND_WHEN = Sample.IP | Sample.TID | Sample.TIME | Sample.CPU
 _MAPPINGS = Flag.MMAP | Flag.MMAP2 | Flag.MMAP_DATA
@@ -20,42 +22,62 @@ SIDEBAND = _MAPPINGS | Flag.TASK | Flag.COMM | Flag.COMM_EXEC | Flag.CONTEXT_SWI
 
 @dataclass(frozen=True)
 class Sampler:
-    source: str
+    """The events to open, and how to read their samples."""
+
+    name: str  # of the source
     capabilities: Capabilities
     groups: Groups  # all with one layout of samples
     clock_period_ns: int | None = None  # of CPU time, if the samples come from a clock
     notes: tuple[str, ...] = ()
-    keeps_all: bool = False  # even samples that are of no load or store
     doubts: tuple[Doubt, ...] = ()
+    keeps_all: bool = False  # even samples that are of no load or store
     # READ or WRITE, for the events that sample only one of them. The kernel often fails to say so.
     operations: Mapping[EventKey, int] = field(default_factory=dict)
     # How many loads there are for each one that an event counts, where the self-test measured it.
     undercounts: Mapping[EventKey, float] = field(default_factory=dict)
     unsampled_cpus: frozenset[int] = frozenset()  # those that its PMU does not serve
-    spe_period: int = 0  # the operations that each record of Arm SPE stands for
-    fallback: "Sampler | None" = None  # for when its events do not open on the program
+    spe_period: int = 0  # the operations that each record of Arm SPE stands for; 0 without SPE
 
     @property
     def has_aux(self) -> bool:
         """Whether its samples come as a trace in the rings' AUX areas."""
-        return self.source == "spe"
+        return self.spe_period > 0
 
 
 def in_ring(attr: Attr, sample_type: int, flags: int = 0) -> Attr:
-    """The events of one ring must agree on their clock, and on how their records look."""
+    """Returns the event with the clock and record layout on which a ring's events must agree."""
     flags |= attr.flags | Flag.SAMPLE_ID_ALL | Flag.USE_CLOCKID
     return replace(attr, flags=flags, sample_type=sample_type, clock=time.CLOCK_MONOTONIC)
 
 
 def permitted(frequency: int) -> int:
-    """A default must give way: the kernel lowers its limit when sampling interrupts are slow."""
+    """Returns the frequency, or the kernel's limit if that is lower.
+
+    The kernel lowers its limit by itself when sampling interrupts are slow.
+    """
     return min(frequency, kernel_setting("perf_event_max_sample_rate") or frequency)
 
 
 def checked_frequency(frequency: int | None, default: int) -> int:
+    """Returns the frequency to use. A default gives way to the kernel's limit; a given one must
+    be within it."""
     if frequency is None:
         return permitted(default)
-    highest = permitted(MAX_FREQUENCY)
+    highest = permitted(MAX_FREQUENCY_HZ)
     if not isinstance(frequency, int) or not 1 <= frequency <= highest:
         raise UsageError(f"the frequency must be from 1 to {highest} Hz here, not {frequency}")
     return frequency
+
+
+def check_sampling_request(request: SourceRequest) -> None:
+    """Raises UsageError for what no source that samples can do."""
+    if request.cache is not None:
+        raise UsageError(f"only the exact source models a cache, not {request.source}")
+    if request.min_latency is not None and not 0 <= request.min_latency <= MAX_LATENCY_CYCLES:
+        raise UsageError(f"the minimum latency must be from 0 to {MAX_LATENCY_CYCLES} cycles")
+
+
+def ignored_latency_notes(source_name: str, request: SourceRequest) -> list[str]:
+    if request.min_latency is None:
+        return []
+    return [f"--min-latency was ignored, because the {source_name} source measures no latency."]

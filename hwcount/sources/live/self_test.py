@@ -1,9 +1,10 @@
-"""A brief trial of the hardware source, since events can open and still give nothing of use."""
+"""A brief test of the hardware source, since events can open and still give nothing of use."""
 
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,85 +18,98 @@ from hwcount.kernel.perf.refusals import NO_LOCKED_MEMORY, explain_refusal
 from hwcount.kernel.perf.rings import RingMemoryError, Rings
 from hwcount.sources.live.sampler import Sampler
 from hwcount.sources.live.spool import Spool
-from hwcount.sources.stream.spe import spe_records
+from hwcount.sources.stream.spe import spe_operations
 
-_TRIAL_SECONDS = (0.03, 0.2)  # the longer one is for when the first fails
+_FIRST_TRY_SECONDS = 0.03
+_SECOND_TRY_SECONDS = 0.2
 _MIN_SAMPLES = 3
-_MAX_UNDERCOUNT = 256
+_MAX_UNDERCOUNT_FACTOR = 256
 
 
-def _sample_loop(sampler: Sampler, cpu: int, seconds: float) -> tuple[Column, list[EventKey], int]:
-    """Returns the samples at the loop's addresses, the codes that their events index, and how many
-    loads the loop made. This pins the calling thread."""
+class _SampledLoop(NamedTuple):
+    samples: Column  # only those at the loop's addresses
+    codes: list[EventKey]  # indexed by a sample's event
+    loads: int  # that the loop really made
+
+    def samples_of(self, code: EventKey) -> Column:
+        events = [event for event, other in enumerate(self.codes) if other == code]
+        samples: Column = self.samples[np.isin(self.samples["event"], events)]
+        return samples
+
+
+def _spooled_samples(spool: Spool, has_aux: bool) -> Column:
+    if has_aux:
+        return np.concatenate([spe_operations(chunk).records for chunk in spool.chunks()])
+    return np.concatenate([chunk.samples for chunk in spool.chunks()])
+
+
+def _sample_loop(sampler: Sampler, cpu: int, seconds: float) -> _SampledLoop:
+    """Pins the calling thread to the CPU, and samples a loop of known misses there."""
     os.sched_setaffinity(0, {cpu})
     loop = KnownMisses()
     with ExitStack() as cleanup:
         spool = cleanup.enter_context(closing(Spool(sampler)))
-        pump = cleanup.enter_context(
-            closing(RingDrainer(spool.layout, spool.file, reads_maps=False))
-        )
+        drainer = RingDrainer(spool.layout, spool.file, reads_maps=False)
+        cleanup.callback(drainer.close)
         rings = cleanup.enter_context(Rings(sampler.groups, [0], [cpu], aux=sampler.has_aux))
-        cleanup.callback(pump.close)  # before its rings go
+        cleanup.callback(drainer.close)  # again, so that it stops before the rings go
         spool.learn_events(rings)
-        pump.start(rings.handles, follows_threads=False)
+        drainer.start(rings.handles, follows_threads=False)
+
         rings.enable()
         end = time.thread_time() + seconds
         while time.thread_time() < end:
             loop.run()
         rings.disable()
-        pump.close()
-        chunks = spool.chunks()
-        samples = np.concatenate(
-            [spe_records(c)[0] if sampler.has_aux else c.samples for c in chunks]
-        )
-    codes = [attr.code for attr in spool.layout.attrs]
-    return (
-        samples[np.isin(samples["address"], np.array(loop.addresses, np.uint64))],
-        codes,
-        loop.loads,
-    )
+        drainer.close()
+        samples = _spooled_samples(spool, sampler.has_aux)
+    in_loop = np.isin(samples["address"], np.array(loop.addresses, np.uint64))
+    return _SampledLoop(samples[in_loop], [attr.code for attr in spool.layout.attrs], loop.loads)
 
 
-def _of_event(samples: Column, codes: list[EventKey], code: EventKey) -> Column:
-    numbers = [number for number, other in enumerate(codes) if other == code]
-    own: Column = samples[np.isin(samples["event"], numbers)]
-    return own
-
-
-def _silent(sampler: Sampler, missed: str) -> SourceUnavailable:
+def _silence_error(sampler: Sampler, missed: str) -> SourceUnavailable:
     return SourceUnavailable(
-        f"the {sampler.source} source's events open, but in a test they did not sample the "
+        f"the {sampler.name} source's events open, but in a test they did not sample the "
         f"{missed} of a known loop"
     )
 
 
-def _undercounts(sampler: Sampler, cpu: int, seconds: float) -> dict[EventKey, float]:
+def _measure_undercounts(sampler: Sampler, cpu: int, seconds: float) -> dict[EventKey, float]:
     """Returns how many loads there were for each one that a load event counted."""
-    samples, codes, loads = _sample_loop(sampler, cpu, seconds)
-    if len(samples) < _MIN_SAMPLES:
-        raise _silent(sampler, "addresses")
+    loop = _sample_loop(sampler, cpu, seconds)
+    if len(loop.samples) < _MIN_SAMPLES:
+        raise _silence_error(sampler, "addresses")
     undercounts = {}
-    for code in sampler.operations.keys() & codes:
-        own, operation = _of_event(samples, codes, code), sampler.operations[code]
-        if len(own) < _MIN_SAMPLES:
-            raise _silent(sampler, "stores" if operation == WRITE else "loads")
+    for code in sampler.operations.keys() & loop.codes:
+        samples = loop.samples_of(code)
+        operation = sampler.operations[code]
+        if len(samples) < _MIN_SAMPLES:
+            raise _silence_error(sampler, "stores" if operation == WRITE else "loads")
         if operation == READ:
-            counted = max(int(own["period"].sum()), 1)
-            undercounts[code] = min(max(loads / counted, 1), _MAX_UNDERCOUNT)
+            counted = max(int(samples["period"].sum()), 1)
+            undercounts[code] = min(max(loop.loads / counted, 1), _MAX_UNDERCOUNT_FACTOR)
     return undercounts
 
 
-def _test_on(sampler: Sampler, cpu: int) -> dict[EventKey, float]:
-    brief, longer = _TRIAL_SECONDS
+def _test_on_cpu(sampler: Sampler, cpu: int) -> dict[EventKey, float]:
     try:
         try:
-            return _undercounts(sampler, cpu, brief)
+            return _measure_undercounts(sampler, cpu, _FIRST_TRY_SECONDS)
         except SourceUnavailable:
-            return _undercounts(sampler, cpu, longer)
+            return _measure_undercounts(sampler, cpu, _SECOND_TRY_SECONDS)
     except RingMemoryError as error:
         raise SourceUnavailable(NO_LOCKED_MEMORY) from error
     except OSError as error:
         raise SourceUnavailable(explain_refusal(error)) from error
+
+
+def _one_cpu_of_each_kind(sampler: Sampler) -> list[int]:
+    """Returns one usable CPU for each distinct set of events that the sampler opens."""
+    cpu_by_events = {}
+    for cpu in sorted(os.sched_getaffinity(0) - sampler.unsampled_cpus):
+        events = tuple(tuple(group) for group in sampler.groups(cpu))
+        cpu_by_events[events] = cpu
+    return list(cpu_by_events.values())
 
 
 def self_test(sampler: Sampler) -> dict[EventKey, float]:
@@ -104,12 +118,8 @@ def self_test(sampler: Sampler) -> dict[EventKey, float]:
     Intel's load event sees only a random few of the loads. The result says by how much each such
     event fell short of the loop's true count.
     """
-    kinds = {
-        tuple(map(tuple, sampler.groups(cpu))): cpu
-        for cpu in sorted(os.sched_getaffinity(0) - sampler.unsampled_cpus)
-    }
     undercounts: dict[EventKey, float] = {}
     with ThreadPoolExecutor(1) as own_thread:  # so that the caller's affinity stays as it is
-        for cpu in kinds.values():
-            undercounts |= own_thread.submit(_test_on, sampler, cpu).result()
+        for cpu in _one_cpu_of_each_kind(sampler):
+            undercounts |= own_thread.submit(_test_on_cpu, sampler, cpu).result()
     return undercounts

@@ -17,11 +17,14 @@ CHUNK_BYTES = 48 << 20
 
 
 class Spool:
+    """A temporary file of records, and the layout in which to read them."""
+
     def __init__(self, sampler: Sampler) -> None:
         # SPE's own event writes no samples, so the last event's layout is everyone's. One kind of
         # core may have only an event that never samples.
-        lasts = (sampler.groups(cpu)[-1][-1] for cpu in online_cpus())
-        self.layout = Format([max(lasts, key=lambda attr: attr.period > 0)])
+        last_events = [sampler.groups(cpu)[-1][-1] for cpu in online_cpus()]
+        sampling_events = [attr for attr in last_events if attr.period > 0]
+        self.layout = Format((sampling_events or last_events)[:1])
         self._operations = sampler.operations
         try:
             self.file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
@@ -29,11 +32,12 @@ class Spool:
             raise OutputError(f"cannot make a temporary file: {error.strerror}") from error
 
     def learn_events(self, rings: Rings) -> None:
-        """From now on each sample is told by its event, if it carries an id."""
+        """Learns the ids of the rings' events, if samples carry an id by which to tell theirs."""
         if self.layout.attrs[0].sample_type & Sample.IDENTIFIER:
-            by_id = rings.attrs_by_id()
-            attrs = list(dict.fromkeys(by_id.values()))
-            self.layout = Format(attrs, {key: attrs.index(attr) for key, attr in by_id.items()})
+            attrs_by_id = rings.attrs_by_id()
+            attrs = list(dict.fromkeys(attrs_by_id.values()))
+            index_by_id = {key: attrs.index(attr) for key, attr in attrs_by_id.items()}
+            self.layout = Format(attrs, index_by_id)
 
     def close(self) -> None:
         self.file.close()
@@ -42,14 +46,17 @@ class Spool:
     def size(self) -> int:
         return os.fstat(self.file.fileno()).st_size
 
+    def _store_events(self) -> list[int]:
+        operations = [self._operations.get(attr.code) for attr in self.layout.attrs]
+        return [event for event, operation in enumerate(operations) if operation == WRITE]
+
     def chunks(self, position: int = 0) -> Iterator[Records]:
-        """At least one, though it may be empty."""
+        """Yields the records from `position` on, in at least one chunk, which may be empty."""
         end = self.size
         while True:
             wanted = min(CHUNK_BYTES, end - position)
             records = self.layout.parse(os.pread(self.file.fileno(), wanted, position))
-            operations = [self._operations.get(attr.code) for attr in self.layout.attrs]
-            label_stores(records.samples, [n for n, op in enumerate(operations) if op == WRITE])
+            label_stores(records.samples, self._store_events())
             yield records
             if position + wanted == end or not records.length:
                 return

@@ -1,134 +1,196 @@
 """Everything in a stream of records that is not a sample."""
 
 import mmap
-import os
 import struct
 from collections.abc import Callable, Iterable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from hwcount._util.columns import Column
 from hwcount.kernel.perf.records import SWITCH, Records, RecordType
-from hwcount.process_map.address_spaces import Mapping, Processes, parse_mapping
+from hwcount.process_map.address_spaces import (
+    Mapping,
+    Processes,
+    decode_padded,
+    parse_padded_mapping,
+)
 from hwcount.process_map.allocation_stacks import AllocationStack
 from hwcount.process_map.heap_blocks import HeapObservations
 from hwcount.process_map.modules import CodeCopy
 
-_MMAP = struct.Struct("=8xi4xQQQ")
-_FILE = struct.Struct("=IIQ8xII")  # follows it in MMAP2
-_TASK = struct.Struct("=8xiii")
-_WORD = struct.Struct("=Q")
-_LEAD = struct.Struct("=8xIIQ")  # of the inspector's records
-_WORDS = struct.Struct("=QQQQ")
-_COMM_EXEC = _MMAP_DATA = 1 << 13
-_MMAP_BUILD_ID = 1 << 14
+# The kernel's records, as in linux/perf_event.h. Each begins with a header of 8 bytes.
+_MMAP = struct.Struct("=8xi4xQQQ")  # pid, start, size, offset
+_MMAP2_FILE = struct.Struct("=IIQ8xII")  # then: major, minor, inode, protection, flags
+_COMM = struct.Struct("=8xii4x")  # pid, tid
+_TASK = struct.Struct("=8xiii")  # pid, parent's pid, tid
+_LOST = struct.Struct("=16xQ")  # count
+_LOST_SAMPLES = struct.Struct("=8xQ")  # count
+_AUX = struct.Struct("=24xQ")  # flags
+_MISC_COMM_EXEC = 1 << 13
+_MISC_MMAP_DATA = 1 << 13
+_MISC_MMAP_BUILD_ID = 1 << 14
 _AUX_TRUNCATED = 1
-_KERNELS = [kind for kind in RecordType if kind < RecordType.ATTR]
-_OURS = [RecordType.CODE, RecordType.ORIGIN, RecordType.MAPS_LINE]
+_KERNEL_TYPES = [kind for kind in RecordType if kind < RecordType.ATTR]
+
+# The records that csrc/native/inspector.c adds. Each begins with a header, pid, origin and time.
+_CODE = struct.Struct("=8xI4xQQ")  # pid, time, address; the code follows
+_MAPS_LINE = struct.Struct("=8xI4xQQ")  # pid, time, birth; the text follows
+_ORIGIN = struct.Struct("=8xIIQQQQ8x")  # pid, origin, time, pc, sp, fp; the stack follows
+_BLOCK_WORDS = 4  # after the header: pid and origin, time, address, size
+_INSPECTOR_TYPES = [RecordType.CODE, RecordType.ORIGIN, RecordType.MAPS_LINE]
 
 
-def _mapping(kind: int, misc: int, time: int, record: bytes) -> Mapping:
-    _, start, size, offset = _MMAP.unpack_from(record)
-    rest, build_id = record[_MMAP.size :], None
-    major = minor = inode = flags = 0
-    rights = mmap.PROT_READ | (mmap.PROT_WRITE if misc & _MMAP_DATA else mmap.PROT_EXEC)
+class _Change(NamedTuple):
+    """A fork, an exec or a mapping, which must be applied in the order of time."""
+
+    time: int
+    apply: Callable[[], object]
+
+
+def _parse_mmap(kind: int, misc: int, time: int, record: bytes) -> tuple[int, Mapping]:
+    """Returns the pid and the mapping of an MMAP or MMAP2 record."""
+    pid, start, size, offset = _MMAP.unpack_from(record)
+    rest = record[_MMAP.size :]
+    build_id = None
     if kind == RecordType.MMAP2:
-        major, minor, inode, rights, flags = _FILE.unpack_from(rest)
-        if misc & _MMAP_BUILD_ID:  # in the place of those three, which still tell files apart
-            build_id = rest[4:24][: rest[0]].hex()
-        rest = rest[_FILE.size :]
-    path, end = os.fsdecode(rest.partition(b"\0")[0]), min(start + size, (1 << 64) - 1)
-    file, shared = (major, minor, inode), bool(flags & mmap.MAP_SHARED)
-    return Mapping(time, start, end, offset, path, file, rights, shared, build_id)
+        major, minor, inode, protection, flags = _MMAP2_FILE.unpack_from(rest)
+        # An id takes the place of the device and inode, whose bytes then still tell files apart.
+        if misc & _MISC_MMAP_BUILD_ID:
+            id_size = rest[0]
+            build_id = rest[4:24][:id_size].hex()
+        rest = rest[_MMAP2_FILE.size :]
+    else:
+        major = minor = inode = flags = 0
+        is_data = misc & _MISC_MMAP_DATA
+        protection = mmap.PROT_READ | (mmap.PROT_WRITE if is_data else mmap.PROT_EXEC)
+    return pid, Mapping(
+        birth=time,
+        start=start,
+        end=min(start + size, (1 << 64) - 1),
+        offset=offset,
+        path=decode_padded(rest),
+        file=(major, minor, inode),
+        protection=protection,
+        shared=bool(flags & mmap.MAP_SHARED),
+        build_id=build_id,
+    )
+
+
+def _block_words(records: Records) -> Column:
+    """Returns a row of words for each record of a heap block. There can be as many as samples."""
+    words = np.frombuffer(records.buffer, np.uint64, records.length // 8)
+    headers = records.others["offset"][records.others["type"] == RecordType.BLOCK] // 8
+    rows: Column = words[headers[:, None] + np.arange(1, 1 + _BLOCK_WORDS)]
+    return rows
+
+
+def _heap_observations(block_words: Column, processes: Processes) -> HeapObservations:
+    pid_and_origin, times, addresses, sizes = block_words.T
+    pids = (pid_and_origin & np.uint64(0xFFFFFFFF)).astype(np.int64)
+    origins = (pid_and_origin >> np.uint64(32)).astype(np.int64)
+    times = times.astype(np.int64)
+    return HeapObservations(processes.spaces_at(pids, times), times, addresses, sizes, origins)
 
 
 class Sideband:
+    """It reads the whole stream, and tells `processes` of every fork, exec and mapping.
+
+    Only a `live` stream, which hwcount wrote, is trusted to have the inspector's records.
+    """
+
     def __init__(self, processes: Processes, chunks: Iterable[Records], live: bool) -> None:
-        self._processes, self._live = processes, live
-        self.lost = self.throttled = self.truncations = 0
+        self.lost = 0
+        self.throttled = 0
+        self.truncations = 0
         self.code_copies: list[CodeCopy] = []
-        self.snapshots: list[AllocationStack] = []
+        self.allocation_stacks: list[AllocationStack] = []
         self.pids: dict[int, int] = {}  # by tid
-        self._changes: list[tuple[int, Callable[[], object]]] = []
-        self._exits: list[tuple[int, int, int, int, bool]] = []
-        switches, blocks = [np.empty(0, SWITCH)], [np.empty((0, 4), np.uint64)]
+        self._processes = processes
+        self._types = _KERNEL_TYPES + _INSPECTOR_TYPES if live else _KERNEL_TYPES
+        self._changes: list[_Change] = []
+        self._exits: list[tuple[int, int, int, int, bool]] = []  # as rows of SWITCH
+
+        switches = [np.empty(0, SWITCH)]
+        blocks = [np.empty((0, _BLOCK_WORDS), np.uint64)]
         for records in chunks:
-            self.lost += records.malformed
+            self._read_chunk(records)
             switches.append(records.switches)
-            self._note_threads(records.switches)
-            self._note_threads(records.samples)
-            blocks.append(self._read(records))
+            if live:
+                blocks.append(_block_words(records))
         # Each CPU has its own ring, so the stream is not in the order of time.
-        for _, change in sorted(self._changes, key=lambda entry: entry[0]):
-            change()
-        self.switches = np.concatenate(switches)
-        self.has_switches = bool(len(self.switches))
-        self.switches = np.concatenate([self.switches, np.array(self._exits, SWITCH)])
-        owner, time, address, size = np.concatenate(blocks).T
-        pids, time = (owner & np.uint64(0xFFFFFFFF)).astype(np.int64), time.astype(np.int64)
-        origin = (owner >> np.uint64(32)).astype(np.int64)
-        self.heap_observations = HeapObservations(
-            processes.spaces_at(pids, time), time, address, size, origin
-        )
+        for change in sorted(self._changes, key=lambda change: change.time):
+            change.apply()
+        self.has_switches = any(len(part) for part in switches)
+        self.switches = np.concatenate([*switches, np.array(self._exits, SWITCH)])
+        self.heap_observations = _heap_observations(np.concatenate(blocks), processes)
 
     def _note_threads(self, rows: Column) -> None:
         tids, firsts = np.unique(rows["tid"], return_index=True)
         self.pids |= zip(tids.tolist(), rows["pid"][firsts].tolist(), strict=True)
 
-    def _read(self, records: Records) -> Column:
-        """Returns the records of heap blocks, which can be as many as the samples, as a matrix."""
-        others = records.others
-        wanted = np.isin(others["type"], _KERNELS + _OURS * self._live)
-        for time, offset, kind, misc, size in others[wanted].tolist():
+    def _read_chunk(self, records: Records) -> None:
+        self.lost += records.malformed
+        self._note_threads(records.switches)
+        self._note_threads(records.samples)
+        wanted = records.others[np.isin(records.others["type"], self._types)]
+        columns = wanted[["time", "offset", "type", "misc", "size"]]
+        for time, offset, kind, misc, size in columns.tolist():
+            record = bytes(records.buffer[offset : offset + size])
             try:
-                self._read_one(
-                    kind, misc, max(time, 0), bytes(records.buffer[offset : offset + size])
-                )
+                if kind in _INSPECTOR_TYPES:
+                    self._read_inspector_record(kind, record)
+                else:
+                    self._read_kernel_record(kind, misc, max(time, 0), record)
             except (struct.error, ValueError):
                 self.lost += 1
-        words = np.frombuffer(records.buffer, np.uint64, records.length // 8)
-        starts = others["offset"][(others["type"] == RecordType.BLOCK) & self._live] // 8
-        blocks: Column = words[starts[:, None] + np.arange(1, 5)]
-        return blocks
 
-    def _read_one(self, kind: int, misc: int, time: int, record: bytes) -> None:
+    def _add_mapping(self, time: int, pid: int, mapping: Mapping) -> None:
+        self._changes.append(_Change(time, lambda: self._processes.space(pid).add(mapping)))
+
+    def _read_kernel_record(self, kind: int, misc: int, time: int, record: bytes) -> None:
         match kind:
             case RecordType.MMAP | RecordType.MMAP2:
-                pid, mapping = _TASK.unpack_from(record)[0], _mapping(kind, misc, time, record)
-                self._changes.append((time, lambda: self._processes.space(pid).add(mapping)))
+                pid, mapping = _parse_mmap(kind, misc, time, record)
+                self._add_mapping(time, pid, mapping)
             case RecordType.COMM:
-                pid, tid, _ = _TASK.unpack_from(record)
+                pid, tid = _COMM.unpack_from(record)
                 self.pids[tid] = pid
-                if misc & _COMM_EXEC:
-                    self._changes.append((time, partial(self._processes.begin, pid, time, [])))
+                if misc & _MISC_COMM_EXEC:
+                    begin = partial(self._processes.begin, pid, time, [])
+                    self._changes.append(_Change(time, begin))
             case RecordType.FORK:
                 pid, parent, tid = _TASK.unpack_from(record)
                 self.pids[tid] = pid
-                self._changes.append((time, partial(self._processes.fork, parent, pid, tid, time)))
+                fork = partial(self._processes.fork, parent, pid, tid, time)
+                self._changes.append(_Change(time, fork))
             case RecordType.EXIT:
                 pid, _, tid = _TASK.unpack_from(record)
                 self._exits.append((time, pid, tid, -1, False))
             case RecordType.LOST:
-                self.lost += _WORD.unpack_from(record, 16)[0]
-            # perf ends a file with those that LOST records have told of, at no time.
+                self.lost += _LOST.unpack_from(record)[0]
+            # perf ends a file with totals of what LOST records have told. Those have no time.
             case RecordType.LOST_SAMPLES if time:
-                self.lost += _WORD.unpack_from(record, 8)[0]
+                self.lost += _LOST_SAMPLES.unpack_from(record)[0]
             case RecordType.AUX:
-                self.truncations += _WORD.unpack_from(record, 24)[0] & _AUX_TRUNCATED
+                (flags,) = _AUX.unpack_from(record)
+                if flags & _AUX_TRUNCATED:
+                    self.truncations += 1
             case RecordType.THROTTLE:
                 self.throttled += 1
+
+    def _read_inspector_record(self, kind: int, record: bytes) -> None:
+        match kind:
             case RecordType.CODE:
-                pid, _, time = _LEAD.unpack_from(record)
-                (address,) = _WORD.unpack_from(record, _LEAD.size)
-                self.code_copies.append(CodeCopy(pid, time, address, record[_LEAD.size + 8 :]))
+                pid, time, address = _CODE.unpack_from(record)
+                self.code_copies.append(CodeCopy(pid, time, address, record[_CODE.size :]))
             case RecordType.MAPS_LINE:
-                pid, _, time = _LEAD.unpack_from(record)
-                mapping = parse_mapping(os.fsdecode(record[_LEAD.size + 8 :].partition(b"\0")[0]))
-                (mapping.birth,) = _WORD.unpack_from(record, _LEAD.size)
-                self._changes.append((time, lambda: self._processes.space(pid).add(mapping)))
+                pid, time, birth = _MAPS_LINE.unpack_from(record)
+                mapping = parse_padded_mapping(record[_MAPS_LINE.size :])
+                mapping.birth = birth
+                self._add_mapping(time, pid, mapping)
             case RecordType.ORIGIN:
-                pid, origin, time = _LEAD.unpack_from(record)
-                pc, sp, fp, _ = _WORDS.unpack_from(record, _LEAD.size)
-                stack = record[_LEAD.size + _WORDS.size :]
-                self.snapshots.append(AllocationStack(pid, time, origin, pc, sp, fp, stack))
+                pid, origin, time, pc, sp, fp = _ORIGIN.unpack_from(record)
+                stack = record[_ORIGIN.size :]
+                self.allocation_stacks.append(AllocationStack(pid, time, origin, pc, sp, fp, stack))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,17 +22,20 @@ from hwcount.process_map.register_snapshots import RegisterSnapshots
 from hwcount.process_map.unwinding import Unwinder
 from hwcount.sources.addresses.from_hardware import PreciseRecovery
 from hwcount.sources.addresses.from_registers import Recovered, Recovery
-from hwcount.sources.stream.cpu_time import cpu_times
-from hwcount.sources.stream.scheduling import find_run_intervals, usual_gap
+from hwcount.sources.stream.cpu_time import cpu_times, typical_gap_ns
+from hwcount.sources.stream.scheduling import find_run_intervals
 from hwcount.sources.stream.sideband import Sideband
 from hwcount.sources.stream.spe import SpeTrace
 
-_MODE, _USER_MODE = 7, 2
-_LATEST = 1 << 62
+_MISC_MODE_MASK = 7
+_MISC_USER_MODE = 2
+_MAX_TIME_NS = 1 << 62
 
 
 @dataclass(frozen=True)
 class Stream:
+    """Records from a spool or from a perf.data file, and how to read them."""
+
     chunks: Callable[[], Iterator[Records]]  # it is read twice
     size: int
     processes: Processes  # as they were before its first record
@@ -48,7 +52,9 @@ class Stream:
 
 
 @dataclass(frozen=True)
-class _Moments(Table):
+class _SampleContexts(Table):
+    """When and where each sample was taken."""
+
     time: Column
     pid: Column
     tid: Column
@@ -56,8 +62,19 @@ class _Moments(Table):
     space: Column
 
 
+class _StreamTables(NamedTuple):
+    contexts: _SampleContexts
+    recovered: Recovered
+    accesses: Accesses
+    hardware: HardwareInfo | None  # still without its CPU times
+    register_snapshots: RegisterSnapshots | None
+
+
 def _memory_samples(stream: Stream, records: Records, sideband: Sideband) -> Column:
-    """IBS samples every kind of operation, and on older kernels in every mode."""
+    """Returns the samples of loads and stores.
+
+    IBS samples every kind of operation, and on older kernels in every mode.
+    """
     if stream.spe:
         return stream.spe.samples(records, sideband.switches, sideband.pids)
     samples = records.samples
@@ -67,29 +84,77 @@ def _memory_samples(stream: Stream, records: Records, sideband: Sideband) -> Col
     addressed = np.isin(samples["event"], stream.precise_events) & (samples["address"] != 0)
     wanted = sources.loads | sources.stores | addressed
     if stream.live:
-        wanted &= samples["misc"] & _MODE == _USER_MODE
+        wanted &= (samples["misc"] & _MISC_MODE_MASK) == _MISC_USER_MODE
     kept: Column = samples if wanted.all() else samples[wanted]
     return kept
 
 
-def _details(samples: Column, stream: Stream) -> HardwareInfo:
-    """Returns them without the CPU time, which takes the whole run to work out."""
+def _contexts_of(samples: Column, processes: Processes) -> _SampleContexts:
+    times = np.minimum(samples["time"], _MAX_TIME_NS).astype(np.int64)
+    pids, tids, cpus = (samples[name].astype(np.int32) for name in ("pid", "tid", "cpu"))
+    return _SampleContexts(times, pids, tids, cpus, processes.spaces_at(pids, times))
+
+
+def _hardware_info(samples: Column, stream: Stream) -> HardwareInfo:
+    """Returns it without the CPU times, which take the whole run to work out."""
+    # The columns are copied, so that they do not keep the chunk alive.
     periods = samples["period"].copy()
     if any(scale != 1 for scale in stream.period_scales):
-        periods = np.rint(periods * np.take(stream.period_scales, samples["event"])).astype("u8")
-    latency, data_source = samples["latency"].copy(), samples["data_source"].copy()
-    return HardwareInfo(latency, data_source, periods, np.zeros(len(samples), np.uint64))
+        scales = np.take(stream.period_scales, samples["event"])
+        periods = np.rint(periods * scales).astype(np.uint64)
+    return HardwareInfo(
+        latency=samples["latency"].copy(),
+        data_source=samples["data_source"].copy(),
+        period=periods,
+        cpu_time=np.zeros(len(samples), np.uint64),
+    )
 
 
-def _doubts(stream: Stream, sideband: Sideband, tids: Column) -> Iterator[Doubt]:
+def _read_samples(
+    stream: Stream,
+    sideband: Sideband,
+    from_registers: Recovery,
+    from_hardware: PreciseRecovery,
+    progress: Progress,
+) -> _StreamTables:
+    """Works out the samples' addresses, one chunk at a time."""
+    context_parts, recovered_parts, access_parts, hardware_parts = [], [], [], []
+    sample_count = position = 0
+    for records in stream.chunks():
+        progress("Working out addresses", position / max(stream.size, 1))
+        if stream.clock_period_ns:
+            contexts = _contexts_of(records.samples, stream.processes)
+            recovered, accesses = from_registers.recover(records, contexts.space)
+        else:
+            samples = _memory_samples(stream, records, sideband)
+            contexts = _contexts_of(samples, stream.processes)
+            recovered, accesses = from_hardware.recover(samples, contexts.space)
+            hardware_parts.append(_hardware_info(samples, stream))
+        context_parts.append(contexts)
+        recovered_parts.append(recovered)
+        access_parts.append(replace(accesses, sample=accesses.sample + np.int32(sample_count)))
+        sample_count += len(contexts)
+        position += records.length
+    snapshot_parts = from_registers.register_snapshots
+    return _StreamTables(
+        _SampleContexts.join(context_parts),
+        Recovered.join(recovered_parts),
+        Accesses.join(access_parts),
+        HardwareInfo.join(hardware_parts) if hardware_parts else None,
+        RegisterSnapshots.join(snapshot_parts) if snapshot_parts else None,
+    )
+
+
+def _trace_doubts(stream: Stream, sideband: Sideband, threads: list[Thread]) -> Iterator[Doubt]:
     if sideband.truncations:
         yield Doubt(
             Cause.DROPPED,
             f"The hardware's trace stopped {sideband.truncations:,} times, because its buffer was "
             "full. A lower --frequency or a higher --min-latency avoids that.",
         )
-    processes = set(sideband.pids.values())
-    if stream.spe and len(processes) != 1 and len(set(tids.tolist()) - sideband.pids.keys()) > 1:
+    has_one_process = len(set(sideband.pids.values())) == 1
+    unknown_tids = {thread.tid for thread in threads} - sideband.pids.keys()
+    if stream.spe and not has_one_process and len(unknown_tids) > 1:
         yield Doubt(
             Cause.PID_NAMESPACE,
             "The trace names threads whose processes are not known, as it does in a container, so "
@@ -98,74 +163,63 @@ def _doubts(stream: Stream, sideband: Sideband, tids: Column) -> Iterator[Doubt]
 
 
 def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
+    """Returns the capture of a stream. It reads the sideband first, and then the samples."""
     progress("Reading samples", None)
     processes = stream.processes
     sideband = Sideband(processes, stream.chunks(), stream.live)
     modules = Modules(processes, sideband.code_copies, stream.open_image)
     unwinder = Unwinder(host_architecture(), modules)
-    by_clock = Recovery(host_architecture(), modules, unwinder)
-    precise = PreciseRecovery(architecture_named(run.machine), modules)
+    from_registers = Recovery(host_architecture(), modules, unwinder)
+    from_hardware = PreciseRecovery(architecture_named(run.machine), modules)
+    tables = _read_samples(stream, sideband, from_registers, from_hardware, progress)
+    contexts, recovered, hardware = tables.contexts, tables.recovered, tables.hardware
+    chains = allocation_chains(sideband.allocation_stacks, processes, modules, unwinder)
 
-    moment_parts, recovered_parts, access_parts, detail_parts = [], [], [], []
-    sample_count = position = 0
-    for records in stream.chunks():
-        progress("Working out addresses", position / max(stream.size, 1))
-        raw = (
-            records.samples
-            if stream.clock_period_ns
-            else _memory_samples(stream, records, sideband)
-        )
-        times = np.minimum(raw["time"], _LATEST).astype(np.int64)
-        pids, tids, cpus = (raw[name].astype(np.int32) for name in ("pid", "tid", "cpu"))
-        spaces = processes.spaces_at(pids, times)
-        if stream.clock_period_ns:
-            part, accesses = by_clock.recover(records, spaces)
-        else:
-            part, accesses = precise.recover(raw, spaces)
-            detail_parts.append(_details(raw, stream))
-        moment_parts.append(_Moments(times, pids, tids, cpus, spaces))
-        recovered_parts.append(part)
-        access_parts.append(replace(accesses, sample=accesses.sample + np.int32(sample_count)))
-        sample_count += len(times)
-        position += records.length
-    moments, recovered = _Moments.join(moment_parts), Recovered.join(recovered_parts)
-
-    identities = processes.threads_at(moments.tid, moments.time)
-    threads, firsts = number_rows(identities)
+    identities = processes.threads_at(contexts.tid, contexts.time)
+    thread_numbers, firsts = number_rows(identities)
+    threads = list(map(Thread, contexts.pid[firsts].tolist(), contexts.tid[firsts].tolist()))
     samples = Samples(
-        moments.time, threads, moments.cpu, recovered.code, recovered.callers, recovered.understood
+        time=contexts.time,
+        thread=thread_numbers,
+        cpu=contexts.cpu,
+        code=recovered.code,
+        callers=recovered.callers,
+        understood=recovered.understood,
     )
-    chains = allocation_chains(sideband.snapshots, processes, modules, unwinder)
-    notes = run.notes + modules.notes(stream.live)
-    run = replace(run, lost=run.lost + sideband.lost, throttled=sideband.throttled, notes=notes)
-    run = replace(run, doubts=[*run.doubts, *_doubts(stream, sideband, moments.tid[firsts])])
-    hardware = HardwareInfo.join(detail_parts) if detail_parts else None
+    run_intervals = find_run_intervals(
+        sideband, processes, identities[firsts], samples, stream.clock_period_ns
+    )
+
     first_time = int(samples.time.min()) if len(samples) else 0
-    gap = stream.clock_period_ns or usual_gap(samples)
-    run = replace(run, typical_gap_ns=gap)
-    if not stream.clock_period_ns:
-        seconds = run.seconds or (int(samples.time.max(initial=0)) - first_time) / 1e9
-        run = replace(run, seconds=seconds)
+    seconds = run.seconds
+    if not seconds and not stream.clock_period_ns:  # a perf.data file does not say
+        seconds = (int(samples.time.max(initial=0)) - first_time) / 1e9
+    gap = stream.clock_period_ns or typical_gap_ns(samples)
     if hardware is not None and stream.has_costs:
         hardware = replace(hardware, cpu_time=cpu_times(samples, gap, run.user_seconds))
+    run = replace(
+        run,
+        seconds=seconds,
+        typical_gap_ns=gap,
+        lost=run.lost + sideband.lost,
+        throttled=sideband.throttled,
+        notes=run.notes + modules.notes(stream.live),
+        doubts=[*run.doubts, *_trace_doubts(stream, sideband, threads)],
+    )
     return Capture(
         run=run,
         start=first_time if stream.start is None else stream.start,
-        threads=list(map(Thread, moments.pid[firsts].tolist(), moments.tid[firsts].tolist())),
+        threads=threads,
         samples=samples,
-        accesses=Accesses.join(access_parts),
-        run_intervals=find_run_intervals(
-            sideband, processes, identities[firsts], samples, stream.clock_period_ns or 0
-        ),
+        accesses=tables.accesses,
+        run_intervals=run_intervals,
         modules=modules,
         call_chains=unwinder.chains,
         spaces=processes.spaces,
-        sample_spaces=moments.space,
+        sample_spaces=contexts.space,
         stack_pointers=recovered.stack_pointer,
         heap_observations=sideband.heap_observations,
         allocation_chains=chains,
         hardware=hardware,
-        register_snapshots=RegisterSnapshots.join(by_clock.register_snapshots)
-        if by_clock.register_snapshots
-        else None,
+        register_snapshots=tables.register_snapshots,
     )
