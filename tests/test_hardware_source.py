@@ -147,11 +147,11 @@ def test_refusals(opened, machine, code, words):
 
 
 @pytest.mark.perf_events
-def test_auto_says_why_it_fell_back_and_hardware_fails():
+def test_without_a_pmu_auto_has_no_note_and_hardware_fails():
     if core_pmus():
         pytest.skip("this machine has a PMU")
     document = json.loads(cli("sharing", "--json", "-", "true").stdout)
-    assert sum("no hardware PMU" in note for note in document["notes"]) == 1
+    assert not any("PMU" in note for note in document["notes"])
     result = cli("sharing", "--source", "hardware", "true")
     assert (result.returncode, "no hardware PMU" in result.stderr) == (125, True)
 

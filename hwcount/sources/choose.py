@@ -8,6 +8,7 @@ from hwcount.sources.exact.compiled import CompiledSource
 from hwcount.sources.exact.emulated import EmulatedSource
 from hwcount.sources.exact.runner import is_instrumented
 from hwcount.sources.live.hardware import hardware_source, tested_hardware_sampler
+from hwcount.sources.live.hardware_events import NoHardwarePmu
 from hwcount.sources.live.perf_source import PerfSource
 from hwcount.sources.live.signal import SignalSource
 from hwcount.sources.live.timer import timer_source, why_no_timer
@@ -19,6 +20,8 @@ def _best_source(request: SourceRequest) -> Source:
         return _best_exact_source(request)
     try:
         sampler = tested_hardware_sampler(request)
+    except NoHardwarePmu:  # the usual case, and nothing that the user could mend
+        return _best_clock_source(request)
     except SourceUnavailable as error:
         return _best_clock_source(request, f"The timer source was used: {error}.")
     return PerfSource(sampler, fallback=timer_source(request).sampler)

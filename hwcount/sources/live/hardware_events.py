@@ -45,6 +45,10 @@ _IBS_HAS_NO_THRESHOLD = (
 )
 
 
+class NoHardwarePmu(SourceUnavailable):
+    """The machine has no PMU at all, as is usual in VMs."""
+
+
 class PmuGroup(NamedTuple):
     """A group of events, with the PMU on whose CPUs it opens."""
 
@@ -197,5 +201,7 @@ def hardware_sampler(frequency: int | None, min_latency: int | None) -> Sampler:
         if with_pebs and error.errno not in (*DENIALS, errno.EMFILE):
             cause = f"PEBS does not open, as in most VMs ({error.strerror})"
         raise SourceUnavailable(cause) from error
-    lack = "its PMU offers no PEBS, IBS or SPE" if core_pmus() else "it has no hardware PMU"
-    raise SourceUnavailable(f"this machine cannot sample data addresses: {lack}")
+    lead = "this machine cannot sample data addresses"
+    if not core_pmus():
+        raise NoHardwarePmu(f"{lead}: it has no hardware PMU")
+    raise SourceUnavailable(f"{lead}: its PMU offers no PEBS, IBS or SPE")
