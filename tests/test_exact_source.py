@@ -322,7 +322,7 @@ def test_emulator_says_what_it_did_not_see(tmp_path):
     result = cli("sharing", "--source", "exact", script, "a, b", cwd=tmp_path)
     report = " ".join(result.stderr.split())
     assert (result.stdout, result.returncode) == ("a, b\n", 128 + signal.SIGILL)
-    assert "left the emulator, and were not seen: 1" in report
+    assert "left the emulator and were not seen (1 in all)" in report
     assert "QEMU may lack an instruction" in report
 
 

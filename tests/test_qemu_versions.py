@@ -26,7 +26,7 @@ def test_callbacks_match_the_version(qemu, version):
     with_api(qemu, version)
     profile = hwcount.sharing(["true"], source="emulated")
     assert (profile.status, profile.instructions.accesses.sum()) == (0, 1000)
-    assert "were not seen: 2" in " ".join(str(profile).split())
+    assert "were not seen (2 in all)" in " ".join(str(profile).split())
 
 
 def test_an_unknown_version_is_neither_used_nor_claimed(qemu):

@@ -23,7 +23,8 @@ def _best_source(request: SourceRequest) -> Source:
     except NoHardwarePmu:  # the usual case, and nothing that the user could mend
         return _best_clock_source(request)
     except SourceUnavailable as error:
-        return _best_clock_source(request, f"The timer source was used: {error}.")
+        note = f"The timer source was used in place of the hardware source, because {error}."
+        return _best_clock_source(request, note)
     return PerfSource(sampler, fallback=timer_source(request).sampler)
 
 
@@ -43,7 +44,7 @@ def _best_clock_source(request: SourceRequest, *timer_notes: str) -> Source:
     denial = why_no_timer() if request.pid is None else None
     if denial is None:
         return timer_source(request, timer_notes)
-    note = f"The signal source was used, and the timer source would give more samples: {denial}."
+    note = f"The signal source was used. The timer source would give more samples, but {denial}."
     return SignalSource(request, [note])
 
 

@@ -41,8 +41,8 @@ class CompiledSource(ExactSource):
 
     def notes_on(self, program: str, status: int | None) -> list[str]:
         note = (
-            "Only code built with `hwcount cc` is seen, and of other code only its copies, fills "
-            "and pthread locks."
+            "Only code built with `hwcount cc` is seen in full. Of other code, only memory copies, "
+            "fills and pthread locks are seen."
         )
         others = [name for name in libraries_of(program) if not name.startswith((RUNTIME, "ld-"))]
         if others:

@@ -9,8 +9,8 @@ def gap_doubts(gaps: Gaps) -> list[Doubt]:
     if gaps.filled_bytes:
         message = (
             f"Counting stopped early, because the counts filled their {gaps.filled_bytes >> 20:,} "
-            "MiB. They may take 64 GiB, or at most `ulimit -f` and a quarter of `ulimit -v`. Raise "
-            "the limit, or give the program a smaller input."
+            "MiB. Their limit is the smallest of 64 GiB, `ulimit -f` and a quarter of `ulimit -v`. "
+            "Raise the limit, or give the program a smaller input."
         )
         doubts.append(Doubt(Cause.DROPPED, message))
     if gaps.memory_refused:
@@ -22,8 +22,9 @@ def gap_doubts(gaps: Gaps) -> list[Doubt]:
         doubts.append(Doubt(Cause.DROPPED, message))
     if gaps.escapes:
         message = (
-            f"Programs that it started left the emulator, and were not seen: {gaps.escapes}. Give "
-            "hwcount such a program itself, or use `--source timer`, which follows them."
+            "The command started programs that left the emulator and were not seen "
+            f"({gaps.escapes} in all). Give such a program to hwcount directly, or use "
+            "`--source timer`, which follows them."
         )
         doubts.append(Doubt(Cause.UNSEEN_CODE, message))
     return doubts

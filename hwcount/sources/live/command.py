@@ -21,7 +21,10 @@ from hwcount.sources.live.session import Session
 
 def _script_notes(name: str, program: str) -> list[str]:
     if interpreter := script_interpreter(program):
-        return [f"{name} is a script: the samples are of {interpreter} and of what it started."]
+        return [
+            f"{name} is a script. The samples are of its interpreter, {interpreter}, and of the "
+            "programs that it started."
+        ]
     return []
 
 

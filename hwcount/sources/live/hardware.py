@@ -50,6 +50,6 @@ def hardware_source(request: SourceRequest, kind: str | None = None) -> PerfSour
     try:
         sampler = _calibrate(sampler, request.pid)
     except SourceUnavailable as error:
-        message = f"This run may have been missed, because {error}. Try `--source timer`."
+        message = f"Sharing may have been missed, because {error}. Try `--source timer`."
         sampler = replace(sampler, doubts=(Doubt(Cause.LOW_COVERAGE, message),))
     return PerfSource(sampler)

@@ -58,7 +58,7 @@ class PerfSession(Session):
             elif error.errno in DENIALS:
                 denied += 1
         if denied:
-            message = f"Child processes that are another user's were not sampled: {denied}."
+            message = f"Child processes of another user were not sampled ({denied} in all)."
             self._doubts.append(Doubt(Cause.UNSEEN_CODE, message))
 
     def _event_flags(self) -> int:
@@ -84,7 +84,10 @@ class PerfSession(Session):
             self._pid, lambda tids: open_on(tids - leave_out), self._children
         )
         if missed:
-            message = f"Threads that were born as sampling began may have been missed: {missed}."
+            message = (
+                "Threads that started just as sampling began may have been missed "
+                f"({missed} in all)."
+            )
             self._doubts.append(Doubt(Cause.UNSEEN_CODE, message))
         return rings
 

@@ -27,8 +27,8 @@ from hwcount.sources.stream.spe import ClockReading
 from hwcount.sources.stream.to_capture import Stream, assemble
 
 _MEMORY_UNREADABLE = (
-    "Reading the program's memory is not permitted (kernel.yama.ptrace_scope or a "
-    "seccomp filter), so heap blocks have no names and JIT code is not decoded."
+    "Heap blocks have no names and JIT code is not decoded, because reading the program's memory "
+    "is not permitted. The cause is kernel.yama.ptrace_scope or a seccomp filter."
 )
 _UNCOUNTED_LOSSES = Doubt(
     Cause.DROPPED,

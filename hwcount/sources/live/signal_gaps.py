@@ -18,7 +18,7 @@ _NOTABLE_CHILD_SECONDS = 0.03  # of user time, which the kernel counts in hundre
 _THREAD_DOUBTS = {
     MissedThreads.NO_TIMER: Doubt(
         Cause.UNSEEN_CODE,
-        "The signal source could not give every thread a timer; raise `ulimit -i`.",
+        "The signal source could not give every thread a timer. Raise `ulimit -i`.",
     ),
     MissedThreads.BLOCKS_SIGNAL: Doubt(
         Cause.UNSEEN_CODE, "The signal source cannot reach threads that block every signal."
@@ -51,12 +51,12 @@ class ChildWork:
         seconds = own_descendants_seconds() - self._seconds_before
         if seconds > _NOTABLE_CHILD_SECONDS:
             message = (
-                f"Child processes worked for {seconds:.2f} s, and in a `with` block the signal "
+                f"Child processes worked for {seconds:.2f} s. In a `with` block, the signal "
                 "source cannot follow them. Run the program under `hwcount sharing` instead."
             )
         elif _faults_of_ended_children() > self._faults_before:
             message = (
-                "The block ran child processes, and the signal source cannot follow what they may "
+                "The block ran child processes. The signal source cannot follow what they may "
                 "have left running. Run the program under `hwcount sharing` instead."
             )
         else:
@@ -69,7 +69,7 @@ def _program_doubt(missed: MissedPrograms) -> Doubt:
     if missed.obstacle is Obstacle.PID_NAMESPACE:
         return Doubt(Cause.PID_NAMESPACE, f"{message} Run hwcount inside that namespace.")
     if missed.obstacle in (Obstacle.STATIC, Obstacle.OTHER_LIBC):
-        message += " `--source exact` may."
+        message += " `--source exact` may be able to."
     return Doubt(Cause.UNSEEN_CODE, message)
 
 
