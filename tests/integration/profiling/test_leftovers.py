@@ -2,17 +2,16 @@
 
 import array
 import sys
-import time
 import weakref
 
 import numpy as np
 import psutil
 import pytest
+from source_support import without_system_debug_files  # noqa: F401
 from support import run
 
 import hwcount
 from hwcount.kernel.shared.arena import Arena
-from hwcount.symbols.data.buffers import named_buffer, variables_of
 
 # Modules that are still referred to at exit, as with Numba, lose their globals one by one.
 LATE = "import os, sys\nos.kept = list(sys.modules.values())"
@@ -73,38 +72,6 @@ def test_finished_profile_lets_go_of_buffers():
     gone, plain = weakref.ref(plain), None
     assert gone() is None
     assert profile.verdict
-
-
-def test_dropped_buffer_leaves_nothing_on_its_array():
-    owner = np.zeros(9)
-    named_buffer("a", owner)
-    assert weakref.getweakrefs(owner) == []
-
-
-@pytest.mark.parametrize("released", [False, True])
-def test_buffer_names_memory_only_while_its_array_lives(released):
-    owner = np.zeros(9)
-    buffer = named_buffer("a", owner)
-    if released:
-        buffer.release()
-    assert buffer.until > time.monotonic_ns()
-    del owner
-    assert buffer.until <= time.monotonic_ns()
-
-
-def test_looking_at_a_frame_keeps_none_of_its_arrays():
-    owner = np.zeros(9)
-    gone = weakref.ref(owner)
-    names = list(variables_of(sys._getframe()))
-    del owner
-    assert gone() is None
-    assert names.index("owner") < names.index("SHARING")
-
-
-def test_looking_at_a_frame_leaves_the_users_locals(kept=1):
-    own = locals()
-    variables_of(sys._getframe())
-    assert own["kept"] == 1
 
 
 def test_a_closed_arena_holds_no_descriptor():

@@ -1,4 +1,4 @@
-"""hwcount.sample, with page faults."""
+"""`hwcount.sample`, with page faults."""
 
 import ctypes
 import shutil
@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from source_support import without_system_debug_files  # noqa: F401
 from support import PROGRAMS, marked_lines
 
 import hwcount

@@ -1,19 +1,46 @@
-"""The emulated feed, with stand-ins for QEMUs that this machine lacks."""
+"""The emulated feed, with the real QEMU and with stand-ins for other versions."""
 
 import os
 import platform
+import signal
 
 import pytest
-from support import PROGRAMS, build, run
+from source_support import causes
+from support import (
+    PROGRAMS,
+    build,
+    need,
+    run,
+)
 
 import hwcount
 from hwcount.kernel.libraries import library_path
 
 
+def test_a_program_that_leaves_the_emulator_is_a_doubt():
+    need(f"qemu-{platform.machine()}")
+    profile = hwcount.sharing(
+        ["sh", "-c", "/bin/true; /bin/true"], source="emulated", symbols_only=True
+    )
+    assert (profile.verdict, causes(profile)) == ("inconclusive", ["unseen_code"])
+
+
+def test_emulator_says_what_it_did_not_see(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)  # for QEMU's core file
+    need(f"qemu-{platform.machine()}")
+    (script := tmp_path / "run.sh").write_text('#!/bin/sh\n/bin/true; echo "$1"; kill -ILL $$\n')
+    script.chmod(0o755)
+    profile = hwcount.sharing([script, "a, b"], source="exact", symbols_only=True)
+    report = " ".join(str(profile).split())
+    assert (capfd.readouterr().out, profile.status) == ("a, b\n", 128 + signal.SIGILL)
+    assert "left the emulator and were not seen (1 in all)" in report
+    assert "QEMU may lack an instruction" in report
+
+
 @pytest.fixture
 def qemu(tmp_path, monkeypatch):
+    """Returns the path at which a stand-in for QEMU will be found first."""
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    monkeypatch.setattr("hwcount.elf.image.DEBUG_FOLDER", "nowhere")
     return tmp_path / f"qemu-{platform.machine()}"
 
 

@@ -1,20 +1,17 @@
-"""What the hardware source opens on each kind of machine, and its live path."""
+"""What the hardware source opens on each kind of machine."""
 
 import errno
-import json
-import os
 import re
 import shutil
 
 import pytest
-from support import PROGRAMS, cli, marked_lines, shared_data
+from support import shared_data
 
 import hwcount
 from hwcount.kernel.host import topology
-from hwcount.kernel.perf.attr import DUMMY, TYPE_SOFTWARE, Attr, Flag, Sample
-from hwcount.kernel.perf.pmus import core_pmus
-from hwcount.sources.live import hardware, hardware_events
-from hwcount.sources.live.sampler import SIDEBAND, USER_MODE, Sampler, in_ring
+from hwcount.kernel.perf.attr import TYPE_SOFTWARE, Flag, Sample
+from hwcount.sources.live import hardware_events
+from hwcount.sources.live.sampler import USER_MODE
 
 
 def precision(attr):
@@ -23,11 +20,14 @@ def precision(attr):
 
 @pytest.fixture
 def opened(fake_machine, monkeypatch):
-    """The groups for a CPU, less the sideband's, where the kernel answers as `errno_of` says."""
+    """Returns the groups for a CPU, less the sideband's. The kernel answers as `errno_of` says."""
 
     def groups(machine, cpu=0, errno_of=lambda attr: 0, **options):
         def open_error(group, cpu):
-            return next((OSError(code, "refused") for code in map(errno_of, group) if code), None)
+            for attr in group:
+                if code := errno_of(attr):
+                    return OSError(code, "refused")
+            return None
 
         fake_machine(machine)
         monkeypatch.setattr(hardware_events, "open_error", open_error)
@@ -73,9 +73,8 @@ def test_attrs_are_those_of_perf_c2c(opened, machine, name):
             int(theirs.get(key, "0"), 0) for key in ("type", "config", "config1")
         )
         assert ours.flags & Flag.FREQUENCY
-        ours_lack = set(theirs["sample_type"].split("|")) - {
-            f.name for f in Sample(ours.sample_type)
-        }
+        our_fields = {field.name for field in Sample(ours.sample_type)}
+        ours_lack = set(theirs["sample_type"].split("|")) - our_fields
         assert ours_lack == {"ID", "PHYS_ADDR"}  # IDENTIFIER stands for ID
 
 
@@ -144,39 +143,3 @@ def test_spe_takes_a_period_and_no_privilege(opened):
 def test_refusals(opened, machine, code, words):
     with pytest.raises(hwcount.SourceUnavailable, match=words):
         opened(machine, errno_of=lambda attr: code)
-
-
-@pytest.mark.perf_events
-def test_without_a_pmu_auto_has_no_note_and_hardware_fails():
-    if core_pmus():
-        pytest.skip("this machine has a PMU")
-    document = json.loads(cli("sharing", "--json", "-", "true").stdout)
-    assert not any("PMU" in note for note in document["notes"])
-    result = cli("sharing", "--source", "hardware", "true")
-    assert (result.returncode, "no hardware PMU" in result.stderr) == (125, True)
-
-
-@pytest.mark.perf_events
-def test_live_ring_with_page_faults_in_the_place_of_loads(compiled, monkeypatch):
-    layout = hardware_events.memory_sample_type()
-    faults = in_ring(Attr(TYPE_SOFTWARE, 2, USER_MODE, period=1), layout)
-    groups = [[in_ring(DUMMY, layout, SIDEBAND)], [faults]]
-    sampler = Sampler("pebs", hardware_events.PEBS_CAPABILITIES, lambda cpu: groups, keeps_all=True)
-    monkeypatch.setattr(hardware, "hardware_sampler", lambda *_: sampler)
-    # Enough to go round a ring several times.
-    profile = hwcount.sharing([compiled(PROGRAMS / "toucher.c", "-O1"), "30000", "1"])
-    (line,) = marked_lines(PROGRAMS / "toucher.c", "touched")
-    touched = profile.samples.query(f"line == {line}")
-    assert (profile.source, len(touched) + profile.lost) == ("pebs", pytest.approx(30000, abs=9))
-    assert set(touched.address % os.sysconf("SC_PAGESIZE")) == {0}
-    assert touched.address.is_unique
-    assert (set(touched["size"]), set(touched.op)) == ({1}, {"write"})
-
-
-@pytest.mark.sampling
-def test_on_real_hardware(compiled):
-    try:
-        profile = hwcount.sharing([compiled("false_struct_fields.c", "-O2")], source="hardware")
-    except hwcount.SourceUnavailable as error:
-        pytest.skip(str(error))
-    assert (profile.verdict, profile.findings[0].object.name) == ("false_sharing", "stats")

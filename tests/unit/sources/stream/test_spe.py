@@ -6,30 +6,45 @@ import struct
 import numpy as np
 import perf_files as made
 import pytest
+from source_support import load_perf_data
 from support import shared_data
 
 import hwcount
 from hwcount.data.data_source import DataSources
-from hwcount.kernel.perf.records import decode_spe
+from hwcount.kernel.perf.records import RecordType, decode_spe
 
 EVENT_BITS = {"RETIRED": 1, "L1D-ACCESS": 2, "L1D-REFILL": 3, "TLB-ACCESS": 4, "NOT-TAKEN": 6}
 LOW_BYTES = (1 << 56) - 1
+SPE_INFO = made.record(RecordType.AUXTRACE_INFO, struct.pack("=IIQQ", 4, 0, 8, 1))
+SWITCH = 14
+SWITCH_OUT = 1 << 13
+
+
+def number_in(packets, pattern, otherwise):
+    match = re.search(pattern, packets)
+    return int(match[1], 0) if match else otherwise
+
+
+def operation_in(packets):
+    if " LD " in packets:
+        return 0
+    return 1 if " ST " in packets else -1
 
 
 def perfs_records(name):
+    """Yields what perf made of each record, in the order of `decode_spe`'s fields."""
     text = shared_data(f"perf-data/expected/{name}.packets.txt").read_text()
     for packets in re.findall(r" PC .*? TS \d+", text, re.S):
-
-        def number(pattern, otherwise, packets=packets):
-            found = re.search(pattern, packets)
-            return int(found[1], 0) if found else otherwise
-
+        events = re.search(r"EV (.*)", packets)[1].split()
         yield (
-            *(number(r"TS (\d+)", 0), number(r"PC (\w+)", 0), number(r"VA (\w+)", 0)),
-            sum(1 << EVENT_BITS[event] for event in re.search(r"EV (.*)", packets)[1].split()),
-            *(number(r"LAT (\d+) TOT", 0), number(r"CONTEXT (\w+)", -1)),
-            number(r"DATA-SOURCE (\d+)", -1),
-            0 if " LD " in packets else 1 if " ST " in packets else -1,
+            number_in(packets, r"TS (\d+)", 0),
+            number_in(packets, r"PC (\w+)", 0),
+            number_in(packets, r"VA (\w+)", 0),
+            sum(1 << EVENT_BITS[event] for event in events),
+            number_in(packets, r"LAT (\d+) TOT", 0),
+            number_in(packets, r"CONTEXT (\w+)", -1),
+            number_in(packets, r"DATA-SOURCE (\d+)", -1),
+            operation_in(packets),
         )
 
 
@@ -52,7 +67,7 @@ def test_data_sources():
 
 
 def operation(ticks, address, store, source):
-    """With an extended header on its address, and alignment padding."""
+    """Returns one record, with an extended header on its address and with alignment padding."""
     return struct.pack(
         "=BQ2sQ2s2sBHBBBQ",
         *(0xB0, 0x401000 | 1 << 63, b"\x20\xb2", address | 0x5A << 56, b"\x20\x00"),
@@ -60,16 +75,28 @@ def operation(ticks, address, store, source):
     )
 
 
+def aux_data(cpu, trace):
+    header = struct.pack("=QQQiiii", len(trace), 0, 0, cpu, -1, cpu, 0)
+    return made.record(RecordType.AUXTRACE, header) + trace
+
+
+def switch(tid, cpu, time, misc=0):
+    return made.record(SWITCH, struct.pack("=IIQQ", made.PID, tid, time, cpu), misc)
+
+
+def load_trace(folder, records, **options):
+    return load_perf_data(folder, made.pipe_form(records, machine="aarch64", **options))
+
+
 @pytest.mark.parametrize(("cpu", "peers"), [("0x410fd0c0", 500), ("0xc00fac30", None)])
 def test_threads_come_from_switches_and_times_from_ticks(tmp_path, cpu, peers):
-    records = made.record(70, struct.pack("=IIQQ", 4, 0, 8, 1))
-    records += made.record(79, struct.pack("=QQQ", 1, 80, 5000))  # 40 ns a tick
+    records = SPE_INFO
+    records += made.record(RecordType.TIME_CONV, struct.pack("=QQQ", 1, 80, 5000))  # 40 ns a tick
     for n in (0, 1):
         trace = b"".join(operation(999 * t + n, 0x7000 + 8 * n, t % 2, 9) for t in range(1, 501))
-        records += made.record(14, struct.pack("=IIQQ", made.PID, 101 + n, 1, n))
-        records += made.record(71, struct.pack("=QQQiiii", len(trace), 0, 0, n, -1, n, 0)) + trace
-    (tmp_path / "spe.data").write_bytes(made.pipe_form(records, machine="aarch64", cpu=cpu))
-    document = hwcount.load(tmp_path / "spe.data").to_dict()
+        records += switch(101 + n, n, time=1)
+        records += aux_data(n, trace)
+    document = load_trace(tmp_path, records, cpu=cpu).to_dict()
     assert (document["source"], document["verdict"]) == ("spe", "false_sharing")
     assert document["seconds"] == pytest.approx(499 * 999 * 40e-9, rel=1e-3)
     assert (document["memory"]["peer_local"], document["memory"]["hitm_local"]) == (peers, None)
@@ -82,16 +109,15 @@ def test_threads_come_from_switches_and_times_from_ticks(tmp_path, cpu, peers):
 
 @pytest.mark.parametrize("sign", ["departure", "timer"])
 def test_threads_that_were_already_running(tmp_path, sign):
-    records = made.record(70, struct.pack("=IIQQ", 4, 0, 8, 1))
+    records = SPE_INFO
     for n in (0, 1):
         trace = b"".join(operation(999 * t + n, 0x7000 + 8 * n, t % 2, 9) for t in range(1, 501))
-        records += made.record(71, struct.pack("=QQQiiii", len(trace), 0, 0, n, -1, n, 0)) + trace
+        records += aux_data(n, trace)
         if sign == "departure":
-            records += made.record(14, struct.pack("=IIQQ", made.PID, 101 + n, 10**6, n), 1 << 13)
+            records += switch(101 + n, n, time=10**6, misc=SWITCH_OUT)
     if sign == "timer":
         records += made.contention(20, 0, 0).tobytes()
-    (tmp_path / "spe.data").write_bytes(made.pipe_form(records, machine="aarch64"))
-    samples = hwcount.load(tmp_path / "spe.data").samples
+    samples = load_trace(tmp_path, records).samples
     assert samples.value_counts(["address", "tid"]).to_dict() == {
         (0x7000, 101): 500,
         (0x7008, 102): 500,
@@ -99,8 +125,8 @@ def test_threads_that_were_already_running(tmp_path, sign):
 
 
 def traced(tmp_path, first_context, stride=8, sideband=b"", switches=True):
-    """Two threads, 101 and 102, whose records name them by ids that start at `first_context`."""
-    records = made.record(70, struct.pack("=IIQQ", 4, 0, 8, 1)) + sideband
+    """Returns the profile of threads 101 and 102, whose records have ids from `first_context`."""
+    records = SPE_INFO + sideband
     for n in (0, 1):
         context = struct.pack("=BI", 0x64, first_context + n) + bytes(3)
         trace = b"".join(
@@ -108,12 +134,9 @@ def traced(tmp_path, first_context, stride=8, sideband=b"", switches=True):
             for t in range(1, 501)
         )
         if switches:
-            records += made.record(14, struct.pack("=IIQQ", made.PID, 101 + n, 1, n))
-        records += made.record(71, struct.pack("=QQQiiii", len(trace), 0, 0, n, -1, n, 0)) + trace
-    (tmp_path / "spe.data").write_bytes(
-        made.pipe_form(records, machine="aarch64", cpu="0x410fd0c0")
-    )
-    return hwcount.load(tmp_path / "spe.data")
+            records += switch(101 + n, n, time=1)
+        records += aux_data(n, trace)
+    return load_trace(tmp_path, records, cpu="0x410fd0c0")
 
 
 @pytest.mark.parametrize("first_context", [101, 102, 70_001])
@@ -124,15 +147,17 @@ def test_contexts_from_outside_a_container_do_not_split_its_process(tmp_path, fi
 
 
 def test_unknown_contexts_belong_to_the_only_process_or_are_a_doubt(tmp_path):
-    name = made.record(3, struct.pack("=II8sIIQQ", 100, 100, b"a", 100, 100, 0, 0))
+    name = made.record(RecordType.COMM, struct.pack("=II8sIIQQ", 100, 100, b"a", 100, 100, 0, 0))
     assert traced(tmp_path, 70_001, sideband=name, switches=False).verdict == "false_sharing"
     profile = traced(tmp_path, 70_001, switches=False)
     assert (profile.verdict, profile.doubts[0].cause) == ("inconclusive", "pid_namespace")
 
 
-@pytest.mark.parametrize(("truncated", "verdict"), [(0, "clean"), (1, "inconclusive")])
-def test_a_truncated_trace_is_a_doubt(tmp_path, truncated, verdict):
-    aux = made.record(11, struct.pack("=QQQIIQQ", 0, 0, truncated, 100, 101, 5, 0))
+@pytest.mark.parametrize(
+    ("truncated", "verdict", "causes"), [(0, "clean", []), (1, "inconclusive", ["dropped"])]
+)
+def test_a_truncated_trace_is_a_doubt(tmp_path, truncated, verdict, causes):
+    aux = made.record(RecordType.AUX, struct.pack("=QQQIIQQ", 0, 0, truncated, 100, 101, 5, 0))
     profile = traced(tmp_path, 101, stride=64, sideband=aux)
     assert profile.verdict == verdict
-    assert [doubt.cause for doubt in profile.doubts] == ["dropped"] * truncated
+    assert [doubt.cause for doubt in profile.doubts] == causes

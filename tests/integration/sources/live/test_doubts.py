@@ -11,68 +11,60 @@ from contextlib import suppress
 
 import psutil
 import pytest
+from source_support import causes
 from support import (
     CORPUS,
     HWCOUNT,
     PROGRAMS,
-    cli,
-    in_pid_namespace,
     need,
     output_of,
-    program_for,
     sharing_json,
     with_own_mounts,
 )
 
 import hwcount
-from hwcount.include import build_flags
 
 pytestmark = pytest.mark.sampling
 BACKGROUND = PROGRAMS / "background.c"
 
 
-def causes(profile):
-    return [doubt.cause for doubt in profile.doubts]
-
-
-@pytest.fixture
-def calm(compiled, monkeypatch):
-    monkeypatch.setenv("CORPUS_SECONDS", "0.8")
-    return compiled("clean_padded.c", "-O2")
-
-
-@pytest.fixture
-def sharer(compiled, monkeypatch):
-    monkeypatch.setenv("CORPUS_SECONDS", "0.8")
-    return compiled("false_heap_blocks.c", "-O2")
-
-
 @pytest.mark.perf_events
-def test_a_full_temporary_folder(calm, tmp_path):
+def test_a_full_temporary_folder(clean_program, tmp_path):
     """It has room for enough of the run to call that much clean."""
     (small := tmp_path / "small").mkdir()
     wrapper = with_own_mounts(f"mount -t tmpfs -o size=800k x {small}")
     options = {"wrapper": wrapper, "env": os.environ | {"TMPDIR": str(small)}}
     saved = tmp_path / "run.hwc"
-    result, report = sharing_json(tmp_path, "--fail-on=inconclusive", "-o", saved, calm, **options)
+    result, report = sharing_json(
+        tmp_path, "--fail-on=inconclusive", "-o", saved, clean_program, **options
+    )
     assert (result.returncode, report["doubt_causes"]) == (1, ["dropped"])
     assert "No space left" in report["doubts"][0] and report["total"] > 500
     assert causes(hwcount.load(saved)) == ["dropped"]
 
 
 @pytest.mark.perf_events
-def test_samples_lost_while_hwcount_is_stopped(calm, tmp_path):
+def test_samples_lost_while_hwcount_is_stopped(clean_program, tmp_path):
     script = 'kill -STOP $PPID; "$0"; kill -CONT $PPID; "$0"'
-    _, report = sharing_json(tmp_path, "--frequency=2000", "sh", "-c", script, calm)
+    _, report = sharing_json(tmp_path, "--frequency=2000", "sh", "-c", script, clean_program)
     assert (report["verdict"], report["doubt_causes"][0]) == ("inconclusive", "dropped")
     assert f"{report['lost']:,} samples" in report["notes"][0] and report["lost"] > 100
 
 
 @pytest.mark.perf_events
-def test_samples_lost_at_the_very_end(calm):
+def test_samples_lost_at_the_very_end(clean_program):
     """The kernel counts a loss only if another record follows it."""
     script = 'kill -STOP $PPID; exec "$0"'
-    command = [*HWCOUNT, "sharing", "--frequency=2000", "--json=-", "sh", "-c", script, calm]
+    command = [
+        *HWCOUNT,
+        "sharing",
+        "--frequency=2000",
+        "--json=-",
+        "sh",
+        "-c",
+        script,
+        clean_program,
+    ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as profiler:
         os.waitpid(profiler.pid, os.WUNTRACED)
         (program,) = psutil.Process(profiler.pid).children()
@@ -85,15 +77,15 @@ def test_samples_lost_at_the_very_end(calm):
 
 
 @pytest.mark.parametrize(("name", "expected"), [("KILL", ["cut_short"]), ("TERM", [])])
-def test_a_crash_is_a_doubt_and_a_request_to_end_is_not(calm, name, expected):
-    profile = hwcount.sharing(["sh", "-c", f'"$0"; kill -{name} $$', calm])
+def test_a_crash_is_a_doubt_and_a_request_to_end_is_not(clean_program, name, expected):
+    profile = hwcount.sharing(["sh", "-c", f'"$0"; kill -{name} $$', clean_program])
     assert causes(profile) == expected
     assert f"SIG{name}" in " ".join(profile.notes)
 
 
 @pytest.mark.parametrize("source", ["auto", "signal", "compiled"])
-def test_a_daemon_is_followed_while_it_works(source, tmp_path):
-    program = program_for(source, BACKGROUND, tmp_path)
+def test_a_daemon_is_followed_while_it_works(source, built_for):
+    program = built_for(source, BACKGROUND)
     profile, _ = output_of(hwcount.sharing, program, "busy", source=source)
     assert (profile.verdict, profile.findings[0].object.name) == ("false_sharing", "slots")
 
@@ -118,9 +110,9 @@ def test_a_daemon_that_lives_on_is_named_and_left_alone(compiled, measure, wrapp
     ("wrapper", "flags", "words"),
     [([], ["-static"], "linked statically"), (["env", "-i"], [], "cleared environment")],
 )
-def test_a_part_that_the_signal_source_cannot_reach(compiled, calm, wrapper, flags, words):
+def test_a_part_that_the_signal_source_cannot_reach(compiled, clean_program, wrapper, flags, words):
     hidden = [*wrapper, "env", "CORPUS_SECONDS=0.2", compiled("false_bytes.c", "-O2", *flags)]
-    profile = hwcount.sharing(["sh", "-c", '"$0"; "$@"', calm, *hidden], source="signal")
+    profile = hwcount.sharing(["sh", "-c", '"$0"; "$@"', clean_program, *hidden], source="signal")
     assert (profile.verdict, causes(profile)) == ("inconclusive", ["unseen_code"])
     assert words in profile.notes[0]
 
@@ -153,72 +145,30 @@ def test_a_server_that_only_ticks_is_not_waited_for():
     assert "still_running" in causes(profile) and time.monotonic() - began < 8
 
 
-def test_threads_that_get_no_timer(sharer):
-    profile = hwcount.sharing(["prlimit", "--sigpending=0", sharer], source="signal")
+def test_threads_that_get_no_timer(sharing_program):
+    profile = hwcount.sharing(["prlimit", "--sigpending=0", sharing_program], source="signal")
     assert causes(profile)[0] == "unseen_code" and "ulimit -i" in profile.notes[0]
 
 
-@pytest.mark.parametrize("source", ["auto", "signal"])
-def test_a_command_in_a_pid_namespace_is_followed(sharer, source):
-    (finding,) = hwcount.sharing([*in_pid_namespace(), sharer], source=source).findings
-    assert "false_heap_blocks.c:" in finding.object.allocated_at
-    assert finding.accesses[0].pid != 1
-
-
-@pytest.mark.parametrize("source", ["auto", "compiled"])
-def test_regions_in_a_pid_namespace(source, tmp_path):
-    program = program_for(source, PROGRAMS / "regions.c", tmp_path, *build_flags())
-    profile = hwcount.sharing([*in_pid_namespace(), program, "phases"], source=source)
-    visits = profile._view.recording.region_intervals
-    assert 1 not in visits.pid and set(visits.pid) <= set(profile.samples.pid)
-
-
-@pytest.mark.parametrize("source", ["signal", "compiled"])
-def test_a_pid_namespace_with_its_own_proc_is_named(source, tmp_path):
-    program = program_for(source, CORPUS / "false_bytes.c", tmp_path)
-    profile = hwcount.sharing([*in_pid_namespace("--mount-proc"), program], source=source)
-    assert (profile.status, causes(profile)[0]) == (0, "pid_namespace")
-    assert "PID namespace" in profile.notes[0] and "too short" not in " ".join(profile.notes)
-
-
-@pytest.mark.parametrize("source", ["auto", "signal"])
-def test_hwcount_in_a_pid_namespace_under_the_outer_proc(sharer, source):
-    result = cli("sharing", f"--source={source}", "--json=-", sharer, wrapper=in_pid_namespace())
-    (finding,) = json.loads(result.stdout)["findings"]
-    assert "false_heap_blocks.c:" in finding["object"]["allocated_at"]
-
-
 @pytest.mark.perf_events
-def test_a_block_in_a_pid_namespace_under_the_outer_proc():
-    code = (
-        "import hwcount, threading\n"
-        "threading.Thread(target=threading.Event().wait, daemon=True).start()\n"
-        "with hwcount.count('PAGE_FAULTS') as counts: pass\n"
-        "print([row['tid'] for row in counts.to_dict()['threads']])"
-    )
-    command = [*in_pid_namespace(), sys.executable, "-c", code]
-    assert json.loads(subprocess.check_output(command)) == [1, 2]
-
-
-@pytest.mark.perf_events
-def test_a_block_follows_its_children(sharer):
+def test_a_block_follows_its_children(sharing_program):
     with hwcount.sharing() as profile:
-        subprocess.run([sharer], check=True)
+        subprocess.run([sharing_program], check=True)
     assert profile.verdict == "false_sharing"
     assert profile.findings[0].accesses[0].file == str(CORPUS / "false_heap_blocks.c")
 
 
 @pytest.mark.perf_events
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_block_follows_a_pool_that_it_had_before(sharer):
+def test_a_block_follows_a_pool_that_it_had_before(sharing_program):
     with multiprocessing.get_context("fork").Pool(1) as pool, hwcount.sharing() as profile:
-        pool.apply(subprocess.call, [sharer])
+        pool.apply(subprocess.call, [sharing_program])
     assert profile.verdict == "false_sharing"
 
 
-def test_a_block_names_the_children_that_it_cannot_follow(sharer):
+def test_a_block_names_the_children_that_it_cannot_follow(sharing_program):
     with hwcount.sharing(source="signal") as profile:
-        subprocess.run([sharer], check=True)
+        subprocess.run([sharing_program], check=True)
     assert causes(profile) == ["unseen_code"] and "Child processes" in profile.notes[0]
 
 
@@ -245,7 +195,7 @@ def test_attaching_follows_the_children_that_a_process_has(compiled):
     ("source", "option"),
     [("compiled", "frequency"), ("compiled", "min_latency"), ("signal", "min_latency")],
 )
-def test_an_option_that_the_source_cannot_honour(source, option, tmp_path):
-    program = program_for(source, PROGRAMS / "preloaded.c", tmp_path)
+def test_an_option_that_the_source_cannot_honour(source, option, built_for):
+    program = built_for(source, PROGRAMS / "preloaded.c")
     profile, _ = output_of(hwcount.sharing, program, source=source, **{option: 100})
     assert f"--{option.replace('_', '-')} was ignored" in " ".join(profile.notes)

@@ -1,4 +1,4 @@
-"""Where perf_event_open is denied, for a user with no privilege."""
+"""The signal source, mostly where perf_event_open is denied to a user with no privilege."""
 
 import json
 import os
@@ -9,6 +9,7 @@ from support import LABELS, PROGRAMS, as_ordinary_user, cli, python, run, slow_u
 import hwcount
 
 pytestmark = pytest.mark.sampling
+CORPUS_PARTS = 9
 
 
 @pytest.fixture
@@ -21,9 +22,9 @@ def report(wrapper, *command):
     return json.loads(cli("sharing", "--json=-", "--", *command, wrapper=wrapper).stdout)
 
 
-@pytest.mark.parametrize("third", [slow_unless(n == 0, n) for n in range(3)])
-def test_corpus_keeps_its_verdicts(locked_down, compiled, third):
-    labels = dict(list(LABELS.items())[third::3])
+@pytest.mark.parametrize("part", [slow_unless(n == 0, n) for n in range(CORPUS_PARTS)])
+def test_corpus_keeps_its_verdicts(locked_down, compiled, part):
+    labels = dict(list(LABELS.items())[part::CORPUS_PARTS])
     programs = [compiled(n, "-O2", *label.get("flags", [])) for n, label in labels.items()]
     code = """
         import sys
@@ -43,10 +44,8 @@ def test_corpus_keeps_its_verdicts(locked_down, compiled, third):
 def test_program_keeps_its_signals_and_calls(locked_down, compiled):
     found = report(locked_down, compiled(PROGRAMS / "own_signals.c", "-O2"))
     assert (found["status"], found["source"], found["verdict"]) == (0, "signal", "false_sharing")
-    assert {access["field"] for access in found["findings"][0]["accesses"]} == {
-        "slots[0]",
-        "slots[1]",
-    }
+    fields = {access["field"] for access in found["findings"][0]["accesses"]}
+    assert fields == {"slots[0]", "slots[1]"}
     assert found["coverage"] > 0.7
     assert any("signal source" in note and "PERFMON" in note for note in found["notes"])
 

@@ -1,20 +1,15 @@
 """`with hwcount.sharing() as profile:`"""
 
 import ctypes
-import os
 import sys
-from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
+from source_support import without_system_debug_files  # noqa: F401
 from support import PROGRAMS, python
 
 import hwcount
-from hwcount.analysis.advice.edits import edit_for
-from hwcount.data.access_paths import AccessPath, spelled
-from hwcount.symbols.code.jit import own_jit_functions
-from hwcount.symbols.data.buffers import arrays_among, named_buffer
 
 SOURCES = pytest.mark.parametrize("source", ["auto", "signal"])
 
@@ -102,62 +97,6 @@ def test_threads_born_inside_and_a_named_buffer(library, source):
         print(json.dumps(sorted({{access.field for access in profile.findings[0].accesses}})))
     """
     assert python(code) == ["scratch[0]", "scratch[1]"]
-
-
-@pytest.mark.parametrize(
-    ("view", "index"),
-    [
-        (lambda a: a, (2, 1)),
-        (lambda a: a.T, (1, 2)),
-        (lambda a: a[::-1, ::2], (1, 2)),
-        (lambda a: a[None, 1:, 3], (0, 2)),
-    ],
-)
-def test_index_follows_the_strides(view, index):
-    array, layouts = view(np.zeros((4, 6))), []
-    buffer = named_buffer("a", array)
-    offset = array.ctypes.data + int(np.dot(index, array.strides)) - buffer.address
-    assert (
-        spelled(AccessPath("a", buffer.add_layout(layouts)).steps(layouts, offset, 8))
-        == f"a{list(index)}"
-    )
-
-
-def test_structured_array():
-    buffer, layouts = named_buffer("a", np.zeros(3, [("hits", "i8"), ("misses", "i4")])), []
-    assert (
-        spelled(AccessPath("a", buffer.add_layout(layouts)).steps(layouts, 20, 4))
-        == "a[1]['misses']"
-    )
-
-
-@pytest.mark.parametrize(
-    ("dtype", "field", "words"),
-    [
-        ("U2", "a[1]", "np.zeros((2, 16), a.dtype)"),
-        ([("sums", "i8", (2,))], "a[0]['sums'][1]", "Move a[0]['sums'] to an array of its own"),
-    ],
-)
-def test_edit_suits_the_dtype(dtype, field, words):
-    layouts = []
-    access_path = AccessPath("a", named_buffer("a", np.zeros(2, dtype)).add_layout(layouts))
-    lower, upper = (access_path.steps(layouts, offset, 8) for offset in (0, 8))
-    assert spelled(upper) == field
-    assert words in edit_for(layouts, lower, upper, False, True, 64)
-
-
-def test_broadcast_view_does_not_take_the_name():
-    sums = np.zeros(4)
-    assert arrays_among({"wide": np.broadcast_to(sums, (9, 4)), "sums": sums})[0].name == "sums"
-
-
-def test_perf_map_names_code():
-    path = Path(f"/tmp/perf-{os.getpid()}.map")
-    path.write_text("7f0000001000 40 py::solve:model.py\nnot a line\n")
-    try:
-        assert (0x7F0000001000, 0x7F0000001040, "py::solve:model.py", None) in own_jit_functions()
-    finally:
-        path.unlink()
 
 
 def test_misuse():

@@ -28,7 +28,7 @@ LOADS, STORES = 1, 2  # the events' ids
 
 
 def sampled(event, source, address, stride, events_a_second):
-    """Two threads, each with this many events a second, of which 2,000 at most are sampled."""
+    """Returns the samples of two threads with this many events a second: 2,000 a second at most."""
     count = int(2 * SECONDS * min(events_a_second, 2000))
     plain, samples = made.contention(count, address, stride), np.zeros(count, SAMPLE)
     for name in made.SAMPLE.names:
@@ -46,7 +46,9 @@ def private_stores(source=made.STORE):
 
 
 @pytest.fixture
-def load(tmp_path):
+def load(load):
+    """Opens records of the two events as a perf.data file."""
+
     def write_and_load(records, store_code=0x82D0, cpu="GenuineIntel,6,158,10", **options):
         stores = replace(WITH_PERIODS, config=store_code)
         attrs = [
@@ -54,8 +56,7 @@ def load(tmp_path):
             for attr, number in ((WITH_PERIODS, LOADS), (stores, STORES))
         ]
         content = made.pipe_form(b"".join([*attrs, records]), WITH_PERIODS, cpu=cpu)
-        (tmp_path / "perf.data").write_bytes(content)
-        return hwcount.load(tmp_path / "perf.data", **options)
+        return load(content, **options)
 
     return write_and_load
 

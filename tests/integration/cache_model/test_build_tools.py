@@ -1,12 +1,14 @@
-"""`hwcount cc` with old compilers, and under CMake."""
+"""`hwcount cc` as a compiler: with old ones behind it, and under make and CMake."""
 
+import os
 import shutil
+import sys
 
 import pytest
+from source_support import cc
 from support import HWCOUNT, PROGRAMS, need, run
 
 import hwcount
-from hwcount.cache_model.compiler import compile_command
 
 OLD = [("gcc-10", "g++-10"), ("clang-13", "clang++-13")]
 
@@ -15,21 +17,6 @@ def installed(compiler):
     return shutil.which(compiler) or pytest.skip(
         f"{compiler} is not installed, nor does CI have it"
     )
-
-
-@pytest.mark.parametrize(
-    ("banner", "flag", "passed"),
-    [
-        ("10.2.1", "gcc11.specs", False),
-        ("11", "gcc11.specs", True),
-        ("Debian clang version 13.0.1", "--start-no-unused-arguments", False),
-        ("Debian clang version 14.0.6", "--start-no-unused-arguments", True),
-    ],
-)
-def test_flags_suit_the_version(tmp_path, banner, flag, passed):
-    (compiler := tmp_path / "cc").write_text(f"#!/bin/sh\necho {banner}\n")
-    compiler.chmod(0o755)
-    assert (flag in " ".join(compile_command(str(compiler), ["-c", "a.c"]))) == passed
 
 
 @pytest.mark.slow
@@ -53,6 +40,29 @@ def test_old_cxx_compiler(tmp_path, compiler, monkeypatch):
     assert (profile.source, profile.verdict) == ("compiled", "false_sharing")
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_cc_builds_what_the_compiler_builds(tmp_path, compiler, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "p.h").write_text("extern long x;\n")
+    (tmp_path / "p.c").write_text("long x; int main() { return !__atomic_is_lock_free(8, &x); }\n")
+    cc(compiler, "p.h")
+    cc(compiler, "-xc-header", "p.c", "-o", "other.gch")
+    cc(compiler, "p.c", "p.h")
+    run(tmp_path / "a.out")
+
+
+def test_cc_serves_make_and_cmake(tmp_path):
+    (tmp_path / "p.c").write_text("int x; int main(void) { return x; }\n")
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.10)\nproject(p C)\nadd_executable(q p.c)\n"
+    )
+    environment = os.environ | {"CC": f"{sys.executable} -m hwcount cc gcc"}
+    for command in (["make", "p"], [need("cmake"), "."], ["make", "q"]):
+        run(*command, cwd=tmp_path, env=environment)
+    assert {hwcount.sharing([tmp_path / name]).source for name in "pq"} == {"compiled"}
+
+
+@pytest.mark.slow
 def test_cmake_launchers(tmp_path):
     (tmp_path / "part.c").write_text("long x; int part(void) { return x; }\n")
     (tmp_path / "main.c").write_text("int part(void); int main(void) { return part(); }\n")

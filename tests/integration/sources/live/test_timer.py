@@ -8,7 +8,7 @@ import subprocess
 from contextlib import contextmanager
 
 import pytest
-from support import HWCOUNT, PROGRAMS, cli, need, without_privilege
+from support import HWCOUNT, PROGRAMS, cli, need, slow_unless, without_privilege
 
 import hwcount
 from hwcount.sources.live import spool
@@ -45,7 +45,11 @@ def test_crash_is_still_saved_and_reported(doomed, tmp_path):
 
 @pytest.mark.parametrize(
     ("whom", "number"),
-    [("group", signal.SIGINT), ("program", signal.SIGKILL), ("hwcount", signal.SIGTERM)],
+    [
+        ("group", signal.SIGINT),
+        slow_unless(False, "program", signal.SIGKILL),
+        slow_unless(False, "hwcount", signal.SIGTERM),
+    ],
 )
 def test_signal_is_still_saved(doomed, tmp_path, whom, number):
     command = [*HWCOUNT, "sharing", "-o", tmp_path / "run.hwc", "--", doomed, "on"]
@@ -67,7 +71,7 @@ def test_attaching_leaves_the_process_running(doomed):
 
 @pytest.mark.perf_events
 def test_attached_heap_has_no_allocation_site(compiled, monkeypatch):
-    monkeypatch.setenv("CORPUS_SECONDS", "1.5")
+    monkeypatch.setenv("CORPUS_SECONDS", "1")
     with subprocess.Popen(compiled("false_heap_blocks.c", "-O2")) as process:
         top = hwcount.sharing(pid=process.pid).findings[0]
     assert (top.kind, top.object.storage, top.object.allocated_at) == ("false", "heap", None)

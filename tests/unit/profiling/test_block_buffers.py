@@ -1,0 +1,103 @@
+"""The names that a `with` block gives to Python's arrays and code, and its hold on the arrays."""
+
+import os
+import sys
+import time
+import weakref
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from hwcount.analysis.advice.edits import edit_for
+from hwcount.data.access_paths import AccessPath, spelled
+from hwcount.symbols.code.jit import own_jit_functions
+from hwcount.symbols.data.buffers import arrays_among, named_buffer, variables_of
+
+
+@pytest.mark.parametrize(
+    ("view", "index"),
+    [
+        (lambda a: a, (2, 1)),
+        (lambda a: a.T, (1, 2)),
+        (lambda a: a[::-1, ::2], (1, 2)),
+        (lambda a: a[None, 1:, 3], (0, 2)),
+    ],
+)
+def test_index_follows_the_strides(view, index):
+    array, layouts = view(np.zeros((4, 6))), []
+    buffer = named_buffer("a", array)
+    offset = array.ctypes.data + int(np.dot(index, array.strides)) - buffer.address
+    assert (
+        spelled(AccessPath("a", buffer.add_layout(layouts)).steps(layouts, offset, 8))
+        == f"a{list(index)}"
+    )
+
+
+def test_structured_array():
+    buffer, layouts = named_buffer("a", np.zeros(3, [("hits", "i8"), ("misses", "i4")])), []
+    assert (
+        spelled(AccessPath("a", buffer.add_layout(layouts)).steps(layouts, 20, 4))
+        == "a[1]['misses']"
+    )
+
+
+@pytest.mark.parametrize(
+    ("dtype", "field", "words"),
+    [
+        ("U2", "a[1]", "np.zeros((2, 16), a.dtype)"),
+        ([("sums", "i8", (2,))], "a[0]['sums'][1]", "Move a[0]['sums'] to an array of its own"),
+    ],
+)
+def test_edit_suits_the_dtype(dtype, field, words):
+    layouts = []
+    access_path = AccessPath("a", named_buffer("a", np.zeros(2, dtype)).add_layout(layouts))
+    lower, upper = (access_path.steps(layouts, offset, 8) for offset in (0, 8))
+    assert spelled(upper) == field
+    assert words in edit_for(layouts, lower, upper, False, True, 64)
+
+
+def test_broadcast_view_does_not_take_the_name():
+    sums = np.zeros(4)
+    assert arrays_among({"wide": np.broadcast_to(sums, (9, 4)), "sums": sums})[0].name == "sums"
+
+
+def test_perf_map_names_code():
+    path = Path(f"/tmp/perf-{os.getpid()}.map")
+    path.write_text("7f0000001000 40 py::solve:model.py\nnot a line\n")
+    try:
+        assert (0x7F0000001000, 0x7F0000001040, "py::solve:model.py", None) in own_jit_functions()
+    finally:
+        path.unlink()
+
+
+def test_dropped_buffer_leaves_nothing_on_its_array():
+    owner = np.zeros(9)
+    named_buffer("a", owner)
+    assert weakref.getweakrefs(owner) == []
+
+
+@pytest.mark.parametrize("released", [False, True])
+def test_buffer_names_memory_only_while_its_array_lives(released):
+    owner = np.zeros(9)
+    buffer = named_buffer("a", owner)
+    if released:
+        buffer.release()
+    assert buffer.until > time.monotonic_ns()
+    del owner
+    assert buffer.until <= time.monotonic_ns()
+
+
+def test_looking_at_a_frame_keeps_none_of_its_arrays():
+    owner = np.zeros(9)
+    gone = weakref.ref(owner)
+    names = list(variables_of(sys._getframe()))
+    del owner
+    assert gone() is None
+    assert names.index("owner") < names.index("pytest")  # locals before globals
+
+
+def test_looking_at_a_frame_leaves_the_users_locals(kept=1):
+    own = locals()
+    variables_of(sys._getframe())
+    assert own["kept"] == 1
