@@ -1,5 +1,6 @@
 """Writing perf.data files, in the pipe form or the file form."""
 
+import mmap
 import struct
 
 import numpy as np
@@ -9,10 +10,20 @@ from hwcount.kernel.perf.attr import Attr, Flag, Sample
 from hwcount.sources.addresses.from_hardware import EXACT_IP
 from hwcount.sources.live.sampler import WHO_AND_WHEN
 
-L1_LOAD, HITM_LOAD, STORE, MISSED_STORE = 0x10268100142, 0x10668800842, 0x1E05080144, 0x1E05080184
+# perf's data source words.
+L1_LOAD = 0x10268100142
+HITM_LOAD = 0x10668800842
+STORE = 0x1E05080144
+MISSED_STORE = 0x1E05080184
+
 MEMORY = WHO_AND_WHEN | Sample.ADDR | Sample.WEIGHT_STRUCT | Sample.DATA_SRC
 ATTR = Attr(4, 0x1CD, Flag.SAMPLE_ID_ALL | 3 * Flag.PRECISE, 1000, MEMORY)
 PID = 100
+# Types of record, bits of their `misc`, and numbers of features.
+_SAMPLE, _MMAP2, _ATTR, _FEATURE, _COMPRESSED = 9, 10, 64, 80, 81
+_USER_MODE, _HAS_BUILD_ID = 2, 1 << 14
+_ARCH, _CPU_COUNTS, _CPUID, _NUMA = 6, 7, 9, 14
+_FILE_HEADER_BYTES, _SECTION_BYTES = 104, 16
 SAMPLE = np.dtype(
     [("type", "u4"), ("misc", "u2"), ("size", "u2"), ("ip", "u8"), ("pid", "u4"), ("tid", "u4")]
     + [(name, "u8") for name in ("time", "address", "cpu", "latency", "source")]
@@ -25,36 +36,40 @@ def record(kind, body, misc=0):
 
 
 def mapping(start, size, offset, path, rights=5, build_id=None):
-    file = struct.pack("=B3x20s", len(build_id), build_id) if build_id else bytes(24)
-    name = str(path).encode() + bytes(8 - len(str(path).encode()) % 8)
-    body = (
-        struct.pack("=IIQQQ", PID, PID, start, size, offset) + file + struct.pack("=II", rights, 2)
-    )
-    return record(10, body + name + struct.pack("=IIQQ", PID, PID, 0, 0), 2 | bool(build_id) << 14)
+    misc, file = _USER_MODE, bytes(24)
+    if build_id:
+        misc |= _HAS_BUILD_ID
+        file = struct.pack("=B3x20s", len(build_id), build_id)
+    name = str(path).encode()
+    parts = [
+        struct.pack("=IIQQQ", PID, PID, start, size, offset),
+        file,
+        struct.pack("=II", rights, mmap.MAP_PRIVATE),
+        name + bytes(8 - len(name) % 8),
+        struct.pack("=IIQQ", PID, PID, 0, 0),  # the thread, the time and the CPU
+    ]
+    return record(_MMAP2, b"".join(parts), misc)
 
 
 def contention(count, address, stride, ip=0x401000, sources=(HITM_LOAD, MISSED_STORE), threads=2):
-    """Threads that each load and store their own `address + stride * thread`."""
-    random, samples = np.random.default_rng(1), np.zeros(count, SAMPLE)
+    """Returns samples of threads that each load and store their own `address + stride * thread`."""
+    random = np.random.default_rng(1)
     thread = random.integers(threads, size=count)
-    samples[["type", "misc", "size", "ip", "pid", "latency"]] = (
-        9,
-        2 | EXACT_IP,
-        SAMPLE.itemsize,
-        ip,
-        PID,
-        100,
-    )
-    samples["tid"], samples["cpu"] = PID + 1 + thread, thread
+    samples = np.zeros(count, SAMPLE)
+    samples[["type", "misc", "size"]] = (_SAMPLE, _USER_MODE | EXACT_IP, SAMPLE.itemsize)
+    samples[["ip", "pid", "latency"]] = (ip, PID, 100)
+    samples["tid"] = PID + 1 + thread
+    samples["cpu"] = thread
     samples["time"] = 10**9 + np.cumsum(random.integers(1, 100_000, count))
-    samples["address"], samples["source"] = address + stride * thread, random.choice(sources, count)
+    samples["address"] = address + stride * thread
+    samples["source"] = random.choice(sources, count)
     return samples
 
 
 def compressed(records, piece=1000):
     packed = zstandard.compress(records)
     pieces = [packed[start : start + piece] for start in range(0, len(packed), piece)]
-    return b"".join(struct.pack("=IHH", 81, 0, 8 + len(some)) + some for some in pieces)
+    return b"".join(struct.pack("=IHH", _COMPRESSED, 0, 8 + len(some)) + some for some in pieces)
 
 
 def _text(text):
@@ -67,22 +82,35 @@ def _attr(attr, size):
 
 
 def pipe_form(records, attr=ATTR, attr_size=128, machine="x86_64", cpu="GenuineIntel,6,158,10"):
-    features = [record(80, struct.pack("=Q", n) + _text(t)) for n, t in ((6, machine), (9, cpu))]
-    head = [b"PERFILE2", struct.pack("=Q", 16), record(64, _attr(attr, attr_size)), *features]
-    return b"".join([*head, records])
+    parts = [
+        b"PERFILE2",
+        struct.pack("=Q", 16),
+        record(_ATTR, _attr(attr, attr_size)),
+        record(_FEATURE, struct.pack("=Q", _ARCH) + _text(machine)),
+        record(_FEATURE, struct.pack("=Q", _CPUID) + _text(cpu)),
+        records,
+    ]
+    return b"".join(parts)
 
 
 def file_form(records, attr=ATTR, attr_size=128, machine="x86_64", cpus=2):
-    attrs = _attr(attr, attr_size) + bytes(16)
-    start, cpu_list = 104 + len(attrs), _text(f"0-{cpus - 1}")
+    attrs = _attr(attr, attr_size) + bytes(_SECTION_BYTES)  # with no ids
     features = {
-        6: _text(machine),
-        7: struct.pack("=II", cpus, cpus),
-        14: struct.pack("=IIQQ", 1, 0, 0, 0) + cpu_list,
+        _ARCH: _text(machine),
+        _CPU_COUNTS: struct.pack("=II", cpus, cpus),
+        _NUMA: struct.pack("=IIQQ", 1, 0, 0, 0) + _text(f"0-{cpus - 1}"),
     }
-    sections, at = b"", start + len(records) + 16 * len(features)
+    records_at = _FILE_HEADER_BYTES + len(attrs)
+    feature_at = records_at + len(records) + _SECTION_BYTES * len(features)
+    feature_table = b""
     for content in features.values():
-        sections, at = sections + struct.pack("=QQ", at, len(content)), at + len(content)
-    sizes = (104, len(attrs), 104, len(attrs), start, len(records), 0, 0)
-    header = b"PERFILE2" + struct.pack("=8Q4Q", *sizes, sum(1 << n for n in features), 0, 0, 0)
-    return b"".join([header, attrs, records, sections, *features.values()])
+        feature_table += struct.pack("=QQ", feature_at, len(content))
+        feature_at += len(content)
+    header = [
+        b"PERFILE2",
+        struct.pack("=QQ", _FILE_HEADER_BYTES, len(attrs)),
+        struct.pack("=QQ", _FILE_HEADER_BYTES, len(attrs)),  # the section of events
+        struct.pack("=QQ16x", records_at, len(records)),
+        struct.pack("=Q24x", sum(1 << number for number in features)),
+    ]
+    return b"".join([*header, attrs, records, feature_table, *features.values()])

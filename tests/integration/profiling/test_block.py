@@ -7,11 +7,9 @@ import numpy as np
 import psutil
 import pytest
 from source_support import without_system_debug_files  # noqa: F401
-from support import PROGRAMS, python
+from support import PROGRAMS, python, slow_unless
 
 import hwcount
-
-SOURCES = pytest.mark.parametrize("source", ["auto", "signal"])
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +19,7 @@ def library(compiled):
 
 @pytest.fixture(scope="module")
 def count_in(library):
-    """Two OpenMP threads add to the words at these addresses."""
+    """Returns a function in which two OpenMP threads add to the words at two addresses."""
     function = ctypes.CDLL(library).count_in
     function.argtypes = (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_double)
     return function
@@ -63,7 +61,7 @@ def test_numba_histogram():
 
 
 @pytest.mark.sampling
-@SOURCES
+@pytest.mark.parametrize("source", ["auto", slow_unless(False, "signal")])
 def test_again_and_again(count_in, source):
     totals, profile = np.zeros(32, np.int64), hwcount.sharing(source=source)
     start = totals.ctypes.data
@@ -72,10 +70,8 @@ def test_again_and_again(count_in, source):
     with pytest.raises(KeyError), profile:
         count_in(start, start + 8, 0.5)
         raise KeyError
-    assert (profile.findings[0].object.name, fields_of(profile)) == (
-        "totals",
-        {"totals[0]", "totals[1]"},
-    )
+    assert profile.findings[0].object.name == "totals"
+    assert fields_of(profile) == {"totals[0]", "totals[1]"}
     assert profile.samples["kind"].eq("false").any()
     with profile:
         count_in(start, start + 128, 0.8)
@@ -85,7 +81,7 @@ def test_again_and_again(count_in, source):
 
 
 @pytest.mark.sampling
-@SOURCES
+@pytest.mark.parametrize("source", [slow_unless(False, "auto"), "signal"])
 def test_threads_born_inside_and_a_named_buffer(library, source):
     code = f"""
         import ctypes

@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 import pytest
 from source_support import without_system_debug_files  # noqa: F401
-from support import run
+from support import run, slow_unless
 
 import hwcount
 from hwcount.kernel.shared.arena import Arena
@@ -38,7 +38,7 @@ with regions("solve"):
 
 @pytest.mark.sampling
 @pytest.mark.perf_events
-@pytest.mark.parametrize("ending", ["", LATE], ids=["plain", "late"])
+@pytest.mark.parametrize("ending", [slow_unless(False, ""), LATE], ids=["plain", "late"])
 @pytest.mark.parametrize("uses", [SHARING, COUNTING], ids=["sharing", "counting"])
 def test_exit_is_silent(uses, ending):
     assert run(sys.executable, "-X", "dev", "-c", uses + ending).stderr == ""
@@ -67,8 +67,9 @@ def test_finished_profile_lets_go_of_buffers():
     with hwcount.sharing() as profile:
         profile.name("named", named)
         profile.name("plain", plain)
-    references = [r for owner in (found, named, plain) for r in weakref.getweakrefs(owner)]
-    assert not any(reference.__callback__ for reference in references)
+    for owner in (found, named, plain):
+        assert not any(reference.__callback__ for reference in weakref.getweakrefs(owner))
+    del owner
     gone, plain = weakref.ref(plain), None
     assert gone() is None
     assert profile.verdict

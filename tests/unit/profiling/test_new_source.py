@@ -29,10 +29,11 @@ class MadeUpSource(Source):
     name = "made-up"
     capabilities = Capabilities(Evidence.CLOCK_SAMPLES)
 
-    def __init__(self, request):
-        self.request = request
+    def __init__(self):
+        self.launches = []
 
     def run(self, launch, progress, interrupts):
+        self.launches.append(launch)
         seconds = RUN_NS / 1e9
         target = SimpleNamespace(
             command=list(launch.argv), status=0, user_seconds=2 * seconds, notes=[], doubts=[]
@@ -78,8 +79,10 @@ class MadeUpSource(Source):
 
 
 @pytest.fixture(autouse=True)
-def _entered_in_the_table(monkeypatch):
-    monkeypatch.setitem(SOURCE_TABLE, "made-up", MadeUpSource)
+def source(monkeypatch):
+    made_up = MadeUpSource()
+    monkeypatch.setitem(SOURCE_TABLE, "made-up", lambda request: made_up)
+    return made_up
 
 
 def test_it_is_analysed_saved_and_reported(tmp_path):
@@ -96,3 +99,14 @@ def test_what_it_does_not_define_is_refused():
         hwcount.sharing(pid=PID, source="made-up")
     with pytest.raises(hwcount.UsageError, match=refusal), hwcount.sharing(source="made-up"):
         pass
+
+
+def test_confirming_runs_it_free_and_pinned_by_turns(source, monkeypatch):
+    monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
+    monkeypatch.setattr("hwcount.profiling.api.choose_confirm_source", lambda request: source)
+    profile = hwcount.sharing(["a.out"], source="made-up", confirm=True)
+    runs = profile._view.recording.catalogue.confirm_runs
+    assert [run.pinned for run in runs] == [False, True] * 3
+    # Without this, OpenMP's barriers would spin away the time of a pinned run.
+    policies = [(launch.environment or {}).get("OMP_WAIT_POLICY") for launch in source.launches[1:]]
+    assert policies == [None, "passive"] * 3

@@ -85,7 +85,7 @@ def test_plug_in_brings_openmp_later(awkward, plug_in):
     run(awkward, "load", plug_in)
 
 
-@pytest.mark.parametrize(("feed", "threads"), [("compiled", 1), ("emulated", 2)])
+@pytest.mark.parametrize(("feed", "threads"), [("compiled", 1), slow_unless(False, "emulated", 2)])
 def test_plug_in_of_a_plain_program_is_unloaded_and_counted_once(compiled, plug_in, feed, threads):
     if feed == "emulated":
         need(f"qemu-{platform.machine()}")

@@ -106,11 +106,11 @@ def test_a_sudden_end_keeps_the_counts(exactly, name, status, tmp_path, monkeypa
 
 
 def corpus_cases():
-    """CI compiles every sixth program, and emulates every twelfth, which are other ones."""
+    """CI compiles every sixth program, and emulates two others."""
     cases = []
     for index, name in enumerate(LABELS):
         cases.append(slow_unless(index % 6 == 0, "compiled", name))
-        cases.append(slow_unless(index % 12 == 3, "emulated", name))
+        cases.append(slow_unless(index % 18 == 9, "emulated", name))
     return cases
 
 

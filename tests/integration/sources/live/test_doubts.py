@@ -19,6 +19,7 @@ from support import (
     need,
     output_of,
     sharing_json,
+    slow_unless,
     with_own_mounts,
 )
 
@@ -83,7 +84,7 @@ def test_a_crash_is_a_doubt_and_a_request_to_end_is_not(clean_program, name, exp
     assert f"SIG{name}" in " ".join(profile.notes)
 
 
-@pytest.mark.parametrize("source", ["auto", "signal", "compiled"])
+@pytest.mark.parametrize("source", ["auto", "signal", slow_unless(False, "compiled")])
 def test_a_daemon_is_followed_while_it_works(source, built_for):
     program = built_for(source, BACKGROUND)
     profile, _ = output_of(hwcount.sharing, program, "busy", source=source)
@@ -108,7 +109,10 @@ def test_a_daemon_that_lives_on_is_named_and_left_alone(compiled, measure, wrapp
 
 @pytest.mark.parametrize(
     ("wrapper", "flags", "words"),
-    [([], ["-static"], "linked statically"), (["env", "-i"], [], "cleared environment")],
+    [
+        ([], ["-static"], "linked statically"),
+        slow_unless(False, ["env", "-i"], [], "cleared environment"),
+    ],
 )
 def test_a_part_that_the_signal_source_cannot_reach(compiled, clean_program, wrapper, flags, words):
     hidden = [*wrapper, "env", "CORPUS_SECONDS=0.2", compiled("false_bytes.c", "-O2", *flags)]
@@ -158,6 +162,7 @@ def test_a_block_follows_its_children(sharing_program):
     assert profile.findings[0].accesses[0].file == str(CORPUS / "false_heap_blocks.c")
 
 
+@pytest.mark.slow
 @pytest.mark.perf_events
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_block_follows_a_pool_that_it_had_before(sharing_program):

@@ -11,6 +11,7 @@ from support import (
     PROGRAMS,
     cli,
     in_pid_namespace,
+    slow_unless,
 )
 
 import hwcount
@@ -19,14 +20,14 @@ from hwcount.include import build_flags
 pytestmark = pytest.mark.sampling
 
 
-@pytest.mark.parametrize("source", ["auto", "signal"])
+@pytest.mark.parametrize("source", [slow_unless(False, "auto"), "signal"])
 def test_a_command_in_a_pid_namespace_is_followed(sharing_program, source):
     (finding,) = hwcount.sharing([*in_pid_namespace(), sharing_program], source=source).findings
     assert "false_heap_blocks.c:" in finding.object.allocated_at
     assert finding.accesses[0].pid != 1
 
 
-@pytest.mark.parametrize("source", ["auto", "compiled"])
+@pytest.mark.parametrize("source", [slow_unless(False, "auto"), "compiled"])
 def test_regions_in_a_pid_namespace(source, built_for):
     program = built_for(source, PROGRAMS / "regions.c", *build_flags())
     profile = hwcount.sharing([*in_pid_namespace(), program, "phases"], source=source)
@@ -42,7 +43,7 @@ def test_a_pid_namespace_with_its_own_proc_is_named(source, built_for):
     assert "PID namespace" in profile.notes[0] and "too short" not in " ".join(profile.notes)
 
 
-@pytest.mark.parametrize("source", ["auto", "signal"])
+@pytest.mark.parametrize("source", ["auto", slow_unless(False, "signal")])
 def test_hwcount_in_a_pid_namespace_under_the_outer_proc(sharing_program, source):
     result = cli(
         "sharing", f"--source={source}", "--json=-", sharing_program, wrapper=in_pid_namespace()

@@ -2,9 +2,10 @@
 
 import json
 import os
+import sys
 
 import pytest
-from support import LABELS, PROGRAMS, as_ordinary_user, cli, python, run, slow_unless
+from support import LABELS, PROGRAMS, as_ordinary_user, cli, output_of, python, run, slow_unless
 
 import hwcount
 
@@ -12,37 +13,54 @@ pytestmark = pytest.mark.sampling
 CORPUS_PARTS = 9
 
 
-@pytest.fixture
-def locked_down(compiled, monkeypatch):
-    monkeypatch.setenv("CORPUS_SECONDS", "0.8")
+@pytest.fixture(scope="module")
+def locked_down(compiled):
+    """Returns a wrapper that runs a command as an ordinary user who is denied perf_event_open."""
     return [*as_ordinary_user(), compiled(PROGRAMS / "deny.c"), "perf"]
 
 
-def report(wrapper, *command):
-    return json.loads(cli("sharing", "--json=-", "--", *command, wrapper=wrapper).stdout)
+def reports_of(commands, wrapper):
+    """Profiles each of the named commands in one new interpreter, and returns their JSON."""
+    code = """
+        import sys
+        commands = json.loads(sys.argv[1])
+        reports = {name: hwcount.sharing(argv).to_dict() for name, argv in commands.items()}
+        print(json.dumps(reports))
+    """
+    environment = os.environ | {"CORPUS_SECONDS": "0.8"}
+    argument = json.dumps(commands, default=str)
+    return python(code, argument, wrapper=wrapper, env=environment, timeout=300)
+
+
+@pytest.fixture(scope="module")
+def reports(locked_down, compiled):
+    commands = {
+        # It sleeps for half of its time, so it needs longer to give enough samples.
+        "own signals": ["env", "CORPUS_SECONDS=1.4", compiled(PROGRAMS / "own_signals.c", "-O2")],
+        "static": [compiled("false_array_slots.c", "-O2", "-static")],
+        "script": ["sh", "-c", f"{compiled('false_heap_blocks.c', '-O2')}; exit 3"],
+    }
+    return reports_of(commands, locked_down)
 
 
 @pytest.mark.parametrize("part", [slow_unless(n == 0, n) for n in range(CORPUS_PARTS)])
 def test_corpus_keeps_its_verdicts(locked_down, compiled, part):
     labels = dict(list(LABELS.items())[part::CORPUS_PARTS])
-    programs = [compiled(n, "-O2", *label.get("flags", [])) for n, label in labels.items()]
-    code = """
-        import sys
-        profiles = [hwcount.sharing([program]) for program in sys.argv[1:]]
-        print(json.dumps([
-            (p.source, p.status, p.verdict, p.findings[0].object.storage if p.findings else None)
-            for p in profiles
-        ]))
-    """
-    found = python(code, *programs, wrapper=locked_down, timeout=300)
-    assert dict(zip(labels, found, strict=True)) == {
-        name: ["signal", 0, label["verdict"], label.get("storage")]
+    commands = {
+        name: [compiled(name, "-O2", *label.get("flags", []))] for name, label in labels.items()
+    }
+    found = {}
+    for name, report in reports_of(commands, locked_down).items():
+        storage = report["findings"][0]["object"]["storage"] if report["findings"] else None
+        found[name] = (report["source"], report["status"], report["verdict"], storage)
+    assert found == {
+        name: ("signal", 0, label["verdict"], label.get("storage"))
         for name, label in labels.items()
     }
 
 
-def test_program_keeps_its_signals_and_calls(locked_down, compiled):
-    found = report(locked_down, compiled(PROGRAMS / "own_signals.c", "-O2"))
+def test_program_keeps_its_signals_and_calls(reports):
+    found = reports["own signals"]
     assert (found["status"], found["source"], found["verdict"]) == (0, "signal", "false_sharing")
     fields = {access["field"] for access in found["findings"][0]["accesses"]}
     assert fields == {"slots[0]", "slots[1]"}
@@ -68,22 +86,23 @@ def test_block_sends_nothing_to_a_thread_that_waits_for_signals():
     assert python(code) is None
 
 
-def test_unreached_time_is_named(locked_down, compiled):
-    found = report(locked_down, compiled("false_array_slots.c", "-O2", "-static"))
+def test_unreached_time_is_named(reports):
+    found = reports["static"]
     assert (found["verdict"], found["coverage"]) == ("inconclusive", 0)
     assert "gave no samples" in found["notes"][0]
     assert any("linked statically" in note for note in found["notes"])
 
 
-def test_children_of_a_script_are_followed(locked_down, compiled):
-    found = report(locked_down, "sh", "-c", f"{compiled('false_heap_blocks.c', '-O2')}; exit 3")
+def test_children_of_a_script_are_followed(reports):
+    found = reports["script"]
     assert found["status"] == 3
     assert found["findings"][0]["object"]["allocated_at"].endswith("false_heap_blocks.c:23")
 
 
 def test_heap_layout_is_left_alone(compiled):
     command = ["setarch", "-R", compiled(PROGRAMS / "heap_layout.cpp", "-O2")]
-    assert cli("sharing", "--source=signal", "--", *command).stdout == run(*command).stdout
+    _, printed = output_of(hwcount.sharing, *command, source="signal", symbols_only=True)
+    assert printed == run(*command).stdout
 
 
 def test_ended_threads_leave_no_timers():
@@ -94,9 +113,12 @@ def test_ended_threads_leave_no_timers():
     )
     if not os.path.exists("/proc/self/timers"):  # noqa: PTH110
         pytest.skip("this kernel does not list timers")
-    assert 1 <= int(cli("sharing", "--source=signal", "python3", "-c", code).stdout) < 10
+    command = [sys.executable, "-S", "-c", code]
+    _, printed = output_of(hwcount.sharing, *command, source="signal", symbols_only=True)
+    assert 1 <= int(printed) < 10
 
 
+@pytest.mark.slow
 def test_demo(locked_down):
     result = cli("demo", wrapper=locked_down)
     assert result.returncode == 0

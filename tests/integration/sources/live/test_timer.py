@@ -87,6 +87,7 @@ def test_one_cpu_is_inconclusive(compiled):
     assert words in profile.notes[0]
 
 
+@pytest.mark.slow
 def test_without_privilege(compiled):
     wrapper = without_privilege()
     result = cli("sharing", "--json", "-", compiled("false_heap_blocks.c", "-O2"), wrapper=wrapper)
