@@ -86,7 +86,7 @@ def spin(seconds):
 
 def test_a_pmu_that_passes_is_used_and_its_stores_are_known_by_their_event(pmu, toucher):
     affinity = os.sched_getaffinity(0)
-    profile = hwcount.sharing(toucher)
+    profile = hwcount.sharing(toucher, symbols_only=True)
     assert profile.source == "pebs" and os.sched_getaffinity(0) == affinity
     assert profile.to_dict()["memory"]["stores"] == pytest.approx(PAGES, abs=300)
     assert not any("had a counter" in note for note in profile.notes)
@@ -126,7 +126,7 @@ def test_events_that_fall_silent_on_the_program_name_the_timer(pmu):
 )
 def test_auto_falls_back_when_the_programs_events_do_not_open(pmu, toucher, number):
     pmu.errno_of = lambda attr, tid: number if tid else 0
-    profile = hwcount.sharing(toucher)
+    profile = hwcount.sharing(toucher, symbols_only=True)
     assert (profile.source, profile.status) == ("timer", 0)
     assert "the hardware source failed" in " ".join(profile.notes)
     with hwcount.sharing() as block:

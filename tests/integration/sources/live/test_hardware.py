@@ -1,6 +1,5 @@
 """The hardware source, on this machine as it is."""
 
-import json
 import os
 
 import pytest
@@ -17,8 +16,7 @@ from hwcount.sources.live.sampler import SIDEBAND, USER_MODE, Sampler, in_ring
 def test_without_a_pmu_auto_has_no_note_and_hardware_fails():
     if core_pmus():
         pytest.skip("this machine has a PMU")
-    document = json.loads(cli("sharing", "--json", "-", "true").stdout)
-    assert not any("PMU" in note for note in document["notes"])
+    assert not any("PMU" in note for note in hwcount.sharing(["true"]).notes)
     result = cli("sharing", "--source", "hardware", "true")
     assert (result.returncode, "no hardware PMU" in result.stderr) == (125, True)
 
