@@ -1,29 +1,34 @@
-/* What the samples round each access say of its cache line. */
+/* Counts what other threads were doing to the cache line of each sampled access. */
 #pragma once
 #include <stddef.h>
 #include <stdint.h>
 
-/* Contention. Touches are sorted by line, then time. */
-struct hwc_touch {
+/* The part of a sampled access that lies on one cache line. */
+struct hwc_line_access {
     int64_t time;
-    int64_t spell_start, spell_end; /* while its thread keeps reading, or writing, this line */
+    /* Its burst: the time in which its thread keeps reading, or keeps writing, this line. */
+    int64_t burst_start, burst_end;
     int32_t line, thread, sample;
-    uint8_t first, last, writes; /* first and last are bytes of the line */
+    uint8_t first_byte, last_byte, writes;
 };
+
 /* When threads were on a CPU. Those of thread t are first[t] to first[t + 1] - 1, by time. */
-struct hwc_stints {
+struct hwc_run_intervals {
     const int64_t *first, *start, *end;
 };
-/* What the samples round a touch say of it. Another thread's touch counts only if one of the two
- * writes, and that thread is on a CPU at this one's moment. */
-struct hwc_evidence {
-    float span;          /* nanoseconds from the first sample looked at to the last */
-    uint8_t rivals;      /* those whose spell spans that moment */
-    uint8_t overlapping; /* those that share a byte with it */
+
+/* Counts of the samples before and after an access on its line. Another thread's sample counts
+ * only if one of the two accesses writes, and that thread is on a CPU at this access's moment. */
+struct hwc_neighbour_counts {
+    float span_ns;       /* from the first sample looked at to the last */
+    uint8_t contenders;  /* other threads' samples whose burst spans that moment */
+    uint8_t overlapping; /* other threads' samples that share a byte with the access */
     uint8_t repeats;     /* other samples of its own thread on these bytes */
-    uint8_t near_rivals[2], near_overlapping[2]; /* the same, within each of `nearness` */
+    uint8_t near_contenders[2], near_overlapping[2]; /* the same, within each of `near_ns` */
 };
-/* Looks `reach` touches each way, 127 at most. */
-void hwc_weigh_touches(const struct hwc_touch *touches, size_t count, size_t reach,
-                       const int64_t nearness[2], const struct hwc_stints *stints,
-                       struct hwc_evidence *evidence);
+
+/* Fills in `counts` for each of `accesses`, which are sorted by line and then by time. It looks at
+ * `reach` accesses each way. That is at most 127, so that a count fits in a byte. */
+void hwc_count_neighbours(const struct hwc_line_access *accesses, size_t count, size_t reach,
+                          const int64_t near_ns[2], const struct hwc_run_intervals *intervals,
+                          struct hwc_neighbour_counts *counts);

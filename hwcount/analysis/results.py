@@ -19,6 +19,8 @@ class Location:
 
 @dataclass(frozen=True)
 class Access:
+    """The contended accesses that one instruction made to one address."""
+
     kind: Literal["false", "true"]
     address: int
     size: int | None
@@ -40,6 +42,10 @@ class Access:
     hitm_remote: int | None = None
     peer: int | None = None
     invalidations: int | None = None
+
+
+def count_with_invalidations(access: Access) -> int:
+    return access.count + (access.invalidations or 0)
 
 
 @dataclass(frozen=True)
@@ -66,7 +72,7 @@ class LineMap:
 
 @dataclass(frozen=True)
 class Speedup:
-    """The whole run's CPU time now, over that with this false sharing gone."""
+    """How many times less CPU time the run would take without this false sharing."""
 
     estimate: float
     low: float
@@ -79,6 +85,8 @@ class Speedup:
 
 @dataclass(frozen=True)
 class Finding:
+    """An object whose cache lines threads contend for."""
+
     kind: Kind
     share: float
     count: int
@@ -87,7 +95,7 @@ class Finding:
     cache_line_count: int
     accesses: list[Access]
     access_count: int
-    neighbours: list[Access]  # to other objects on its lines
+    neighbours: list[Access]  # the accesses to other objects on its lines
     line_map: LineMap
     advice: str
     speedup: Speedup | None = None
@@ -115,7 +123,7 @@ class Instruction:
 
 @dataclass(frozen=True)
 class MemoryTotals:
-    """Of a hardware source's samples."""
+    """The totals of memory samples. Each is None if the source does not know it."""
 
     loads: int | None = None
     stores: int | None = None
@@ -128,7 +136,7 @@ class MemoryTotals:
 
 @dataclass(frozen=True, kw_only=True)
 class MissTotals:
-    """Of the exact source."""
+    """The totals of the cache model. Each is None if it was not counted."""
 
     accesses: int | None = None
     cold: int | None = None
@@ -143,7 +151,9 @@ class MissTotals:
 
 @dataclass(frozen=True)
 class Transfer:
-    taken_by: int  # a tid
+    """How often one thread took a cache line from another. The threads are given by tid."""
+
+    taken_by: int
     taken_from: int
     count: int
 

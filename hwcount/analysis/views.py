@@ -1,17 +1,21 @@
-"""A judged run, or a part of one. Sharing is always judged in the whole run, where a thread's
-rivals can be seen."""
+"""A classified run, or a part of one.
+
+Accesses are always classified in the whole run, where the other threads can be seen. A filter then
+only chooses which of them to count.
+"""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from hwcount._util.columns import Column
 from hwcount._util.progress import Progress
-from hwcount.analysis.classify.sampled import Classes, classify
+from hwcount.analysis.classify.reasons import Classes
+from hwcount.analysis.evidence.base import BaseEvidence, Selection
+from hwcount.analysis.evidence.choose import evidence_of
 from hwcount.analysis.options import Options
 from hwcount.data.recording import Recording
-from hwcount.data.tables import ModelCounts
-from hwcount.errors import UsageError
 
 
 @dataclass(frozen=True)
@@ -19,54 +23,64 @@ class View:
     recording: Recording
     classes: Classes
     options: Options
-    # Of a part: the run, each access's row in it, and what chose them.
+    # Only a part has these: the whole run, each access's row in it, and the filters in words.
     _whole: "View | None" = None
-    _rows: Column | None = None
+    _rows_in_whole: Column | None = None
     filters: tuple[str, ...] = ()
+
+    @cached_property
+    def evidence(self) -> BaseEvidence:
+        return evidence_of(self.recording)
 
     @property
     def line_size(self) -> int:
-        return self.options.line_size or self.recording.catalogue.run.line_size
+        return _line_size(self.recording, self.options)
 
     @property
     def whole(self) -> "View":
         return self._whole or self
 
-    def in_whole(self, rows: Column) -> Column:
-        return rows if self._rows is None else self._rows[rows]
+    def rows_in_whole(self, rows: Column) -> Column:
+        return rows if self._rows_in_whole is None else self._rows_in_whole[rows]
 
-    def chosen(self) -> Column:
-        """For each access of the whole run, whether it is in this part."""
+    def chosen_in_whole(self) -> Column:
+        """Returns, for each access of the whole run, whether it is in this part."""
+        if self._rows_in_whole is None:
+            return np.ones(len(self.recording.accesses), bool)
         chosen = np.zeros(len(self.whole.recording.accesses), bool)
-        chosen[slice(None) if self._rows is None else self._rows] = True
+        chosen[self._rows_in_whole] = True
         return chosen
 
-    def part(
-        self, samples: Column, accesses: Column, model: ModelCounts | None, words: str
-    ) -> "View":
-        """`samples` and `accesses` are masks. An access goes only with its sample."""
+    def part(self, selection: Selection, description: str) -> "View":
+        """Returns the selected part. An access is kept only if its sample is."""
         old = self.recording
-        rows = np.flatnonzero(accesses & samples[old.accesses.sample])
-        kept, numbers = old.accesses.take(rows), np.cumsum(samples, dtype=np.int32) - 1
+        kept = selection.samples[old.accesses.sample]
+        if selection.accesses is not None:
+            kept &= selection.accesses
+        rows = np.flatnonzero(kept)
+        accesses = old.accesses.take(rows)
+        new_sample_numbers = np.cumsum(selection.samples, dtype=np.int32) - 1
         recording = replace(
             old,
-            samples=old.samples.take(samples),
-            accesses=replace(kept, sample=numbers[kept.sample]),
+            samples=old.samples.take(selection.samples),
+            accesses=replace(accesses, sample=new_sample_numbers[accesses.sample]),
             access_blocks=old.access_blocks[rows],
             access_paths=old.access_paths[rows],
-            hardware=None if old.hardware is None else old.hardware.take(samples),
-            model=model,
         )
-        classes = replace(self.classes, of_access=self.classes.of_access[rows])
-        filters = (*self.filters, words)
-        return View(recording, classes, self.options, self.whole, self.in_whole(rows), filters)
+        return View(
+            recording=self.evidence.narrow_own_tables(recording, selection),
+            classes=replace(self.classes, reasons=self.classes.reasons[rows]),
+            options=self.options,
+            _whole=self.whole,
+            _rows_in_whole=self.rows_in_whole(rows),
+            filters=(*self.filters, description),
+        )
+
+
+def _line_size(recording: Recording, options: Options) -> int:
+    return options.line_size or recording.catalogue.run.line_size
 
 
 def classify_recording(recording: Recording, options: Options, progress: Progress) -> View:
-    recorded = recording.catalogue.run.line_size
-    line_size = options.line_size or recorded
-    if recording.model and line_size != recorded:
-        raise UsageError(
-            f"these misses were counted for lines of {recorded} bytes; run it again for others"
-        )
-    return View(recording, classify(recording, line_size, progress), options)
+    classes = evidence_of(recording).classify(_line_size(recording, options), progress)
+    return View(recording, classes, options)

@@ -1,107 +1,152 @@
 """The counts of a job's ranks."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, TypeAlias
 
+from hwcount.analysis.compare.identity import group_alike
+from hwcount.analysis.compare.ranks import (
+    Rank,
+    Spread,
+    job_status,
+    merge_notes,
+    name_ranks,
+    spread_of,
+)
+from hwcount.analysis.compare.sums import add_fields, total
 from hwcount.counting.counts import Counts
 from hwcount.counting.scope import Scope, described
 from hwcount.counting.tally import EventCount, Row, Tally
-from hwcount.jobs.ranks import Rank, Spread, listed, merged_notes, spread_of, spread_table
-from hwcount.jobs.sums import gathered, summed, total
+from hwcount.jobs.spread_table import SpreadRow, spread_table
 
-Parts = Sequence[tuple[Rank, Tally]]
-
-
-def _event(name: str, parts: Parts) -> EventCount:
-    found = [(rank, next((e for e in own.events if e.name == name), None)) for rank, own in parts]
-    events = [event for _, event in found if event]
-    if lacking := [rank for rank, event in found if not event or event.value is None]:
-        why = next((event.missing for event in events if event.missing), "it was not asked for")
-        why = why if len(lacking) == len(parts) else f"{listed(lacking)} did not count it: {why}"
-        return replace(events[0], value=None, raw=None, coverage=None, missing=why)
-    return summed(events, ("value", "raw"), coverage=min(e.coverage or 0 for e in events))
+RankTallies: TypeAlias = Sequence[tuple[Rank, Tally]]
 
 
-def _region(rows: Sequence[Row], names: Sequence[str]) -> Row:
-    coverages = {n: [c for row in rows if (c := row.coverage.get(n)) is not None] for n in names}
-    return summed(
+def _merge_event(name: str, parts: RankTallies) -> EventCount:
+    """Returns the event's total, which is missing unless every rank counted it."""
+    events = []
+    lacking = []
+    for rank, tally in parts:
+        event = next((event for event in tally.events if event.name == name), None)
+        if event:
+            events.append(event)
+        if not event or event.value is None:
+            lacking.append(rank)
+    if not lacking:
+        coverage = min(event.coverage or 0 for event in events)
+        return add_fields(events, ("value", "raw"), coverage=coverage)
+
+    why = next((event.missing for event in events if event.missing), "it was not asked for")
+    if len(lacking) < len(parts):
+        why = f"{name_ranks(lacking)} did not count it: {why}"
+    return replace(events[0], value=None, raw=None, coverage=None, missing=why)
+
+
+def _lowest_coverage(rows: Sequence[Row], name: str) -> float | None:
+    coverages = [row.coverage.get(name) for row in rows]
+    return min((coverage for coverage in coverages if coverage is not None), default=None)
+
+
+def _merge_rows(rows: Sequence[Row], names: Sequence[str]) -> Row:
+    """Returns the total of these rows, with an entry for each of the job's events."""
+    return add_fields(
         rows,
         ("calls", "seconds"),
         values={name: total(row.values.get(name) for row in rows) for name in names},
         raw={name: total(row.raw.get(name) for row in rows) for name in names},
-        coverage={name: min(some, default=None) for name, some in coverages.items()},
+        coverage={name: _lowest_coverage(rows, name) for name in names},
     )
 
 
-def _scope(tallies: Sequence[Tally]) -> Scope | None:
+def _merge_scopes(tallies: Sequence[Tally]) -> Scope | None:
     scopes = [tally.scope for tally in tallies if tally.scope]
     if not scopes:
         return None
-    modes = {name: mode for scope in scopes for name, mode in scope.modes.items()}
-    alike = all(s.extent == scopes[0].extent and s.modes.items() <= modes.items() for s in scopes)
-    if alike and len(scopes) == len(tallies):
-        return Scope(scopes[0].extent, modes)
+    extent = scopes[0].extent
+    modes: dict[str, Any] = {}
+    for scope in scopes:
+        modes |= scope.modes
+    agree = all(scope.extent == extent and scope.modes.items() <= modes.items() for scope in scopes)
+    if agree and len(scopes) == len(tallies):
+        return Scope(extent, modes)
     return Scope("mixed", {})
 
 
-def _scope_notes(parts: Parts) -> list[str]:
-    by_scope: dict[str, list[Rank]] = {}
+def _scope_notes(parts: RankTallies) -> list[str]:
+    ranks_by_scope: dict[str, list[Rank]] = defaultdict(list)
     for rank, tally in parts:
-        by_scope.setdefault(described(tally.scope), []).append(rank)
-    return [f"{listed(ranks)}: the scope is {words}." for words, ranks in by_scope.items()]
+        ranks_by_scope[described(tally.scope)].append(rank)
+    return [
+        f"{name_ranks(ranks)}: the scope is {scope}." for scope, ranks in ranks_by_scope.items()
+    ]
+
+
+def _merge_tallies(parts: RankTallies, unreadable: Sequence[str]) -> Tally:
+    tallies = [tally for _, tally in parts]
+    names = list(dict.fromkeys(event.name for tally in tallies for event in tally.events))
+    threads = [row for tally in tallies for row in tally.threads]
+    regions = [row for tally in tallies for row in tally.regions]
+    region_threads = [row for tally in tallies for row in tally.region_threads]
+
+    scope = _merge_scopes(tallies)
+    notes = [*unreadable, *merge_notes([(rank, tally.notes) for rank, tally in parts])]
+    if scope and scope.extent == "mixed":
+        notes += _scope_notes(parts)
+    return Tally(
+        seconds=max(tally.seconds for tally in tallies),
+        events=[_merge_event(name, parts) for name in names],
+        threads=[_merge_rows([row], names) for row in threads],
+        notes=notes,
+        regions=[_merge_rows(rows, names) for rows in group_alike(regions, lambda row: row.region)],
+        region_threads=[_merge_rows([row], names) for row in region_threads],
+        command=tallies[0].command,
+        status=job_status([tally.status for tally in tallies]),
+        scope=scope,
+    )
+
+
+def _named_figures(tally: Tally) -> dict[str, float | None]:
+    figures: dict[str, float | None] = {"seconds": tally.seconds}
+    for event in tally.events:
+        figures[event.name] = event.value
+    for row in tally.regions:
+        figures[f"{row.region}: seconds"] = row.seconds
+        for name, value in row.values.items():
+            figures[f"{row.region}: {name}"] = value
+    return figures
 
 
 class JobCounts(Counts):
     """Counts are added over the ranks. `seconds` is the slowest rank's."""
 
-    def __init__(self, parts: Parts, unreadable: dict[str, str]) -> None:
-        self._parts, self.unreadable = parts, unreadable
+    def __init__(self, parts: RankTallies, unreadable: dict[str, str]) -> None:
+        self._parts = parts
+        self.unreadable = unreadable
         self.ranks = [rank for rank, _ in parts]
-        tallies = [tally for _, tally in parts]
-        names = list(dict.fromkeys(event.name for tally in tallies for event in tally.events))
-        regions = gathered((row.region, row) for tally in tallies for row in tally.regions)
-        notes = [*unreadable.values(), *merged_notes([(r, t.notes) for r, t in parts])]
-        scope = _scope(tallies)
-        if scope and scope.extent == "mixed":
-            notes += _scope_notes(parts)
-        super().__init__(
-            Tally(
-                seconds=max(tally.seconds for tally in tallies),
-                events=[_event(name, parts) for name in names],
-                threads=[_region([row], names) for tally in tallies for row in tally.threads],
-                notes=notes,
-                regions=[_region(rows, names) for rows in regions],
-                region_threads=[_region([r], names) for t in tallies for r in t.region_threads],
-                command=tallies[0].command,
-                status=next((tally.status for tally in tallies if tally.status), tallies[0].status),
-                scope=scope,
-            )
-        )
+        super().__init__(_merge_tallies(parts, list(unreadable.values())))
 
     @property
     def spread(self) -> dict[str, Spread | None]:
-        """Over the ranks: of "seconds", of each event, and of each as "REGION: NAME"."""
-        figures: dict[str, list[tuple[Rank, float | None]]] = {}
+        """The spread over the ranks of "seconds", of each event, and of each "REGION: NAME"."""
+        figures: dict[str, list[tuple[Rank, float | None]]] = defaultdict(list)
         for rank, tally in self._parts:
-            own = {"seconds": tally.seconds, **{e.name: e.value for e in tally.events}}
-            for row in tally.regions:
-                in_region = {"seconds": row.seconds, **row.values}
-                own |= {f"{row.region}: {name}": value for name, value in in_region.items()}
-            for name, value in own.items():
-                figures.setdefault(name, []).append((rank, value))
+            for name, value in _named_figures(tally).items():
+                figures[name].append((rank, value))
         return {name: spread_of(values) for name, values in figures.items()}
 
     def to_dict(self) -> dict[str, Any]:
+        ranks = [asdict(rank) | {"values": dict(Counts(tally))} for rank, tally in self._parts]
+        spreads = {name: asdict(one) if one else None for name, one in self.spread.items()}
         return super().to_dict() | {
-            "ranks": [asdict(r) | {"values": dict(Counts(tally))} for r, tally in self._parts],
-            "spread": {name: spread and asdict(spread) for name, spread in self.spread.items()},
+            "ranks": ranks,
+            "spread": spreads,
             "unreadable": self.unreadable,
         }
 
     def to_text(self, per_thread: bool = False) -> str:
-        spreads = {
-            name: (spread, ".3f" if name.endswith("seconds") else ",.0f")
+        rows = [
+            SpreadRow(name, spread, ".3f" if name.endswith("seconds") else ",.0f")
             for name, spread in self.spread.items()
-        }
-        return f"{super().to_text(per_thread)}\n\n{spread_table('over the ranks', spreads)}"
+        ]
+        return "\n".join([super().to_text(per_thread), "", *spread_table(rows)])

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 from hwcount._util.progress import Progress, silent
+from hwcount.analysis.compare.ranks import Rank
 from hwcount.analysis.options import Options
 from hwcount.analysis.results import Summary
 from hwcount.counting.counts import Counts
@@ -17,18 +18,54 @@ from hwcount.defaults import MIN_SHARE
 from hwcount.errors import RecordingError, UsageError
 from hwcount.jobs.counts import JobCounts
 from hwcount.jobs.profile import JobProfile
-from hwcount.jobs.ranks import Rank
 from hwcount.profiling.api import load
 from hwcount.profiling.profile import Profile
 
 
-def _kind(result: Summary | Tally) -> str:
+def _kind_of_result(result: Summary | Tally) -> str:
+    """Returns what a file has, in words. Only the files of one kind can be added up."""
     return "counts" if isinstance(result, Tally) else f"{result.source} {result.unit}"
 
 
-def _add_sources(sources: dict[str, SourceFile], profile: Profile) -> None:
-    for file, own in profile._view.recording.catalogue.sources.items():
-        sources.setdefault(file, replace(own, lines={})).lines.update(own.lines)
+class _JobReader:
+    """Keeps only each rank's result, so that a job needs the memory of one recording."""
+
+    def __init__(self, narrow: Callable[[Profile], Profile], options: dict[str, Any]) -> None:
+        self._narrow = narrow
+        self._options = options
+        self.parts: list[tuple[Rank, Any]] = []  # each has a Summary or a Tally
+        self.sources: dict[str, SourceFile] = {}
+        self.unreadable: dict[str, str] = {}
+
+    def read(self, file: str, position: int) -> None:
+        try:
+            run, result = self._load(file)
+        except RecordingError as error:
+            self.unreadable[file] = f"Left out: {error}."
+        except UsageError as error:
+            self.unreadable[file] = f"Left out: {file}: {error}."
+        else:
+            number = position if run.rank is None else run.rank
+            self.parts.append((Rank(number, run.host, file, run.status, run.seconds), result))
+
+    def _load(self, file: str) -> tuple[Run | Tally, Summary | Tally]:
+        # A finding that is minor in this rank may be a large one in another.
+        loaded = load(file, min_share=0, **self._options)
+        if isinstance(loaded, Counts):
+            return loaded._tally, loaded._tally
+        summary = self._narrow(loaded)._summary
+        catalogue = loaded._view.recording.catalogue
+        for name, source in catalogue.sources.items():
+            self.sources.setdefault(name, replace(source, lines={})).lines.update(source.lines)
+        return catalogue.run, summary
+
+    def keep_commonest_kind(self) -> None:
+        kinds = {rank.file: _kind_of_result(result) for rank, result in self.parts}
+        usual, _ = Counter(kinds.values()).most_common(1)[0]
+        for file, kind in kinds.items():
+            if kind != usual:
+                self.unreadable[file] = f"Left out: {file} has {kind}, and the others {usual}."
+        self.parts = [(rank, result) for rank, result in self.parts if kinds[rank.file] == usual]
 
 
 def merge(
@@ -39,44 +76,31 @@ def merge(
     progress: Progress = silent,
     **options: Any,
 ) -> JobProfile | JobCounts:
-    """One result from the recordings of a job's ranks. A file that cannot be read, or is not of the
-    commonest kind, is left out and named in `unreadable`. `narrow` may filter each rank's profile;
-    other keywords are `load`'s."""
-    Options(min_share)
-    paths = [paths] if isinstance(paths, str | os.PathLike) else paths
+    """Returns one result from the recordings of a job's ranks.
+
+    A file that cannot be read, or is not of the commonest kind, is left out and named in
+    `unreadable`. `narrow` may filter each rank's profile. Other keywords are those of `load`.
+    """
+    Options(min_share)  # raises if it is out of range
+    if isinstance(paths, str | os.PathLike):
+        paths = [paths]
     files = list(dict.fromkeys(os.fspath(path) for path in paths))
-    parts: list[tuple[Rank, Any]] = []
-    sources: dict[str, SourceFile] = {}
-    unreadable: dict[str, str] = {}
-    for number, file in enumerate(files):
-        progress("Reading the recordings", number / len(files))
-        try:
-            loaded = load(file, min_share=0, **options)
-            if isinstance(loaded, Counts):
-                run: Tally | Run = loaded._tally
-                result: Tally | Summary = loaded._tally
-            else:
-                run, result = loaded._view.recording.catalogue.run, narrow(loaded)._summary
-                _add_sources(sources, loaded)
-        except RecordingError as error:
-            unreadable[file] = f"Left out: {error}."
-        except UsageError as error:
-            unreadable[file] = f"Left out: {file}: {error}."
-        else:
-            place = number if run.rank is None else run.rank
-            parts.append((Rank(place, run.host, file, run.status, run.seconds), result))
-    if not parts:
-        cause = next(iter(unreadable.values()), "None was given.")
+
+    reader = _JobReader(narrow, options)
+    for position, file in enumerate(files):
+        progress("Reading the recordings", position / len(files))
+        reader.read(file, position)
+    if not reader.parts:
+        cause = next(iter(reader.unreadable.values()), "None was given.")
         raise RecordingError(f"there is no recording to merge. {cause}")
-    ((usual, _),) = Counter(_kind(result) for _, result in parts).most_common(1)
-    for rank, result in parts:
-        if (kind := _kind(result)) != usual:
-            unreadable[rank.file] = f"Left out: {rank.file} has {kind}, and the others {usual}."
-    parts = sorted((p for p in parts if p[0].file not in unreadable), key=lambda p: p[0].rank)
-    if usual == "counts":
-        return JobCounts(parts, unreadable)
+    reader.keep_commonest_kind()
+
+    parts = sorted(reader.parts, key=lambda part: part[0].rank)
+    _, first_result = parts[0]
+    if isinstance(first_result, Tally):
+        return JobCounts(parts, reader.unreadable)
 
     def reopen(file: str) -> Profile:
         return narrow(cast(Profile, load(file, min_share=min_share, **options)))
 
-    return JobProfile(parts, sources, min_share, unreadable, reopen)
+    return JobProfile(parts, reader.sources, min_share, reader.unreadable, reopen)

@@ -1,1 +1,1 @@
-"""An analysis as text, as JSON and as tables."""
+"""The results of the analysis as text, as JSON, as DataFrames and as a web page."""

@@ -8,27 +8,28 @@ from hwcount.analysis.explore.grouping import Grouping
 from hwcount.analysis.results import Band, Summary
 
 SCHEMA = 1
-# As text, because a JSON number cannot be relied on to hold 64 bits.
-_ADDRESSES = ("address", "ip", "offset", "cache_lines")
+# These are written as text, because a JSON number cannot be relied on to hold 64 bits.
+_ADDRESS_KEYS = ("address", "ip", "offset", "cache_lines")
 
 
-def _with_hex(value: Any, is_address: bool = False) -> Any:
+def _with_hex_addresses(value: Any, is_address: bool = False) -> Any:
     if isinstance(value, dict):
-        return {key: _with_hex(item, key in _ADDRESSES) for key, item in value.items()}
+        return {key: _with_hex_addresses(item, key in _ADDRESS_KEYS) for key, item in value.items()}
     if isinstance(value, list):
-        return [_with_hex(item, is_address) for item in value]
-    return hex(value) if is_address and value is not None else value
+        return [_with_hex_addresses(item, is_address) for item in value]
+    if is_address and value is not None:
+        return hex(value)
+    return value
 
 
 def to_document(summary: Summary, bands: list[Band] | None) -> dict[str, Any]:
-    document = _with_hex(msgspec.to_builtins(summary))
-    exact = summary.misses is not None
-    timeline = {"timeline": msgspec.to_builtins(bands), "timeline_is_lower_bound": not exact}
-    doubts = {
-        "doubts": [doubt.message for doubt in summary.doubts],
-        "doubt_causes": [doubt.cause.value for doubt in summary.doubts],
-    }
-    return {"schema": SCHEMA, **document, **doubts, **timeline}
+    document = {"schema": SCHEMA, **_with_hex_addresses(msgspec.to_builtins(summary))}
+    document["doubts"] = [doubt.message for doubt in summary.doubts]
+    document["doubt_causes"] = [doubt.cause.value for doubt in summary.doubts]
+    document["timeline"] = msgspec.to_builtins(bands)
+    # Only a source that saw every access has totals of misses.
+    document["timeline_is_lower_bound"] = summary.misses is None
+    return document
 
 
 def grouping_document(grouping: Grouping) -> dict[str, Any]:

@@ -9,15 +9,19 @@ import pandas as pd
 
 from hwcount._util.columns import Column
 from hwcount._util.frame_text import encodable, encodable_rows
-from hwcount.analysis.classify.rules import FALSE, TRUE
-from hwcount.analysis.classify.sampled import Classes
+from hwcount.analysis.classify.line_accesses import objects_of
+from hwcount.analysis.classify.reasons import FALSE, TRUE, Classes
+from hwcount.analysis.evidence.choose import evidence_of
 from hwcount.analysis.explore.grouping import Grouping
 from hwcount.analysis.explore.thread_matrix import MAX_PAIRS
 from hwcount.analysis.results import Band, Instruction, Summary, Transfer
-from hwcount.analysis.verdict.accesses import OP_NAMES, own_frame
+from hwcount.analysis.verdict.accesses import OP_NAMES, source_location
 from hwcount.data.data_source import LEVELS, REMOTE, DataSources
 from hwcount.data.recording import Recording
 from hwcount.data.tables import HardwareInfo
+
+# Indexed by `DataSources.hitm`, or by `DataSources.peer` + REMOTE.
+_TRANSFER_NAMES = (None, "local", "remote", "peer", "remote peer")
 
 
 def instruction_frame(summary: Summary) -> pd.DataFrame:
@@ -26,71 +30,84 @@ def instruction_frame(summary: Summary) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=names).convert_dtypes()
 
 
-def _named(codes: Column, names: Sequence[str | None]) -> "pd.Categorical[Any]":
-    """Code 0 stands for none."""
-    return pd.Categorical.from_codes(codes.astype(np.int8) - 1, pd.Index(list(map(str, names[1:]))))
+def _categories(indices: Column, names: Sequence[str | None]) -> "pd.Categorical[Any]":
+    """Returns the name at each index. Index 0 stands for a missing value."""
+    categories = pd.Index([str(name) for name in names[1:]])
+    return pd.Categorical.from_codes(indices.astype(np.int8) - 1, categories)
 
 
-def _hardware_columns(recording: Recording) -> pd.DataFrame:
-    """Empty values where the source is not the hardware."""
-    nothing = np.zeros(len(recording.samples), np.uint64)
-    hardware = HardwareInfo(*[nothing] * 4) if recording.hardware is None else recording.hardware
+def _thread_columns(recording: Recording) -> pd.DataFrame:
+    threads = pd.DataFrame(recording.catalogue.threads, columns=["pid", "tid"])
+    return threads.take(recording.samples.thread).reset_index(drop=True)
+
+
+def _cpu_columns(recording: Recording) -> pd.DataFrame:
+    cpus = pd.Series(recording.samples.cpu, dtype="Int32").replace(-1, pd.NA)
+    node_of_cpu = pd.Series(recording.catalogue.run.nodes, dtype="Int32")
+    nodes = cpus.map(node_of_cpu, na_action="ignore").astype("Int32")
+    return pd.DataFrame({"cpu": cpus, "node": nodes})
+
+
+def _code_columns(recording: Recording) -> pd.DataFrame:
+    rows = []
+    for number, code in enumerate(recording.catalogue.code):
+        place = source_location(recording.catalogue, number)
+        rows.append((code.ip, encodable(place.function), encodable(place.file), place.line))
+    types = {"ip": "uint64", "function": "category", "file": "category", "line": "Int64"}
+    instructions = pd.DataFrame(rows, columns=list(types)).astype(types)
+    return instructions.take(recording.samples.code).reset_index(drop=True)
+
+
+def _access_columns(recording: Recording, classes: Classes) -> pd.DataFrame:
+    """Returns the charged accesses, indexed by their samples."""
+    accesses = recording.accesses
+    rows = np.flatnonzero(accesses.charged)
+    labels = [encodable(found.label) for found in recording.catalogue.objects]
+    kinds = pd.Series(classes.of_access[rows]).map({FALSE: "false", TRUE: "true"})
+    columns = {
+        "address": pd.array(accesses.address[rows], "UInt64"),
+        "size": pd.Series(accesses.size[rows], dtype="UInt16").replace(0, pd.NA),
+        "op": pd.Series(accesses.op[rows]).map(OP_NAMES).astype("category"),
+        "object": pd.Series(labels, dtype="category").array[objects_of(recording, rows)],
+        "kind": kinds.astype("category"),
+    }
+    return pd.DataFrame(columns).set_axis(pd.Index(accesses.sample[rows]))
+
+
+def _hardware_columns(hardware: HardwareInfo) -> pd.DataFrame:
     sources = DataSources(hardware.data_source)
     transfers = np.where(sources.peer, sources.peer + REMOTE, sources.hitm)
-    return pd.DataFrame(
-        {
-            "latency": pd.Series(hardware.latency, dtype="UInt32").replace(0, pd.NA),
-            "level": _named(sources.levels, LEVELS),
-            "hitm": _named(transfers, (None, "local", "remote", "peer", "remote peer")),
-        }
-    )
+    columns = {
+        "latency": pd.Series(hardware.latency, dtype="UInt32").replace(0, pd.NA),
+        "level": _categories(sources.levels, LEVELS),
+        "hitm": _categories(transfers, _TRANSFER_NAMES),
+    }
+    return pd.DataFrame(columns)
 
 
 def sample_frame(recording: Recording, classes: Classes) -> pd.DataFrame:
-    catalogue, samples, accesses = recording.catalogue, recording.samples, recording.accesses
-    threads = pd.DataFrame(catalogue.threads, columns=["pid", "tid"])
-    code = pd.DataFrame(
-        [
-            (code.ip, *map(encodable, own_frame(catalogue, n)[:3]))
-            for n, code in enumerate(catalogue.code)
-        ],
-        columns=["ip", "function", "file", "line"],
-    ).astype({"ip": "uint64", "function": "category", "file": "category", "line": "Int64"})
-    rows = np.flatnonzero(accesses.charged)
-    labels = pd.Series([encodable(found.label) for found in catalogue.objects], dtype="category")
-    data = pd.DataFrame(
-        {
-            "address": pd.array(accesses.address[rows], "UInt64"),
-            "size": pd.Series(accesses.size[rows], dtype="UInt16").replace(0, pd.NA),
-            "op": pd.Series(accesses.op[rows]).map(OP_NAMES).astype("category"),
-            "object": labels.array[recording.blocks.object[recording.access_blocks[rows]]],
-            "kind": pd.Series(classes.of_access[rows])
-            .map({FALSE: "false", TRUE: "true"})
-            .astype("category"),
-        }
-    ).set_axis(pd.Index(accesses.sample[rows]))
-    cpus = pd.Series(samples.cpu, dtype="Int32").replace(-1, pd.NA)
-    nodes = pd.Series(catalogue.run.nodes, dtype="Int32")
+    evidence = evidence_of(recording)
     parts = [
-        pd.DataFrame({"time": samples.time / 1e9}),
-        threads.take(samples.thread).reset_index(drop=True),
-        pd.DataFrame({"cpu": cpus, "node": cpus.map(nodes, na_action="ignore").astype("Int32")}),
-        code.take(samples.code).reset_index(drop=True),
+        pd.DataFrame({"time": recording.samples.time / 1e9}),
+        _thread_columns(recording),
+        _cpu_columns(recording),
+        _code_columns(recording),
     ]
-    if model := recording.model:
-        counts = {
-            name: getattr(model.miss_rows, name)
-            for name in ("misses", "invalidations", "reads", "writes")
-        }
-        parts.append(pd.DataFrame(counts))
-    return pd.concat(parts, axis="columns").join(data).join(_hardware_columns(recording))
+    frame = pd.concat(parts, axis="columns").assign(**evidence.extra_sample_columns())
+    frame = frame.join(_access_columns(recording, classes))
+    return frame.join(_hardware_columns(evidence.hardware_info()))
 
 
 def matrix_frame(transfers: Sequence[Transfer]) -> pd.DataFrame:
-    tids = sorted({tid for pair in transfers for tid in (pair.taken_by, pair.taken_from)})
-    axes = pd.Index(tids, name="taken_by"), pd.Index(tids, name="taken_from")
+    tids = sorted({pair.taken_by for pair in transfers} | {pair.taken_from for pair in transfers})
     # Where the list was cut short, a pair that is not in it is unknown.
-    frame = pd.DataFrame(0 if len(transfers) < MAX_PAIRS else None, *axes, dtype="Int64")
+    unlisted = 0 if len(transfers) < MAX_PAIRS else None
+    frame = pd.DataFrame(
+        unlisted,
+        index=pd.Index(tids, name="taken_by"),
+        columns=pd.Index(tids, name="taken_from"),
+        dtype="Int64",
+    )
     for pair in transfers:
         frame.loc[pair.taken_by, pair.taken_from] = pair.count
     return frame

@@ -1,76 +1,100 @@
 """Groupings and annotated code, as a terminal shows them."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
 from hwcount._util.plain_text import aligned, harmless
-from hwcount.analysis.explore.annotation import Annotated, AnnotatedFunction, Annotation
+from hwcount.analysis.explore.annotation import AnnotatedFunction, AnnotatedRow, Annotation
 from hwcount.analysis.explore.grouping import Grouping
-from hwcount.reports.phrases import CALLS_COUNT, count_title
+from hwcount.reports.phrases import count_title, counts_at_calls, shorten
+from hwcount.reports.quotes import dedent_lines
 
 MAX_ROWS = 40
-_MAX_CELL = 70
-_NEAR = 5  # instructions
-_LABELS = ("tid", "pid", "line", "node")
+_MAX_CELL_CHARACTERS = 70
+_CONTEXT_INSTRUCTIONS = 5  # on each side of one that has a count
+_NUMBERS_THAT_ARE_NAMES = ("tid", "pid", "line", "node")
 
 
 def _cell(column: str, value: object) -> str:
-    if isinstance(value, int) and column not in _LABELS:
+    if value is None:
+        return "-"
+    if isinstance(value, int) and column not in _NUMBERS_THAT_ARE_NAMES:
         return f"{value:,}"
-    text = "-" if value is None else PurePath(str(value)).name if column == "file" else str(value)
-    return text if len(text) <= _MAX_CELL else f"{text[:_MAX_CELL]}..."
+    text = PurePath(str(value)).name if column == "file" else str(value)
+    return shorten(text, _MAX_CELL_CHARACTERS)
 
 
 def grouping_text(grouping: Grouping) -> str:
     if not grouping.rows:
         return f"No sample or sharing miss was seen to group by {grouping.key}."
-    columns, hidden = grouping.columns, grouping.row_count - len(grouping.rows)
-    table = [list(map(count_title, columns))]
-    table += [[_cell(column, row[column]) for column in columns] for row in grouping.rows]
+    table = [[count_title(column) for column in grouping.columns]]
+    for row in grouping.rows:
+        table.append([_cell(column, row[column]) for column in grouping.columns])
     sides = "".join(">" if isinstance(value, int) else "<" for value in grouping.rows[0].values())
-    more = [f"and {hidden:,} more rows, which --json gives"] * (hidden > 0)
-    return "\n".join(aligned(table, sides) + more)
+    lines = aligned(table, sides)
+    if hidden := grouping.row_count - len(grouping.rows):
+        lines.append(f"and {hidden:,} more rows, which --json gives")
+    return "\n".join(lines)
 
 
-def _listing(rows: Sequence[Annotated], texts: Sequence[str], columns: list[str]) -> Iterator[str]:
+def _with_counts(
+    rows: Sequence[AnnotatedRow], texts: Sequence[str], columns: list[str]
+) -> list[str]:
+    """Returns a table of the texts, each with its row's counts and fields."""
     table = [[*map(count_title, columns), ""]]
     for row, text in zip(rows, texts, strict=True):
         if not row.follows and row is not rows[0]:
             table.append([""] * len(columns) + ["..."])
         counts = [f"{row.counts[name]:,}" if row.counts[name] else "" for name in columns]
-        table.append([*counts, text + f"    <- {', '.join(row.fields)}" * bool(row.fields)])
-    yield from aligned(table, ">" * len(columns) + "<")
+        if row.fields:
+            text += f"    <- {', '.join(row.fields)}"
+        table.append([*counts, text])
+    return aligned(table, ">" * len(columns) + "<")
 
 
-def _near_counts(rows: Sequence[Annotated]) -> list[Annotated]:
-    near = {
-        n + step for n, row in enumerate(rows) if row.counts for step in range(-_NEAR, _NEAR + 1)
-    }
+def _near_counts(rows: Sequence[AnnotatedRow]) -> list[AnnotatedRow]:
+    """Returns the rows that have counts, with some context."""
+    shown: set[int] = set()
+    for index, row in enumerate(rows):
+        if row.counts:
+            shown.update(range(index - _CONTEXT_INSTRUCTIONS, index + _CONTEXT_INSTRUCTIONS + 1))
     return [
-        replace(row, follows=row.follows and n - 1 in near)
-        for n, row in enumerate(rows)
-        if n in near
+        replace(row, follows=row.follows and index - 1 in shown)
+        for index, row in enumerate(rows)
+        if index in shown
     ]
 
 
-def _function(function: AnnotatedFunction, columns: list[str]) -> Iterator[str]:
+def _function_lines(function: AnnotatedFunction, columns: list[str]) -> Iterator[str]:
     module = f" in {PurePath(function.module).name}" if function.module else ""
     yield harmless(f"== {function.name}{module}")
+
     for file in dict.fromkeys(row.file or "" for row in function.source):
         rows = [row for row in function.source if row.file == file]
-        texts = textwrap.dedent("\n".join(harmless(row.text or "") for row in rows)).split("\n")
-        texts = [f"{row.line:>5} | {text}" for row, text in zip(rows, texts, strict=True)]
-        yield from ("", harmless(file), *_listing(rows, texts, columns))
+        texts = dedent_lines(harmless(row.text or "") for row in rows)
+        numbered = [f"{row.line:>5} | {text}" for row, text in zip(rows, texts, strict=True)]
+        yield ""
+        yield harmless(file)
+        yield from _with_counts(rows, numbered, columns)
+
     rows = _near_counts(function.instructions)
-    texts = [f"{r.line or '':>5} {r.offset:>8x}  {r.text or '(not recorded)'}" for r in rows]
-    yield from ("", *_listing(rows, texts, columns), "")
+    texts = [
+        f"{row.line or '':>5} {row.offset:>8x}  {row.text or '(not recorded)'}" for row in rows
+    ]
+    yield ""
+    yield from _with_counts(rows, texts, columns)
+    yield ""
 
 
 def annotation_text(annotation: Annotation, source: str) -> str:
-    lines = [line for f in annotation.functions for line in _function(f, annotation.columns)]
+    if not annotation.functions:
+        return "No code was seen to annotate."
+    lines: list[str] = []
+    for function in annotation.functions:
+        lines += _function_lines(function, annotation.columns)
     if hidden := annotation.function_count - len(annotation.functions):
         lines.append(f"Functions not shown: {hidden:,}. --function chooses one.")
-    lines += [CALLS_COUNT] * (source == "compiled")
-    return "\n".join(lines).rstrip() if annotation.functions else "No code was seen to annotate."
+    if annotation.counts_at_calls:
+        lines.append(counts_at_calls(source))
+    return "\n".join(lines).rstrip()

@@ -1,87 +1,146 @@
-"""Large objects, whose samples are spread too thinly to judge any one line.
+"""Large objects, whose samples are spread too thinly to classify on any one line.
 
-If threads take alternate elements, who owns which bytes repeats every few lines. Laying those
-lines on top of each other gathers enough samples to judge.
+If threads take alternate elements, who owns which bytes repeats every few lines. Folding the
+object, which is laying those lines on top of each other, gathers enough samples for the rules.
 """
 
-from enum import Enum, auto
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from hwcount._util.columns import Column, number_rows
+from hwcount._util.columns import Column
+from hwcount.analysis.classify import thresholds
 from hwcount.analysis.classify.line_accesses import LineAccesses
-
-MIN_LINES = 16
-MAX_PERIOD = 64  # lines
-_MAX_TOUCHES = 4096
-_MIN_PAIRS = 8
-_SIGNIFICANT_PAIRS = 20
-_RARE = 0.1
-
-
-class Pattern(Enum):
-    PERIODIC = auto()
-    IRREGULAR = auto()  # threads share lines but no bytes, as with alternately allocated nodes
-    ROAMING = auto()  # threads come to the same lines, and may come to the same bytes
+from hwcount.analysis.classify.reasons import (
+    FALSE,
+    TRUE,
+    UNSHARED,
+    Ownership,
+    OwnershipPattern,
+    Reason,
+    classes_of,
+    with_reason,
+)
+from hwcount.analysis.group_sums import evenly_thinned, first_rows
 
 
-class OwnershipPattern(NamedTuple):
-    pattern: Pattern
-    period: int = 1  # in lines
+class _PairCounts(NamedTuple):
+    """How many pairs of accesses fall in the same place."""
+
+    same_thread: int
+    different_threads: int
 
 
-class _Pairs(NamedTuple):
-    """Of touches in one place."""
-
-    own: int
-    mixed: int
+def _count_equal_pairs(keys: Column) -> int:
+    _, sizes = np.unique(keys, return_counts=True)
+    return int((sizes * (sizes - 1)).sum()) // 2
 
 
-def _pairs(places: Column, threads: Column) -> _Pairs:
-    def count(keys: Column) -> int:
-        sizes = np.unique(keys, return_counts=True)[1]
-        return int((sizes * (sizes - 1)).sum()) // 2
-
-    own = count(places * (int(threads.max()) + 1) + threads)
-    return _Pairs(own, count(places) - own)
+def _count_pairs(places: Column, threads: Column) -> _PairCounts:
+    same_thread = _count_equal_pairs(places * (int(threads.max()) + 1) + threads)
+    return _PairCounts(same_thread, _count_equal_pairs(places) - same_thread)
 
 
-def _apart(pairs: _Pairs, odds: float) -> bool:
-    """Whether different threads meet far less often than `odds` times a thread meets itself."""
-    return pairs.own * odds >= _MIN_PAIRS and pairs.mixed < _RARE * pairs.own * odds
+def _keep_to_own_lines(on_line: _PairCounts, odds: float) -> bool:
+    """Returns whether different threads meet on a line far less often than chance would have it.
+
+    By chance they meet `odds` times as often as a thread meets itself.
+    """
+    if on_line.same_thread * odds < thresholds.MIN_LINE_PAIRS:
+        return False
+    return on_line.different_threads < thresholds.RARE_MEETING_PART * on_line.same_thread * odds
 
 
-def _own_their_bytes(touches: LineAccesses, lines: Column, in_line: _Pairs, line_size: int) -> bool:
-    """Whether threads meet in a line, but far less often on a byte than chance would have it."""
-    on_byte = _pairs(lines * line_size + touches.first, touches.thread)
-    expected = in_line.mixed * on_byte.own / max(in_line.own, 1)
-    return expected >= _SIGNIFICANT_PAIRS and on_byte.mixed < _RARE * expected
+def _keep_to_own_bytes(accesses: LineAccesses, on_line: _PairCounts, line_size: int) -> bool:
+    """Returns whether threads meet on lines, but on bytes far less often than by chance."""
+    on_byte = _count_pairs(accesses.line * line_size + accesses.first_byte, accesses.thread)
+    expected = on_line.different_threads * on_byte.same_thread / max(on_line.same_thread, 1)
+    if expected < thresholds.MIN_BYTE_PAIRS:
+        return False
+    return on_byte.different_threads < thresholds.RARE_MEETING_PART * expected
 
 
-def find_spread(touches: LineAccesses, line_size: int) -> OwnershipPattern | None:
-    """For the touches of one object. None if nothing suggests that threads share its lines."""
-    # Touches of one sample are not independent; nor, once folded, are those of one address.
-    touches = touches.take(number_rows(touches.sample)[1])
-    touches = touches.take(slice(None, None, len(touches) // _MAX_TOUCHES + 1))
-    distinct = touches.take(number_rows(touches.line, touches.first, touches.thread)[1])
-    lines, threads = distinct.line, distinct.thread
-    anywhere = _pairs(np.zeros_like(lines), threads)
-    if len(np.unique(lines)) < MIN_LINES or not anywhere.own or not anywhere.mixed:
+def fold(accesses: LineAccesses, period_lines: int) -> LineAccesses:
+    return replace(accesses, line=accesses.line % period_lines)
+
+
+def find_ownership(accesses: LineAccesses, line_size: int) -> OwnershipPattern | None:
+    """Returns how threads divide one object, or None if nothing suggests that they share lines."""
+    # The accesses of one sample are not independent. Nor, once folded, are those of one address.
+    one_per_sample = first_rows(accesses.sample)
+    accesses = accesses.take(evenly_thinned(one_per_sample, thresholds.MAX_PATTERN_ACCESSES))
+    by_address = accesses.take(first_rows(accesses.line, accesses.first_byte, accesses.thread))
+    if len(np.unique(by_address.line)) < thresholds.MIN_FOLDING_LINES:
         return None
-    odds = min(anywhere.mixed / anywhere.own, 1)
-    meeting = _pairs(touches.line, touches.thread)
-    in_long_stretches = np.mean(threads[1:] != threads[:-1]) < odds / 8
-    if in_long_stretches or _apart(meeting, odds):
+
+    threads = by_address.thread
+    anywhere = _count_pairs(np.zeros_like(by_address.line), threads)
+    if not anywhere.same_thread or not anywhere.different_threads:
         return None
-    found = OwnershipPattern(Pattern.ROAMING) if meeting.mixed >= _MIN_PAIRS else None
-    most_lines_shared = meeting.mixed > meeting.own * odds / 2
-    if most_lines_shared and _own_their_bytes(touches, touches.line, meeting, line_size):
-        found = OwnershipPattern(Pattern.IRREGULAR)
-    for period in range(MAX_PERIOD, 0, -1):
-        in_line = _pairs(lines % period, threads)
-        if _apart(in_line, odds):
+    odds = min(anywhere.different_threads / anywhere.same_thread, 1)
+
+    owner_changes = np.mean(threads[1:] != threads[:-1])
+    own_long_stretches = owner_changes < thresholds.RARE_OWNER_CHANGE_PART * odds
+    on_line = _count_pairs(accesses.line, accesses.thread)
+    if own_long_stretches or _keep_to_own_lines(on_line, odds):
+        return None
+
+    # Each pattern that fits replaces the vaguer one before it, and a short period a longer one.
+    pattern = None
+    if on_line.different_threads >= thresholds.MIN_LINE_PAIRS:
+        pattern = OwnershipPattern(Ownership.UNOWNED)
+    by_chance = on_line.same_thread * odds
+    share_most_lines = on_line.different_threads > thresholds.COMMON_MEETING_PART * by_chance
+    if share_most_lines and _keep_to_own_bytes(accesses, on_line, line_size):
+        pattern = OwnershipPattern(Ownership.IRREGULAR)
+    for period_lines in range(thresholds.MAX_PERIOD_LINES, 0, -1):
+        folded = fold(by_address, period_lines)
+        on_folded_line = _count_pairs(folded.line, threads)
+        if _keep_to_own_lines(on_folded_line, odds):
             return None
-        if _own_their_bytes(distinct, lines % period, in_line, line_size):
-            found = OwnershipPattern(Pattern.PERIODIC, period)
-    return found
+        if _keep_to_own_bytes(folded, on_folded_line, line_size):
+            pattern = OwnershipPattern(Ownership.PERIODIC, period_lines)
+    return pattern
+
+
+# The rule for each kind of ownership. It takes the reasons of an object's accesses, and their
+# classes when it is folded. It changes only those that are unshared unless it is folded.
+
+
+def _is_contended_only_if_folded(reasons: Column, folded_classes: Column) -> Column:
+    contended: Column = (classes_of(reasons) == UNSHARED) & (folded_classes >= FALSE)
+    return contended
+
+
+def ownership_is_periodic(reasons: Column, folded_classes: Column) -> Column:
+    """All the lines that are folded together are used alike, so the folded class holds for each."""
+    applies = _is_contended_only_if_folded(reasons, folded_classes)
+    reasons = with_reason(reasons, applies, Reason.PERIODIC_OTHER_BYTES)
+    return with_reason(reasons, applies & (folded_classes == TRUE), Reason.PERIODIC_SAME_BYTES)
+
+
+def ownership_is_irregular(reasons: Column, folded_classes: Column) -> Column:
+    """The threads share no bytes, so any overlap is only the result of folding."""
+    applies = _is_contended_only_if_folded(reasons, folded_classes)
+    return with_reason(reasons, applies, Reason.IRREGULAR_OTHER_BYTES)
+
+
+def object_is_unowned(reasons: Column, folded_classes: Column) -> Column:
+    """Folding shows only that the threads were in the object at the same time. So an access takes
+    the commonest class of the object, if that is a kind of sharing."""
+    commonest = np.bincount(classes_of(reasons)).argmax()
+    if commonest == TRUE:
+        reason = Reason.OBJECT_MOSTLY_TRUE
+    elif commonest == FALSE:
+        reason = Reason.OBJECT_MOSTLY_FALSE
+    else:
+        reason = Reason.TOO_THINLY_SAMPLED
+    return with_reason(reasons, _is_contended_only_if_folded(reasons, folded_classes), reason)
+
+
+FOLDING_RULES = {
+    Ownership.PERIODIC: ownership_is_periodic,
+    Ownership.IRREGULAR: ownership_is_irregular,
+    Ownership.UNOWNED: object_is_unowned,
+}

@@ -1,166 +1,100 @@
-"""Accesses cut up by cache line, and what other threads did to each line at the time."""
+"""Accesses cut up by cache line."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hwcount._util.columns import Column, Table, number_rows, run_starts, sort_order
+from hwcount._util.columns import Column, Table, number_rows, run_starts
+from hwcount.analysis.group_sums import any_by_group, group_numbers, varies_by_group
 from hwcount.data.access_ops import WRITE
 from hwcount.data.recording import Recording
-from hwcount.kernel.contention import EVIDENCE, TOUCH, weigh_touches
-
-# A thread has stopped work on a line after a pause this many times its usual one, or this long.
-# Pauses are counted in the thread's own samples, so that time off the CPU is no pause.
-USUAL_PAUSES = 6
-MAX_PAUSE = 500
-REACH = 64  # touches each way
-# In nanoseconds. Any nearer, and one thread's interrupt would show in the other's sample.
-_NEAREST = 60_000
 
 
 @dataclass(frozen=True)
 class LineAccesses(Table):
-    """In the order of time."""
+    """Each row is the part of an access that lies on one cache line. They are in order of time."""
 
-    access: Column
+    access: Column  # its row in the recording
     sample: Column
     thread: Column
     object: Column
-    memory: Column
-    line: Column  # its number in that memory
-    first: Column
-    last: Column
+    memory: Column  # a process's private memory, or a shared file
+    line: Column  # the line's number in that memory
+    first_byte: Column
+    last_byte: Column
     writes: Column
 
+    def number_lines(self) -> tuple[Column, Column]:
+        """Numbers the distinct lines. Returns each row's number, and each line's first row."""
+        return number_rows(self.memory, self.line)
 
-@dataclass(frozen=True)
-class NeighbourCounts(Table):
-    """See struct hwc_evidence in csrc/native/contention.h."""
-
-    line: Column
-    rivals: Column
-    overlapping: Column
-    repeats: Column
-    # These have a column for each of two spans of time round the touch.
-    near_rivals: Column
-    near_overlapping: Column
-    near_part: Column  # of the other threads' samples that were looked at
+    def number_addresses(self) -> Column:
+        """Returns a number for each row, which is equal for the rows that start at one byte."""
+        return group_numbers(self.memory, self.line, self.first_byte)
 
 
-def routines_of(recording: Recording) -> Column:
-    """For each instruction, the number of its function."""
+def function_ids(recording: Recording) -> Column:
+    """Returns the id of each instruction's function."""
     return np.array([code.function_id for code in recording.catalogue.code], np.int32)
 
 
-def touches_of(recording: Recording, rows: Column, line_size: int) -> LineAccesses:
-    """An access that straddles two lines touches both."""
-    accesses, blocks = recording.accesses, recording.blocks
-    block, sample = recording.access_blocks[rows], accesses.sample[rows]
+def objects_of(recording: Recording, rows: Column | slice = slice(None)) -> Column:
+    """Returns the number of the object of each of these accesses."""
+    objects: Column = recording.blocks.object[recording.access_blocks[rows]]
+    return objects
+
+
+def cut_by_line(recording: Recording, rows: Column, line_size: int) -> LineAccesses:
+    """Returns a row for each of these accesses, and two for one that straddles two lines."""
+    accesses = recording.accesses
+    blocks = recording.blocks
+    block = recording.access_blocks[rows]
+    sample = accesses.sample[rows]
     position = accesses.address[rows] - blocks.address[block] + blocks.position[block]
-    line, first = np.divmod(position.view(np.int64), line_size)
-    last = (first + np.maximum(accesses.size[rows], 1) - 1).astype(np.int32)
-    touches = LineAccesses(
-        rows,
-        sample,
-        recording.samples.thread[sample],
-        blocks.object[block],
-        blocks.memory[block],
-        line,
-        first.astype(np.int32),
-        last,
-        accesses.op[rows] & WRITE != 0,
+    line, first_byte = np.divmod(position.view(np.int64), line_size)
+    last_byte = first_byte + np.maximum(accesses.size[rows], 1) - 1
+    uncut = LineAccesses(
+        access=rows,
+        sample=sample,
+        thread=recording.samples.thread[sample],
+        object=blocks.object[block],
+        memory=blocks.memory[block],
+        line=line,
+        first_byte=first_byte.astype(np.int32),
+        last_byte=last_byte.astype(np.int32),
+        writes=(accesses.op[rows] & WRITE) != 0,
     )
-    if (straddles := last >= line_size).any():
-        touches = touches.take(np.repeat(np.arange(len(rows)), 1 + straddles))
-        second = ~run_starts(touches.access)
-        touches = replace(
-            touches,
-            line=touches.line + second,
-            first=touches.first * ~second,
-            last=np.minimum(touches.last - line_size * second, line_size - 1),
-        )
-    return touches
+    return _cut_straddlers(uncut, line_size)
 
 
-def each_line(touches: LineAccesses, masks: Column) -> tuple[LineAccesses, Column]:
-    """A row of the exact source may stand for several lines. Also returns each one's row."""
-    bits = np.maximum(masks, 1).astype("<u8").view(np.uint8)
-    owners, steps = np.divmod(np.flatnonzero(np.unpackbits(bits, bitorder="little")), 64)
-    touches = touches.take(owners)
-    return replace(touches, line=touches.line + steps), owners
-
-
-def _spells(groups: Column, times: Column, ticks: Column) -> tuple[Column, Column]:
-    """The start and end of the unbroken work that each touch is part of."""
-    order = sort_order(groups)
-    groups, times = groups[order], times[order]
-    pauses = np.diff(ticks[order], prepend=0)
-    new_group = run_starts(groups)
-    measured = ~new_group & (pauses > 0)
-    ranked = np.append(pauses[measured][sort_order(groups[measured], pauses[measured])], 0)
-    counts = np.bincount(groups[measured], minlength=groups[-1] + 1)
-    median = ranked[np.cumsum(counts) - counts + np.maximum(counts - 1, 0) // 2]
-    breaks = new_group | (pauses > np.minimum(USUAL_PAUSES * median[groups], MAX_PAUSE))
-    first = np.flatnonzero(breaks)
-    spell = np.empty(len(order), np.int32)
-    spell[order] = np.cumsum(breaks) - 1
-    return times[first][spell], times[np.append(first[1:], len(order)) - 1][spell]
-
-
-def _ticks(recording: Recording, samples: Column) -> Column:
-    """Numbers that go up by one from each sample of a thread to its next."""
-    first = samples.min()
-    threads = recording.samples.thread[first : samples.max() + 1]
-    ticks = np.empty(len(threads), np.int32)
-    ticks[sort_order(threads)] = np.arange(len(threads))
-    own: Column = ticks[samples - first]
-    return own
-
-
-def _near_parts(
-    recording: Recording, samples: Column, spans: Column, nearness: tuple[int, int]
-) -> Column:
-    """Timers do not drift evenly, so go by how many other samples really were that near."""
-    first = samples.min()
-    times = recording.samples.time[first : samples.max() + 1]
-    period = recording.catalogue.run.typical_gap_ns or 1
-    others = [
-        np.searchsorted(times, times + width, "right")
-        - np.searchsorted(times, times - width)
-        - (1 + width // period * 2)
-        for width in nearness
-    ]
-    of_wider = (np.maximum(others, 0) / np.maximum(others[0], 1)).T.astype(np.float32)
-    wider_part = 2 * nearness[0] / np.maximum(spans, 2 * nearness[0])
-    parts: Column = of_wider[samples - first] * wider_part[:, None]
-    return parts
-
-
-def weigh(recording: Recording, touches: LineAccesses) -> NeighbourCounts:
-    lines, firsts = number_rows(touches.memory, touches.line)
-    several = np.bincount(lines, touches.thread != touches.thread[firsts][lines]) > 0
-    rows = np.flatnonzero((several & (np.bincount(lines, touches.writes) > 0))[lines])
-    period, found = recording.catalogue.run.typical_gap_ns or 1, np.zeros(len(touches), EVIDENCE)
-    nearness = (max(period // 2, _NEAREST), _NEAREST)
-    if len(rows):
-        rows = rows[sort_order(lines[rows])]
-        packed = np.empty(len(rows), TOUCH)
-        for name in ("thread", "sample", "first", "last", "writes"):
-            packed[name] = getattr(touches, name)[rows]
-        samples = touches.sample[rows]
-        packed["line"], packed["time"] = lines[rows], recording.samples.time[samples]
-        activity, _ = number_rows(packed["line"], packed["thread"], packed["writes"])
-        spells = _spells(activity, packed["time"], _ticks(recording, samples))
-        packed["spell_start"], packed["spell_end"] = spells
-        run_intervals = recording.run_intervals
-        first = np.searchsorted(
-            run_intervals.thread, np.arange(len(recording.catalogue.threads) + 1)
-        )
-        found[rows] = weigh_touches(
-            packed, REACH, nearness, (first, run_intervals.start, run_intervals.end)
-        )
-    counts = ("rivals", "overlapping", "repeats", "near_rivals", "near_overlapping")
-    near_part = _near_parts(recording, touches.sample, found["span"], nearness)
-    return NeighbourCounts(
-        line=lines, near_part=near_part, **{name: found[name] for name in counts}
+def _cut_straddlers(accesses: LineAccesses, line_size: int) -> LineAccesses:
+    straddles = accesses.last_byte >= line_size
+    if not straddles.any():
+        return accesses
+    accesses = accesses.take(np.repeat(np.arange(len(accesses)), 1 + straddles))
+    is_second_part = ~run_starts(accesses.access)
+    return replace(
+        accesses,
+        line=accesses.line + is_second_part,
+        first_byte=np.where(is_second_part, 0, accesses.first_byte),
+        last_byte=np.minimum(accesses.last_byte - line_size * is_second_part, line_size - 1),
     )
+
+
+def expand_line_masks(accesses: LineAccesses, masks: Column) -> tuple[LineAccesses, Column]:
+    """Returns a row for each line in each row's mask, and the row that each came from.
+
+    A row of the cache model may stand for several lines: see `MissRows.lines`.
+    """
+    mask_bytes = np.maximum(masks, 1).astype("<u8").view(np.uint8)
+    set_bits = np.flatnonzero(np.unpackbits(mask_bytes, bitorder="little"))
+    origins, lines_further = np.divmod(set_bits, 64)
+    expanded = accesses.take(origins)
+    return replace(expanded, line=expanded.line + lines_further), origins
+
+
+def is_shared_and_written(accesses: LineAccesses, lines: Column, firsts: Column) -> Column:
+    """Returns, for each line of `number_lines`, whether several threads use it and one writes."""
+    shared = varies_by_group(lines, firsts, accesses.thread)
+    both: Column = shared & any_by_group(lines, accesses.writes)
+    return both

@@ -2,25 +2,30 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from hwcount._util.columns import Column, groups, number_rows
-from hwcount.analysis.classify.line_accesses import routines_of
-from hwcount.analysis.explore.instructions import instruction_counts
-from hwcount.analysis.verdict.accesses import own_frame
+from hwcount.analysis.classify.line_accesses import function_ids
+from hwcount.analysis.group_sums import evenly_thinned, largest_first
+from hwcount.analysis.verdict.accesses import source_location
 from hwcount.analysis.views import View
+from hwcount.data.code import Disassembled
 from hwcount.data.recording import Catalogue, Recording
 from hwcount.symbols.code.source_text import CONTEXT_LINES
 
-MAX_FIELDS = 3
-_ENOUGH_ACCESSES = 2000  # of one instruction, to find its commonest fields
+_MAX_FIELDS = 3
+_MORE_FIELDS = "..."
+# To find an instruction's commonest fields, it is enough to look at so many of its accesses and to
+# name so many of their addresses.
+_MAX_EXAMINED_ACCESSES = 2000
+_MAX_NAMED_ADDRESSES = 4 * _MAX_FIELDS
 
 
 @dataclass
-class Annotated:
+class AnnotatedRow:
     """A line of source, or an instruction."""
 
     file: str | None
@@ -37,94 +42,152 @@ class AnnotatedFunction:
     name: str
     module: str | None
     counts: Counter[str]
-    source: list[Annotated]
-    instructions: list[Annotated]
+    source: list[AnnotatedRow]
+    instructions: list[AnnotatedRow]
 
 
 @dataclass(frozen=True)
 class Annotation:
     columns: list[str]  # the counts that the source knows
     functions: list[AnnotatedFunction]  # the most contended first
-    function_count: int
+    function_count: int  # with any that the limit left out
+    counts_at_calls: bool  # a count is at the call that reports an access, and not at the access
 
 
-def _data_name(recording: Recording, access: int) -> str:
-    title, name = recording.object_of(access).title, recording.field(access)
-    if recording.model and recording.model.miss_rows.lines[access]:
-        return title  # of a line that was not shared, the model keeps no bytes by instruction
-    return f"{title} {name}" if name and name[0] == "+" else name or title
+def instruction_start(disassembly: Sequence[Disassembled], offset: int) -> int | None:
+    """Returns where the instruction that holds this offset starts, if it was disassembled.
+
+    The two differ for a source that reports by calls, whose addresses lie inside those calls.
+    """
+    index = bisect_right(disassembly, offset, key=lambda instruction: instruction.offset) - 1
+    if index >= 0 and offset < disassembly[index].offset + disassembly[index].size:
+        return disassembly[index].offset
+    return None
 
 
-def _fields(recording: Recording, rows: Column) -> list[str]:
-    if recording.model and (shared := recording.model.miss_rows.lines[rows] == 0).any():
-        rows = rows[shared]
-    rows = rows[:: len(rows) // _ENOUGH_ACCESSES + 1]
-    places, firsts = number_rows(recording.accesses.address[rows])
-    commonest = firsts[np.argsort(-np.bincount(places), kind="stable")[: 4 * MAX_FIELDS]]
-    return _shortened(_data_name(recording, row) for row in rows[commonest].tolist())
+def _first_few(names: Iterable[str]) -> list[str]:
+    """Returns the first few distinct names, and then "..." if there are more."""
+    distinct = sorted(dict.fromkeys(names), key=lambda name: name == _MORE_FIELDS)
+    if len(distinct) > _MAX_FIELDS:
+        return [*distinct[:_MAX_FIELDS], _MORE_FIELDS]
+    return distinct
 
 
-def _shortened(names: Iterable[str]) -> list[str]:
-    distinct = sorted(dict.fromkeys(names), key="...".__eq__)
-    return distinct[:MAX_FIELDS] + ["..."] * (len(distinct) > MAX_FIELDS)
+def _field_or_object(recording: Recording, access: int) -> str:
+    title = recording.object_of(access).title
+    name = recording.field(access)
+    if name and name.startswith("+"):
+        return f"{title} {name}"
+    return name or title
 
 
-def _source(catalogue: Catalogue, instructions: list[Annotated]) -> list[Annotated]:
-    lines: dict[tuple[str, int], Annotated] = {}
-    for one in instructions:
-        if not one.file or not one.line:
+def _commonest_addresses(recording: Recording, rows: Column) -> list[int]:
+    """Returns one of these accesses for each of their commonest addresses."""
+    rows = evenly_thinned(rows, _MAX_EXAMINED_ACCESSES)
+    addresses, firsts = number_rows(recording.accesses.address[rows])
+    commonest = largest_first(np.bincount(addresses))[:_MAX_NAMED_ADDRESSES]
+    examples: list[int] = rows[firsts[commonest]].tolist()
+    return examples
+
+
+def _data_names(view: View, rows: Column) -> list[str]:
+    """Returns the commonest fields of these accesses, or objects if their bytes are not known."""
+    recording = view.recording
+    with_bytes = rows[view.evidence.has_byte_address(rows)]
+    if len(with_bytes):
+        examples = _commonest_addresses(recording, with_bytes)
+        return _first_few(_field_or_object(recording, access) for access in examples)
+    examples = _commonest_addresses(recording, rows)
+    return _first_few(recording.object_of(access).title for access in examples)
+
+
+def _annotate_source(catalogue: Catalogue, instructions: list[AnnotatedRow]) -> list[AnnotatedRow]:
+    """Returns the lines of these instructions with some context, the busiest file first."""
+    rows: dict[tuple[str, int], AnnotatedRow] = {}
+    for instruction in instructions:
+        file, line = instruction.file, instruction.line
+        if not file or not line:
             continue
-        texts = catalogue.sources[one.file].lines if one.file in catalogue.sources else {}
-        reach = CONTEXT_LINES * bool(one.counts)
-        for number in range(one.line - reach, one.line + reach + 1):
-            if number in texts or (number == one.line and (one.counts or one.fields)):
-                lines.setdefault((one.file, number), Annotated(one.file, number, texts.get(number)))
-        if own := lines.get((one.file, one.line)):
-            own.counts.update(one.counts)
-            own.fields = _shortened(own.fields + one.fields)
-    for (file, number), own in lines.items():
-        own.follows = (file, number - 1) in lines
-    weights = Counter[str]()
-    for (file, _), own in lines.items():
-        weights[file] += own.counts.total()
-    return [lines[place] for place in sorted(lines, key=lambda p: (-weights[p[0]], p))]
+        texts = catalogue.sources[file].lines if file in catalogue.sources else {}
+        context = CONTEXT_LINES if instruction.counts else 0
+        numbers = [
+            number for number in range(line - context, line + context + 1) if number in texts
+        ]
+        if instruction.counts or instruction.fields:  # it is shown even without its text
+            numbers.append(line)
+        for number in numbers:
+            rows.setdefault((file, number), AnnotatedRow(file, number, texts.get(number)))
+        if row := rows.get((file, line)):
+            row.counts.update(instruction.counts)
+            row.fields = _first_few(row.fields + instruction.fields)
+
+    file_totals: Counter[str] = Counter()
+    for (file, number), row in rows.items():
+        row.follows = (file, number - 1) in rows
+        file_totals[file] += row.counts.total()
+    places = sorted(rows, key=lambda place: (-file_totals[place[0]], place))
+    return [rows[place] for place in places]
 
 
-def _function(
-    recording: Recording, numbers: list[int], counts: dict[str, Column], accesses: dict[int, Column]
-) -> AnnotatedFunction:
-    catalogue = recording.catalogue
-    first = catalogue.code[numbers[0]]
-    listed = catalogue.disassembly.get(first.function_id, [])
-    ends, starts = {one.offset + one.size for one in listed}, [one.offset for one in listed]
+def _annotate_instructions(
+    view: View, numbers: list[int], counts: dict[str, Column], accesses_of: dict[int, Column]
+) -> list[AnnotatedRow]:
+    """Returns one function's disassembly, given those of its instructions that were seen."""
+    catalogue = view.recording.catalogue
+    disassembly = catalogue.disassembly.get(catalogue.code[numbers[0]].function_id, [])
+    ends = {one.offset + one.size for one in disassembly}
     rows = {
-        one.offset: Annotated(one.file, one.line, one.text, one.offset, one.offset in ends)
-        for one in listed
+        one.offset: AnnotatedRow(one.file, one.line, one.text, one.offset, one.offset in ends)
+        for one in disassembly
     }
-    used: dict[int, list[Column]] = defaultdict(list)
+    accesses_at: dict[int, list[Column]] = defaultdict(list)
     for number in numbers:
-        offset, (_, file, line, _) = catalogue.code[number].offset, own_frame(catalogue, number)
-        # The compiled source's addresses lie inside the calls that report the accesses.
-        if (index := bisect_right(starts, offset) - 1) >= 0 and offset < sum(listed[index][:2]):
-            offset = starts[index]
-        row = rows.setdefault(offset, Annotated(file, line, None, offset, follows=False))
-        row.counts.update({name: int(c[number]) for name, c in counts.items() if c[number]})
-        used[offset] += [accesses[number]] if number in accesses else []
-    for offset, parts in used.items():
-        rows[offset].fields = _fields(recording, np.concatenate(parts)) if parts else []
-    instructions = [rows[offset] for offset in sorted(rows)]
-    total = sum((one.counts for one in instructions), Counter[str]())
-    source = _source(catalogue, instructions)
-    return AnnotatedFunction(first.frames[-1].function, first.module, total, source, instructions)
+        offset = catalogue.code[number].offset
+        if (start := instruction_start(disassembly, offset)) is not None:
+            offset = start
+        if offset not in rows:
+            place = source_location(catalogue, number)
+            rows[offset] = AnnotatedRow(place.file, place.line, None, offset, follows=False)
+        for name, column in counts.items():
+            if column[number]:
+                rows[offset].counts[name] += int(column[number])
+        if number in accesses_of:
+            accesses_at[offset].append(accesses_of[number])
+    for offset, parts in accesses_at.items():
+        rows[offset].fields = _data_names(view, np.concatenate(parts))
+    return [rows[offset] for offset in sorted(rows)]
+
+
+def _seen_functions(
+    recording: Recording, counts: dict[str, Column], with_accesses: Iterable[int]
+) -> list[Column]:
+    """Returns the seen instructions of each function with a count, the most contended first."""
+    sharing = counts["false"] + counts["true"]
+    activity = np.sum(list(counts.values()), axis=0)
+    seen = np.union1d(np.flatnonzero(activity), np.array(list(with_accesses), int))
+    functions = [seen[rows] for _, rows in groups(function_ids(recording)[seen])]
+    active = [numbers for numbers in functions if activity[numbers].any()]
+    return sorted(active, key=lambda numbers: (-sharing[numbers].sum(), -activity[numbers].sum()))
 
 
 def annotate(view: View, limit: int) -> Annotation:
-    recording, counts = view.recording, instruction_counts(view.recording, view.classes)
-    accesses = dict(groups(recording.accesses.code))
-    sharing, busy = counts["false"] + counts["true"], np.sum(list(counts.values()), 0)
-    seen = np.union1d(np.flatnonzero(busy), np.array(list(accesses), int))
-    routines = routines_of(recording)
-    members = [seen[rows] for _, rows in groups(routines[seen]) if busy[seen[rows]].any()]
-    members.sort(key=lambda own: (-sharing[own].sum(), -busy[own].sum()))
-    functions = [_function(recording, own.tolist(), counts, accesses) for own in members[:limit]]
-    return Annotation(list(counts), functions, len(members))
+    """Returns the `limit` most contended functions, annotated."""
+    catalogue = view.recording.catalogue
+    counts = view.evidence.counts_by_instruction(view.classes)
+    accesses_of = dict(groups(view.recording.accesses.code))
+    seen = _seen_functions(view.recording, counts, accesses_of)
+    functions = []
+    for numbers in seen[:limit]:
+        first = catalogue.code[numbers[0]]
+        instructions = _annotate_instructions(view, numbers.tolist(), counts, accesses_of)
+        functions.append(
+            AnnotatedFunction(
+                name=first.frames[-1].function,
+                module=first.module,
+                counts=sum((row.counts for row in instructions), Counter[str]()),
+                source=_annotate_source(catalogue, instructions),
+                instructions=instructions,
+            )
+        )
+    counts_at_calls = catalogue.run.capabilities.reports_by_calls
+    return Annotation(list(counts), functions, len(seen), counts_at_calls)

@@ -7,154 +7,166 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from hwcount._util.columns import Column, number_rows
-from hwcount.analysis.classify.exact import known_counts, sharing_counts
-from hwcount.analysis.classify.hardware import from_other_cores
-from hwcount.analysis.classify.rules import FALSE, TRUE
-from hwcount.analysis.verdict.accesses import own_frame
+from hwcount.analysis.classify.line_accesses import objects_of
+from hwcount.analysis.evidence.base import CountedRows
+from hwcount.analysis.explore.instructions import most_contended_first
+from hwcount.analysis.group_sums import distinct_by_group, first_rows, group_numbers
+from hwcount.analysis.verdict.accesses import source_location
 from hwcount.analysis.views import View
-from hwcount.data.recording import Recording
+from hwcount.data.recording import Catalogue, Recording
 from hwcount.defaults import CODE_KEYS, KEYS
 from hwcount.errors import UsageError
 
-PAGE_SIZE = 4096
-Row: TypeAlias = dict[str, Any]
+_PAGE_BYTES = 4096
 _OTHER_SPELLINGS = {"source_line": "line", "numa_node": "node", "ip": "instruction"}
+_CODE_LABELS = {
+    "function": ("function", "file"),
+    "line": ("file", "line", "function"),
+    "instruction": ("ip", "function", "file", "line"),
+}
+_Labels: TypeAlias = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
 class Grouping:
     key: str
-    columns: list[str]  # labels, then counts
+    columns: list[str]  # the labels, and then the counts
     label_count: int
-    rows: list[Row]  # the most contended first
+    rows: list[dict[str, Any]]  # the most contended first
     row_count: int  # with any that a limit left out
 
 
 @dataclass(frozen=True)
-class _Items:
-    """Samples, or the exact source's totals for instructions."""
+class _Partition:
+    """How one key divides some rows into groups."""
 
-    thread: Column
-    code: Column
-    counts: dict[str, Column]
-    cpu: Column
-    access: Column  # -1 for none
+    label_names: tuple[str, ...]
+    values: Column  # equal for the rows of one group
+    labels_of_row: Callable[[int], _Labels]
 
 
-@dataclass(frozen=True)
-class _Key:
-    names: tuple[str, ...]
-    columns: tuple[Column, ...]  # equal for the items of one group
-    values: Callable[[int], tuple[Any, ...]]  # given one of its items
-
-
-def _items(view: View, key: str) -> _Items:
-    recording, model = view.recording, view.recording.model
-    samples, accesses = recording.samples, recording.accesses
-    if model and key in CODE_KEYS:
-        counts = {name: getattr(model.instruction_totals, name) for name in known_counts(recording)}
-        none = np.full(len(model.instruction_totals), -1)
-        return _Items(
-            model.instruction_totals.thread, model.instruction_totals.code, counts, none, none
-        )
-    access = np.full(len(samples), -1)
-    access[accesses.sample[accesses.charged]] = np.flatnonzero(accesses.charged)
-    if model:
-        counts, kept = sharing_counts(model.miss_rows), model.miss_rows.lines == 0
-    else:
-        classes = np.append(view.classes.of_access, 0)[access]
-        counts = {"samples": np.ones(len(samples), bool)}
-        counts |= {"false": classes == FALSE, "true": classes == TRUE}
-        capabilities = recording.catalogue.run.capabilities
-        for name in (name for name in ("hitm", "peer") if getattr(capabilities, name)):
-            counts[name] = from_other_cores(recording, np.arange(len(samples)))
-        kept = (access >= 0) | (key in (*CODE_KEYS, "node"))
-    counts = {name: column[kept] for name, column in counts.items()}
-    return _Items(samples.thread[kept], samples.code[kept], counts, samples.cpu[kept], access[kept])
-
-
-def _labelled(names: tuple[str, ...], labels: list[tuple[Any, ...]], index: Column) -> _Key:
-    """Things with equal labels are one group."""
-    numbers: dict[tuple[Any, ...], int] = {}
-    column = np.array([numbers.setdefault(label, len(numbers)) for label in labels], np.int32)
-    return _Key(names, (column[index],), lambda item: labels[index[item]])
-
-
-def _code_key(recording: Recording, key: str, items: _Items) -> _Key:
-    catalogue = recording.catalogue
-    frames = [own_frame(catalogue, number) for number in range(len(catalogue.code))]
-    if key == "function":
-        return _labelled(("function", "file"), [frame[:2] for frame in frames], items.code)
-    if key == "line":
-        labels = [(frame.file, frame.line, frame.function) for frame in frames]
-        return _labelled(("file", "line", "function"), labels, items.code)
-    places = [(hex(code.ip), *f[:3]) for code, f in zip(catalogue.code, frames, strict=True)]
-    return _labelled(("ip", "function", "file", "line"), places, items.code)
-
-
-def _data_key(view: View, key: str, items: _Items) -> _Key:
-    recording, access = view.recording, items.access
-    blocks, addresses = recording.access_blocks[access], recording.accesses.address[access]
-    objects, known = recording.blocks.object[blocks], recording.catalogue.objects
-    if key == "object":
-        return _labelled(("object", "storage"), [(o.title, o.storage) for o in known], objects)
-    if key == "field":
-        paths, sizes = recording.access_paths[access], recording.accesses.size[access]
-        index, firsts = number_rows(blocks, addresses, paths, sizes)
-        labels = [(recording.field(r), recording.object_of(r).title) for r in access[firsts]]
-        return _labelled(("field", "object"), labels, index)
-    size = np.uint64({"address": 1, "cache_line": view.line_size, "page": PAGE_SIZE}[key])
-    starts = addresses // size * size
-    places, _ = number_rows(recording.blocks.memory[blocks], starts)
-    residents = number_rows(places, objects)[1]
-    bounds = np.searchsorted(places[residents], np.arange(len(residents) + 1))
-
-    def values(item: int) -> tuple[Any, ...]:
-        there = residents[bounds[places[item]] : bounds[places[item] + 1]]
-        titles = ", ".join(dict.fromkeys(known[number].title for number in objects[there]))
-        field = [recording.field(access[item])] if key == "address" else []
-        return (hex(starts[item]), *field, titles)
-
-    return _Key((key, *["field"] * (key == "address"), "object"), (places,), values)
-
-
-def _key(view: View, key: str, items: _Items) -> _Key:
-    catalogue = view.recording.catalogue
-    if key == "thread":
-        return _labelled(("tid", "pid"), [(t.tid, t.pid) for t in catalogue.threads], items.thread)
-    if key == "node":
-        nodes = [*catalogue.run.nodes, None]
-        cpus = np.where((items.cpu >= 0) & (items.cpu < len(nodes)), items.cpu, -1)
-        return _labelled(("node",), [(node,) for node in nodes], cpus)
-    return (
-        _code_key(view.recording, key, items) if key in CODE_KEYS else _data_key(view, key, items)
+def _by_labels(names: tuple[str, ...], labels: list[_Labels], index: Column) -> _Partition:
+    """Groups the rows that have equal labels. `index` is each row's place in `labels`."""
+    numbers: dict[_Labels, int] = {}
+    label_numbers = [numbers.setdefault(label, len(numbers)) for label in labels]
+    return _Partition(
+        names, np.array(label_numbers, np.int32)[index], lambda row: labels[index[row]]
     )
 
 
+def _by_code(catalogue: Catalogue, key: str, rows: CountedRows) -> _Partition:
+    names = _CODE_LABELS[key]
+    labels = []
+    for number, code in enumerate(catalogue.code):
+        facts = {"ip": hex(code.ip), **vars(source_location(catalogue, number))}
+        labels.append(tuple(facts[name] for name in names))
+    return _by_labels(names, labels, rows.code)
+
+
+def _by_thread(catalogue: Catalogue, rows: CountedRows) -> _Partition:
+    labels = [(thread.tid, thread.pid) for thread in catalogue.threads]
+    return _by_labels(("tid", "pid"), labels, rows.thread)
+
+
+def _by_node(catalogue: Catalogue, rows: CountedRows) -> _Partition:
+    nodes = [*catalogue.run.nodes, None]  # the last is for a CPU that is not known
+    cpus = np.where((rows.cpu >= 0) & (rows.cpu < len(nodes)), rows.cpu, -1)
+    return _by_labels(("node",), [(node,) for node in nodes], cpus)
+
+
+def _by_object(recording: Recording, accesses: Column) -> _Partition:
+    labels = [(found.title, found.storage) for found in recording.catalogue.objects]
+    return _by_labels(("object", "storage"), labels, objects_of(recording, accesses))
+
+
+def _by_field(recording: Recording, accesses: Column) -> _Partition:
+    # Naming a field is slow, so it is done once for all the accesses that must have the same one.
+    index, firsts = number_rows(
+        recording.access_blocks[accesses],
+        recording.accesses.address[accesses],
+        recording.access_paths[accesses],
+        recording.accesses.size[accesses],
+    )
+    labels = [(recording.field(row), recording.object_of(row).title) for row in accesses[firsts]]
+    return _by_labels(("field", "object"), labels, index)
+
+
+def _by_address(recording: Recording, key: str, accesses: Column, size: int) -> _Partition:
+    """Groups accesses by their address, rounded down to a multiple of `size`."""
+    starts = recording.accesses.address[accesses] // np.uint64(size) * np.uint64(size)
+    places = group_numbers(recording.blocks.memory[recording.access_blocks[accesses]], starts)
+    objects = objects_of(recording, accesses)
+    one_per_object = first_rows(places, objects)
+    bounds = np.searchsorted(places[one_per_object], np.arange(len(one_per_object) + 1))
+
+    def object_titles(row: int) -> str:
+        place = places[row]
+        numbers = objects[one_per_object[bounds[place] : bounds[place + 1]]]
+        titles = (recording.catalogue.objects[number].title for number in numbers)
+        return ", ".join(dict.fromkeys(titles))
+
+    def labels(row: int) -> _Labels:
+        if key == "address":
+            return hex(starts[row]), recording.field(accesses[row]), object_titles(row)
+        return hex(starts[row]), object_titles(row)
+
+    names = (key, "field", "object") if key == "address" else (key, "object")
+    return _Partition(names, places, labels)
+
+
+def _rows_to_total(view: View, key: str) -> CountedRows:
+    if key in CODE_KEYS:
+        return view.evidence.counted_code(view.classes)
+    rows = view.evidence.counted_samples(view.classes)
+    return rows if key == "node" else rows.take(rows.access >= 0)
+
+
+def _partition(view: View, key: str, rows: CountedRows) -> _Partition:
+    recording = view.recording
+    match key:
+        case "function" | "line" | "instruction":
+            return _by_code(recording.catalogue, key, rows)
+        case "thread":
+            return _by_thread(recording.catalogue, rows)
+        case "node":
+            return _by_node(recording.catalogue, rows)
+        case "object":
+            return _by_object(recording, rows.access)
+        case "field":
+            return _by_field(recording, rows.access)
+    sizes = {"address": 1, "cache_line": view.line_size, "page": _PAGE_BYTES}
+    return _by_address(recording, key, rows.access, sizes[key])
+
+
 def key_named(spelling: str) -> str:
+    """Returns the one of KEYS that the user means."""
     key = str(spelling).lower().replace("-", "_").replace(" ", "_")
-    if (key := _OTHER_SPELLINGS.get(key, key)) not in KEYS:
+    key = _OTHER_SPELLINGS.get(key, key)
+    if key not in KEYS:
         raise UsageError(f"cannot group by {spelling!r}; the keys are {', '.join(KEYS)}")
     return key
 
 
 def group(view: View, spelling: str, limit: int | None = None) -> Grouping:
-    name = key_named(spelling)
-    items = _items(view, name)
-    key = _key(view, name, items)
-    groups, firsts = number_rows(*key.columns)
+    """Returns the totals by a key, for the `limit` most contended groups."""
+    key = key_named(spelling)
+    rows = _rows_to_total(view, key)
+    partition = _partition(view, key, rows)
+    groups, firsts = number_rows(partition.values)
     totals = {
-        count: np.bincount(groups, column, len(firsts)).astype(np.int64)
-        for count, column in items.counts.items()
+        name: np.bincount(groups, column, len(firsts)).astype(np.int64)
+        for name, column in rows.counts.items()
     }
-    busy = np.sum(list(totals.values()), 0)
-    order = np.lexsort((-busy, -totals["false"] - totals["true"]))[: np.count_nonzero(busy)]
-    if name != "thread":
-        totals["threads"] = np.bincount(groups[number_rows(groups, items.thread)[1]])
-    columns, shown = [*key.names, *totals], order[:limit]
-    counts = zip(*(column[shown].tolist() for column in totals.values()), strict=True)
-    rows = [
-        dict(zip(columns, (*key.values(first), *own), strict=True))
-        for first, own in zip(firsts[shown].tolist(), counts, strict=True)
+    order = most_contended_first(totals)
+    if key != "thread":
+        totals["threads"] = distinct_by_group(groups, rows.thread)
+
+    shown = order[:limit]
+    columns = [*partition.label_names, *totals]
+    labels = [partition.labels_of_row(row) for row in firsts[shown].tolist()]
+    counts = np.column_stack([column[shown] for column in totals.values()]).tolist()
+    table = [
+        dict(zip(columns, (*own_labels, *own_counts), strict=True))
+        for own_labels, own_counts in zip(labels, counts, strict=True)
     ]
-    return Grouping(name, columns, len(key.names), rows, len(order))
+    return Grouping(key, columns, len(partition.label_names), table, len(order))

@@ -5,44 +5,37 @@ from typing import Any
 import numpy as np
 
 from hwcount._util.columns import Column
-from hwcount.analysis.classify.exact import counts_by_code
-from hwcount.analysis.classify.hardware import from_other_cores
-from hwcount.analysis.classify.rules import FALSE, TRUE
-from hwcount.analysis.classify.sampled import Classes
 from hwcount.analysis.results import Instruction
-from hwcount.analysis.verdict.accesses import own_frame
-from hwcount.data.recording import Recording
+from hwcount.analysis.verdict.accesses import source_location
+from hwcount.analysis.views import View
 
 
-def _sampled_counts(recording: Recording, classes: Classes) -> dict[str, Column]:
-    samples, accesses = recording.samples, recording.accesses
-    code = {
-        "samples": samples.code,
-        "false": accesses.code[accesses.charged & (classes.of_access == FALSE)],
-        "true": accesses.code[accesses.charged & (classes.of_access == TRUE)],
-    }
-    if recording.catalogue.run.capabilities.hitm:
-        code["hitm"] = samples.code[from_other_cores(recording, np.arange(len(samples)))]
-    return {
-        name: np.bincount(c, minlength=len(recording.catalogue.code)) for name, c in code.items()
-    }
+def most_contended_first(counts: dict[str, Column]) -> Column:
+    """Returns the rows that have any count, ordered by their sharing and then by all counts."""
+    sharing = counts["false"] + counts["true"]
+    activity = np.sum(list(counts.values()), axis=0)
+    return np.lexsort((-activity, -sharing))[: np.count_nonzero(activity)]
 
 
-def instruction_counts(recording: Recording, classes: Classes) -> dict[str, Column]:
-    """By code number, under the names of the counts that the source knows."""
-    return counts_by_code(recording) if recording.model else _sampled_counts(recording, classes)
-
-
-def instructions(recording: Recording, classes: Classes) -> list[Instruction]:
-    """The most contended first."""
-    catalogue, counts = recording.catalogue, instruction_counts(recording, classes)
-    sharing, busy = counts["false"] + counts["true"], sum(counts.values(), counts["true"] * 0)
-    order = np.lexsort((-busy, -sharing))
-    rows = []
-    for number in order[(busy + sharing)[order] > 0].tolist():
-        code, place = catalogue.code[number], own_frame(catalogue, number)[:3]
-        own: dict[str, Any] = {name: int(column[number]) for name, column in counts.items()}
-        rows.append(
-            Instruction(code.ip, *place, code.module, code.offset, own.pop("samples", None), **own)
+def list_instructions(view: View) -> list[Instruction]:
+    """Returns the instructions that were seen, the most contended first."""
+    catalogue = view.recording.catalogue
+    counts = view.evidence.counts_by_instruction(view.classes)
+    instructions = []
+    for number in most_contended_first(counts).tolist():
+        code = catalogue.code[number]
+        location = source_location(catalogue, number)
+        own_counts: dict[str, Any] = {name: int(column[number]) for name, column in counts.items()}
+        own_counts.setdefault("samples", None)
+        instructions.append(
+            Instruction(
+                ip=code.ip,
+                function=location.function,
+                file=location.file,
+                line=location.line,
+                module=code.module,
+                offset=code.offset,
+                **own_counts,
+            )
         )
-    return rows
+    return instructions

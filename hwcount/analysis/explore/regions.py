@@ -4,44 +4,64 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hwcount._util.columns import Column, groups, number_rows
+from hwcount._util.columns import Column, groups
+from hwcount.analysis.group_sums import group_numbers
 from hwcount.data.recording import Recording
 from hwcount.data.tables import RegionIntervals
 
-_MIN_COVERED = 0.99  # of a slot of the exact source
+_MIN_COVERED_PART = 0.99  # of a sample's time, which for the cache model is a whole slot
 
 
-def _time_inside(visits: RegionIntervals, times: Column) -> Column:
-    """How long one thread's visits had lasted, all told, by each of these times."""
-    index = np.maximum(np.searchsorted(visits.start, times, "right") - 1, 0)
-    lengths = visits.end - visits.start
-    so_far = np.clip(times - visits.start[index], 0, lengths[index])
-    inside: Column = (np.cumsum(lengths) - lengths)[index] + so_far
+def _time_inside(intervals: RegionIntervals, times: Column) -> Column:
+    """Returns how long one thread had been in a region, all told, by each of these times."""
+    lengths = intervals.end - intervals.start
+    latest = np.maximum(np.searchsorted(intervals.start, times, "right") - 1, 0)
+    in_earlier = (np.cumsum(lengths) - lengths)[latest]
+    in_latest = np.clip(times - intervals.start[latest], 0, lengths[latest])
+    inside: Column = in_earlier + in_latest
     return inside
 
 
 def _covered_threads(
-    recording: Recording, visits: RegionIntervals
+    recording: Recording, intervals: RegionIntervals
 ) -> Iterator[tuple[Column, RegionIntervals]]:
-    """A region that only a main thread marks holds the work of all its process's threads."""
+    """Yields the threads that one thread's intervals in one region cover, with those intervals.
+
+    A region that only a main thread marks holds the work of all its process's threads.
+    """
     pids, tids = np.array(recording.catalogue.threads).reshape(-1, 2).T
-    for _, in_process in groups(number_rows(visits.region, visits.pid)[0]):
-        pid = visits.pid[in_process[0]]
-        for tid, own in groups(visits.tid[in_process]):
-            everyone = tid == pid and len(own) == len(in_process)
-            threads = np.flatnonzero((pids == pid) & (everyone | (tids == tid)))
-            yield threads, visits.take(in_process[own])
+    for _, rows in groups(group_numbers(intervals.region, intervals.pid)):
+        of_process = intervals.take(rows)
+        pid = of_process.pid[0]
+        only_main_thread = (of_process.tid == pid).all()
+        for tid, of_thread in groups(of_process.tid):
+            covered = pids == pid
+            if not only_main_thread:
+                covered &= tids == tid
+            yield np.flatnonzero(covered), of_process.take(of_thread)
 
 
-def samples_during(recording: Recording, visits: RegionIntervals) -> Column:
-    starts, slots = recording.samples.time, np.array(recording.catalogue.run.slots, np.int64)
-    ends = starts + 1
-    if len(slots):
-        ends = np.maximum(slots.take(np.searchsorted(slots, starts, "right"), mode="clip"), ends)
-    rows_of, during = dict(groups(recording.samples.thread)), np.zeros(len(starts), bool)
-    for threads, own in _covered_threads(recording, visits):
-        if parts := [rows_of[thread] for thread in threads.tolist() if thread in rows_of]:
+def _sample_ends(recording: Recording) -> Column:
+    """Returns when each sample ends: with its slot if the run has slots, and otherwise at once."""
+    starts = recording.samples.time
+    ends: Column = starts + 1
+    slot_bounds = np.array(recording.catalogue.run.slots, np.int64)
+    if len(slot_bounds):
+        slot_ends = slot_bounds.take(np.searchsorted(slot_bounds, starts, "right"), mode="clip")
+        ends = np.maximum(slot_ends, ends)
+    return ends
+
+
+def samples_during(recording: Recording, intervals: RegionIntervals) -> Column:
+    """Returns, for each sample, whether it lies in one of these intervals."""
+    starts = recording.samples.time
+    ends = _sample_ends(recording)
+    samples_of_thread = dict(groups(recording.samples.thread))
+    during = np.zeros(len(starts), bool)
+    for threads, own in _covered_threads(recording, intervals):
+        parts = [samples_of_thread[one] for one in threads.tolist() if one in samples_of_thread]
+        if parts:
             rows = np.concatenate(parts)
             inside = _time_inside(own, ends[rows]) - _time_inside(own, starts[rows])
-            during[rows] |= inside >= _MIN_COVERED * (ends[rows] - starts[rows])
+            during[rows] |= inside >= _MIN_COVERED_PART * (ends[rows] - starts[rows])
     return during

@@ -2,53 +2,28 @@
 
 import numpy as np
 
-from hwcount._util.columns import Column, History, number_rows
-from hwcount.analysis.classify.line_accesses import touches_of
-from hwcount.analysis.classify.rules import FALSE
+from hwcount._util.columns import number_rows
+from hwcount.analysis.group_sums import largest_first
 from hwcount.analysis.results import Transfer
 from hwcount.analysis.views import View
 
 MAX_PAIRS = 64 * 64
-_ENOUGH_TOUCHES = 200_000
-_WRITES_LOOKED_AT = 16
 
 
-def _estimated(view: View) -> tuple[Column, ...]:
-    """A contended sample is put down to the other thread last seen to write its line."""
-    recording, line_size = view.whole.recording, view.line_size
-    rows = np.flatnonzero(view.whole.classes.of_access >= FALSE)
-    step = len(rows) // _ENOUGH_TOUCHES + 1
-    touches = touches_of(recording, rows[::step], line_size)
-    lines, _ = number_rows(touches.memory, touches.line)
-    writes = History(lines[touches.writes], touches.sample[touches.writes])
-    writers = np.append(touches.thread[touches.writes][writes.order], -1)
-    place, takers = writes.position(lines, touches.sample), np.full(len(touches), -1)
-    for back in (*range(1, _WRITES_LOOKED_AT), *range(0, -_WRITES_LOOKED_AT, -1)):
-        at = np.clip(place - back, -1, len(writers) - 1)
-        found = (
-            (takers < 0)
-            & (np.append(writes.keys, -1)[at] == lines)
-            & (writers[at] != touches.thread)
-        )
-        takers[found] = writers[at[found]]
-    counted = (recording.accesses.charged & view.chosen())[touches.access] & (takers >= 0)
-    return takers, touches.thread, step * counted
+def count_transfers(view: View) -> list[Transfer]:
+    """Returns the busiest pairs of threads, the busiest first."""
+    whole = view.whole
+    rows = whole.evidence.transfers(whole.classes, view.chosen_in_whole(), view.line_size)
+    counted = rows.times > 0
+    taken_by = rows.taken_by[counted]
+    taken_from = rows.taken_from[counted]
+    pairs, firsts = number_rows(taken_by, taken_from)
+    totals = np.bincount(pairs, rows.times[counted])
 
-
-def transfers(view: View) -> list[Transfer]:
-    recording = view.recording
-    if model := recording.model:
-        takers, losers, counts = (
-            model.miss_rows.other,
-            recording.samples.thread,
-            model.miss_rows.misses,
-        )
-    else:
-        takers, losers, counts = _estimated(view)
-    takers, losers, counts = (column[counts > 0] for column in (takers, losers, counts))
-    pairs, firsts = number_rows(takers, losers)
-    totals, threads = np.bincount(pairs, counts), recording.catalogue.threads
-    return [
-        Transfer(threads[takers[firsts[n]]].tid, threads[losers[firsts[n]]].tid, int(totals[n]))
-        for n in np.argsort(-totals, kind="stable")[:MAX_PAIRS]
-    ]
+    threads = view.recording.catalogue.threads
+    transfers = []
+    for pair in largest_first(totals)[:MAX_PAIRS]:
+        taker = threads[taken_by[firsts[pair]]]
+        loser = threads[taken_from[firsts[pair]]]
+        transfers.append(Transfer(taker.tid, loser.tid, int(totals[pair])))
+    return transfers

@@ -1,15 +1,14 @@
 """How each cache line was used in each slot of time, after SM-prof (Brorsson, 1995)."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import pairwise
 
 import numpy as np
 
 from hwcount._util.columns import Column, Table, number_rows, run_starts
-from hwcount.analysis.classify.exact import sharing_counts
-from hwcount.analysis.classify.line_accesses import LineAccesses, each_line, touches_of
-from hwcount.analysis.classify.rules import FALSE, TRUE
+from hwcount.analysis.classify.line_accesses import cut_by_line
+from hwcount.analysis.evidence.base import LineUses
+from hwcount.analysis.group_sums import any_by_group
 from hwcount.analysis.options import Options
 from hwcount.analysis.results import Band
 from hwcount.analysis.views import View
@@ -18,12 +17,18 @@ from hwcount.errors import UsageError
 
 # From the harmless to the costly.
 ACCESS_CLASSES = (
-    *("read_only_one", "read_only_few", "read_only_many"),
-    *("read_write_one", "read_write_dominant", "read_write_few", "read_write_many"),
+    "read_only_one",
+    "read_only_few",
+    "read_only_many",
+    "read_write_one",
+    "read_write_dominant",
+    "read_write_few",
+    "read_write_many",
 )
-_READ_WRITE_ONE, _DOMINANT = 3, 4
-USUAL_SLOTS, MAX_SLOTS = 50, 10_000
-MIN_PERIODS = 25  # in a slot of the usual length, or a line's users would seldom all be seen
+_USUAL_SLOTS = 50
+_MAX_SLOTS = 10_000
+# A slot of the usual length is at least this long, or a line's users would seldom all be seen.
+_MIN_SLOT_PERIODS = 25
 LOWER_BOUND = (
     "From samples, a line's class is a lower bound: threads and writes that were not sampled "
     "could only make it more shared."
@@ -32,7 +37,7 @@ LOWER_BOUND = (
 
 @dataclass(frozen=True)
 class Activity(Table):
-    """What one instruction did to one object's lines of one class, in one slot."""
+    """Each row is what one instruction did to one object's lines of one class, in one slot."""
 
     slot: Column
     access_class: Column  # an index of ACCESS_CLASSES
@@ -50,96 +55,108 @@ class Timeline:
     activity: Activity
 
 
-def _edges(recording: Recording, options: Options) -> Column:
-    run, times = recording.catalogue.run, recording.samples.time
-    end = max(int(times[-1]) + 1 if len(times) else 1, run.slots[-1] if run.slots else 0)
-    length = max(-(-end // USUAL_SLOTS), MIN_PERIODS * (run.typical_gap_ns or 1))
-    if options.slot:
-        length = min(max(round(options.slot * 1e9), 1), end)
-        if end / length > MAX_SLOTS:
-            raise UsageError(
-                f"slots of {options.slot:g} s cut this run into more than {MAX_SLOTS:,}; "
-                f"try {2 * end / 1e9 / MAX_SLOTS:.1g}"
-            )
-    edges = np.append(np.arange(0, end, length), end)
-    if run.slots:  # the exact model's own slots cannot be cut
-        own = np.array([*run.slots, end])
-        edges = np.unique(own[np.searchsorted(own, edges)])
+def _slot_length_ns(recording: Recording, options: Options, end_ns: int) -> int:
+    if not options.slot:
+        period_ns = recording.catalogue.run.typical_gap_ns or 1
+        rounded_up_ns = (end_ns + _USUAL_SLOTS - 1) // _USUAL_SLOTS
+        return max(rounded_up_ns, _MIN_SLOT_PERIODS * period_ns)
+    length_ns = min(max(round(options.slot * 1e9), 1), end_ns)
+    if end_ns / length_ns > _MAX_SLOTS:
+        raise UsageError(
+            f"slots of {options.slot:g} s cut this run into more than {_MAX_SLOTS:,}; "
+            f"try {2 * end_ns / 1e9 / _MAX_SLOTS:.1g}"
+        )
+    return length_ns
+
+
+def _slot_edges_ns(recording: Recording, options: Options) -> Column:
+    times = recording.samples.time
+    recorded_edges = recording.catalogue.run.slots
+    end_ns = int(times[-1]) + 1 if len(times) else 1
+    end_ns = max(end_ns, recorded_edges[-1] if recorded_edges else 0)
+    edges = np.append(np.arange(0, end_ns, _slot_length_ns(recording, options, end_ns)), end_ns)
+    if recorded_edges:  # the source's own slots cannot be cut
+        allowed = np.array([*recorded_edges, end_ns])
+        edges = np.unique(allowed[np.searchsorted(allowed, edges)])
     return edges
 
 
-def _uses(
-    recording: Recording, rows: Column, line_size: int
-) -> tuple[LineAccesses, Column, Column]:
-    """Touches, how many accesses each shows, and how many it is to count for."""
-    touches = touches_of(recording, rows, line_size)
-    if not recording.model:
-        counted = recording.accesses.charged[touches.access] & run_starts(touches.access)
-        return touches, np.ones(len(touches)), counted
-    miss_rows = recording.model.miss_rows.take(touches.access)
-    touches, owners = each_line(touches, miss_rows.lines)
-    counts = ((miss_rows.reads + miss_rows.writes) / np.bincount(owners))[owners]  # about equal
-    return touches, counts, counts
+def _classify_lines(uses: LineUses, lines: Column, options: Options) -> Column:
+    """Returns each line's index in ACCESS_CLASSES."""
+    users, firsts = number_rows(lines, uses.accesses.thread)  # a user is one thread of one line
+    line_of_user = lines[firsts]
+    thread_counts = np.bincount(line_of_user)
+    one = thread_counts == 1
+    few = thread_counts <= options.few_threads
+
+    by_user = np.bincount(users, uses.shown)
+    first_users = np.flatnonzero(run_starts(line_of_user))
+    by_busiest = np.maximum.reduceat(by_user, first_users)
+    by_all = np.add.reduceat(by_user, first_users)
+    dominated = (by_busiest >= options.dominant_share * by_all) & (by_all > 0)
+
+    read_only = ~any_by_group(lines, uses.accesses.writes)
+    # One for each class but the last. The first that holds decides.
+    conditions = [read_only & one, read_only & few, read_only, one, dominated, few]
+    return np.select(conditions, list(range(len(conditions))), default=len(conditions))
 
 
-def _classes(touches: LineAccesses, lines: Column, shown: Column, options: Options) -> Column:
-    """Of each line."""
-    users, firsts = number_rows(lines, touches.thread)
-    threads, by_user = np.bincount(lines[firsts]), np.bincount(users, shown)
-    starts = np.flatnonzero(run_starts(lines[firsts]))
-    most, total = np.maximum.reduceat(by_user, starts), np.add.reduceat(by_user, starts)
-    spread = (threads > 1).astype(np.int32) + (threads > options.few_threads)
-    dominated = (most >= options.dominant_share * total) & (total > 0)
-    written = np.where(spread == 0, _READ_WRITE_ONE, _DOMINANT + spread * ~dominated)
-    return np.where(np.bincount(lines, touches.writes) > 0, written, spread)
+class _SlotCounter:
+    """Counts a view's accesses slot by slot. A line's class comes from the whole run's."""
 
+    def __init__(self, view: View) -> None:
+        self._whole = view.whole
+        self.chosen = view.chosen_in_whole()
+        self._false, self._true = view.whole.evidence.sharing_by_access(view.whole.classes)
 
-def _sharing(view: View) -> list[Column]:
-    """False and true, for each access."""
-    if model := view.recording.model:
-        counts = sharing_counts(model.miss_rows)
-        return [counts["false"], counts["true"]]
-    return [view.recording.accesses.charged & (view.classes.of_access == k) for k in (FALSE, TRUE)]
+    def count(self, slot: int, rows: Column) -> tuple[Column, Activity]:
+        """Returns the number of lines in each class, and the activity."""
+        whole = self._whole
+        uses = whole.evidence.line_uses(cut_by_line(whole.recording, rows, whole.line_size))
+        lines, _ = uses.accesses.number_lines()
+        line_classes = _classify_lines(uses, lines, whole.options)
+        chosen = self.chosen[uses.accesses.access]
+        chosen_line_classes = line_classes[any_by_group(lines, chosen)]
+        line_counts = np.bincount(chosen_line_classes, minlength=len(ACCESS_CLASSES))
 
-
-def _slots(view: View, edges: Column) -> Iterator[tuple[Column, Activity]]:
-    """For each slot with accesses: the number of lines in each class, and the activity."""
-    recording, chosen, sharing = view.whole.recording, view.chosen(), _sharing(view.whole)
-    samples = np.searchsorted(recording.samples.time, edges).astype(np.int32)
-    bounds = np.searchsorted(recording.accesses.sample, samples).tolist()
-    for slot, (start, end) in enumerate(pairwise(bounds)):
-        if not chosen[start:end].any():
-            continue
-        touches, shown, counted = _uses(recording, np.arange(start, end), view.line_size)
-        lines, _ = number_rows(touches.memory, touches.line)
-        classes, own = _classes(touches, lines, shown, view.options), chosen[touches.access]
-        access = touches.access[own]
-        keys = (classes[lines[own]], touches.object[own], recording.accesses.code[access])
-        kinds, firsts = number_rows(*keys)
-        once = run_starts(access)
-        counts = (counted[own], *(column[access] * once for column in sharing))
-        yield (
-            np.bincount(classes[np.bincount(lines, own) > 0], minlength=len(ACCESS_CLASSES)),
-            Activity(
-                np.full(len(firsts), slot),
-                *(key[firsts] for key in keys),
-                *(np.bincount(kinds, column) for column in counts),
-            ),
+        access = uses.accesses.access[chosen]
+        access_class = line_classes[lines[chosen]]
+        objects = uses.accesses.object[chosen]
+        code = whole.recording.accesses.code[access]
+        groups, firsts = number_rows(access_class, objects, code)
+        on_first_line = run_starts(access)  # an access on several lines has its sharing only once
+        activity = Activity(
+            slot=np.full(len(firsts), slot),
+            access_class=access_class[firsts],
+            object=objects[firsts],
+            code=code[firsts],
+            accesses=np.bincount(groups, uses.counted[chosen]),
+            false=np.bincount(groups, np.where(on_first_line, self._false[access], 0)),
+            true=np.bincount(groups, np.where(on_first_line, self._true[access], 0)),
         )
+        return line_counts, activity
 
 
 def timeline(view: View) -> Timeline:
-    """A line's class comes from all its users, whatever part of the run the view counts."""
-    edges = _edges(view.whole.recording, view.options)
-    seconds, bands = (edges / 1e9).tolist(), []
-    parts = [Activity(*[np.zeros(0, np.int64)] * 7)]
-    for lines, activity in _slots(view, edges):
-        slot = int(activity.slot[0])
-        accesses = np.bincount(activity.access_class, activity.accesses, len(ACCESS_CLASSES))
-        bands += [
-            Band(slot, seconds[slot], seconds[slot + 1], name, int(count), round(total))
-            for name, count, total in zip(ACCESS_CLASSES, lines, accesses.tolist(), strict=True)
-            if count
-        ]
-        parts.append(activity)
-    return Timeline(seconds, bands, Activity.join(parts))
+    recording = view.whole.recording
+    edges_ns = _slot_edges_ns(recording, view.options)
+    edges = (edges_ns / 1e9).tolist()
+    sample_bounds = np.searchsorted(recording.samples.time, edges_ns).astype(np.int32)
+    access_bounds = np.searchsorted(recording.accesses.sample, sample_bounds).tolist()
+
+    counter = _SlotCounter(view)
+    bands = []
+    no_activity = Activity(*(np.zeros(0, np.int64) for _ in fields(Activity)))
+    activities = [no_activity]
+    for slot, (start, end) in enumerate(pairwise(access_bounds)):
+        if not counter.chosen[start:end].any():
+            continue
+        line_counts, activity = counter.count(slot, np.arange(start, end))
+        activities.append(activity)
+        totals = np.bincount(activity.access_class, activity.accesses, len(ACCESS_CLASSES))
+        for name, lines, total in zip(ACCESS_CLASSES, line_counts, totals.tolist(), strict=True):
+            if lines:
+                bands.append(
+                    Band(slot, edges[slot], edges[slot + 1], name, int(lines), round(total))
+                )
+    return Timeline(edges, bands, Activity.join(activities))

@@ -1,71 +1,82 @@
-"""Shared memory, where the exact source is blind: it has a model for each process, by address."""
+"""Shared memory, in which the cache model cannot see sharing.
+
+Each process has a model of its own, and that model goes by address.
+"""
 
 import numpy as np
 
-from hwcount._util.columns import Column, groups, number_rows
-from hwcount.analysis.classify.line_accesses import LineAccesses, each_line, touches_of
+from hwcount._util.columns import groups, number_rows
+from hwcount.analysis.classify.line_accesses import (
+    LineAccesses,
+    cut_by_line,
+    expand_line_masks,
+    is_shared_and_written,
+)
+from hwcount.analysis.group_sums import varies_by_group
 from hwcount.data.doubts import Cause, Doubt
 from hwcount.data.recording import Recording
+from hwcount.data.tables import MissRows
 
 _ANONYMOUS = "shared memory"
-_OWN = "/memfd:hwcount"  # where the program's marked regions are logged
-_MAX_NAMED = 3
+_REGION_LOG = "/memfd:hwcount"  # where the program's marked regions are logged
+_MAX_NAMES = 3
 _REMEDY = "The exact source does not model such sharing; `--source timer` sees it."
 
 
-def _differ(lines: Column, firsts: Column, values: Column) -> Column:
-    differ: Column = np.bincount(lines, values != values[firsts][lines]) > 0
-    return differ
+def _is_shared_through_two_mappings(
+    recording: Recording, miss_rows: MissRows, accesses: LineAccesses
+) -> bool:
+    accesses, _ = expand_line_masks(accesses, miss_rows.lines[accesses.access])
+    lines, firsts = number_rows(accesses.line)
+    several_mappings = varies_by_group(lines, firsts, recording.access_blocks[accesses.access])
+    return bool((several_mappings & is_shared_and_written(accesses, lines, firsts)).any())
 
 
-def _meets_through_two_mappings(recording: Recording, touches: LineAccesses) -> bool:
-    assert recording.model
-    touches, _ = each_line(touches, recording.model.miss_rows.lines[touches.access])
-    lines, firsts = number_rows(touches.line)
-    met = _differ(lines, firsts, recording.access_blocks[touches.access])
-    met &= _differ(lines, firsts, touches.thread)
-    return bool((met & (np.bincount(lines, touches.writes) > 0)).any())
-
-
-def _listed(names: list[str]) -> str:
-    names = ["anonymous shared memory" if n == _ANONYMOUS else n for n in dict.fromkeys(names)]
-    text = ", ".join(names[:_MAX_NAMED])
-    if len(names) > _MAX_NAMED:
-        text += f" and {len(names) - _MAX_NAMED:,} more"
+def _join_names(names: list[str]) -> str:
+    distinct = dict.fromkeys(names)
+    names = ["anonymous shared memory" if name == _ANONYMOUS else name for name in distinct]
+    text = ", ".join(names[:_MAX_NAMES])
+    if len(names) > _MAX_NAMES:
+        text += f" and {len(names) - _MAX_NAMES:,} more"
     return text
 
 
-def shared_memory_doubts(recording: Recording, fewest_writes: float) -> list[Doubt]:
-    assert recording.model
+def shared_memory_doubts(
+    recording: Recording, miss_rows: MissRows, min_writes: float
+) -> list[Doubt]:
+    """`min_writes` is how often a lone process must write to named memory to raise a doubt."""
     catalogue = recording.catalogue
-    rows = np.flatnonzero(recording.blocks.memory[recording.access_blocks] < 0)
-    touches = touches_of(recording, rows, catalogue.run.line_size)
+    in_shared_memory = np.flatnonzero(recording.blocks.memory[recording.access_blocks] < 0)
+    all_accesses = cut_by_line(recording, in_shared_memory, catalogue.run.line_size)
     pids = np.array([thread.pid for thread in catalogue.threads])
-    met, exposed = [], []
-    for _, part in groups(touches.memory):
-        own = touches.take(part)
-        name = catalogue.objects[own.object[0]].label
-        if name == _OWN or not own.writes.any():
+
+    seen_shared = []
+    maybe_shared = []
+    for _, rows in groups(all_accesses.memory):
+        accesses = all_accesses.take(rows)
+        name = catalogue.objects[accesses.object[0]].label
+        if name == _REGION_LOG or not accesses.writes.any():
             continue
-        if _meets_through_two_mappings(recording, own):
-            met.append(name)
+        if _is_shared_through_two_mappings(recording, miss_rows, accesses):
+            seen_shared.append(name)
         elif (
             name != _ANONYMOUS
-            and len(np.unique(pids[own.thread])) == 1
-            and recording.model.miss_rows.writes[own.access].sum() >= fewest_writes
+            and len(np.unique(pids[accesses.thread])) == 1
+            and miss_rows.writes[accesses.access].sum() >= min_writes
         ):
-            exposed.append(name)
+            maybe_shared.append(name)
+
     doubts = []
-    if met:
+    if seen_shared:
         message = (
-            f"Lines of {_listed(met)} were written, and were used by several processes or through "
-            f"several mappings. {_REMEDY}"
+            f"Lines of {_join_names(seen_shared)} were written, and were used by several processes "
+            f"or through several mappings. {_REMEDY}"
         )
         doubts.append(Doubt(Cause.SHARED_MEMORY, message))
-    if exposed:
+    if maybe_shared:
         message = (
-            f"The program wrote to {_listed(exposed)}, which a process that was not seen may map "
-            f"too. {_REMEDY}"
+            f"The program wrote to {_join_names(maybe_shared)}, which a process that was not seen "
+            f"may map too. {_REMEDY}"
         )
         doubts.append(Doubt(Cause.SHARED_MEMORY, message))
     return doubts

@@ -1,120 +1,162 @@
-"""What fixing each finding would gain, from trials with the threads free and on one CPU."""
+"""What fixing each finding would gain, from the further runs of `--confirm`.
+
+Those runs come in pairs: one with the threads free, and one with them all on one CPU, where they
+cannot contend. Without the stalls a loop's samples spread out, so whole functions are compared.
+What a function gains is divided among all the sharing in it.
+"""
 
 import math
 import statistics
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
 from dataclasses import replace
+from typing import NamedTuple, TypeAlias
 
-from hwcount.analysis.results import Finding, Speedup
+from hwcount.analysis.classify import thresholds
+from hwcount.analysis.results import Finding, Speedup, count_with_invalidations
 from hwcount.data.recording import ConfirmRun, Recording
 
-MAX_RANGE = 2.0  # high over low
-MIN_SAMPLES = 10
-_SPINNING = 1.5  # so many times slower on one CPU
-_SAME_LENGTH = 0.02
-_OTHER_WORK = 4  # so many times shorter than the first run
-_MAX_ESCAPED = 0.15
-_BUSY_PART = 0.1  # of the busiest thread's samples
-_THREAD_SLACK = 0.75
+# By function id: the part of that function's sharing that is one finding's false sharing.
+_FunctionParts: TypeAlias = dict[int, float]
 
 
-class _Unknown(Exception):
-    pass
+class _RunPair(NamedTuple):
+    free: ConfirmRun
+    pinned: ConfirmRun
 
 
-def _samples(trial: ConfirmRun, parts: dict[int, float]) -> float:
+class _SpeedupUnknown(Exception):
+    """Its message says why the runs give no estimate."""
+
+
+def _count_samples(run: ConfirmRun, parts: _FunctionParts) -> float:
     return sum(
-        part * sum(trial.samples_by_function.get(function_id, []))
+        part * sum(run.samples_by_function.get(function_id, []))
         for function_id, part in parts.items()
     )
 
 
-def _busy_threads(trial: ConfirmRun, parts: dict[int, float]) -> int:
-    totals: Counter[int] = Counter()
+def _count_busy_threads(run: ConfirmRun, parts: _FunctionParts) -> int:
+    by_thread: Counter[int] = Counter()
     for function_id in parts:
-        totals.update(dict(enumerate(trial.samples_by_function.get(function_id, []))))
-    return sum(count > _BUSY_PART * max(totals.values()) for count in totals.values())
+        for thread, count in enumerate(run.samples_by_function.get(function_id, [])):
+            by_thread[thread] += count
+    busy_count = thresholds.BUSY_THREAD_PART * max(by_thread.values(), default=0)
+    return sum(count > busy_count for count in by_thread.values())
 
 
-def _check_runs(recording: Recording) -> list[tuple[ConfirmRun, ConfirmRun]]:
-    confirm_runs = recording.catalogue.confirm_runs
-    if confirm_runs[-1].timed_out:
-        raise _Unknown(
-            "on one CPU it did not finish in time, as happens when threads spin-wait for each other"
-            if confirm_runs[-1].pinned
-            else "run again, it did not finish in time"
-        )
-    if confirm_runs[-1].status != recording.catalogue.run.status:
-        raise _Unknown(f"run again, it ended with status {confirm_runs[-1].status}")
-    pairs = list(zip(confirm_runs[::2], confirm_runs[1::2], strict=False))
+def _takes_equally_long(pair: _RunPair) -> bool:
+    difference = abs(pair.pinned.seconds - pair.free.seconds)
+    return difference < thresholds.SAME_DURATION_PART * pair.free.seconds
+
+
+def _comparable_pairs(recording: Recording) -> list[_RunPair]:
+    """Returns the pairs of runs, provided that they all did the first run's work."""
     first = recording.catalogue.run
-    if not first.capabilities.emulates and all(
-        _OTHER_WORK * f.seconds < first.seconds for f, _ in pairs
-    ):
-        raise _Unknown(
+    runs = recording.catalogue.confirm_runs
+    last = runs[-1]
+    if last.timed_out and last.pinned:
+        raise _SpeedupUnknown(
+            "on one CPU it did not finish in time, as happens when threads spin-wait for each other"
+        )
+    if last.timed_out:
+        raise _SpeedupUnknown("run again, it did not finish in time")
+    if last.status != first.status:
+        raise _SpeedupUnknown(f"run again, it ended with status {last.status}")
+
+    pairs = [_RunPair(*pair) for pair in zip(runs[::2], runs[1::2], strict=False)]
+    much_shorter = all(
+        thresholds.OTHER_WORK_FACTOR * pair.free.seconds < first.seconds for pair in pairs
+    )
+    if much_shorter and not first.capabilities.emulates:
+        raise _SpeedupUnknown(
             "run again, it ended much sooner, as happens when its input came from a pipe or its "
             "results are cached"
         )
-    if all(abs(one.seconds - free.seconds) < _SAME_LENGTH * free.seconds for free, one in pairs):
-        raise _Unknown(
+    if all(_takes_equally_long(pair) for pair in pairs):
+        raise _SpeedupUnknown(
             "it takes just as long on one CPU, so it seems to work until a deadline, and the runs "
             "did not do equal work"
         )
     return pairs
 
 
-def _check_pair(free: ConfirmRun, pinned: ConfirmRun, parts: dict[int, float]) -> None:
-    before, after = _samples(free, parts), _samples(pinned, parts)
-    if before < MIN_SAMPLES:
-        raise _Unknown("run again, it gave too few samples in that code")
-    if after > _SPINNING * before + MIN_SAMPLES:
-        raise _Unknown("that code is slower on one CPU, as happens when threads spin-wait in it")
-    threads = _busy_threads(free, parts), _busy_threads(pinned, parts)
-    if after >= MIN_SAMPLES and min(threads) < _THREAD_SLACK * max(threads):
-        raise _Unknown("its thread count changed from {} to {} on one CPU".format(*threads))
-    if sum(part * pinned.escaped.get(r, 0) for r, part in parts.items()) > _MAX_ESCAPED * after + 3:
-        raise _Unknown("its threads could not be kept on one CPU")
+def _check_functions(pair: _RunPair, parts: _FunctionParts) -> None:
+    """Raises unless the finding's functions can be compared between the two runs."""
+    free_samples = _count_samples(pair.free, parts)
+    pinned_samples = _count_samples(pair.pinned, parts)
+    if free_samples < thresholds.MIN_CONFIRM_SAMPLES:
+        raise _SpeedupUnknown("run again, it gave too few samples in that code")
+
+    spinning_samples = thresholds.SPIN_WAIT_SLOWDOWN_FACTOR * free_samples
+    if pinned_samples > spinning_samples + thresholds.MIN_CONFIRM_SAMPLES:
+        raise _SpeedupUnknown(
+            "that code is slower on one CPU, as happens when threads spin-wait in it"
+        )
+
+    free_threads = _count_busy_threads(pair.free, parts)
+    pinned_threads = _count_busy_threads(pair.pinned, parts)
+    fewer, more = sorted((free_threads, pinned_threads))
+    count_changed = fewer < thresholds.MIN_BUSY_THREADS_PART * more
+    if count_changed and pinned_samples >= thresholds.MIN_CONFIRM_SAMPLES:
+        raise _SpeedupUnknown(
+            f"its thread count changed from {free_threads} to {pinned_threads} on one CPU"
+        )
+
+    escaped = sum(part * pair.pinned.escaped.get(number, 0) for number, part in parts.items())
+    allowed = thresholds.MAX_ESCAPED_PART * pinned_samples + thresholds.MAX_ESCAPED_EXTRA_SAMPLES
+    if escaped > allowed:
+        raise _SpeedupUnknown("its threads could not be kept on one CPU")
 
 
-def _estimate(pairs: Sequence[tuple[ConfirmRun, ConfirmRun]], parts: dict[int, float]) -> Speedup:
-    estimates, lows, highs = [], [], []
-    for free, pinned in pairs:
-        _check_pair(free, pinned, parts)
-        fixed = max(free.samples - _samples(free, parts) + _samples(pinned, parts), 1)
-        estimates.append(free.samples / fixed)
-        counting_error = 1 + 1 / math.sqrt(fixed)
-        lows.append(estimates[-1] / counting_error)
-        highs.append(estimates[-1] * counting_error)
-    if max(highs) > MAX_RANGE * min(lows):
-        raise _Unknown(f"the runs were too noisy, giving {min(lows):.1f}x to {max(highs):.1f}x")
+def _estimate_from_pair(pair: _RunPair, parts: _FunctionParts) -> Speedup:
+    _check_functions(pair, parts)
+    elsewhere = pair.free.samples - _count_samples(pair.free, parts)
+    once_fixed = max(elsewhere + _count_samples(pair.pinned, parts), 1)
+    estimate = pair.free.samples / once_fixed
+    counting_error = 1 + 1 / math.sqrt(once_fixed)
+    return Speedup(estimate, low=estimate / counting_error, high=estimate * counting_error)
+
+
+def _estimate(recording: Recording, parts: _FunctionParts) -> Speedup:
+    by_pair = [_estimate_from_pair(pair, parts) for pair in _comparable_pairs(recording)]
+    estimate = statistics.median(speedup.estimate for speedup in by_pair)
+    low = min(speedup.low for speedup in by_pair)
+    high = max(speedup.high for speedup in by_pair)
+    if high > thresholds.MAX_SPEEDUP_RANGE_FACTOR * low:
+        raise _SpeedupUnknown(f"the runs were too noisy, giving {low:.1f}x to {high:.1f}x")
     # Padding cannot make it slower.
-    return Speedup(*(max(x, 1.0) for x in (statistics.median(estimates), min(lows), max(highs))))
+    return Speedup(max(estimate, 1.0), max(low, 1.0), max(high, 1.0))
+
+
+def _function_parts(recording: Recording, findings: list[Finding]) -> list[_FunctionParts]:
+    function_at = {code.ip: code.function_id for code in recording.catalogue.code}
+    totals: Counter[int] = Counter()
+    for finding in findings:
+        for access in finding.accesses:
+            totals[function_at[access.ip]] += count_with_invalidations(access)
+
+    all_parts = []
+    for finding in findings:
+        parts: _FunctionParts = defaultdict(float)
+        for access in finding.accesses:
+            if access.kind == "false" and count_with_invalidations(access):
+                function_id = function_at[access.ip]
+                parts[function_id] += count_with_invalidations(access) / totals[function_id]
+        all_parts.append(parts)
+    return all_parts
 
 
 def with_speedups(recording: Recording, findings: list[Finding]) -> tuple[list[Finding], list[str]]:
-    """Without the stalls a loop's samples spread out, so whole functions are compared. What one
-    gains is divided among all the sharing in it. Also returns notes."""
+    """Returns the findings with their speed-ups, and a note for each that is unknown."""
     if not recording.catalogue.confirm_runs:
         return findings, []
-    routine_at = {code.ip: code.function_id for code in recording.catalogue.code}
-    costs = [
-        [(routine_at[a.ip], a.kind, a.count + (a.invalidations or 0)) for a in finding.accesses]
-        for finding in findings
-    ]
-    totals: Counter[int] = Counter()
-    for function_id, _, count in (cost for own in costs for cost in own):
-        totals[function_id] += count
-    judged, reasons = [], {}
-    for rank, (finding, own) in enumerate(zip(findings, costs, strict=True), 1):
-        parts: dict[int, float] = {}
-        for function_id, kind, count in own:
-            if kind == "false" and count:
-                parts[function_id] = parts.get(function_id, 0) + count / totals[function_id]
+    findings = list(findings)
+    notes = []
+    for index, parts in enumerate(_function_parts(recording, findings)):
+        if findings[index].kind == "true":
+            continue
         try:
-            if finding.kind != "true":
-                finding = replace(finding, speedup=_estimate(_check_runs(recording), parts))
-        except _Unknown as reason:
-            reasons[rank] = f"The speed-up of finding {rank} is unknown: {reason}."
-        judged.append(finding)
-    return judged, list(reasons.values())
+            findings[index] = replace(findings[index], speedup=_estimate(recording, parts))
+        except _SpeedupUnknown as why:
+            notes.append(f"The speed-up of finding {index + 1} is unknown: {why}.")
+    return findings, notes

@@ -1,118 +1,159 @@
 """What each access counts for, and what part of the run's cost some of them are."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
 
 import numpy as np
 
 from hwcount._util.columns import Column
-from hwcount.analysis.classify.exact import MissWeights
+from hwcount.analysis.classify import thresholds
+from hwcount.analysis.classify.hardware import came_from_another_core
 from hwcount.data.data_source import DataSources
 from hwcount.data.recording import Recording
+from hwcount.data.tables import HardwareInfo, ModelCounts
 from hwcount.defaults import MIN_SHARE
 
-MIN_SAMPLES = MIN_MISSED_STORES = 10
-# The clock varies during a run, and on real machines it stays within a factor of two of this.
-CYCLES_PER_NS = 3.0
-USUAL_TRANSFER_CYCLES = 100
-# In a real recording, Intel's load event had counted about one slow load in a hundred.
-LOAD_UNDERCOUNT = 100
 
-
-class Weights(Protocol):
-    unit: str
-    total: int
-    counts: Column  # for each access, in that unit, with any invalidations
-    least: float  # that a finding needs
+class Weights(ABC):
+    """`rows` are rows of the recording's accesses, or a mask over them."""
 
     share_of: str  # what a share is a part of, as the JSON names it
+    total: int  # the run's samples, or its misses
+    counts: Column  # for each access: its charged samples, or its misses and invalidations
+    min_finding_count: float
+    caveat: str | None = None  # a note for any report that has findings
 
-    def share(self, rows: Column) -> float: ...
+    def count(self, rows: Column) -> int:
+        return int(self.counts[rows].sum())
+
+    @abstractmethod
+    def share(self, rows: Column) -> float:
+        """Returns the part of the run's cost that these accesses have."""
+
+    def highest_share(self, rows: Column) -> float:
+        """Returns the most that their share may really be."""
+        return self.share(rows)
+
+    def may_matter(self, rows: Column) -> bool:
+        """Returns False only if they are known to cost too little for a finding."""
+        return True
 
 
-class TimeWeights:
+class SampleWeights(Weights):
     """A sample stands for a period of a thread's time."""
 
-    unit = share_of = "samples"
-    least: float = MIN_SAMPLES
+    share_of = "samples"
+    min_finding_count = thresholds.MIN_FINDING_SAMPLES
 
     def __init__(self, recording: Recording) -> None:
-        self.counts, self.total = recording.accesses.charged, len(recording.samples)
+        self.counts = recording.accesses.charged
+        self.total = len(recording.samples)
 
     def share(self, rows: Column) -> float:
-        return int(self.counts[rows].sum()) / self.total
+        return self.count(rows) / self.total
 
 
-class LatencyWeights(TimeWeights):
-    """For hardware samples whose cost cannot be held against time. A load costs its latency. A
-    store has none, but one that misses L1 has cost something."""
+class LatencyWeights(SampleWeights):
+    """For memory samples whose cost cannot be compared with the run's time.
+
+    A load costs its latency. A store has none, but one that misses L1 has cost something. A share
+    is that of the latency or that of such stores, whichever is larger.
+    """
 
     share_of = "sampled_latency"
+    caveat = (
+        "These findings may cost next to nothing. The samples lack a period, a time or a latency, "
+        "so a share is only a part of what was sampled, and not of the program's time. "
+        "`perf c2c record` and `hwcount sharing` record all three."
+    )
 
-    def __init__(self, recording: Recording) -> None:
+    def __init__(self, recording: Recording, hardware: HardwareInfo) -> None:
         super().__init__(recording)
-        assert recording.hardware is not None
-        hardware = recording.hardware.take(recording.accesses.sample)
-        sources = DataSources(hardware.data_source)
-        costs = [np.where(sources.stores, 0, hardware.latency), sources.stores_missing_l1]
-        totals = [int(cost.sum(dtype=np.int64)) for cost in costs]
-        self._costs = [
-            (cost, total)
-            for cost, total, least in zip(costs, totals, (1, MIN_MISSED_STORES), strict=True)
-            if total >= least
-        ]
+        of_access = hardware.take(recording.accesses.sample)
+        sources = DataSources(of_access.data_source)
+        self._latencies = np.where(sources.stores, 0, of_access.latency)
+        self._total_latency = int(self._latencies.sum(dtype=np.int64))
+        self._is_missed_store = sources.stores_missing_l1
+        self._missed_stores = int(self._is_missed_store.sum())
 
     def share(self, rows: Column) -> float:
-        parts = [int(cost[rows].sum(dtype=np.int64)) / total for cost, total in self._costs]
-        return max(parts, default=super().share(rows))
+        shares = []
+        if self._total_latency > 0:
+            shares.append(int(self._latencies[rows].sum(dtype=np.int64)) / self._total_latency)
+        if self._missed_stores >= thresholds.MIN_MISSED_STORES:
+            shares.append(int(self._is_missed_store[rows].sum()) / self._missed_stores)
+        return max(shares, default=super().share(rows))
 
 
-class CycleWeights(TimeWeights):
-    """A hardware sample costs its period times its latency, out of all the cycles of the run."""
+def _store_cycles(hardware: HardwareInfo) -> Column:
+    """Returns the cycles that each sample stands for if it is a store, and otherwise 0."""
+    sources = DataSources(hardware.data_source)
+    # Most CPUs give a store no latency. One that misses waits as long as a load of such a line.
+    transferred = came_from_another_core(hardware.data_source) & (hardware.latency > 0)
+    transfer_cycles: float = thresholds.USUAL_TRANSFER_CYCLES
+    if transferred.any():
+        transfer_cycles = float(np.median(hardware.latency[transferred]))
+    if_missed = hardware.period.astype(float) * transfer_cycles
+    missed = sources.stores_missing_l1
+    cycles = np.where(missed, if_missed, 0)
+
+    # Where it is not known whether a store missed, it takes its time, as a timer's sample does.
+    # If none at all is said to have missed, this CPU may not tell.
+    unknown = sources.stores & (sources.undescribed | ~missed.any())
+    cycles[unknown] = np.minimum(if_missed, hardware.cpu_time * thresholds.CYCLES_PER_NS)[unknown]
+    return cycles
+
+
+class CycleWeights(SampleWeights):
+    """A memory sample costs its period times its latency, out of all the cycles of the run."""
 
     share_of = "cpu_time"
 
-    def __init__(self, recording: Recording) -> None:
+    def __init__(self, recording: Recording, hardware: HardwareInfo) -> None:
         super().__init__(recording)
-        assert recording.hardware is not None
-        hardware = recording.hardware.take(recording.accesses.sample)
-        sources, periods = DataSources(hardware.data_source), hardware.period.astype(float)
-        self._loads = np.where(sources.stores, 0, periods * hardware.latency)
-        # Most CPUs give a store no latency. One that misses waits as long as a load of such a line.
-        transfers = hardware.latency[((sources.hitm | sources.peer) != 0) & (hardware.latency > 0)]
-        if_missed = periods * (np.median(transfers) if len(transfers) else USUAL_TRANSFER_CYCLES)
-        self._stores = np.where(sources.stores_missing_l1, if_missed, 0)
-        # Where it is not known whether a store missed, it takes its time, as a timer's sample does.
-        # If none at all is said to have missed, this CPU may not tell.
-        unknown = sources.stores & (sources.undescribed | ~sources.stores_missing_l1.any())
-        self._stores[unknown] = np.minimum(if_missed, hardware.cpu_time * CYCLES_PER_NS)[unknown]
-        self._cycles = recording.hardware.cpu_time.sum(dtype=float) * CYCLES_PER_NS
+        of_access = hardware.take(recording.accesses.sample)
+        is_store = DataSources(of_access.data_source).stores
+        self._load_cycles = np.where(
+            is_store, 0, of_access.period.astype(float) * of_access.latency
+        )
+        self._store_cycles = _store_cycles(of_access)
+        self._run_cycles = hardware.cpu_time.sum(dtype=float) * thresholds.CYCLES_PER_NS
         self._undercounts_loads = recording.catalogue.run.capabilities.undercounts_loads
 
-    def _part(self, costs: Column, rows: Column) -> float:
+    def _share_given(self, load_cycles: Column, rows: Column) -> float:
         # Misses overlap, so their latencies can add up to more than the run.
-        return float(costs[rows].sum() / max(costs.sum(), self._cycles))
+        loads = load_cycles[rows].sum() / max(load_cycles.sum(), self._run_cycles)
+        stores = self._store_cycles[rows].sum() / max(self._store_cycles.sum(), self._run_cycles)
+        # An update is both a load and a store, so the two are not added.
+        return float(max(loads, stores))
 
     def share(self, rows: Column) -> float:
-        """An update is both a load and a store, so the two are not added."""
-        return max(self._part(self._loads, rows), self._part(self._stores, rows))
+        return self._share_given(self._load_cycles, rows)
 
     def highest_share(self, rows: Column) -> float:
-        """Returns what the share may be if the CPU counted only a few of the loads."""
-        factor = LOAD_UNDERCOUNT if self._undercounts_loads else 1
-        return max(self._part(self._loads * factor, rows), self._part(self._stores, rows))
+        if not self._undercounts_loads:
+            return self.share(rows)
+        return self._share_given(self._load_cycles * thresholds.LOAD_UNDERCOUNT_FACTOR, rows)
+
+    def may_matter(self, rows: Column) -> bool:
+        return self.highest_share(rows) >= MIN_SHARE
 
 
-def may_matter(recording: Recording, rows: Column) -> bool:
-    """Whether these accesses could cost enough for a finding, were they all contended."""
-    weights = weights_of(recording)
-    return not isinstance(weights, CycleWeights) or weights.highest_share(rows) >= MIN_SHARE
+class MissWeights(Weights):
+    """Each miss and each invalidation of the cache model counts for one."""
 
+    share_of = "misses"
 
-def weights_of(recording: Recording) -> Weights:
-    if recording.model:
-        return MissWeights(recording.model)
-    if recording.hardware is None:
-        return TimeWeights(recording)
-    return (
-        CycleWeights(recording) if recording.hardware.cpu_time.any() else LatencyWeights(recording)
-    )
+    def __init__(self, model: ModelCounts) -> None:
+        rows = model.miss_rows
+        totals = model.instruction_totals
+        other_misses = int(totals.cold.sum() + totals.capacity.sum() + totals.conflict.sum())
+        self.counts = rows.misses + rows.invalidations
+        self.total = other_misses + int(rows.misses.sum())
+        self._misses_and_invalidations = other_misses + int(self.counts.sum())
+        self.min_finding_count = max(
+            thresholds.MIN_FINDING_MISSES,
+            thresholds.MIN_FINDING_MISSES_PER_ACCESS * int(totals.accesses.sum()),
+        )
+
+    def share(self, rows: Column) -> float:
+        return self.count(rows) / self._misses_and_invalidations

@@ -4,19 +4,22 @@ from pathlib import PurePath
 
 from hwcount._util.plain_text import harmless
 from hwcount.reports.page import limits
+from hwcount.reports.phrases import shorten
 
 
-def clipped(name: str) -> str:
-    return harmless(name[: limits.NAME_LENGTH]) + "..." * (len(name) > limits.NAME_LENGTH)
+def clip(name: str) -> str:
+    return harmless(shorten(name, limits.MAX_NAME_CHARACTERS))
 
 
 def base_name(path: str) -> str:
-    return clipped(PurePath(path).name)
+    return clip(PurePath(path).name)
 
 
 def file_and_line(file: str | None, line: int | None) -> str | None:
-    return base_name(file) + f":{line}" * bool(line) if file else None
+    if not file:
+        return None
+    return f"{base_name(file)}:{line}" if line else base_name(file)
 
 
-def grouped_digits(count: int) -> str:
+def group_digits(count: int) -> str:
     return f"{count:,}"

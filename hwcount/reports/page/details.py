@@ -27,7 +27,9 @@ _MISS_TITLES = {
 }
 
 
-def _counts(titles: dict[str, str], counts: dict[str, float | None]) -> dict[str, str | None]:
+def _format_counts(
+    titles: dict[str, str], counts: dict[str, float | None]
+) -> dict[str, str | None]:
     return {
         title: None if counts[name] is None else f"{counts[name]:,.0f}"
         for name, title in titles.items()
@@ -35,7 +37,7 @@ def _counts(titles: dict[str, str], counts: dict[str, float | None]) -> dict[str
 
 
 def run_details(summary: Summary, run: Run) -> dict[str, str | None]:
-    """None stands for what is not known."""
+    """Returns the text of each fact by its title, or None for one that is not known."""
     details = {
         "Command": shlex.join(summary.command) or None,
         "Source": summary.source,
@@ -50,9 +52,9 @@ def run_details(summary: Summary, run: Run) -> dict[str, str | None]:
         "Coverage": None if summary.coverage is None else f"{summary.coverage:.0%}",
     }
     if summary.misses:
-        details |= _counts(_MISS_TITLES, asdict(summary.misses))
+        details |= _format_counts(_MISS_TITLES, asdict(summary.misses))
     else:
         details |= {"Lost": f"{summary.lost:,}", "Throttled": f"{summary.throttled:,}"}
     if summary.memory.loads is not None:
-        details |= _counts(_MEMORY_TITLES, asdict(summary.memory))
+        details |= _format_counts(_MEMORY_TITLES, asdict(summary.memory))
     return details

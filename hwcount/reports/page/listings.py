@@ -1,79 +1,95 @@
 """Annotated source and disassembly, cut to size."""
 
-import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from hwcount._util.plain_text import harmless
-from hwcount.analysis.explore.annotation import Annotated, AnnotatedFunction, Annotation
+from hwcount.analysis.explore.annotation import AnnotatedFunction, AnnotatedRow, Annotation
 from hwcount.reports.page import limits
+from hwcount.reports.quotes import dedent_lines
 
-_REACH = 8  # rows on each side of one that was seen
-_HOT_SHARE = 0.05  # of the function's sharing
+_CONTEXT_ROWS = 8  # on each side of one that was seen
+_HOT_PART = 0.05  # a row with over this part of its function's sharing is highlighted
 
 
 @dataclass(frozen=True)
-class Row:
+class ListingRow:
     anchor: str
-    code: Annotated
+    code: AnnotatedRow
     text: str | None
     after_gap: bool
     hot: bool
 
 
 @dataclass(frozen=True)
-class Listing:
+class FunctionListing:
     anchor: str
     function: AnnotatedFunction
-    files: dict[str, list[Row]]
-    instructions: list[Row]
+    files: dict[str, list[ListingRow]]
+    instructions: list[ListingRow]
     hidden_lines: int  # of those that were seen
     hidden_instructions: int
+
+    @property
+    def source_rows(self) -> list[ListingRow]:
+        return [row for rows in self.files.values() for row in rows]
 
 
 def _sharing(counts: Counter[str]) -> int:
     return counts["false"] + counts["true"]
 
 
-def _chosen(rows: Sequence[Annotated], most: int) -> tuple[list[int], int]:
-    """The busiest rows, then as much around them as fits; and how many seen rows did not fit."""
+def _choose_rows(rows: Sequence[AnnotatedRow], max_rows: int) -> tuple[list[int], int]:
+    """Chooses the busiest rows, and then as much around them as fits.
+
+    Returns their indices, and how many of the rows that were seen did not fit.
+    """
     seen = [index for index, row in enumerate(rows) if row.counts or row.fields]
     seen.sort(key=lambda index: (-_sharing(rows[index].counts), -rows[index].counts.total()))
-    steps = sorted(range(-_REACH, _REACH + 1), key=abs)
-    near = dict.fromkeys(index + step for step in steps for index in seen[:most])
-    chosen = [index for index in near if 0 <= index < len(rows)][:most]
-    return sorted(chosen), max(len(seen) - most, 0)
+    wanted: list[int] = []
+    for distance in sorted(range(-_CONTEXT_ROWS, _CONTEXT_ROWS + 1), key=abs):
+        wanted += [index + distance for index in seen[:max_rows]]
+    existing = [index for index in dict.fromkeys(wanted) if 0 <= index < len(rows)]
+    return sorted(existing[:max_rows]), max(len(seen) - max_rows, 0)
 
 
-def _rows(code: Sequence[Annotated], chosen: list[int], prefix: str, sharing: int) -> list[Row]:
-    texts = textwrap.dedent("\n".join(harmless(code[n].text or "") for n in chosen)).split("\n")
-    return [
-        Row(
-            anchor=f"{prefix}{index}",
-            code=code[index],
-            text=None if code[index].text is None else texts[at],
-            after_gap=at > 0 and not (code[index].follows and chosen[at - 1] == index - 1),
-            hot=_sharing(code[index].counts) > _HOT_SHARE * sharing,
+def _listing_rows(
+    rows: Sequence[AnnotatedRow], chosen: list[int], anchor_prefix: str, function_sharing: int
+) -> list[ListingRow]:
+    texts = dedent_lines(harmless(rows[index].text or "") for index in chosen)
+    listed = []
+    for position, index in enumerate(chosen):
+        row = rows[index]
+        follows_previous = row.follows and chosen[position - 1] == index - 1
+        listed.append(
+            ListingRow(
+                anchor=f"{anchor_prefix}{index}",
+                code=row,
+                text=None if row.text is None else texts[position],
+                after_gap=position > 0 and not follows_previous,
+                hot=_sharing(row.counts) > _HOT_PART * function_sharing,
+            )
         )
-        for at, index in enumerate(chosen)
-    ]
+    return listed
 
 
-def _listing(anchor: str, function: AnnotatedFunction, most_rows: int) -> Listing:
-    source, sharing = function.source, _sharing(function.counts)
-    lines, hidden_lines = _chosen(source, most_rows)
-    files = {
-        file: _rows(source, list(own), f"{anchor}s", sharing)
-        for file, own in groupby(lines, lambda index: source[index].file or "")
-    }
-    chosen, hidden_instructions = _chosen(function.instructions, most_rows)
-    instructions = _rows(function.instructions, chosen, f"{anchor}i", sharing)
-    return Listing(anchor, function, files, instructions, hidden_lines, hidden_instructions)
+def _list_function(anchor: str, function: AnnotatedFunction, max_rows: int) -> FunctionListing:
+    sharing = _sharing(function.counts)
+    lines, hidden_lines = _choose_rows(function.source, max_rows)
+    files = {}
+    for file, in_file in groupby(lines, lambda index: function.source[index].file or ""):
+        files[file] = _listing_rows(function.source, list(in_file), f"{anchor}s", sharing)
+    chosen, hidden_instructions = _choose_rows(function.instructions, max_rows)
+    instructions = _listing_rows(function.instructions, chosen, f"{anchor}i", sharing)
+    return FunctionListing(anchor, function, files, instructions, hidden_lines, hidden_instructions)
 
 
-def listings(annotation: Annotation, all_rows: int) -> list[Listing]:
+def list_functions(annotation: Annotation, max_all_rows: int) -> list[FunctionListing]:
     functions = annotation.functions
-    most_rows = min(limits.LISTING_ROWS, all_rows // max(len(functions), 1))
-    return [_listing(f"f{n}", function, most_rows) for n, function in enumerate(functions)]
+    max_rows = min(limits.MAX_LISTING_ROWS, max_all_rows // max(len(functions), 1))
+    return [
+        _list_function(f"f{number}", function, max_rows)
+        for number, function in enumerate(functions)
+    ]

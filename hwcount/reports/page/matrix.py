@@ -16,10 +16,16 @@ class HeatMap:
     hidden_threads: int
     counts: Counter[tuple[int, int]]  # by who took the line, and who lost it
     bounds: dict[int, int]  # the highest count of each shade
-    most_unlisted: int  # that a blank cell may hide, where the analysis kept only some pairs
+    max_unlisted: int  # the count that a blank cell may hide, if only some pairs were kept
 
     def shade(self, count: int) -> int:
         return next(shade for shade, bound in self.bounds.items() if count <= bound)
+
+
+def _shade_bounds(highest_count: int) -> dict[int, int]:
+    # Small counts give several shades one bound, which goes to the strongest of them.
+    shade_of_bound = {highest_count * shade // _SHADES: shade for shade in range(1, _SHADES + 1)}
+    return {shade: bound for bound, shade in shade_of_bound.items() if bound}
 
 
 def heat_map(transfers: list[Transfer]) -> HeatMap:
@@ -27,14 +33,15 @@ def heat_map(transfers: list[Transfer]) -> HeatMap:
     for transfer in transfers:
         involvement[transfer.taken_by] += transfer.count
         involvement[transfer.taken_from] += transfer.count
-    tids = {tid for tid, _ in involvement.most_common(limits.THREADS)}
+    tids = {tid for tid, _ in involvement.most_common(limits.MAX_THREADS)}
     counts = Counter[tuple[int, int]]()
     for transfer in transfers:
         if transfer.taken_by in tids and transfer.taken_from in tids:
             counts[transfer.taken_by, transfer.taken_from] += transfer.count
-    highest = max(counts.values(), default=0)
-    # Small counts give several shades one bound, which goes to the strongest of them.
-    shades = {highest * shade // _SHADES: shade for shade in range(1, _SHADES + 1)}
-    bounds = {shade: bound for bound, shade in shades.items() if bound}
-    most_unlisted = transfers[-1].count if len(transfers) == MAX_PAIRS else 0
-    return HeatMap(sorted(tids), len(involvement) - len(tids), counts, bounds, most_unlisted)
+    return HeatMap(
+        tids=sorted(tids),
+        hidden_threads=len(involvement) - len(tids),
+        counts=counts,
+        bounds=_shade_bounds(max(counts.values(), default=0)),
+        max_unlisted=transfers[-1].count if len(transfers) == MAX_PAIRS else 0,
+    )

@@ -1,0 +1,137 @@
+"""Every threshold of the classifiers and of the verdict, with the reason for its value.
+
+"Empirical" marks a value that has no derivation. It gives the right verdicts for the programs in
+tests/corpus and for the tests' made-up recordings, so run both after changing it. The thresholds
+that a user can set are in hwcount/defaults.py.
+"""
+
+# Which samples are an access's neighbours (neighbours.py)
+
+# An access is compared with this many before it and after it on its line. The counts are bytes, so
+# it cannot be over 127. Empirical below that.
+NEIGHBOUR_REACH_ACCESSES = 64
+# A thread's burst on a line ends at a pause this many times its median one, or at one this long.
+# Pauses are counted in the thread's own samples, so that time off the CPU is no pause. Empirical.
+MAX_PAUSE_MEDIANS = 6
+MAX_PAUSE_SAMPLES = 500
+# Samples this close count as simultaneous. Any nearer, and one thread's interrupt would show in the
+# other's sample.
+SIMULTANEOUS_NS = 60_000
+
+# The rules for samples (rules.py)
+
+# An access is contended with this many samples of other threads at work on its line. Empirical.
+MIN_CONTENDER_SAMPLES = 3
+# One is enough where the CPU saw the line come from another core, which proves the contention.
+MIN_CONTENDER_SAMPLES_AFTER_TRANSFER = 1
+# Sharing is true if other threads were on the access's bytes in over this part of their chances.
+# Empirical.
+TRUE_OVERLAP_PART = 0.1
+# With fewer chances than this, finding no other thread on the bytes says little. Empirical.
+MIN_OVERLAP_CHANCES = 5
+# TRUE_OVERLAP_PART for such accesses, when all those of an instruction are pooled. Empirical.
+POOLED_TRUE_OVERLAP_PART = 0.25
+# Such accesses also follow the majority of their thread's accesses to that line in that function.
+MAJORITY_PART = 0.5
+# A line holds a lock if this part of its accesses, or of one function's, are true sharing. It is
+# small because the miss falls on a read ahead of the lock word, and so do most samples. Empirical.
+MIN_LOCK_WORD_PART = 0.02
+# Threads avoid each other if their samples coincide under this part as often as chance would have
+# it, and the shortfall is this many standard deviations. Both are empirical.
+AVOIDANCE_PART = 0.35
+AVOIDANCE_DEVIATIONS = 2.7
+
+# Large objects (folding.py). All of these are empirical, but for those that bound the work.
+
+# An object is folded if it has this many accesses that the rules left unshared, and this many
+# sampled lines.
+MIN_FOLDING_ACCESSES = 30
+MIN_FOLDING_LINES = 16
+# These bound the work: the objects folded in one window, the accesses searched for a pattern, and
+# the periods tried.
+MAX_FOLDED_OBJECTS = 32
+MAX_PATTERN_ACCESSES = 4096
+MAX_PERIOD_LINES = 64
+# It takes this many pairs of accesses, seen or expected, to say whether threads meet on lines, and
+# this many to say that they do not meet on bytes.
+MIN_LINE_PAIRS = 8
+MIN_BYTE_PAIRS = 20
+# Threads do not meet if they do so under this part as often as chance would have it.
+RARE_MEETING_PART = 0.1
+# They share most lines if they meet over this part as often.
+COMMON_MEETING_PART = 0.5
+# They own long stretches if the owner changes from one address to the next under this part as often
+# as chance would have it.
+RARE_OWNER_CHANGE_PART = 1 / 8
+
+# The cache model's counts (exact.py, verdict/hand_overs.py)
+
+# A function truly shares a line if this part of its sharing there is true. Empirical.
+MIN_TRUE_MISS_PART = 0.1
+# Handing a buffer over costs one miss for each line, so contention starts at two.
+MIN_CONTENDED_MISSES_PER_LINE = 2
+
+# Findings (verdict/findings.py, verdict/weights.py)
+
+# A finding needs this many charged samples. Empirical.
+MIN_FINDING_SAMPLES = 10
+# Or this many misses and invalidations, and this many for each access of the run. Empirical.
+MIN_FINDING_MISSES = 200
+MIN_FINDING_MISSES_PER_ACCESS = 2e-4
+# A finding is mixed if the lesser kind of sharing is this part of it. Empirical.
+MIN_MIXED_PART = 0.1
+# A share of the stores that missed L1 is given only if the run has as many as a finding needs.
+MIN_MISSED_STORES = MIN_FINDING_SAMPLES
+# The clock varies during a run, and on real machines it stays within a factor of two of this.
+CYCLES_PER_NS = 3.0
+# What a store that misses is charged if the run has no transfer to go by. A round figure.
+USUAL_TRANSFER_CYCLES = 100
+# In a real recording, Intel's load event had counted about one slow load in a hundred.
+LOAD_UNDERCOUNT_FACTOR = 100
+
+# Whether a run without findings is clean (verdict/*_doubts.py). All of these are empirical. A
+# NOTABLE value is where the report starts to mention the matter.
+
+# "Clean" takes this many samples, and this many while another thread was on a CPU.
+CLEAN_SAMPLES = 200
+CLEAN_CONCURRENT_SAMPLES = 100
+NOTABLE_CONCURRENT_PART = 0.25
+# It takes a known address, or a known lack of one, for this part of the program's time.
+CLEAN_COVERAGE = 0.5
+NOTABLE_COVERAGE = 0.9
+# The kernel's account of user time is sampled at its tick, so it is only so good. Time counts as
+# unsampled only if the samples, with these seconds added, are under this part of that account.
+ACCOUNTING_SLACK_SECONDS = 0.03
+ACCOUNTING_SLACK_PART = 0.8
+# At most this part of the samples may be on shared data, but too thinly spread to classify.
+MAX_UNJUDGED_PART = 0.5
+NOTABLE_UNJUDGED_PART = 0.05
+# Unclassified loads from another core are a doubt from this many, and that part of the loads.
+MIN_DOUBTFUL_TRANSFERS = 10
+# An object with too few contended samples for a finding is a doubt from this many.
+MIN_DOUBTFUL_SAMPLES = 3
+# All such objects are a doubt if they hold this part of the run together.
+MIN_DOUBTFUL_SCATTERED_PART = 0.05
+# The model's threads must run side by side in this part of the slots of time. One slot is not
+# enough, because threads meet at any start or join even on a busy machine.
+CLEAN_PARALLEL_SLOT_PART = 0.25
+
+# Whether the runs of --confirm give a speed-up (verdict/speedups.py). All of these are empirical.
+
+# The finding's functions need this many samples in a run.
+MIN_CONFIRM_SAMPLES = 10
+# The top of the estimate's range may be this many times its bottom.
+MAX_SPEEDUP_RANGE_FACTOR = 2.0
+# Code that is this many times slower on one CPU is taken to spin-wait.
+SPIN_WAIT_SLOWDOWN_FACTOR = 1.5
+# A program whose time changes by under this part on one CPU is taken to work until a deadline.
+SAME_DURATION_PART = 0.02
+# Runs that are this many times shorter than the first are taken to do other work.
+OTHER_WORK_FACTOR = 4
+# This part of a pinned run's samples, and this many more, may be on other CPUs.
+MAX_ESCAPED_PART = 0.15
+MAX_ESCAPED_EXTRA_SAMPLES = 3
+# A thread is busy with over this part of the busiest one's samples. The run with fewer busy threads
+# must have this part of the other's.
+BUSY_THREAD_PART = 0.1
+MIN_BUSY_THREADS_PART = 0.75

@@ -1,0 +1,1 @@
+"""This package matches the results of several runs, and adds them up."""

@@ -1,0 +1,170 @@
+"""The counts of a model of the caches, which saw every access.
+
+Each sample of such a recording has one access and one `MissRows` row, so all three tables share
+their row numbers.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hwcount._util.columns import Column
+from hwcount._util.progress import Progress
+from hwcount.analysis.classify.exact import COUNTS, classify_misses
+from hwcount.analysis.classify.line_accesses import LineAccesses, expand_line_masks
+from hwcount.analysis.classify.reasons import Classes
+from hwcount.analysis.evidence.base import (
+    AccessFigures,
+    BaseEvidence,
+    CountedRows,
+    LineUses,
+    Selection,
+    TransferRows,
+)
+from hwcount.analysis.results import MissTotals
+from hwcount.analysis.verdict.hand_overs import find_hand_over
+from hwcount.analysis.verdict.model_doubts import check_modelled_part, check_modelled_run
+from hwcount.analysis.verdict.sufficiency import Sufficiency
+from hwcount.analysis.verdict.weights import MissWeights, Weights
+from hwcount.data.recording import Recording
+from hwcount.data.tables import InstructionTotals, MissRows, ModelCounts
+from hwcount.errors import UsageError
+
+_SHARING_COUNTS = ("false", "true", "false_invalidations", "true_invalidations")
+_EVICTION_COUNTS = ("capacity", "conflict")
+
+
+def _sharing_counts(rows: MissRows) -> dict[str, Column]:
+    return {
+        "false": np.where(rows.true, 0, rows.misses),
+        "true": np.where(rows.true, rows.misses, 0),
+        "false_invalidations": np.where(rows.true, 0, rows.invalidations),
+        "true_invalidations": np.where(rows.true, rows.invalidations, 0),
+    }
+
+
+class ModelEvidence(BaseEvidence):
+    unit = "misses"
+    timeline_unit = "accesses"
+    sees_every_access = True
+
+    def __init__(self, recording: Recording) -> None:
+        super().__init__(recording)
+        assert recording.model is not None
+        self._model = recording.model
+        self._miss_rows = recording.model.miss_rows
+
+    def classify(self, line_size: int, progress: Progress) -> Classes:
+        recorded = self.recording.catalogue.run.line_size
+        if line_size != recorded:
+            raise UsageError(
+                f"these misses were counted for lines of {recorded} bytes; run it again for others"
+            )
+        return classify_misses(self.recording, self._miss_rows)
+
+    def _make_weights(self) -> Weights:
+        return MissWeights(self._model)
+
+    def sufficiency(self, classes: Classes) -> Sufficiency:
+        return check_modelled_run(self.recording, self._miss_rows, self.weights)
+
+    def sufficiency_of_part(self, whole: Sufficiency) -> Sufficiency:
+        return check_modelled_part(self.recording, whole)
+
+    def is_handed_over(self, object_number: int, rows: Column) -> Column:
+        return find_hand_over(self.recording, self._miss_rows, object_number, rows)
+
+    def count(self, rows: Column) -> int:
+        return int(self._miss_rows.misses[rows].sum())
+
+    def access_figures(self, rows: Column) -> AccessFigures:
+        return AccessFigures(invalidations=int(self._miss_rows.invalidations[rows].sum()))
+
+    def _known_totals(self) -> dict[str, Column]:
+        """Returns those columns of the instructions' totals that were measured."""
+        if self._model.only_sharing:
+            names = list(_SHARING_COUNTS)
+        elif self.recording.catalogue.run.cache:
+            names = COUNTS
+        else:
+            names = [name for name in COUNTS if name not in _EVICTION_COUNTS]
+        return {name: getattr(self._model.instruction_totals, name) for name in names}
+
+    def miss_totals(self) -> MissTotals:
+        totals = {name: int(column.sum()) for name, column in self._known_totals().items()}
+        sharing = sum(totals[name] for name in _SHARING_COUNTS)
+        accesses = totals.get("accesses")
+        return MissTotals(**totals, contention_rate=sharing / accesses if accesses else None)
+
+    def counts_by_instruction(self, classes: Classes) -> dict[str, Column]:
+        counts = {}
+        for name, column in self._known_totals().items():
+            counts[name] = np.zeros(len(self.recording.catalogue.code), np.int64)
+            np.add.at(counts[name], self._model.instruction_totals.code, column)
+        return counts
+
+    def counted_samples(self, classes: Classes) -> CountedRows:
+        samples = self.recording.samples
+        access = np.arange(len(samples))
+        counts = _sharing_counts(self._miss_rows)
+        rows = CountedRows(samples.thread, samples.code, samples.cpu, access, counts)
+        return rows.take(self.has_byte_address(access))
+
+    def counted_code(self, classes: Classes) -> CountedRows:
+        totals = self._model.instruction_totals
+        none = np.full(len(totals), -1)
+        return CountedRows(totals.thread, totals.code, none, none, self._known_totals())
+
+    def sharing_by_access(self, classes: Classes) -> tuple[Column, Column]:
+        counts = _sharing_counts(self._miss_rows)
+        return counts["false"], counts["true"]
+
+    def transfers(self, classes: Classes, chosen: Column, line_size: int) -> TransferRows:
+        losers = self.recording.samples.thread[chosen]
+        return TransferRows(self._miss_rows.other[chosen], losers, self._miss_rows.misses[chosen])
+
+    def line_uses(self, accesses: LineAccesses) -> LineUses:
+        rows = self._miss_rows.take(accesses.access)
+        by_line, origins = expand_line_masks(accesses, rows.lines)
+        # The model joins lines in one row only if they were used about equally.
+        counts = ((rows.reads + rows.writes) / np.bincount(origins))[origins]
+        return LineUses(by_line, shown=counts, counted=counts)
+
+    def has_byte_address(self, rows: Column) -> Column:
+        # Of a line that was not shared, the model keeps no bytes by instruction.
+        shared: Column = self._miss_rows.lines[rows] == 0
+        return shared
+
+    def extra_sample_columns(self) -> dict[str, Column]:
+        names = ("misses", "invalidations", "reads", "writes")
+        return {name: getattr(self._miss_rows, name) for name in names}
+
+    def _totals_from_samples(self, chosen: Column) -> InstructionTotals:
+        """Returns what these samples tell of their instructions, which is only the sharing."""
+        samples = self.recording.samples.take(chosen)
+        rows = self._miss_rows.take(chosen)
+        zeros = np.zeros(len(samples), np.int64)
+        return InstructionTotals(
+            thread=samples.thread,
+            code=samples.code,
+            accesses=rows.reads + rows.writes,
+            cold=zeros,
+            capacity=zeros,
+            conflict=zeros,
+            **_sharing_counts(rows),
+        )
+
+    def narrow_own_tables(self, part: Recording, selection: Selection) -> Recording:
+        totals = self._model.instruction_totals
+        only_sharing = self._model.only_sharing
+        if selection.threads is not None:
+            totals = totals.take(selection.threads[totals.thread])
+        elif selection.instructions is not None:
+            whole = totals.take(selection.instructions[totals.code])
+            others = selection.samples & ~selection.instructions[self.recording.samples.code]
+            totals = InstructionTotals.join([whole, self._totals_from_samples(others)])
+        else:
+            totals = self._totals_from_samples(selection.samples)
+            only_sharing = True
+        miss_rows = self._miss_rows.take(selection.samples)
+        return replace(part, model=ModelCounts(miss_rows, totals, only_sharing))

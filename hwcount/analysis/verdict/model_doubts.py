@@ -1,0 +1,58 @@
+"""The checks that a run under the cache model must pass to be clean."""
+
+import numpy as np
+
+from hwcount.analysis.classify import thresholds
+from hwcount.analysis.group_sums import distinct_by_group, group_numbers
+from hwcount.analysis.verdict.shared_memory import shared_memory_doubts
+from hwcount.analysis.verdict.sufficiency import NOTHING_CHOSEN, Sufficiency, why_not_parallel
+from hwcount.analysis.verdict.weights import Weights
+from hwcount.data.doubts import Cause, Doubt
+from hwcount.data.recording import Recording
+from hwcount.data.tables import MissRows, Samples
+
+
+def _parallel_part(samples: Samples) -> float:
+    """Returns the part of the slots of time in which threads were at work on different CPUs.
+
+    Slots with only the first thread are left out, because they may be a serial phase.
+    """
+    slots = group_numbers(samples.time)
+    several_cpus = distinct_by_group(slots, samples.cpu) > 1
+    several_threads = distinct_by_group(slots, samples.thread) > 1
+    with_a_later_thread = np.unique(slots[samples.thread != samples.thread.min()])
+    return float((several_cpus & several_threads)[with_a_later_thread].mean())
+
+
+def _find_doubts(recording: Recording, miss_rows: MissRows, weights: Weights) -> list[Doubt]:
+    samples = recording.samples
+    if not len(samples):
+        return [Doubt(Cause.TOO_FEW_SAMPLES, "No memory access was seen.")]
+    # The other threads may be in another process, so this would explain the doubts below.
+    if doubts := shared_memory_doubts(recording, miss_rows, weights.min_finding_count):
+        return doubts
+    if len(np.unique(samples.thread)) == 1:
+        message = "Only one thread was seen, so there was nothing to share with."
+        return [Doubt(Cause.NOT_PARALLEL, message)]
+    parallel_part = _parallel_part(samples)
+    if parallel_part < thresholds.CLEAN_PARALLEL_SLOT_PART:
+        how_often = "seldom" if parallel_part else "never"
+        why = why_not_parallel(recording.catalogue.run)
+        return [Doubt(Cause.NOT_PARALLEL, f"The threads {how_often} ran at the same time: {why}.")]
+    return []
+
+
+def check_modelled_run(recording: Recording, miss_rows: MissRows, weights: Weights) -> Sufficiency:
+    # If some of the run was not seen, that explains why the rest looks thin.
+    doubts = [*recording.catalogue.run.doubts] or _find_doubts(recording, miss_rows, weights)
+    return Sufficiency(coverage=None, doubts=doubts)
+
+
+def check_modelled_part(part: Recording, whole: Sufficiency) -> Sufficiency:
+    found = whole.for_part()
+    if not len(part.samples):
+        message = (
+            f"{NOTHING_CHOSEN} The exact source keeps only whole slots of time, of 2 ms or more."
+        )
+        found.doubts.insert(0, Doubt(Cause.TOO_FEW_SAMPLES, message))
+    return found

@@ -1,0 +1,211 @@
+"""The checks that a sampled run must pass to be clean."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hwcount._util.columns import Column, groups
+from hwcount.analysis.classify import thresholds
+from hwcount.analysis.classify.line_accesses import objects_of
+from hwcount.analysis.classify.reasons import UNJUDGED, Classes
+from hwcount.analysis.verdict.sufficiency import NOTHING_CHOSEN, Sufficiency, why_not_parallel
+from hwcount.analysis.verdict.weights import Weights
+from hwcount.data.doubts import Cause, Doubt
+from hwcount.data.recording import Recording
+from hwcount.defaults import MIN_SHARE
+
+_WHY_UNSAMPLED = (
+    "A thread that ends within one sampling period gives none; a higher --frequency reaches "
+    "shorter ones."
+)
+_WHY_UNSAMPLED_WITH_PRELOAD = (
+    "The signal source misses static programs, those started with a cleared environment, very "
+    "short threads and, in a `with` block, threads that block every signal."
+)
+
+
+def _count_concurrent_samples(recording: Recording) -> int:
+    """Returns how many samples were taken while another thread of the program was on a CPU."""
+    samples = recording.samples
+    intervals = recording.run_intervals
+    running = np.searchsorted(np.sort(intervals.start), samples.time, "right")
+    running -= np.searchsorted(np.sort(intervals.end), samples.time)
+    intervals_of_thread = dict(groups(intervals.thread))
+    for thread, rows in groups(samples.thread):
+        if thread in intervals_of_thread:  # take away the sampled thread itself
+            own = intervals.take(intervals_of_thread[thread])
+            times = samples.time[rows]
+            running[rows] -= np.searchsorted(own.start, times, "right")
+            running[rows] += np.searchsorted(own.end, times)
+    return int((running > 0).sum())
+
+
+@dataclass(frozen=True)
+class SampleChecker:
+    recording: Recording
+    weights: Weights
+    remedy: str  # a sentence that says how to get more samples
+    seconds_due: float  # the CPU time that should have given samples
+
+    def check_run(self, classes: Classes) -> Sufficiency:
+        samples = self.recording.samples
+        total = len(samples)
+        understood = float(samples.understood.mean()) if total else 1
+        sampled = self._sampled_part()
+        # A run with no samples has a coverage only if it should have had some.
+        coverage = understood * sampled if total or not sampled else None
+
+        found = Sufficiency(coverage, [*self.recording.catalogue.run.doubts])
+        self._check_losses(found)
+        partly_unseen = bool(found.doubts) or sampled < thresholds.CLEAN_COVERAGE
+        self._check_coverage(understood, sampled, found)
+        if total >= thresholds.CLEAN_SAMPLES:
+            self._check_unjudged(classes, found)
+        if partly_unseen:  # more work, or more threads, would not help
+            return found
+        if total >= thresholds.CLEAN_SAMPLES:
+            self._check_concurrency(found)
+        else:
+            found.add_doubt(
+                Cause.TOO_FEW_SAMPLES,
+                "The run is too short to judge: ruling sharing out takes "
+                f"{thresholds.CLEAN_SAMPLES} samples, and it gave {total}. {self.remedy}",
+            )
+        return found
+
+    def check_part(self, whole: Sufficiency) -> Sufficiency:
+        found = whole.for_part()
+        total = len(self.recording.samples)
+        if not total:
+            found.doubts.insert(0, Doubt(Cause.TOO_FEW_SAMPLES, NOTHING_CHOSEN))
+        elif total < thresholds.CLEAN_SAMPLES:
+            found.add_doubt(
+                Cause.TOO_FEW_SAMPLES,
+                "The chosen part is too small to judge: ruling sharing out takes "
+                f"{thresholds.CLEAN_SAMPLES} samples, and it has {total}.",
+            )
+        elif not found.doubts:
+            self._check_concurrency(found)
+        return found
+
+    def check_small_objects(
+        self, small: list[Column], min_share: float, has_findings: bool
+    ) -> str | None:
+        """Returns a doubt's message if objects with too few samples for a finding may matter."""
+        message = self._small_objects_together(small, min_share)
+        if not message and not has_findings:
+            message = self._largest_small_object(small)
+        return f"{message} {self.remedy}" if message else None
+
+    def _small_objects_together(self, small: list[Column], min_share: float) -> str | None:
+        rows = np.concatenate(small)
+        count = self.weights.count(rows)
+        share = self.weights.share(rows)
+        needed = self.weights.min_finding_count
+        if count < needed or share < max(thresholds.MIN_DOUBTFUL_SCATTERED_PART, min_share):
+            return None
+        return (
+            f"{count:,} samples of {len(small):,} objects look contended, with shares of "
+            f"{share:.0%} in all, and a finding takes {needed} of one object."
+        )
+
+    def _largest_small_object(self, small: list[Column]) -> str | None:
+        weights = self.weights
+        counts = [weights.count(rows) for rows in small if weights.share(rows) >= MIN_SHARE]
+        count = max(counts, default=0)
+        if count < thresholds.MIN_DOUBTFUL_SAMPLES:
+            return None
+        return (
+            f"{count} samples of one object look contended, and a finding takes "
+            f"{weights.min_finding_count}."
+        )
+
+    def _sampled_part(self) -> float:
+        """Returns the part of the run that gave samples."""
+        run = self.recording.catalogue.run
+        total = len(self.recording.samples)
+        sampled_seconds = total * (run.typical_gap_ns or 0) / 1e9
+        surely_due = thresholds.ACCOUNTING_SLACK_PART * self.seconds_due
+        if sampled_seconds + thresholds.ACCOUNTING_SLACK_SECONDS < surely_due:
+            return sampled_seconds / self.seconds_due
+        return total / (total + run.lost) if total else 1
+
+    def _check_losses(self, found: Sufficiency) -> None:
+        run = self.recording.catalogue.run
+        if run.lost:
+            # Losses come in bursts, so they matter once they could have held a whole finding.
+            taken = len(self.recording.samples) + run.lost
+            finding_size = max(thresholds.MIN_FINDING_SAMPLES, MIN_SHARE * taken)
+            found.add_doubt(
+                Cause.DROPPED,
+                f"{run.lost:,} samples or other records were lost because a buffer was full; "
+                "a lower --frequency avoids that.",
+                serious=run.lost >= finding_size,
+            )
+        if run.throttled:
+            found.remarks.append(
+                f"The kernel throttled sampling {run.throttled:,} times; "
+                "a lower --frequency avoids that."
+            )
+
+    def _check_coverage(self, understood: float, sampled: float, found: Sufficiency) -> None:
+        coverage = found.coverage
+        if coverage is None or coverage >= thresholds.NOTABLE_COVERAGE:
+            return
+        if sampled < understood:
+            cause = self._explain_unsampled(1 - sampled, cause_is_known=bool(found.doubts))
+        else:
+            cause = (
+                f"{1 - understood:.0%} of the samples are at accesses whose address could not be "
+                "had."
+            )
+        found.add_doubt(
+            Cause.LOW_COVERAGE,
+            f"Coverage is {coverage:.0%}: {cause}",
+            serious=coverage < thresholds.CLEAN_COVERAGE,
+        )
+
+    def _explain_unsampled(self, part: float, cause_is_known: bool) -> str:
+        run = self.recording.catalogue.run
+        seconds = (run.user_seconds or 0) * part
+        fact = f"{seconds:.2f} s of the program's user time, or {part:.0%}, gave no samples."
+        if cause_is_known:
+            return fact
+        if run.capabilities.needs_preload:
+            return f"{fact} {_WHY_UNSAMPLED_WITH_PRELOAD}"
+        return f"{fact} {_WHY_UNSAMPLED}"
+
+    def _check_unjudged(self, classes: Classes, found: Sufficiency) -> None:
+        recording = self.recording
+        unjudged = (classes.of_access == UNJUDGED) & recording.accesses.charged
+        part = unjudged.sum() / len(recording.samples)
+        if part < thresholds.NOTABLE_UNJUDGED_PART or not self.weights.may_matter(unjudged):
+            return
+        busiest = recording.catalogue.objects[np.bincount(objects_of(recording, unjudged)).argmax()]
+        name = f"the blocks from {busiest.label}" if busiest.site else busiest.label
+        found.add_doubt(
+            Cause.UNCLASSIFIED,
+            f"{part:.0%} of the samples are on data that several threads use and write, chiefly "
+            f"{name}, with too few on each cache line to judge. {self.remedy}",
+            serious=part > thresholds.MAX_UNJUDGED_PART,
+        )
+
+    def _check_concurrency(self, found: Sufficiency) -> None:
+        catalogue = self.recording.catalogue
+        if len(catalogue.threads) == 1:
+            message = "Only one thread was sampled, so there was nothing to share with."
+            found.add_doubt(Cause.NOT_PARALLEL, message)
+            return
+        total = len(self.recording.samples)
+        concurrent = _count_concurrent_samples(self.recording)
+        too_few = concurrent < thresholds.CLEAN_CONCURRENT_SAMPLES
+        why = why_not_parallel(catalogue.run)
+        if concurrent == 0:
+            found.add_doubt(Cause.NOT_PARALLEL, f"The threads never ran at the same time: {why}.")
+        elif too_few or concurrent < thresholds.NOTABLE_CONCURRENT_PART * total:
+            found.add_doubt(
+                Cause.NOT_PARALLEL,
+                f"Threads ran at the same time in only {concurrent:,} of {total:,} samples: {why}. "
+                "Sharing shows only while they do.",
+                serious=too_few,
+            )
