@@ -25,7 +25,9 @@ class Options:
         if self.slot is not None and not 0 < self.slot < math.inf:
             raise UsageError(f"a slot must last a positive number of seconds, not {self.slot:g}")
         if self.few_threads < 2:
-            raise UsageError(f"a few threads are at least 2, not {self.few_threads}")
+            raise UsageError(
+                f"the limit for a few threads must be at least 2, not {self.few_threads}"
+            )
         if not 0.5 < self.dominant_share <= 1:
             raise UsageError(
                 f"the dominant share must be over 0.5 and at most 1, not {self.dominant_share:g}"

@@ -64,7 +64,9 @@ class _JobReader:
         usual, _ = Counter(kinds.values()).most_common(1)[0]
         for file, kind in kinds.items():
             if kind != usual:
-                self.unreadable[file] = f"Left out: {file} has {kind}, and the others {usual}."
+                self.unreadable[file] = (
+                    f"Left out: {file} has {kind}, but the other files have {usual}."
+                )
         self.parts = [(rank, result) for rank, result in self.parts if kinds[rank.file] == usual]
 
 

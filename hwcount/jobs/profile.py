@@ -73,7 +73,7 @@ class JobProfile(Report):
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """Returns the page of the worst rank. It is also written to `path`."""
         profile = self._reopen(self.worst.file)
-        note = f"This is only rank {self.worst.rank}, the worst of {len(self.ranks):,}."
+        note = f"This page shows only rank {self.worst.rank}, the worst of {len(self.ranks):,}."
         profile.notes.append(note)
         return profile.to_html(path)
 

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from hwcount.analysis.plurals import plural
 from hwcount.analysis.results import Access, Finding
 from hwcount.reports.phrases import where
 
@@ -96,5 +97,5 @@ def access_table(finding: Finding, unit: str, max_rows: int) -> AccessTable:
     rows = [group.to_row(with_transfers=bool(transfers_title)) for group in groups[:max_rows]]
     remark = None
     if len(groups) > max_rows or finding.access_count > len(finding.accesses):
-        remark = f"These are the busiest of {finding.access_count:,} distinct accesses."
+        remark = f"These are the busiest of {plural(finding.access_count, 'distinct access')}."
     return AccessTable(titles, rows, remark)

@@ -4,6 +4,7 @@ import shlex
 from pathlib import PurePath
 from typing import NamedTuple
 
+from hwcount.analysis.plurals import plural
 from hwcount.analysis.results import (
     Access,
     LineMap,
@@ -23,6 +24,7 @@ _WHOLES = {  # by Summary.share_of
     "cpu_time": "CPU time",
     "misses": "misses and invalidations",
 }
+_SINGULARS = {"samples": "sample", "misses": "miss", "accesses": "access"}
 _UNNAMED_MEMORY = {"heap": "the heap", "mapping": "anonymous memory"}
 
 
@@ -32,8 +34,9 @@ class VerdictSentence(NamedTuple):
     rest: str
 
 
-def plural(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+def count_of(count: int, name: str) -> str:
+    """Returns a count with its name, which is either a plural or a word such as "false"."""
+    return plural(count, _SINGULARS[name]) if name in _SINGULARS else f"{count:,} {name}"
 
 
 def percent(share: float) -> str:
@@ -69,7 +72,10 @@ def count_title(count_name: str) -> str:
 
 
 def counts_at_calls(source: str) -> str:
-    return "A count stands at the call that reports the access after it."
+    return (
+        f"The {source} source reports each access with a call just before it. The counts are "
+        "shown at those calls."
+    )
 
 
 def verdict_sentences(summary: Summary) -> list[VerdictSentence]:
@@ -101,16 +107,17 @@ def _miss_facts(misses: MissTotals) -> list[str]:
         count = getattr(misses, kind)
         if count is not None:
             facts.append(f"{count:,} {kind}")
-    facts.append(f"{misses.false_invalidations + misses.true_invalidations:,} invalidations")
+    facts.append(plural(misses.false_invalidations + misses.true_invalidations, "invalidation"))
     if misses.accesses:
-        facts.append(f"{misses.accesses:,} accesses, contention rate {misses.contention_rate:.2g}")
+        accesses = plural(misses.accesses, "access")
+        facts.append(f"{accesses}, contention rate {misses.contention_rate:.2g}")
     return facts
 
 
 def _memory_facts(memory: MemoryTotals) -> list[str]:
     facts = []
     if memory.loads is not None and memory.stores is not None:
-        facts.append(f"{memory.loads:,} loads, {memory.stores:,} stores")
+        facts.append(f"{plural(memory.loads, 'load')}, {plural(memory.stores, 'store')}")
     if memory.hitm_local is not None:
         facts.append(f"HITM {memory.hitm_local:,} local and {memory.hitm_remote:,} remote")
     if memory.peer_local is not None:
@@ -120,7 +127,7 @@ def _memory_facts(memory: MemoryTotals) -> list[str]:
 
 def run_facts(summary: Summary) -> list[str]:
     """Returns a phrase for each figure of the run that the source knows."""
-    total = f"{summary.total:,} {summary.unit}"
+    total = count_of(summary.total, summary.unit)
     facts = [
         f"{summary.source} source",
         f"{total} of {plural(summary.threads, 'thread')} in {summary.seconds:.2f} s",

@@ -7,6 +7,7 @@ from pathlib import PurePath
 from hwcount._util.plain_text import aligned, harmless
 from hwcount.analysis.explore.annotation import AnnotatedFunction, AnnotatedRow, Annotation
 from hwcount.analysis.explore.grouping import Grouping
+from hwcount.analysis.plurals import plural, plural_is
 from hwcount.reports.phrases import count_title, counts_at_calls, shorten
 from hwcount.reports.quotes import dedent_lines
 
@@ -27,14 +28,14 @@ def _cell(column: str, value: object) -> str:
 
 def grouping_text(grouping: Grouping) -> str:
     if not grouping.rows:
-        return f"No sample or sharing miss was seen to group by {grouping.key}."
+        return f"There are no samples or sharing misses to group by {grouping.key}."
     table = [[count_title(column) for column in grouping.columns]]
     for row in grouping.rows:
         table.append([_cell(column, row[column]) for column in grouping.columns])
     sides = "".join(">" if isinstance(value, int) else "<" for value in grouping.rows[0].values())
     lines = aligned(table, sides)
     if hidden := grouping.row_count - len(grouping.rows):
-        lines.append(f"and {hidden:,} more rows, which --json gives")
+        lines.append(f"and {plural(hidden, 'more row')}, which --json gives")
     return "\n".join(lines)
 
 
@@ -94,7 +95,7 @@ def annotation_text(annotation: Annotation, source: str) -> str:
     for function in annotation.functions:
         lines += _function_lines(function, annotation.columns)
     if hidden := annotation.function_count - len(annotation.functions):
-        lines.append(f"Functions not shown: {hidden:,}. --function chooses one.")
+        lines.append(f"{plural_is(hidden, 'more function')} not shown. --function chooses one.")
     if annotation.counts_at_calls:
         lines.append(counts_at_calls(source))
     return "\n".join(lines).rstrip()

@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from hwcount._util.plain_text import harmless
+from hwcount.analysis.plurals import plural, plural_is
 from hwcount.analysis.results import Finding, LineMap, Summary
 from hwcount.data.code import SourceFile
 from hwcount.reports import phrases
@@ -61,7 +62,7 @@ def _line_drawing(line_map: LineMap, line_count: int) -> Iterator[Text]:
             row.highlight_regex(r"[Wr]+", _THREAD_COLOURS[number % len(_THREAD_COLOURS)])
             yield row
     if hidden := len(line_map.threads) - len(uses):
-        yield Text(f"and {phrases.plural(hidden, 'more thread')}", "dim")
+        yield Text(f"and {plural(hidden, 'more thread')}", "dim")
 
 
 def _accesses(finding: Finding, unit: str) -> Iterator[RenderableType]:
@@ -134,7 +135,7 @@ def render(summary: Summary, sources: Mapping[str, SourceFile]) -> RenderableTyp
         parts.append(_finding(number, finding, summary, sources))
     notes = phrases.further_notes(summary)
     if hidden := len(summary.findings) - len(shown):
-        notes.append(f"--json gives {phrases.plural(hidden, 'more finding')}.")
+        notes.append(f"{plural_is(hidden, 'more finding')} not shown. --json gives them all.")
     if notes:
         parts.append(Text())
         parts += [_labelled("Note:", note) for note in notes]

@@ -149,7 +149,7 @@ def _merge_remarks(parts: RankSummaries) -> list[str]:
     programs = list(dict.fromkeys(own.command[0] for _, own in parts if own.command))
     if len(programs) > 1:
         remarks.append(
-            f"The files are of different programs, such as {programs[0]} and {programs[1]}."
+            f"The files come from different programs, such as {programs[0]} and {programs[1]}."
         )
     return remarks
 

@@ -67,10 +67,11 @@ def merge_notes(notes_by_rank: Sequence[tuple[Rank, Sequence[str]]]) -> list[str
         merged.append(note)
 
     if failed := [rank for rank in ranks if rank.status]:
-        merged.append(f"{name_ranks(failed)} failed, the first with status {failed[0].status}.")
+        which = ", the first" if len(failed) > 1 else ""
+        merged.append(f"{name_ranks(failed)} failed{which} with status {failed[0].status}.")
     occurrences = Counter(rank.rank for rank in ranks)
     if repeated := [number for number, count in occurrences.items() if count > 1]:
-        merged.append(f"Rank {repeated[0]} comes more than once: are these files of one job?")
+        merged.append(f"Rank {repeated[0]} appears more than once. Are these files from one job?")
     return merged
 
 

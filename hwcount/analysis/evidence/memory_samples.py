@@ -38,7 +38,7 @@ class MemorySampleEvidence(SampleEvidence):
 
     def _checker(self) -> SampleChecker:
         # The remedy names no flag, because the samples may come from perf, whose flags differ.
-        remedy = "Give it more work, or sample more often."
+        remedy = "Give the program more work, or sample more often."
         # The CPU samples by events, so no amount of time is due to give samples.
         return SampleChecker(self.recording, self.weights, remedy, seconds_due=0)
 

@@ -58,7 +58,8 @@ class ModelEvidence(BaseEvidence):
         recorded = self.recording.catalogue.run.line_size
         if line_size != recorded:
             raise UsageError(
-                f"these misses were counted for lines of {recorded} bytes; run it again for others"
+                f"these misses were counted for lines of {recorded} bytes; to use another line "
+                "size, run the program again with it"
             )
         return classify_misses(self.recording, self._miss_rows)
 

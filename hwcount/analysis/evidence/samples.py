@@ -34,9 +34,9 @@ class SampleEvidence(BaseEvidence):
 
     def _checker(self) -> SampleChecker:
         run = self.recording.catalogue.run
-        remedy = "Give it more work, or sample at a higher frequency."
+        remedy = "Give the program more work, or sample at a higher frequency."
         if run.capabilities.fixed_rate:
-            remedy = "Give it more work."
+            remedy = "Give the program more work."
         return SampleChecker(self.recording, self.weights, remedy, run.user_seconds or 0)
 
     def sufficiency(self, classes: Classes) -> Sufficiency:

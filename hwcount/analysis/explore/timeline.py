@@ -30,8 +30,8 @@ _MAX_SLOTS = 10_000
 # A slot of the usual length is at least this long, or a line's users would seldom all be seen.
 _MIN_SLOT_PERIODS = 25
 LOWER_BOUND = (
-    "From samples, a line's class is a lower bound: threads and writes that were not sampled "
-    "could only make it more shared."
+    "These classes come from samples, so each is a lower bound. Threads and writes that were not "
+    "sampled could only make a line more shared."
 )
 
 
@@ -63,7 +63,7 @@ def _slot_length_ns(recording: Recording, options: Options, end_ns: int) -> int:
     length_ns = min(max(round(options.slot * 1e9), 1), end_ns)
     if end_ns / length_ns > _MAX_SLOTS:
         raise UsageError(
-            f"slots of {options.slot:g} s cut this run into more than {_MAX_SLOTS:,}; "
+            f"slots of {options.slot:g} s would cut this run into more than {_MAX_SLOTS:,} slots; "
             f"try {2 * end_ns / 1e9 / _MAX_SLOTS:.1g}"
         )
     return length_ns

@@ -23,7 +23,7 @@ def check_memory_samples(
     sources = DataSources(hardware.data_source)
     contended = classes.of_access >= FALSE
     if not sources.stores.any():
-        message = "No stores were sampled, so sharing that only writes cannot be seen."
+        message = "No stores were sampled, so hwcount cannot see threads that only write to a line."
         found.add_doubt(Cause.TOO_FEW_SAMPLES, message)
 
     unclassified = came_from_another_core(hardware.data_source[accesses.sample]) & ~contended
@@ -35,11 +35,12 @@ def check_memory_samples(
     if count >= doubtful_count and weights.may_matter(unclassified):
         found.add_doubt(
             Cause.UNCLASSIFIED,
-            f"{count:,} loads took their line from another core, with too few samples of "
-            "other threads on those lines to tell true sharing from false.",
+            f"{count:,} loads took their cache line from another core. Other threads have too few "
+            "samples on those lines to tell true sharing from false.",
         )
 
     if (accesses.size[contended] == 0).any():
         found.remarks.append(
-            "Without the code, the width of an access is unknown: only its first byte was compared."
+            "The width of some accesses is unknown, because hwcount could not read their "
+            "instructions. Only their first bytes were compared."
         )

@@ -32,13 +32,13 @@ def _find_doubts(recording: Recording, miss_rows: MissRows, weights: Weights) ->
     if doubts := shared_memory_doubts(recording, miss_rows, weights.min_finding_count):
         return doubts
     if len(np.unique(samples.thread)) == 1:
-        message = "Only one thread was seen, so there was nothing to share with."
+        message = "Only one thread was seen, and sharing takes at least two."
         return [Doubt(Cause.NOT_PARALLEL, message)]
     parallel_part = _parallel_part(samples)
     if parallel_part < thresholds.CLEAN_PARALLEL_SLOT_PART:
         how_often = "seldom" if parallel_part else "never"
         why = why_not_parallel(recording.catalogue.run)
-        return [Doubt(Cause.NOT_PARALLEL, f"The threads {how_often} ran at the same time: {why}.")]
+        return [Doubt(Cause.NOT_PARALLEL, f"The threads {how_often} ran at the same time. {why}")]
     return []
 
 
@@ -52,7 +52,8 @@ def check_modelled_part(part: Recording, whole: Sufficiency) -> Sufficiency:
     found = whole.for_part()
     if not len(part.samples):
         message = (
-            f"{NOTHING_CHOSEN} The exact source keeps only whole slots of time, of 2 ms or more."
+            f"{NOTHING_CHOSEN} The exact source keeps only whole slots of time, and each lasts "
+            "2 ms or more."
         )
         found.doubts.insert(0, Doubt(Cause.TOO_FEW_SAMPLES, message))
     return found

@@ -8,6 +8,7 @@ from hwcount._util.columns import Column, groups
 from hwcount.analysis.classify import thresholds
 from hwcount.analysis.classify.line_accesses import objects_of
 from hwcount.analysis.classify.reasons import UNJUDGED, Classes
+from hwcount.analysis.plurals import plural
 from hwcount.analysis.verdict.sufficiency import NOTHING_CHOSEN, Sufficiency, why_not_parallel
 from hwcount.analysis.verdict.weights import Weights
 from hwcount.data.doubts import Cause, Doubt
@@ -15,12 +16,12 @@ from hwcount.data.recording import Recording
 from hwcount.defaults import MIN_SHARE
 
 _WHY_UNSAMPLED = (
-    "A thread that ends within one sampling period gives none; a higher --frequency reaches "
-    "shorter ones."
+    "A thread that ends within one sampling period is never sampled. A higher --frequency reaches "
+    "shorter threads."
 )
 _WHY_UNSAMPLED_WITH_PRELOAD = (
-    "The signal source misses static programs, those started with a cleared environment, very "
-    "short threads and, in a `with` block, threads that block every signal."
+    "The {source} source cannot see static programs, programs started with a cleared environment, "
+    "or very short threads. In a `with` block it also misses threads that block every signal."
 )
 
 
@@ -68,8 +69,8 @@ class SampleChecker:
         else:
             found.add_doubt(
                 Cause.TOO_FEW_SAMPLES,
-                "The run is too short to judge: ruling sharing out takes "
-                f"{thresholds.CLEAN_SAMPLES} samples, and it gave {total}. {self.remedy}",
+                f"The run is too short to judge. It gave {plural(total, 'sample')}, and ruling out "
+                f"sharing takes {thresholds.CLEAN_SAMPLES}. {self.remedy}",
             )
         return found
 
@@ -81,8 +82,8 @@ class SampleChecker:
         elif total < thresholds.CLEAN_SAMPLES:
             found.add_doubt(
                 Cause.TOO_FEW_SAMPLES,
-                "The chosen part is too small to judge: ruling sharing out takes "
-                f"{thresholds.CLEAN_SAMPLES} samples, and it has {total}.",
+                f"The chosen part is too small to judge. It has {plural(total, 'sample')}, and "
+                f"ruling out sharing takes {thresholds.CLEAN_SAMPLES}.",
             )
         elif not found.doubts:
             self._check_concurrency(found)
@@ -105,8 +106,8 @@ class SampleChecker:
         if count < needed or share < max(thresholds.MIN_DOUBTFUL_SCATTERED_PART, min_share):
             return None
         return (
-            f"{count:,} samples of {len(small):,} objects look contended, with shares of "
-            f"{share:.0%} in all, and a finding takes {needed} of one object."
+            f"{len(small):,} objects look contended, but none has the {needed} samples that a "
+            f"finding needs. Together they have {count:,} samples, and a share of {share:.0%}."
         )
 
     def _largest_small_object(self, small: list[Column]) -> str | None:
@@ -116,7 +117,7 @@ class SampleChecker:
         if count < thresholds.MIN_DOUBTFUL_SAMPLES:
             return None
         return (
-            f"{count} samples of one object look contended, and a finding takes "
+            f"Only {count} samples of one object look contended, and a finding needs "
             f"{weights.min_finding_count}."
         )
 
@@ -136,16 +137,18 @@ class SampleChecker:
             # Losses come in bursts, so they matter once they could have held a whole finding.
             taken = len(self.recording.samples) + run.lost
             finding_size = max(thresholds.MIN_FINDING_SAMPLES, MIN_SHARE * taken)
+            lost = f"{run.lost:,} samples or other records were lost"
+            if run.lost == 1:
+                lost = "1 sample or other record was lost"
             found.add_doubt(
                 Cause.DROPPED,
-                f"{run.lost:,} samples or other records were lost because a buffer was full; "
-                "a lower --frequency avoids that.",
+                f"{lost} because a buffer was full. A lower --frequency avoids that.",
                 serious=run.lost >= finding_size,
             )
         if run.throttled:
             found.remarks.append(
-                f"The kernel throttled sampling {run.throttled:,} times; "
-                "a lower --frequency avoids that."
+                f"The kernel throttled sampling {plural(run.throttled, 'time')}. "
+                "A lower --frequency avoids that."
             )
 
     def _check_coverage(self, understood: float, sampled: float, found: Sufficiency) -> None:
@@ -156,23 +159,23 @@ class SampleChecker:
             cause = self._explain_unsampled(1 - sampled, cause_is_known=bool(found.doubts))
         else:
             cause = (
-                f"{1 - understood:.0%} of the samples are at accesses whose address could not be "
-                "had."
+                f"hwcount could not work out which memory {1 - understood:.0%} of the samples "
+                "touched."
             )
         found.add_doubt(
             Cause.LOW_COVERAGE,
-            f"Coverage is {coverage:.0%}: {cause}",
+            f"Coverage is {coverage:.0%}, because {cause}",
             serious=coverage < thresholds.CLEAN_COVERAGE,
         )
 
     def _explain_unsampled(self, part: float, cause_is_known: bool) -> str:
         run = self.recording.catalogue.run
         seconds = (run.user_seconds or 0) * part
-        fact = f"{seconds:.2f} s of the program's user time, or {part:.0%}, gave no samples."
+        fact = f"{seconds:.2f} s of the program's user time ({part:.0%}) gave no samples."
         if cause_is_known:
             return fact
         if run.capabilities.needs_preload:
-            return f"{fact} {_WHY_UNSAMPLED_WITH_PRELOAD}"
+            return f"{fact} {_WHY_UNSAMPLED_WITH_PRELOAD.format(source=run.source)}"
         return f"{fact} {_WHY_UNSAMPLED}"
 
     def _check_unjudged(self, classes: Classes, found: Sufficiency) -> None:
@@ -186,14 +189,15 @@ class SampleChecker:
         found.add_doubt(
             Cause.UNCLASSIFIED,
             f"{part:.0%} of the samples are on data that several threads use and write, chiefly "
-            f"{name}, with too few on each cache line to judge. {self.remedy}",
+            f"{name}. There are too few on each cache line to tell whether it is contended. "
+            f"{self.remedy}",
             serious=part > thresholds.MAX_UNJUDGED_PART,
         )
 
     def _check_concurrency(self, found: Sufficiency) -> None:
         catalogue = self.recording.catalogue
         if len(catalogue.threads) == 1:
-            message = "Only one thread was sampled, so there was nothing to share with."
+            message = "Only one thread was sampled, and sharing takes at least two."
             found.add_doubt(Cause.NOT_PARALLEL, message)
             return
         total = len(self.recording.samples)
@@ -201,11 +205,11 @@ class SampleChecker:
         too_few = concurrent < thresholds.CLEAN_CONCURRENT_SAMPLES
         why = why_not_parallel(catalogue.run)
         if concurrent == 0:
-            found.add_doubt(Cause.NOT_PARALLEL, f"The threads never ran at the same time: {why}.")
+            found.add_doubt(Cause.NOT_PARALLEL, f"The threads never ran at the same time. {why}")
         elif too_few or concurrent < thresholds.NOTABLE_CONCURRENT_PART * total:
             found.add_doubt(
                 Cause.NOT_PARALLEL,
-                f"Threads ran at the same time in only {concurrent:,} of {total:,} samples: {why}. "
-                "Sharing shows only while they do.",
+                f"The threads ran at the same time in only {concurrent:,} of {total:,} samples, "
+                f"and sharing shows only while they do. {why}",
                 serious=too_few,
             )

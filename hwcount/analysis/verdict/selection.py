@@ -11,6 +11,7 @@ from hwcount._util.log import logger
 from hwcount.analysis.classify.line_accesses import objects_of
 from hwcount.analysis.classify.reasons import tally_reasons
 from hwcount.analysis.group_sums import group_numbers
+from hwcount.analysis.plurals import plural_is
 from hwcount.analysis.results import Finding
 from hwcount.analysis.verdict.findings import FindingMaker
 from hwcount.analysis.views import View
@@ -30,23 +31,24 @@ class LeftOut:
         if self.highest_minor_share < max(min_share, MIN_SHARE):
             return None
         return (
-            "Some contended data seems to cost little, but may take up to "
-            f"{self.highest_minor_share:.0%} of the time, "
-            "because Intel's CPUs count only a few of the slow loads. `--min-share 0` shows it, "
-            "and `hwcount sharing --source timer` measures it."
+            "Some contended data seems to cost little, but it may take up to "
+            f"{self.highest_minor_share:.0%} of the time. Intel's CPUs count only a few of the "
+            "slow loads. `--min-share 0` shows that data, and `hwcount sharing --source timer` "
+            "measures its cost."
         )
 
     def notes(self, min_share: float) -> list[str]:
         notes = []
         if shares := self.minor_shares:
             notes.append(
-                f"Left out as under the minimum share of {min_share:g}: {len(shares)} of the "
-                f"findings, with shares of {sum(shares):.1%} in all."
+                f"{plural_is(len(shares), 'small finding')} hidden ({sum(shares):.1%} in all), "
+                f"because the minimum share is {min_share:g}. `--min-share 0` shows everything."
             )
         if shares := self.handed_over_shares:
             notes.append(
-                "Left out as handed over between threads, with under two misses for each line: "
-                f"{len(shares)} of the findings, with shares of {sum(shares):.1%} in all."
+                f"{plural_is(len(shares), 'finding')} left out ({sum(shares):.1%} in all), because "
+                "the data was only handed over from one thread to another. It had fewer than two "
+                "misses for each cache line."
             )
         return notes
 

@@ -20,7 +20,7 @@ from hwcount.data.tables import MissRows
 _ANONYMOUS = "shared memory"
 _REGION_LOG = "/memfd:hwcount"  # where the program's marked regions are logged
 _MAX_NAMES = 3
-_REMEDY = "The exact source does not model such sharing; `--source timer` sees it."
+_REMEDY = "The exact source does not model such sharing, but `--source timer` can see it."
 
 
 def _is_shared_through_two_mappings(
@@ -69,14 +69,14 @@ def shared_memory_doubts(
     doubts = []
     if seen_shared:
         message = (
-            f"Lines of {_join_names(seen_shared)} were written, and were used by several processes "
-            f"or through several mappings. {_REMEDY}"
+            f"Cache lines of {_join_names(seen_shared)} were written to, and were used by several "
+            f"processes or through several mappings. {_REMEDY}"
         )
         doubts.append(Doubt(Cause.SHARED_MEMORY, message))
     if maybe_shared:
         message = (
-            f"The program wrote to {_join_names(maybe_shared)}, which a process that was not seen "
-            f"may map too. {_REMEDY}"
+            f"The program wrote to {_join_names(maybe_shared)}. A process that was not seen may "
+            f"map the same memory. {_REMEDY}"
         )
         doubts.append(Doubt(Cause.SHARED_MEMORY, message))
     return doubts

@@ -25,7 +25,7 @@ class _RunPair(NamedTuple):
 
 
 class _SpeedupUnknown(Exception):
-    """Its message says why the runs give no estimate."""
+    """Its message is whole sentences that say why the runs give no estimate."""
 
 
 def _count_samples(run: ConfirmRun, parts: _FunctionParts) -> float:
@@ -56,12 +56,15 @@ def _comparable_pairs(recording: Recording) -> list[_RunPair]:
     last = runs[-1]
     if last.timed_out and last.pinned:
         raise _SpeedupUnknown(
-            "on one CPU it did not finish in time, as happens when threads spin-wait for each other"
+            "On one CPU the program did not finish in time. That happens when threads spin-wait "
+            "for each other."
         )
     if last.timed_out:
-        raise _SpeedupUnknown("run again, it did not finish in time")
+        raise _SpeedupUnknown("When the program was run again, it did not finish in time.")
     if last.status != first.status:
-        raise _SpeedupUnknown(f"run again, it ended with status {last.status}")
+        raise _SpeedupUnknown(
+            f"When the program was run again, it ended with status {last.status}."
+        )
 
     pairs = [_RunPair(*pair) for pair in zip(runs[::2], runs[1::2], strict=False)]
     much_shorter = all(
@@ -69,13 +72,13 @@ def _comparable_pairs(recording: Recording) -> list[_RunPair]:
     )
     if much_shorter and not first.capabilities.emulates:
         raise _SpeedupUnknown(
-            "run again, it ended much sooner, as happens when its input came from a pipe or its "
-            "results are cached"
+            "When the program was run again, it ended much sooner. That happens when its input "
+            "came from a pipe, or when it caches its results."
         )
     if all(_takes_equally_long(pair) for pair in pairs):
         raise _SpeedupUnknown(
-            "it takes just as long on one CPU, so it seems to work until a deadline, and the runs "
-            "did not do equal work"
+            "The program takes just as long on one CPU, so it seems to work until a deadline. The "
+            "runs then do not do equal work."
         )
     return pairs
 
@@ -85,12 +88,12 @@ def _check_functions(pair: _RunPair, parts: _FunctionParts) -> None:
     free_samples = _count_samples(pair.free, parts)
     pinned_samples = _count_samples(pair.pinned, parts)
     if free_samples < thresholds.MIN_CONFIRM_SAMPLES:
-        raise _SpeedupUnknown("run again, it gave too few samples in that code")
+        raise _SpeedupUnknown("When the program was run again, that code gave too few samples.")
 
     spinning_samples = thresholds.SPIN_WAIT_SLOWDOWN_FACTOR * free_samples
     if pinned_samples > spinning_samples + thresholds.MIN_CONFIRM_SAMPLES:
         raise _SpeedupUnknown(
-            "that code is slower on one CPU, as happens when threads spin-wait in it"
+            "That code is slower on one CPU. That happens when threads spin-wait in it."
         )
 
     free_threads = _count_busy_threads(pair.free, parts)
@@ -99,13 +102,14 @@ def _check_functions(pair: _RunPair, parts: _FunctionParts) -> None:
     count_changed = fewer < thresholds.MIN_BUSY_THREADS_PART * more
     if count_changed and pinned_samples >= thresholds.MIN_CONFIRM_SAMPLES:
         raise _SpeedupUnknown(
-            f"its thread count changed from {free_threads} to {pinned_threads} on one CPU"
+            f"On one CPU the program's thread count changed from {free_threads} to "
+            f"{pinned_threads}."
         )
 
     escaped = sum(part * pair.pinned.escaped.get(number, 0) for number, part in parts.items())
     allowed = thresholds.MAX_ESCAPED_PART * pinned_samples + thresholds.MAX_ESCAPED_EXTRA_SAMPLES
     if escaped > allowed:
-        raise _SpeedupUnknown("its threads could not be kept on one CPU")
+        raise _SpeedupUnknown("The program's threads could not be kept on one CPU.")
 
 
 def _estimate_from_pair(pair: _RunPair, parts: _FunctionParts) -> Speedup:
@@ -123,7 +127,7 @@ def _estimate(recording: Recording, parts: _FunctionParts) -> Speedup:
     low = min(speedup.low for speedup in by_pair)
     high = max(speedup.high for speedup in by_pair)
     if high > thresholds.MAX_SPEEDUP_RANGE_FACTOR * low:
-        raise _SpeedupUnknown(f"the runs were too noisy, giving {low:.1f}x to {high:.1f}x")
+        raise _SpeedupUnknown(f"The runs were too noisy. They gave {low:.1f}x to {high:.1f}x.")
     # Padding cannot make it slower.
     return Speedup(max(estimate, 1.0), max(low, 1.0), max(high, 1.0))
 
@@ -158,5 +162,5 @@ def with_speedups(recording: Recording, findings: list[Finding]) -> tuple[list[F
         try:
             findings[index] = replace(findings[index], speedup=_estimate(recording, parts))
         except _SpeedupUnknown as why:
-            notes.append(f"The speed-up of finding {index + 1} is unknown: {why}.")
+            notes.append(f"The speed-up of finding {index + 1} is unknown. {why}")
     return findings, notes

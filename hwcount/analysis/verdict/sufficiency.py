@@ -31,6 +31,7 @@ class Sufficiency:
 
 
 def why_not_parallel(run: Run) -> str:
+    """Returns a sentence to follow one about threads that did not run at the same time."""
     if run.cpus == 1:
-        return "the program was allowed only one CPU"
-    return "they took turns, or the other CPUs were busy"
+        return "The program was allowed only one CPU."
+    return "Either they took turns, or the other CPUs were busy."

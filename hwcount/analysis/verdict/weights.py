@@ -61,8 +61,8 @@ class LatencyWeights(SampleWeights):
 
     share_of = "sampled_latency"
     caveat = (
-        "These findings may cost next to nothing. The samples lack a period, a time or a latency, "
-        "so a share is only a part of what was sampled, and not of the program's time. "
+        "These findings may cost next to nothing. Each share is a part of what was sampled, and "
+        "not of the program's time, because the samples lack a period, a time or a latency. "
         "`perf c2c record` and `hwcount sharing` record all three."
     )
 

@@ -12,6 +12,7 @@ from hwcount._util.plain_text import harmless
 from hwcount.analysis.explore.annotation import annotate
 from hwcount.analysis.explore.grouping import group
 from hwcount.analysis.explore.timeline import LOWER_BOUND, Timeline
+from hwcount.analysis.plurals import plural
 from hwcount.analysis.results import Summary
 from hwcount.analysis.views import View
 from hwcount.reports import phrases
@@ -53,6 +54,7 @@ def _environment() -> Environment:
         "phrases": phrases,
         "limits": limits,
         "access_table": access_table,
+        "plural": plural,
         "quotes": quotes,
         "file_title": file_title,
         "file_and_line": cells.file_and_line,

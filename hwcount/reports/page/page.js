@@ -3,17 +3,19 @@
 
 const byId = (id) => document.getElementById(id);
 const digits = (count) => count.toLocaleString("en");
+const SINGULARS = { samples: "sample", accesses: "access" };
+const withUnit = (count, unit) => `${digits(count)} ${count === 1 ? SINGULARS[unit] : unit}`;
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
-function filled(element, attributes, children) {
+function fillElement(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
   element.append(...children);
   return element;
 }
 
-const html = (tag, attributes, ...children) => filled(document.createElement(tag), attributes, children);
+const html = (tag, attributes, ...children) => fillElement(document.createElement(tag), attributes, children);
 const svg = (tag, attributes, ...children) =>
-  filled(document.createElementNS(byId("chart").namespaceURI, tag), attributes, children);
+  fillElement(document.createElementNS(byId("chart").namespaceURI, tag), attributes, children);
 
 // Bytes are spelt out here, since 64 threads' worth of elements would swell the file.
 function drawBytes(row) {
@@ -38,7 +40,7 @@ function sortBy(table, heading) {
   heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
   const rows = [...table.tBodies[0].rows].map((row) => [sortKey(heading, row.cells[heading.cellIndex]), row]);
   rows.sort(([one], [other]) => {
-    if (one === null || other === null) return (one === null) - (other === null);
+    if (one === null || other === null) return (one === null) - (other === null); // missing goes last
     const order = typeof one === "string" ? collator.compare(one, other) : Number(one - other);
     return descending ? -order : order;
   });
@@ -65,12 +67,13 @@ function followLink(event) {
 
 const PLOT = { left: 58, right: 806, top: 42, bottom: 246 };
 const STRIP = { top: 4, bottom: 26 };
-const FIRST_WRITE_SHARED = 4;
-const MIN_DRAG = 4; // pixels
-const MAX_NAMED = 100;
+const FIRST_WRITE_SHARED = 4; // of the access classes
+const MIN_DRAG_PIXELS = 4;
+const MAX_NAMED_ROWS = 100;
 
 const sharing = ([, falsely, truly]) => falsely + truly;
 
+// Returns round numbers from 0 up to `highest`, in at most `most` steps.
 function ticks(highest, most) {
   const power = 10 ** Math.floor(Math.log10(highest / most));
   const step = power * [1, 2, 5, 10].find((factor) => highest / (power * factor) <= most);
@@ -81,7 +84,8 @@ function percent(share) {
   return share > 0 && share < 0.01 ? "<1%" : `${Math.round(100 * share)}%`;
 }
 
-class Timeline {
+// See chart.py for the form of the data.
+class TimelineChart {
   constructor(data) {
     this.data = data;
     this.columns = data.edges.length - 1;
@@ -160,9 +164,10 @@ class Timeline {
     const stacked = new Array(this.columns).fill(0);
     for (const { column, kind, lines, counts } of this.bands) {
       const bottom = y(stacked[column]);
-      const top = y((stacked[column] += counts[0] / divisors[column]));
+      stacked[column] += counts[0] / divisors[column];
+      const top = y(stacked[column]);
       const [left, right] = [this.x(edges[column]), this.x(edges[column + 1])];
-      const facts = `${digits(counts[0])} ${unit}; cache lines in a slot: up to ${digits(lines)}`;
+      const facts = `${withUnit(counts[0], unit)}; cache lines in a slot: up to ${digits(lines)}`;
       const tip = svg("title", {}, `${classes[kind]}\n${this.spanText(column, column + 1)}\n${facts}`);
       layers[kind].append(svg("rect", { x: left, y: top, width: right - left, height: bottom - top }, tip));
       outlines[kind] += `M${left} ${top}H${right}V${bottom}H${left}Z`;
@@ -194,7 +199,9 @@ class Timeline {
       chart.setPointerCapture(event.pointerId);
     });
     chart.addEventListener("pointermove", (event) => {
-      if (!press || !(press.dragged ||= Math.abs(event.clientX - press.x) >= MIN_DRAG)) return;
+      if (!press) return;
+      press.dragged ||= Math.abs(event.clientX - press.x) >= MIN_DRAG_PIXELS;
+      if (!press.dragged) return;
       const ends = [press.column, this.columnAt(event)];
       this.choose(null, Math.min(...ends), Math.max(...ends) + 1);
     });
@@ -225,8 +232,8 @@ class Timeline {
     const chosen = this.bands.filter((band) => this.isChosen(band));
     const totals = [0, 1, 2].map((index) => sum(chosen.map((band) => band.counts[index])));
     const title = this.data.classes[kind] ?? "All classes";
-    byId("choice").textContent = `${title}, from ${this.spanText(from, to)}: ${digits(totals[0])} ${this.data.unit}`;
-    const complete = ["objects", "places"].map((id) => this.list(id, totals));
+    byId("choice").textContent = `${title}, from ${this.spanText(from, to)}: ${withUnit(totals[0], this.data.unit)}`;
+    const complete = ["objects", "places"].map((id) => this.fillTable(id, totals));
     byId("partial").hidden = complete.every(Boolean);
   }
 
@@ -248,8 +255,8 @@ class Timeline {
     );
   }
 
-  // Fills one of the two tables, and tells whether it names everything chosen.
-  list(id, totals) {
+  // Returns whether the table names everything chosen.
+  fillTable(id, totals) {
     const { names, rows, cut } = this.data[id];
     const byName = new Map();
     for (const [band, name, ...counts] of rows) {
@@ -259,7 +266,7 @@ class Timeline {
     }
     const named = [...byName]
       .sort(([, one], [, other]) => sharing(other) - sharing(one) || other[0] - one[0])
-      .slice(0, MAX_NAMED);
+      .slice(0, MAX_NAMED_ROWS);
     const row = (label, counts) =>
       html("tr", {}, html("td", { class: "name" }, ...label), ...counts.map((n) => html("td", { class: "n" }, digits(n))));
     const listed = named.map(([name, counts]) => {
@@ -279,4 +286,4 @@ class Timeline {
 document.querySelectorAll(".bytes").forEach(drawBytes);
 document.querySelectorAll(".sortable").forEach(makeSortable);
 document.addEventListener("click", followLink);
-if (byId("chart-data")) new Timeline(JSON.parse(byId("chart-data").textContent));
+if (byId("chart-data")) new TimelineChart(JSON.parse(byId("chart-data").textContent));
