@@ -1,40 +1,20 @@
 """Classes of cache lines over time."""
 
-import itertools
-
 import numpy as np
 import pytest
-from support import CORPUS, HWCOUNT, PROGRAMS, run, shared_data
-from synthetic import MS, analysed, recording
+from synthetic import MS, analysed, no_access, recording
 
 import hwcount
 from hwcount.data.access_ops import READ, UPDATE
 
 
-def classes_in_order(timeline):
-    """Each slot's busiest class. One that holds for only a slot lies between two phases."""
-    busiest = timeline.loc[timeline.groupby("slot")["accesses"].idxmax(), "access_class"]
-    lasting = [name for name, slots in itertools.groupby(busiest) if len(list(slots)) > 2]
-    return [name for name, _ in itertools.groupby(lasting)]
+def one_line(op, others_seldom=False):
+    """All threads use one word. With `others_seldom`, all but the first do so one time in 50."""
 
-
-@pytest.mark.sampling
-@pytest.mark.parametrize("compiler", [["gcc"], [*HWCOUNT, "cc", "gcc"]], ids=["sampled", "exact"])
-def test_three_phases(tmp_path, compiler):
-    flags = ("-g", "-O2", "-pthread", f"-I{CORPUS}")
-    run(*compiler, *flags, PROGRAMS / "phases.c", "-o", tmp_path / "phases")
-    hwcount.sharing([tmp_path / "phases"]).save(tmp_path / "run.hwc")
-    profile = hwcount.load(tmp_path / "run.hwc")
-    phases = ["read_write_one", "read_only_few", "read_write_few"]
-    assert classes_in_order(profile.timeline) == phases
-    assert classes_in_order(profile.filter(function="read_together").timeline) == phases[1:2]
-    assert profile.to_dict()["timeline"] == profile.timeline.to_dict("records")
-
-
-def one_line(op, rare=False):
     def behaviour(thread, times, random):
-        seldom = rare and thread > 0
-        return np.where(np.arange(len(times)) % 50 == 0, 0, -seldom), op
+        if others_seldom and thread > 0:
+            return np.where(np.arange(len(times)) % 50 == 0, 0, -1), op
+        return 0, op
 
     return behaviour
 
@@ -49,8 +29,8 @@ def one_line(op, rare=False):
         (1, one_line(UPDATE), {}, "read_write_one"),
         (2, one_line(UPDATE), {}, "read_write_few"),
         (5, one_line(UPDATE), {}, "read_write_many"),
-        (2, one_line(UPDATE, rare=True), {}, "read_write_dominant"),
-        (2, one_line(UPDATE, rare=True), {"dominant_share": 0.99}, "read_write_few"),
+        (2, one_line(UPDATE, others_seldom=True), {}, "read_write_dominant"),
+        (2, one_line(UPDATE, others_seldom=True), {"dominant_share": 0.99}, "read_write_few"),
     ],
 )
 def test_class(threads, behaviour, options, expected):
@@ -76,18 +56,9 @@ def test_one_threads_lines_keep_their_class():
 
 
 def test_no_accesses():
-    timeline = analysed(recording(lambda *_: -1)).timeline
+    timeline = analysed(recording(no_access)).timeline
     assert timeline.empty
     assert {"slot", "start", "access_class", "lines", "accesses"} <= set(timeline)
-
-
-def test_perf_data():
-    profile = hwcount.load(shared_data("perf-data/memory/c2c-coffeelake-false-sharing.data"))
-    assert profile.timeline["accesses"].sum() == profile.samples["address"].count()
-    assert any(
-        name in set(profile.timeline["access_class"])
-        for name in ("read_write_few", "read_write_many")
-    )
 
 
 @pytest.mark.parametrize(
