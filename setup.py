@@ -1,5 +1,6 @@
 """Builds the C parts and chooses the dependencies. Everything else is in pyproject.toml."""
 
+import copy
 import sysconfig
 import tomllib
 from pathlib import Path
@@ -11,17 +12,24 @@ from setuptools.command.build_ext import build_ext
 FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
 
 
-class StableNames(build_ext):
-    """Python 3.15 adds the platform to the suffix, and older ones would not find such a file.
-
-    The plain libraries use nothing of Python's, and have this name under every Python: programs
-    built with `hwcount cc` hold the path of one.
-    """
-
+class BuildExtensions(build_ext):
     def get_ext_filename(self, fullname: str) -> str:
+        """Returns a name that does not depend on the Python that builds the file.
+
+        Python 3.15 adds the platform to the suffix, and older ones would not find such a file.
+        The plain libraries use nothing of Python's, and have this name under every Python: programs
+        built with `hwcount cc` hold the path of one.
+        """
         is_versioned = FREE_THREADED and fullname.endswith("_native")
         suffix: str = sysconfig.get_config_var("EXT_SUFFIX") if is_versioned else ".abi3.so"
         return fullname.replace(".", "/") + suffix
+
+    def build_extension(self, ext: Extension) -> None:
+        """Builds it in a folder of its own. Libraries compile the same sources with different
+        flags, so in a parallel build they would take each other's object files."""
+        command = copy.copy(self)
+        command.build_temp = str(Path(self.build_temp, ext.name))
+        build_ext.build_extension(command, ext)
 
 
 def files(*patterns: str) -> list[str]:
@@ -29,7 +37,7 @@ def files(*patterns: str) -> list[str]:
 
 
 def library(name: str, sources: list[str], *flags: str, needs: str = "") -> Extension:
-    """A plain shared library. It is an Extension only to be built and shipped."""
+    """Describes a plain shared library. It is an Extension only to be built and shipped."""
     return Extension(
         f"hwcount.kernel.libhwcount_{name}",
         sources=sources,
@@ -49,18 +57,18 @@ def dependencies() -> list[str]:
 
 HEAP = files("heap/malloc.c", "heap/model_link.c", "heap/track.c")
 PROFILER = files("common/profiler.c")
-MODEL = files("exact/*.c", "native/remote_heap.c") + PROFILER
+MODEL = files("exact/*.c", "common/remote_heap.c") + PROFILER
 
 setup(
     install_requires=dependencies(),
-    cmdclass={"build_ext": StableNames},
+    cmdclass={"build_ext": BuildExtensions},
     cffi_modules=["csrc/native/build_ffi.py:ffi"],
     ext_modules=[
         library("heap", HEAP, "-fno-builtin"),
         library("heap_cxx", HEAP + files("heap/operator_new.c"), "-fno-builtin", "-DWRAPS_NEW"),
-        library("launch", files("launch/*.c", "common/*.c")),
+        library("launch", files("launch/*.c", "common/locking.c", "common/program.c") + PROFILER),
         library("regions", files("regions/*.c", "native/counters.c", "native/event.c") + PROFILER),
-        library("signal", files("signal/*.c") + PROFILER),
+        library("signal", files("signal/*.c", "common/channel.c") + PROFILER),
         library(
             "exact",
             MODEL + files("compiled/*.c", "common/locking.c"),

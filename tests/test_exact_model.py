@@ -100,7 +100,7 @@ def random_trace(generator, line_size):
 
 def build_with_model(name, folder, *flags):
     csrc = TESTS.parent / "csrc"
-    sources = [*csrc.glob("exact/*.c"), csrc / "native/remote_heap.c", csrc / "common/profiler.c"]
+    sources = [*csrc.glob("exact/*.c"), csrc / "common/remote_heap.c", csrc / "common/profiler.c"]
     return build(PROGRAMS / f"{name}.c", folder / name, "-O1", f"-I{csrc}/exact", *flags, *sources)
 
 

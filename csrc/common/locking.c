@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "compiler.h"
 #include "lines.h"
 
 /* Reads on to the next mapping that is not hwcount's. In smaps each ends with its flags. */
@@ -23,7 +24,9 @@ static bool next_of_program(struct lines *smaps, uint64_t *start, uint64_t *end)
             skipped = strstr(line, "/libhwcount_") || strstr(line, "/memfd:hwcount") ||
                       strstr(line, "[vsyscall]");
         } else if (!strncmp(line, "VmFlags:", strlen("VmFlags:"))) {
-            if (!skipped && !(anonymous && strstr(line, " rr") && strstr(line, " dd")))
+            /* These are the flags that mark_own_memory sets. */
+            bool is_marked = anonymous && strstr(line, " rr") && strstr(line, " dd");
+            if (!skipped && !is_marked)
                 return true;
         }
     }
@@ -40,7 +43,7 @@ static bool may_lock(uint64_t size)
     return probe != MAP_FAILED && !munmap(probe, size);
 }
 
-__attribute__((visibility("default"))) int mlockall(int flags)
+EXPORT int mlockall(int flags)
 {
     int saved_errno = errno;
     struct lines smaps;

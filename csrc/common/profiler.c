@@ -6,27 +6,29 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "compiler.h"
 #include "lines.h"
 
-enum { MAX_PATH = 64, MAX_NAMESPACE = 33 };
+enum { MAX_PATH_BYTES = 64, MAX_NAMESPACES = 33 };
 
-static char known_file[MAX_PATH];
+static char known_file[MAX_PATH_BYTES]; /* the first of the profiler's files that was opened */
 static bool in_other_namespace;
-static int checked_pid;
+static int checked_pid; /* the process for which that is known */
 
 bool profiler_has_file(const char *path)
 {
     static const char name[] = "/memfd:hwcount (deleted)";
     char target[sizeof name];
-    return path && strlen(path) < MAX_PATH && strstr(path, "/fd/") &&
+    return path && strlen(path) < MAX_PATH_BYTES && strstr(path, "/fd/") &&
            readlink(path, target, sizeof target) == sizeof name - 1 &&
            !memcmp(target, name, sizeof name - 1);
 }
 
 /* The path of another entry in hwcount's folder of /proc. */
-static char *beside_known_file(const char *entry, char path[2 * MAX_PATH])
+static char *beside_known_file(const char *entry, char path[2 * MAX_PATH_BYTES])
 {
-    strcpy(strstr(strcpy(path, known_file), "/fd/") + 1, entry);
+    strcpy(path, known_file);
+    strcpy(strstr(path, "/fd/") + 1, entry);
     return path;
 }
 
@@ -34,7 +36,7 @@ int profiler_open_file(const char *path)
 {
     int file = profiler_has_file(path) ? open(path, O_RDWR | O_CLOEXEC) : -1;
     if (file >= 0 && !*known_file) {
-        char buffer[2 * MAX_PATH];
+        char buffer[2 * MAX_PATH_BYTES];
         struct stat ours, theirs;
         strcpy(known_file, path);
         in_other_namespace = !stat("/proc/self/ns/pid", &ours) &&
@@ -46,7 +48,7 @@ int profiler_open_file(const char *path)
 }
 
 /* A status has a task's id in each namespace, from that of /proc inwards. Returns how many. */
-static int read_ids(const char *status, const char *key, int ids[MAX_NAMESPACE])
+static int read_ids(const char *status, const char *key, int ids[MAX_NAMESPACES])
 {
     struct lines lines;
     int count = 0;
@@ -56,7 +58,7 @@ static int read_ids(const char *status, const char *key, int ids[MAX_NAMESPACE])
         if (strncmp(lines.line, key, strlen(key)))
             continue;
         char *rest = lines.line + strlen(key);
-        while (count < MAX_NAMESPACE && (ids[count] = strtol(rest, &rest, 10)))
+        while (count < MAX_NAMESPACES && (ids[count] = strtol(rest, &rest, 10)))
             count++;
     }
     lines_close(&lines);
@@ -65,8 +67,8 @@ static int read_ids(const char *status, const char *key, int ids[MAX_NAMESPACE])
 
 static bool translate(struct thread_ids *ids)
 {
-    char buffer[2 * MAX_PATH];
-    int pids[MAX_NAMESPACE], tids[MAX_NAMESPACE];
+    char buffer[2 * MAX_PATH_BYTES];
+    int pids[MAX_NAMESPACES], tids[MAX_NAMESPACES];
     if (!profiler_has_file(known_file))
         return false;
     int depth = read_ids(beside_known_file("status", buffer), "NSpid:", pids);
@@ -79,23 +81,25 @@ static bool translate(struct thread_ids *ids)
 
 bool has_own_tracer(void)
 {
-    char buffer[2 * MAX_PATH];
-    int ours[MAX_NAMESPACE], theirs[MAX_NAMESPACE];
-    return read_ids("/proc/self/status", "TracerPid:", ours) &&
-           (!read_ids(beside_known_file("status", buffer), "TracerPid:", theirs) ||
-            *ours != *theirs);
+    char buffer[2 * MAX_PATH_BYTES];
+    int ours[MAX_NAMESPACES], theirs[MAX_NAMESPACES];
+    if (!read_ids("/proc/self/status", "TracerPid:", ours))
+        return false;
+    if (!read_ids(beside_known_file("status", buffer), "TracerPid:", theirs))
+        return true;
+    return ours[0] != theirs[0];
 }
 
 bool profiler_ids(struct thread_ids *ids)
 {
     *ids = (struct thread_ids){getpid(), syscall(SYS_gettid)};
     /* A child that was forked into another namespace cannot see its parent. */
-    if (ids->pid != __atomic_load_n(&checked_pid, __ATOMIC_ACQUIRE)) {
+    if (ids->pid != LOAD_ACQUIRE(checked_pid)) {
         if (!getppid())
-            __atomic_store_n(&in_other_namespace, true, __ATOMIC_RELAXED);
-        __atomic_store_n(&checked_pid, ids->pid, __ATOMIC_RELEASE);
+            STORE(in_other_namespace, true);
+        STORE_RELEASE(checked_pid, ids->pid);
     }
-    if (!__atomic_load_n(&in_other_namespace, __ATOMIC_RELAXED))
+    if (!LOAD(in_other_namespace))
         return true;
     int saved_errno = errno;
     bool known = translate(ids);

@@ -1,5 +1,6 @@
-/* How a library inside the program reaches the hwcount that started it. That gives the paths of its
- * memory files, each of the form /proc/PID/fd/N. Nothing here allocates. */
+/* How a library inside the program reaches the profiler, which is the hwcount that started it. The
+ * profiler gives the paths of its memory files, each of the form /proc/PID/fd/N. Nothing here
+ * allocates. */
 #pragma once
 #include <stdbool.h>
 
@@ -12,8 +13,8 @@ int profiler_open_file(const char *path);
 struct thread_ids {
     int pid, tid;
 };
-/* The calling thread's ids in hwcount's PID namespace, once one of its files has been opened.
- * False if they cannot be had, and then `ids` has those of the thread's own namespace. */
+/* Stores the calling thread's ids in hwcount's PID namespace. If they cannot be had, it stores
+ * those of the thread's own namespace and returns false. Call it once a file has been opened. */
 bool profiler_ids(struct thread_ids *ids);
 /* Whether something traces this process and not hwcount. Call it once a file has been opened. */
 bool has_own_tracer(void);

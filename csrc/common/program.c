@@ -1,5 +1,4 @@
-/* Whether hwcount's libraries can go into a program, and which ones. It runs between vfork and
- * exec, so it allocates nothing. Nothing in the file is trusted. */
+/* This runs between vfork and exec, so it allocates nothing. Nothing in a program is trusted. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -11,25 +10,25 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "../native/core.h"
+#include "compiler.h"
+#include "program.h"
 
 #ifdef __x86_64__
 #define OWN_MACHINE EM_X86_64
 #else
 #define OWN_MACHINE EM_AARCH64
 #endif
-#define COUNT(array) (sizeof(array) / sizeof *(array))
 
 /* The kernel's limits on a script's first line, and on scripts that interpret scripts. */
-enum { HEAD_BYTES = 256, MAX_SCRIPT = 5 };
-enum { MAX_SEGMENTS = 48, MAX_DYNAMIC_ENTRIES = 4096, MAX_NAME = 1024 };
+enum { HEAD_BYTES = 256, MAX_SCRIPT_DEPTH = 5 };
+enum { MAX_SEGMENTS = 48, MAX_DYNAMIC_ENTRIES = 4096, MAX_NAME_BYTES = 1024 };
 enum { SEARCHED_NAME_BYTES = 32 << 10 };
 /* Our tables take some 60 MiB of address space, which a program under a low limit may need. */
-#define ROOMY_ADDRESS_SPACE (UINT64_C(1) << 30)
+#define MIN_ADDRESS_SPACE_BYTES (UINT64_C(1) << 30)
 
 static struct stat own_loader;
 
-/* Now, since the process may later change its root. */
+/* This is done at the start, since the process may later change its root. */
 __attribute__((constructor(101))) static void find_own_loader(void)
 {
     Dl_info info;
@@ -43,9 +42,9 @@ static size_t read_at(int file, void *out, size_t size, uint64_t offset)
     return length < 0 ? 0 : length;
 }
 
-static const char *read_name(int file, uint64_t offset, char name[MAX_NAME])
+static const char *read_name(int file, uint64_t offset, char name[MAX_NAME_BYTES])
 {
-    name[read_at(file, name, MAX_NAME - 1, offset)] = 0;
+    name[read_at(file, name, MAX_NAME_BYTES - 1, offset)] = 0;
     return name;
 }
 
@@ -53,7 +52,7 @@ static bool names_sanitizer(const char *libraries)
 {
     static const char *const runtimes[] = {"libasan.", "libtsan.", "liblsan.", "libhwasan.",
                                            "libclang_rt."};
-    for (size_t index = 0; index < COUNT(runtimes); index++)
+    for (size_t index = 0; index < ARRAY_LENGTH(runtimes); index++)
         if (strstr(libraries, runtimes[index]))
             return true;
     return false;
@@ -63,7 +62,7 @@ static bool names_sanitizer(const char *libraries)
  * are over a thousand and linked first, so the start of the names is enough. */
 static bool exports_interceptors(int file, const struct hwc_program *program)
 {
-    char names[MAX_NAME];
+    char names[MAX_NAME_BYTES];
     for (size_t at = 0; at < program->names_size && at < SEARCHED_NAME_BYTES; at += sizeof names) {
         size_t length = read_at(file, names, sizeof names, program->names_offset + at);
         if (memmem(names, length, "__interceptor_", strlen("__interceptor_")))
@@ -72,13 +71,23 @@ static bool exports_interceptors(int file, const struct hwc_program *program)
     return false;
 }
 
-/* False at the end of the section. */
+/* Returns false at the end of the section. */
 static bool read_entry(int file, const Elf64_Phdr *dynamic, size_t index, Elf64_Dyn *entry)
 {
-    return index < MAX_DYNAMIC_ENTRIES && index < dynamic->p_filesz / sizeof *entry &&
-           read_at(file, entry, sizeof *entry, dynamic->p_offset + index * sizeof *entry) ==
-               sizeof *entry &&
-           entry->d_tag != DT_NULL;
+    if (index >= MAX_DYNAMIC_ENTRIES || index >= dynamic->p_filesz / sizeof *entry)
+        return false;
+    size_t length = read_at(file, entry, sizeof *entry, dynamic->p_offset + index * sizeof *entry);
+    return length == sizeof *entry && entry->d_tag != DT_NULL;
+}
+
+static void note_needed_library(const char *name, struct hwc_program *program)
+{
+    if (names_sanitizer(name))
+        program->sanitized = true;
+    if (strstr(name, "libstdc++.") || strstr(name, "libc++."))
+        program->uses_cxx = true;
+    if (strstr(name, "libhwcount_exact"))
+        program->instrumented = true;
 }
 
 static void read_dynamic(int file, const Elf64_Phdr *segments, size_t count,
@@ -100,20 +109,17 @@ static void read_dynamic(int file, const Elf64_Phdr *segments, size_t count,
                 program->names_offset = entry.d_un.d_ptr - load->p_vaddr + load->p_offset;
     }
     program->sanitized |= exports_interceptors(file, program);
-    char name[MAX_NAME];
+    char name[MAX_NAME_BYTES];
     for (size_t index = 0; index < needed_end && read_entry(file, dynamic, index, &entry); index++)
-        if (entry.d_tag == DT_NEEDED) {
-            read_name(file, program->names_offset + entry.d_un.d_val, name);
-            program->sanitized |= names_sanitizer(name);
-            program->uses_cxx |= strstr(name, "libstdc++.") || strstr(name, "libc++.");
-            program->instrumented |= !!strstr(name, "libhwcount_exact");
-        }
+        if (entry.d_tag == DT_NEEDED)
+            note_needed_library(read_name(file, program->names_offset + entry.d_un.d_val, name),
+                                program);
 }
 
 /* Our libraries were built for the C library that this process has. */
 static int check_loader(int file, const Elf64_Phdr *interpreter)
 {
-    char path[MAX_NAME];
+    char path[MAX_NAME_BYTES];
     struct stat loader;
     if (stat(read_name(file, interpreter->p_offset, path), &loader) ||
         loader.st_dev != own_loader.st_dev || loader.st_ino != own_loader.st_ino)
@@ -155,17 +161,17 @@ static void read_program(const char *path, int depth, struct hwc_program *progra
     if (!memcmp(head.text, ELFMAG, SELFMAG))
         read_elf(file, &head.elf, program);
     syscall(SYS_close, file);
-    if (!memcmp(head.text, "#!", 2) && depth < MAX_SCRIPT) {
+    if (!memcmp(head.text, "#!", 2) && depth < MAX_SCRIPT_DEPTH) {
         char *interpreter = head.text + 2 + strspn(head.text + 2, " \t");
         interpreter[strcspn(interpreter, " \t\n")] = 0;
         read_program(interpreter, depth + 1, program);
     }
 }
 
-static bool is_cramped(int resource)
+static bool has_low_limit(int resource)
 {
     struct rlimit limit;
-    return !getrlimit(resource, &limit) && limit.rlim_cur < ROOMY_ADDRESS_SPACE;
+    return !getrlimit(resource, &limit) && limit.rlim_cur < MIN_ADDRESS_SPACE_BYTES;
 }
 
 void hwc_program_read(const char *path, const char *users_preload, struct hwc_program *program)
@@ -177,16 +183,23 @@ void hwc_program_read(const char *path, const char *users_preload, struct hwc_pr
     program->sanitized |= names_sanitizer(users_preload);
     if (program->sanitized)
         program->obstacle = HWC_SANITIZER;
-    else if (is_cramped(RLIMIT_AS) || is_cramped(RLIMIT_DATA))
+    else if (has_low_limit(RLIMIT_AS) || has_low_limit(RLIMIT_DATA))
         program->obstacle = HWC_MEMORY_LIMIT;
 }
 
 static char *add_library(char *end, const char *folder, const char *name)
 {
-    return stpcpy(stpcpy(stpcpy(stpcpy(end, folder), "/libhwcount_"), name), ".abi3.so");
+    end = stpcpy(end, folder);
+    end = stpcpy(end, "/libhwcount_");
+    end = stpcpy(end, name);
+    return stpcpy(end, ".abi3.so");
 }
 
-size_t hwc_preload_room(const char *folder) { return 4 * (strlen(folder) + 32); }
+size_t hwc_preload_room(const char *folder)
+{
+    enum { MAX_LIBRARIES = 4, MAX_FILE_NAME_BYTES = 32 };
+    return MAX_LIBRARIES * (strlen(folder) + MAX_FILE_NAME_BYTES);
+}
 
 char *hwc_preload_list(const struct hwc_program *program, const char *folder, int with_signals,
                        char *out)

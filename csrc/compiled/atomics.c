@@ -3,12 +3,12 @@
 #include "hooks.h"
 
 #define ORDER __ATOMIC_SEQ_CST
-#define COUNT(op) access_quickly(CALL_SITE, (uintptr_t)place, sizeof *place, op)
+#define COUNT_ACCESS(op) access_quickly(CALL_SITE, (uintptr_t)place, sizeof *place, op)
 
 #define UPDATE(bits, type, name, builtin)                                                          \
     EXPORT type __tsan_atomic##bits##_##name(volatile type *place, type value)                     \
     {                                                                                              \
-        COUNT(READS | WRITES);                                                                     \
+        COUNT_ACCESS(READS | WRITES);                                                              \
         return __atomic_##builtin(place, value, ORDER);                                            \
     }
 
@@ -16,7 +16,7 @@
 #define COMPARE(bits, type, name)                                                                  \
     EXPORT int __tsan_atomic##bits##_##name(volatile type *place, type *expected, type value)      \
     {                                                                                              \
-        COUNT(READS | WRITES);                                                                     \
+        COUNT_ACCESS(READS | WRITES);                                                              \
         return __atomic_compare_exchange_n(place, expected, value, false, ORDER, ORDER);           \
     }
 
@@ -24,18 +24,18 @@
 #define ATOMICS(bits, type)                                                                     \
     EXPORT type __tsan_atomic##bits##_load(const volatile type *place)                          \
     {                                                                                           \
-        COUNT(READS);                                                                           \
+        COUNT_ACCESS(READS);                                                                           \
         return __atomic_load_n(place, ORDER);                                                   \
     }                                                                                           \
     EXPORT void __tsan_atomic##bits##_store(volatile type *place, type value)                   \
     {                                                                                           \
-        COUNT(WRITES);                                                                          \
+        COUNT_ACCESS(WRITES);                                                                          \
         __atomic_store_n(place, value, ORDER);                                                  \
     }                                                                                           \
     EXPORT type __tsan_atomic##bits##_compare_exchange_val(volatile type *place, type expected, \
                                                            type value)                          \
     {                                                                                           \
-        COUNT(READS | WRITES);                                                                  \
+        COUNT_ACCESS(READS | WRITES);                                                                  \
         __atomic_compare_exchange_n(place, &expected, value, false, ORDER, ORDER);              \
         return expected;                                                                        \
     }                                                                                           \

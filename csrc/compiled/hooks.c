@@ -1,7 +1,7 @@
 /* The calls that a compiler puts before each access when it is asked for the thread sanitizer. */
 #ifndef __clang__
-#pragma GCC optimize("omit-frame-pointer") /* they end in a jump, so no walk passes through them   \
-                                            */
+/* The hooks end in a jump, so no walk of the stack passes through them. */
+#pragma GCC optimize("omit-frame-pointer")
 #endif
 #include <stdlib.h>
 
@@ -10,7 +10,7 @@
 EXPORT void __tsan_init(void)
 {
     follows_frames = true;
-    if (!getenv("HWCOUNT_EMULATED")) /* or each access would count twice */
+    if (!getenv(EMULATED_VARIABLE)) /* or each access would count twice */
         model_start();
 }
 
@@ -34,10 +34,10 @@ HOOKS(write, WRITES)
 HOOKS(unaligned_read, READS)
 HOOKS(unaligned_write, WRITES)
 
-EXPORT void __tsan_read_range(void *address, size_t size) { RANGE(address, size, READS); }
-EXPORT void __tsan_write_range(void *address, size_t size) { RANGE(address, size, WRITES); }
-EXPORT void __tsan_vptr_read(void **address) { RANGE(address, 8, READS); }
-EXPORT void __tsan_vptr_update(void **address) { RANGE(address, 8, WRITES); }
+EXPORT void __tsan_read_range(void *address, size_t size) { COUNT_RANGE(address, size, READS); }
+EXPORT void __tsan_write_range(void *address, size_t size) { COUNT_RANGE(address, size, WRITES); }
+EXPORT void __tsan_vptr_read(void **address) { COUNT_RANGE(address, 8, READS); }
+EXPORT void __tsan_vptr_update(void **address) { COUNT_RANGE(address, 8, WRITES); }
 
 /* Libraries that see the sanitizer switched on tell it about their synchronisation. */
 #define IGNORED(name) EXPORT void __tsan_##name(void) {}

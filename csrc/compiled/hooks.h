@@ -1,6 +1,7 @@
+/* The compiled feed: what a program that was built with `hwcount cc` calls. */
 #pragma once
 #include "../exact/model.h"
 
-/* hwcount takes one off, to be within the call and so on the line of the access. */
+/* hwcount subtracts 1 from it, to be within the call and so on the source line of the access. */
 #define CALL_SITE ((uintptr_t)__builtin_return_address(0))
-#define RANGE(address, size, op) access_slowly(CALL_SITE, (uintptr_t)(address), size, op)
+#define COUNT_RANGE(address, size, op) access_slowly(CALL_SITE, (uintptr_t)(address), size, op)

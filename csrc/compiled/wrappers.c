@@ -12,15 +12,15 @@
 #define COPY(name, function)                                                                       \
     EXPORT void *name(void *to, const void *from, size_t size)                                     \
     {                                                                                              \
-        RANGE(from, size, READS);                                                                  \
-        RANGE(to, size, WRITES);                                                                   \
+        COUNT_RANGE(from, size, READS);                                                            \
+        COUNT_RANGE(to, size, WRITES);                                                             \
         return function(to, from, size);                                                           \
     }
 
 #define FILL(name)                                                                                 \
     EXPORT void *name(void *to, int value, size_t size)                                            \
     {                                                                                              \
-        RANGE(to, size, WRITES);                                                                   \
+        COUNT_RANGE(to, size, WRITES);                                                             \
         return memset(to, value, size);                                                            \
     }
 
@@ -50,7 +50,7 @@ EXPORT int __wrap_pthread_mutex_timedlock(pthread_mutex_t *lock, const struct ti
 typedef int lock_function(void *);
 
 /* The caller stays open, and so does the library that has the function. */
-static lock_function *as_seen_from(uintptr_t caller, const char *name)
+static lock_function *look_up_from(uintptr_t caller, const char *name)
 {
     Dl_info info;
     return dladdr((void *)caller, &info)
@@ -65,7 +65,7 @@ static lock_function *as_seen_from(uintptr_t caller, const char *name)
     {                                                                                              \
         static lock_function *late;                                                                \
         if (!name && !LOAD(late))                                                                  \
-            STORE(late, as_seen_from(CALL_SITE, #name));                                           \
+            STORE(late, look_up_from(CALL_SITE, #name));                                           \
         COUNT_LOCK(lock);                                                                          \
         return (name ?: LOAD(late))(lock);                                                         \
     }

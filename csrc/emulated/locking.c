@@ -1,6 +1,8 @@
 /* The plugin is also preloaded into QEMU, for this alone. QEMU passes the program's mlockall on,
  * which would lock and so fill QEMU's own memory and all of the arena. */
-__attribute__((visibility("default"))) int mlockall(int flags)
+#include "../common/compiler.h"
+
+EXPORT int mlockall(int flags)
 {
     (void)flags;
     return 0;

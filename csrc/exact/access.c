@@ -1,152 +1,184 @@
-/* From an access to the lines that it touches, with the counts for its instruction and its slot. */
+/* The slow path: from an access to the lines that it uses, with the counts for its instruction and
+ * its slot. */
 #define _GNU_SOURCE
 #include <sched.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "activity.h"
 #include "model.h"
 
-void end_slot(struct thread *thread)
+/* Moves a page's counts into records of activity. */
+static void deactivate(struct thread *thread, struct thread_page *own)
 {
-    for (struct block *block = thread->active; block; block = block->next_active) {
-        thread->tlb_tags[tlb_entry(block->address)] = 0; /* its next use makes it active again */
-        IN_ORDER();
-        struct activity rows[SECTORS];
-        size_t count = activity_of(block, arena->line_size, rows);
-        block->active = 0;
-        for (size_t row = 0; row < count; row++) {
-            struct activity *record = new_record(thread, ACTIVITY, sizeof *record);
-            if (record)
-                *record = rows[row];
-        }
-        for (unsigned index = 0; index < SECTORS; index++)
-            block->reads[index] = block->writes[index] = 0;
+    thread->tlb_tags[tlb_entry(own->address)] = 0; /* its next use makes it active again */
+    SIGNAL_FENCE();
+    struct activity rows[SECTORS];
+    size_t count = summarize_activity(own, arena->line_size, rows);
+    own->active = 0;
+    for (size_t row = 0; row < count; row++) {
+        struct activity *record = new_record(thread, KIND_ACTIVITY, sizeof *record);
+        if (record)
+            *record = rows[row];
     }
-    if (thread->miss_count)
-        memset(thread->misses, 0, sizeof thread->misses);
-    thread->active = NULL;
-    thread->miss_count = 0;
-    thread->last_seen.size = 0;
+    for (unsigned index = 0; index < SECTORS; index++)
+        own->reads[index] = own->writes[index] = 0;
 }
 
+void end_slot(struct thread *thread)
+{
+    for (struct thread_page *own = thread->active_pages; own; own = own->next_active)
+        deactivate(thread, own);
+    if (thread->miss_count)
+        memset(thread->misses, 0, sizeof thread->misses);
+    thread->active_pages = NULL;
+    thread->miss_count = 0;
+    thread->last_heap_block.size = 0;
+}
+
+/* Finds or makes the site, and moves it to the front of its bucket, where the fast path looks. Each
+ * bucket ends in a site whose `ip` is 0. */
 static struct site *find_site(struct thread *thread, uint64_t ip)
 {
-    struct site **bucket = site_bucket(thread, ip), **link = bucket;
+    struct site **bucket = site_bucket(thread, ip);
     if ((*bucket)->ip == ip)
         return *bucket;
+    struct site **link = bucket;
     while ((*link)->ip && (*link)->ip != ip)
         link = &(*link)->next;
     struct site *site = *link;
     if (site->ip) {
         *link = site->next;
     } else {
-        site = new_record(thread, SITES, sizeof *site);
+        site = new_record(thread, KIND_SITE, sizeof *site);
         if (!site)
             return NULL;
         *site = (struct site){.ip = ip, .thread = thread->number};
         note_mapping(thread, ip);
     }
     site->next = *bucket;
-    return *bucket = site;
+    *bucket = site;
+    return site;
 }
 
-/* Under the page's lock. */
-static struct block *add_block(struct thread *thread, struct page *page, uint64_t start)
+/* The caller has the page's lock. */
+static struct thread_page *add_thread_page(struct thread *thread, struct page *page, uint64_t start)
 {
-    struct block *block = thread->spare_blocks ?: new_record(thread, BLOCKS, sizeof *block);
-    if (!block)
+    struct thread_page *own =
+        thread->spare_pages ?: new_record(thread, KIND_THREAD_PAGE, sizeof *own);
+    if (!own)
         return NULL;
-    thread->spare_blocks = block->next_of_thread;
-    if (block->history)
-        memset(block->history->losses, 0, sizeof block->history->losses);
-    *block = (struct block){.address = start,
-                            .thread = thread->number,
-                            .history = block->history,
-                            .page = page,
-                            .next_on_page = page->blocks,
-                            .next_of_thread = thread->blocks};
-    IN_ORDER();
-    STORE(page->blocks, block);
-    IN_ORDER();
-    return thread->blocks = block;
+    thread->spare_pages = own->next_of_thread;
+    if (own->history)
+        memset(own->history->losses, 0, sizeof own->history->losses);
+    *own = (struct thread_page){.address = start,
+                                .thread = thread->number,
+                                .history = own->history,
+                                .page = page,
+                                .next_on_page = page->thread_pages,
+                                .next_of_thread = thread->pages};
+    SIGNAL_FENCE();
+    STORE(page->thread_pages, own);
+    SIGNAL_FENCE();
+    thread->pages = own;
+    return own;
 }
 
-static struct block *own_block(struct thread *thread, uint64_t start)
+static struct thread_page *find_or_add_thread_page(struct thread *thread, uint64_t start)
 {
     struct page *page = page_at(start, true);
     if (!page)
         return NULL;
-    lock(&page->lock);
-    struct block *block = page->blocks;
-    while (block && block->thread != thread->number)
-        block = block->next_on_page;
-    bool is_new = !block;
+    model_lock(&page->lock);
+    struct thread_page *own = page->thread_pages;
+    while (own && own->thread != thread->number)
+        own = own->next_on_page;
+    bool is_new = !own;
     if (is_new)
-        block = add_block(thread, page, start);
-    unlock(&page->lock);
+        own = add_thread_page(thread, page, start);
+    model_unlock(&page->lock);
     if (is_new)
         note_mapping(thread, start);
-    return block;
+    return own;
 }
 
-static struct block *find_block(struct thread *thread, uint64_t address)
+static void activate(struct thread *thread, struct thread_page *own)
 {
-    unsigned page_shift = shape.sector_shift + 6;
-    uint64_t start = address >> page_shift << page_shift,
-             tag = start ^ thread->slot ^ shape.tag_mark;
+    own->slot = slot_number(thread);
+    own->cpu = thread->cpu;
+    own->era = LOAD(era);
+    own->active = 1;
+    own->next_active = thread->active_pages;
+    SIGNAL_FENCE();
+    thread->active_pages = own;
+}
+
+/* Returns the thread's page for the address, active and in the TLB. */
+static struct thread_page *active_thread_page(struct thread *thread, uint64_t address)
+{
+    uint64_t start = address >> model_page_shift() << model_page_shift();
+    uint64_t tag = start ^ thread->slot ^ shape.tag_mark;
     size_t entry = tlb_entry(address);
-    struct block *block = thread->tlb_blocks[entry];
+    struct thread_page *own = thread->tlb_pages[entry];
     if (LIKELY(thread->tlb_tags[entry] == tag))
-        return block;
-    if (!block || block->address != start)
-        block = own_block(thread, start);
-    if (!block)
+        return own;
+    if (!own || own->address != start)
+        own = find_or_add_thread_page(thread, start);
+    if (!own)
         return NULL;
-    if (!block->active) {
-        block->slot = thread->slot >> SLOT_SHIFT;
-        block->cpu = thread->cpu;
-        block->era = LOAD(era);
-        block->active = 1;
-        block->next_active = thread->active;
-        IN_ORDER();
-        thread->active = block;
+    if (!own->active) {
+        activate(thread, own);
         note_heap_block(thread, address);
     }
-    /* A signal handler takes the quick path even now. */
+    /* A signal handler takes the fast path even now, so the tag must never be another page's. */
     thread->tlb_tags[entry] = 0;
-    IN_ORDER();
-    thread->tlb_blocks[entry] = block;
-    IN_ORDER();
+    SIGNAL_FENCE();
+    thread->tlb_pages[entry] = own;
+    SIGNAL_FENCE();
     thread->tlb_tags[entry] = tag;
-    return block;
+    return own;
 }
 
-static void touch_line(struct thread *thread, struct site *site, uint64_t address, unsigned size,
-                       unsigned op)
+/* `index` is the sector in which the access starts. */
+static void set_masks(struct access *access, unsigned index)
 {
-    unsigned shift = shape.sector_shift, index = address >> shift & 63;
-    struct block *block = find_block(thread, address);
-    if (!block)
-        return;
-    struct access access = {thread, site, block, address, size, op, index & -shape.sectors_per_line,
-                            {0}};
-    unsigned offset = address & ((1 << shift) - 1);
-    for (unsigned part = index - access.first; size; part++, offset = 0) {
-        unsigned bytes = size < (1u << shift) - offset ? size : (1u << shift) - offset;
-        access.masks[part] = ~UINT64_C(0) >> (64 - bytes) << offset;
-        size -= bytes;
+    unsigned sector_size = 1u << shape.sector_shift;
+    unsigned offset = access->address & (sector_size - 1);
+    unsigned left = access->size;
+    for (unsigned part = index - access->first; left; part++) {
+        unsigned bytes = MIN(left, sector_size - offset);
+        access->masks[part] = byte_mask(offset, bytes);
+        left -= bytes;
+        offset = 0;
     }
+}
+
+static void access_line(struct thread *thread, struct site *site, uint64_t address, unsigned size,
+                        unsigned op)
+{
+    unsigned index = sector_in_page(address);
+    struct thread_page *own = active_thread_page(thread, address);
+    if (!own)
+        return;
+    struct access access = {.thread = thread,
+                            .site = site,
+                            .own = own,
+                            .address = address,
+                            .size = size,
+                            .op = op,
+                            .first = first_sector_of_line(index)};
+    set_masks(&access, index);
     if (shape.has_cache && !cache_prepare(&access))
         return;
-    unsigned state = LOAD(block->states[index]);
+    unsigned state = LOAD(own->states[index]);
     bool in_full_cache = shape.has_cache && cache_use(&access, state & HELD);
-    if (!(state & (op & WRITES ? FREE_WRITE : FREE_READ)))
-        cohere(&access, in_full_cache);
+    if (!(state & fast_bit(op)))
+        acquire_line(&access, in_full_cache);
     for (unsigned part = 0; part < shape.sectors_per_line; part++)
-        mark_used(block, access.first + part, access.masks[part]);
-    block->writes[index] += op >> 1;
-    block->reads[index] += op == READS;
-    block->ips_low[index] = site->ip;
+        mark_used(own, access.first + part, access.masks[part]);
+    uint32_t *counts = op & WRITES ? own->writes : own->reads;
+    counts[index]++;
+    own->ips_low[index] = site->ip;
 }
 
 static void model_access(struct thread *thread, uint64_t ip, uint64_t address, uint64_t size,
@@ -164,23 +196,24 @@ static void model_access(struct thread *thread, uint64_t ip, uint64_t address, u
         return;
     /* A copy counts as one access for each line's worth. */
     site->accesses += LIKELY(size <= line_size) ? 1 : (size + line_size - 1) / line_size;
-    address = address << 16 >> 16; /* less any tag */
+    address = without_tag(address);
     while (size && !LOAD(stopped)) {
-        uint64_t room = line_size - (address & (line_size - 1)), part = size < room ? size : room;
-        touch_line(thread, site, address, part, op);
-        address += part;
-        size -= part;
+        uint64_t rest_of_line = line_size - (address & (line_size - 1));
+        uint64_t bytes = MIN(size, rest_of_line);
+        access_line(thread, site, address, bytes, op);
+        address += bytes;
+        size -= bytes;
     }
 }
 
 void access_slowly(uint64_t ip, uint64_t address, uint64_t size, unsigned op)
 {
-    struct thread *thread = LIKELY(self->number) ? self : current_thread();
+    struct thread *thread = LIKELY(this_thread->number) ? this_thread : counted_thread();
     if (thread && !thread->busy && !LOAD(stopped)) {
         thread->busy = true;
-        IN_ORDER();
+        SIGNAL_FENCE();
         model_access(thread, ip, address, size, op);
-        IN_ORDER();
+        SIGNAL_FENCE();
         thread->busy = false;
     }
 }

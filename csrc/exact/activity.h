@@ -1,48 +1,73 @@
-/* Turning a block's counts into records. A thread does it as each slot ends, and hwcount does it
- * for what a program leaves behind. */
+/* Turning a thread page's counts into records. A thread does it as each slot ends, and hwcount does
+ * it for the slot in which the program ended. */
 #pragma once
 #include <stddef.h>
 
 #include "arena.h"
 
-/* Stores SECTORS records at most, and returns how many. */
-static inline size_t activity_of(const struct block *block, uint64_t line_size,
-                                 struct activity *out)
+/* How one thread used one line in one slot. */
+struct line_use {
+    uint64_t reads, writes;
+    uint64_t address; /* of the first byte that was used */
+    uint32_t ip_low;
+};
+
+static inline struct line_use sum_sectors(const struct thread_page *page, unsigned first,
+                                          unsigned count, unsigned sector_size)
 {
-    unsigned per_line = line_size > 64 ? line_size / 64 : 1, sector_size = line_size / per_line;
-    uint8_t likenesses[SECTORS], first_lines[SECTORS];
-    size_t count = 0;
-    for (unsigned line = 0; line < SECTORS / per_line; line++) {
-        uint64_t reads = 0, writes = 0, address = 0;
-        uint32_t ip_low = 0;
-        for (unsigned index = (line + 1) * per_line; index-- > line * per_line;) {
-            uint64_t used = __atomic_load_n(&block->used[index], __ATOMIC_RELAXED);
-            if (block->reads[index] | block->writes[index]) {
-                reads += block->reads[index];
-                writes += block->writes[index];
-                ip_low = block->ips_low[index];
-                address = block->address + index * sector_size + (used ? __builtin_ctzll(used) : 0);
-            }
-        }
-        if (!(reads | writes))
+    struct line_use use = {0};
+    /* Backwards, so that the address is that of the first sector that was used. */
+    for (unsigned index = first + count; index-- > first;) {
+        if (!(page->reads[index] | page->writes[index]))
             continue;
-        uint8_t likeness = __builtin_clzll(reads + writes) / 2 << 2 | !reads << 1 | !writes;
+        uint64_t used = LOAD(page->used[index]);
+        unsigned first_byte = used ? __builtin_ctzll(used) : 0;
+        use.reads += page->reads[index];
+        use.writes += page->writes[index];
+        use.address = page->address + index * sector_size + first_byte;
+        use.ip_low = page->ips_low[index];
+    }
+    return use;
+}
+
+/* Lines share a record if this is the same for them: if their counts lie between the same powers of
+ * 4, and they are all read, all written, or all both. */
+static inline uint8_t grouping_key(struct line_use use)
+{
+    unsigned magnitude = __builtin_clzll(use.reads + use.writes) / 2;
+    return magnitude << 2 | !use.reads << 1 | !use.writes;
+}
+
+/* Stores SECTORS records at most, and returns how many. */
+static inline size_t summarize_activity(const struct thread_page *page, uint64_t line_size,
+                                        struct activity *out)
+{
+    unsigned sectors_per_line = line_size > 64 ? line_size / 64 : 1;
+    unsigned sector_size = line_size / sectors_per_line;
+    uint8_t keys[SECTORS], first_lines[SECTORS];
+    size_t count = 0;
+    for (unsigned line = 0; line < SECTORS / sectors_per_line; line++) {
+        struct line_use use =
+            sum_sectors(page, line * sectors_per_line, sectors_per_line, sector_size);
+        if (!(use.reads | use.writes))
+            continue;
+        uint8_t key = grouping_key(use);
         size_t row = 0;
-        while (row < count && likenesses[row] != likeness)
+        while (row < count && keys[row] != key)
             row++;
         if (row == count) {
-            out[count++] = (struct activity){.address = address,
-                                             .ip_low = ip_low,
-                                             .thread = block->thread,
-                                             .era = block->era,
-                                             .slot = block->slot,
-                                             .cpu = block->cpu};
-            likenesses[row] = likeness;
+            out[count++] = (struct activity){.address = use.address,
+                                             .ip_low = use.ip_low,
+                                             .thread = page->thread,
+                                             .era = page->era,
+                                             .slot = page->slot,
+                                             .cpu = page->cpu};
+            keys[row] = key;
             first_lines[row] = line;
         }
         out[row].lines |= UINT64_C(1) << (line - first_lines[row]);
-        out[row].reads += reads;
-        out[row].writes += writes;
+        out[row].reads += use.reads;
+        out[row].writes += use.writes;
     }
     return count;
 }

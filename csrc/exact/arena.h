@@ -1,23 +1,56 @@
 /* Where the model keeps its results: memory shared with hwcount, so that they outlive a crash.
- * After the header come chunks, each an array of one kind of record. Nothing that hwcount reads is
- * a pointer. hwcount/kernel/shared/arena.py has the same layouts. */
+ *
+ * The arena is a sequence of chunks. The first holds `struct arena`, and each of the others an
+ * array of one kind of record. hwcount/kernel/shared/arena.py takes these layouts from cffi, and
+ * skips the pointers, which mean something only inside the program.
+ *
+ * A slot is a stretch of time. An era is a stretch in which a process's shared mappings do not
+ * change: see shared_memory.c. */
 #pragma once
 #include <stdint.h>
 
-#include "../heap/table.h"
+#include "../common/compiler.h"
+#include "../common/heap_records.h"
 
+/* The environment variable that holds the arena's path. */
 #define ARENA_VARIABLE "HWCOUNT_ARENA"
-#define ARENA_MAGIC 0x31616e6572617768 /* "hwarena1" */
+/* "hwarena1" */
+#define ARENA_MAGIC 0x31616e6572617768
 
-enum { CHUNK_BYTES = 64 << 10, SECTORS = 64, CALLERS = 3, REPEATED_LOSSES = 3 };
-enum { MAP_LINE_BYTES = 504 };
+enum {
+    CHUNK_BYTES = 64 << 10,
+    SLOT_SHIFT = 48,
+    /* A sector is a line, or 64 bytes of a longer line. A page, to the model, is this many. */
+    SECTORS = 64,
+    MAX_CALLERS = 3,
+    /* From this many losses of a line by one thread, the line's sharing counts as repeated. */
+    REPEATED_LOSSES = 3,
+    MAP_LINE_BYTES = 504,
+};
+
+/* The bits of an access's `op`. An atomic update has both. */
 enum { READS = 1, WRITES = 2 };
-enum kind { THREADS, SITES, MISSES, ACTIVITY, BLOCKS, MAPS, SIGHTINGS, STACKS, SHARED_MAPS, KINDS };
+
+enum record_kind {
+    KIND_THREAD,
+    KIND_SITE,
+    KIND_MISS,
+    KIND_ACTIVITY,
+    KIND_THREAD_PAGE,
+    KIND_MAP_LINE,
+    KIND_HEAP_OBSERVATION,
+    KIND_ALLOCATION_STACK,
+    KIND_SHARED_MAPPING,
+    KIND_COUNT
+};
 
 struct arena {
+    /* hwcount writes these. */
     uint64_t magic, line_size, cache_size, cache_ways;
-    uint64_t slot; /* of time, in the top 16 bits. hwcount moves it on. */
-    uint64_t chunks __attribute__((aligned(128)));
+    uint64_t slot; /* the current one's number, shifted left by SLOT_SHIFT */
+
+    /* The program writes these. Every access reads `slot`, so they keep off its line. */
+    uint64_t chunks ALIGNED(128);
     uint64_t threads, processes;
     uint64_t escapes; /* execs under the emulator */
     /* Some process stopped counting, for want of room here or of memory of its own. */
@@ -26,54 +59,66 @@ struct arena {
 
 struct chunk {
     uint64_t kind, count;
-    char records[] __attribute__((aligned(64)));
+    char records[] ALIGNED(64);
 };
 
+/* `thread` and `process` are the model's own numbers, which the other records use. */
 struct thread_record {
-    uint32_t thread, process, pid, tid;
+    int32_t thread, process, pid, tid;
 };
 
-/* One instruction in one thread. The pairs are false, then true. */
+/* The totals of one instruction in one thread. `misses` and `invalidations` count false sharing at
+ * index 0 and true sharing at index 1. */
 struct site {
-    uint64_t ip, accesses;
-    struct site *next;
+    uint64_t ip;
+    int64_t accesses;
+    struct site *next;      /* in its bucket */
     struct miss *latest[2]; /* by `repeated` */
-    uint64_t thread, cold, capacity, conflict, misses[2], invalidations[2];
+    int64_t thread, cold, capacity, conflict, misses[2], invalidations[2];
 };
 
-/* The sharing of one instruction at one address in one slot. `other` took the line, or lost it. */
+/* The sharing of one instruction at one address in one slot. The pairs are as in a site. */
 struct miss {
-    uint64_t ip, address, callers[CALLERS], misses[2], invalidations[2];
-    uint32_t thread, other, era;
-    uint16_t slot, cpu;
+    uint64_t ip, address, callers[MAX_CALLERS];
+    int64_t misses[2], invalidations[2];
+    int32_t thread;
+    int32_t other; /* the thread that took the line, or lost it */
+    uint32_t era;
+    int16_t slot, cpu;
     uint8_t size, op;
     uint8_t repeated; /* the line's loser has lost it REPEATED_LOSSES times or more */
 };
 
-/* Lines of one page that one thread used about equally often, and in the same way, in one slot.
- * Bit n of `lines` is the nth line from that of `address`. */
+/* Lines of one page that one thread used about equally often, and in the same way, in one slot. */
 struct activity {
-    uint64_t address, lines, reads, writes;
-    uint32_t ip_low, thread, era;
-    uint16_t slot, cpu;
+    uint64_t address;
+    uint64_t lines; /* bit n stands for the nth line from that of `address` */
+    int64_t reads, writes;
+    uint32_t ip_low; /* the low half of the address of an instruction that used them */
+    int32_t thread;
+    uint32_t era;
+    int16_t slot, cpu;
 };
 
-/* What one thread knows of one page. A sector is a line, or 64 bytes of a longer one. */
-struct block {
-    uint8_t states[SECTORS];
-    uint64_t used[SECTORS]; /* since the line was last fetched */
-    uint32_t reads[SECTORS], writes[SECTORS], ips_low[SECTORS];
+/* What one thread knows of one page. It is in the arena so that hwcount can still get the activity
+ * of the slot in which the program ended. */
+struct thread_page {
+    uint8_t states[SECTORS] ALIGNED(64);
+    uint64_t used[SECTORS]; /* masks of the bytes used since the line was last fetched */
+    uint32_t reads[SECTORS], writes[SECTORS], ips_low[SECTORS]; /* in this slot */
     uint64_t address;
-    uint32_t thread, era, active;
-    uint16_t slot, cpu;
+    int32_t thread;
+    uint32_t era;
+    uint32_t active; /* whether it has counts that are not yet in a struct activity */
+    int16_t slot, cpu;
     struct history *history;
     struct page *page;
-    struct block *next_on_page, *next_of_thread, *next_active;
-} __attribute__((aligned(64)));
+    struct thread_page *next_on_page, *next_of_thread, *next_active;
+};
 
 /* A line of /proc/self/maps. */
 struct map_line {
-    uint64_t process;
+    int64_t process;
     char text[MAP_LINE_BYTES];
 };
 
@@ -81,17 +126,19 @@ struct map_line {
 struct shared_mapping {
     uint64_t start, end;
     struct shared_mapping *next;
-    uint64_t process;
+    int64_t process;
     uint32_t since, until;
     char text[MAP_LINE_BYTES];
 };
 
-struct sighting {
-    uint32_t process, slot;
+/* A heap block that was live in that slot. */
+struct heap_observation {
+    int32_t process, slot;
     struct heap_block block;
 };
 
+/* A stack from which heap blocks of that origin were allocated. */
 struct allocation_stack {
-    uint32_t process, origin;
+    int32_t process, origin;
     struct heap_snapshot snapshot;
 };

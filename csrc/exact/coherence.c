@@ -1,37 +1,49 @@
-/* Who holds a line, and what kind of miss it is when one does not. */
+/* Which threads hold a line, and what kind of miss it is when one does not.
+ *
+ * Throughout, `first` is the index of a line's first sector in its page, and `part` counts the
+ * line's sectors from there. */
+#include <sys/param.h>
+
 #include "model.h"
 
 #define EACH_PART(part) for (unsigned part = 0; part < shape.sectors_per_line; part++)
+/* Goes through what the other threads know of the page. The caller has the page's lock. */
 #define EACH_OTHER(other, own)                                                                     \
-    for (struct block *other = (own)->page->blocks; other; other = other->next_on_page)            \
+    for (struct thread_page *other = (own)->page->thread_pages; other;                             \
+         other = other->next_on_page)                                                              \
         if (other != (own))
 
-static void set_state(struct block *block, unsigned first, unsigned state)
+/* Stores the state, with the bits for the fast path that follow from the others. */
+static void set_state(struct thread_page *thread_page, unsigned first, unsigned state)
 {
-    state &= ~(FREE_READ | FREE_WRITE);
-    if ((state & (HELD | PENDING)) == HELD)
-        state |= (state & (EXCLUSIVE | WATCHED)) == EXCLUSIVE ? FREE_READ | FREE_WRITE : FREE_READ;
-    EACH_PART(part) STORE(block->states[first + part], state);
+    state &= ~(FAST_READ | FAST_WRITE);
+    if ((state & (HELD | PENDING)) == HELD) {
+        bool writes_unseen = (state & (EXCLUSIVE | WATCHED)) == EXCLUSIVE;
+        state |= writes_unseen ? FAST_READ | FAST_WRITE : FAST_READ;
+    }
+    EACH_PART (part)
+        STORE(thread_page->states[first + part], state);
 }
 
-static bool swap_state(struct block *block, unsigned first, uint8_t from, uint8_t to)
+static bool swap_state(struct thread_page *thread_page, unsigned first, uint8_t from, uint8_t to)
 {
-    return LOAD(block->states[first]) == from &&
-           __atomic_compare_exchange_n(&block->states[first], &from, to, false, __ATOMIC_ACQ_REL,
-                                       __ATOMIC_RELAXED);
+    return LOAD(thread_page->states[first]) == from &&
+           __atomic_compare_exchange_n(&thread_page->states[first], &from, to, false,
+                                       __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
 }
 
 /* Threads that only read a page must not fight over its lock as their caches turn it over. A line
  * of several sectors has several states, which one swap cannot change. */
-static bool swap_without_lock(struct block *block, unsigned first, uint8_t from, uint8_t to)
+static bool swap_without_lock(struct thread_page *own, unsigned first, uint8_t from, uint8_t to)
 {
-    return shape.sectors_per_line == 1 && swap_state(block, first, from, to);
+    return shape.sectors_per_line == 1 && swap_state(own, first, from, to);
 }
 
-static bool overlaps(const struct access *access, const uint64_t *masks)
+static bool uses_stale_bytes(const struct access *access, const struct history *history)
 {
     uint64_t common = 0;
-    EACH_PART(part) common |= access->masks[part] & ACQUIRE(masks[access->first + part]);
+    EACH_PART (part)
+        common |= access->masks[part] & LOAD_ACQUIRE(history->stale[access->first + part]);
     return common;
 }
 
@@ -39,186 +51,250 @@ static bool changes_nothing(const struct access *access, unsigned state)
 {
     if (!(state & HELD))
         return false;
-    const struct history *history = ACQUIRE(access->block->history);
-    /* A writer that takes the line meanwhile empties `stale`, after it has changed the state. */
-    if (state & PENDING && (overlaps(access, history->stale) ||
-                            LOAD(access->block->states[access->first]) != state))
-        return false;
+    const struct history *history = LOAD_ACQUIRE(access->own->history);
+    if (state & PENDING) {
+        /* A writer that takes the line meanwhile empties `stale` after it changes the state. */
+        if (uses_stale_bytes(access, history) || LOAD(access->own->states[access->first]) != state)
+            return false;
+    }
     if (!(access->op & WRITES))
         return true;
-    uint64_t untold = 0;
-    if (state & WATCHED)
-        EACH_PART(part) untold |= access->masks[part] & ~LOAD(history->told[access->first + part]);
-    return state & EXCLUSIVE && !untold;
+    uint64_t unpublished = 0;
+    if (state & WATCHED) {
+        const uint64_t *published = history->published_writes + access->first;
+        EACH_PART (part)
+            unpublished |= access->masks[part] & ~LOAD(published[part]);
+    }
+    return state & EXCLUSIVE && !unpublished;
 }
 
-/* Returns the line's new state. */
+static void count_miss_after_eviction(struct site *site, bool in_full_cache)
+{
+    if (in_full_cache)
+        site->conflict++;
+    else
+        site->capacity++;
+}
+
+/* A sharing miss counts as false until the thread uses a byte that others wrote. */
+static void count_pending_miss(const struct access *access)
+{
+    struct history *history = access->own->history;
+    unsigned first = access->first;
+    bool repeated = history->losses[first] == REPEATED_LOSSES;
+    struct miss *miss = miss_record(access, history->lost_to[first], repeated);
+    history->pending[first] = (struct pending_miss){access->site, miss};
+    access->site->misses[FALSE_SHARING]++;
+    miss->misses[FALSE_SHARING]++;
+}
+
+static void recount_as_true(const struct pending_miss *pending)
+{
+    pending->site->misses[FALSE_SHARING]--;
+    pending->site->misses[TRUE_SHARING]++;
+    pending->miss->misses[FALSE_SHARING]--;
+    pending->miss->misses[TRUE_SHARING]++;
+}
+
+/* Counts the miss on a line that the thread does not hold, and returns the line's new state. */
 static unsigned fetch(const struct access *access, unsigned state, bool in_full_cache)
 {
-    struct block *block = access->block;
+    struct thread_page *own = access->own;
     unsigned first = access->first, fetched = HELD | EXCLUSIVE;
     if (state & LOST) {
-        bool repeated = block->history->losses[first] == REPEATED_LOSSES;
-        struct miss *miss = miss_record(access, block->history->takers[first], repeated);
-        block->history->pending[first] = (struct pending){access->site, miss};
-        access->site->misses[false]++;
-        miss->misses[false]++;
+        count_pending_miss(access);
         fetched |= PENDING;
     } else if (state & EVICTED) {
-        ++*(in_full_cache ? &access->site->conflict : &access->site->capacity);
+        count_miss_after_eviction(access->site, in_full_cache);
     } else {
         access->site->cold++;
     }
-    EACH_PART(part) STORE(block->used[first + part], 0);
-    EACH_OTHER(other, block)
-    {
+    EACH_PART (part)
+        STORE(own->used[first + part], 0);
+    EACH_OTHER (other, own) {
         unsigned theirs = LOAD(other->states[first]);
         if (theirs & EXCLUSIVE)
             set_state(other, first, theirs & ~(EXCLUSIVE | WATCHED));
         /* With others about, the first write has to look at them. */
-        if (theirs & (HELD | LOST) || theirs == QUIET)
+        if (theirs & (HELD | LOST) || theirs == EVICTED_SHARED)
             fetched &= ~EXCLUSIVE;
     }
     return fetched;
 }
 
-/* Leaves another thread's line in a state that it cannot swap, and returns whether it held it. */
-static bool invalidate(struct block *other, unsigned first)
+/* Leaves another thread's line in a state that it cannot swap, and returns whether it held it.
+ * A swap fails if that thread has just made one of its own, and then this tries again. */
+static bool invalidate(struct thread_page *other, unsigned first)
 {
     for (;;) {
         unsigned theirs = LOAD(other->states[first]);
-        if (theirs == QUIET) {
-            if (swap_state(other, first, QUIET, EVICTED))
+        if (theirs == EVICTED_SHARED) {
+            if (swap_state(other, first, EVICTED_SHARED, EVICTED))
                 return false;
-        } else if (!(theirs & HELD) || !history_of(other)) {
+            continue;
+        }
+        if (!(theirs & HELD) || !history_of(other))
             return false;
-        } else if (theirs != SHARED || !shape.has_cache || swap_state(other, first, SHARED, LOST)) {
+        bool may_be_swapped = theirs == SHARED && shape.has_cache;
+        if (!may_be_swapped || swap_state(other, first, SHARED, LOST)) {
             set_state(other, first, LOST);
             return true;
         }
     }
 }
 
+/* Notes that another thread has just lost the line to this write. Returns those of the write's
+ * bytes that it had used, with the masks of the sectors combined. */
+static uint64_t note_loss(const struct access *access, struct thread_page *loser)
+{
+    struct history *history = loser->history;
+    unsigned first = access->first;
+    history->lost_to[first] = access->own->thread;
+    if (history->losses[first] < REPEATED_LOSSES)
+        history->losses[first]++;
+    uint64_t common = 0;
+    EACH_PART (part) {
+        common |= access->masks[part] & LOAD(loser->used[first + part]);
+        STORE_RELEASE(history->stale[first + part], 0);
+    }
+    return common;
+}
+
+static void mark_stale(const struct access *access, struct thread_page *other)
+{
+    uint64_t *stale = other->history->stale + access->first;
+    EACH_PART (part)
+        STORE_RELEASE(stale[part], stale[part] | access->masks[part]);
+}
+
+/* Remembers that the others know of this write, so that writing the same bytes needs no lock. */
+static void note_published(const struct access *access, bool was_watched)
+{
+    uint64_t *published = access->own->history->published_writes + access->first;
+    EACH_PART (part) {
+        uint64_t before = was_watched ? published[part] : 0;
+        STORE(published[part], before | access->masks[part]);
+    }
+}
+
+/* Invalidates the others' copies for a write, and returns the line's new state. */
 static unsigned take_from_others(const struct access *access, unsigned state)
 {
-    struct block *block = access->block, *loser = NULL;
+    struct thread_page *own = access->own, *loser = NULL;
     unsigned first = access->first;
     uint64_t common = 0;
     bool watched = false, repeated = false;
-    EACH_OTHER(other, block)
-    {
+    EACH_OTHER (other, own) {
         if (invalidate(other, first)) {
-            other->history->takers[first] = block->thread;
-            if (other->history->losses[first] < REPEATED_LOSSES)
-                other->history->losses[first]++;
+            common |= note_loss(access, other);
             repeated |= other->history->losses[first] == REPEATED_LOSSES;
-            EACH_PART(part)
-            {
-                common |= access->masks[part] & LOAD(other->used[first + part]);
-                RELEASE(other->history->stale[first + part], 0);
-            }
             loser = other;
         }
         if (LOAD(other->states[first]) & LOST) {
-            uint64_t *stale = other->history->stale + first;
-            EACH_PART(part) RELEASE(stale[part], stale[part] | access->masks[part]);
+            mark_stale(access, other);
             watched = true;
         }
     }
     if (loser) {
-        access->site->invalidations[common != 0]++;
-        miss_record(access, loser->thread, repeated)->invalidations[common != 0]++;
+        unsigned sharing = common ? TRUE_SHARING : FALSE_SHARING;
+        access->site->invalidations[sharing]++;
+        miss_record(access, loser->thread, repeated)->invalidations[sharing]++;
     }
-    watched = watched && history_of(block);
-    if (watched) {
-        uint64_t *told = block->history->told + first;
-        EACH_PART(part) STORE(told[part], (state & WATCHED ? told[part] : 0) | access->masks[part]);
-    }
-    return (state & ~WATCHED) | EXCLUSIVE | (watched ? WATCHED : 0);
+    if (!watched || !history_of(own))
+        return (state & ~WATCHED) | EXCLUSIVE;
+    note_published(access, state & WATCHED);
+    return state | EXCLUSIVE | WATCHED;
 }
 
-void cohere(const struct access *access, bool in_full_cache)
+void acquire_line(const struct access *access, bool in_full_cache)
 {
-    struct block *block = access->block;
-    unsigned state = LOAD(block->states[access->first]);
+    struct thread_page *own = access->own;
+    unsigned state = LOAD(own->states[access->first]);
     if (changes_nothing(access, state))
         return;
-    if (access->op == READS && state == QUIET) {
-        STORE(block->used[access->first], 0); /* before a writer can find the line held */
-        if (swap_without_lock(block, access->first, QUIET, SHARED)) {
-            ++*(in_full_cache ? &access->site->conflict : &access->site->capacity);
+    if (access->op == READS && state == EVICTED_SHARED) {
+        STORE(own->used[access->first], 0); /* before a writer can find the line held */
+        if (swap_without_lock(own, access->first, EVICTED_SHARED, SHARED)) {
+            count_miss_after_eviction(access->site, in_full_cache);
             return;
         }
     }
-    lock(&block->page->lock);
-    state = LOAD(block->states[access->first]);
+    model_lock(&own->page->lock);
+    state = LOAD(own->states[access->first]);
     if (!(state & HELD))
         state = fetch(access, state, in_full_cache);
-    if (state & PENDING && overlaps(access, block->history->stale)) {
-        struct pending *pending = &block->history->pending[access->first];
-        pending->site->misses[false]--, pending->site->misses[true]++;
-        pending->miss->misses[false]--, pending->miss->misses[true]++;
+    if (state & PENDING && uses_stale_bytes(access, own->history)) {
+        recount_as_true(&own->history->pending[access->first]);
         state &= ~PENDING;
     }
     if (access->op & WRITES)
         state = take_from_others(access, state);
-    set_state(block, access->first, state);
-    unlock(&block->page->lock);
+    set_state(own, access->first, state);
+    model_unlock(&own->page->lock);
 }
 
-void evict(struct block *block, unsigned first)
+void evict_line(struct thread_page *own, unsigned first)
 {
-    if (swap_without_lock(block, first, SHARED, QUIET))
+    if (swap_without_lock(own, first, SHARED, EVICTED_SHARED))
         return;
-    lock(&block->page->lock);
-    if (LOAD(block->states[first]) & HELD)
-        set_state(block, first, EVICTED);
-    unlock(&block->page->lock);
+    model_lock(&own->page->lock);
+    if (LOAD(own->states[first]) & HELD)
+        set_state(own, first, EVICTED);
+    model_unlock(&own->page->lock);
 }
 
-/* A line that also holds other data stays with its holders, and stays lost for that data's sake. */
-static void forget_in_line(struct block *block, unsigned first, uint64_t start, uint64_t end)
+/* Forgets the line's bytes from `start` up to `end`. A line that also holds other data stays with
+ * the threads that hold it, and stays lost for that data's sake. */
+static void forget_in_line(struct thread_page *thread_page, unsigned first, uint64_t start,
+                           uint64_t end)
 {
-    uint64_t size = UINT64_C(1) << shape.sector_shift, stale = 0;
-    struct history *history = ACQUIRE(block->history);
-    bool whole = true;
-    EACH_PART(part)
-    {
+    uint64_t sector_size = UINT64_C(1) << shape.sector_shift;
+    struct history *history = LOAD_ACQUIRE(thread_page->history);
+    uint64_t still_stale = 0;
+    bool whole_line = true;
+    EACH_PART (part) {
         unsigned index = first + part;
-        uint64_t low = block->address + index * size, high = low + size;
-        uint64_t from = start > low ? start : low, to = end < high ? end : high;
-        uint64_t kept =
-            from < to ? ~(~UINT64_C(0) >> (64 - (to - from)) << (from - low)) : ~UINT64_C(0);
-        whole &= from == low && to == high;
+        uint64_t sector_start = thread_page->address + index * sector_size;
+        uint64_t sector_end = sector_start + sector_size;
+        uint64_t from = MAX(start, sector_start), to = MIN(end, sector_end);
+        uint64_t kept = from < to ? ~byte_mask(from - sector_start, to - from) : ~UINT64_C(0);
+        whole_line &= from == sector_start && to == sector_end;
         if (!kept)
-            STORE(block->used[index], 0);
-        else if (LOAD(block->used[index]) & ~kept) /* its thread may be marking the rest */
-            __atomic_fetch_and(&block->used[index], kept, __ATOMIC_RELAXED);
+            STORE(thread_page->used[index], 0);
+        else if (LOAD(thread_page->used[index]) & ~kept) /* its thread may be marking the rest */
+            __atomic_fetch_and(&thread_page->used[index], kept, __ATOMIC_RELAXED);
         if (history) {
             STORE(history->stale[index], history->stale[index] & kept);
-            STORE(history->told[index], history->told[index] & kept);
-            stale |= history->stale[index];
+            STORE(history->published_writes[index], history->published_writes[index] & kept);
+            still_stale |= history->stale[index];
         }
     }
     /* Whatever its thread swaps the state to meanwhile is to be forgotten as well. */
-    if (whole || (LOAD(block->states[first]) & LOST && !stale))
-        set_state(block, first, 0);
+    if (whole_line || (LOAD(thread_page->states[first]) & LOST && !still_stale))
+        set_state(thread_page, first, 0);
+}
+
+/* The bytes from `start` up to `end` all lie in this page. */
+static void forget_in_page(struct page *page, uint64_t start, uint64_t end)
+{
+    uint64_t line_size = arena->line_size;
+    model_lock(&page->lock);
+    for (struct thread_page *each = page->thread_pages; each; each = each->next_on_page)
+        for (uint64_t line = start & -line_size; line < end; line += line_size)
+            if (LOAD(each->states[sector_in_page(line)]))
+                forget_in_line(each, sector_in_page(line), start, end);
+    model_unlock(&page->lock);
 }
 
 void model_forget(uint64_t address, uint64_t size)
 {
-    uint64_t page_size = UINT64_C(64) << shape.sector_shift, line_size = arena->line_size;
+    uint64_t page_size = UINT64_C(1) << model_page_shift();
     uint64_t end = address + size;
-    for (uint64_t at = address, next; at < end; at = next) {
-        next = (at | (page_size - 1)) + 1;
-        struct page *page = page_at(at, false);
-        if (!page || !LOAD(page->blocks))
-            continue;
-        lock(&page->lock);
-        for (struct block *block = page->blocks; block; block = block->next_on_page)
-            for (uint64_t line = at & -line_size; line < end && line < next; line += line_size)
-                if (LOAD(block->states[line >> shape.sector_shift & 63]))
-                    forget_in_line(block, line >> shape.sector_shift & 63, address, end);
-        unlock(&page->lock);
+    while (address < end) {
+        uint64_t page_end = (address | (page_size - 1)) + 1;
+        struct page *page = page_at(address, false);
+        if (page && LOAD(page->thread_pages))
+            forget_in_page(page, address, MIN(end, page_end));
+        address = page_end;
     }
 }

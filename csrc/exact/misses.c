@@ -1,10 +1,19 @@
-/* The record that a sharing miss or an invalidation is added to. */
+/* Finding the record that a sharing miss or an invalidation is added to. */
+#include <sys/param.h>
+
 #include "model.h"
 
-/* A thread makes this many records in a slot, then one for every second miss that needs one, then
- * for every fourth, and so on. The others go to their instruction's latest. Repeated misses
- * have a latest of their own, so that a sweep's are never taken for a fight's. */
-enum { EXACT_RECORDS = 1024, RECORDS_FOR_EACH_RATE = 128, MAX_WALK = 16 };
+/* A thread makes EXACT_RECORDS records in a slot. Then it makes one for every second miss that
+ * needs one, then for every fourth, and so on, with RECORDS_FOR_EACH_RATE at each step. The other
+ * misses go to their instruction's latest record. Repeated misses have a latest record of their
+ * own, so that one pass over shared data is never taken for contention. */
+enum { EXACT_RECORDS = 1024, RECORDS_FOR_EACH_RATE = 128, MAX_HALVINGS = 30 };
+enum { MAX_WALKED_FRAMES = 16 };
+
+/* What a frame pointer points to. */
+struct frame_record {
+    uintptr_t outer_frame, return_address;
+};
 
 static void find_callers(struct thread *thread, struct miss *miss)
 {
@@ -13,57 +22,80 @@ static void find_callers(struct thread *thread, struct miss *miss)
     /* From a coroutine's stack, a bad frame pointer could lead into a hole. */
     if (!on_own_stack(thread, frame))
         return;
-    int found = -1; /* until the walk has left this library */
-    for (int step = 0; step < MAX_WALK && found < CALLERS && frame < thread->stack_top;
-         step++) {
-        const uintptr_t *record = (const uintptr_t *)frame;
-        uint64_t return_address = record[1] << 16 >> 16;
-        if (found >= 0)
+    bool has_left_model = false;
+    int found = 0;
+    for (int step = 0; step < MAX_WALKED_FRAMES; step++) {
+        if (found == MAX_CALLERS || frame >= thread->stack_top)
+            return;
+        const struct frame_record *record = (const struct frame_record *)frame;
+        uint64_t return_address = without_tag(record->return_address);
+        if (has_left_model)
             miss->callers[found++] = return_address - 1;
-        else if (return_address == miss->ip)
-            found = 0;
-        if (record[0] <= frame || record[0] % 8)
-            break;
-        frame = record[0];
+        else
+            has_left_model = return_address == miss->ip;
+        if (record->outer_frame <= frame || record->outer_frame % 8)
+            return;
+        frame = record->outer_frame;
     }
 }
 
-struct miss *miss_record(const struct access *access, uint32_t other, bool repeated)
+static uint8_t recorded_size(const struct access *access) { return MIN(access->size, UINT8_MAX); }
+
+/* Returns the bucket that has this slot's record for the access, or else the empty one for it. */
+static struct miss **find_bucket(const struct access *access, int32_t other, bool repeated)
+{
+    uint64_t ip = access->site->ip;
+    uint64_t key = (ip << 20) + access->address + ((uint64_t)other << 40);
+    for (uint64_t probe = key * HASH_MULTIPLIER >> 40;; probe++) {
+        struct miss **bucket = &access->thread->misses[probe % MISS_BUCKETS];
+        const struct miss *miss = *bucket;
+        if (!miss)
+            return bucket;
+        if (miss->ip == ip && miss->address == access->address && miss->other == other &&
+            miss->size == recorded_size(access) && miss->op == access->op &&
+            miss->repeated == repeated)
+            return bucket;
+    }
+}
+
+/* Returns whether a miss that has no record yet is to go to `latest`, rather than get one. */
+static bool is_thinned_out(struct thread *thread, const struct miss *latest)
+{
+    if (thread->miss_count < EXACT_RECORDS || !latest || latest->slot != slot_number(thread))
+        return false;
+    unsigned halvings = 1 + (thread->miss_count - EXACT_RECORDS) / RECORDS_FOR_EACH_RATE;
+    return halvings > MAX_HALVINGS || ++thread->misses_thinned % (1u << halvings);
+}
+
+struct miss *miss_record(const struct access *access, int32_t other, bool repeated)
 {
     struct thread *thread = access->thread;
-    struct site *site = access->site;
-    struct miss **latest = &site->latest[repeated];
-    uint32_t slot = thread->slot >> SLOT_SHIFT;
-    uint8_t size = access->size < UINT8_MAX ? access->size : UINT8_MAX;
-    uint64_t hash = ((site->ip << 20) + access->address + ((uint64_t)other << 40)) *
-                        UINT64_C(0x9e3779b97f4a7c15) >>
-                    40;
-    struct miss **bucket, *miss;
-    for (; (miss = *(bucket = &thread->misses[hash % MISS_BUCKETS])); hash++)
-        if (miss->ip == site->ip && miss->address == access->address && miss->other == other &&
-            miss->size == size && miss->op == access->op && miss->repeated == repeated)
-            return *latest = miss;
-    if (thread->miss_count >= EXACT_RECORDS && *latest && (*latest)->slot == slot) {
-        unsigned rate = 1 + (thread->miss_count - EXACT_RECORDS) / RECORDS_FOR_EACH_RATE;
-        if (rate > 30 || ++thread->unrecorded % (1u << rate))
-            return *latest;
+    struct miss **latest = &access->site->latest[repeated];
+    struct miss **bucket = find_bucket(access, other, repeated);
+    if (*bucket) {
+        *latest = *bucket;
+        return *latest;
     }
-    miss = new_record(thread, MISSES, sizeof *miss);
+    if (is_thinned_out(thread, *latest))
+        return *latest;
+
+    struct miss *miss = new_record(thread, KIND_MISS, sizeof *miss);
     if (!miss)
-        return &thread->unkept;
-    *miss = (struct miss){.ip = site->ip,
+        return &thread->discarded;
+    *miss = (struct miss){.ip = access->site->ip,
                           .address = access->address,
                           .thread = thread->number,
                           .other = other,
-                          .era = access->block->era,
-                          .slot = slot,
+                          .era = access->own->era,
+                          .slot = slot_number(thread),
                           .cpu = thread->cpu,
-                          .size = size,
+                          .size = recorded_size(access),
                           .op = access->op,
                           .repeated = repeated};
     find_callers(thread, miss);
     note_heap_block(thread, access->address);
-    if (++thread->miss_count < MISS_BUCKETS / 2)
+    if (++thread->miss_count < MISS_BUCKETS / 2) /* so that a search soon meets an empty bucket */
         *bucket = miss;
-    return *latest = miss;
+    *latest = miss;
+    return miss;
 }

@@ -12,7 +12,7 @@ uint32_t era;
 
 static struct {
     int lock;
-    uint64_t slot;
+    uint64_t slot; /* the latest that began with a review */
     uint32_t first_era_of_slot;
     struct shared_mapping *live; /* by address */
     struct maps_file file;
@@ -21,7 +21,10 @@ static struct {
 
 void shared_memory_reset(void)
 {
-    shared.lock = shared.slot = shared.first_era_of_slot = era = 0;
+    era = 0;
+    shared.lock = 0;
+    shared.slot = 0;
+    shared.first_era_of_slot = 0;
     shared.live = NULL;
 }
 
@@ -31,8 +34,26 @@ static void end_mapping(struct shared_mapping **link, uint32_t now)
     *link = (*link)->next;
 }
 
-/* Under the lock. The mapping at `made`, if any, is known to be new. */
-static void review(struct thread *thread, uint64_t made)
+/* Puts a record of the line into the list, at `link`. Returns false if memory has run out. */
+static bool add_mapping(struct thread *thread, struct shared_mapping **link,
+                        const struct mapping *line, uint32_t since)
+{
+    struct shared_mapping *record = new_record(thread, KIND_SHARED_MAPPING, sizeof *record);
+    if (!record)
+        return false;
+    *record = (struct shared_mapping){.start = line->start,
+                                      .end = line->end,
+                                      .next = *link,
+                                      .process = process_number,
+                                      .since = since,
+                                      .until = UINT32_MAX};
+    strcpy(record->text, line->text);
+    *link = record;
+    return true;
+}
+
+/* Brings the list into line with /proc/self/maps, and starts a new era. The caller has the lock. */
+static void review(struct thread *thread, uint64_t new_mapping)
 {
     if (!maps_open(&shared.file))
         return;
@@ -43,21 +64,11 @@ static void review(struct thread *thread, uint64_t made)
             continue;
         while (*link && (*link)->start < line->end && strcmp((*link)->text, line->text))
             end_mapping(link, now);
-        if (!*link || (*link)->start >= line->end) {
-            struct shared_mapping *record = new_record(thread, SHARED_MAPS, sizeof *record);
-            if (!record)
-                continue;
-            bool is_new = made >= line->start && made < line->end;
-            *record = (struct shared_mapping){.start = line->start,
-                                              .end = line->end,
-                                              .next = *link,
-                                              .process = process,
-                                              .since = is_new ? now : shared.first_era_of_slot,
-                                              .until = UINT32_MAX};
-            strcpy(record->text, line->text);
-            *link = record;
-        }
-        link = &(*link)->next;
+        bool is_listed = *link && (*link)->start < line->end;
+        bool is_just_made = new_mapping >= line->start && new_mapping < line->end;
+        uint32_t since = is_just_made ? now : shared.first_era_of_slot;
+        if (is_listed || add_mapping(thread, link, line, since))
+            link = &(*link)->next;
     }
     while (*link)
         end_mapping(link, now);
@@ -65,33 +76,33 @@ static void review(struct thread *thread, uint64_t made)
     STORE(era, now);
 }
 
-void review_shared_memory(struct thread *thread, uint64_t made)
+void review_shared_memory(struct thread *thread, uint64_t new_mapping)
 {
-    lock(&shared.lock);
-    review(thread, made);
-    unlock(&shared.lock);
+    model_lock(&shared.lock);
+    review(thread, new_mapping);
+    model_unlock(&shared.lock);
 }
 
 void review_once_in_slot(struct thread *thread)
 {
-    if (ACQUIRE(shared.slot) >= thread->slot)
+    if (LOAD_ACQUIRE(shared.slot) >= thread->slot)
         return;
-    lock(&shared.lock);
+    model_lock(&shared.lock);
     if (shared.slot < thread->slot) {
         review(thread, 0);
         shared.first_era_of_slot = era;
-        RELEASE(shared.slot, thread->slot);
+        STORE_RELEASE(shared.slot, thread->slot);
     }
-    unlock(&shared.lock);
+    model_unlock(&shared.lock);
 }
 
 bool is_known_as_shared(uint64_t address, uint64_t size)
 {
-    lock(&shared.lock);
+    model_lock(&shared.lock);
     const struct shared_mapping *mapping = shared.live;
     while (mapping && mapping->end <= address)
         mapping = mapping->next;
     bool overlaps = mapping && mapping->start < address + size;
-    unlock(&shared.lock);
+    model_unlock(&shared.lock);
     return overlaps;
 }

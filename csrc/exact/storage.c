@@ -1,13 +1,14 @@
 /* The model's memory. None of it comes from malloc, which would move the program's blocks. */
 #define _GNU_SOURCE
 #include <errno.h>
-#include <sched.h>
 #include <sys/mman.h>
 
 #include "../common/own_memory.h"
 #include "model.h"
 
-enum { LEAF_SHIFT = 18, LEAVES = 1 << 20, HISTORIES_AT_ONCE = 256, SPINS = 200, DEEPEST = 4 };
+/* Pages are found through a table of two levels, whose leaves are made on first use. */
+enum { LEAF_SHIFT = 18, LEAVES = 1 << 20 };
+enum { HISTORIES_AT_ONCE = 256 };
 
 bool stopped;
 
@@ -29,43 +30,6 @@ static void stop_counting(uint64_t *cause)
         munmap((char *)arena + used, arena_bytes - used);
 }
 
-/* The locks that this thread has or waits for. They nest three deep: page, heap, and
- * one of the two for mappings. */
-static __thread struct {
-    unsigned depth;
-    int *words[DEEPEST];
-} wanted __attribute__((tls_model("initial-exec")));
-
-/* What a lock's word holds while this thread has it. */
-static int own_mark(void) { return (uintptr_t)&wanted >> 7 | 1; }
-
-void lock(int *word)
-{
-    unsigned place = wanted.depth++ % DEEPEST;
-    IN_ORDER();
-    wanted.words[place] = word;
-    IN_ORDER();
-    for (unsigned spins = 0; LOAD(*word) || !__sync_bool_compare_and_swap(word, 0, own_mark());
-         spins++)
-        if (spins > SPINS)
-            sched_yield();
-}
-
-void unlock(int *word)
-{
-    __atomic_store_n(word, 0, __ATOMIC_RELEASE);
-    IN_ORDER();
-    wanted.depth--;
-}
-
-void unlock_all(void)
-{
-    for (int **word = wanted.words; word < wanted.words + DEEPEST; word++)
-        if (*word && LOAD(**word) == own_mark())
-            __atomic_store_n(*word, 0, __ATOMIC_RELEASE);
-    wanted.depth = 0;
-}
-
 void *private_memory(size_t size)
 {
     int saved_errno = errno;
@@ -82,7 +46,7 @@ void storage_reset(void)
     histories.lock = 0;
 }
 
-void *new_record(struct thread *thread, enum kind kind, size_t size)
+void *new_record(struct thread *thread, enum record_kind kind, size_t size)
 {
     struct chunk *chunk = thread->chunks[kind];
     if (!chunk || sizeof *chunk + (chunk->count + 1) * size > CHUNK_BYTES) {
@@ -91,7 +55,8 @@ void *new_record(struct thread *thread, enum kind kind, size_t size)
             stop_counting(&arena->full);
         if (__atomic_load_n(&stopped, __ATOMIC_SEQ_CST))
             return NULL;
-        chunk = thread->chunks[kind] = (struct chunk *)((char *)arena + offset);
+        chunk = (struct chunk *)((char *)arena + offset);
+        thread->chunks[kind] = chunk;
         chunk->kind = kind;
     }
     return chunk->records + chunk->count++ * size;
@@ -99,14 +64,14 @@ void *new_record(struct thread *thread, enum kind kind, size_t size)
 
 struct page *page_at(uint64_t address, bool create)
 {
-    uint64_t number = address << 16 >> 16 >> (shape.sector_shift + 6);
-    struct page **place = &leaves[number >> LEAF_SHIFT],
-                *leaf = __atomic_load_n(place, __ATOMIC_ACQUIRE);
+    uint64_t number = without_tag(address) >> model_page_shift();
+    struct page **place = &leaves[number >> LEAF_SHIFT];
+    struct page *leaf = LOAD_ACQUIRE(*place);
     if (!leaf && create) {
         struct page *fresh = private_memory(sizeof *fresh << LEAF_SHIFT);
         if (!fresh)
             return NULL;
-        if (__atomic_compare_exchange_n(place, &leaf, fresh, 0, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+        if (COMPARE_AND_SWAP(*place, leaf, fresh))
             leaf = fresh;
         else
             munmap(fresh, sizeof *fresh << LEAF_SHIFT);
@@ -114,16 +79,16 @@ struct page *page_at(uint64_t address, bool create)
     return leaf ? &leaf[number % (1 << LEAF_SHIFT)] : NULL;
 }
 
-struct history *add_history(struct block *block)
+struct history *add_history(struct thread_page *thread_page)
 {
-    lock(&histories.lock);
+    model_lock(&histories.lock);
     if (histories.next == histories.end) {
         histories.next = private_memory(HISTORIES_AT_ONCE * sizeof *histories.next);
         histories.end = histories.next ? histories.next + HISTORIES_AT_ONCE : NULL;
     }
-    if (!block->history && histories.next)
-        RELEASE(block->history, histories.next++);
-    struct history *history = block->history;
-    unlock(&histories.lock);
+    if (!thread_page->history && histories.next)
+        STORE_RELEASE(thread_page->history, histories.next++);
+    struct history *history = thread_page->history;
+    model_unlock(&histories.lock);
     return history;
 }

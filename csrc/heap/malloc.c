@@ -38,9 +38,14 @@ static int find_allocator(void)
     int glibc = same_library(dlsym(RTLD_NEXT, "malloc"), dlsym(RTLD_NEXT, "gnu_get_libc_version"));
     start_tracking(glibc ? GLIBC_SHIFT : PACKED_SHIFT);
     find_model();
-#define FIND(name) next.name = (__typeof__(next.name))dlsym(RTLD_NEXT, #name)
-    FIND(free), FIND(calloc), FIND(realloc), FIND(aligned_alloc), FIND(memalign), FIND(valloc);
-    FIND(posix_memalign), FIND(malloc);
+    FIND_NEXT(next, free);
+    FIND_NEXT(next, calloc);
+    FIND_NEXT(next, realloc);
+    FIND_NEXT(next, aligned_alloc);
+    FIND_NEXT(next, memalign);
+    FIND_NEXT(next, valloc);
+    FIND_NEXT(next, posix_memalign);
+    FIND_NEXT(next, malloc);
     return 1;
 }
 
@@ -59,7 +64,7 @@ EXPORT void *malloc(size_t size)
     return track(next.malloc(size), size);
 }
 
-__attribute__((noinline)) static void free_slowly(void *block)
+NOINLINE static void free_slowly(void *block)
 {
     if (READY(free)) {
         forget_slowly(block);

@@ -6,8 +6,8 @@
 
 #include "track.h"
 
-__attribute__((weak, visibility("default"))) void hwcount_heap_message(enum heap_message, uint64_t,
-                                                                       uint64_t);
+/* A program that was built with `hwcount cc` has it. */
+__attribute__((weak)) EXPORT void hwcount_heap_message(enum heap_message, uint64_t, uint64_t);
 
 int tells_model;
 
@@ -21,7 +21,7 @@ void tell_model(enum heap_message message, const void *address, size_t size)
 
 void find_model(void)
 {
-    tells_model = hwcount_heap_message || getenv("HWCOUNT_EMULATED");
+    tells_model = hwcount_heap_message || getenv(EMULATED_VARIABLE);
     if (tells_model)
         tell_model(HEAP_TABLE_IS_AT, &table, 0);
 }

@@ -18,7 +18,7 @@ static void *find_operator(const char *name)
 {
     static const char *const runtimes[] = {"libstdc++.so.6", "libc++.so.1"};
     void *found = dlsym(RTLD_NEXT, name);
-    for (size_t index = 0; !found && index < sizeof runtimes / sizeof *runtimes; index++) {
+    for (size_t index = 0; !found && index < ARRAY_LENGTH(runtimes); index++) {
         void *runtime = dlopen(runtimes[index], RTLD_LAZY);
         found = runtime ? dlsym(runtime, name) : NULL;
     }
@@ -29,28 +29,34 @@ static void *find_operator(const char *name)
     return found;
 }
 
-#define NEXT(type, name)                                  \
-    static type *known;                                   \
-    type *next = LOAD(known);                             \
-    if (!LIKELY(next))                                    \
-    STORE(known, next = (type *)find_operator(#name))
+/* The operator that ours stands in for. It is looked up on first use. */
+#define REAL_OPERATOR(type, name)                                                                  \
+    ({                                                                                             \
+        static type *known;                                                                        \
+        type *found = LOAD(known);                                                                 \
+        if (UNLIKELY(!found)) {                                                                    \
+            found = (type *)find_operator(#name);                                                  \
+            STORE(known, found);                                                                   \
+        }                                                                                          \
+        found;                                                                                     \
+    })
 
-#define NEW(name)                                                     \
-    EXPORT void *name(size_t size, uintptr_t second, uintptr_t third) \
-    {                                                                 \
-        NEXT(new_operator, name);                                     \
-        void *block = next(size, second, third);                      \
-        return table.smallest_shift ? track(block, size) : block;     \
+#define NEW(name)                                                                                  \
+    EXPORT void *name(size_t size, uintptr_t second, uintptr_t third)                              \
+    {                                                                                              \
+        new_operator *next = REAL_OPERATOR(new_operator, name);                                    \
+        void *block = next(size, second, third);                                                   \
+        return table.smallest_shift ? track(block, size) : block;                                  \
     }
 
 /* The usual operator delete goes on to free, which forgets the block. */
-#define DELETE(name)                                                 \
-    EXPORT void name(void *block, uintptr_t second, uintptr_t third) \
-    {                                                                \
-        NEXT(delete_operator, name);                                 \
-        if (table.smallest_shift != GLIBC_SHIFT)                     \
-            forget(block);                                           \
-        next(block, second, third);                                  \
+#define DELETE(name)                                                                               \
+    EXPORT void name(void *block, uintptr_t second, uintptr_t third)                               \
+    {                                                                                              \
+        delete_operator *next = REAL_OPERATOR(delete_operator, name);                              \
+        if (table.smallest_shift != GLIBC_SHIFT)                                                   \
+            forget(block);                                                                         \
+        next(block, second, third);                                                                \
     }
 
 NEW(_Znwm)

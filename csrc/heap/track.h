@@ -1,29 +1,22 @@
 /* Entering and removing blocks. The common case is inline: a few loads and one store.
  * There is no thread-local storage here, because that would lengthen each thread's DTV, which
  * lives on the heap, and so move the program's blocks. */
-#ifndef HWC_HEAP_TRACK_H
-#define HWC_HEAP_TRACK_H
-
+#pragma once
 #include <stddef.h>
 
-#include "table.h"
+#include "../common/compiler.h"
+#include "../common/heap_table.h"
 
-#define EXPORT __attribute__((visibility("default")))
-#define INLINE static inline __attribute__((always_inline))
-#define LIKELY(condition) __builtin_expect(!!(condition), 1)
-#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
-#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
-
-enum { REGION_NUMBERS = 1 << (48 - HEAP_REGION_SHIFT), SMALL_BLOCK = 1 << 8 };
-/* glibc's blocks are at least 32 bytes apart; other allocators pack them 8 apart. */
-enum { GLIBC_SHIFT = 5, PACKED_SHIFT = 3 };
+enum { REGION_NUMBERS = 1 << (ADDRESS_BITS - HEAP_REGION_SHIFT), SMALL_BLOCK_BYTES = 1 << 8 };
 
 #pragma GCC visibility push(hidden)
 extern struct heap_table table;
-/* Shortcuts for the commonest case: a small block from glibc, for a site that has its snapshots.
- * The first gives, by region, where the entry for address 0 would lie if the leaf reached back. */
+/* The next two are shortcuts for the commonest case: a small block from glibc, for a site that has
+ * all its snapshots. */
+/* For each region, where the entry for address 0 would lie if its leaf reached back that far. */
 extern uintptr_t small_entries[REGION_NUMBERS];
-extern uint64_t settled_keys[HEAP_SITES];
+/* The keys of such sites, each at the index that site_hash gives. */
+extern uint64_t saturated_keys[HEAP_SITES];
 /* The start of the operator new that ours forwards to. Its call to malloc needs no entry. */
 extern uintptr_t wrapped_new;
 
@@ -39,10 +32,11 @@ void forget_slowly(void *block);
 
 INLINE uint64_t site_key(void *caller, size_t size)
 {
-    return (uintptr_t)caller | (uint64_t)(63 - __builtin_clzl(size | 1)) << 56;
+    uint64_t size_class = 63 - __builtin_clzl(size | 1);
+    return (uintptr_t)caller | size_class << 56;
 }
 
-INLINE uint32_t site_home(uint64_t key) { return key * UINT64_C(0x9e3779b97f4a7c15) >> 50; }
+INLINE uint32_t site_hash(uint64_t key) { return key * HASH_MULTIPLIER >> (64 - HEAP_SITE_BITS); }
 
 INLINE uint64_t *small_entries_of(uint64_t address)
 {
@@ -54,9 +48,10 @@ INLINE void *track(void *block, size_t size)
 {
     uint64_t address = (uintptr_t)block, *entries = small_entries_of(address);
     uint64_t key = site_key(__builtin_return_address(0), size);
-    uint32_t site = site_home(key);
-    if (LIKELY(size < SMALL_BLOCK && entries && LOAD(settled_keys[site]) == key)) {
-        STORE(entries[address >> GLIBC_SHIFT], heap_entry(size, address % (1 << GLIBC_SHIFT), site));
+    uint32_t site = site_hash(key);
+    if (LIKELY(size < SMALL_BLOCK_BYTES && entries && LOAD(saturated_keys[site]) == key)) {
+        STORE(entries[address >> GLIBC_SHIFT],
+              heap_entry(size, address % (1 << GLIBC_SHIFT), site));
         return block;
     }
     block = track_slowly(block, size, __builtin_frame_address(0), __builtin_dwarf_cfa());
@@ -64,14 +59,14 @@ INLINE void *track(void *block, size_t size)
     return block;
 }
 
-/* Call before the block is freed: afterwards another thread may own the address. True if that is
- * done; otherwise call forget_slowly.
+/* Call it before the block is freed, since afterwards another thread may own the address. If it
+ * returns false, call forget_slowly.
  * Loading the entry would often miss the cache. glibc keeps the chunk's size in the word before the
  * block, which its free reads anyway, and that tells the level. */
 INLINE int forget_quickly(void *block)
 {
     uint64_t address = (uintptr_t)block, *entries = small_entries_of(address);
-    if (!LIKELY(block && entries && ((size_t *)block)[-1] < SMALL_BLOCK))
+    if (!LIKELY(block && entries && ((size_t *)block)[-1] < SMALL_BLOCK_BYTES))
         return !block;
     STORE(entries[address >> GLIBC_SHIFT], 0);
     return 1;
@@ -82,5 +77,3 @@ INLINE void forget(void *block)
     if (!forget_quickly(block))
         forget_slowly(block);
 }
-
-#endif

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../signal/channel.h"
+#include "../common/signal_ring.h"
 #include "launch.h"
 
 #define PRELOAD "LD_PRELOAD"
@@ -16,8 +16,9 @@ static bool defines(const char *variable, const char *name)
     return !strncmp(variable, name, strlen(name)) && variable[strlen(name)] == '=';
 }
 
-/* Not getenv, which a shell replaces. The loader, too, takes the last of several. */
-const char *value_in(char *const *environment, const char *name)
+/* getenv will not do, since a shell replaces it. Like the loader, this takes the last of several.
+ */
+const char *variable_in(char *const *environment, const char *name)
 {
     const char *value = NULL;
     for (; environment && *environment; environment++)
@@ -26,20 +27,21 @@ const char *value_in(char *const *environment, const char *name)
     return value;
 }
 
-/* The variable that is to stand in the place of LD_PRELOAD, whose value is `list`. The number of
- * variables must not change, because some runtimes look for the auxiliary vector behind them. So
+/* Returns the variable that is to take the place of LD_PRELOAD, whose value is `list`. The number
+ * of variables must not change, because some runtimes look for the auxiliary vector behind them. So
  * HWCOUNT_PRELOAD is there already only if the user has an LD_PRELOAD to be given back. */
 static char *without_ours(char *list, size_t folder_length)
 {
     static char folder_variable[sizeof FOLDER_VARIABLE + PATH_MAX] = FOLDER_VARIABLE "=";
-    if (!value_in(environ, FOLDER_VARIABLE)) {
+    if (!variable_in(environ, FOLDER_VARIABLE)) {
         strncat(folder_variable, list, folder_length);
         return folder_variable;
     }
     char *rest = list;
     while (!strncmp(rest, list, folder_length + strlen("/libhwcount_"))) {
         rest += strcspn(rest, " ");
-        rest += *rest == ' ';
+        if (*rest == ' ')
+            rest++;
     }
     return memcpy(rest - strlen(PRELOAD "="), PRELOAD "=", strlen(PRELOAD "="));
 }
@@ -54,10 +56,16 @@ static void replace(char **environment, const char *old, char *new)
 /* `first_environment` is the one that main is given, which an earlier setenv may have left. */
 void hide_preload(char **first_environment)
 {
-    char *list = (char *)value_in(environ, PRELOAD), *name = list ? strstr(list, OWN_NAME) : NULL;
-    if (!name || name - list >= PATH_MAX || memchr(list, ' ', name - list))
+    char *list = (char *)variable_in(environ, PRELOAD);
+    char *name = list ? strstr(list, OWN_NAME) : NULL;
+    if (!name)
         return;
-    char *old = list - strlen(PRELOAD "="), *new = without_ours(list, name - list);
+    size_t folder_length = name - list;
+    bool is_first_in_list = !memchr(list, ' ', folder_length);
+    if (folder_length >= PATH_MAX || !is_first_in_list)
+        return;
+    char *old = list - strlen(PRELOAD "=");
+    char *new = without_ours(list, folder_length);
     replace(environ, old, new);
     replace(first_environment, old, new);
 }
@@ -75,12 +83,12 @@ static bool can_load_from(const char *folder)
 struct plan plan_launch(const char *path, const char *name, char *const *environment)
 {
     struct plan plan = {.program = {.obstacle = HWC_UNKNOWN_KIND},
-                        .users_preload = value_in(environment, PRELOAD),
+                        .users_preload = variable_in(environment, PRELOAD),
                         .preload_room = 1};
-    const char *folder = value_in(environment, FOLDER_VARIABLE);
+    const char *folder = variable_in(environment, FOLDER_VARIABLE);
     /* Another hwcount is starting it, or the loader is only asked to list its libraries. */
     if (strstr(plan.users_preload ?: "", OWN_NAME) ||
-        value_in(environment, "LD_TRACE_LOADED_OBJECTS"))
+        variable_in(environment, "LD_TRACE_LOADED_OBJECTS"))
         return plan;
     int saved_errno = errno;
     if (path)
@@ -92,12 +100,12 @@ struct plan plan_launch(const char *path, const char *name, char *const *environ
         obstacle = HWC_HIDDEN_LIBRARIES;
     if (!obstacle) {
         plan.folder = folder;
-        plan.with_signals = value_in(environment, CHANNEL_VARIABLE);
+        plan.with_signals = variable_in(environment, SIGNAL_RING_VARIABLE);
         plan.preload_room =
             sizeof PRELOAD "= " + hwc_preload_room(folder) + strlen(plan.users_preload ?: "");
         while (environment[plan.variable_count])
             plan.variable_count++;
-        obstacle = obstacle_to_files(value_in(environment, LOG_VARIABLE));
+        obstacle = obstacle_to_files(variable_in(environment, LAUNCH_LOG_VARIABLE));
     }
     if (obstacle && obstacle != HWC_NOT_A_PROGRAM)
         log_obstacle(obstacle, name);

@@ -1,4 +1,5 @@
-/* The C library's functions that start a program. It calls none of them through the others. */
+/* Stand-ins for the C library's functions that start a program. Each needs its own, because the C
+ * library's calls from one to another do not come here. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -9,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -16,7 +18,7 @@
 #include "launch.h"
 
 #define SHELL "/bin/sh"
-enum { MAX_SHELL_COMMAND = 16 << 10 }; /* its copy lies on the stack */
+enum { MAX_SHELL_COMMAND_BYTES = 16 << 10 }; /* its copy lies on the stack */
 
 static struct {
     __typeof__(execve) *execve, *execvpe;
@@ -42,12 +44,15 @@ static void prepare(char **first_environment)
     if (next.execve)
         return;
     int saved_errno = errno;
-#define FIND(name) next.name = (__typeof__(next.name))dlsym(RTLD_NEXT, #name)
-    FIND(execvpe), FIND(fexecve), FIND(system), FIND(popen), FIND(execve);
+    FIND_NEXT(next, execvpe);
+    FIND_NEXT(next, fexecve);
+    FIND_NEXT(next, system);
+    FIND_NEXT(next, popen);
+    FIND_NEXT(next, execve);
     next.posix_spawn = (__typeof__(posix_spawn) *)current_spawn("posix_spawn");
     next.posix_spawnp = (__typeof__(posix_spawn) *)current_spawn("posix_spawnp");
     hide_preload(first_environment);
-    log_open(value_in(environ, LOG_VARIABLE));
+    log_open(variable_in(environ, LAUNCH_LOG_VARIABLE));
     errno = saved_errno;
 }
 
@@ -64,20 +69,25 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
     char *variables[plan.variable_count + 1], text[plan.preload_room];                             \
     char *const *passed = environment_for(&plan, environment, variables, text)
 
-static const char *search_path(void) { return value_in(environ, "PATH") ?: "/bin:/usr/bin"; }
+static const char *search_path(void) { return variable_in(environ, "PATH") ?: "/bin:/usr/bin"; }
 
-/* No more than the search needs: a child of clone, or a crash handler, has a small stack. */
+/* Returns the bytes that `search` needs, and no more: a child of clone, or a crash handler, has a
+ * small stack. */
 static size_t search_room(const char *name)
 {
-    size_t longest = 0, length;
-    for (const char *folder = search_path(); *folder; folder += length + !!folder[length])
-        if ((length = strcspn(folder, ":")) > longest)
-            longest = length;
+    size_t longest = 0;
+    for (const char *folder = search_path();; folder++) {
+        size_t length = strcspn(folder, ":");
+        longest = MAX(longest, length);
+        folder += length;
+        if (!*folder)
+            break;
+    }
     size_t room = longest + strlen(name) + 2;
-    return room < PATH_MAX ? room : PATH_MAX;
+    return MIN(room, PATH_MAX);
 }
 
-/* The file that a search of PATH will find, or "". */
+/* Returns the file that a search of PATH will find, or "". */
 static const char *search(const char *name, char *path, size_t room)
 {
     if (strchr(name, '/'))
@@ -86,11 +96,15 @@ static const char *search(const char *name, char *path, size_t room)
         size_t length = strcspn(folder, ":");
         struct stat status;
         if (length + strlen(name) + 2 <= room) {
-            strcpy(stpcpy(mempcpy(path, folder, length), length ? "/" : ""), name);
+            char *end = mempcpy(path, folder, length);
+            if (length) /* an empty entry is the current folder */
+                *end++ = '/';
+            strcpy(end, name);
             if (!access(path, X_OK) && !stat(path, &status) && S_ISREG(status.st_mode))
                 return path;
         }
-        if (!*(folder += length))
+        folder += length;
+        if (!*folder)
             return "";
     }
 }
@@ -198,6 +212,7 @@ static bool changes_folder(const posix_spawn_file_actions_t *actions)
     return false;
 }
 
+/* Returns NULL if the path will lead somewhere else once the actions are done. */
 static const char *as_spawned(const char *path, const posix_spawn_file_actions_t *actions)
 {
     return *path != '/' && changes_folder(actions) ? NULL : path;
@@ -248,7 +263,8 @@ static const char *through_second_shell(const struct plan *plan, const char *com
 /* Declares `passed`, the command that the C library is to get. A quote takes four letters. */
 #define PLAN_SHELL(command)                                                                        \
     size_t length = strlen(command);                                                               \
-    struct plan plan = plan_launch(length < MAX_SHELL_COMMAND ? SHELL : NULL, SHELL, environ); \
+    struct plan plan =                                                                             \
+        plan_launch(length < MAX_SHELL_COMMAND_BYTES ? SHELL : NULL, SHELL, environ);              \
     char text[plan.folder ? quoted_size(command) + 4 * plan.preload_room + 128 : 1];               \
     const char *passed = through_second_shell(&plan, command, text)
 

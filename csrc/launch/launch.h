@@ -7,11 +7,8 @@
 #pragma once
 #include <stdbool.h>
 
-#include "../native/core.h"
-
-#define EXPORT __attribute__((visibility("default")))
-#define FOLDER_VARIABLE "HWCOUNT_PRELOAD"
-#define LOG_VARIABLE "HWCOUNT_LAUNCHES"
+#include "../common/compiler.h"
+#include "../common/program.h"
 
 /* How to start one program. */
 struct plan {
@@ -24,12 +21,14 @@ struct plan {
 
 /* environment.c */
 void hide_preload(char **first_environment);
-const char *value_in(char *const *environment, const char *name);
+/* Returns the variable's value, or NULL. */
+const char *variable_in(char *const *environment, const char *name);
 /* `path` is NULL if the program cannot be looked at. */
 struct plan plan_launch(const char *path, const char *name, char *const *environment);
 /* Writes the value of LD_PRELOAD, in `preload_room` bytes at most. */
 void write_preload(const struct plan *plan, char *out);
-/* `variables` has room for one more than `variable_count`, and `text` for `preload_room` bytes. */
+/* Returns the environment that the program is to get, which may be built in `variables` and `text`.
+ * Those have room for `variable_count` + 1 pointers and for `preload_room` bytes. */
 char *const *environment_for(const struct plan *plan, char *const *environment, char **variables,
                              char *text);
 

@@ -28,7 +28,7 @@ void log_obstacle(int obstacle, const char *name)
     if (!shared)
         return;
     struct hwc_missed_programs *missed = &shared->missed[obstacle];
-    if (!__atomic_fetch_add(&missed->count, 1, __ATOMIC_RELAXED))
+    if (!FETCH_INCREMENT(missed->count))
         strncpy(missed->first, basename(name), sizeof missed->first - 1);
 }
 

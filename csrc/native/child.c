@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "core.h"
+#include "process.h"
 
 /* These run between fork and exec, so they call only what is async-signal-safe. */
 static void reset_signals(int ignores_sigchld)
@@ -37,7 +37,7 @@ static _Noreturn void wait_then_exec(int channel, const sigset_t *mask, const ch
     _exit(127);
 }
 
-/* Through copies, since one of them may have the number that another is to take. */
+/* This goes through copies, since one stream may have the number that another is to take. */
 static void take_streams(const int *streams)
 {
     int copies[3];

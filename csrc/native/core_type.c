@@ -1,10 +1,9 @@
-/* Which kind of core a CPU of an Intel hybrid is, for kernels that do not say. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
 
-#include "core.h"
+#include "core_type.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>

@@ -1,21 +1,22 @@
-/* Copying from live processes what their samples will need once the processes are gone. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
 
+#include "../common/compiler.h"
+#include "../common/remote_heap.h"
 #include "clock.h"
-#include "records.h"
-#include "remote_heap.h"
+#include "inspector.h"
+#include "record_reader.h"
+#include "remote_process.h"
 
 enum {
     PROCESS_SLOTS = 1024,
     MEMO_SLOTS = 1 << 16,
     RECENT_BLOCKS = 16,
-    CODE_GRANULE = 128, /* a copy is the granule of the sampled address and one each side */
-    MIN_PAGE = 4096,
     /* Bounds what the profiler takes from a program with many pointers in its registers. */
     READS_PER_ROUND = 512,
     /* Reading a process's mappings takes at most one part in this many of the time. */
@@ -23,32 +24,30 @@ enum {
 };
 
 struct process {
-    uint32_t pid, rounds;
-    uint32_t tid; /* of the thread through which it is read */
-    uint64_t incarnation, heap_table, last_round, checked_round, maps_read, maps_due;
+    uint32_t pid;
+    uint32_t tid;    /* of the thread through which it is read */
+    uint64_t serial; /* which tells it from an earlier process or program with the same pid */
+    uint64_t heap_table;
+    uint32_t rounds_without_table;
+    uint64_t heap_round;   /* the last round in which its heap was wanted */
+    uint64_t thread_round; /* the last in which `first_has_ended` was checked */
+    uint64_t maps_read_at, maps_due_at;
     bool first_has_ended;
-};
-
-/* Every record of ours starts so. */
-struct lead {
-    struct perf_event_header header;
-    uint32_t pid, origin;
-    uint64_t time;
 };
 
 struct hwc_inspector {
     struct hwc_format format;
     bool denied, reads_maps, out_of_memory;
-    uint64_t round, time, incarnations, skipped;
+    uint64_t round, time, last_serial, skipped;
     char *out;
     size_t used, capacity;
     /* Both tables forget on a collision, which only costs a second copy. */
     struct process processes[PROCESS_SLOTS];
-    uint64_t memo[MEMO_SLOTS];
+    uint64_t memo[MEMO_SLOTS]; /* hashes of what has been copied */
     struct heap_block recent[RECENT_BLOCKS];
     size_t recent_count;
     struct remote_heap heap;
-    uint64_t heap_owner; /* an incarnation */
+    uint64_t heap_owner; /* the serial of the process that `heap` is open on */
     struct heap_snapshot stacks[HEAP_SNAPSHOTS_PER_SITE];
 };
 
@@ -74,17 +73,18 @@ uint64_t hwc_inspector_skipped(const struct hwc_inspector *inspector) { return i
 
 static uint64_t mix(uint64_t seed, uint64_t value)
 {
-    uint64_t hash = (seed ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t hash = (seed ^ value) * HASH_MULTIPLIER;
     return hash ^ hash >> 32;
 }
 
 static uint64_t memo_hash(const struct process *process, uint64_t scope, uint64_t value)
 {
-    return mix(mix(mix(0, process->incarnation), scope), value);
+    return mix(mix(mix(0, process->serial), scope), value);
 }
 
-static bool first_time(struct hwc_inspector *inspector, const struct process *process,
-                       uint64_t scope, uint64_t value)
+/* Returns whether this value is new to this process and scope, and remembers it. */
+static bool is_first_time(struct hwc_inspector *inspector, const struct process *process,
+                          uint64_t scope, uint64_t value)
 {
     uint64_t hash = memo_hash(process, scope, value);
     uint64_t *slot = &inspector->memo[hash % MEMO_SLOTS];
@@ -93,72 +93,88 @@ static bool first_time(struct hwc_inspector *inspector, const struct process *pr
     return fresh;
 }
 
-static void emit(struct hwc_inspector *inspector, uint32_t type, uint32_t pid, uint32_t origin,
-                 const void *body, size_t size)
+/* Writes the first `size` bytes of a record, whose header needs only its type, pid and origin. */
+static void emit(struct hwc_inspector *inspector, void *record, size_t size)
 {
-    struct lead lead = {{type, 0, sizeof lead + size}, pid, origin, inspector->time};
-    if (lead.header.size > inspector->capacity - inspector->used) {
-        size_t capacity = 2 * inspector->capacity + lead.header.size;
+    struct hwc_copy_header *header = record;
+    header->record_size = size;
+    header->time = inspector->time;
+    if (size > inspector->capacity - inspector->used) {
+        size_t capacity = 2 * inspector->capacity + size;
         char *larger = realloc(inspector->out, capacity);
-        inspector->out_of_memory |= !larger;
-        if (!larger)
+        if (!larger) {
+            inspector->out_of_memory = true;
             return;
+        }
         inspector->out = larger;
         inspector->capacity = capacity;
     }
-    memcpy(inspector->out + inspector->used, &lead, sizeof lead);
-    memcpy(inspector->out + inspector->used + sizeof lead, body, size);
-    inspector->used += lead.header.size;
+    memcpy(inspector->out + inspector->used, record, size);
+    inspector->used += size;
 }
 
 static void copy_code(struct hwc_inspector *inspector, const struct process *process, uint64_t ip)
 {
-    uint64_t granule = ip - ip % CODE_GRANULE, page = ip - ip % MIN_PAGE;
-    if (!first_time(inspector, process, HWC_RECORD_CODE, granule))
+    uint64_t granule = ip - ip % HWC_CODE_GRANULE_BYTES;
+    if (!is_first_time(inspector, process, HWC_RECORD_CODE, granule))
         return;
-    struct {
-        uint64_t address;
-        char code[3 * CODE_GRANULE];
-    } body = {granule - CODE_GRANULE, {0}};
-    uint64_t end = granule + 2 * CODE_GRANULE;
-    if (!remote_read(process->tid, body.address, body.code, end - body.address)) {
-        body.address = body.address > page ? body.address : page;
-        end = end < page + MIN_PAGE ? end : page + MIN_PAGE;
-        if (!remote_read(process->tid, body.address, body.code, end - body.address)) {
+    struct hwc_code_record record = {.header = {.type = HWC_RECORD_CODE, .pid = process->pid}};
+    uint64_t start = granule - HWC_CODE_GRANULE_BYTES, end = start + sizeof record.code;
+    if (!remote_read(process->tid, start, record.code, end - start)) {
+        /* The page before or the page after may not be mapped. */
+        uint64_t page = ip - ip % MIN_PAGE_BYTES;
+        start = MAX(start, page);
+        end = MIN(end, page + MIN_PAGE_BYTES);
+        if (!remote_read(process->tid, start, record.code, end - start)) {
             inspector->denied |= errno == EPERM || errno == ENOSYS;
             if (errno == ESRCH) /* the thread has ended, but another may yet be sampled here */
                 inspector->memo[memo_hash(process, HWC_RECORD_CODE, granule) % MEMO_SLOTS] = 0;
             return;
         }
     }
-    emit(inspector, HWC_RECORD_CODE, process->pid, 0, &body, 8 + end - body.address);
+    record.address = start;
+    emit(inspector, &record, offsetof(struct hwc_code_record, code) + end - start);
 }
 
-/* Each new line, with the last time at which it was not there. */
-static void copy_maps(struct hwc_inspector *inspector, struct process *process)
+static void copy_new_maps_lines(struct hwc_inspector *inspector, struct process *process)
 {
-    if (inspector->time < process->maps_due)
+    if (inspector->time < process->maps_due_at)
         return;
-    struct {
-        uint64_t absent_at;
-        char line[4608];
-    } body = {process->maps_read, {0}};
+    struct hwc_maps_line_record record = {
+        .header = {.type = HWC_RECORD_MAPS_LINE, .pid = process->pid},
+        .absent_at = process->maps_read_at};
     uint64_t began = nanoseconds(CLOCK_MONOTONIC);
     FILE *maps = remote_maps_open(process->tid);
     if (!maps)
         return;
-    while (fgets(body.line, sizeof body.line - 8, maps)) {
+    /* Each line is padded to a multiple of 8 bytes, with at least one zero. */
+    while (fgets(record.line, sizeof record.line - 8, maps)) {
+        size_t length = strcspn(record.line, "\n"), padded = length / 8 * 8 + 8;
+        memset(record.line + length, 0, 8);
         uint64_t hash = 0;
-        size_t length = strcspn(body.line, "\n");
-        memset(body.line + length, 0, 8);
         for (size_t index = 0; index < length; index++)
-            hash = mix(hash, body.line[index]);
-        if (first_time(inspector, process, HWC_RECORD_MAPS_LINE, hash))
-            emit(inspector, HWC_RECORD_MAPS_LINE, process->pid, 0, &body, 16 + length / 8 * 8);
+            hash = mix(hash, record.line[index]);
+        if (is_first_time(inspector, process, HWC_RECORD_MAPS_LINE, hash))
+            emit(inspector, &record, offsetof(struct hwc_maps_line_record, line) + padded);
     }
     fclose(maps);
-    process->maps_read = began;
-    process->maps_due = began + MAPS_PAUSE * (nanoseconds(CLOCK_MONOTONIC) - began);
+    process->maps_read_at = began;
+    process->maps_due_at = began + MAPS_PAUSE * (nanoseconds(CLOCK_MONOTONIC) - began);
+}
+
+static void copy_origin(struct hwc_inspector *inspector, const struct process *process,
+                        uint32_t origin)
+{
+    if (!is_first_time(inspector, process, HWC_RECORD_ORIGIN, origin))
+        return;
+    size_t count = remote_heap_stacks(&inspector->heap, origin, inspector->stacks);
+    for (size_t index = 0; index < count; index++) {
+        struct hwc_origin_record record = {
+            .header = {.type = HWC_RECORD_ORIGIN, .pid = process->pid, .origin = origin},
+            .snapshot = inspector->stacks[index]};
+        size_t stack_size = record.snapshot.size / 8 * 8;
+        emit(inspector, &record, offsetof(struct hwc_origin_record, snapshot.stack) + stack_size);
+    }
 }
 
 static void copy_block(struct hwc_inspector *inspector, const struct process *process,
@@ -167,49 +183,54 @@ static void copy_block(struct hwc_inspector *inspector, const struct process *pr
     for (size_t index = 0; index < RECENT_BLOCKS && index < inspector->recent_count; index++)
         if (pointer - inspector->recent[index].address < inspector->recent[index].size)
             return;
-    struct heap_block block;
-    if (!first_time(inspector, process, inspector->round << 16, pointer))
+    /* A pointer is looked up once in a round. The shift keeps this scope from the records' types.
+     */
+    if (!is_first_time(inspector, process, inspector->round << 16, pointer))
         return;
     if (inspector->heap.reads >= READS_PER_ROUND) {
         inspector->skipped++;
         return;
     }
+    struct heap_block block;
     if (!remote_heap_find(&inspector->heap, pointer, &block))
         return;
     inspector->recent[inspector->recent_count++ % RECENT_BLOCKS] = block;
-    emit(inspector, HWC_RECORD_BLOCK, process->pid, block.origin, &block, 16);
-    if (!first_time(inspector, process, HWC_RECORD_ORIGIN, block.origin))
-        return;
-    size_t count = remote_heap_stacks(&inspector->heap, block.origin, inspector->stacks);
-    for (size_t index = 0; index < count; index++)
-        emit(inspector, HWC_RECORD_ORIGIN, process->pid, block.origin, &inspector->stacks[index],
-             offsetof(struct heap_snapshot, stack) + inspector->stacks[index].size / 8 * 8);
+    struct hwc_block_record record = {
+        .header = {.type = HWC_RECORD_BLOCK, .pid = process->pid, .origin = block.origin},
+        .address = block.address,
+        .size = block.size};
+    emit(inspector, &record, sizeof record);
+    copy_origin(inspector, process, block.origin);
 }
 
 static bool open_heap(struct hwc_inspector *inspector, struct process *process)
 {
-    bool new_round = process->last_round != inspector->round;
-    process->last_round = inspector->round;
-    /* Loading can take long, and some processes never have a table: look ever more seldom. */
-    if (new_round && !process->heap_table && __builtin_popcount(++process->rounds) == 1)
-        process->heap_table = remote_heap_locate(process->tid);
+    bool new_round = process->heap_round != inspector->round;
+    process->heap_round = inspector->round;
+    if (new_round && !process->heap_table) {
+        /* Loading can take long, and some processes never have a table, so look ever more seldom:
+         * in rounds 1, 2, 4, 8 and so on. */
+        if (__builtin_popcount(++process->rounds_without_table) == 1)
+            process->heap_table = remote_heap_locate(process->tid);
+    }
     if (!process->heap_table)
         return false;
-    if (!new_round && inspector->heap_owner == process->incarnation) {
+    if (!new_round && inspector->heap_owner == process->serial) {
         inspector->heap.pid = process->tid;
         return true;
     }
     inspector->recent_count = 0;
     bool opened = remote_heap_open(&inspector->heap, process->tid, process->heap_table);
-    inspector->heap_owner = opened ? process->incarnation : 0;
+    inspector->heap_owner = opened ? process->serial : 0;
     return opened;
 }
 
-/* The first thread, which nearly always lasts as long as the process; or else the sampled one. */
+/* Memory is read through the first thread, which nearly always lasts as long as the process. If it
+ * has ended, the sampled thread serves. */
 static void choose_thread(struct hwc_inspector *inspector, struct process *process, uint32_t tid)
 {
-    if (process->checked_round != inspector->round) {
-        process->checked_round = inspector->round;
+    if (process->thread_round != inspector->round) {
+        process->thread_round = inspector->round;
         char byte;
         process->first_has_ended = !remote_read(process->pid, 0, &byte, 1) && errno == ESRCH;
     }
@@ -221,20 +242,21 @@ static void inspect_sample(struct hwc_inspector *inspector, const char *buffer,
 {
     struct process *process = &inspector->processes[sample->pid % PROCESS_SLOTS];
     if (process->pid != sample->pid)
-        *process = (struct process){.pid = sample->pid, .incarnation = ++inspector->incarnations};
+        *process = (struct process){.pid = sample->pid, .serial = ++inspector->last_serial};
     choose_thread(inspector, process, sample->tid);
     if (inspector->reads_maps)
-        copy_maps(inspector, process);
+        copy_new_maps_lines(inspector, process);
     copy_code(inspector, process, sample->ip);
     if (!open_heap(inspector, process))
         return;
-    if (sample->address >= MIN_PAGE)
+    if (sample->address >= MIN_PAGE_BYTES)
         copy_block(inspector, process, sample->address);
-    for (size_t index = 0; sample->registers && index < inspector->format.events->register_count;
-         index++) {
+    if (!sample->registers)
+        return;
+    for (size_t index = 0; index < inspector->format.events->register_count; index++) {
         uint64_t value;
         memcpy(&value, buffer + sample->registers + 8 * index, sizeof value);
-        if (value >= MIN_PAGE)
+        if (value >= MIN_PAGE_BYTES)
             copy_block(inspector, process, value);
     }
 }
@@ -243,13 +265,16 @@ static void inspect_sample(struct hwc_inspector *inspector, const char *buffer,
 static void forget_if_replaced(struct hwc_inspector *inspector, const char *record,
                                const struct perf_event_header *header)
 {
-    uint32_t pids[2];
-    if (header->size < sizeof *header + sizeof pids)
+    struct {
+        uint32_t pid, parent; /* the second is a parent only in a fork record */
+    } task;
+    if (header->size < sizeof *header + sizeof task)
         return;
-    memcpy(pids, record + sizeof *header, sizeof pids);
-    if ((header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC) ||
-        (header->type == PERF_RECORD_FORK && pids[0] != pids[1]))
-        inspector->processes[pids[0] % PROCESS_SLOTS].pid = 0;
+    memcpy(&task, record + sizeof *header, sizeof task);
+    bool is_exec = header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC;
+    bool is_new_process = header->type == PERF_RECORD_FORK && task.pid != task.parent;
+    if (is_exec || is_new_process)
+        inspector->processes[task.pid % PROCESS_SLOTS].pid = 0;
 }
 
 int hwc_inspect(struct hwc_inspector *inspector, const char *buffer, size_t size, const char **out,

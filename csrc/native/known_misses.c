@@ -1,25 +1,8 @@
 /* Loads and stores that are known to miss, on which the hardware source is tested. */
-#include "core.h"
+#include "cache_flush.h"
+#include "known_work.h"
 
 enum { BATCH = 64 };
-
-static void evict(volatile char *line)
-{
-#ifdef __x86_64__
-    __asm__ volatile("clflush %0" : "+m"(*line));
-#else
-    __asm__ volatile("dc civac, %0" : : "r"(line) : "memory");
-#endif
-}
-
-static void wait_for_evictions(void)
-{
-#ifdef __x86_64__
-    __asm__ volatile("mfence" : : : "memory");
-#else
-    __asm__ volatile("dsb sy" : : : "memory");
-#endif
-}
 
 uint64_t hwc_known_misses(char *zeros, size_t size, size_t rounds)
 {
@@ -28,8 +11,8 @@ uint64_t hwc_known_misses(char *zeros, size_t size, size_t rounds)
         for (size_t first = 0; first < places; first += BATCH) {
             volatile char *batch = zeros + first * HWC_KNOWN_MISS_STRIDE;
             for (size_t index = 0; index < BATCH; index++)
-                evict(batch + index * HWC_KNOWN_MISS_STRIDE);
-            wait_for_evictions();
+                flush_line(batch + index * HWC_KNOWN_MISS_STRIDE);
+            wait_for_flushes();
             /* Each load waits for the one before, in an order that no prefetcher follows. */
             size_t zero = 0;
             for (size_t step = 0; step < BATCH; step++) {

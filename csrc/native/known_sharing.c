@@ -5,15 +5,14 @@
 #include <sched.h>
 #include <stdbool.h>
 
+#include "../common/compiler.h"
 #include "clock.h"
-#include "core.h"
+#include "known_work.h"
 
-#define EXPORTED __attribute__((visibility("default")))
-
-enum { APART = 256, BATCH = 16384 };
+enum { APART_BYTES = 256, BATCH = 16384 };
 
 /* It is exported so that it has a name even in a stripped library. */
-EXPORTED uint64_t hwc_known_tallies[2 * APART / 8] __attribute__((aligned(APART)));
+EXPORT uint64_t hwc_known_tallies[2 * APART_BYTES / 8] ALIGNED(APART_BYTES);
 
 static int start_on(pthread_t *thread, int cpu, void *(*work)(void *), void *argument)
 {
@@ -45,17 +44,18 @@ static void *count_hits(void *argument)
     return NULL;
 }
 
-EXPORTED int hwc_known_sharing(int padded, int milliseconds, int first_cpu, int second_cpu)
+EXPORT int hwc_known_sharing(int padded, int milliseconds, int first_cpu, int second_cpu)
 {
     uint64_t length = milliseconds * UINT64_C(1000000);
     struct worker first = {hwc_known_tallies, length};
-    struct worker second = {hwc_known_tallies + (padded ? APART / 8 : 1), length};
+    struct worker second = {hwc_known_tallies + (padded ? APART_BYTES / 8 : 1), length};
     pthread_t threads[2];
     uint64_t start = nanoseconds(CLOCK_MONOTONIC);
     int error = start_on(&threads[0], first_cpu, count_hits, &first);
     if (error)
         return error;
-    if (!(error = start_on(&threads[1], second_cpu, count_hits, &second)))
+    error = start_on(&threads[1], second_cpu, count_hits, &second);
+    if (!error)
         pthread_join(threads[1], NULL);
     pthread_join(threads[0], NULL);
     if (!error && nanoseconds(CLOCK_MONOTONIC) - start > length * 3 / 2)
@@ -67,14 +67,14 @@ struct hand_over {
     void **chain;
     uint64_t links, rounds;
     bool caller_writes;
-    uint64_t turn __attribute__((aligned(APART))); /* the writer has the even ones */
+    uint64_t turn ALIGNED(APART_BYTES); /* the writer has the even ones */
 };
 
 static void take_turns(struct hand_over *shared, bool writes)
 {
     const struct hand_over own = {.chain = shared->chain, shared->links, shared->rounds};
     for (uint64_t turn = !writes; turn < 2 * own.rounds; turn += 2) {
-        while (__atomic_load_n(&shared->turn, __ATOMIC_ACQUIRE) != turn)
+        while (LOAD_ACQUIRE(shared->turn) != turn)
             continue;
         void *volatile *link = own.chain;
         if (writes)
@@ -82,10 +82,10 @@ static void take_turns(struct hand_over *shared, bool writes)
                 link[1] = NULL;
         else
             hwc_chase(own.chain, own.links);
-        __atomic_store_n(&shared->turn, turn + 1, __ATOMIC_RELEASE);
+        STORE_RELEASE(shared->turn, turn + 1);
     }
     /* A core that falls idle may write its cache back before the other has read it. */
-    while (__atomic_load_n(&shared->turn, __ATOMIC_ACQUIRE) != 2 * own.rounds)
+    while (LOAD_ACQUIRE(shared->turn) != 2 * own.rounds)
         continue;
 }
 

@@ -4,7 +4,7 @@
 #include <linux/perf_event.h>
 #include <pthread.h>
 
-#include "event.h"
+#include "libpfm.h"
 
 enum { USER_LEVEL = 8, FOR_PERF_EVENTS = 1 };
 

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "core.h"
+#include "process.h"
 
 int hwc_memory_file(uint64_t size, int sealed)
 {

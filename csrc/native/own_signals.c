@@ -8,19 +8,20 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "../signal/channel.h"
-#include "core.h"
-
-_Static_assert((int)HWC_SIGNAL_RING_BYTES == (int)CHANNEL_BYTES, "one ring, two names");
+#include "../common/channel.h"
+#include "own_signals.h"
+#include "process.h"
 
 struct timed_thread {
     int tid, timer;
-    bool alive;
+    bool alive; /* it has been seen since the last sweep */
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct channel *channel;
-static int owner, handlers_running, left_out;
+static int owner;    /* the process that these variables belong to */
+static int left_out; /* the thread that is not sampled */
+static int handlers_running;
 static struct timed_thread *threads;
 static size_t count;
 
@@ -66,6 +67,7 @@ static void note_thread(int tid)
     threads[count++] = (struct timed_thread){tid, timer, true};
 }
 
+/* Stops the timers of the threads that have not been seen since the last call. */
 static void sweep(void)
 {
     for (size_t index = count; index--;) {
@@ -83,9 +85,11 @@ void hwc_signals_follow(void)
     pthread_mutex_lock(&mutex);
     DIR *tasks = channel ? opendir("/proc/self/task") : NULL;
     if (tasks) {
-        for (struct dirent *entry; (entry = readdir(tasks));)
-            if (atoi(entry->d_name) > 0 && atoi(entry->d_name) != left_out)
-                note_thread(atoi(entry->d_name));
+        for (struct dirent *entry; (entry = readdir(tasks));) {
+            int tid = atoi(entry->d_name);
+            if (tid > 0 && tid != left_out)
+                note_thread(tid);
+        }
         closedir(tasks);
         sweep();
     }
@@ -96,7 +100,10 @@ int hwc_signals_start(struct hwc_ring *ring, int unsampled)
 {
     if (owner != getpid()) { /* a fork keeps no timers */
         pthread_mutex_init(&mutex, NULL);
-        owner = getpid(), channel = NULL, count = handlers_running = 0;
+        owner = getpid();
+        channel = NULL;
+        count = 0;
+        handlers_running = 0;
     }
     if (hwc_proc_depth())
         return -ESRCH;

@@ -8,12 +8,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "../common/compiler.h"
 #include "../common/lines.h"
-#include "core.h"
+#include "process.h"
 
 enum { PIDFD_OPEN = 434, OF_THREAD = O_EXCL }; /* from Linux 5.3 and 6.9 */
 
-/* The rest of the line that starts with `key`, or NULL. */
+/* Returns the rest of the line that starts with `key`, or NULL. */
 static const char *find_line(struct lines *lines, const char *path, const char *key)
 {
     const char *found = NULL;
@@ -29,16 +30,16 @@ static const char *find_line(struct lines *lines, const char *path, const char *
 int hwc_proc_depth(void)
 {
     static int known_depth, known_for;
-    if (__atomic_load_n(&known_for, __ATOMIC_ACQUIRE) == getpid())
-        return __atomic_load_n(&known_depth, __ATOMIC_RELAXED);
+    if (LOAD_ACQUIRE(known_for) == getpid())
+        return LOAD(known_depth);
     struct lines lines;
     const char *ids = find_line(&lines, "/proc/self/status", "NSpid:\t");
     int depth = 0;
     for (const char *letter = ids ?: ""; *letter; letter++)
         depth += *letter == '\t';
     if (lines.file >= 0) {
-        __atomic_store_n(&known_depth, depth, __ATOMIC_RELAXED);
-        __atomic_store_n(&known_for, getpid(), __ATOMIC_RELEASE);
+        STORE(known_depth, depth);
+        STORE_RELEASE(known_for, getpid());
     }
     return depth;
 }
@@ -53,7 +54,9 @@ int hwc_proc_id(int id)
         found = find_line(&lines, "/proc/self/status", "Pid:");
     } else {
         int task = syscall(PIDFD_OPEN, id, 0);
-        if (task < 0 && (task = syscall(PIDFD_OPEN, id, OF_THREAD)) < 0)
+        if (task < 0)
+            task = syscall(PIDFD_OPEN, id, OF_THREAD);
+        if (task < 0)
             return -ESRCH;
         char path[48];
         snprintf(path, sizeof path, "/proc/self/fdinfo/%d", task);

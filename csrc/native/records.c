@@ -1,5 +1,5 @@
 /* Splitting a stream of perf records into columns. Nothing in the stream is trusted. */
-#include "records.h"
+#include "record_reader.h"
 
 #include <string.h>
 
@@ -19,6 +19,7 @@ struct cursor {
     bool overrun;
 };
 
+/* Passes over `count` items of `each` bytes, and returns where they start. */
 static size_t skip(struct cursor *cursor, uint64_t count, uint64_t each)
 {
     size_t start = cursor->at;
@@ -29,7 +30,7 @@ static size_t skip(struct cursor *cursor, uint64_t count, uint64_t each)
     return start;
 }
 
-static uint64_t number(struct cursor *cursor, size_t size)
+static uint64_t read_number(struct cursor *cursor, size_t size)
 {
     uint64_t value = 0;
     size_t start = skip(cursor, 1, size);
@@ -38,12 +39,12 @@ static uint64_t number(struct cursor *cursor, size_t size)
     return value;
 }
 
-static uint64_t word_if(struct cursor *cursor, uint64_t present)
+static uint64_t read_word_if(struct cursor *cursor, uint64_t present)
 {
-    return present ? number(cursor, 8) : 0;
+    return present ? read_number(cursor, 8) : 0;
 }
 
-static unsigned count_of(uint64_t type, uint64_t fields)
+static unsigned count_present(uint64_t type, uint64_t fields)
 {
     return __builtin_popcountll(type & fields);
 }
@@ -62,14 +63,19 @@ size_t read_header(const char *buffer, size_t size, size_t offset, struct perf_e
         return 0;
     /* These two are followed by data that their size does not include. */
     struct cursor body = body_of(buffer, offset, header->size);
-    uint64_t more = header->type == HWC_RECORD_AUXTRACE   ? number(&body, 8)
-                    : header->type == RECORD_TRACING_DATA ? (number(&body, 4) + 7) / 8 * 8
-                                                          : 0;
-    return body.overrun || more > size - offset - header->size ? 0 : header->size + more;
+    uint64_t more = 0;
+    if (header->type == HWC_RECORD_AUXTRACE)
+        more = read_number(&body, 8);
+    else if (header->type == RECORD_TRACING_DATA)
+        more = (read_number(&body, 4) + 7) / 8 * 8;
+    if (body.overrun || more > size - offset - header->size)
+        return 0;
+    return header->size + more;
 }
 
-/* The index of the event with this id. perf gives the records that it makes up the id 0. */
-static size_t event_of(const struct hwc_format *format, uint64_t id)
+/* Returns the index of the event with this id, or 0 if there is none: perf gives the id 0 to the
+ * records that it makes up. */
+static size_t event_with_id(const struct hwc_format *format, uint64_t id)
 {
     size_t low = 0, high = format->id_count;
     while (low < high) {
@@ -92,40 +98,42 @@ static size_t event_of_sample(const struct hwc_format *format, struct cursor cur
         return 0;
     if (!(type & PERF_SAMPLE_IDENTIFIER))
         skip(&cursor,
-             count_of(type, PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR),
+             count_present(type,
+                           PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR),
              8);
-    return event_of(format, number(&cursor, 8));
+    return event_with_id(format, read_number(&cursor, 8));
 }
 
 static void read_task_and_time(struct cursor *cursor, uint64_t type, struct hwc_sample *sample)
 {
-    uint64_t task = word_if(cursor, type & PERF_SAMPLE_TID);
+    uint64_t task = read_word_if(cursor, type & PERF_SAMPLE_TID);
     sample->pid = (uint32_t)task;
     sample->tid = task >> 32;
-    sample->time = word_if(cursor, type & PERF_SAMPLE_TIME);
+    sample->time = read_word_if(cursor, type & PERF_SAMPLE_TIME);
 }
 
 static void read_cpu(struct cursor *cursor, uint64_t type, struct hwc_sample *sample)
 {
-    skip(cursor, count_of(type, PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID), 8);
-    sample->cpu = type & PERF_SAMPLE_CPU ? (uint32_t)number(cursor, 8) : UINT32_MAX;
+    skip(cursor, count_present(type, PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID), 8);
+    sample->cpu = type & PERF_SAMPLE_CPU ? (uint32_t)read_number(cursor, 8) : UINT32_MAX;
 }
 
 static void skip_unused_parts(struct cursor *cursor, const struct hwc_event_format *event)
 {
     uint64_t type = event->sample_type, read = event->read_format;
     if (type & PERF_SAMPLE_READ) {
-        uint64_t values = read & PERF_FORMAT_GROUP ? number(cursor, 8) : 1;
+        uint64_t values = read & PERF_FORMAT_GROUP ? read_number(cursor, 8) : 1;
         skip(cursor,
-             count_of(read, PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING), 8);
-        skip(cursor, values, 8 + 8 * count_of(read, PERF_FORMAT_ID | READ_LOST));
+             count_present(read, PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING),
+             8);
+        skip(cursor, values, 8 + 8 * count_present(read, PERF_FORMAT_ID | READ_LOST));
     }
-    skip(cursor, word_if(cursor, type & PERF_SAMPLE_CALLCHAIN), 8);
+    skip(cursor, read_word_if(cursor, type & PERF_SAMPLE_CALLCHAIN), 8);
     if (type & PERF_SAMPLE_RAW)
-        skip(cursor, number(cursor, 4), 1);
+        skip(cursor, read_number(cursor, 4), 1);
     if (type & PERF_SAMPLE_BRANCH_STACK) {
-        uint64_t branches = number(cursor, 8);
-        word_if(cursor, event->branch_type & BRANCH_HARDWARE_INDEX);
+        uint64_t branches = read_number(cursor, 8);
+        read_word_if(cursor, event->branch_type & BRANCH_HARDWARE_INDEX);
         skip(cursor, branches, event->branch_type & BRANCH_COUNTERS ? 32 : 24);
     }
 }
@@ -133,15 +141,15 @@ static void skip_unused_parts(struct cursor *cursor, const struct hwc_event_form
 static void read_user_state(struct cursor *cursor, const struct hwc_event_format *event,
                             struct hwc_sample *sample)
 {
-    uint64_t abi = word_if(cursor, event->sample_type & PERF_SAMPLE_REGS_USER);
+    uint64_t abi = read_word_if(cursor, event->sample_type & PERF_SAMPLE_REGS_USER);
     if (abi != PERF_SAMPLE_REGS_ABI_NONE) {
         size_t registers = skip(cursor, event->register_count, 8);
         sample->registers = abi == PERF_SAMPLE_REGS_ABI_64 ? registers : 0;
     }
-    uint64_t room = word_if(cursor, event->sample_type & PERF_SAMPLE_STACK_USER);
+    uint64_t room = read_word_if(cursor, event->sample_type & PERF_SAMPLE_STACK_USER);
     if (room) {
         sample->stack = skip(cursor, room, 1);
-        uint64_t filled = number(cursor, 8);
+        uint64_t filled = read_number(cursor, 8);
         sample->stack_size = (uint32_t)(filled < room ? filled : room);
     }
 }
@@ -153,22 +161,22 @@ bool read_sample(const struct hwc_format *format, const char *buffer, size_t off
     size_t index = event_of_sample(format, cursor);
     const struct hwc_event_format *event = &format->events[index];
     uint64_t type = event->sample_type;
-    word_if(&cursor, type & PERF_SAMPLE_IDENTIFIER);
+    read_word_if(&cursor, type & PERF_SAMPLE_IDENTIFIER);
     *sample = (struct hwc_sample){
-        .ip = word_if(&cursor, type & PERF_SAMPLE_IP), .event = index, .misc = header->misc};
+        .ip = read_word_if(&cursor, type & PERF_SAMPLE_IP), .event = index, .misc = header->misc};
     read_task_and_time(&cursor, type, sample);
-    sample->address = word_if(&cursor, type & PERF_SAMPLE_ADDR);
+    sample->address = read_word_if(&cursor, type & PERF_SAMPLE_ADDR);
     read_cpu(&cursor, type, sample);
-    sample->period = type & PERF_SAMPLE_PERIOD ? number(&cursor, 8) : event->period;
+    sample->period = type & PERF_SAMPLE_PERIOD ? read_number(&cursor, 8) : event->period;
     skip_unused_parts(&cursor, event);
     read_user_state(&cursor, event, sample);
     sample->latency =
-        (uint32_t)word_if(&cursor, type & (PERF_SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT));
-    sample->data_source = word_if(&cursor, type & PERF_SAMPLE_DATA_SRC);
+        (uint32_t)read_word_if(&cursor, type & (PERF_SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT));
+    sample->data_source = read_word_if(&cursor, type & PERF_SAMPLE_DATA_SRC);
     return !cursor.overrun;
 }
 
-/* The task, time and CPU that end each of the kernel's other records. */
+/* Reads the task, time and CPU that end each of the kernel's other records. */
 static bool read_trailer(const struct hwc_format *format, const char *buffer, size_t offset,
                          size_t size, struct hwc_sample *sample)
 {
@@ -176,11 +184,11 @@ static bool read_trailer(const struct hwc_format *format, const char *buffer, si
     uint64_t type = format->events[0].sample_type;
     if (type & PERF_SAMPLE_IDENTIFIER && cursor.end - cursor.at >= 8) {
         struct cursor last = {buffer, cursor.end - 8, cursor.end, false};
-        type = format->events[event_of(format, number(&last, 8))].sample_type;
+        type = format->events[event_with_id(format, read_number(&last, 8))].sample_type;
     }
-    size_t length =
-        8 * count_of(type, PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
-                               PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER);
+    size_t length = 8 * count_present(type, PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
+                                                PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
+                                                PERF_SAMPLE_IDENTIFIER);
     if (length > cursor.end - cursor.at)
         return false;
     cursor.at = cursor.end - length;

@@ -1,6 +1,6 @@
 /* Reading another process's memory, and finding its table of heap blocks. */
 #define _GNU_SOURCE
-#include "remote_heap.h"
+#include "remote_process.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -9,7 +9,9 @@
 #include <string.h>
 #include <sys/uio.h>
 
-#include "core.h"
+#include "../common/compiler.h"
+#include "../common/remote_heap.h"
+#include "process.h"
 
 bool remote_read(int pid, uint64_t address, void *out, size_t size)
 {
@@ -18,11 +20,12 @@ bool remote_read(int pid, uint64_t address, void *out, size_t size)
     return !size || process_vm_readv(pid, &to, 1, &from, 1, 0) == (ssize_t)size;
 }
 
-static uint64_t follow_signpost(int pid, uint64_t start, uint64_t end)
+/* Returns the table's address, if a struct heap_locator lies in this range, or else 0. */
+static uint64_t search_for_locator(int pid, uint64_t start, uint64_t end)
 {
     uint64_t words[512];
     for (; start < end && remote_read(pid, start, words, sizeof words); start += sizeof words)
-        for (size_t index = 0; index + 1 < sizeof words / sizeof *words; index++)
+        for (size_t index = 0; index + 1 < ARRAY_LENGTH(words); index++)
             if (words[index] == HEAP_MAGIC)
                 /* Until the loader relocates it, the pointer is a small offset. */
                 return words[index + 1] > start ? words[index + 1] : 0;
@@ -48,7 +51,7 @@ uint64_t remote_heap_locate(int pid)
         if (strstr(line, HEAP_LIBRARY_NAME) &&
             sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s", &start, &end, permissions) == 3 &&
             permissions[1] == 'w')
-            table = follow_signpost(pid, start, end);
+            table = search_for_locator(pid, start, end);
     free(line);
     fclose(maps);
     return table;

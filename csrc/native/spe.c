@@ -2,9 +2,22 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "core.h"
+#include "spe.h"
 
-enum { END = 0x01, TIMESTAMP = 0x71, PREFIX = 0x20 };
+/* A packet's header, less the bits that give its index or its length. */
+enum {
+    END = 0x01,
+    PREFIX = 0x20, /* of an extended header, which has two more bits of the index */
+    EVENTS = 0x42,
+    DATA_SOURCE = 0x43,
+    LOAD_OR_STORE = 0x49,
+    CONTEXT = 0x64,
+    TIMESTAMP = 0x71,
+    COUNTER = 0x98,
+    ADDRESS = 0xb0,
+};
+enum { FIRST_WITH_PAYLOAD = 0x40, INDEX_BITS = 0x07, SHORT_INDEX_BITS = 0x03, LENGTH_BITS = 0x30 };
+/* The indices of addresses, and of a counter. */
 enum { INSTRUCTION_ADDRESS = 0, DATA_ADDRESS = 2, TOTAL_LATENCY = 0 };
 
 static const struct hwc_spe_record BLANK = {.context = -1, .source = -1, .operation = -1};
@@ -18,23 +31,28 @@ static uint64_t address_in(uint64_t payload, bool in_kernel)
 static void take_packet(struct hwc_spe_record *record, unsigned header, unsigned high_index,
                         uint64_t payload)
 {
-    unsigned index = high_index << 3 | (header & 7), level = payload >> 61 & 3;
-    if (header == TIMESTAMP)
+    unsigned index = high_index << 3 | (header & INDEX_BITS);
+    if (header == TIMESTAMP) {
         record->ticks = payload;
-    else if ((header & 0xf8) == 0xb0 && index == INSTRUCTION_ADDRESS)
-        record->ip = address_in(payload, payload >> 63 && (level == 1 || level == 2));
-    else if ((header & 0xf8) == 0xb0 && index == DATA_ADDRESS)
-        record->address = address_in(payload, (payload >> 52 & 15) == 15);
-    else if ((header & 0xf8) == 0x98 && index == TOTAL_LATENCY)
+    } else if ((header & ~INDEX_BITS) == ADDRESS && index == INSTRUCTION_ADDRESS) {
+        bool non_secure = payload >> 63;
+        unsigned exception_level = payload >> 61 & 3;
+        bool in_kernel = non_secure && (exception_level == 1 || exception_level == 2);
+        record->ip = address_in(payload, in_kernel);
+    } else if ((header & ~INDEX_BITS) == ADDRESS && index == DATA_ADDRESS) {
+        bool in_kernel = (payload >> 52 & 0xf) == 0xf;
+        record->address = address_in(payload, in_kernel);
+    } else if ((header & ~INDEX_BITS) == COUNTER && index == TOTAL_LATENCY) {
         record->latency = payload;
-    else if ((header & 0xcf) == 0x42)
+    } else if ((header & ~LENGTH_BITS) == EVENTS) {
         record->events = payload;
-    else if ((header & 0xcf) == 0x43)
+    } else if ((header & ~LENGTH_BITS) == DATA_SOURCE) {
         record->source = payload & INT32_MAX;
-    else if (header == 0x49)
+    } else if (header == LOAD_OR_STORE) {
         record->operation = payload;
-    else if ((header & 0xfc) == 0x64)
+    } else if ((header & ~SHORT_INDEX_BITS) == CONTEXT) {
         record->context = payload & INT32_MAX;
+    }
 }
 
 size_t hwc_spe_decode(const uint8_t *bytes, size_t size, struct hwc_spe_record *records,
@@ -44,12 +62,12 @@ size_t hwc_spe_decode(const uint8_t *bytes, size_t size, struct hwc_spe_record *
     size_t count = 0;
     for (size_t at = 0; at < size;) {
         unsigned header = bytes[at++], high_index = 0;
-        if ((header & 0xfc) == PREFIX && at < size) {
-            high_index = header & 3;
+        if ((header & ~SHORT_INDEX_BITS) == PREFIX && at < size) {
+            high_index = header & SHORT_INDEX_BITS;
             header = bytes[at++];
         }
-        if (header >= 0x40) {
-            size_t length = 1 << (header >> 4 & 3);
+        if (header >= FIRST_WITH_PAYLOAD) {
+            size_t length = 1 << ((header & LENGTH_BITS) >> 4);
             uint64_t payload = 0;
             if (length > size - at)
                 break;
@@ -58,8 +76,11 @@ size_t hwc_spe_decode(const uint8_t *bytes, size_t size, struct hwc_spe_record *
             take_packet(&record, header, high_index, payload);
         }
         if (header == END || header == TIMESTAMP) {
-            if (record.ip && count++ < room)
-                records[count - 1] = record;
+            if (record.ip) {
+                if (count < room)
+                    records[count] = record;
+                count++;
+            }
             record = BLANK;
         }
     }

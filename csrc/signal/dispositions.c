@@ -15,14 +15,14 @@ static struct sigaction programs_action;
 
 static bool is_ours(int number)
 {
-    return channel && number == SAMPLE_SIGNAL && process == getpid();
+    return channel && number == SAMPLE_SIGNAL && sampled_pid == getpid();
 }
 
 static void pass_on(int number, siginfo_t *details, void *context)
 {
     struct sigaction action = programs_action;
     if (action.sa_handler == SIG_DFL) {
-        NEXT(sigaction)(number, &action, NULL);
+        REAL(sigaction)(number, &action, NULL);
         raise(number);
     } else if (action.sa_handler != SIG_IGN) {
         if (action.sa_flags & SA_RESETHAND)
@@ -44,7 +44,7 @@ static void on_signal(int number, siginfo_t *details, void *context)
 
 EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *before)
 {
-    __typeof__(sigaction) *next = NEXT(sigaction);
+    __typeof__(sigaction) *next = REAL(sigaction);
     if (!is_ours(number)) {
         /* A handler that leaves by longjmp would leave ours blocked, for sigwait to find. An
          * alternate stack may have no room for the two at once. */
@@ -76,7 +76,7 @@ static sighandler_t set_handler(__typeof__(signal) *next, int number, sighandler
 #define HANDLER_SETTER(name)                                                                       \
     EXPORT sighandler_t name(int number, sighandler_t handler)                                     \
     {                                                                                              \
-        return set_handler(NEXT(name), number, handler);                                           \
+        return set_handler(REAL(name), number, handler);                                           \
     }
 
 HANDLER_SETTER(signal)
@@ -88,7 +88,7 @@ EXPORT sighandler_t sigset(int number, sighandler_t handler)
 {
     if (handler == SIG_HOLD && is_ours(number))
         return programs_action.sa_handler;
-    return set_handler(NEXT(sigset), number, handler);
+    return set_handler(REAL(sigset), number, handler);
 }
 
 /* No other handler may jump out of ours while it holds the ring. */
@@ -97,14 +97,15 @@ static void handle_signal(int flags, struct sigaction *before)
     struct sigaction action = {.sa_sigaction = on_signal,
                                .sa_flags = SA_SIGINFO | SA_RESTART | flags};
     sigfillset(&action.sa_mask);
-    NEXT(sigaction)(SAMPLE_SIGNAL, &action, before);
+    REAL(sigaction)(SAMPLE_SIGNAL, &action, before);
 }
 
 #ifndef AT_MINSIGSTKSZ
 #define AT_MINSIGSTKSZ 51 /* glibc 2.28 lacks the name */
 #endif
 
-/* The kernel accepts a stack that its own frame overflows, and kills the program on using it. */
+/* The kernel accepts a stack that its own frame overflows, and kills the program on using it. So
+ * once any alternate stack is that small, our handler stops using them. */
 EXPORT int sigaltstack(const stack_t *stack, stack_t *before)
 {
     int error = errno;
@@ -113,7 +114,7 @@ EXPORT int sigaltstack(const stack_t *stack, stack_t *before)
     if (is_ours(SAMPLE_SIGNAL) && stack && !(stack->ss_flags & SS_DISABLE) &&
         stack->ss_size < frame + HANDLER_STACK_BYTES)
         handle_signal(0, NULL);
-    return NEXT(sigaltstack)(stack, before);
+    return REAL(sigaltstack)(stack, before);
 }
 
 EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *before)
@@ -124,7 +125,7 @@ EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *before)
         sigdelset(&without, SAMPLE_SIGNAL);
         set = &without;
     }
-    return NEXT(pthread_sigmask)(how, set, before);
+    return REAL(pthread_sigmask)(how, set, before);
 }
 
 EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *before)

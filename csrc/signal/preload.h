@@ -1,11 +1,12 @@
+/* The signal source's preloaded library, which gives each thread of a command a timer. */
 #pragma once
 #include <dlfcn.h>
 
-#include "channel.h"
+#include "../common/channel.h"
+#include "../common/compiler.h"
 
-#define EXPORT __attribute__((visibility("default")))
 /* The function that one of ours stands in for. */
-#define NEXT(name)                                                                                 \
+#define REAL(name)                                                                                 \
     ({                                                                                             \
         static __typeof__(name) *found;                                                            \
         found ? found : (found = (__typeof__(name) *)dlsym(RTLD_NEXT, #name));                     \
@@ -13,8 +14,8 @@
 
 /* NULL unless this process is sampled. */
 extern struct channel *channel;
-/* Not the caller in a child of vfork, which has no timer and shares our variables. */
-extern int process;
+/* This differs from getpid() in a child of vfork, which has no timer and shares our variables. */
+extern int sampled_pid;
 
 void take_signal(void);
 void unblock_signal(void);

@@ -10,16 +10,15 @@
 #include <threads.h>
 #include <unistd.h>
 
-#include "../native/core.h"
 #include "preload.h"
 
 enum { STARTING_THREADS = 1024 };
 
 struct channel *channel;
-int process;
-static int known_as; /* to hwcount, which may be in another PID namespace */
+int sampled_pid;
+static int pid_for_profiler; /* hwcount may be in another PID namespace */
 
-/* Carries a routine from its thread's creator to the thread. */
+/* Carries a thread's function from its creator to the new thread. */
 static struct start {
     bool taken;
     void *(*posix)(void *);
@@ -41,9 +40,9 @@ static struct timer begin_thread(bool after_exec)
     }
     if (after_exec)
         channel_exec(channel, ids);
-    channel_birth(channel, ids, after_exec ? ids.pid : known_as);
-    if (known_as != ids.pid)
-        known_as = ids.pid;
+    channel_fork(channel, ids, after_exec ? ids.pid : pid_for_profiler);
+    if (pid_for_profiler != ids.pid)
+        pid_for_profiler = ids.pid;
     unblock_signal();
     return (struct timer){getpid(), channel_start_timer(channel, syscall(SYS_gettid), ids)};
 }
@@ -75,8 +74,10 @@ static void *run_posix(void *carried)
     struct timer timer = begin_thread(false);
     void *result;
     pthread_cleanup_push(end_thread, &timer);
-    result =
-        start.posix ? start.posix(start.argument) : (void *)(intptr_t)start.iso(start.argument);
+    if (start.posix)
+        result = start.posix(start.argument);
+    else
+        result = (void *)(intptr_t)start.iso(start.argument);
     pthread_cleanup_pop(1);
     return result;
 }
@@ -86,27 +87,36 @@ static int run_iso(void *carried) { return (intptr_t)run_posix(carried); }
 static void after_fork(void)
 {
     int error = errno;
-    process = getpid();
+    sampled_pid = getpid();
     begin_thread(false);
     errno = error;
 }
 
-/* Another library's constructor may start threads before ours runs. */
+/* Returns NULL on failure. */
+static struct channel *map_channel(void)
+{
+    int file = profiler_open_file(getenv(SIGNAL_RING_VARIABLE));
+    if (file < 0)
+        return NULL;
+    off_t size = getpagesize() + HWC_SIGNAL_RING_BYTES;
+    void *mapping = MAP_FAILED;
+    if (lseek(file, 0, SEEK_END) == size)
+        mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    close(file);
+    return mapping == MAP_FAILED ? NULL : mapping;
+}
+
+/* Another library's constructor may start threads before ours runs, so that calls this too. */
 __attribute__((constructor)) static void begin_process(void)
 {
-    if (process)
+    if (sampled_pid)
         return;
-    process = getpid();
-    int error = errno, file = profiler_open_file(getenv(CHANNEL_VARIABLE));
-    off_t size = getpagesize() + CHANNEL_BYTES;
-    void *mapping = MAP_FAILED;
-    if (file >= 0 && lseek(file, 0, SEEK_END) == size)
-        mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    if (file >= 0)
-        close(file);
-    if (mapping != MAP_FAILED && has_own_tracer()) {
+    sampled_pid = getpid();
+    int error = errno;
+    struct channel *mapping = map_channel();
+    if (mapping && has_own_tracer()) {
         channel_miss_thread(mapping, HWC_THREAD_IS_TRACED); /* gdb would stop at each sample */
-    } else if (mapping != MAP_FAILED) {
+    } else if (mapping) {
         take_signal();
         channel = mapping;
         begin_thread(true);
@@ -116,26 +126,26 @@ __attribute__((constructor)) static void begin_process(void)
 }
 
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
-                          void *(*routine)(void *), void *argument)
+                          void *(*function)(void *), void *argument)
 {
-    __typeof__(pthread_create) *next = NEXT(pthread_create);
+    __typeof__(pthread_create) *next = REAL(pthread_create);
     begin_process();
     if (!channel)
-        return next(thread, attributes, routine, argument);
-    struct start *start = take_start((struct start){true, routine, NULL, argument});
+        return next(thread, attributes, function, argument);
+    struct start *start = take_start((struct start){true, function, NULL, argument});
     int error = next(thread, attributes, run_posix, start);
     if (error)
         give_back(start);
     return error;
 }
 
-EXPORT int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument)
+EXPORT int thrd_create(thrd_t *thread, thrd_start_t function, void *argument)
 {
-    __typeof__(thrd_create) *next = NEXT(thrd_create);
+    __typeof__(thrd_create) *next = REAL(thrd_create);
     begin_process();
     if (!channel)
-        return next(thread, routine, argument);
-    struct start *start = take_start((struct start){true, NULL, routine, argument});
+        return next(thread, function, argument);
+    struct start *start = take_start((struct start){true, NULL, function, argument});
     int result = next(thread, run_iso, start);
     if (result != thrd_success)
         give_back(start);

@@ -1,4 +1,4 @@
-"""The C core's loops, whose counts and sharing are known. See csrc/native/core.h."""
+"""The C core's loops, whose counts and sharing are known. See csrc/native/known_work.h."""
 
 import mmap
 import random
@@ -10,8 +10,9 @@ from hwcount.kernel import _native
 from hwcount.kernel._native import ffi, lib
 from hwcount.kernel.calls import checked
 
-SHARED_OBJECT = "hwc_known_tallies"
-_CALL = (
+SHARED_OBJECT = "hwc_known_tallies"  # the variable that the threads of `sharing_command` write
+# Its arguments are a library, a function and the function's own. It exits with the errno, or 0.
+_CALL_SCRIPT = (
     "import ctypes, sys; function = ctypes.CDLL(sys.argv[1])[sys.argv[2]]; "
     "sys.exit(-function(*map(ctypes.c_long, map(int, sys.argv[3:]))))"
 )
@@ -33,12 +34,14 @@ class Loop(IntEnum):
 
 
 def _command(function: str, *arguments: int) -> list[str]:
-    """A bare interpreter is the one program that is sure to be here without a compiler."""
-    library = str(_native.__file__)
-    return [sys.executable, "-I", "-S", "-c", _CALL, library, function, *map(str, arguments)]
+    """Returns a command that calls a function of the C core. It runs a bare interpreter, which is
+    the one program that is sure to be here without a compiler."""
+    interpreter = [sys.executable, "-I", "-S"]
+    return [*interpreter, "-c", _CALL_SCRIPT, str(_native.__file__), function, *map(str, arguments)]
 
 
 def sharing_command(padded: bool, seconds: float, cpus: tuple[int, int]) -> list[str]:
+    """Returns a command whose two threads falsely share a line, unless it is `padded`."""
     return _command("hwc_known_sharing", int(padded), round(1000 * seconds), *cpus)
 
 
@@ -51,7 +54,8 @@ class Chain:
         with suppress(OSError):
             memory.madvise(mmap.MADV_HUGEPAGE if huge_pages else mmap.MADV_NOHUGEPAGE)
         self._bytes = ffi.from_buffer(memory)
-        start, words = int(ffi.cast("uintptr_t", self._bytes)), memoryview(memory).cast("Q")
+        start = int(ffi.cast("uintptr_t", self._bytes))
+        words = memoryview(memory).cast("Q")
         offsets = list(range(0, len(memory), stride))
         random.Random(0).shuffle(offsets)
         for offset, following in zip(offsets, offsets[1:] + offsets[:1], strict=True):
@@ -65,4 +69,7 @@ class Chain:
         lib.hwc_flush(self._bytes, len(self._bytes), self._stride)
 
     def hand_over(self, lines: int, writes: bool, other_cpu: int) -> None:
-        checked(lib.hwc_hand_over(self._bytes, self.links, lines // self.links, writes, other_cpu))
+        """Passes about that many lines between this thread and one on the other CPU. One writes
+        them and the other reads them; `writes` says that this thread is the writer."""
+        rounds = lines // self.links
+        checked(lib.hwc_hand_over(self._bytes, self.links, rounds, writes, other_cpu))

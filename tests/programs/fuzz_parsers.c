@@ -2,7 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core.h"
+#include "records.h"
+#include "spe.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct hwc_event_format events[2];

@@ -13,13 +13,13 @@ static pthread_barrier_t start;
 static void check_ownership(uint64_t address) {
     struct page *page = page_at(address, false);
     unsigned index = address >> shape.sector_shift & 63, owners = 0, users = 0;
-    lock(&page->lock);
-    for (struct block *block = page->blocks; block; block = block->next_on_page) {
-        unsigned state = LOAD(block->states[index]);
+    model_lock(&page->lock);
+    for (struct thread_page *each = page->thread_pages; each; each = each->next_on_page) {
+        unsigned state = LOAD(each->states[index]);
         owners += !!(state & EXCLUSIVE);
-        users += state & HELD || state == QUIET;
+        users += state & HELD || state == EVICTED_SHARED;
     }
-    unlock(&page->lock);
+    model_unlock(&page->lock);
     if (owners && users > 1) {
         fprintf(stderr, "one thread owns a line that %u can read\n", users);
         _Exit(1);

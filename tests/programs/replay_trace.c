@@ -26,9 +26,9 @@ int main(int argc, char **argv) {
         threads[number] = threads[number] ?: thread_begin(0);
         if (!threads[number])
             continue;
-        self = threads[number];
+        this_thread = threads[number];
         if (op == 4) {
-            thread_end(self);
+            thread_end(this_thread);
             threads[number] = NULL;
         } else if (!op) {
             model_message(HEAP_FREED, address, size);

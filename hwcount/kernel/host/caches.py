@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hwcount.kernel.host import topology
+
+_UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20}
 
 
 @dataclass(frozen=True)
@@ -19,21 +21,36 @@ class Cache:
     count: int  # of such caches
 
 
-def _size(path: Path) -> int | None:
+def _read_number(path: Path) -> int | None:
+    """Returns the value of text such as 32K, or None if it is absent or 0."""
     found = re.fullmatch(r"(\d+)([KM]?)", topology.read_text(path) or "")
-    return (int(found[1]) << {"": 0, "K": 10, "M": 20}[found[2]] or None) if found else None
+    if not found:
+        return None
+    return int(found[1]) * _UNITS[found[2]] or None
+
+
+def _cache_folders() -> Iterator[Path]:
+    for cpu in topology.online_cpus():
+        yield from sorted(topology.cpu_folder().glob(f"cpu{cpu}/cache/index*"))
 
 
 def host_caches() -> Iterator[Cache]:
-    folders = [topology.cpu_folder() / f"cpu{cpu}" for cpu in topology.online_cpus()]
-    sharers: dict[tuple[int, str, int | None, int | None, int | None, int], set[str]] = {}
-    for index in (index for folder in folders for index in sorted(folder.glob("cache/index*"))):
-        level, kind = _size(index / "level"), topology.read_text(index / "type")
-        cpus = topology.read_text(index / "shared_cpu_list") or ""
-        size, ways, line = (
-            _size(index / name) for name in ("size", "ways_of_associativity", "coherency_line_size")
+    """Yields each distinct kind of cache once, with how many of them the machine has."""
+    cpu_lists: dict[Cache, set[str]] = {}  # each copy of a cache has its own list of CPUs
+    for folder in _cache_folders():
+        level = _read_number(folder / "level")
+        kind = topology.read_text(folder / "type")
+        if not level or not kind:
+            continue
+        cpus = topology.read_text(folder / "shared_cpu_list") or ""
+        cache = Cache(
+            level=level,
+            kind=kind.lower(),
+            size=_read_number(folder / "size"),
+            ways=_read_number(folder / "ways_of_associativity"),
+            line_size=_read_number(folder / "coherency_line_size"),
+            shared_by=len(topology.parse_cpu_list(cpus)),
+            count=1,
         )
-        if level and kind:
-            key = (level, kind.lower(), size, ways, line, len(topology.parse_cpu_list(cpus)))
-            sharers.setdefault(key, set()).add(cpus)
-    return (Cache(*key, len(copies)) for key, copies in sharers.items())
+        cpu_lists.setdefault(cache, set()).add(cpus)
+    return (replace(cache, count=len(copies)) for cache, copies in cpu_lists.items())

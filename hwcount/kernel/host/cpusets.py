@@ -26,12 +26,13 @@ def _cpuset_files(pid: int) -> Iterator[Path]:
 
 
 def cpuset_of(pid: int) -> set[int]:
-    """Returns all the online CPUs if the cpuset cannot be found."""
+    """Returns the CPUs of the process's cpuset, or all the online ones if it cannot be found."""
     online = set(topology.online_cpus())
     with suppress(OSError, ValueError):
         for file in _cpuset_files(pid):
             if file.exists():
                 listed = topology.parse_cpu_list(file.read_text())
                 # The affinity guards against a file that describes some other group.
-                return online & {*listed, *os.sched_getaffinity(pid)} or online
+                allowed = online & {*listed, *os.sched_getaffinity(pid)}
+                return allowed or online
     return online

@@ -11,9 +11,11 @@ class Processor(NamedTuple):
 
 
 def parse_identity(fields: dict[str, str]) -> str:
+    """Returns the identity of a CPU with these fields in /proc/cpuinfo, or "unknown"."""
     try:
         if "CPU part" in fields:
-            return f"arm-{int(fields['CPU implementer'], 0):02X}-{int(fields['CPU part'], 0):03X}"
+            implementer, part = int(fields["CPU implementer"], 0), int(fields["CPU part"], 0)
+            return f"arm-{implementer:02X}-{part:03X}"
         family, model = int(fields["cpu family"]), int(fields["model"])
         stepping = int(fields["stepping"]) if fields["stepping"].isdigit() else 0
         return f"{fields['vendor_id']}-{family:X}-{model:02X}-{stepping:X}"
@@ -22,6 +24,7 @@ def parse_identity(fields: dict[str, str]) -> str:
 
 
 def processors() -> dict[int, Processor]:
+    """Returns each CPU's model by its number. There is always at least one."""
     found = {}
     for block in (topology.ROOT / "proc/cpuinfo").read_text(errors="replace").split("\n\n"):
         pairs = (line.partition(":") for line in block.splitlines())

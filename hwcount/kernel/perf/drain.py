@@ -1,4 +1,7 @@
-"""A thread that empties rings into a file, and adds what the inspector copies from the program."""
+"""A thread that empties rings into a file, and adds what the inspector copies from the program.
+
+See csrc/native/drainer.h.
+"""
 
 import os
 import threading
@@ -14,53 +17,62 @@ _POLL_SECONDS = 0.0002
 
 
 class RingDrainer:
-    """The thread exists before the events do, so that it can be left out of them."""
+    """Make it before opening the events, so that its thread, `tid`, can be left out of them."""
 
     def __init__(self, layout: Format, spool: IO[bytes], reads_maps: bool) -> None:
-        if not (inspector := lib.hwc_inspector_create(layout.handle, reads_maps)):
+        inspector = lib.hwc_inspector_create(layout.handle, reads_maps)
+        if not inspector:
             raise MemoryError
-        self._layout, self._inspector = layout, ffi.gc(inspector, lib.hwc_inspector_destroy)
-        self._spool = spool  # so that the thread keeps it open, even at exit
+        self._inspector = ffi.gc(inspector, lib.hwc_inspector_destroy)
+        # The thread keeps these two alive through `self`, even at exit.
+        self._layout = layout
+        self._spool = spool
         fields = {"inspector": inspector, "spool": spool.fileno(), "stop": os.eventfd(0)}
-        self._pump = ffi.new("struct hwc_pump *", fields)
-        self._rings: SimpleQueue[Any] = SimpleQueue()
+        self._drainer = ffi.new("struct hwc_drainer *", fields)
+        self._rings: SimpleQueue[Any] = (
+            SimpleQueue()
+        )  # they come from `start`, or None from `close`
         self._thread = threading.Thread(target=self._run, name="hwcount", daemon=True)
         self._thread.start()
         self.tid = self._thread.native_id or 0
 
     def _run(self) -> None:
         if rings := self._rings.get():
-            self._pump.rings, self._pump.ring_count = rings, len(rings)
-            lib.hwc_pump_run(self._pump)
+            self._drainer.rings = rings
+            self._drainer.ring_count = len(rings)
+            lib.hwc_drainer_run(self._drainer)
 
     def start(self, rings: list[Any], follows_threads: bool) -> None:
-        self._pump.follows_threads = follows_threads
+        """With `follows_threads`, it also gives the signal source's timer to each new thread."""
+        self._drainer.follows_threads = follows_threads
         self._rings.put(ffi.new("struct hwc_ring[]", [ring[0] for ring in rings]))
         # Its thread needs the interpreter's lock once more, which the program may then keep.
-        while not self._pump.running and self._thread.is_alive():
+        while not self._drainer.running and self._thread.is_alive():
             time.sleep(_POLL_SECONDS)
 
     def close(self) -> None:
         """Returns once the rings are empty."""
-        if self._pump.stop >= 0:
-            self._rings.put(None)
-            os.eventfd_write(self._pump.stop, 1)
-            self._thread.join()
-            os.close(self._pump.stop)
-            self._pump.stop = -1
-            if skipped := lib.hwc_inspector_skipped(self._inspector):
-                logger.debug("%d pointers were not looked up in the heap", skipped)
+        if self._drainer.stop < 0:
+            return
+        self._rings.put(None)
+        os.eventfd_write(self._drainer.stop, 1)
+        self._thread.join()
+        os.close(self._drainer.stop)
+        self._drainer.stop = -1
+        if skipped := lib.hwc_inspector_skipped(self._inspector):
+            logger.debug("%d pointers were not looked up in the heap", skipped)
 
     @property
     def failure(self) -> str | None:
-        return os.strerror(self._pump.failure) if self._pump.failure else None
+        """Says why the writing ended early, if it did."""
+        return os.strerror(self._drainer.failure) if self._drainer.failure else None
 
     @property
     def has_untold_losses(self) -> bool:
-        """Whether records were lost that no count of losses includes."""
-        return bool(self._pump.untold_losses)
+        """Says whether records were lost that no count of losses includes."""
+        return bool(self._drainer.uncounted_losses)
 
     @property
     def denied(self) -> bool:
-        """Whether some process's memory could not be read."""
+        """Says whether some process's memory could not be read."""
         return bool(lib.hwc_inspector_denied(self._inspector))

@@ -5,7 +5,8 @@ import mmap
 from hwcount.kernel._native import ffi, lib
 
 STRIDE: int = lib.HWC_KNOWN_MISS_STRIDE
-_BYTES, _ROUNDS = 256 * STRIDE, 100
+_BYTES = 256 * STRIDE
+_ROUNDS = 100
 
 
 class KnownMisses:

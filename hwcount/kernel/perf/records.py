@@ -9,21 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hwcount.kernel._native import ffi, lib
+from hwcount.kernel.dtypes import struct_dtype
 from hwcount.kernel.perf.attr import Attr, Flag
 
-SAMPLE = np.dtype(
-    [(name, "u8") for name in ("time", "ip", "registers", "stack")]
-    + [(name, "u8") for name in ("address", "data_source", "period")]
-    + [(name, "u4") for name in ("stack_size", "pid", "tid", "cpu", "latency")]
-    + [(name, "u2") for name in ("event", "misc")]
-)
-SWITCH = np.dtype([("time", "i8")] + [(name, "i4") for name in ("pid", "tid", "cpu", "running")])
-OTHER = np.dtype([("time", "i8"), ("offset", "i8"), ("type", "u4"), ("misc", "u2"), ("size", "u2")])
-SPE_RECORD = np.dtype(
-    [(name, "u8") for name in ("ticks", "ip", "address", "events")]
-    + [(name, "i4") for name in ("latency", "context", "source", "operation")]
-)
-MAX_EVENTS = 1 << 16
+# csrc/native/records.h and spe.h describe the fields.
+SAMPLE = struct_dtype("struct hwc_sample")
+SWITCH = struct_dtype("struct hwc_switch")
+OTHER = struct_dtype("struct hwc_other")
+AUXTRACE_RECORD = struct_dtype("struct hwc_auxtrace_record")
+SPE_RECORD = struct_dtype("struct hwc_spe_record")
+MAX_EVENTS = int(np.iinfo(SAMPLE["event"]).max) + 1
 
 
 class RecordType(IntEnum):
@@ -64,14 +59,21 @@ class Records:
     malformed: int
 
     def of_type(self, *types: int) -> list[tuple[int, memoryview]]:
-        """Each with its offset."""
+        """Returns the offset and the bytes of each record that has one of these types."""
         rows = self.others[np.isin(self.others["type"], types)][["offset", "size"]].tolist()
         return [(offset, self.buffer[offset : offset + size]) for offset, size in rows]
 
 
-def _period(attr: Attr) -> int:
-    """Returns the period of the samples that do not carry one, or 0 if it varies."""
-    return 0 if attr.flags & Flag.FREQUENCY else attr.period
+def _event_format(attr: Attr) -> dict[str, int]:
+    """Returns the fields of a struct hwc_event_format."""
+    return {
+        "sample_type": attr.sample_type,
+        "read_format": attr.read_format,
+        "branch_type": attr.branch_type,
+        # It is given to samples that carry none. With a frequency it varies, so it is unknown.
+        "period": 0 if attr.flags & Flag.FREQUENCY else attr.period,
+        "register_count": attr.registers.bit_count(),
+    }
 
 
 class Format:
@@ -79,23 +81,30 @@ class Format:
 
     def __init__(self, attrs: Sequence[Attr], ids: Mapping[int, int] | None = None) -> None:
         self.attrs = list(attrs)
-        layouts = [
-            (a.sample_type, a.read_format, a.branch_type, _period(a), a.registers.bit_count())
-            for a in attrs
-        ]
-        self._events = ffi.new("struct hwc_event_format[]", layouts)
+        self._events = ffi.new("struct hwc_event_format[]", [_event_format(attr) for attr in attrs])
         self._ids = ffi.new("struct hwc_event_id[]", sorted((ids or {}).items()))
-        trailers = bool(attrs and attrs[0].flags & Flag.SAMPLE_ID_ALL)
-        fields = (self._events, self._ids, len(self._events), len(self._ids), trailers)
+        fields = {
+            "events": self._events,
+            "event_count": len(self._events),
+            "ids": self._ids,
+            "id_count": len(self._ids),
+            "has_trailers": bool(attrs and attrs[0].flags & Flag.SAMPLE_ID_ALL),
+        }
         self.handle: Any = ffi.new("struct hwc_format *", fields)
 
     def parse(self, data: bytes | memoryview) -> Records:
-        buffer, found = memoryview(data), ffi.new("struct hwc_records *")
+        buffer = memoryview(data)
         start = ffi.from_buffer(buffer)
+        # The first pass has no room to store anything, so it only counts.
+        found = ffi.new("struct hwc_records *")
         lib.hwc_records_parse(self.handle, start, len(buffer), found)
-        rooms = (found.sample_count, found.switch_count, found.other_count)
-        found.sample_room, found.switch_room, found.other_room = rooms
-        samples, switches, others = map(np.zeros, rooms, (SAMPLE, SWITCH, OTHER))
+
+        samples = np.zeros(found.sample_count, SAMPLE)
+        switches = np.zeros(found.switch_count, SWITCH)
+        others = np.zeros(found.other_count, OTHER)
+        found.sample_room = len(samples)
+        found.switch_room = len(switches)
+        found.other_room = len(others)
         found.samples = ffi.from_buffer("struct hwc_sample[]", samples)
         found.switches = ffi.from_buffer("struct hwc_switch[]", switches)
         found.others = ffi.from_buffer("struct hwc_other[]", others)
@@ -105,7 +114,8 @@ class Format:
 
 def decode_spe(packets: bytes | memoryview) -> NDArray[np.void]:
     start = ffi.from_buffer("uint8_t[]", packets)
-    records = np.zeros(lib.hwc_spe_decode(start, len(packets), ffi.NULL, 0), SPE_RECORD)
+    count = lib.hwc_spe_decode(start, len(packets), ffi.NULL, 0)
+    records = np.zeros(count, SPE_RECORD)
     out = ffi.from_buffer("struct hwc_spe_record[]", records)
     lib.hwc_spe_decode(start, len(packets), out, len(records))
     return records

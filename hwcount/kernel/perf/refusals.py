@@ -21,7 +21,11 @@ _SECCOMP = (
 )
 
 
+_PARANOID_DEFAULTS = {3: " (Debian's default)", 4: " (Ubuntu's default)"}
+
+
 def kernel_setting(name: str) -> int | None:
+    """Returns the value of the sysctl kernel.NAME, or None if it cannot be read."""
     try:
         return int((topology.ROOT / "proc/sys/kernel" / name).read_text())
     except OSError:
@@ -34,7 +38,7 @@ def _under_seccomp() -> bool:
 
 
 def _paranoid_advice(level: int, needed: int, allows: str) -> str:
-    whose = {3: " (Debian's default)", 4: " (Ubuntu's default)"}.get(level, "")
+    whose = _PARANOID_DEFAULTS.get(level, "")
     return (
         f"kernel.perf_event_paranoid is {level}{whose}; "
         f"`sudo sysctl kernel.perf_event_paranoid={needed}` lets users {allows}"
@@ -64,6 +68,8 @@ def _explain_denial(code: int, other_process: int | None, kernel_mode: bool) -> 
 def explain_refusal(
     error: OSError, other_process: int | None = None, kernel_mode: bool = False
 ) -> str:
+    """Returns why perf_event_open failed, as a clause. `other_process` is the pid that was to be
+    measured, and `kernel_mode` says whether the event counts the kernel."""
     code = error.errno or 0
     if code in DENIALS:
         return _explain_denial(code, other_process, kernel_mode)

@@ -33,8 +33,11 @@ from hwcount.kernel.perf.refusals import kernel_setting
 
 # What the kernel lets any user lock for each CPU, by default.
 RING_BYTES = 512 << 10
-_MIN_COMPARISON_NS = 10_000_000  # events are enabled one after another
 MIN_RING_BYTES = max(16 << 10, mmap.PAGESIZE)
+# Events are enabled one after another, so over less time than this their times cannot be compared.
+_MIN_COMPARISON_NS = 10_000_000
+_EVENT_ID = struct.Struct("=Q")
+_COUNT_AND_TIMES = struct.Struct("=QQQ")  # what `read` gives with READ_TIMES
 # The groups of events to open on a CPU. The first event owns the ring.
 Groups: TypeAlias = Callable[[int], Sequence[Sequence[Attr]]]
 
@@ -47,24 +50,36 @@ class _OpenEvent(NamedTuple):
     attr: Attr
     cpu: int
     descriptor: int
-    leads: bool
+    leads_group: bool
+
+    def read_id(self) -> int:
+        answer = fcntl.ioctl(self.descriptor, GET_ID, bytes(_EVENT_ID.size))
+        return int(_EVENT_ID.unpack(answer)[0])
+
+    def read_running_ns(self) -> int:
+        answer = os.read(self.descriptor, _COUNT_AND_TIMES.size)
+        _count, _enabled, running = _COUNT_AND_TIMES.unpack(answer)
+        return int(running)
 
 
 def first_ring_bytes(ring_count: int) -> int:
     """Returns the size to try first. All of a user's processes share one allowance of locked
     memory, so the ranks of a job each take only their part, or what `ulimit -l` gives any one."""
-    ranks, own_limit = launchers.ranks_on_host(), resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]
+    ranks = launchers.ranks_on_host()
+    own_limit, _ = resource.getrlimit(resource.RLIMIT_MEMLOCK)
     if ranks == 1 or own_limit == resource.RLIM_INFINITY:
         return RING_BYTES
     allowance = (kernel_setting("perf_event_mlock_kb") or 0) * 1024 * len(online_cpus())
-    room, size = max(allowance // ranks, own_limit), RING_BYTES
+    room = max(allowance // ranks, own_limit)
+    size = RING_BYTES
     while size > MIN_RING_BYTES and ring_count * (size + mmap.PAGESIZE) > room:
         size //= 2
     return size
 
 
 class Rings:
-    """An inherited event can be mapped only if it is tied to a CPU, hence one for each."""
+    """Events on some threads, and their rings. An inherited event can be mapped only if it is tied
+    to a CPU, so there is one for each thread and CPU. The events of one CPU share a ring."""
 
     def __init__(
         self,
@@ -89,8 +104,10 @@ class Rings:
                     raise
 
     def _for_ring(self, attr: Attr) -> Attr:
-        flags = attr.flags | self._flags | Flag.WATERMARK * (not attr.wakeup)
-        wakeup = attr.wakeup or self.ring_bytes // 4
+        flags, wakeup = attr.flags | self._flags, attr.wakeup
+        if not wakeup:  # then the drainer is woken when a quarter of the ring has filled
+            flags |= Flag.WATERMARK
+            wakeup = self.ring_bytes // 4
         return replace(attr, flags=flags, wakeup=wakeup, read_format=READ_TIMES)
 
     def _map(self, events: list[_OpenEvent], cleanup: ExitStack) -> None:
@@ -99,7 +116,8 @@ class Rings:
         ring.data_size = self.ring_bytes
         if self._aux and owner.attr.type != TYPE_SOFTWARE:
             ring.data_size = ring.aux_size = self.ring_bytes // 2
-            writers = ffi.new("int[]", [e.descriptor for e in events if e.attr == owner.attr])
+            descriptors = [event.descriptor for event in events if event.attr == owner.attr]
+            writers = ffi.new("int[]", descriptors)
             ring.aux_events, ring.aux_event_count = writers, len(writers)
             cleanup.enter_context(writers)  # which keeps it alive
         cleanup.callback(lib.hwc_ring_unmap, ring)
@@ -145,28 +163,27 @@ class Rings:
         self.close()
 
     def has_threads(self) -> bool:
-        """An event hangs up once its thread, and all that inherited it, have ended."""
+        """Returns whether any thread is left. An event hangs up once its thread, and all that
+        inherited it, have ended."""
         waits = select.poll()
         waits.register(self._events[0].descriptor, 0)
         return not waits.poll(0)
 
-    def enable(self) -> None:
+    def _tell_groups(self, request: int) -> None:
         for event in self._events:
-            if event.leads:
-                fcntl.ioctl(event.descriptor, ENABLE)
+            if event.leads_group:
+                fcntl.ioctl(event.descriptor, request)
+
+    def enable(self) -> None:
+        self._tell_groups(ENABLE)
 
     def disable(self) -> None:
-        """This also flushes what the hardware has kept back."""
-        for event in self._events:
-            if event.leads:
-                fcntl.ioctl(event.descriptor, DISABLE)
+        """Stops the events, which also flushes what the hardware has kept back."""
+        self._tell_groups(DISABLE)
 
     def attrs_by_id(self) -> dict[int, Attr]:
-        """Returns each event by the id that its records carry, as do those of its heirs."""
-        return {
-            struct.unpack("=Q", fcntl.ioctl(event.descriptor, GET_ID, bytes(8)))[0]: event.attr
-            for event in self._events
-        }
+        """Returns each event by the id that its records carry, as do its inherited copies'."""
+        return {event.read_id(): event.attr for event in self._events}
 
     def running_parts(self) -> dict[EventKey, float]:
         """Returns the part of the threads' time for which each hardware event had a counter.
@@ -176,18 +193,19 @@ class Rings:
         """
         if all(event.attr.type == TYPE_SOFTWARE for event in self._events):
             return {}
-        on_cpu, running = Counter[int](), Counter[EventKey]()
-        cpus: dict[EventKey, set[int]] = {}
-        for attr, cpu, descriptor, _ in self._events:
-            _count, _enabled, nanoseconds = struct.unpack("=3Q", os.read(descriptor, 24))
-            if attr.flags & Flag.CONTEXT_SWITCH:
-                on_cpu[cpu] += nanoseconds
-            elif attr.period:
-                running[attr.code] += nanoseconds
-                cpus.setdefault(attr.code, set()).add(cpu)
-        wholes = {code: sum(on_cpu[cpu] for cpu in own) for code, own in cpus.items()}
-        return {
-            code: running[code] / whole
-            for code, whole in wholes.items()
-            if whole >= _MIN_COMPARISON_NS
-        }
+        ns_by_cpu = Counter[int]()
+        ns_by_event = Counter[EventKey]()
+        cpus_by_event: dict[EventKey, set[int]] = {}
+        for event in self._events:
+            running_ns = event.read_running_ns()
+            if event.attr.flags & Flag.CONTEXT_SWITCH:
+                ns_by_cpu[event.cpu] += running_ns
+            elif event.attr.period:
+                ns_by_event[event.attr.code] += running_ns
+                cpus_by_event.setdefault(event.attr.code, set()).add(event.cpu)
+        parts = {}
+        for code, cpus in cpus_by_event.items():
+            whole_ns = sum(ns_by_cpu[cpu] for cpu in cpus)
+            if whole_ns >= _MIN_COMPARISON_NS:
+                parts[code] = ns_by_event[code] / whole_ns
+        return parts

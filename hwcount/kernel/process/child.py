@@ -3,6 +3,7 @@
 import os
 import signal
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from hwcount.kernel._native import ffi, lib
 from hwcount.kernel.calls import checked
@@ -11,7 +12,8 @@ _user_ignores_sigchld = False
 
 
 def reclaim_sigchld() -> None:
-    """While SIGCHLD is ignored, no command's status can be had. Commands still get it ignored."""
+    """Stops ignoring SIGCHLD, since until then no command's status can be had. Commands still
+    start with it ignored."""
     global _user_ignores_sigchld
     if signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -19,11 +21,15 @@ def reclaim_sigchld() -> None:
 
 
 def restore_signals() -> None:
-    """For this process, just before it becomes another program."""
+    """Gives this process back the dispositions that it started with. Call it just before exec."""
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     if _user_ignores_sigchld:
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+
+
+def _c_string(text: str) -> Any:
+    return ffi.new("char[]", os.fsencode(text))
 
 
 class PausedChild:
@@ -34,8 +40,8 @@ class PausedChild:
         environment: Mapping[str, str],
         streams: Sequence[int] = (),
     ) -> None:
-        arguments = [ffi.new("char[]", os.fsencode(word)) for word in argv]
-        variables = [ffi.new("char[]", os.fsencode(f"{k}={v}")) for k, v in environment.items()]
+        arguments = [_c_string(word) for word in argv]
+        variables = [_c_string(f"{name}={value}") for name, value in environment.items()]
         self._child = ffi.new("struct hwc_child *")
         checked(
             lib.hwc_child_start(
@@ -50,7 +56,7 @@ class PausedChild:
         self.pid: int = self._child.pid
 
     def release(self) -> None:
-        """Let it call exec; raise the OSError with which that fails."""
+        """Lets it call exec, and raises the OSError with which that fails."""
         checked(lib.hwc_child_release(self._child))
 
     def close(self) -> None:

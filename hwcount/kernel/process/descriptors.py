@@ -6,8 +6,9 @@ import resource
 import threading
 from contextlib import suppress
 
-_FEW = 64  # below this number a descriptor may stay where it is
-_AMPLE_LIMIT = 1 << 16  # the kernel's table reaches to the highest one in use
+_MIN_MOVED_DESCRIPTOR = 64  # a lower one may stay where it is
+# Nothing is moved above a limit this high, since the kernel's table reaches to the highest in use.
+_AMPLE_LIMIT = 1 << 16
 _changing_limit = threading.Lock()
 
 
@@ -20,12 +21,12 @@ os.register_at_fork(after_in_child=_renew_lock)
 
 
 def moved_above_limit(descriptor: int) -> int:
-    """Returns its new number, which is the old one if the hard limit leaves no room.
+    """Moves the descriptor above the soft limit if there is room, and returns its number.
 
     An event for each thread and CPU soon fills the soft limit. One above that limit stays usable,
     so the program keeps both its limit and all the room under it.
     """
-    if descriptor < _FEW:
+    if descriptor < _MIN_MOVED_DESCRIPTOR:
         return descriptor
     with _changing_limit, suppress(OSError, ValueError):
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

@@ -6,7 +6,7 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 _SIGNALS = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP)
 _FROM_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
@@ -20,22 +20,36 @@ def _in_foreground() -> bool:
     return False
 
 
+def _came_from_keyboard(number: int) -> bool:
+    """Returns whether the terminal may have sent the signal, and so sent it to the command too."""
+    return number in _FROM_KEYBOARD and _in_foreground()
+
+
+class ReceivedSignal(NamedTuple):
+    number: int
+    time: float  # on the monotonic clock
+
+
 class Interrupts:
-    """Enter it while the target runs. With `until_closed`, signals that come after that wait for
-    `close`, so that the run can be saved first."""
+    """Catches the signals that would end hwcount. Enter it while the target runs.
+
+    With `until_closed`, signals that come after the run wait for `close`, so that the run can be
+    saved first.
+    """
 
     def __init__(self, until_closed: bool = False) -> None:
-        self.received: list[tuple[int, float]] = []
-        self._until_closed, self._run_has_ended = until_closed, False
-        self._passed_on = 0
+        self.received: list[ReceivedSignal] = []
+        self._until_closed = until_closed
+        self._run_has_ended = False
+        self._passed_on = 0  # how many of those received have been dealt with
         self._postponed: list[int] = []
-        self._before: dict[int, Any] = {}
+        self._old_handlers: dict[int, Any] = {}
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
             for number in _SIGNALS:
                 if signal.getsignal(number) not in (signal.SIG_IGN, None):
-                    self._before[number] = signal.signal(number, self._note)
+                    self._old_handlers[number] = signal.signal(number, self._handle)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -44,15 +58,16 @@ class Interrupts:
             self.close()
 
     def close(self) -> None:
-        while self._before:
-            signal.signal(*self._before.popitem())
+        while self._old_handlers:
+            number, handler = self._old_handlers.popitem()
+            signal.signal(number, handler)
         postponed, self._postponed = self._postponed, []
         if postponed:
             signal.raise_signal(postponed[0])
 
-    def _note(self, number: int, _: object) -> None:
+    def _handle(self, number: int, _: object) -> None:
         if not self._run_has_ended:
-            self.received.append((number, time.monotonic()))
+            self.received.append(ReceivedSignal(number, time.monotonic()))
             return
         self._postponed.append(number)
         if self._until_closed:
@@ -60,8 +75,8 @@ class Interrupts:
                 os.write(2, b"\nhwcount: saving the run before stopping\n")
 
     def to_pass_on(self) -> list[int]:
-        """The signals that a command which is still running may not have had."""
+        """Returns the signals that a command which is still running may not have had, each once."""
         waiting = self.received[self._passed_on :]
         due = [number for number, when in waiting if time.monotonic() - when > _GRACE_SECONDS]
         self._passed_on += len(due)
-        return [number for number in due if not (number in _FROM_KEYBOARD and _in_foreground())]
+        return [number for number in due if not _came_from_keyboard(number)]

@@ -9,8 +9,11 @@ from hwcount.kernel.process.descendants import descendants
 from hwcount.kernel.process.procfs import task_folder
 from hwcount.kernel.process.threads import thread_ids
 
-_BUSY_POLL_SECONDS, _CALM_POLL_SECONDS = 0.001, 0.005
-_SEARCH_SECONDS = 0.02  # finding children means reading all of /proc
+_POLL_SECONDS = 0.001
+_POLL_SECONDS_ONCE_PINNED = 0.005
+# Finding children means reading all of /proc, so there is a pause after each search.
+_MIN_PAUSE_SECONDS = 0.02
+_PAUSE_IN_SEARCH_TIMES = 10
 
 
 def _is_running(tid: int) -> bool:
@@ -25,26 +28,36 @@ class ProcessTree:
 
     def __init__(self, pid: int) -> None:
         self.started = time.monotonic()
-        self._head, self._members = pid, [pid]
-        self._next_search, self._pinned = 0.0, False
+        self._root = pid
+        self._members = [pid]
+        self._next_search = 0.0
+        self._has_pinned = False
 
     def _search(self) -> None:
         began = time.monotonic()
-        self._members = [self._head, *descendants(self._head)]
-        self._next_search = began + max(_SEARCH_SECONDS, 10 * (time.monotonic() - began))
+        self._members = [self._root, *descendants(self._root)]
+        took = time.monotonic() - began
+        self._next_search = began + max(_MIN_PAUSE_SECONDS, _PAUSE_IN_SEARCH_TIMES * took)
+
+    def _running_threads(self) -> list[int]:
+        threads: list[int] = []
+        for member in self._members:
+            threads += thread_ids(member)
+        return [tid for tid in threads if _is_running(tid)]
 
     def pin_rivals(self, cpu: int) -> float:
-        """Only threads that run at the same time: a program that is pinned any sooner counts one
-        CPU, and starts one thread. Returns the seconds until it should be called again."""
+        """Pins the threads that are running at the same time, and returns the seconds until it
+        should be called again. A program that is pinned any sooner counts one CPU, and so starts
+        one thread."""
         if time.monotonic() > self._next_search:
             self._search()
-        threads = [tid for member in self._members for tid in thread_ids(member)]
-        running = list(filter(_is_running, threads))
-        for tid in running if len(running) > 1 else ():
-            self._pinned = True
-            with suppress(OSError):
-                os.sched_setaffinity(tid, [cpu])
-        return _CALM_POLL_SECONDS if self._pinned else _BUSY_POLL_SECONDS
+        running = self._running_threads()
+        if len(running) > 1:
+            self._has_pinned = True
+            for tid in running:
+                with suppress(OSError):
+                    os.sched_setaffinity(tid, [cpu])
+        return _POLL_SECONDS_ONCE_PINNED if self._has_pinned else _POLL_SECONDS
 
     def kill(self) -> None:
         self._search()

@@ -9,8 +9,8 @@ from hwcount.kernel.calls import checked
 
 
 def proc_id(pid: int) -> int:
-    """The number under which /proc has this process or thread. Raises ProcessLookupError if that
-    cannot be told."""
+    """Returns the number under which /proc has this process or thread. Raises ProcessLookupError if
+    that cannot be told."""
     return checked(lib.hwc_proc_id(pid)) if lib.hwc_proc_depth() else pid
 
 
@@ -19,16 +19,18 @@ def proc_folder(pid: int) -> Path:
 
 
 def task_folder(tid: int) -> Path:
-    """The folder whose figures are those of this thread alone."""
+    """Returns the folder whose figures are those of this thread alone."""
     number = proc_id(tid)
     return Path(f"/proc/{number}/task/{number}")
 
 
 def own_id(number: int) -> int:
-    """The id, in this process's namespace, of what /proc has under this number."""
-    if not (depth := lib.hwc_proc_depth()):
+    """Returns the id, in this process's namespace, of what /proc has under this number."""
+    depth = lib.hwc_proc_depth()
+    if not depth:
         return number
-    found = re.search(rb"^NSpid:(.*)", Path(f"/proc/{number}/status").read_bytes(), re.M)
+    status = Path(f"/proc/{number}/status").read_bytes()
+    found = re.search(rb"^NSpid:(.*)", status, re.M)
     ids = found[1].split() if found else []
     if len(ids) <= depth:
         raise ProcessLookupError(f"{number} is outside this PID namespace")
@@ -36,5 +38,5 @@ def own_id(number: int) -> int:
 
 
 def path_for_others(descriptor: int) -> str:
-    """The path by which a command opens what this process has open."""
+    """Returns the path by which a command opens what this process has open."""
     return f"{proc_folder(os.getpid())}/fd/{descriptor}"

@@ -1,4 +1,4 @@
-"""Whether hwcount's libraries can go into a program. See csrc/launch/launch.h."""
+"""Whether hwcount's libraries can go into a program. See csrc/common/program.h."""
 
 import os
 from collections.abc import MutableMapping
@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hwcount.kernel._native import ffi, lib
-from hwcount.kernel.calls import checked
+from hwcount.kernel.calls import checked, text_of
 from hwcount.kernel.process.procfs import path_for_others
+
+FOLDER_VARIABLE = text_of(lib.FOLDER_VARIABLE)  # csrc/launch/launch.h says what it is for
 
 
 class Obstacle(IntEnum):
@@ -26,7 +28,7 @@ class Obstacle(IntEnum):
 
 
 class Program:
-    """For a script, this describes its interpreter."""
+    """What a program's file says of it. For a script, this describes the interpreter."""
 
     def __init__(self, path: str, users_preload: str = "") -> None:
         self.path = path
@@ -37,17 +39,19 @@ class Program:
         self.instrumented = bool(self._facts.instrumented)
 
     def preload_list(self, folder: str, with_signals: bool) -> str:
+        """Returns the value of LD_PRELOAD that gives it the libraries in that folder."""
         encoded = os.fsencode(folder)
         text = ffi.new("char[]", lib.hwc_preload_room(encoded))
         lib.hwc_preload_list(self._facts, encoded, with_signals, text)
-        return os.fsdecode(ffi.string(text))
+        return text_of(text)
 
     def uses_ptrace(self) -> bool:
-        """LeakSanitizer does, to stop the threads when the program ends."""
+        """Returns whether it may call ptrace. LeakSanitizer does, to stop threads at the end."""
         with Path(self.path).open("rb") as file:
             size = os.fstat(file.fileno()).st_size
             file.seek(min(self._facts.names_offset, size))
-            return self.sanitized or b"ptrace\0" in file.read(min(self._facts.names_size, size))
+            symbol_names = file.read(min(self._facts.names_size, size))
+        return self.sanitized or b"ptrace\0" in symbol_names
 
 
 class MissedPrograms(NamedTuple):
@@ -57,7 +61,7 @@ class MissedPrograms(NamedTuple):
 
 
 class LaunchLog:
-    """The file in which a command's processes tell of the programs that met an obstacle."""
+    """The file in which a command's processes report the programs that met an obstacle."""
 
     def __init__(self, environment: MutableMapping[str, str]) -> None:
         self._log = ffi.new("struct hwc_launch_log *")
@@ -66,15 +70,16 @@ class LaunchLog:
         self._file = checked(lib.hwc_memory_file(len(ffi.buffer(self._log)), True))
         os.pwrite(self._file, ffi.buffer(self._log), 0)
         self.inode = os.fstat(self._file).st_ino
-        environment["HWCOUNT_LAUNCHES"] = path_for_others(self._file)
+        environment[text_of(lib.LAUNCH_LOG_VARIABLE)] = path_for_others(self._file)
 
     def read(self) -> list[MissedPrograms]:
         os.preadv(self._file, [ffi.buffer(self._log)], 0)
-        return [
-            MissedPrograms(obstacle, os.fsdecode(ffi.string(missed.first)), missed.count)
-            for obstacle in Obstacle
-            if (missed := self._log.missed[obstacle]).count
-        ]
+        found = []
+        for obstacle in Obstacle:
+            missed = self._log.missed[obstacle]
+            if missed.count:
+                found.append(MissedPrograms(obstacle, text_of(missed.first), missed.count))
+        return found
 
     def close(self) -> None:
         os.close(self._file)

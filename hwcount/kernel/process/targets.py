@@ -25,12 +25,17 @@ from hwcount.kernel.process.procfs import proc_id
 
 _POLL_SECONDS = 0.02
 _DYING_SECONDS = 0.25  # for the rest of a command, after an interrupt
-_MAX_NAMED = 3
+_MAX_NAMED_PROCESSES = 3
+_SIGNAL_STATUS = 128  # a shell adds this to the number of the signal that ended a program
 # The ways in which users end a program that has done what they wanted to see.
 _ORDINARY_ENDS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE)
 _CRASHES = (
-    *(signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE),
-    *(signal.SIGABRT, signal.SIGKILL),
+    signal.SIGSEGV,
+    signal.SIGBUS,
+    signal.SIGILL,
+    signal.SIGFPE,
+    signal.SIGABRT,
+    signal.SIGKILL,
 )
 Word: TypeAlias = str | os.PathLike[str]
 CommandLine: TypeAlias = Word | Sequence[Word]
@@ -48,7 +53,8 @@ def command_words(command: CommandLine) -> list[str]:
 def check_target(
     command: CommandLine | None, pid: int | None, duration: float | None
 ) -> list[str] | None:
-    """The words of the command, or None if the target is a process."""
+    """Returns the words of the command, or None if the target is a process. Raises UsageError
+    unless the arguments name just one target."""
     if duration is not None and (pid is None or not 0 < duration < math.inf):
         raise UsageError("a duration is a positive number of seconds, and goes with a process id")
     if command is not None and pid is None:
@@ -59,12 +65,13 @@ def check_target(
 
 
 def environment_for(given: Mapping[str, str] | None) -> dict[str, str]:
-    """A copy, to which hwcount adds its own variables."""
+    """Returns a copy of the given environment, or of this process's, for hwcount to add to."""
     return dict(os.environ if given is None else given)
 
 
 def find_program(name: str) -> str:
-    """Search as a shell does, so that a file that cannot be run is told from a missing one."""
+    """Returns the program's path. It searches as a shell does, so that a file that cannot be run is
+    told from a missing one."""
     if "/" in name:
         return name
     if found := shutil.which(name) or shutil.which(name, os.F_OK):
@@ -74,6 +81,7 @@ def find_program(name: str) -> str:
 
 
 def script_interpreter(program: str) -> str | None:
+    """Returns what follows #! on the first line, or None if the program is not a script."""
     with suppress(OSError), Path(program).open("rb") as file:
         if file.read(2) == b"#!":
             return os.fsdecode(file.readline(256)).removesuffix("\n").strip(" \t")
@@ -98,15 +106,41 @@ def _exec_error(program: str, error: OSError) -> Error:
 
 
 def check_runnable(program: str) -> None:
-    """For a program that something other than exec will load."""
+    """Raises the error that exec would give, for a program that something else will load."""
     if Path(program).is_dir() or not os.access(program, os.X_OK):
         code = errno.EACCES if Path(program).exists() else errno.ENOENT
         raise _exec_error(program, OSError(code, os.strerror(code)))
 
 
+def _check_streams(streams: Sequence[int]) -> None:
+    are_open = all(Path(f"/proc/self/fd/{stream}").exists() for stream in streams)
+    if len(streams) not in (0, 3) or not are_open:
+        raise UsageError("streams are three open descriptors: input, output and errors")
+
+
+def _signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"
+
+
+def _still_running(names: list[str]) -> Doubt:
+    distinct = list(dict.fromkeys(names))[:_MAX_NAMED_PROCESSES]
+    which = f" ({', '.join(distinct)})" if distinct else ""
+    message = (
+        f"The command left a daemon or background process{which} that was still running "
+        "when the measuring ended. Keep it in the foreground, or attach to it with -p."
+    )
+    return Doubt(Cause.STILL_RUNNING, message)
+
+
 class Command:
-    """Paused before exec until `start`. With a `timeout` it has a process group of its own, none
-    of which outlives it, and an interrupt abandons the run."""
+    """A command that hwcount runs. It is paused before exec until `start`.
+
+    With a `timeout` it has a process group of its own, none of which outlives it, and an interrupt
+    abandons the run.
+    """
 
     def __init__(
         self,
@@ -116,11 +150,10 @@ class Command:
         streams: Sequence[int] = (),
         timeout: float | None = None,
     ) -> None:
-        if len(streams) not in (0, 3) or not all(
-            Path(f"/proc/self/fd/{s}").exists() for s in streams
-        ):
-            raise UsageError("streams are three open descriptors: input, output and errors")
-        self._program, self.command, self._timeout = program, list(argv), timeout
+        _check_streams(streams)
+        self.command = list(argv)
+        self._program = program
+        self._timeout = timeout
         try:
             self._child = PausedChild(program, argv, environment, streams)
         except BlockingIOError as error:
@@ -134,7 +167,8 @@ class Command:
         self.notes: list[str] = []
         self.doubts: list[Doubt] = []
         self._leftover_seconds = 0.0
-        self._ended, self._reaped = threading.Event(), False
+        self._ended = threading.Event()
+        self._reaped = False
 
     @property
     def user_seconds(self) -> float | None:
@@ -152,7 +186,8 @@ class Command:
         self._ended.set()
 
     def _watch(self) -> None:
-        """In a thread, so that the time of its end is exact while the caller polls."""
+        """Waits for the command's end. It runs in a thread, so that the time is exact even though
+        the caller only polls."""
         with suppress(ChildProcessError):
             os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOWAIT)
         self._note_end()
@@ -171,39 +206,44 @@ class Command:
         try:
             _, state, self.usage = os.wait4(self.pid, 0)
         except ChildProcessError:
-            return self.notes.append("The exit status is unknown, because SIGCHLD is ignored here.")
-        self.status = code = os.waitstatus_to_exitcode(state)
+            self.notes.append("The exit status is unknown, because SIGCHLD is ignored here.")
+            return
+        code = os.waitstatus_to_exitcode(state)
         if code < 0:
-            self.status = 128 - code
-            name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"
-            message = f"The program was ended by {name}; this is its run until then."
-            if -code in _ORDINARY_ENDS:
-                self.notes.append(message)
-            else:
-                self.doubts.append(Doubt(Cause.CUT_SHORT, message))
-        elif code - 128 in _CRASHES:
+            self._note_signal(-code)
+        else:
+            self._note_exit(code)
+
+    def _note_signal(self, number: int) -> None:
+        self.status = _SIGNAL_STATUS + number
+        message = f"The program was ended by {_signal_name(number)}; this is its run until then."
+        if number in _ORDINARY_ENDS:
+            self.notes.append(message)
+        else:
+            self.doubts.append(Doubt(Cause.CUT_SHORT, message))
+
+    def _note_exit(self, status: int) -> None:
+        self.status = status
+        number = status - _SIGNAL_STATUS
+        if number in _CRASHES:
             message = (
-                f"The command's status was {code}, which is how a script tells that its program "
-                f"was ended by {signal.Signals(code - 128).name}; this is the run until then."
+                f"The command's status was {status}, which is how a script tells that its program "
+                f"was ended by {_signal_name(number)}; this is the run until then."
             )
             self.doubts.append(Doubt(Cause.CUT_SHORT, message))
 
     def _follow(self, leftovers: Leftovers, seconds: float, interrupts: Interrupts) -> None:
         if self._timeout is not None:
             seconds = min(seconds, self._started + self._timeout - time.monotonic())
-        if before := len(interrupts.received):
+        earlier_interrupts = len(interrupts.received)
+        if earlier_interrupts:
             seconds = min(seconds, _DYING_SECONDS)
-        names = leftovers.follow(seconds, lambda: len(interrupts.received) > before)
+        names = leftovers.follow(seconds, lambda: len(interrupts.received) > earlier_interrupts)
         if seconds > 0 and leftovers.user_seconds:
             self._leftover_seconds = leftovers.user_seconds
             self.seconds = time.monotonic() - self._started
         if names is not None:
-            which = f" ({', '.join(list(dict.fromkeys(names))[:_MAX_NAMED])})" if names else ""
-            message = (
-                f"The command left a daemon or background process{which} that was still running "
-                "when the measuring ended. Keep it in the foreground, or attach to it with -p."
-            )
-            self.doubts.append(Doubt(Cause.STILL_RUNNING, message))
+            self.doubts.append(_still_running(names))
 
     def wait(
         self,
@@ -212,8 +252,11 @@ class Command:
         leftovers: Leftovers,
         follow_seconds: float = FOLLOW_SECONDS,
     ) -> None:
-        """`meanwhile` is called again after the seconds that it returns. What the command leaves
-        running is waited for while it is at work, for `follow_seconds` at most."""
+        """Waits for the command, and then for what it leaves running: as long as that is at work,
+        and for `follow_seconds` at most.
+
+        `meanwhile` is called while the command runs, and returns the seconds until its next call.
+        """
         while not self._ended.wait(meanwhile() if meanwhile else _POLL_SECONDS):
             if self._timeout is not None and interrupts.received:
                 break
@@ -236,7 +279,7 @@ class Command:
 
 
 class RunningProcess:
-    """It is only watched: an interrupt or the end of `duration` leaves it running."""
+    """A process that is only watched. An interrupt or the end of `duration` leaves it running."""
 
     status = None
     notes: Sequence[str] = ()
@@ -247,13 +290,15 @@ class RunningProcess:
         self.user_seconds: float | None = None
         try:
             self._process = psutil.Process(proc_id(pid))
-            self.command, self.children = self._process.cmdline(), len(self._process.children())
+            self.command = self._process.cmdline()
+            self.children = len(self._process.children())
         except (psutil.NoSuchProcess, ProcessLookupError, OverflowError):
             raise UsageError(f"there is no process {pid}") from None
         except psutil.AccessDenied:
             raise UsageError(f"process {pid} is another user's; run as its owner or root") from None
 
     def _user_time(self) -> float | None:
+        """Returns its user time so far, or None once all its threads have ended."""
         with suppress(psutil.NoSuchProcess):
             if self._process.status() != psutil.STATUS_ZOMBIE or self._process.num_threads() > 1:
                 return self._process.cpu_times().user
@@ -264,8 +309,10 @@ class RunningProcess:
         self._user_time_before = self._user_time()
 
     def wait(self, interrupts: Interrupts, meanwhile: Callable[[], None] = lambda: None) -> None:
-        while (now := self._user_time()) is not None and self._user_time_before is not None:
-            self.user_seconds = now - self._user_time_before
+        if self._user_time_before is None:
+            return
+        while (user_time := self._user_time()) is not None:
+            self.user_seconds = user_time - self._user_time_before
             if interrupts.received or time.monotonic() >= self._deadline:
                 return
             meanwhile()
@@ -273,7 +320,7 @@ class RunningProcess:
 
 
 class OwnProcess:
-    """This one, from now on."""
+    """This process, from now until `end`."""
 
     status = None
     notes: Sequence[str] = ()

@@ -20,7 +20,7 @@ Opened = TypeVar("Opened", bound=_Closable)
 
 
 def thread_ids(pid: int) -> set[int]:
-    """Empty once the process is gone."""
+    """Returns the ids of the process's threads, of which there are none once it is gone."""
     numbers, tids = [], set()
     with suppress(FileNotFoundError, ProcessLookupError, OverflowError):
         numbers = os.listdir(proc_folder(pid) / "task")  # noqa: PTH208
@@ -47,7 +47,7 @@ def thread_name(pid: int, tid: int) -> str | None:
 def open_on_threads(
     pid: int, open_on: Callable[[set[int]], Opened], more_pids: Sequence[int] = ()
 ) -> tuple[Opened, int]:
-    """Also returns how many threads may have been missed.
+    """Returns what `open_on` gives for all the threads, and how many it may have missed.
 
     A thread born meanwhile may or may not have inherited the events, so it can be neither opened
     nor left out. Either it soon ends, or all is opened again.

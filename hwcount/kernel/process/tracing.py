@@ -14,23 +14,28 @@ from hwcount.kernel.process.procfs import proc_folder
 from hwcount.kernel.process.programs import Program
 from hwcount.kernel.process.targets import Command
 
+# The requests, options and events of <linux/ptrace.h>.
 _CONTINUE, _DETACH, _SEIZE, _LISTEN = 7, 17, 0x4206, 0x4208
 _TASK_EVENTS = 0x02 | 0x04 | 0x08 | 0x10 | 0x40  # fork, vfork, clone, exec and exit
 _EVENT_EXEC, _EVENT_EXIT, _EVENT_STOP = 4, 6, 128
 _OWN_TRACEES = 0x40000000 | 0x20000000  # __WALL and __WNOTHREAD
-_STOPS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
+_STOP_SIGNALS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 
 
 def _needs_ptrace(pid: int) -> bool:
-    """A thread can have only one tracer, so a debugger or LeakSanitizer would fail under ours."""
+    """Returns whether the process must be let go. A thread can have only one tracer, so a debugger
+    or LeakSanitizer would fail under ours."""
     with suppress(OSError):
         return Program(str(proc_folder(pid) / "exe")).uses_ptrace()
     return False
 
 
 class TracedCommand(Command):
-    """Inherited counters would do without this, but Linux 5.13 to 6.18 do not say what each
-    thread had counted when it ended."""
+    """A command whose threads can each be counted from start to end.
+
+    Inherited counters would do without ptrace, but Linux 5.13 to 6.18 do not say what each thread
+    had counted when it ended.
+    """
 
     def follow(
         self,
@@ -38,10 +43,11 @@ class TracedCommand(Command):
         ending: Callable[[int], None],
         let_go: Callable[[int], None],
     ) -> None:
-        """Starts the command. Each is called in another thread, with a thread's id. Nothing more
-        is told of a thread that is let go, or of those that it starts."""
+        """Starts the command. Each callback is called in another thread, with a thread's id.
+        Nothing more is reported of a thread that is let go, or of those that it starts."""
         self._born, self._ending, self._let_go = born, ending, let_go
-        self._known, self._holds_first = {self.pid}, True
+        self._known = {self.pid}
+        self._traces_first_process = True
         seized: Future[None] = Future()
         threading.Thread(target=self._trace, args=(seized,), daemon=True).start()
         try:
@@ -57,7 +63,7 @@ class TracedCommand(Command):
         self._known.discard(pid)
         lib.hwc_trace(_DETACH, pid, 0)
         if pid == self.pid:
-            self._holds_first = False
+            self._traces_first_process = False
             threading.Thread(target=self._watch, daemon=True).start()
 
     def _resume(self, tid: int, status: int) -> None:
@@ -69,27 +75,30 @@ class TracedCommand(Command):
             self._ending(tid)
         if event == _EVENT_EXEC and _needs_ptrace(tid):
             self._detach(tid)
-        elif event == _EVENT_STOP and number in _STOPS:
-            lib.hwc_trace(_LISTEN, tid, 0)
+        elif event == _EVENT_STOP and number in _STOP_SIGNALS:
+            lib.hwc_trace(_LISTEN, tid, 0)  # it stays stopped, as it would without a tracer
         else:
-            lib.hwc_trace(_CONTINUE, tid, 0 if event else number)
+            signal_to_deliver = 0 if event else number
+            lib.hwc_trace(_CONTINUE, tid, signal_to_deliver)
 
     def _trace(self, seized: Future[None]) -> None:
         try:
             checked(lib.hwc_trace(_SEIZE, self.pid, _TASK_EVENTS))
         except OSError as error:
-            return seized.set_exception(error)
+            seized.set_exception(error)
+            return
         seized.set_result(None)
         try:
             with suppress(ChildProcessError):  # all have been let go
-                while self._step():
+                while self._handle_next_stop():
                     pass
         finally:
             # Whatever outlives the command is let go as this thread ends.
-            if self._holds_first:
+            if self._traces_first_process:
                 self._note_end()
 
-    def _step(self) -> bool:
+    def _handle_next_stop(self) -> bool:
+        """Waits until a thread stops or ends. Returns False once the command itself has ended."""
         waiting = os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT | _OWN_TRACEES)
         assert waiting
         first_ended = waiting.si_pid == self.pid and waiting.si_code != os.CLD_TRAPPED

@@ -3,19 +3,22 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../native/remote_heap.h"
+#include "../common/remote_heap.h"
 #include "model.h"
 
 enum { KNOWN_RANGES = 256 };
 
+/* A mapping that has been recorded. */
+struct range {
+    uint64_t start, end;
+    enum code_owner owner;
+    bool shared;
+};
+
 static struct {
     int lock;
     unsigned count;
-    struct range {
-        uint64_t start, end;
-        enum code code;
-        bool shared;
-    } ranges[KNOWN_RANGES];
+    struct range ranges[KNOWN_RANGES]; /* the most recently used first */
     struct maps_file file;
 } maps;
 
@@ -35,9 +38,11 @@ bool remote_read(int pid, uint64_t address, void *out, size_t size)
     return true;
 }
 
-void surroundings_reset(void)
+void address_context_reset(void)
 {
-    maps.lock = maps.count = heap.lock = 0;
+    maps.lock = 0;
+    maps.count = 0;
+    heap.lock = 0;
     memset(heap.origin_noted, 0, sizeof heap.origin_noted);
 }
 
@@ -45,17 +50,28 @@ void set_heap_table(uint64_t table) { STORE(heap.table, table); }
 
 static void keep_line(struct thread *thread, const struct mapping *mapping)
 {
-    struct map_line *line = new_record(thread, MAPS, sizeof *line);
+    struct map_line *line = new_record(thread, KIND_MAP_LINE, sizeof *line);
     if (!line)
         return;
-    line->process = process;
+    line->process = process_number;
     strcpy(line->text, mapping->text);
 }
 
-/* Keeps the line that holds `address` and the one before, which may be a stack's guard. */
+static enum code_owner owner_of(const struct mapping *mapping)
+{
+    if (strstr(mapping->text, HEAP_LIBRARY_NAME))
+        return HEAP_LIBRARY_CODE;
+    if (strstr(mapping->text, "/lib") && strstr(mapping->text, ".so"))
+        return LIBRARY_CODE;
+    return PROGRAM_CODE;
+}
+
+/* Records the line that holds `address` and the one before, which may be a stack's guard. Returns
+ * the former's range, or just the address's page if there is no such line. */
 static struct range read_maps(struct thread *thread, uint64_t address)
 {
-    struct range found = {address & -4096, (address | 4095) + 1, OWN_CODE, false};
+    uint64_t page = address - address % MIN_PAGE_BYTES;
+    struct range found = {page, page + MIN_PAGE_BYTES, PROGRAM_CODE, false};
     if (!maps_open(&maps.file))
         return found;
     struct mapping lines[2] = {{0}};
@@ -64,9 +80,7 @@ static struct range read_maps(struct thread *thread, uint64_t address)
         if (address >= line->end)
             continue;
         if (address >= line->start) {
-            bool library = strstr(line->text, "/lib") && strstr(line->text, ".so");
-            enum code code = strstr(line->text, HEAP_LIBRARY_NAME) ? HEAP_LIBRARY_CODE : library;
-            found = (struct range){line->start, line->end, code, line->shared};
+            found = (struct range){line->start, line->end, owner_of(line), line->shared};
             keep_line(thread, before);
             keep_line(thread, line);
         }
@@ -76,12 +90,16 @@ static struct range read_maps(struct thread *thread, uint64_t address)
     return found;
 }
 
+static bool holds(const struct range *range, uint64_t address)
+{
+    return address - range->start < range->end - range->start;
+}
+
 static struct range range_of(struct thread *thread, uint64_t address)
 {
-    lock(&maps.lock);
+    model_lock(&maps.lock);
     unsigned index = 0;
-    while (index < maps.count &&
-           address - maps.ranges[index].start >= maps.ranges[index].end - maps.ranges[index].start)
+    while (index < maps.count && !holds(&maps.ranges[index], address))
         index++;
     bool is_new = index == maps.count;
     struct range range = is_new ? read_maps(thread, address) : maps.ranges[index];
@@ -89,15 +107,15 @@ static struct range range_of(struct thread *thread, uint64_t address)
         index = maps.count < KNOWN_RANGES ? maps.count++ : KNOWN_RANGES - 1;
     memmove(maps.ranges + 1, maps.ranges, index * sizeof range);
     maps.ranges[0] = range;
-    unlock(&maps.lock);
+    model_unlock(&maps.lock);
     if (is_new && range.shared && !is_known_as_shared(address, 1))
         review_shared_memory(thread, 0); /* it may be gone by the next slot */
     return range;
 }
 
-enum code note_mapping(struct thread *thread, uint64_t address)
+enum code_owner note_mapping(struct thread *thread, uint64_t address)
 {
-    return range_of(thread, address).code;
+    return range_of(thread, address).owner;
 }
 
 bool on_own_stack(struct thread *thread, uintptr_t frame)
@@ -115,11 +133,11 @@ bool on_own_stack(struct thread *thread, uintptr_t frame)
 
 void forget_mappings(uint64_t address, uint64_t size)
 {
-    lock(&maps.lock);
+    model_lock(&maps.lock);
     for (struct range *range = maps.ranges; range < maps.ranges + maps.count; range++)
         if (range->start < address + size && address < range->end)
             range->start = range->end = 0;
-    unlock(&maps.lock);
+    model_unlock(&maps.lock);
 }
 
 static void note_origin(struct thread *thread, uint32_t origin)
@@ -130,25 +148,26 @@ static void note_origin(struct thread *thread, uint32_t origin)
     note_mapping(thread, (uintptr_t)syscall); /* every stack ends in the C library */
     size_t count = remote_heap_stacks(&heap.reader, origin, heap.stacks);
     for (const struct heap_snapshot *stack = heap.stacks; stack < heap.stacks + count; stack++) {
-        struct allocation_stack *record = new_record(thread, STACKS, sizeof *record);
+        struct allocation_stack *record = new_record(thread, KIND_ALLOCATION_STACK, sizeof *record);
         if (!record)
             return;
-        *record = (struct allocation_stack){process, origin, *stack};
+        *record = (struct allocation_stack){process_number, origin, *stack};
         note_mapping(thread, stack->pc);
     }
 }
 
 void note_heap_block(struct thread *thread, uint64_t address)
 {
-    if (!LOAD(heap.table) || address - thread->last_seen.address < thread->last_seen.size)
+    struct heap_block *block = &thread->last_heap_block;
+    if (!LOAD(heap.table) || address - block->address < block->size)
         return;
-    lock(&heap.lock);
+    model_lock(&heap.lock);
     if (remote_heap_open(&heap.reader, 0, heap.table) &&
-        remote_heap_find(&heap.reader, address, &thread->last_seen)) {
-        struct sighting *record = new_record(thread, SIGHTINGS, sizeof *record);
+        remote_heap_find(&heap.reader, address, block)) {
+        struct heap_observation *record = new_record(thread, KIND_HEAP_OBSERVATION, sizeof *record);
         if (record)
-            *record = (struct sighting){process, thread->slot >> SLOT_SHIFT, thread->last_seen};
-        note_origin(thread, thread->last_seen.origin);
+            *record = (struct heap_observation){process_number, slot_number(thread), *block};
+        note_origin(thread, block->origin);
     }
-    unlock(&heap.lock);
+    model_unlock(&heap.lock);
 }

@@ -7,18 +7,18 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "../common/profiler.h"
+#include "profiler.h"
+#include "signal_ring.h"
 
-#define CHANNEL_VARIABLE "HWCOUNT_SIGNAL_RING"
 /* Programs count their own real-time signals up from the first, or take the very last. */
 #define SAMPLE_SIGNAL (SIGRTMAX - 3)
-enum { CHANNEL_BYTES = 4 << 20 };
 
 /* The first page of the ring. */
 struct channel {
     struct perf_event_mmap_page control;
-    uint64_t locked_at, lost;
-    unsigned missed; /* see hwc_signals_missed */
+    uint64_t locked_at; /* the time at which a writer took the lock, or 0 */
+    uint64_t lost;      /* records */
+    unsigned missed;    /* a set of HWC_THREAD_ bits */
 };
 
 /* Whether it came from a timer of `channel_start_timer` in this binary. */
@@ -27,8 +27,8 @@ bool channel_owns(const siginfo_t *signal);
 int channel_start_timer(struct channel *channel, int tid, struct thread_ids ids);
 void channel_stop_timer(int timer);
 
-/* These are async-signal-safe, and speak of the calling thread. */
+/* These are async-signal-safe. The first three each write a record about the calling thread. */
 void channel_sample(struct channel *channel, const siginfo_t *signal, const void *context);
-void channel_birth(struct channel *channel, struct thread_ids ids, int parent);
+void channel_fork(struct channel *channel, struct thread_ids ids, int parent);
 void channel_exec(struct channel *channel, struct thread_ids ids);
 void channel_miss_thread(struct channel *channel, unsigned why);

@@ -1,31 +1,38 @@
 /* The table of live heap blocks. The preloaded library keeps it in the program's private memory,
  * and the profiler reads it from outside, so the program never logs, locks or reads a clock. */
-#ifndef HWC_HEAP_TABLE_H
-#define HWC_HEAP_TABLE_H
-
+#pragma once
 #include <stdint.h>
+
+#include "heap_records.h"
 
 #define HEAP_MAGIC 0x3170616568637768 /* "hwcheap1" */
 #define HEAP_LIBRARY_NAME "/libhwcount_heap"
+/* This environment variable is set when the program runs under QEMU with the model's plugin. */
+#define EMULATED_VARIABLE "HWCOUNT_EMULATED"
 
 /* Address space is shadowed in regions, each with a leaf of entries made on first use. A leaf has
  * four levels. A block goes to the level whose granule is the largest not above its size, so no
- * two blocks start in one granule and a block spans at most HEAP_REACH of them. */
+ * two blocks start in one granule and a block spans at most HEAP_MAX_GRANULES of them. */
 enum {
     HEAP_REGION_SHIFT = 26,
     HEAP_LEVELS = 4,
-    HEAP_REACH = 64,
+    HEAP_MAX_GRANULES = 64,
     HEAP_MAX_REGIONS = 8192,
-    HEAP_MAX_HUGE = 1024,
-    HEAP_SITES = 1 << 14,
+    HEAP_MAX_HUGE_BLOCKS = 1024,
+    HEAP_SITE_BITS = 14,
+    HEAP_SITES = 1 << HEAP_SITE_BITS,
     HEAP_SNAPSHOTS = 4096,
     HEAP_SNAPSHOTS_PER_SITE = 16,
-    HEAP_SNAPSHOT_BYTES = 2016,
 };
+
+/* The first level's granule. glibc's blocks are at least 32 bytes apart; other allocators pack them
+ * 8 apart. */
+enum { GLIBC_SHIFT = 5, PACKED_SHIFT = 3 };
 
 #define HEAP_REGION_MASK ((UINT64_C(1) << HEAP_REGION_SHIFT) - 1)
 #define HEAP_HUGE_SIZE (UINT64_C(1) << HEAP_REGION_SHIFT)
 
+/* Above the first level, the granules are 256 bytes, 16 KiB and 1 MiB. */
 static inline unsigned heap_granule_shift(unsigned level, unsigned smallest_shift)
 {
     return level ? 2 + 6 * level : smallest_shift;
@@ -46,8 +53,8 @@ static inline uint64_t heap_region_word(uint64_t number, uint64_t leaf)
 static inline uint64_t heap_region_number(uint64_t word) { return word >> 36; }
 static inline uint64_t heap_region_leaf(uint64_t word) { return word << 28 >> 16; }
 
-/* An origin is 0 (unknown), a site, or HEAP_SITES + the snapshot taken for this very block.
- * An entry of 0 is empty. */
+/* An entry packs a block's size, its origin and its offset in its granule. An entry of 0 is empty.
+ * An origin is 0 if unknown, a site, or HEAP_SITES + the snapshot taken for this very block. */
 static inline uint64_t heap_entry(uint64_t size, uint64_t offset, uint64_t origin)
 {
     return size << 38 | origin << 20 | offset;
@@ -56,11 +63,7 @@ static inline uint64_t heap_entry_size(uint64_t entry) { return entry >> 38; }
 static inline uint32_t heap_entry_origin(uint64_t entry) { return entry >> 20 & 0x3ffff; }
 static inline uint64_t heap_entry_offset(uint64_t entry) { return entry & 0xfffff; }
 
-struct heap_block {
-    uint64_t address, size, origin;
-};
-
-/* One caller of the allocator asking for one order of size. */
+/* One caller of the allocator, asking for sizes between two powers of two. */
 struct heap_site {
     uint64_t key; /* the return address, with the size's bit length in the top byte */
     uint64_t snapshots_taken;
@@ -68,16 +71,10 @@ struct heap_site {
 
 static inline uint64_t heap_site_caller(uint64_t key) { return key << 8 >> 8; }
 
-/* The caller's stack as it was, for the profiler to unwind if the block turns out to matter. */
-struct heap_snapshot {
-    uint64_t pc, sp, fp, size;
-    unsigned char stack[HEAP_SNAPSHOT_BYTES];
-};
-
 struct heap_table {
     uint32_t smallest_shift, region_count, huge_count, snapshot_count;
     uint64_t regions[HEAP_MAX_REGIONS];
-    struct heap_block huge[HEAP_MAX_HUGE];
+    struct heap_block huge[HEAP_MAX_HUGE_BLOCKS];
     struct heap_site sites[HEAP_SITES];
     uint16_t site_snapshots[HEAP_SITES][HEAP_SNAPSHOTS_PER_SITE]; /* origins */
     struct heap_snapshot snapshots[HEAP_SNAPSHOTS];
@@ -87,10 +84,8 @@ struct heap_table {
  * getpid, after HEAP_MAGIC. */
 enum heap_message { HEAP_TABLE_IS_AT, HEAP_FREED, HEAP_UNMAPPED };
 
-/* Lies in the library's data segment, where the profiler searches for it. */
-struct heap_signpost {
+/* This lies in the library's data segment, where the profiler searches for it. */
+struct heap_locator {
     uint64_t magic;
     struct heap_table *table;
 };
-
-#endif

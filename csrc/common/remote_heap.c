@@ -1,22 +1,27 @@
 /* The process runs on while we read, and may have overwritten its table: every index is checked. */
 #include "remote_heap.h"
 
-#define READ_FIELD(heap, field, skip, out, size) \
-    remote_read((heap)->pid, (heap)->table + offsetof(struct heap_table, field) + (skip), out, size)
+#include <sys/param.h>
 
-static uint32_t at_most(uint32_t value, uint32_t limit) { return value < limit ? value : limit; }
+#define READ_FIELD(heap, field, skip, out, size)                                                   \
+    remote_read((heap)->pid, (heap)->table + offsetof(struct heap_table, field) + (skip), out, size)
 
 bool remote_heap_open(struct remote_heap *heap, int pid, uint64_t table)
 {
-    uint32_t counts[3];
     heap->pid = pid;
     heap->table = table;
-    if (!READ_FIELD(heap, smallest_shift, 0, counts, sizeof counts) || counts[0] < 3 || counts[0] > 5)
+    struct {
+        uint32_t smallest_shift, region_count, huge_count;
+    } start; /* of struct heap_table */
+    if (!READ_FIELD(heap, smallest_shift, 0, &start, sizeof start))
         return false;
-    heap->smallest_shift = counts[0];
-    heap->region_count = at_most(counts[1], HEAP_MAX_REGIONS);
-    heap->huge_count = at_most(counts[2], HEAP_MAX_HUGE);
-    return READ_FIELD(heap, regions, 0, heap->regions, heap->region_count * sizeof *heap->regions) &&
+    if (start.smallest_shift < PACKED_SHIFT || start.smallest_shift > GLIBC_SHIFT)
+        return false;
+    heap->smallest_shift = start.smallest_shift;
+    heap->region_count = MIN(start.region_count, HEAP_MAX_REGIONS);
+    heap->huge_count = MIN(start.huge_count, HEAP_MAX_HUGE_BLOCKS);
+    return READ_FIELD(heap, regions, 0, heap->regions,
+                      heap->region_count * sizeof *heap->regions) &&
            READ_FIELD(heap, huge, 0, heap->huge, heap->huge_count * sizeof *heap->huge);
 }
 
@@ -32,7 +37,7 @@ static uint64_t leaf_of(const struct remote_heap *heap, uint64_t address)
 static bool search(struct remote_heap *heap, unsigned level, uint64_t low, uint64_t high,
                    uint64_t address, struct heap_block *block)
 {
-    uint64_t leaf = leaf_of(heap, low), entries[HEAP_REACH + 1];
+    uint64_t leaf = leaf_of(heap, low), entries[HEAP_MAX_GRANULES + 1];
     unsigned shift = heap_granule_shift(level, heap->smallest_shift);
     size_t count = (high >> shift) - (low >> shift) + 1;
     if (!leaf)
@@ -62,8 +67,10 @@ bool remote_heap_find(struct remote_heap *heap, uint64_t address, struct heap_bl
     for (unsigned level = 0; level < HEAP_LEVELS; level++) {
         uint64_t largest = UINT64_C(1) << heap_granule_shift(level + 1, 0);
         uint64_t low = address > largest ? address - largest : 0;
-        if (search(heap, level, low > region_start ? low : region_start, address, address, block) ||
-            (low < region_start && search(heap, level, low, region_start - 1, address, block)))
+        if (search(heap, level, MAX(low, region_start), address, address, block))
+            return true;
+        /* The block may start in the region before. */
+        if (low < region_start && search(heap, level, low, region_start - 1, address, block))
             return true;
     }
     return false;

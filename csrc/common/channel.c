@@ -4,16 +4,17 @@
 #include <errno.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
 
-#include "../common/readable.h"
 #include "../native/clock.h"
-#include "../native/core.h"
+#include "compiler.h"
+#include "readable.h"
 
-enum { STACK_BYTES = 512, MIN_PAGE = 4096, LOCK_ATTEMPTS = 2000 };
+enum { STACK_BYTES = 512, LOCK_ATTEMPTS = 2000, TIMER_NANOSECONDS = 100000 };
 /* A lock this old was held by a process that was killed. */
 #define ABANDONED_NANOSECONDS UINT64_C(500000000)
 
@@ -30,8 +31,8 @@ enum { REGISTERS = 32, STACK_POINTER = 31 };
 #define PROGRAM_COUNTER(machine) (machine)->pc
 #endif
 
-/* As the timer source's events lay their records out. */
-struct moment {
+/* The task, time and CPU, as the timer source's events lay them out in each record. */
+struct sample_id {
     uint32_t pid, tid;
     uint64_t time;
     uint32_t cpu, unused;
@@ -43,7 +44,7 @@ enum { ID_BITS = 22, ID_MASK = (1 << ID_BITS) - 1 };
 
 static uint64_t own_tag(void)
 {
-    return ((uintptr_t)own_tag / MIN_PAGE) << 2 * ID_BITS | UINT64_C(1) << 63;
+    return ((uintptr_t)own_tag / MIN_PAGE_BYTES) << 2 * ID_BITS | UINT64_C(1) << 63;
 }
 
 bool channel_owns(const siginfo_t *signal)
@@ -63,19 +64,24 @@ void channel_miss_thread(struct channel *channel, unsigned why)
     __atomic_fetch_or(&channel->missed, why, __ATOMIC_RELAXED);
 }
 
-/* The clock is the thread's user time, so a thread in a system call gets no signal. The kernel
- * looks at such timers once a tick, and this one is due at each. glibc's timer_create may allocate.
- */
-int channel_start_timer(struct channel *channel, int tid, struct thread_ids ids)
+/* Returns the kernel's id for the clock of a thread's user time. */
+static int user_time_clock(int tid)
 {
     enum { USER_TIME = 1, OF_THREAD = 4 };
+    return (int)(~(unsigned)tid << 3) | OF_THREAD | USER_TIME;
+}
+
+/* The clock is the thread's user time, so a thread in a system call gets no signal. The kernel
+ * looks at such timers once a tick, and this one is due at each. The system calls are raw because
+ * glibc's timer_create may allocate. */
+int channel_start_timer(struct channel *channel, int tid, struct thread_ids ids)
+{
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SAMPLE_SIGNAL};
     event.sigev_value.sival_ptr = (void *)(own_tag() | (uint64_t)ids.pid << ID_BITS | ids.tid);
     event._sigev_un._tid = tid;
-    struct itimerspec due = {{0, 100000}, {0, 100000}};
+    struct itimerspec due = {{0, TIMER_NANOSECONDS}, {0, TIMER_NANOSECONDS}};
     int timer;
-    if (syscall(SYS_timer_create, (int)(~(unsigned)tid << 3) | OF_THREAD | USER_TIME, &event,
-                &timer)) {
+    if (syscall(SYS_timer_create, user_time_clock(tid), &event, &timer)) {
         if (errno != EINVAL) /* or else the thread has just ended */
             channel_miss_thread(channel, HWC_THREAD_HAS_NO_TIMER);
         return -1;
@@ -86,18 +92,18 @@ int channel_start_timer(struct channel *channel, int tid, struct thread_ids ids)
 
 void channel_stop_timer(int timer) { syscall(SYS_timer_delete, timer); }
 
-static struct moment this_moment(struct thread_ids ids)
+static struct sample_id sample_id_now(struct thread_ids ids)
 {
     uint64_t time = nanoseconds(CLOCK_MONOTONIC);
-    return (struct moment){ids.pid, ids.tid, time, sched_getcpu(), 0};
+    return (struct sample_id){ids.pid, ids.tid, time, sched_getcpu(), 0};
 }
 
-/* The holder may be in a page fault, or need this CPU. It may also be this very thread, so it
- * cannot be waited for without end. */
-static bool lock(struct channel *channel, uint64_t now)
+/* The thread that has the lock may be in a page fault, or need this CPU. It may also be this very
+ * thread, so it cannot be waited for without end. */
+static bool try_lock(struct channel *channel, uint64_t now)
 {
     for (int attempt = 0; attempt < LOCK_ATTEMPTS; attempt++) {
-        uint64_t held = __atomic_load_n(&channel->locked_at, __ATOMIC_RELAXED);
+        uint64_t held = LOAD(channel->locked_at);
         if ((!held || held + ABANDONED_NANOSECONDS < now) &&
             __atomic_compare_exchange_n(&channel->locked_at, &held, now, false, __ATOMIC_ACQUIRE,
                                         __ATOMIC_RELAXED))
@@ -111,11 +117,11 @@ static bool append(struct channel *channel, const struct perf_event_header *reco
 {
     char *data = (char *)channel + getpagesize();
     __u64 head = channel->control.data_head;
-    uint64_t used = head - __atomic_load_n(&channel->control.data_tail, __ATOMIC_ACQUIRE);
-    if (used + record->size > CHANNEL_BYTES)
+    uint64_t used = head - LOAD_ACQUIRE(channel->control.data_tail);
+    if (used + record->size > HWC_SIGNAL_RING_BYTES)
         return false;
-    size_t start = head % CHANNEL_BYTES, room = CHANNEL_BYTES - start;
-    size_t before_wrap = record->size < room ? record->size : room;
+    size_t start = head % HWC_SIGNAL_RING_BYTES, room = HWC_SIGNAL_RING_BYTES - start;
+    size_t before_wrap = MIN(record->size, room);
     memcpy(data + start, record, before_wrap);
     memcpy(data, (const char *)record + before_wrap, record->size - before_wrap);
     return __atomic_compare_exchange_n(&channel->control.data_head, &head, head + record->size,
@@ -125,20 +131,23 @@ static bool append(struct channel *channel, const struct perf_event_header *reco
 static void publish(struct channel *channel, const void *record, uint64_t now)
 {
     bool written = false;
-    if (lock(channel, now)) {
+    if (try_lock(channel, now)) {
         written = append(channel, record);
-        __atomic_store_n(&channel->locked_at, 0, __ATOMIC_RELEASE);
+        STORE_RELEASE(channel->locked_at, 0);
     }
     if (!written)
-        __atomic_fetch_add(&channel->lost, 1, __ATOMIC_RELAXED);
+        FETCH_INCREMENT(channel->lost);
 }
 
-/* A coroutine's stack may end just above the stack pointer. */
+/* Returns how much of the stack to copy. A coroutine's may end just above the stack pointer. */
 static size_t stack_depth(uint64_t pointer)
 {
     if (!readable(pointer))
         return 0;
-    return readable(pointer + STACK_BYTES - 8) ? STACK_BYTES : -pointer % MIN_PAGE / 8 * 8;
+    if (readable(pointer + STACK_BYTES - 8))
+        return STACK_BYTES;
+    size_t rest_of_page = -pointer % MIN_PAGE_BYTES;
+    return MIN(rest_of_page / 8 * 8, STACK_BYTES);
 }
 
 void channel_sample(struct channel *channel, const siginfo_t *signal, const void *context)
@@ -148,45 +157,51 @@ void channel_sample(struct channel *channel, const siginfo_t *signal, const void
     struct {
         struct perf_event_header header;
         uint64_t ip;
-        struct moment moment;
+        struct sample_id id;
         uint64_t abi, registers[REGISTERS], room;
         char stack[STACK_BYTES];
         uint64_t filled;
     } sample = {.header = {PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, sizeof sample},
                 .ip = PROGRAM_COUNTER(machine),
-                .moment = this_moment(ids_in(signal)),
+                .id = sample_id_now(ids_in(signal)),
                 .abi = PERF_SAMPLE_REGS_ABI_64,
                 .room = STACK_BYTES};
     for (int index = 0; index < REGISTERS; index++)
         sample.registers[index] = REGISTER(machine, index);
-    size_t depth = stack_depth(sample.registers[STACK_POINTER]);
-    sample.filled = depth < STACK_BYTES ? depth : STACK_BYTES;
+    sample.filled = stack_depth(sample.registers[STACK_POINTER]);
     memcpy(sample.stack, (void *)(uintptr_t)sample.registers[STACK_POINTER], sample.filled);
-    publish(channel, &sample, sample.moment.time);
+    publish(channel, &sample, sample.id.time);
     errno = error;
 }
 
-void channel_birth(struct channel *channel, struct thread_ids ids, int parent)
+void channel_fork(struct channel *channel, struct thread_ids ids, int parent)
 {
-    struct moment now = this_moment(ids);
+    struct sample_id now = sample_id_now(ids);
     struct {
         struct perf_event_header header;
         uint32_t pid, parent, tid, parent_tid;
         uint64_t time;
-        struct moment moment;
-    } birth = {{PERF_RECORD_FORK, 0, sizeof birth}, now.pid, parent, now.tid, 0, now.time, now};
-    publish(channel, &birth, now.time);
+        struct sample_id id;
+    } record = {.header = {PERF_RECORD_FORK, 0, sizeof record},
+                .pid = now.pid,
+                .parent = parent,
+                .tid = now.tid,
+                .time = now.time,
+                .id = now};
+    publish(channel, &record, now.time);
 }
 
 void channel_exec(struct channel *channel, struct thread_ids ids)
 {
-    struct moment now = this_moment(ids);
+    struct sample_id now = sample_id_now(ids);
     struct {
         struct perf_event_header header;
         uint32_t pid, tid;
         char name[8];
-        struct moment moment;
-    } exec = {
-        {PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC, sizeof exec}, now.pid, now.tid, "", now};
-    publish(channel, &exec, now.time);
+        struct sample_id id;
+    } record = {.header = {PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC, sizeof record},
+                .pid = now.pid,
+                .tid = now.tid,
+                .id = now};
+    publish(channel, &record, now.time);
 }
