@@ -24,18 +24,18 @@
 #define ATOMICS(bits, type)                                                                     \
     EXPORT type __tsan_atomic##bits##_load(const volatile type *place)                          \
     {                                                                                           \
-        COUNT_ACCESS(READS);                                                                           \
+        COUNT_ACCESS(READS);                                                                    \
         return __atomic_load_n(place, ORDER);                                                   \
     }                                                                                           \
     EXPORT void __tsan_atomic##bits##_store(volatile type *place, type value)                   \
     {                                                                                           \
-        COUNT_ACCESS(WRITES);                                                                          \
+        COUNT_ACCESS(WRITES);                                                                   \
         __atomic_store_n(place, value, ORDER);                                                  \
     }                                                                                           \
     EXPORT type __tsan_atomic##bits##_compare_exchange_val(volatile type *place, type expected, \
                                                            type value)                          \
     {                                                                                           \
-        COUNT_ACCESS(READS | WRITES);                                                                  \
+        COUNT_ACCESS(READS | WRITES);                                                           \
         __atomic_compare_exchange_n(place, &expected, value, false, ORDER, ORDER);              \
         return expected;                                                                        \
     }                                                                                           \

@@ -8,9 +8,8 @@ import sys
 import tomllib
 
 from packaging.requirements import Requirement
-from support import TESTS, need, run
+from support import PROJECT, need, run
 
-PROJECT = TESTS.parent
 COMPILER = "aarch64-linux-gnu-gcc"
 PACKAGES = ("busybox-static", "python3", "libstdc++6", "libgomp1")
 SLOW_SECONDS = 600
@@ -19,13 +18,13 @@ SLOW_SECONDS = 600
 def _requirements():
     lists = tomllib.loads((PROJECT / "pyproject.toml").read_text())["tool"]["hwcount"]
     listed = sorted(lists["dependencies"]["always"] + lists["dependencies"]["with-gil"])
-    return [
-        f"{wanted.name}{wanted.specifier}"
-        for wanted in map(Requirement, listed)
+    requirements = []
+    for wanted in map(Requirement, listed):
+        applies = not wanted.marker or wanted.marker.evaluate({"platform_machine": "aarch64"})
         # pandas would double the image, and nothing in the guest asks for a DataFrame.
-        if wanted.name != "pandas"
-        and (not wanted.marker or wanted.marker.evaluate({"platform_machine": "aarch64"}))
-    ]
+        if applies and wanted.name != "pandas":
+            requirements.append(f"{wanted.name}{wanted.specifier}")
+    return requirements
 
 
 def _python_of(root):
@@ -50,9 +49,13 @@ def _unpack_debian(folder):
         (folder / part).mkdir(parents=True)
     (folder / "apt/status").touch()
     apt = [
-        *("-oAPT::Architecture=arm64", "-oAPT::Architectures=arm64", "-oDebug::NoLocking=1"),
-        *(f"-oDir::State::Lists={folder}/apt/lists", f"-oDir::State::status={folder}/apt/status"),
-        *(f"-oDir::Cache={folder}/apt", "-oDir::Cache::archives=archives"),
+        "-oAPT::Architecture=arm64",
+        "-oAPT::Architectures=arm64",
+        "-oDebug::NoLocking=1",
+        f"-oDir::State::Lists={folder}/apt/lists",
+        f"-oDir::State::status={folder}/apt/status",
+        f"-oDir::Cache={folder}/apt",
+        "-oDir::Cache::archives=archives",
     ]
 
     def get(*words, **options):
@@ -71,7 +74,7 @@ def _unpack_debian(folder):
 
 
 def base():
-    """The folder with what does not depend on hwcount's code. It is kept between runs."""
+    """Returns the folder with what does not depend on hwcount's code. It is kept between runs."""
     key = hashlib.sha256(repr((PACKAGES, _requirements())).encode()).hexdigest()[:12]
     folder = PROJECT / "build" / f"guest-{key}"
     if not (folder / "done").exists():
@@ -105,6 +108,7 @@ def cross_build(base_folder):
     }
     site = folder / "root/site"
     places = (f"--build-lib={site}", f"--build-temp={folder}")
-    run(sys.executable, "setup.py", "build", *places, cwd=PROJECT, env=os.environ | tools)
+    command = (sys.executable, "setup.py", "build", *places)
+    run(*command, cwd=PROJECT, env=os.environ | tools, timeout=SLOW_SECONDS)
     _compile_python(python, site)
     return archive(folder / "root")

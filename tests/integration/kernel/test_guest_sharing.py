@@ -1,17 +1,14 @@
 """The timer source on aarch64, for an ordinary user. A recording made there opens here."""
 
-import tomllib
-
 import pytest
 from guest.image import COMPILER
 from guest.machine import PARALLEL
-from support import CORPUS, marked_lines
+from support import CORPUS, LABELS, marked_lines
 
 import hwcount
 from hwcount.analysis.classify.rules import FALSE
 
 pytestmark = [pytest.mark.sampling, pytest.mark.slow]
-LABELS = tomllib.loads((CORPUS / "labels.toml").read_text())
 # An emulator stalls on nothing, and takes interrupts only where a block of code starts. So a
 # verdict needs a loop that starts with its access; the others show only what was decoded.
 JUDGED = [

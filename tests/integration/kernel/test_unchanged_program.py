@@ -19,6 +19,7 @@ from support import (
     output_of,
     python,
     run,
+    slow_unless,
     with_own_mounts,
     without_privilege,
 )
@@ -29,11 +30,13 @@ from hwcount.include import build_flags
 from hwcount.kernel.libraries import FOLDER
 
 PRELOADED = PROGRAMS / "preloaded.c"
+# The ways in which starter.c can start a program, by whether hwcount's libraries follow it.
 FOLLOWED = [
     *("execve", "execv", "execvp", "execvpe", "execl", "execle", "execlp", "fexecve", "execveat"),
     *("vfork", "posix_spawn", "posix_spawnp", "system", "popen"),
 ]
 UNFOLLOWED = ["syscall", "spawn_elsewhere"]
+# The compiler and flags for each kind of program that cannot take the libraries.
 UNFIT = {
     "asan": ("gcc", "-fsanitize=address"),
     "tsan": ("gcc", "-fsanitize=thread"),
@@ -44,34 +47,39 @@ UNFIT = {
     "musl": ("musl-gcc",),
     "static": ("gcc", "-static"),
 }
+QUICK_UNFIT = ("asan", "asan-inside", "musl", "static")
 by_signals = partial(hwcount.sharing, source="signal", symbols_only=True)  # it preloads the most
 
 
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
-    """Gives the folder that has a build of preloaded.c as `program`."""
+    """Gives a function that returns a folder with one kind of build of preloaded.c as `program`."""
     root = tmp_path_factory.mktemp("programs")
 
     def folder_of(kind):
         if not (folder := root / kind).exists():
             compiler, *flags = UNFIT.get(kind, ["gcc"])
-            need(compiler), folder.mkdir()
+            need(compiler)
+            folder.mkdir()
             build(PRELOADED, folder / "program", *flags, compiler=compiler)
         return folder
 
     return folder_of
 
 
-def steady():
+def without_randomisation():
     """Older sanitizers fail now and then under the address randomisation of newer kernels."""
     return [need("setarch"), "-R"]
 
 
-def for_source(source, path, folder, *flags):
+def build_for_source(source, path, folder, *flags):
     if source == "emulated":
         need(f"qemu-{platform.machine()}")
     words = ["-g", "-pthread", str(path), *map(str, flags), "-o", str(folder / "built")]
-    run(*(compile_command("gcc", words) if source == "compiled" else ["gcc", *words]))
+    if source == "compiled":
+        run(*compile_command("gcc", words))
+    else:
+        run("gcc", *words)
     return folder / "built"
 
 
@@ -81,22 +89,38 @@ def test_every_way_to_start_a_program(compiled, programs, kind, monkeypatch):
     script = 'starter=$1 folder=$2; shift 2; for how; do "$starter" $how "$folder"; echo $?; done'
     starter, ways = compiled(PROGRAMS / "starter.c"), FOLLOWED + UNFOLLOWED
     _, printed = output_of(
-        by_signals, *steady(), "sh", "-c", script, "sh", starter, programs(kind), *ways
+        by_signals,
+        *without_randomisation(),
+        "sh",
+        "-c",
+        script,
+        "sh",
+        starter,
+        programs(kind),
+        *ways,
     )
     lines = printed.splitlines()
-    assert dict(zip(ways, zip(lines[::2], lines[1::2], strict=True), strict=True)) == {
-        how: ("it's with" if kind == "plain" and how in FOLLOWED else "it's without", "7")
-        for how in ways
-    }
+    outputs, statuses = lines[::2], lines[1::2]
+    expected = dict.fromkeys(ways, "it's without")
+    if kind == "plain":
+        expected |= dict.fromkeys(FOLLOWED, "it's with")
+    assert dict(zip(ways, outputs, strict=True)) == expected
+    assert dict(zip(ways, statuses, strict=True)) == dict.fromkeys(ways, "7")
 
 
-@pytest.mark.parametrize("kind", UNFIT)
+@pytest.mark.parametrize("kind", [slow_unless(kind in QUICK_UNFIT, kind) for kind in UNFIT])
 def test_a_program_that_cannot_take_the_libraries_runs_without(programs, kind, tmp_path):
     program = programs(kind) / "program"
     (script := tmp_path / "script").write_text(f"#!{program}\n")
     script.chmod(0o755)
     profile, printed = output_of(
-        by_signals, *steady(), "sh", "-c", 'timeout 60 env "$0" a; "$1"', program, script
+        by_signals,
+        *without_randomisation(),
+        "sh",
+        "-c",
+        'timeout 60 env "$0" a; "$1"',
+        program,
+        script,
     )
     assert (profile.status, printed) == (7, f"a without\n{script} without\n")
     why = {"musl": "uses musl", "static": "is linked statically"}.get(kind, "has a sanitizer")
@@ -105,7 +129,12 @@ def test_a_program_that_cannot_take_the_libraries_runs_without(programs, kind, t
 
 def test_a_sanitizer_that_the_user_preloads(programs):
     runtime = run("gcc", "-print-file-name=libasan.so").stdout.strip()
-    command = (*steady(), "env", f"LD_PRELOAD={runtime}", programs("plain") / "program")
+    command = (
+        *without_randomisation(),
+        "env",
+        f"LD_PRELOAD={runtime}",
+        programs("plain") / "program",
+    )
     profile, printed = output_of(by_signals, *command)
     assert (profile.status, printed) == (7, " without\n")
 
@@ -153,7 +182,7 @@ def test_a_program_in_a_sandbox_of_its_own(compiled):
 @pytest.mark.parametrize("source", ["signal", "compiled", "emulated"])
 def test_an_allocator_with_only_four_functions(compiled, source, tmp_path):
     allocator = compiled(PROGRAMS / "small_allocator.c", "-shared", "-fPIC", "-fno-builtin")
-    program = for_source(source, PRELOADED, tmp_path, "-Wl,--no-as-needed", allocator)
+    program = build_for_source(source, PRELOADED, tmp_path, "-Wl,--no-as-needed", allocator)
     profile, printed = output_of(hwcount.sharing, program, source=source, symbols_only=True)
     assert (profile.status, printed) == (7, " with\n")
 
@@ -171,11 +200,11 @@ def unusual_start():
     ("verb", "variables"),
     [
         ("stat", {"LANG": "C"}),
-        ("stat --per-thread", {"LC_CTYPE": "POSIX"}),
-        ("sharing", {}),
+        slow_unless(False, "stat --per-thread", {"LC_CTYPE": "POSIX"}),
+        slow_unless(False, "sharing", {}),
         ("sharing env", {"LC_CTYPE": "C.UTF-8", "LD_PRELOAD": "libm.so.6"}),
         ("sharing --source=signal", {"LANG": "C", "LD_PRELOAD": "", "ODD": "\udcff\n="}),
-        ("sharing --source=emulated", {"LANG": "C"}),
+        slow_unless(False, "sharing --source=emulated", {"LANG": "C"}),
         ("cc", {"LANG": "C"}),
     ],
 )
@@ -195,9 +224,9 @@ def test_what_a_command_inherits(compiled, verb, variables):
     assert inherited(*HWCOUNT, *verb.split()) == alone
 
 
-@pytest.mark.parametrize("source", ["stat", "signal", "compiled"])
+@pytest.mark.parametrize("source", ["stat", slow_unless(False, "signal"), "compiled"])
 def test_locking_all_memory(source, tmp_path):
-    program = for_source(source, PROGRAMS / "locker.c", tmp_path, *build_flags())
+    program = build_for_source(source, PROGRAMS / "locker.c", tmp_path, *build_flags())
     verb = ["stat"] if source == "stat" else ["sharing", f"--source={source}"]
     wrapper = [*limited("-l 8192"), *without_privilege()]
     result = cli(*verb, "sh", "-c", '"$0" 1; "$0" 9', program, wrapper=wrapper)
@@ -207,10 +236,10 @@ def test_locking_all_memory(source, tmp_path):
     ]
 
 
-@pytest.mark.parametrize("source", ["compiled", "emulated"])
+@pytest.mark.parametrize("source", [slow_unless(False, "compiled"), "emulated"])
 def test_locking_does_not_fill_the_arena(source, tmp_path):
     """Root may lock any amount. The limit keeps the arena to a size that can do no harm."""
-    program = for_source(source, PROGRAMS / "locker.c", tmp_path, *build_flags())
+    program = build_for_source(source, PROGRAMS / "locker.c", tmp_path, *build_flags())
     code = """
         import resource, sys
         profile = hwcount.sharing([sys.argv[1], "1"], source="exact", symbols_only=True)
@@ -221,7 +250,14 @@ def test_locking_does_not_fill_the_arena(source, tmp_path):
 
 
 @pytest.mark.perf_events
-@pytest.mark.parametrize("block", ["sharing()", "sample('TASK_CLOCK')", "count('PAGE_FAULTS')"])
+@pytest.mark.parametrize(
+    "block",
+    [
+        slow_unless(False, "sharing()"),
+        slow_unless(False, "sample('TASK_CLOCK')"),
+        "count('PAGE_FAULTS')",
+    ],
+)
 def test_events_leave_the_descriptor_limit_to_the_program(block):
     code = f"""
         import os, resource, threading

@@ -8,7 +8,7 @@ from pathlib import Path
 import hwcount
 from hwcount.kernel import _native
 
-runtime, perf_data, churn, regions, signals, instrumented = sys.argv[1:]
+runtime, perf_data, reused_heap, regions, signals, instrumented = sys.argv[1:]
 assert b"__asan_init" in Path(_native.__file__).read_bytes()
 
 
@@ -33,7 +33,7 @@ os.environ["LD_PRELOAD"] = runtime  # it cannot come late, with dlopen
 assert len(hwcount.stat([regions, "pages"], per_thread=True).regions) == 4
 del os.environ["LD_PRELOAD"]
 for command, options in (
-    ([churn], {"source": "timer"}),
+    ([reused_heap], {"source": "timer"}),
     ([regions, "phases"], {"source": "timer"}),
     ([signals], {"source": "signal"}),
     ([instrumented], {}),

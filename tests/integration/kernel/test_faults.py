@@ -21,6 +21,7 @@ from support import (
     program_for,
     run,
     sharing_json,
+    slow_unless,
     with_own_mounts,
     without_privilege,
 )
@@ -29,11 +30,12 @@ import hwcount
 
 SHARER = CORPUS / "false_struct_fields.c"
 DOOMED = PROGRAMS / "doomed.c"
+SOURCES = ("auto", "signal", "compiled", "emulated")
 
 
 @contextmanager
 def once_ready(*command):
-    """Gives the process that was started, and the doomed program's."""
+    """Gives the process that was started, and that of doomed.c once it says that it is ready."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(list(map(str, command)), **pipes) as started:
         program = psutil.Process(int(started.stdout.readline().split()[1]))
@@ -47,14 +49,14 @@ def once_ready(*command):
 @pytest.mark.parametrize(
     "verb",
     [
-        ("sharing",),
+        pytest.param(("sharing",), marks=pytest.mark.slow),
         pytest.param(("sharing", "--source=signal"), marks=pytest.mark.slow),
         pytest.param(("stat",), marks=pytest.mark.perf_events),
-        pytest.param(("stat", "--per-thread"), marks=pytest.mark.perf_events),
+        pytest.param(("stat", "--per-thread"), marks=[pytest.mark.perf_events, pytest.mark.slow]),
     ],
 )
 def test_few_descriptors(verb):
-    """From too few to enough, so that each one in turn is the one that cannot be had."""
+    """The limit rises until it is enough, so each descriptor in turn is the one that is refused."""
     for count in range(6, 2000):
         result = cli(*verb, "true", wrapper=limited(f"-n {count}"))
         if result.returncode == 0:
@@ -71,29 +73,35 @@ def test_no_locked_memory(compiled, tmp_path):
     assert report["verdict"] == "false_sharing", result.stderr
 
 
-@pytest.mark.parametrize("source", ["auto", "signal"])
+@pytest.mark.parametrize("source", ["auto", slow_unless(False, "signal")])
 def test_tiny_file_size_limit(source):
-    result = cli("sharing", f"--source={source}", "true", wrapper=limited("-f 1"))
+    # Python would leave its bytecode files cut short, and later imports would fail on them.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+    result = cli("sharing", f"--source={source}", "true", wrapper=limited("-f 1"), env=environment)
     assert result.returncode == 125 and "ulimit -f" in result.stderr
 
 
 @pytest.mark.sampling
-@pytest.mark.parametrize("full", ["output", "temporary"])
-def test_full_disk(compiled, tmp_path, full):
+@pytest.mark.parametrize(
+    ("full", "size"), [slow_unless(False, "output", "4k"), ("temporary", "96k")]
+)
+def test_full_disk(compiled, tmp_path, full, size):
     (small := tmp_path / "small").mkdir()
-    wrapper = with_own_mounts(f"mount -t tmpfs -o size={4 if full == 'output' else 96}k x {small}")
-    saved = (small if full == "output" else tmp_path) / "run.hwc"
-    environment = os.environ | {"TMPDIR": str(small if full == "temporary" else tmp_path)}
+    wrapper = with_own_mounts(f"mount -t tmpfs -o size={size} x {small}")
+    folders = {"output": tmp_path, "temporary": tmp_path, full: small}
+    saved = folders["output"] / "run.hwc"
+    environment = os.environ | {"TMPDIR": str(folders["temporary"])}
     command = ("-o", saved, compiled(SHARER, "-O2"))
     result, report = sharing_json(tmp_path, *command, wrapper=wrapper, env=environment)
     assert "No space left on device" in " ".join(result.stderr.split())
     assert result.returncode == (125 if full == "output" else 0)
     assert report["verdict"] in ("false_sharing", "inconclusive")
-    assert full == "output" or hwcount.load(saved).total == report["total"]
+    if full == "temporary":
+        assert hwcount.load(saved).total == report["total"]
 
 
 @pytest.mark.sampling
-@pytest.mark.parametrize("source", ["auto", "compiled"])
+@pytest.mark.parametrize("source", ["auto", slow_unless(False, "compiled")])
 def test_binary_deleted_during_the_run(tmp_path, source):
     program, report = program_for(source, DOOMED, tmp_path), tmp_path / "report.json"
     command = (*HWCOUNT, "sharing", "--json", report, program, "for ever")
@@ -118,7 +126,7 @@ def test_process_in_another_mount_namespace(compiled, tmp_path):
 
 
 @pytest.mark.sampling
-@pytest.mark.parametrize("source", ["auto", "signal", "compiled", "emulated"])
+@pytest.mark.parametrize("source", [slow_unless(source == "auto", source) for source in SOURCES])
 def test_odd_paths(tmp_path, source):
     (folder := tmp_path / "dé jà, 漢字: 'x'").mkdir()
     shutil.copy(CORPUS / "false_heap_blocks.c", copy := folder / "größe eins.c")
@@ -134,7 +142,10 @@ def test_odd_paths(tmp_path, source):
 @pytest.mark.parametrize(
     ("verb", "source"),
     [
-        *((f"sharing --source={s}", s) for s in ("auto", "signal", "compiled", "emulated")),
+        slow_unless(False, "sharing --source=auto", "auto"),
+        ("sharing --source=signal", "signal"),
+        slow_unless(False, "sharing --source=compiled", "compiled"),
+        slow_unless(False, "sharing --source=emulated", "emulated"),
         ("stat --per-thread", "auto"),
     ],
 )

@@ -21,6 +21,7 @@ def test_stress_ng_cacheline_is_false_sharing(tmp_path, monkeypatch):
     assert len({access.pid for access in top.accesses}) >= 2
 
 
+@pytest.mark.slow
 def test_sysbench_mutex_is_its_lock():
     options = ["--threads=2", "--mutex-num=1", "--mutex-locks=4000000", "--mutex-loops=0"]
     profile = hwcount.sharing([need("sysbench"), "mutex", *options, "run"])
@@ -29,6 +30,7 @@ def test_sysbench_mutex_is_its_lock():
     assert any("mutex_lock" in access.function for access in top.accesses)
 
 
+@pytest.mark.slow
 def test_pigz_has_no_false_sharing_and_the_same_output(tmp_path):
     generator = random.Random(1)
     words = [generator.randbytes(generator.randint(1, 5)).hex() for _ in range(5000)]

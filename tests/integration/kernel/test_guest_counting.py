@@ -1,6 +1,6 @@
 """Hardware counters, through Linux's own driver for an emulated Arm PMU.
 
-Each loop is two instructions, and each instruction two cycles.
+Each loop is two instructions, and each instruction two cycles. All these tests share one boot.
 """
 
 import json
@@ -11,17 +11,34 @@ from guest.machine import COUNTING
 from support import PROGRAMS, TESTS, build
 
 INSTRUCTIONS = 10_000_000
+# These are functions in guest/counting.py.
+MEASUREMENTS = [
+    "regions",
+    "new_thread",
+    "command",
+    "group_sizes",
+    "multiplexed",
+    "too_brief",
+    "system_reads",
+    "absent",
+]
+SLOW_MEASUREMENTS = ["overflows", "doctor", "known_counts"]
 
 
 @pytest.fixture(scope="module")
-def results(guest, tmp_path_factory):
+def results(request, guest, tmp_path_factory):
+    """Boots the guest, and makes the slow measurements too if a slow test here is to run."""
     folder, source = tmp_path_factory.mktemp("counting"), PROGRAMS / "toucher.c"
     files = [
         build(source, folder / "toucher", "-O2", compiler=COMPILER),
         build(source, folder / "toucher.so", "-O2", "-shared", "-fPIC", compiler=COMPILER),
         TESTS / "guest/counting.py",
     ]
-    written = guest.run("python3 /in/counting.py", files, COUNTING)
+    chosen_tests = [item for item in request.session.items if item.path == request.path]
+    names = MEASUREMENTS
+    if any(test.get_closest_marker("slow") for test in chosen_tests):
+        names = MEASUREMENTS + SLOW_MEASUREMENTS
+    written = guest.run(f"python3 /in/counting.py {' '.join(names)}", files, COUNTING)
     assert not written["log"], written["log"].decode()
     return json.loads(written["counts.json"])
 
@@ -38,13 +55,13 @@ def test_a_region_is_exact_but_for_the_interpreter(results):
 
 
 def test_a_command_is_exact(results):
-    short, long = results["stat"]
+    short, long = results["command"]
     assert by_name(long)["TOT_INS"] - by_name(short)["TOT_INS"] == INSTRUCTIONS
     assert long["threads"][0]["values"] == short["threads"][0]["values"]
 
 
 def test_a_new_thread_is_counted(results):
-    short, long = results["thread"]
+    short, long = results["new_thread"]
     difference = by_name(long)["TOT_INS"] - by_name(short)["TOT_INS"]
     assert difference == pytest.approx(INSTRUCTIONS, rel=0.002)  # the interpreter's part varies
     assert long["metrics"]["IPC"] == pytest.approx(0.5, rel=0.01)
@@ -52,7 +69,7 @@ def test_a_new_thread_is_counted(results):
 
 def test_groups_are_as_large_as_can_run(results):
     """Seven would open, and never run: the seventh counter takes only cycles."""
-    assert results["groups"] == [7, 6]
+    assert results["group_sizes"] == [7, 6]
 
 
 def test_multiplexing(results):
@@ -64,7 +81,7 @@ def test_multiplexing(results):
 
 
 def test_an_event_that_never_ran_is_missing(results):
-    never = [event for event in results["brief"]["events"] if event["coverage"] == 0]
+    never = [event for event in results["too_brief"]["events"] if event["coverage"] == 0]
     assert len(never) > 12
     assert all(event["value"] is None and "turn" in event["missing"] for event in never)
 
@@ -73,7 +90,6 @@ def test_reads_need_no_system_call(results):
     system_reads, instructions = results["system_reads"]
     assert system_reads == 0
     assert instructions == sorted(set(instructions))
-    assert results["doctor"]["user-space reads"]
 
 
 def test_what_the_pmu_lacks_is_not_zero(results):
@@ -83,7 +99,26 @@ def test_what_the_pmu_lacks_is_not_zero(results):
     assert "perf_event_paranoid=1" in reasons["TOT_INS:k"]
 
 
+@pytest.mark.slow
 def test_cycle_overflows(results):
     calls, samples, in_the_loop = results["overflows"]
     assert calls == samples
     assert in_the_loop == pytest.approx(100, abs=1)
+
+
+@pytest.mark.slow
+def test_doctor_finds_that_reads_need_no_system_call(results):
+    assert results["doctor"]["user-space reads"]
+
+
+@pytest.mark.slow
+def test_the_known_counts_of_doctor_check(results):
+    checks = results["known_counts"]["counts"]
+    print(*(check for check in checks if check["measured"] is not None), sep="\n")
+    outcomes = {(check["event"], check["through"]): check["outcome"] for check in checks}
+    for through in ("count", "count of the process", "EventSet", "Regions", "stat"):
+        assert outcomes["TOT_INS", through] == "agrees"
+        assert outcomes["PAGE_FAULTS", through] == "agrees"
+    assert outcomes["L1_DCM", "count"] == "not_tried"
+    # The emulator takes two cycles for every instruction, as no real core does.
+    assert outcomes["TOT_CYC", "count"] == "disagrees"
