@@ -19,8 +19,6 @@ _SECCOMP = (
     "perf_event_open is denied by a seccomp filter; "
     "in Docker, start the container with `--cap-add PERFMON`"
 )
-
-
 _PARANOID_DEFAULTS = {3: " (Debian's default)", 4: " (Ubuntu's default)"}
 
 

@@ -11,18 +11,17 @@ from guest.machine import COUNTING
 from support import PROGRAMS, TESTS, build
 
 INSTRUCTIONS = 10_000_000
-# These are functions in guest/counting.py.
+# These are functions in guest/counting.py. Each slow one takes as long as the boot, or longer.
 MEASUREMENTS = [
     "regions",
     "new_thread",
     "command",
     "group_sizes",
     "multiplexed",
-    "too_brief",
     "system_reads",
     "absent",
 ]
-SLOW_MEASUREMENTS = ["overflows", "doctor", "known_counts"]
+SLOW_MEASUREMENTS = ["too_brief", "overflows", "doctor", "known_counts"]
 
 
 @pytest.fixture(scope="module")
@@ -80,6 +79,7 @@ def test_multiplexing(results):
             assert event["raw"] == pytest.approx(event["value"] * event["coverage"], rel=0.001)
 
 
+@pytest.mark.slow
 def test_an_event_that_never_ran_is_missing(results):
     never = [event for event in results["too_brief"]["events"] if event["coverage"] == 0]
     assert len(never) > 12
