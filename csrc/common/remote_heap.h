@@ -9,7 +9,7 @@
  * this: the inspector reads another process, and the exact model reads its own. */
 bool remote_read(int pid, uint64_t address, void *out, size_t size);
 
-/* The parts of one  process's table that every look-up needs. */
+/* The parts of one process's table that every look-up needs. */
 struct remote_heap {
     int pid;
     uint64_t table;
