@@ -19,10 +19,11 @@
 #include "user_read.h"
 
 struct counter {
-    int event;
+    enum hwc_read_method method;
     uint32_t group_size; /* 0 unless it leads a group */
-    uint64_t account;
-    struct perf_event_mmap_page *page;
+    enum hwc_usage_figure figure;
+    int event;                         /* the perf descriptor, or -1 */
+    struct perf_event_mmap_page *page; /* NULL if only read() can read it */
 };
 
 struct hwc_counters {
@@ -37,13 +38,10 @@ static unsigned generation;
 static void forked(void) { generation++; }
 __attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, forked); }
 
-static int open_counter(struct counter *counter, const char *packed, int leader)
+static int open_perf_event(struct counter *counter, const struct hwc_counter_spec *spec, int leader)
 {
     struct perf_event_attr attr = {0};
-    memcpy(&attr, packed, HWC_ATTR_SIZE);
-    counter->account = attr.config;
-    if (attr.type == HWC_TYPE_ACCOUNT)
-        return 0;
+    memcpy(&attr, spec->attr, HWC_ATTR_SIZE);
     attr.disabled = leader < 0;
     attr.read_format =
         PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
@@ -57,28 +55,54 @@ static int open_counter(struct counter *counter, const char *packed, int leader)
     return 0;
 }
 
-int hwc_counters_open(struct hwc_counters **out, const char *attrs, const uint32_t *group_sizes,
-                      size_t count)
+/* After an error too, `set->count` covers all that needs closing. */
+static int add_counters(struct hwc_counters *set, const struct hwc_counter_spec *specs,
+                        size_t count)
+{
+    int leader = -1;
+    for (size_t index = 0; index < count; index++) {
+        const struct hwc_counter_spec *spec = &specs[index];
+        if (spec->group_size > HWC_MAX_GROUP || spec->group_size > count - index)
+            return -E2BIG;
+        struct counter *counter = &set->counters[set->count++];
+        *counter = (struct counter){
+            .method = spec->method,
+            .group_size = spec->group_size,
+            .figure = spec->figure,
+            .event = -1,
+        };
+        if (spec->method != HWC_READ_PERF)
+            continue;
+        bool leads = spec->group_size > 0;
+        int error = open_perf_event(counter, spec, leads ? -1 : leader);
+        if (error)
+            return error;
+        if (leads)
+            leader = counter->event;
+    }
+    return 0;
+}
+
+static int enable_perf_groups(const struct hwc_counters *set)
+{
+    for (size_t index = 0; index < set->count; index++) {
+        const struct counter *counter = &set->counters[index];
+        bool leads = counter->method == HWC_READ_PERF && counter->group_size > 0;
+        if (leads && ioctl(counter->event, PERF_EVENT_IOC_ENABLE, 0))
+            return -errno;
+    }
+    return 0;
+}
+
+int hwc_counters_open(struct hwc_counters **out, const struct hwc_counter_spec *specs, size_t count)
 {
     struct hwc_counters *set = calloc(1, sizeof *set + count * sizeof *set->counters);
     if (!set)
         return -ENOMEM;
     set->generation = generation;
-    int error = 0, leader = -1;
-    for (; !error && set->count < count; set->count++) {
-        struct counter *counter = &set->counters[set->count];
-        *counter = (struct counter){.event = -1, .group_size = group_sizes[set->count]};
-        error = counter->group_size > HWC_MAX_GROUP || counter->group_size > count - set->count
-                    ? -E2BIG
-                    : open_counter(counter, attrs + set->count * HWC_ATTR_SIZE,
-                                   counter->group_size ? -1 : leader);
-        leader = counter->group_size ? counter->event : leader;
-    }
-    for (struct counter *counter = set->counters; !error && counter < set->counters + count;
-         counter++)
-        if (counter->group_size && counter->event >= 0 &&
-            ioctl(counter->event, PERF_EVENT_IOC_ENABLE, 0))
-            error = -errno;
+    int error = add_counters(set, specs, count);
+    if (!error)
+        error = enable_perf_groups(set);
     if (error)
         hwc_counters_close(set);
     else
@@ -101,41 +125,59 @@ uint64_t hwc_counters_system_reads(const struct hwc_counters *set) { return set-
 
 uint64_t hwc_reference_ticks(void) { return read_ticks(); }
 
-static void read_accounts(const struct counter *group, uint64_t *out)
+static uint64_t usage_figure(const struct rusage *usage, enum hwc_usage_figure figure)
+{
+    switch (figure) {
+    case HWC_USAGE_CPU_TIME: return nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+    case HWC_USAGE_FAULTS: return usage->ru_minflt + usage->ru_majflt;
+    case HWC_USAGE_MINOR_FAULTS: return usage->ru_minflt;
+    case HWC_USAGE_MAJOR_FAULTS: return usage->ru_majflt;
+    case HWC_USAGE_SWITCHES: return usage->ru_nvcsw + usage->ru_nivcsw;
+    }
+    return 0;
+}
+
+static void read_rusage_group(const struct counter *group, uint64_t *out)
 {
     struct rusage usage;
     getrusage(RUSAGE_THREAD, &usage);
-    for (size_t index = 0; index < group->group_size; index++, out += 3) {
-        switch (group[index].account) {
-        case PERF_COUNT_SW_PAGE_FAULTS: out[0] = usage.ru_minflt + usage.ru_majflt; break;
-        case PERF_COUNT_SW_PAGE_FAULTS_MIN: out[0] = usage.ru_minflt; break;
-        case PERF_COUNT_SW_PAGE_FAULTS_MAJ: out[0] = usage.ru_majflt; break;
-        case PERF_COUNT_SW_CONTEXT_SWITCHES: out[0] = usage.ru_nvcsw + usage.ru_nivcsw; break;
-        default: out[0] = nanoseconds(CLOCK_THREAD_CPUTIME_ID);
-        }
-        out[1] = out[2] = 0;
+    for (size_t index = 0; index < group->group_size; index++, out += HWC_COUNTER_WORDS) {
+        out[0] = usage_figure(&usage, group[index].figure);
+        out[1] = out[2] = 0; /* it is never multiplexed, so it needs no times */
     }
 }
 
-static int read_group(struct hwc_counters *set, const struct counter *group, uint64_t *out)
+static bool read_group_in_user_space(const struct counter *group, uint64_t *out)
 {
-    size_t size = group->group_size, index = 0;
-    while (index < size && group[index].page &&
-           read_in_user_space(group[index].page, out + 3 * index))
-        index++;
-    if (index == size)
+    for (size_t index = 0; index < group->group_size; index++, out += HWC_COUNTER_WORDS)
+        if (!group[index].page || !read_in_user_space(group[index].page, out))
+            return false;
+    return true;
+}
+
+static int read_perf_group(struct hwc_counters *set, const struct counter *group, uint64_t *out)
+{
+    if (read_group_in_user_space(group, out))
         return 0;
-    uint64_t words[3 + HWC_MAX_GROUP];
+    struct group_reading {
+        uint64_t count, enabled, running, values[HWC_MAX_GROUP];
+    } reading;
+    size_t size = offsetof(struct group_reading, values) + group->group_size * sizeof(uint64_t);
     set->system_reads++;
-    ssize_t length = read(group->event, words, 8 * (3 + size));
-    if (length != (ssize_t)(8 * (3 + size)))
+    ssize_t length = read(group->event, &reading, size);
+    if (length != (ssize_t)size)
         return length < 0 ? -errno : -ENODATA;
-    for (index = 0; index < size; index++, out += 3) {
-        out[0] = words[3 + index];
-        out[1] = words[1];
-        out[2] = words[2];
+    for (size_t index = 0; index < group->group_size; index++, out += HWC_COUNTER_WORDS) {
+        out[0] = reading.values[index];
+        out[1] = reading.enabled;
+        out[2] = reading.running;
     }
     return 0;
+}
+
+static size_t reading_words(size_t counters)
+{
+    return HWC_CLOCK_WORDS + HWC_COUNTER_WORDS * counters;
 }
 
 int hwc_counters_read(struct hwc_counters *set, uint64_t *reading)
@@ -145,23 +187,26 @@ int hwc_counters_read(struct hwc_counters *set, uint64_t *reading)
     reading[0] = nanoseconds(CLOCK_MONOTONIC);
     int error = 0;
     for (size_t index = 0; !error && index < set->count; index += set->counters[index].group_size) {
-        if (set->counters[index].event < 0)
-            read_accounts(&set->counters[index], reading + 1 + 3 * index);
-        else
-            error = read_group(set, &set->counters[index], reading + 1 + 3 * index);
+        const struct counter *group = &set->counters[index];
+        uint64_t *out = reading + reading_words(index);
+        switch (group->method) {
+        case HWC_READ_PERF: error = read_perf_group(set, group, out); break;
+        case HWC_READ_RUSAGE: read_rusage_group(group, out); break;
+        }
     }
     return error;
 }
 
 int hwc_region_enter(struct hwc_region *region)
 {
-    size_t words = 1 + 3 * region->counters->count;
+    size_t words = reading_words(region->counters->count);
     if (region->depth == region->room) {
-        uint64_t *visits = realloc(region->visits, 8 * words * (2 * region->room + 1));
+        size_t room = 2 * region->room + 1;
+        uint64_t *visits = realloc(region->visits, room * words * sizeof *visits);
         if (!visits)
             return -ENOMEM;
         region->visits = visits;
-        region->room = 2 * region->room + 1;
+        region->room = room;
     }
     uint64_t *visit = region->visits + words * region->depth;
     int error = hwc_counters_read(region->counters, visit);
@@ -177,8 +222,10 @@ int hwc_region_leave(struct hwc_region *region)
 {
     if (!region->depth)
         return -EINVAL;
-    size_t words = 1 + 3 * region->counters->count;
-    uint64_t now[words], *visit = region->visits + words * --region->depth;
+    region->depth--;
+    size_t words = reading_words(region->counters->count);
+    const uint64_t *visit = region->visits + words * region->depth;
+    uint64_t now[words];
     int error = hwc_counters_read(region->counters, now);
     if (error)
         return error;

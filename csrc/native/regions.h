@@ -5,9 +5,9 @@
 
 #include "counters.h"
 
-/* The file in which a command's processes keep their regions: this header, the packed attrs, and
- * from `blocks_at` blocks of one size, each starting with its kind. Pointers in a block mean
- * something only to the process that took it. */
+/* The file in which a command's processes keep their regions: this header, and from `blocks_at`
+ * blocks of one size, each starting with its kind. Pointers in a block mean something only to the
+ * process that took it. */
 enum { HWC_MAX_REGION_COUNTERS = 256, HWC_MAX_REGION_NAME = 127 };
 enum { HWC_BLOCK_PRIVATE, HWC_BLOCK_ENTRY, HWC_BLOCK_VISITS };
 struct hwc_region_log {
@@ -17,13 +17,14 @@ struct hwc_region_log {
     int32_t out_of_reach;                        /* a process could not map more of the file */
     int32_t other_namespace;                     /* some ids are of another PID namespace */
     int32_t static_program;                      /* its threads are not those of our C library */
-    uint32_t counter_count, group_sizes[HWC_MAX_REGION_COUNTERS];
-    char attrs[];
+    uint32_t counter_count;
+    struct hwc_counter_spec counters[];
 };
+/* When one thread was in one region, if the log keeps visits. */
 struct hwc_region_visits {
     uint32_t kind, count;
-    uint64_t entry;      /* its block's number */
-    uint64_t times[][2]; /* an end of 0: still under way */
+    uint64_t entry;      /* the number of the block that holds its hwc_region_entry */
+    uint64_t times[][2]; /* start and end; the end is 0 while the visit is under way */
 };
 /* One region in one thread. */
 struct hwc_region_entry {

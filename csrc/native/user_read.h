@@ -55,7 +55,7 @@ static inline uint64_t since_last_update(const volatile struct perf_event_mmap_p
     return page->time_offset + (ticks >> shift) * factor + (low * factor >> shift);
 }
 
-/* Fills the count, the time enabled and the time running. False if only read() can tell. */
+/* Fills in the count, the time enabled and the time running. Returns false if only read() can. */
 static inline bool read_in_user_space(const volatile struct perf_event_mmap_page *page,
                                       uint64_t out[3])
 {

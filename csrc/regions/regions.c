@@ -1,6 +1,6 @@
-/* What hwcount_begin and hwcount_end call. All that it learns goes straight into a shared file, so
- * a crash loses nothing. Keeping visits, it allocates nothing, and has no thread-local storage:
- * either would move the program's heap blocks. */
+/* The library behind hwcount_begin and hwcount_end. It writes straight into a shared file, so a
+ * crash loses nothing. It has no thread-local storage, and allocates nothing when it only keeps the
+ * times of visits: either would move the program's heap blocks. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -45,10 +45,12 @@ static char *map_window(unsigned number)
     if (fcntl(file, F_GET_SEALS) == (F_SEAL_GROW | F_SEAL_SHRINK))
         window = map_own_memory(size, file);
     close(file);
-    if (!window || __atomic_compare_exchange_n(&windows[number], &known, window, false,
-                                               __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+    if (!window)
+        return NULL;
+    if (__atomic_compare_exchange_n(&windows[number], &known, window, false, __ATOMIC_ACQ_REL,
+                                    __ATOMIC_ACQUIRE))
         return window;
-    munmap(window, size);
+    munmap(window, size); /* another thread mapped it first */
     return known;
 }
 
@@ -76,7 +78,7 @@ static void *take_block(uint32_t *number_out)
     }
     if (number_out)
         *number_out = number;
-    /* Its page faults are to come now, not inside the region. */
+    /* Writing the block now keeps its page faults out of the region. */
     return memset(block, 0, shared->block_size);
 }
 
@@ -90,7 +92,7 @@ static void end_thread(void *value)
         hwc_counters_close(thread->counters);
 }
 
-/* Its blocks stay the parent's. */
+/* The forking thread's blocks stay the parent's, so the child takes new ones. */
 static void forked(void) { pthread_setspecific(own_thread, NULL); }
 
 static void open_log(void)
@@ -99,22 +101,24 @@ static void open_log(void)
     void *log = map_window(0);
     if (log && !pthread_key_create(&own_thread, end_thread) && !pthread_atfork(NULL, NULL, forked))
         shared = log;
-    if (shared && !getauxval(AT_BASE))
+    if (shared && !getauxval(AT_BASE)) /* there is no dynamic loader */
         shared->static_program = 1;
 }
 
 static struct thread *this_thread(void)
 {
     struct thread *thread = pthread_getspecific(own_thread);
-    if (thread || !(thread = take_block(NULL)))
+    if (thread)
         return thread;
+    thread = take_block(NULL);
+    if (!thread)
+        return NULL;
     pthread_setspecific(own_thread, thread);
-    int error = shared->keeps_visits
-                    ? 0
-                    : hwc_counters_open(&thread->counters, shared->attrs, shared->group_sizes,
-                                        shared->counter_count);
-    if (error)
-        shared->failure = -error;
+    if (!shared->keeps_visits) {
+        int error = hwc_counters_open(&thread->counters, shared->counters, shared->counter_count);
+        if (error)
+            shared->failure = -error;
+    }
     return thread;
 }
 
@@ -128,7 +132,8 @@ static struct hwc_region_entry *entry_of(struct thread *thread, const char *name
         if (!entry->name[length] && !memcmp(entry->name, name, length))
             return entry;
     uint32_t number;
-    if (!(entry = take_block(&number)))
+    entry = take_block(&number);
+    if (!entry)
         return NULL;
     struct thread_ids ids;
     if (!profiler_ids(&ids)) {
@@ -143,14 +148,22 @@ static struct hwc_region_entry *entry_of(struct thread *thread, const char *name
     entry->region = (struct hwc_region){.counters = thread->counters, .total = entry->total};
     entry->next = *bucket;
     entry->kind = HWC_BLOCK_ENTRY;
-    return *bucket = entry;
+    *bucket = entry;
+    return entry;
+}
+
+static bool is_full(const struct hwc_region_visits *visits)
+{
+    const char *end_of_next_visit = (const char *)visits->times[visits->count + 1];
+    return end_of_next_visit > (const char *)visits + shared->block_size;
 }
 
 static void begin_visit(struct hwc_region_entry *entry)
 {
     struct hwc_region_visits *visits = entry->visits;
-    if (!visits || (char *)visits->times[visits->count + 1] > (char *)visits + shared->block_size) {
-        if (!(entry->visits = visits = take_block(NULL)))
+    if (!visits || is_full(visits)) {
+        entry->visits = visits = take_block(NULL);
+        if (!visits)
             return;
         visits->entry = entry->block_number;
         visits->kind = HWC_BLOCK_VISITS;

@@ -1,141 +1,180 @@
-"""Which counters to open for some events, and in which groups."""
+"""Which counters to open for some events, from which back ends, and in which groups."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from itertools import accumulate
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
-from hwcount.counting.probe import readable_in_user_space, try_group
+from hwcount.counting.backends.base import Backend, Counter, PlannedEvent, Term
+from hwcount.counting.backends.perf import PERF
+from hwcount.counting.backends.rusage import RUSAGE
 from hwcount.errors import EventUnavailable, UsageError
-from hwcount.events.host import core_kinds
-from hwcount.events.names import SOFTWARE, Event, Native, Terms, resolve, witness_on
-from hwcount.events.shared_pmu import binding_notes
-from hwcount.kernel.perf.attr import TYPE_ACCOUNT, Attr, Flag, open_error
-from hwcount.kernel.perf.counters import MAX_GROUP
-from hwcount.kernel.perf.pmus import core_pmus
-from hwcount.kernel.perf.refusals import NO_PMU
-from hwcount.kernel.process.rusage import ACCOUNTED
+from hwcount.events.names import Event, resolve
+from hwcount.kernel.perf.counters import SpecGroups
 
 Missing: TypeAlias = Literal["raise", "skip"]
-# Few enough hardware events for every core to count them at once.
-USUAL = (
-    *("TASK_CLOCK", "PAGE_FAULTS", "CTX_SWITCHES", "CPU_MIGRATIONS"),
-    *("TOT_CYC", "TOT_INS", "BR_MSP", "L1_DCM"),
+
+# An event is offered to the last first, so each overrides those before it. The first answers for
+# every event. It is also started last and read first, which keeps the others' work out of it.
+BACKENDS: Sequence[Backend] = (PERF, RUSAGE)
+
+# These have few enough hardware events for every core to count them at once.
+DEFAULT_EVENTS = (
+    "TASK_CLOCK",
+    "PAGE_FAULTS",
+    "CTX_SWITCHES",
+    "CPU_MIGRATIONS",
+    "TOT_CYC",
+    "TOT_INS",
+    "BR_MSP",
+    "L1_DCM",
 )
 
 
-def _natives(terms: Terms) -> list[Native]:
-    return [native for _, native in terms]
+class PlacedTerm(NamedTuple):
+    factor: int
+    index_in_plan: int  # into `Plan.counters`, and so into readings
 
 
-def is_accounted(native: Native) -> bool:
-    return native.attr.type == TYPE_ACCOUNT
-
-
-def probe_event(event: Event) -> Event:
-    """The event as it can be counted here, or with the reason why it cannot."""
-    if event.absent:
-        return event if core_pmus() else replace(event, absent=f"{NO_PMU}. Besides, {event.absent}")
-    parts = []
-    for part in event.parts:
-        terms, counted = [], False
-        for factor, native in part:
-            trial = try_group([native])
-            in_accounts = native.pmu == SOFTWARE and native.attr.config in ACCOUNTED
-            if trial.denied and in_accounts and not native.attr.flags & Flag.EXCLUDE_USER:
-                native = native._replace(attr=Attr(TYPE_ACCOUNT, native.attr.config))
-            elif trial.failure:
-                return replace(event, absent=trial.failure)
-            terms.append((factor, native))
-            counted |= trial.counted
-        if event.always and not counted:
-            return replace(event, absent="it opens but stays at 0: a hypervisor may be hiding it")
-        parts.append(tuple(terms))
-    return replace(event, parts=tuple(parts))
+class _GroupedTerm(NamedTuple):
+    term: Term
+    group: list[Counter]  # which may still grow
 
 
 class Plan:
-    def __init__(self, events: Iterable[Event]) -> None:
-        self.events = list({event.name: event for event in events}.values())
-        self.groups: list[list[Native]] = []
+    """The counters for some events. A counter that several groups need is opened in each."""
+
+    def __init__(self, planned: Iterable[PlannedEvent]) -> None:
+        unique = list({one.event.name: one for one in planned}.values())
+        self.planned_events = unique
+        self.events = [one.event for one in unique]
         self.notes: list[str] = []
-        homes = {
-            event.name: [self._place(event, part) for part in event.parts]
-            for event in self.events
-            if not event.absent
-        }
+
+        self._groups: dict[Backend, list[list[Counter]]] = {backend: [] for backend in BACKENDS}
+        grouped = {}
+        for event, parts in unique:
+            grouped[event.name] = [self._group_formula(event, terms) for terms in parts]
+        # The back ends in use. Readings give their counters in this order.
+        self.groups_by_backend = {backend: own for backend, own in self._groups.items() if own}
+
         # Whether the readings show every kind of core that a thread has been on.
-        self.sees_every_kind = (
-            any(e.hybrid and not e.absent for e in self.events) and self._watch_other_kinds()
-        )
-        self.natives = [native for group in self.groups for native in group]
-        starts = list(accumulate(map(len, self.groups), initial=0))
-        # For each event and each kind of core: its factors, with their places in `natives`.
-        self.sums = {
-            name: [[(f, starts[group] + member) for f, group, member in part] for part in parts]
-            for name, parts in homes.items()
-        }
+        self.sees_every_kind = False
+        if any(event.hybrid and not event.absent for event in self.events):
+            self.sees_every_kind = self._add_core_sentinels()
 
-    def _watch_other_kinds(self) -> bool:
-        """An affinity can change, so only a counter on each other kind proves that it held."""
-        in_use = {group[0].pmu for group in self.groups}
-        witnesses = [witness_on(pmu) for pmu in core_pmus() if pmu not in in_use]
-        if any(open_error([witness.attr]) for witness in witnesses):
-            return False
-        self.groups += [[witness] for witness in witnesses]
-        return True
+        self.groups: list[list[Counter]] = []
+        for groups in self.groups_by_backend.values():
+            self.groups += groups
+        self.counters = [counter for group in self.groups for counter in group]
+        # By the event's name, a formula for each kind of core. An absent event has none.
+        self.formulas: dict[str, list[list[PlacedTerm]]] = {}
+        for name, formulas in grouped.items():
+            self.formulas[name] = [list(map(self._place, terms)) for terms in formulas]
 
-    def _group_for(self, natives: list[Native]) -> int | None:
-        kind = (natives[0].pmu, is_accounted(natives[0]))
-        if any((native.pmu, is_accounted(native)) != kind for native in natives):
+    def _group_formula(self, event: Event, terms: Sequence[Term]) -> list[_GroupedTerm]:
+        """Keeps the terms in one group if it can, so that they see the same parts of the run."""
+        counters = [term.counter for term in terms]
+        if group := self._join_group(counters):
+            return [_GroupedTerm(term, group) for term in terms]
+        if len(terms) == 1:
+            self._groups[counters[0].backend].append(counters)
+            return [_GroupedTerm(terms[0], counters)]
+        self.notes.append(f"The terms of {event.name} do not fit in one group of counters.")
+        grouped = []
+        for term in terms:
+            grouped += self._group_formula(event, [term])
+        return grouped
+
+    def _join_group(self, counters: Sequence[Counter]) -> list[Counter] | None:
+        """Adds the counters to a group, old or new, and returns it. Returns None if none fits."""
+        backend = counters[0].backend
+        if any(counter.backend is not backend for counter in counters):
             return None
-        kin = [n for n, g in enumerate(self.groups) if (g[0].pmu, is_accounted(g[0])) == kind]
-        kin.sort(key=lambda number: len(set(natives) - set(self.groups[number])))
-        for number in (*kin, len(self.groups)):
-            members = self.groups[number] if number in kin else []
-            group = list(dict.fromkeys(members + natives))
-            if len(group) <= MAX_GROUP and not try_group(group).failure:
-                self.groups[number : number + 1] = [group]
-                return number
+        groups = self._groups[backend]
+        wanted = list(dict.fromkeys(counters))
+
+        def lacking(group: list[Counter]) -> list[Counter]:
+            return [counter for counter in wanted if counter not in group]
+
+        for group in sorted(groups, key=lambda group: len(lacking(group))):
+            more = lacking(group)
+            if backend.can_group(group + more):
+                group += more
+                return group
+        if backend.can_group(wanted):
+            groups.append(wanted)
+            return wanted
         return None
 
-    def _place(self, event: Event, terms: Terms) -> list[tuple[int, int, int]]:
-        """A formula's events share a group, so that they see the same stretches of the run."""
-        number = self._group_for(_natives(terms))
-        if number is not None:
-            return [(factor, number, self.groups[number].index(n)) for factor, n in terms]
-        if len(terms) == 1:
-            self.groups.append(_natives(terms))
-            return [(terms[0][0], len(self.groups) - 1, 0)]
-        self.notes.append(f"The terms of {event.name} do not fit in one group of counters.")
-        return [place for term in terms for place in self._place(event, (term,))]
+    def _add_core_sentinels(self) -> bool:
+        """Returns whether every kind of core now has a counter.
 
-    def thread_groups(self) -> list[list[Attr]]:
-        return [list(map(readable_in_user_space, group)) for group in self.groups]
+        An affinity can change, so only a counter on each other kind proves that it held.
+        """
+        for backend, groups in self.groups_by_backend.items():
+            sentinels = backend.core_sentinels(groups)
+            if sentinels is not None:
+                groups += [[sentinel] for sentinel in sentinels]
+                return True
+        return False
+
+    def _place(self, grouped: _GroupedTerm) -> PlacedTerm:
+        start = 0
+        for group in self.groups:
+            if group is grouped.group:
+                break
+            start += len(group)
+        return PlacedTerm(grouped.term.factor, start + grouped.group.index(grouped.term.counter))
+
+    @property
+    def is_multiplexed(self) -> bool:
+        """Whether two groups would take turns on one PMU."""
+        pmus = [group[0].pmu for group in self.groups if group[0].pmu]
+        return len(set(pmus)) < len(pmus)
+
+    def thread_specs(self) -> SpecGroups:
+        """Returns what the C core needs in order to read these counters in one thread."""
+        return [
+            [counter.backend.thread_spec(counter) for counter in group] for group in self.groups
+        ]
+
+
+def plan_event(event: Event) -> PlannedEvent:
+    """Returns the event with its counters, or with the reason why it cannot be counted here."""
+    for backend in reversed(BACKENDS):
+        if planned := backend.choose_counters(event):
+            return planned
+    raise AssertionError("the first back end must answer for every event")
+
+
+def probe_event(event: Event) -> Event:
+    """Returns the event, with `absent` set if it cannot be counted here."""
+    return plan_event(event).event
+
+
+def is_accounted(native: object) -> bool:
+    """Returns False: `probe_event` leaves an event's native terms as they are."""
+    return False
 
 
 def make_plan(names: Sequence[str], missing: Missing, kernel: bool, pid: int = 0) -> Plan:
+    """With no names, plans those of the default events that can be counted."""
     if missing not in ("raise", "skip"):
         raise UsageError(f"missing must be 'raise' or 'skip', not {missing!r}")
-    resolved = [resolve(name, kernel, pid) for name in names or USUAL]
-    events = list(map(probe_event, resolved))
-    absent = [event for event in events if event.absent]
-    if names and absent and missing == "raise":
-        raise EventUnavailable("\n".join(explain_absences(absent)))
-    plan = Plan(events if names else (event for event in events if not event.absent))
-    if not names:
-        plan.notes += explain_absences(absent)
-    if any(native.pmu.cpus for native in plan.natives):
-        plan.notes += binding_notes(core_kinds(pid))
-    if accounted := [e.name for e in plan.events if e.parts and is_accounted(e.parts[0][0][1])]:
-        plan.notes.append(
-            f"{', '.join(accounted)}: from the kernel's own accounts, as perf_event_open may not "
-            "count that here. They include kernel mode; new threads are in the total, but no row."
-        )
+    events = [resolve(name, kernel, pid) for name in names or DEFAULT_EVENTS]
+    planned = [plan_event(event) for event in events]
+    absences = _explain_absences([one.event for one in planned if one.event.absent])
+    if names:
+        if absences and missing == "raise":
+            raise EventUnavailable("\n".join(absences))
+        plan = Plan(planned)
+    else:
+        plan = Plan(one for one in planned if not one.event.absent)
+        plan.notes += absences
+    for backend in plan.groups_by_backend:
+        plan.notes += backend.notes(plan.planned_events, pid)
     return plan
 
 
-def explain_absences(events: Iterable[Event]) -> list[str]:
+def _explain_absences(events: Iterable[Event]) -> list[str]:
     by_reason: dict[str | None, list[str]] = {}
     for event in events:
         by_reason.setdefault(event.absent, []).append(event.name)

@@ -3,18 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from hwcount.counting.backends.base import Mode
 from hwcount.counting.plan import Plan
-from hwcount.events.codes import GENERIC
-from hwcount.events.names import SOFTWARE, Event
-from hwcount.kernel.perf.attr import Flag
 
-Mode: TypeAlias = Literal["user", "kernel", "user_and_kernel"]
 Extent: TypeAlias = Literal[
     "thread", "regions", "process", "process_and_children", "process_and_new_children", "mixed"
 ]
 
-# The kernel runs these in both modes, whichever is asked for.
-_CLOCKS = (GENERIC["cpu-clock"].config, GENERIC["task-clock"].config)
 _MODE_WORDS: dict[Mode, str] = {
     "user": "user mode only",
     "kernel": "kernel mode only",
@@ -36,28 +31,23 @@ class Scope:
     modes: dict[str, Mode]  # of each event that could be counted
 
 
-def _mode(event: Event) -> Mode:
-    _, native = event.parts[0][0]
-    if native.pmu == SOFTWARE and native.attr.config in _CLOCKS:
-        return "user_and_kernel"
-    if native.attr.flags & Flag.EXCLUDE_KERNEL:
-        return "user"
-    if native.attr.flags & Flag.EXCLUDE_USER:
-        return "kernel"
-    return "user_and_kernel"
-
-
 def scope_of(plan: Plan, extent: Extent) -> Scope:
-    return Scope(extent, {event.name: _mode(event) for event in plan.events if not event.absent})
+    """A formula is given the mode of its first term."""
+    modes: dict[str, Mode] = {}
+    for planned in plan.planned_events:
+        if counters := planned.counters():
+            modes[planned.event.name] = counters[0].mode
+    return Scope(extent, modes)
 
 
 def described(scope: Scope | None) -> str:
-    """The narrowest mode is given as the rule, and the events that differ are named."""
+    """Returns the scope in words, with the narrowest mode as the rule and the exceptions named."""
     if scope is None:
         return "not recorded"
-    parts: list[str] = []
+    clauses: list[str] = []
     for mode, words in _MODE_WORDS.items():
-        if names := [name for name, own in scope.modes.items() if own == mode]:
-            parts.append(f"{words} for {', '.join(names)}" if parts else words)
+        names = [name for name, own_mode in scope.modes.items() if own_mode == mode]
+        if names:
+            clauses.append(f"{words} for {', '.join(names)}" if clauses else words)
     extent = _EXTENT_WORDS[scope.extent]
-    return f"{extent}; {', but '.join(parts)}" if parts else extent
+    return f"{extent}; {', but '.join(clauses)}" if clauses else extent

@@ -1,16 +1,15 @@
 """What was counted. These fields are the keys of the JSON, which docs/counters.md describes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from hwcount.counting.plan import Plan
+from hwcount.counting.backends.base import Readings
+from hwcount.counting.plan import PlacedTerm, Plan
 from hwcount.counting.scope import Scope
 from hwcount.events.names import Event
-from hwcount.kernel.perf.counters import Reading
+from hwcount.kernel.perf.counters import CounterReading
 from hwcount.kernel.perf.pmus import Pmu
-
-Readings = Sequence[Reading | None]  # one for each of a plan's native events
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class EventCount:
 
 
 @dataclass(frozen=True)
-class Row:
+class CountRow:
     """The counts of a thread, of a region, or of a region in one thread."""
 
     region: str | None
@@ -40,14 +39,17 @@ class Row:
     coverage: dict[str, float | None]
 
 
+Row = CountRow  # its former name
+
+
 @dataclass(frozen=True)
 class Tally:
     seconds: float
     events: list[EventCount]
-    threads: list[Row]
+    threads: list[CountRow]
     notes: list[str]
-    regions: list[Row] = field(default_factory=list)
-    region_threads: list[Row] = field(default_factory=list)
+    regions: list[CountRow] = field(default_factory=list)
+    region_threads: list[CountRow] = field(default_factory=list)
     command: list[str] | None = None
     status: int | None = None
     rank: int | None = None  # in an MPI or Slurm job
@@ -55,77 +57,95 @@ class Tally:
     scope: Scope | None = None  # older recordings lack it
 
 
-class _Value(NamedTuple):
-    estimate: int | None = None
+class _Estimate(NamedTuple):
+    value: int | None = None
     raw: int | None = None
     coverage: float | None = None
 
 
-def _part_running(reading: Reading) -> float:
-    """A thread that was never on a CPU did nothing, so its 0 is whole."""
-    return min(max(reading.running, 0) / reading.enabled, 1) if reading.enabled > 0 else 1
+def _running_share(reading: CounterReading) -> float:
+    """Returns the part of its enabled time in which a counter ran."""
+    if reading.enabled <= 0:
+        return 1  # a thread that was never on a CPU did nothing, so its 0 is complete
+    return min(max(reading.running, 0) / reading.enabled, 1)
 
 
-def _only_kind(plan: Plan, readings: Readings) -> Pmu | None:
-    """The PMU of the one kind of core on which all of the time was spent, if there is one."""
+def _only_kind_visited(plan: Plan, readings: Readings) -> Pmu | None:
+    """Returns the PMU of the one kind of core on which all the time was spent, if there is one."""
     if not plan.sees_every_kind:
         return None
-    visited = {
-        native.pmu
-        for native, reading in zip(plan.natives, readings, strict=True)
-        if native.pmu.cpus and (reading is None or reading.running > 0)
-    }
+    visited = set()
+    for counter, reading in zip(plan.counters, readings, strict=True):
+        may_have_run = reading is None or reading.running > 0
+        if counter.core_pmu and may_have_run:
+            visited.add(counter.core_pmu)
     return visited.pop() if len(visited) == 1 else None
 
 
-def _value(plan: Plan, event: Event, readings: Readings) -> _Value:
-    places = plan.sums.get(event.name, [])
+def _is_on(pmu: Pmu, plan: Plan, formula: Sequence[PlacedTerm]) -> bool:
+    return all(plan.counters[term.index_in_plan].pmu == pmu for term in formula)
+
+
+def _estimate(plan: Plan, event: Event, readings: Readings) -> _Estimate:
+    """Evaluates the event's formulas, and scales the result up if it was multiplexed."""
+    formulas = plan.formulas[event.name]
+    if not formulas:
+        return _Estimate()
     on_several_kinds = event.hybrid
-    if event.hybrid and (pmu := _only_kind(plan, readings)):
+    if event.hybrid and (pmu := _only_kind_visited(plan, readings)):
         # Then the time without a counter was lost to multiplexing, and to nothing else.
-        own = [part for part in places if all(plan.natives[n].pmu == pmu for _, n in part)]
+        own = [formula for formula in formulas if _is_on(pmu, plan, formula)]
         if own:
-            places, on_several_kinds = own, False
-    parts = [[(f, found) for f, n in part if (found := readings[n])] for part in places]
-    if not places or list(map(len, parts)) != list(map(len, places)):
-        return _Value()
-    coverages = [min(_part_running(reading) for _, reading in part) for part in parts]
-    # On a hybrid CPU each part runs only on its kind of core, so its own time says nothing.
+            formulas = own
+            on_several_kinds = False
+
+    terms = []
+    coverages = []
+    for formula in formulas:
+        shares = []
+        for factor, index in formula:
+            reading = readings[index]
+            if reading is None:
+                return _Estimate()
+            terms.append((factor, reading))
+            shares.append(_running_share(reading))
+        coverages.append(min(shares))
+    # On a hybrid CPU each formula runs only on its kind of core, so its own time says nothing.
     coverage = min(sum(coverages), 1) if on_several_kinds else min(coverages)
     if not coverage:
-        return _Value(coverage=0.0)
-    terms = [term for part in parts for term in part]
-    raw = sum(factor * reading.value for factor, reading in terms)
-    if not on_several_kinds and coverage < 1:
-        estimate = round(sum(f * reading.value / _part_running(reading) for f, reading in terms))
-    else:
-        estimate = raw
-    # The terms of a difference are read an instant apart.
-    return _Value(max(estimate, 0), max(raw, 0), float(coverage))
+        return _Estimate(coverage=0.0)
+
+    value = raw = sum(factor * reading.value for factor, reading in terms)
+    if coverage < 1 and not on_several_kinds:
+        scaled = (factor * reading.value / _running_share(reading) for factor, reading in terms)
+        value = round(sum(scaled))
+    # A difference can come out negative, because its terms are read an instant apart.
+    return _Estimate(max(value, 0), max(raw, 0), float(coverage))
 
 
-def add_readings(plan: Plan, rows: Iterable[Readings]) -> list[Reading | None]:
-    totals: list[Reading | None] = [Reading(0, 0, 0)] * len(plan.natives)
-    for row in rows:
-        totals = [
-            Reading(*map(sum, zip(total, more, strict=True))) if total and more else None
-            for total, more in zip(totals, row, strict=True)
-        ]
-    return totals
+def _why_missing(event: Event, estimate: _Estimate) -> str | None:
+    if estimate.coverage == 0:
+        return "it never got a turn on a counter; count fewer events at once, or for longer"
+    if estimate.coverage is None and not event.absent:
+        return "its counter could not be read to the end"
+    return event.absent
 
 
 def event_counts(plan: Plan, readings: Readings) -> list[EventCount]:
     counts = []
     for event in plan.events:
-        value, missing = _value(plan, event, readings), event.absent
-        if value.coverage == 0:
-            missing = "it never got a turn on a counter; count fewer events at once, or for longer"
-        elif value.coverage is None and not missing:
-            missing = "its counter could not be read to the end"
-        caveat = "; ".join(event.caveats) or None
-        counts.append(
-            EventCount(event.name, *value, missing, event.quality, caveat, event.formula or None)
+        estimate = _estimate(plan, event, readings)
+        count = EventCount(
+            name=event.name,
+            value=estimate.value,
+            raw=estimate.raw,
+            coverage=estimate.coverage,
+            missing=_why_missing(event, estimate),
+            quality=event.quality,
+            caveat="; ".join(event.caveats) or None,
+            formula=event.formula or None,
         )
+        counts.append(count)
     return counts
 
 
@@ -139,11 +159,16 @@ def make_row(
     thread: str | None = None,
     calls: int | None = None,
     seconds: float | None = None,
-) -> Row:
-    values = {event.name: _value(plan, event, readings) for event in plan.events}
-    return Row(
-        *(region, pid, tid, thread, calls, seconds),
-        values={name: value.estimate for name, value in values.items()},
-        raw={name: value.raw for name, value in values.items()},
-        coverage={name: value.coverage for name, value in values.items()},
+) -> CountRow:
+    estimates = {event.name: _estimate(plan, event, readings) for event in plan.events}
+    return CountRow(
+        region=region,
+        pid=pid,
+        tid=tid,
+        thread=thread,
+        calls=calls,
+        seconds=seconds,
+        values={name: estimate.value for name, estimate in estimates.items()},
+        raw={name: estimate.raw for name, estimate in estimates.items()},
+        coverage={name: estimate.coverage for name, estimate in estimates.items()},
     )

@@ -48,6 +48,9 @@ class Event:
     def quality(self) -> str:
         return Formula(caveats=self.caveats, absent=self.absent).quality
 
+    def natives(self) -> list[Native]:
+        return [native for part in self.parts for _, native in part]
+
 
 def split_modes(spelling: str) -> tuple[str, str]:
     """perf's suffixes: u counts user mode, and k kernel mode."""
@@ -123,8 +126,8 @@ def _if_meant(event: Event, kinds: Sequence[CoreKind]) -> Event:
     return event
 
 
-def witness_on(pmu: Pmu) -> Native:
-    """An event whose running time shows whether a thread was on this PMU's kind of core."""
+def cycles_on(pmu: Pmu) -> Native:
+    """Returns the cycles event of one PMU of a hybrid CPU."""
     return _native("cycles", GENERIC["cycles"], pmu, "u", hybrid=True)
 
 

@@ -8,7 +8,6 @@ from typing import Literal
 
 import hwcount
 from hwcount.counting.plan import make_plan
-from hwcount.events.names import SOFTWARE
 from hwcount.jobs.sums import total
 from hwcount.suite import runs
 from hwcount.suite.medians import figures_of
@@ -61,9 +60,7 @@ def kernel_command(
 
 
 def _fit_together(events: Sequence[str]) -> bool:
-    pmus = [group[0].pmu for group in make_plan(events, "skip", False).groups]
-    hardware = [pmu.name for pmu in pmus if pmu != SOFTWARE]
-    return len(hardware) == len(set(hardware))
+    return not make_plan(events, "skip", kernel=False).is_multiplexed
 
 
 def passes(events: Sequence[str]) -> list[list[str]]:

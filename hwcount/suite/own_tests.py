@@ -9,7 +9,7 @@ from hwcount._util.build_folders import build_folder
 from hwcount._util.plain_text import harmless
 from hwcount._util.progress import Progress
 from hwcount.counting.counts import Counts
-from hwcount.counting.plan import USUAL
+from hwcount.counting.plan import DEFAULT_EVENTS
 from hwcount.errors import Error
 from hwcount.suite import runs
 from hwcount.suite.compilers import BuildFailure, Compiler, language_of
@@ -60,7 +60,7 @@ def _sharing(test: Path, scratch: Path, source: str, team: Team, timeout: float)
 
 
 def _measure(test: Path, scratch: Path, team: Team, settings: Settings, result: Result) -> None:
-    command, events, repeats = [_program(test, scratch)], (*USUAL, *settings.events), []
+    command, events, repeats = [_program(test, scratch)], (*DEFAULT_EVENTS, *settings.events), []
     for _ in range(settings.repeats):
         counts, result.output = runs.count(command, events, team, settings.timeout)
         repeats.append(counts)

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from typing import Literal, Self
 
-from hwcount.counting.backends.meters import ProcessMeter, ThreadMeter
 from hwcount.counting.counts import Counts
+from hwcount.counting.meters import ProcessMeter, ThreadMeter
 from hwcount.counting.plan import Missing, Plan, make_plan
 from hwcount.counting.tally import Tally, event_counts
 from hwcount.errors import UsageError
@@ -16,17 +16,23 @@ from hwcount.kernel.process.threads import process_of, thread_ids
 Names = str | Iterable[str]
 
 
-def flattened(names: Sequence[Names]) -> list[str]:
-    lists = (
-        some if isinstance(some, Iterable) and not isinstance(some, str) else [some]
-        for some in names
-    )
-    return [name for some in lists for name in some]
+def flatten_names(arguments: Sequence[Names]) -> list[str]:
+    """Returns the events' names, which the user may give singly or in lists."""
+    names: list[str] = []
+    for argument in arguments:
+        if isinstance(argument, Iterable) and not isinstance(argument, str):
+            names += argument
+        else:
+            names.append(argument)
+    return names
 
 
-class _Lock:
-    """A forked child has its own, since the thread that held its parent's may not have come along.
-    It is reentrant, because a signal handler may read the counts."""
+class _PerProcessLock:
+    """Calling this gives the lock of the current process.
+
+    A forked child needs its own, since the thread that held its parent's may not exist in it.
+    The lock is reentrant, because a signal handler may read the counts.
+    """
 
     def __init__(self) -> None:
         self._by_process: dict[int, threading.RLock] = {}
@@ -36,55 +42,58 @@ class _Lock:
         return self._by_process.get(pid) or self._by_process.setdefault(pid, threading.RLock())
 
     def __reduce__(self) -> tuple[type[Self], tuple[()]]:
-        return type(self), ()
+        return type(self), ()  # a lock cannot be pickled, so a copy starts with none
 
 
 class CountedBlock(Counts):
-    """Inside the block it gives the counts so far."""
+    """What `count` returns. Inside the `with` block it gives the counts so far."""
 
     def __init__(self, plan: Plan, scope: str, pid: int | None) -> None:
-        self._plan, self._scope, self._pid = plan, scope, pid
+        self._plan = plan
+        self._scope = scope
+        self._pid = pid
         self._meter: ThreadMeter | ProcessMeter | None = None
         self._ended: Tally | None = None
-        self._lock = _Lock()  # another thread may be reading as the block ends
+        self._lock = _PerProcessLock()  # another thread may be reading as the block ends
 
     @property
     def _tally(self) -> Tally:
         with self._lock():
-            if tally := self._meter.tally() if self._meter else self._ended:
-                return tally
+            if self._meter:
+                return self._meter.tally()
+            if self._ended:
+                return self._ended
         raise UsageError("nothing is counted yet: use `with hwcount.count(...) as counts:`")
 
     def __enter__(self) -> Self:
         with self._lock():
             if self._meter:
                 raise UsageError("this count is already running; make another to nest them")
-            self._owner = os.getpid()
+            self._entering_pid = os.getpid()
             if self._scope == "thread":
                 self._meter = ThreadMeter(self._plan)
             else:
-                self._meter = ProcessMeter(self._plan, self._pid or self._owner, children=False)
+                pid = self._pid or self._entering_pid
+                self._meter = ProcessMeter(self._plan, pid, children=False)
         return self
 
     def __exit__(self, *_: object) -> None:
         with self._lock():
             meter, self._meter = self._meter, None
             assert meter
-            self._end(meter)
-
-    def _end(self, meter: ThreadMeter | ProcessMeter) -> None:
-        with closing(meter):
-            if os.getpid() == self._owner:
-                self._ended = meter.tally()
-            else:
-                unread = event_counts(self._plan, [None] * len(self._plan.natives))
-                notes = ["The block began in this process's parent."]
-                self._ended = Tally(0, unread, [], notes, scope=meter.scope)
+            with closing(meter):
+                if os.getpid() == self._entering_pid:
+                    self._ended = meter.tally()
+                else:
+                    unread = event_counts(self._plan, [None] * len(self._plan.counters))
+                    notes = ["The block began in this process's parent."]
+                    self._ended = Tally(0, unread, [], notes, scope=meter.scope)
 
     def __repr__(self) -> str:
         if self._meter or self._ended:
             return super().__repr__()
-        return f"<hwcount.count of {', '.join(e.name for e in self._plan.events)}, not begun>"
+        names = ", ".join(event.name for event in self._plan.events)
+        return f"<hwcount.count of {names}, not begun>"
 
 
 def count(
@@ -104,21 +113,22 @@ def count(
         raise UsageError(f"the scope is 'process', or 'thread' without a pid; not {scope!r}")
     if pid is not None and not (isinstance(pid, int) and thread_ids(pid)):
         raise UsageError(f"there is no process {pid!r}")
-    pid = pid and process_of(pid)
-    return CountedBlock(make_plan(flattened(names), missing, kernel, pid or 0), scope, pid)
+    if pid:
+        pid = process_of(pid)  # it may be the id of any of the process's threads
+    return CountedBlock(make_plan(flatten_names(names), missing, kernel, pid or 0), scope, pid)
 
 
 class EventSet:
     """Counters of the thread that starts them. `start` and `reset` count again from 0."""
 
     def __init__(self, *names: Names, missing: Missing = "raise", kernel: bool = False) -> None:
-        self._plan = make_plan(flattened(names), missing, kernel)
+        self._plan = make_plan(flatten_names(names), missing, kernel)
         self._meter: ThreadMeter | None = None
         self._stopped: Counts | None = None
-        self._state = "not started"
-        self._lock = _Lock()
+        self._state: Literal["not started", "running", "stopped", "closed"] = "not started"
+        self._lock = _PerProcessLock()
 
-    def _running(self) -> ThreadMeter:
+    def _running_meter(self) -> ThreadMeter:
         if self._state != "running" or not self._meter:
             raise UsageError(f"the event set is {self._state}")
         return self._meter
@@ -127,35 +137,40 @@ class EventSet:
         with self._lock():
             if self._state == "closed":
                 raise UsageError("the event set is closed")
-            ours = self._meter is not None and self._meter.tid == threading.get_native_id()
-            if self._state == "running" and ours:
-                raise UsageError("the event set is already running")
-            if not self._meter or not ours:
+            if not self._meter or self._meter.tid != threading.get_native_id():
                 self._meter = ThreadMeter(self._plan)
-            self._state, self._stopped = "running", None
+            elif self._state == "running":
+                raise UsageError("the event set is already running")
+            self._state = "running"
+            self._stopped = None
             self._meter.restart()
 
     def read(self) -> Counts:
-        """The counts so far, or those at `stop`."""
+        """Return the counts so far, or those at `stop`."""
         with self._lock():
-            return Counts(self._running().tally()) if self._stopped is None else self._stopped
+            if self._stopped is not None:
+                return self._stopped
+            return Counts(self._running_meter().tally())
 
     def reset(self) -> None:
         with self._lock():
             if self._state == "stopped":
-                self._state, self._stopped = "not started", None
+                self._state = "not started"
+                self._stopped = None
             elif self._state != "not started":
                 self.read()  # refuses a closed set, and another thread's
-                self._running().restart()
+                self._running_meter().restart()
 
     def stop(self) -> Counts:
         with self._lock():
-            self._stopped, self._state = Counts(self._running().tally()), "stopped"
+            self._stopped = Counts(self._running_meter().tally())
+            self._state = "stopped"
             return self._stopped
 
     def close(self) -> None:
         with self._lock():
-            self._meter, self._state = None, "closed"  # the counters close when dropped
+            self._meter = None  # the counters close when they are dropped
+            self._state = "closed"
 
     def __enter__(self) -> Self:
         return self
@@ -164,4 +179,5 @@ class EventSet:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<EventSet of {', '.join(e.name for e in self._plan.events)}, {self._state}>"
+        names = ", ".join(event.name for event in self._plan.events)
+        return f"<EventSet of {names}, {self._state}>"

@@ -1,1 +1,1 @@
-"""Where counts come from."""
+"""Where counts come from. base.py says what a back end is, and `plan.BACKENDS` lists them."""

@@ -7,7 +7,7 @@ import pandas as pd
 
 from hwcount._util.frame_text import encodable
 from hwcount.counting.metrics import derive_metrics
-from hwcount.counting.tally import EventCount, Row
+from hwcount.counting.tally import CountRow, EventCount
 
 
 def event_frame(events: Sequence[EventCount]) -> pd.DataFrame:
@@ -18,7 +18,7 @@ def event_frame(events: Sequence[EventCount]) -> pd.DataFrame:
     return pd.DataFrame({k: pd.Series(v, dtype=kinds.get(k, "string")) for k, v in columns.items()})
 
 
-def row_frame(rows: Sequence[Row], keys: Sequence[str], names: Sequence[str]) -> pd.DataFrame:
+def row_frame(rows: Sequence[CountRow], keys: Sequence[str], names: Sequence[str]) -> pd.DataFrame:
     """`coverage` is that of the row's least counted event."""
     frame = pd.DataFrame({key: [encodable(getattr(row, key)) for row in rows] for key in keys})
     for name in names:

@@ -5,7 +5,7 @@ from html import escape
 
 from hwcount._util.plain_text import harmless
 from hwcount.counting.render import text
-from hwcount.counting.tally import Row, Tally
+from hwcount.counting.tally import CountRow, Tally
 
 
 def _element(tag: str, words: str, side: str) -> str:
@@ -27,7 +27,7 @@ def paragraphs(lines: Iterable[str]) -> str:
     return "".join(_element("p", line, "left") for line in lines)
 
 
-def _row_table(rows: Sequence[Row]) -> str:
+def _row_table(rows: Sequence[CountRow]) -> str:
     if not rows:
         return ""
     heading, *cells = text.row_cells(rows)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from hwcount._util.plain_text import aligned, harmless
 from hwcount.counting.metrics import derive_metrics
 from hwcount.counting.scope import described
-from hwcount.counting.tally import EventCount, Row, Tally
+from hwcount.counting.tally import CountRow, EventCount, Tally
 
 _MAX_ROWS = 200
 WORD_COLUMNS = ("event", "remark", "region", "thread")
@@ -26,11 +26,11 @@ def _remark(event: EventCount) -> str:
     return "; ".join(remarks)
 
 
-def _cell(row: Row, name: str) -> str:
+def _cell(row: CountRow, name: str) -> str:
     return "~" * (row.values[name] != row.raw[name]) + _number(row.values[name])
 
 
-def row_cells(rows: Sequence[Row]) -> list[list[str]]:
+def row_cells(rows: Sequence[CountRow]) -> list[list[str]]:
     """The heading, and the first rows. A ~ marks an estimate."""
     keys = ("region", "pid", "tid", "thread", "calls", "seconds")
     shown = [key for key in keys if any(getattr(row, key) is not None for row in rows)]
@@ -44,12 +44,12 @@ def row_cells(rows: Sequence[Row]) -> list[list[str]]:
     ]
 
 
-def hidden_rows(rows: Sequence[Row]) -> list[str]:
+def hidden_rows(rows: Sequence[CountRow]) -> list[str]:
     hidden = len(rows) - _MAX_ROWS
     return [f"and {hidden:,} more rows, which the JSON has"] * (hidden > 0)
 
 
-def row_table(rows: Sequence[Row]) -> list[str]:
+def row_table(rows: Sequence[CountRow]) -> list[str]:
     if not rows:
         return []
     table = row_cells(rows)

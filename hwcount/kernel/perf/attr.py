@@ -15,8 +15,6 @@ from hwcount.kernel.calls import checked
 from hwcount.kernel.process.descriptors import moved_above_limit
 
 TYPE_HARDWARE, TYPE_SOFTWARE, TYPE_CACHE, TYPE_RAW = 0, 1, 3, 4
-# hwcount's own: a software event, taken from the kernel's accounts without perf_event_open.
-TYPE_ACCOUNT: int = lib.HWC_TYPE_ACCOUNT
 SOFTWARE_CPU_CLOCK, SOFTWARE_DUMMY = 0, 9
 READ_TIMES = 3  # the time enabled and the time running
 ENABLE, DISABLE, SET_OUTPUT, GET_ID = 0x2400, 0x2401, 0x2405, 0x80082407  # ioctls
@@ -63,11 +61,22 @@ class Sample(IntFlag):
 
 # The 96-byte form, which every kernel since 3.7 takes. "x" skips what we leave at zero.
 _ATTR = struct.Struct("=IIQQQQQI4xQQQQIi")
+# The fields after the type and the size.
 _ORDER = (
-    *("config", "period", "sample_type", "read_format", "flags", "wakeup", "config1", "config2"),
-    *("branch_type", "registers", "stack_bytes", "clock"),
+    "config",
+    "period",
+    "sample_type",
+    "read_format",
+    "flags",
+    "wakeup",
+    "config1",
+    "config2",
+    "branch_type",
+    "registers",
+    "stack_bytes",
+    "clock",
 )
-MIN_ATTR = 64
+MIN_ATTR = 64  # bytes
 
 
 @dataclass(frozen=True)
@@ -95,7 +104,7 @@ class Attr:
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Attr":
-        """Of any size: later kernels only add to its end."""
+        """Reads an attr of any size, since later kernels only add to its end."""
         kind, _, *values = _ATTR.unpack_from(packed.ljust(_ATTR.size, b"\0"))
         return cls(kind, **dict(zip(_ORDER, values, strict=True)))
 
@@ -104,18 +113,22 @@ DUMMY = Attr(TYPE_SOFTWARE, SOFTWARE_DUMMY, Flag.EXCLUDE_KERNEL | Flag.EXCLUDE_H
 
 
 def open_group(group: Iterable[Attr], tid: int, cpu: int, cleanup: ExitStack) -> list[int]:
-    """Descriptors, which `cleanup` closes. The first leads, and starts disabled."""
+    """Returns descriptors, which `cleanup` closes. The first leads, and starts disabled."""
     events: list[int] = []
     for attr in group:
-        packed = replace(attr, flags=attr.flags | Flag.DISABLED * (not events)).pack()
-        opened = checked(lib.hwc_event_open(packed, tid, cpu, events[0] if events else -1))
+        if events:
+            leader = events[0]
+        else:
+            leader = -1
+            attr = replace(attr, flags=attr.flags | Flag.DISABLED)
+        opened = checked(lib.hwc_event_open(attr.pack(), tid, cpu, leader))
         events.append(moved_above_limit(opened))
         cleanup.callback(os.close, events[-1])
     return events
 
 
 def open_error(group: Iterable[Attr], cpu: int = -1, tid: int = 0) -> OSError | None:
-    """Opens a group on this thread or another, just to see."""
+    """Opens a group and closes it again. Returns the error, if the kernel refuses it."""
     try:
         with ExitStack() as cleanup:
             open_group(group, tid, cpu, cleanup)
@@ -126,5 +139,6 @@ def open_error(group: Iterable[Attr], cpu: int = -1, tid: int = 0) -> OSError | 
 
 @cache
 def can_leave_children_out() -> bool:
+    """Returns whether new threads can inherit an event while child processes do not."""
     error = open_error([replace(DUMMY, flags=DUMMY.flags | Flag.INHERIT | Flag.INHERIT_THREAD)])
     return not error or error.errno != errno.EINVAL

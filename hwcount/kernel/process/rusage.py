@@ -1,54 +1,72 @@
-"""Times, faults and switches as the kernel accounts for them, with no perf_event_open.
-
-Each function gives them by the number of the matching software event.
-"""
+"""CPU time, faults and context switches from getrusage and /proc, without perf_event_open."""
 
 import os
 import re
 import resource
 import time
+from enum import IntEnum
 from pathlib import Path
+from typing import TypeAlias
 
+from hwcount.kernel._native import lib
 from hwcount.kernel.process.procfs import proc_folder, task_folder
 
-CPU_CLOCK, TASK_CLOCK, FAULTS, SWITCHES, MINOR_FAULTS, MAJOR_FAULTS = 0, 1, 2, 3, 5, 6
-ACCOUNTED = (CPU_CLOCK, TASK_CLOCK, FAULTS, SWITCHES, MINOR_FAULTS, MAJOR_FAULTS)
+# In /proc/PID/stat, counted from the first field after the command's name.
+_MINOR_FAULTS_FIELD, _MAJOR_FAULTS_FIELD = 7, 9
 
 
-def _accounts(nanoseconds: int, minor: int, major: int, switches: int) -> dict[int, int]:
-    figures = (nanoseconds, nanoseconds, minor + major, switches, minor, major)
-    return dict(zip(ACCOUNTED, figures, strict=True))
+class UsageFigure(IntEnum):
+    CPU_TIME = lib.HWC_USAGE_CPU_TIME  # nanoseconds
+    FAULTS = lib.HWC_USAGE_FAULTS
+    MINOR_FAULTS = lib.HWC_USAGE_MINOR_FAULTS
+    MAJOR_FAULTS = lib.HWC_USAGE_MAJOR_FAULTS
+    SWITCHES = lib.HWC_USAGE_SWITCHES
 
 
-def of_usage(usage: resource.struct_rusage) -> dict[int, int]:
-    nanoseconds = round((usage.ru_utime + usage.ru_stime) * 1e9)
-    return _accounts(
-        nanoseconds, usage.ru_minflt, usage.ru_majflt, usage.ru_nvcsw + usage.ru_nivcsw
-    )
+Usage: TypeAlias = dict[UsageFigure, int]
 
 
-def _faults(task: Path) -> tuple[int, int]:
+def _usage(cpu_ns: int, minor_faults: int, major_faults: int, switches: int) -> Usage:
+    return {
+        UsageFigure.CPU_TIME: cpu_ns,
+        UsageFigure.FAULTS: minor_faults + major_faults,
+        UsageFigure.MINOR_FAULTS: minor_faults,
+        UsageFigure.MAJOR_FAULTS: major_faults,
+        UsageFigure.SWITCHES: switches,
+    }
+
+
+def usage_from_struct(rusage: resource.struct_rusage) -> Usage:
+    cpu_ns = round((rusage.ru_utime + rusage.ru_stime) * 1e9)
+    return _usage(cpu_ns, rusage.ru_minflt, rusage.ru_majflt, rusage.ru_nvcsw + rusage.ru_nivcsw)
+
+
+def _minor_and_major_faults(task: Path) -> tuple[int, int]:
     fields = (task / "stat").read_bytes().rpartition(b")")[2].split()
-    return int(fields[7]), int(fields[9])
+    return int(fields[_MINOR_FAULTS_FIELD]), int(fields[_MAJOR_FAULTS_FIELD])
 
 
 def _switches(task: Path) -> int:
-    return sum(map(int, re.findall(rb"ctxt_switches:\s*(\d+)", (task / "status").read_bytes())))
+    """Returns the sum of the voluntary and the involuntary switches."""
+    status = (task / "status").read_bytes()
+    return sum(map(int, re.findall(rb"ctxt_switches:\s*(\d+)", status)))
 
 
-def of_thread(pid: int, tid: int) -> dict[int, int]:
+def thread_usage(pid: int, tid: int) -> Usage:
     task = task_folder(tid)
     if pid == os.getpid():
-        nanoseconds = time.clock_gettime_ns(~tid << 3 | 6)  # as pthread_getcpuclockid makes it
+        cpu_ns = time.clock_gettime_ns(~tid << 3 | 6)  # the id that pthread_getcpuclockid makes
     else:
-        nanoseconds = int((task / "schedstat").read_text().split()[0])
-    return _accounts(nanoseconds, *_faults(task), _switches(task))
+        cpu_ns = int((task / "schedstat").read_text().split()[0])
+    return _usage(cpu_ns, *_minor_and_major_faults(task), _switches(task))
 
 
-def of_process(pid: int) -> dict[int, int]:
+def process_usage(pid: int) -> Usage:
     """Threads that have ended are included, except in another process's switches."""
     if pid == os.getpid():
-        return of_usage(resource.getrusage(resource.RUSAGE_SELF))
+        return usage_from_struct(resource.getrusage(resource.RUSAGE_SELF))
     process = proc_folder(pid)
-    nanoseconds = time.clock_gettime_ns(~pid << 3 | 2)  # as clock_getcpuclockid makes it
-    return _accounts(nanoseconds, *_faults(process), sum(map(_switches, process.glob("task/*"))))
+    cpu_ns = time.clock_gettime_ns(~pid << 3 | 2)  # the id that clock_getcpuclockid makes
+    minor_faults, major_faults = _minor_and_major_faults(process)
+    switches = sum(_switches(task) for task in process.glob("task/*"))
+    return _usage(cpu_ns, minor_faults, major_faults, switches)

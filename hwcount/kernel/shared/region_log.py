@@ -1,27 +1,29 @@
-"""The file in which a command's processes keep the regions that they mark."""
+"""The file in which a command's processes keep the regions that they mark.
+
+csrc/native/regions.h defines its layout.
+"""
 
 import os
-from collections.abc import MutableMapping, Sequence
-from typing import NamedTuple
+from collections.abc import MutableMapping
+from typing import Any, NamedTuple
 
 from hwcount.errors import UsageError
 from hwcount.kernel._native import ffi, lib
 from hwcount.kernel.calls import checked
 from hwcount.kernel.libraries import library_path
-from hwcount.kernel.perf.attr import Attr
-from hwcount.kernel.perf.counters import pack_groups
+from hwcount.kernel.perf.counters import SpecGroups, flatten_specs, reading_words
 from hwcount.kernel.process.limits import allowed_bytes
 from hwcount.kernel.process.procfs import path_for_others
 
 LIBRARY = "libhwcount_regions"
-ENTRY_BLOCK: int = lib.HWC_BLOCK_ENTRY
 VISITS_BLOCK: int = lib.HWC_BLOCK_VISITS
-_LARGEST = 256 << 20  # only the pages in use take memory
-_MIN_BLOCK, _ALIGNMENT = 512, 128
-_MAX_NAMED = 5
+_MAX_FILE_BYTES = 256 << 20  # only the pages in use take memory
+_MIN_BLOCK_BYTES = 512
+_ALIGNMENT_BYTES = 128
+_MAX_REGIONS_IN_NOTE = 5
 
 
-class Entry(NamedTuple):
+class RegionEntry(NamedTuple):
     """One region in one thread."""
 
     block: int
@@ -30,75 +32,119 @@ class Entry(NamedTuple):
     tid: int
     thread: str
     calls: int
-    words: list[int]
+    words: list[int]  # the sum of the calls' readings
     unended: int
     stray_ends: int
 
 
-def _aligned(size: int) -> int:
-    return size + -size % _ALIGNMENT
+def _aligned_size(struct: Any) -> int:
+    """Returns the bytes to set aside for a struct that cffi made, with its flexible array."""
+    size: int = ffi.sizeof(struct[0])
+    return size + -size % _ALIGNMENT_BYTES
+
+
+def _unmatched_note(fault: str, regions: set[str]) -> str:
+    named = sorted(regions)[:_MAX_REGIONS_IN_NOTE]
+    return f"Regions that some thread has {fault}: {', '.join(named)}."
 
 
 class RegionLog:
-    """With `groups`, threads count those in each region. Without, they keep their visits' times."""
+    """With `groups`, threads count those in each region. Without, they keep their visits' times.
+
+    The variables by which the command finds the log are added to `environment`.
+    """
 
     def __init__(
-        self, environment: MutableMapping[str, str], groups: Sequence[Sequence[Attr]] | None = None
+        self, environment: MutableMapping[str, str], groups: SpecGroups | None = None
     ) -> None:
-        attrs, sizes = pack_groups(groups or ())
-        if len(sizes) > lib.HWC_MAX_REGION_COUNTERS:
+        specs = flatten_specs(groups or ())
+        if len(specs) > lib.HWC_MAX_REGION_COUNTERS:
             raise UsageError(f"at most {lib.HWC_MAX_REGION_COUNTERS} counters fit in one run")
-        self._words = 1 + 3 * len(sizes)
-        entry_size = ffi.sizeof("struct hwc_region_entry") + 8 * self._words
-        self.block_size = max(_aligned(entry_size), _MIN_BLOCK)
-        self._start = _aligned(ffi.sizeof("struct hwc_region_log") + len(attrs))
-        self._bytes = allowed_bytes(_LARGEST, self._start + self.block_size, "running a command")
-        self._room = (self._bytes - self._start) // self.block_size
-        fields = {
-            **{"blocks_at": self._start, "block_size": self.block_size, "room": self._room},
-            **{"keeps_visits": groups is None, "counter_count": len(sizes), "group_sizes": sizes},
-        }
-        self._header = ffi.new("struct hwc_region_log *", {**fields, "attrs": attrs})
+        self._words = reading_words(len(specs))
+        entry = ffi.new("struct hwc_region_entry *", {"total": self._words})
+        self.block_size = max(_aligned_size(entry), _MIN_BLOCK_BYTES)
+
+        self._header = ffi.new("struct hwc_region_log *", {"counters": specs})
+        self._blocks_at = _aligned_size(self._header)
+        min_bytes = self._blocks_at + self.block_size
+        self._bytes = allowed_bytes(_MAX_FILE_BYTES, min_bytes, "running a command")
+        self._room = (self._bytes - self._blocks_at) // self.block_size
+        self._header.blocks_at = self._blocks_at
+        self._header.block_size = self.block_size
+        self._header.room = self._room
+        self._header.keeps_visits = groups is None
+        self._header.counter_count = len(specs)
+
         self._file = checked(lib.hwc_memory_file(self._bytes, True))
         os.pwrite(self._file, ffi.buffer(self._header), 0)
-        environment["HWCOUNT_REGIONS"] = path = path_for_others(self._file)
-        self.variable = f"HWCOUNT_REGIONS={path}"
+        path = path_for_others(self._file)
+        environment["HWCOUNT_REGIONS"] = path
         environment["HWCOUNT_REGIONS_LIBRARY"] = str(library_path(LIBRARY))
+        self.variable = f"HWCOUNT_REGIONS={path}"
         self.blocks = b""
-        self.entries: list[Entry] = []
-
-    def _entry(self, number: int) -> Entry:
-        start = ffi.from_buffer(self.blocks) + number * self.block_size
-        entry = ffi.cast("struct hwc_region_entry *", start)
-        name, thread = (os.fsdecode(ffi.string(text)) for text in (entry.name, entry.thread))
-        words = ffi.unpack(ffi.cast("int64_t *", entry.total), self._words)
-        counts = (entry.region.calls, words, entry.depth, entry.stray_ends)
-        return Entry(number, name, entry.pid, entry.tid, thread, *counts)
+        self.entries: list[RegionEntry] = []
 
     def read(self) -> None:
         """Fills in `blocks` and `entries`, once the command has ended."""
         os.preadv(self._file, [ffi.buffer(self._header)], 0)
         size = min(self._header.taken, self._room) * self.block_size
-        self.blocks = os.pread(self._file, size, self._start)
-        kinds = self.blocks[:: self.block_size]
-        self.entries = [self._entry(n) for n, kind in enumerate(kinds) if kind == ENTRY_BLOCK]
+        self.blocks = os.pread(self._file, size, self._blocks_at)
+        first_block = ffi.from_buffer(self.blocks)
+        entry_type = ffi.typeof("struct hwc_region_entry *")
+        self.entries = []
+        for number in range(len(self.blocks) // self.block_size):
+            block = ffi.cast(entry_type, first_block + number * self.block_size)
+            if block.kind == lib.HWC_BLOCK_ENTRY:
+                self.entries.append(self._unpack_entry(number, block))
+
+    def _unpack_entry(self, number: int, entry: Any) -> RegionEntry:
+        return RegionEntry(
+            block=number,
+            region=os.fsdecode(ffi.string(entry.name)),
+            pid=entry.pid,
+            tid=entry.tid,
+            thread=os.fsdecode(ffi.string(entry.thread)),
+            calls=entry.region.calls,
+            words=ffi.unpack(ffi.cast("int64_t *", entry.total), self._words),
+            unended=entry.depth,
+            stray_ends=entry.stray_ends,
+        )
+
+    def visits_layout(self) -> dict[str, Any]:
+        """Returns a block of visits in the form that `numpy.dtype` takes.
+
+        The times are signed, so that an earlier one can be subtracted from them.
+        """
+        fields = dict(ffi.typeof("struct hwc_region_visits").fields)
+        times = fields["times"]
+        visit = times.type.item
+        visits_per_block = (self.block_size - times.offset) // ffi.sizeof(visit)
+        formats: list[object] = []
+        for field in fields.values():
+            if field is times:
+                formats.append((f"i{ffi.sizeof(visit.item)}", (visits_per_block, visit.length)))
+            else:
+                formats.append(f"u{ffi.sizeof(field.type)}")
+        return {
+            "names": list(fields),
+            "formats": formats,
+            "offsets": [field.offset for field in fields.values()],
+            "itemsize": self.block_size,
+        }
 
     @property
     def failure(self) -> OSError | None:
+        """The error of a thread whose counters did not work, if there was one."""
         code = self._header.failure
         return OSError(code, os.strerror(code)) if code else None
 
     @property
     def notes(self) -> list[str]:
-        faults = {
-            "begun but not ended": {entry.region for entry in self.entries if entry.unended},
-            "ended but not begun": {entry.region for entry in self.entries if entry.stray_ends},
-        }
-        notes = [
-            f"Regions that some thread has {fault}: {', '.join(sorted(names)[:_MAX_NAMED])}."
-            for fault, names in faults.items()
-            if names
-        ]
+        notes = []
+        if unended := {entry.region for entry in self.entries if entry.unended}:
+            notes.append(_unmatched_note("begun but not ended", unended))
+        if unbegun := {entry.region for entry in self.entries if entry.stray_ends}:
+            notes.append(_unmatched_note("ended but not begun", unbegun))
         if self._header.out_of_reach:
             notes.append(
                 "Some regions are left out, because a process could not map more memory for them, "
@@ -111,10 +157,12 @@ class RegionLog:
             )
         if self._header.static_program:
             notes.append("The program is linked statically, so its regions may miss threads.")
-        full = (
-            f"The regions filled their {self._bytes / 2**20:.3g} MiB, so later ones are left out."
-        )
-        return notes + [full] * (self._header.taken > self._room)
+        if self._header.taken > self._room:
+            mebibytes = self._bytes / 2**20
+            notes.append(
+                f"The regions filled their {mebibytes:.3g} MiB, so later ones are left out."
+            )
+        return notes
 
     def close(self) -> None:
         os.close(self._file)
