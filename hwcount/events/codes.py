@@ -1,6 +1,5 @@
 """The numbers that select an event, and perf's generic names for some."""
 
-from itertools import product
 from typing import NamedTuple
 
 from hwcount.kernel.perf.attr import TYPE_CACHE, TYPE_HARDWARE, TYPE_SOFTWARE
@@ -13,6 +12,7 @@ class EventCode(NamedTuple):
     type: int | None = None  # None: that of the core's own PMU
 
 
+# In the order of their codes. A second word is another name for the same event.
 _HARDWARE = (
     "cycles cpu-cycles",
     "instructions",
@@ -37,17 +37,27 @@ _SOFTWARE = (
     "emulation-faults",
 )
 _CACHES = ("L1-dcache", "L1-icache", "LLC", "dTLB", "iTLB", "branch", "node")
+# The operation is in the second byte of the code, and whether it missed is in the third.
 _CACHE_OUTCOMES = {
-    **{"loads": 0x000, "stores": 0x001, "prefetches": 0x002},
-    **{"load-misses": 0x100, "store-misses": 0x101, "prefetch-misses": 0x102},
+    "loads": 0x00000,
+    "stores": 0x00100,
+    "prefetches": 0x00200,
+    "load-misses": 0x10000,
+    "store-misses": 0x10100,
+    "prefetch-misses": 0x10200,
 }
 
-GENERIC = {
-    name: EventCode(config, type=kind)
-    for kind, entries in ((TYPE_HARDWARE, _HARDWARE), (TYPE_SOFTWARE, _SOFTWARE))
-    for config, names in enumerate(entries)
-    for name in names.split()
-} | {
-    f"{cache}-{outcome}": EventCode(number | bits << 8, type=TYPE_CACHE)
-    for (number, cache), (outcome, bits) in product(enumerate(_CACHES), _CACHE_OUTCOMES.items())
-}
+
+def _generic_codes() -> dict[str, EventCode]:
+    codes = {}
+    for event_type, events in ((TYPE_HARDWARE, _HARDWARE), (TYPE_SOFTWARE, _SOFTWARE)):
+        for config, names in enumerate(events):
+            for name in names.split():
+                codes[name] = EventCode(config, type=event_type)
+    for number, cache in enumerate(_CACHES):
+        for outcome, bits in _CACHE_OUTCOMES.items():
+            codes[f"{cache}-{outcome}"] = EventCode(number | bits, type=TYPE_CACHE)
+    return codes
+
+
+GENERIC = _generic_codes()

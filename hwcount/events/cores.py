@@ -39,62 +39,75 @@ def core_names() -> list[str]:
     return list(dict.fromkeys(name for table in _all_tables() for name in table.core))
 
 
-def _layers(name: str | None) -> Iterator[Layer]:
+def _layers(core_name: str) -> Iterator[Layer]:
+    """Yields the layers that apply to a core. A later one overrides an earlier."""
     yield shipped_table("presets")
-    for table in _all_tables() if name else _users_tables():
-        if name in table.core:
+    users_tables = _users_tables()
+    for table in _all_tables():
+        if core_name in table.core:
             yield from _with_bases(table)
-            yield from _with_bases(table.core[name])
-        elif not table.core and any(table is own for own in _users_tables()):
-            yield from _with_bases(table)
+            yield from _with_bases(table.core[core_name])
+        elif not table.core and any(table is own for own in users_tables):
+            yield from _with_bases(table)  # a user's table that names no core is for all
+
+
+def _letters_and_digits(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
 
 
 def core_named(name: str) -> Core:
-    by_spelling = {re.sub(r"[\W_]", "", known.lower()): known for known in core_names()}
-    if not (known := by_spelling.get(re.sub(r"[\W_]", "", name.lower()))):
+    by_spelling = {_letters_and_digits(known): known for known in core_names()}
+    known = by_spelling.get(_letters_and_digits(name))
+    if not known:
         raise UsageError(f"there is no table for {name!r}; try one of {', '.join(core_names())}")
     titles = (table.core[known].title for table in _all_tables() if known in table.core)
-    return Core(known, next(filter(None, titles), known), _layers(known))
+    title = next(filter(None, titles), known)
+    return Core(known, title, _layers(known))
 
 
 def users_natives(core: Core) -> set[str]:
-    layers = [
-        layer
-        for table in _users_tables()
-        if not table.core or core.name in table.core
-        for layer in (table, table.core.get(core.name, table))
-    ]
-    return {name for layer in layers for name in layer.native}
+    """Returns the names of the native events that the user's tables define for this core."""
+    names: set[str] = set()
+    for table in _users_tables():
+        if core.name in table.core:
+            names.update(table.native, table.core[core.name].native)
+        elif not table.core:
+            names.update(table.native)
+    return names
 
 
 def _matches(pattern: str, cpu: str, pmu: str) -> bool:
-    model, _, wanted = pattern.upper().partition("/")
-    on_pmu = wanted == pmu.upper() if wanted else pmu not in SMALL_CORE_PMUS
+    """A pattern is MODEL or MODEL/PMU. The first does not match a hybrid's small cores."""
+    model, _, wanted_pmu = pattern.upper().partition("/")
+    on_pmu = wanted_pmu == pmu.upper() if wanted_pmu else pmu not in SMALL_CORE_PMUS
     return on_pmu and fnmatchcase(f"{cpu.upper()}-", f"{model}-*")
 
 
 def core_for(cpu: str, pmu: str) -> Core:
-    """`cpu` is as `kernel.processors` identifies it. A user's table wins over a shipped one."""
-    names = [
-        name
-        for table in _all_tables()
-        for name, core in table.core.items()
-        if any(_matches(pattern, cpu, pmu) for pattern in core.match)
-    ]
-    return core_named(names[-1] if names else UNKNOWN)
+    """Returns the core for a processor's identity and a PMU's name.
+
+    The last match wins, so a user's table overrides a shipped one.
+    """
+    matched = UNKNOWN
+    for table in _all_tables():
+        for name, core in table.core.items():
+            if any(_matches(pattern, cpu, pmu) for pattern in core.match):
+                matched = name
+    return core_named(matched)
 
 
 def tables_version() -> tuple[str, int]:
-    """Changes whenever the tables do."""
+    """Returns a value that changes whenever the tables do."""
     return os.environ.get("HWCOUNT_EVENTS", ""), len(_loaded)
 
 
 def add_table(path: Path, host_cores: list[str]) -> None:
+    """Loads a table, unless it is faulty. One that names no core is checked on `host_cores`."""
     table = read_table(path)
     _loaded.append(table)
     try:
         for name in table.core or host_cores:
-            core_named(name).used_natives()
+            core_named(name).used_natives()  # this parses every formula
     except TableError as error:
         _loaded.pop()
         raise TableError(f"{path}: {error}") from error

@@ -11,7 +11,7 @@ from msgspec import Struct
 from hwcount.errors import TableError
 
 FOLDER = Path(__file__).with_name("tables")
-MAX_TABLE = 1 << 20
+MAX_TABLE_BYTES = 1 << 20
 
 Word = Annotated[int, msgspec.Meta(ge=0)]
 
@@ -37,7 +37,7 @@ class PresetEntry(Struct, forbid_unknown_fields=True):
         given = [kind for kind in (self.exact, self.approximate, self.absent) if kind is not None]
         if len(given) > 1 or not (given or self.means):
             raise ValueError("a preset takes one of `exact`, `approximate` and `absent`")
-        if (self.approximate is None) != (not self.caveat):
+        if (self.approximate is not None) != bool(self.caveat):
             raise ValueError("`approximate` and `caveat` go together")
 
 
@@ -64,33 +64,39 @@ class TableFile(Layer, forbid_unknown_fields=True):
     core: dict[str, CoreEntry] = {}
 
 
-_ENTRIES = {"native": Word | NativeEntry, "part": str, "preset": PresetEntry, "core": CoreEntry}
+_ENTRY_TYPES = {"native": Word | NativeEntry, "part": str, "preset": PresetEntry, "core": CoreEntry}
 
 
-def _convert_entries(layer: object) -> None:
-    """Check entries one by one: the converter's own message would not say which is wrong."""
-    for key, kind in _ENTRIES.items():
-        entries = layer.get(key) if isinstance(layer, dict) else None
-        for name, entry in entries.items() if isinstance(entries, dict) else ():
+def _check_entries(layer: object) -> None:
+    """Checks the entries one by one, since msgspec's own message would not say which is wrong."""
+    if not isinstance(layer, dict):
+        return
+    for section, entry_type in _ENTRY_TYPES.items():
+        entries = layer.get(section)
+        if not isinstance(entries, dict):
+            continue
+        for name, entry in entries.items():
             try:
-                _convert_entries(entry)
-                msgspec.convert(entry, kind)
+                _check_entries(entry)
+                msgspec.convert(entry, entry_type)
             except (ValueError, msgspec.ValidationError) as error:
-                dotted = key == "native" and "unknown field" in str(error)
-                hint = "; a name with a dot needs quotes" * dotted
-                raise ValueError(f"{key} {name}: {error}{hint}") from error
+                message = f"{section} {name}: {error}"
+                if section == "native" and "unknown field" in str(error):
+                    message += "; a name with a dot needs quotes"
+                raise ValueError(message) from error
 
 
 def read_table(path: Path) -> TableFile:
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_TABLE + 1)
-        if len(content) > MAX_TABLE:
+            content = file.read(MAX_TABLE_BYTES + 1)
+        if len(content) > MAX_TABLE_BYTES:
             raise TableError(f"{path} is larger than an event table may be, 1 MiB")
-        if not (text := content.decode("utf-8-sig")).strip():
+        text = content.decode("utf-8-sig")
+        if not text.strip():
             raise TableError(f"{path} is empty")
         document = tomllib.loads(text)
-        _convert_entries(document)
+        _check_entries(document)
         return msgspec.convert(document, TableFile)
     except OSError as error:
         raise TableError(f"cannot read {path}: {error.strerror}") from error

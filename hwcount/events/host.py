@@ -19,33 +19,40 @@ from hwcount.kernel.process.threads import thread_ids
 class CoreKind:
     pmu: Pmu
     core: Core
-    cpu: str  # its identity
+    cpu: str  # the processor's identity
     cpus: frozenset[int]  # those that are of this kind, or may be
     hybrid: bool = False  # each kind has a PMU of its own
     shares_pmu: bool = False  # the kernel gives the same code to other kinds of core
 
 
-def _behind_one_pmu(pmu: Pmu, identity: str) -> list[CoreKind]:
+def _kinds_behind_one_pmu(pmu: Pmu, identity: str) -> list[CoreKind]:
     """Old kernels and VMs show one PMU for all the cores of an Intel hybrid."""
     own = core_for(identity, pmu.name)
-    small = [core_for(identity, name) for name in SMALL_CORE_PMUS]
-    small = [core for core in small if core.name not in (UNKNOWN, own.name)]
-    virtual = bool(small) and core_types.is_virtual()
-    if not small or (pmu.name != "cpu" and not virtual):
+    small_cores = [core_for(identity, name) for name in SMALL_CORE_PMUS]
+    small_cores = [core for core in small_cores if core.name not in (UNKNOWN, own.name)]
+    is_virtual = bool(small_cores) and core_types.is_virtual()
+    if not small_cores or (pmu.name != "cpu" and not is_virtual):
         return [CoreKind(pmu, own, identity, pmu.cpus)]
-    # The host may move a virtual CPU to another kind of core at any time. The guest's kernel
-    # then calls its PMU cpu_core all the same.
-    types = {cpu: None if virtual else core_types.core_type(cpu) for cpu in pmu.cpus}
-    maybe_big = frozenset(cpu for cpu, found in types.items() if found != "E")
-    maybe_small = frozenset(cpu for cpu, found in types.items() if found != "P")
-    places = [(core_for(identity, "cpu"), maybe_big), *((core, maybe_small) for core in small)]
-    present = [(core, cpus) for core, cpus in places if cpus]
+    if is_virtual:
+        # The host may move a virtual CPU to another kind of core at any time. The guest's kernel
+        # then calls its PMU cpu_core all the same.
+        maybe_big = maybe_small = pmu.cpus
+    else:
+        types = {cpu: core_types.core_type(cpu) for cpu in pmu.cpus}
+        maybe_big = frozenset(cpu for cpu in pmu.cpus if types[cpu] != "E")
+        maybe_small = frozenset(cpu for cpu in pmu.cpus if types[cpu] != "P")
+    present = []
+    if maybe_big:
+        present.append((core_for(identity, "cpu"), maybe_big))
+    if maybe_small:
+        present += [(core, maybe_small) for core in small_cores]
     shared = len(present) > 1
     return [CoreKind(pmu, core, identity, cpus, shares_pmu=shared) for core, cpus in present]
 
 
 @cache
 def _kinds(root: Path, version: object) -> list[CoreKind]:
+    """The arguments serve only as the cache's key."""
     cpus, pmus = processors(), core_pmus()
     first = next(iter(cpus.values()))
     if not pmus:
@@ -54,7 +61,7 @@ def _kinds(root: Path, version: object) -> list[CoreKind]:
         return [CoreKind(pmu, core_for(first.identity, pmu.name), first.identity, pmu.cpus)]
     identities = [cpus.get(min(pmu.cpus), first).identity for pmu in pmus]
     if len(pmus) == 1:
-        return _behind_one_pmu(pmus[0], identities[0])
+        return _kinds_behind_one_pmu(pmus[0], identities[0])
     return [
         CoreKind(pmu, core_for(identity, pmu.name), identity, pmu.cpus, hybrid=True)
         for pmu, identity in zip(pmus, identities, strict=True)
@@ -74,7 +81,7 @@ def _cpus_of_every_thread(pid: int) -> set[int]:
 
 
 def core_kinds(pid: int = 0) -> list[CoreKind]:
-    """Those that the process is allowed to run on."""
+    """Returns the kinds of core that the process is allowed to run on."""
     kinds = all_core_kinds()
     if len(kinds) == 1:
         return kinds

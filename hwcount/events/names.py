@@ -1,4 +1,4 @@
-"""Every spelling of an event."""
+"""From any spelling of an event's name to the native events that count it on this machine."""
 
 import difflib
 import re
@@ -21,17 +21,19 @@ SOFTWARE = Pmu("software", TYPE_SOFTWARE, frozenset())
 # These happen in the kernel, so they read 0 unless its mode is counted.
 _IN_KERNEL = (GENERIC["context-switches"], GENERIC["cpu-migrations"])
 _WITH_MODES = re.compile(r"(.+?)(?::|(?<=/))([uk]{1,2})")
-_EXPLICIT = re.compile(r"([\w.-]+)/(.*)/")
+_PMU_TERMS = re.compile(r"([\w.-]+)/(.*)/")
 _RAW = re.compile(r"r(?:0x)?([0-9a-fA-F]{1,16})")
 
 
 class Native(NamedTuple):
+    """One event that perf_event_open can open."""
+
     name: str
     pmu: Pmu
     attr: Attr
 
 
-Terms: TypeAlias = tuple[tuple[int, Native], ...]
+Terms: TypeAlias = tuple[tuple[int, Native], ...]  # each with its factor
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,9 @@ class Event:
     parts: tuple[Terms, ...] = ()  # one for each kind of core; their counts are added
     formula: str = ""
     caveats: tuple[str, ...] = ()
-    absent: str | None = None
+    absent: str | None = None  # why it cannot be counted
     always: bool = False  # any code raises it
-    hybrid: bool = False
+    hybrid: bool = False  # each part counts only on its own kind of core
 
     @property
     def quality(self) -> str:
@@ -53,25 +55,45 @@ class Event:
 
 
 def split_modes(spelling: str) -> tuple[str, str]:
-    """perf's suffixes: u counts user mode, and k kernel mode."""
-    found = _WITH_MODES.fullmatch(spelling.strip())
-    return (found[1], found[2]) if found else (spelling.strip(), "")
+    """Returns the name and perf's suffix, in which u is user mode and k is kernel mode."""
+    match = _WITH_MODES.fullmatch(spelling.strip())
+    return (match[1], match[2]) if match else (spelling.strip(), "")
 
 
-def _native(name: str, code: EventCode, pmu: Pmu, modes: str, hybrid: bool = False) -> Native:
-    kind, config = pmu.type if code.type is None else code.type, code.config
-    if kind in (TYPE_HARDWARE, TYPE_CACHE) and hybrid:
-        config |= pmu.type << 32
-    if kind == TYPE_SOFTWARE:
-        pmu, modes = SOFTWARE, "uk" if code._replace(type=kind) in _IN_KERNEL else modes
-    flags = Flag.EXCLUDE_USER * ("u" not in modes)
-    flags |= (Flag.EXCLUDE_KERNEL | Flag.EXCLUDE_HV) * ("k" not in modes)
-    return Native(name, pmu, Attr(kind, config, flags, config1=code.config1, config2=code.config2))
+def _native(name: str, code: EventCode, pmu: Pmu, modes: str, hybrid: bool) -> Native:
+    event_type = pmu.type if code.type is None else code.type
+    config = code.config
+    if hybrid and event_type in (TYPE_HARDWARE, TYPE_CACHE):
+        config |= pmu.type << 32  # a generic event must say which kind of core it is for
+    if event_type == TYPE_SOFTWARE:
+        pmu = SOFTWARE
+        if code._replace(type=TYPE_SOFTWARE) in _IN_KERNEL:
+            modes = "uk"
+    flags = Flag.NONE
+    if "u" not in modes:
+        flags |= Flag.EXCLUDE_USER
+    if "k" not in modes:
+        flags |= Flag.EXCLUDE_KERNEL | Flag.EXCLUDE_HV
+    attr = Attr(event_type, config, flags, config1=code.config1, config2=code.config2)
+    return Native(name, pmu, attr)
 
 
-def _on_each_core(
+def cycles_on(pmu: Pmu) -> Native:
+    """Returns the cycles event of one PMU of a hybrid CPU."""
+    return _native("cycles", GENERIC["cycles"], pmu, "u", hybrid=True)
+
+
+def _terms(kind: CoreKind, formula: Formula, modes: str) -> Terms:
+    return tuple(
+        (factor, _native(name, kind.core.codes[name], kind.pmu, modes, kind.hybrid))
+        for factor, name in formula.terms
+    )
+
+
+def _from_formulas(
     name: str, kinds: Sequence[CoreKind], formulas: Sequence[Formula], modes: str
 ) -> Event:
+    """Returns the event that has these formulas, one on each kind of core."""
     pairs = list(zip(kinds, formulas, strict=True))
     caveats = tuple(dict.fromkeys(caveat for formula in formulas for caveat in formula.caveats))
     able_kinds = [kind for kind, formula in pairs if not formula.absent]
@@ -79,45 +101,47 @@ def _on_each_core(
         if not shared_pmu.mean_the_same(kinds, formulas):
             return Event(name, absent=shared_pmu.why_not_shared(able_kinds))
         # One counter follows the thread over every kind of core.
-        return replace(_on_each_core(name, kinds[:1], formulas[:1], modes), caveats=caveats)
-    able = frozenset().union(*(kind.cpus for kind in able_kinds))
+        return replace(_from_formulas(name, kinds[:1], formulas[:1], modes), caveats=caveats)
+
     for kind, formula in pairs:
         if formula.absent:
-            remedy = f"; the other cores have it: taskset -c {cpu_list(able)}" if able else ""
-            return Event(name, absent=f"{formula.absent} ({kind.core.title}){remedy}")
-    parts = dict.fromkeys(
-        tuple(
-            (factor, _native(native, kind.core.codes[native], kind.pmu, modes, kind.hybrid))
-            for factor, native in formula.terms
-        )
-        for kind, formula in pairs
-    )
-    texts = dict.fromkeys(map(str, formulas))
-    return Event(
-        name,
-        tuple(parts),
-        "; ".join(texts if len(texts) == 1 else (f"{k.pmu.name}: {f}" for k, f in pairs)),
-        caveats,
-        hybrid=kinds[0].hybrid and any(n.pmu != SOFTWARE for part in parts for _, n in part),
-    )
+            reason = f"{formula.absent} ({kind.core.title})"
+            if able_cpus := {cpu for able in able_kinds for cpu in able.cpus}:
+                reason += f"; the other cores have it: taskset -c {cpu_list(able_cpus)}"
+            return Event(name, absent=reason)
+
+    # A software event is the same on every kind of core, and must be counted only once.
+    parts = tuple(dict.fromkeys(_terms(kind, formula, modes) for kind, formula in pairs))
+    if len({str(formula) for formula in formulas}) == 1:
+        text = str(formulas[0])
+    else:
+        text = "; ".join(f"{kind.pmu.name}: {formula}" for kind, formula in pairs)
+    event = Event(name, parts, text, caveats)
+    if kinds[0].hybrid and any(native.pmu != SOFTWARE for native in event.natives()):
+        return replace(event, hybrid=True)
+    return event
 
 
-def _by_codes(name: str, codes: Sequence[tuple[Pmu, EventCode]], modes: str, hybrid: bool) -> Event:
-    parts = dict.fromkeys(((1, _native(name, code, pmu, modes, hybrid)),) for pmu, code in codes)
-    on_cores = any(part[0][1].pmu.cpus for part in parts)
-    return Event(name, tuple(parts), name, hybrid=hybrid and on_cores)
+def _from_codes(
+    name: str, codes: Sequence[tuple[Pmu, EventCode]], modes: str, hybrid: bool
+) -> Event:
+    """Returns the event that is the sum of one code on each PMU."""
+    natives = dict.fromkeys(_native(name, code, pmu, modes, hybrid) for pmu, code in codes)
+    parts = tuple(((1, native),) for native in natives)
+    on_cores = any(native.pmu.cpus for native in natives)
+    return Event(name, parts, name, hybrid=hybrid and on_cores)
 
 
-def _as_given(event: Event, kinds: Sequence[CoreKind]) -> Event:
+def _warn_if_cores_differ(event: Event, kinds: Sequence[CoreKind]) -> Event:
     """A code that the user spelt out is counted on any core, with a warning where cores differ."""
-    if shared_pmu.are_mixed(kinds) and event.parts[0][0][1].pmu.cpus:
+    if shared_pmu.are_mixed(kinds) and event.natives()[0].pmu.cpus:
         return replace(event, caveats=(shared_pmu.RAW_CAVEAT,))
     return event
 
 
-def _if_meant(event: Event, kinds: Sequence[CoreKind]) -> Event:
+def _refuse_if_ambiguous(event: Event, kinds: Sequence[CoreKind]) -> Event:
     """Neither sysfs nor libpfm4 says which kind of core a shared PMU's name is meant for."""
-    if kinds[0].shares_pmu and event.parts[0][0][1].pmu.cpus:
+    if kinds[0].shares_pmu and event.natives()[0].pmu.cpus:
         reason = (
             "P-cores and E-cores share one PMU here, and this name's code may be that of the "
             "other kind; use a preset or a raw code"
@@ -126,83 +150,126 @@ def _if_meant(event: Event, kinds: Sequence[CoreKind]) -> Event:
     return event
 
 
-def cycles_on(pmu: Pmu) -> Native:
-    """Returns the cycles event of one PMU of a hybrid CPU."""
-    return _native("cycles", GENERIC["cycles"], pmu, "u", hybrid=True)
+def _as_preset(name: str, kinds: Sequence[CoreKind], modes: str, to_sample: bool) -> Event | None:
+    preset = preset_name(name)
+    if name in GENERIC or not any(preset in kind.core.entries for kind in kinds):
+        return None
+    formulas = []
+    for kind in kinds:
+        if preset not in kind.core.entries:
+            formulas.append(Formula(absent="your table does not define it for this core"))
+        elif to_sample:
+            formulas.append(kind.core.sampling_formula(preset))
+        else:
+            formulas.append(kind.core.preset(preset))
+    event = _from_formulas(preset, kinds, formulas, modes)
+    return replace(event, always=preset in kinds[0].core.always and "u" in modes)
 
 
-def _explicit(name: str, pmu_name: str, terms: str, kinds: Sequence[CoreKind], modes: str) -> Event:
+def _as_pmu_terms(name: str, kinds: Sequence[CoreKind], modes: str) -> Event | None:
+    """Reads perf's form `cpu/event=0x3c,umask=1/`."""
+    match = _PMU_TERMS.fullmatch(name)
+    if not match:
+        return None
+    pmu_name, terms = match.groups()
     pmus = {pmu.name: pmu for pmu in all_pmus()}
     if pmu_name not in pmus:
         known = ", ".join(sorted(pmus)) or "none"
         return Event(name, absent=f"this machine has no PMU called {pmu_name}; it has {known}")
+    pmu = pmus[pmu_name]
     try:
-        code = EventCode(*pmus[pmu_name].encode(terms))
+        code = EventCode(*pmu.encode(terms))
     except ValueError as error:
         raise UnknownEvent(f"{name}: {error}") from error
-    return _as_given(_by_codes(name, [(pmus[pmu_name], code)], modes, kinds[0].hybrid), kinds)
+    return _warn_if_cores_differ(_from_codes(name, [(pmu, code)], modes, kinds[0].hybrid), kinds)
 
 
-def _natives_of(kind: CoreKind) -> dict[str, str]:
+def _table_natives(kind: CoreKind) -> dict[str, str]:
+    """Returns the names of the native events that hold for a core, keyed by their lower case."""
     names = kind.core.used_natives() | users_natives(kind.core) | GENERIC.keys()
     return {name.lower(): name for name in names}
 
 
-def _elsewhere(name: str, kinds: Sequence[CoreKind], modes: str) -> Event | None:
-    """By a raw code, an alias in sysfs, or libpfm4."""
-    hybrid = kinds[0].hybrid
-    if raw := _RAW.fullmatch(name):
-        codes = [(k.pmu, EventCode(int(raw[1], 16))) for k in kinds]
-        return _as_given(_by_codes(name, codes, modes, hybrid), kinds)
-    if owners := [pmu for pmu in all_pmus() if name.lower() in pmu.aliases()]:
-        codes = [(pmu, EventCode(*pmu.encode(name))) for pmu in owners]
-        return _if_meant(_by_codes(name, codes, modes, hybrid), kinds)
-    if encoded := libpfm.encode(name):
-        kind, *configs = encoded
-        pmu = next((p for p in all_pmus() if p.type == kind), kinds[0].pmu)
-        config, config1, config2 = configs
-        code = EventCode(config, config1, config2, None if kind == TYPE_RAW else kind)
-        return _if_meant(_by_codes(name, [(pmu, code)], modes, hybrid), kinds)
-    return None
+def _as_table_native(name: str, kinds: Sequence[CoreKind], modes: str) -> Event | None:
+    """Looks among the tables' native events and perf's generic ones."""
+    natives = [_table_natives(kind).get(name.lower()) for kind in kinds]
+    if not any(natives):
+        return None
+    lacking = Formula(absent="the event is not in this core's table")
+    formulas = [Formula(((1, native),)) if native else lacking for native in natives]
+    event = _from_formulas(name, kinds, formulas, modes)
+    if event.parts and event.natives()[0].attr.type == TYPE_CACHE:
+        return _refuse_if_ambiguous(event, kinds)
+    return event
 
 
-def _unknown(name: str, kinds: Sequence[CoreKind]) -> UnknownEvent:
-    known = [*kinds[0].core.entries, *(n for kind in kinds for n in _natives_of(kind).values())]
-    known += [alias for pmu in all_pmus() for alias in pmu.aliases()]
-    by_key = {preset_name(other): other for other in reversed(known)}
-    keys = difflib.get_close_matches(preset_name(name), by_key, 3)
-    # Swapped letters are the likeliest slip.
-    close = [by_key[k] for k in sorted(keys, key=lambda k: sorted(k) != sorted(preset_name(name)))]
-    hints = [f"did you mean {' or '.join(close)}?" if close else "`hwcount events` lists them."]
+def _as_raw_code(name: str, kinds: Sequence[CoreKind], modes: str) -> Event | None:
+    match = _RAW.fullmatch(name)
+    if not match:
+        return None
+    codes = [(kind.pmu, EventCode(int(match[1], 16))) for kind in kinds]
+    return _warn_if_cores_differ(_from_codes(name, codes, modes, kinds[0].hybrid), kinds)
+
+
+def _as_sysfs_alias(name: str, kinds: Sequence[CoreKind], modes: str) -> Event | None:
+    owners = [pmu for pmu in all_pmus() if name.lower() in pmu.aliases()]
+    if not owners:
+        return None
+    codes = [(pmu, EventCode(*pmu.encode(name))) for pmu in owners]
+    return _refuse_if_ambiguous(_from_codes(name, codes, modes, kinds[0].hybrid), kinds)
+
+
+def _as_libpfm_name(name: str, kinds: Sequence[CoreKind], modes: str) -> Event | None:
+    encoded = libpfm.encode(name)
+    if not encoded:
+        return None
+    event_type, config, config1, config2 = encoded
+    pmu = next((pmu for pmu in all_pmus() if pmu.type == event_type), kinds[0].pmu)
+    code = EventCode(config, config1, config2, None if event_type == TYPE_RAW else event_type)
+    return _refuse_if_ambiguous(_from_codes(name, [(pmu, code)], modes, kinds[0].hybrid), kinds)
+
+
+def _similar_names(name: str, kinds: Sequence[CoreKind]) -> list[str]:
+    known = list(kinds[0].core.entries)
+    for kind in kinds:
+        known += _table_natives(kind).values()
+    for pmu in all_pmus():
+        known += pmu.aliases()
+    # In reverse, so that a preset wins over a native event that is spelt alike.
+    by_canonical = {preset_name(other): other for other in reversed(known)}
+    wanted = preset_name(name)
+    similar = difflib.get_close_matches(wanted, by_canonical, 3)
+    # Swapped letters are the likeliest slip, so anagrams come first.
+    similar.sort(key=lambda other: sorted(other) != sorted(wanted))
+    return [by_canonical[other] for other in similar]
+
+
+def _unknown_event(name: str, kinds: Sequence[CoreKind]) -> UnknownEvent:
+    similar = _similar_names(name, kinds)
+    hint = f"did you mean {' or '.join(similar)}?" if similar else "`hwcount events` lists them."
     if re.search("[.:]", name) and not libpfm.installed():
-        hints.append("A vendor's own names need libpfm4, which is not installed.")
-    return UnknownEvent(f"there is no event called {name!r}; {' '.join(hints)}")
+        hint += " A vendor's own names need libpfm4, which is not installed."
+    return UnknownEvent(f"there is no event called {name!r}; {hint}")
 
 
 def resolve(spelling: str, kernel: bool = False, pid: int = 0, to_sample: bool = False) -> Event:
+    """Returns the event as the tables define it for the cores that `pid` may run on.
+
+    Nothing is opened, so the event may still turn out not to count.
+    """
     if not isinstance(spelling, str):
         raise UnknownEvent(f"an event is named by a string, not by {spelling!r}")
     name, suffix = split_modes(spelling)
-    modes, kinds, preset = suffix or "uk"[: 1 + kernel], core_kinds(pid), preset_name(name)
-    event: Event | None
-    if name not in GENERIC and any(preset in kind.core.entries for kind in kinds):
-        undefined = Formula(absent="your table does not define it for this core")
-        formulas = [
-            (core.sampled if to_sample else core.preset)(preset)
-            if preset in core.entries
-            else undefined
-            for core in (kind.core for kind in kinds)
-        ]
-        event = _on_each_core(preset, kinds, formulas, modes)
-        event = replace(event, always=preset in kinds[0].core.always and "u" in modes)
-    elif explicit := _EXPLICIT.fullmatch(name):
-        event = _explicit(name, explicit[1], explicit[2], kinds, modes)
-    elif any(natives := [_natives_of(kind).get(name.lower()) for kind in kinds]):
-        lacking = Formula(absent="the event is not in this core's table")
-        formulas = [Formula(((1, native),)) if native else lacking for native in natives]
-        event = _on_each_core(name, kinds, formulas, modes)
-        if event.parts and event.parts[0][0][1].attr.type == TYPE_CACHE:
-            event = _if_meant(event, kinds)
-    elif not (event := _elsewhere(name, kinds, modes)):
-        raise _unknown(name, kinds)
-    return replace(event, name=f"{event.name}:{suffix}" if suffix else event.name)
+    modes = suffix or ("uk" if kernel else "u")
+    kinds = core_kinds(pid)
+    event = (
+        _as_preset(name, kinds, modes, to_sample)
+        or _as_pmu_terms(name, kinds, modes)
+        or _as_table_native(name, kinds, modes)
+        or _as_raw_code(name, kinds, modes)
+        or _as_sysfs_alias(name, kinds, modes)
+        or _as_libpfm_name(name, kinds, modes)
+    )
+    if not event:
+        raise _unknown_event(name, kinds)
+    return replace(event, name=f"{event.name}:{suffix}") if suffix else event

@@ -12,7 +12,7 @@ from hwcount.events.files import Layer, NativeEntry, PresetEntry
 # A minus needs a space before it, because perf's generic names have hyphens.
 _OPERATOR = re.compile(r"\s*(\+|(?<=\s)-)\s*")
 _TERM = re.compile(r"(?:(\d{1,9})\s*\*\s*)?([\w.:=-]+)")
-_MAX_FORMULA = 32
+_MAX_NESTED_FORMULAS = 32
 
 
 @dataclass(frozen=True)
@@ -23,79 +23,88 @@ class Formula:
 
     @property
     def quality(self) -> str:
-        return "absent" if self.absent else "approximate" if self.caveats else "exact"
+        if self.absent:
+            return "absent"
+        return "approximate" if self.caveats else "exact"
 
     def __str__(self) -> str:
-        words = (
-            f"{'-' if factor < 0 else '+'} {f'{abs(factor)} * ' * (abs(factor) != 1)}{name}"
-            for factor, name in self.terms
-        )
+        words = []
+        for factor, name in self.terms:
+            words.append("-" if factor < 0 else "+")
+            if abs(factor) != 1:
+                words.append(f"{abs(factor)} *")
+            words.append(name)
         return " ".join(words).removeprefix("+ ")
 
 
 def preset_name(spelling: str) -> str:
+    """Returns the canonical form of a preset's name, whether or not there is such a preset."""
     name = re.sub(r"[\s_-]+", "_", spelling.strip().upper()).removeprefix("PAPI_")
     return "CL_XFER" if re.fullmatch("CACHE_?LINE_TRANSFERS?", name) else name
 
 
 class Core:
     def __init__(self, name: str, title: str, layers: Iterable[Layer]) -> None:
-        self.name, self.title = name, title
+        self.name = name
+        self.title = title
         self.codes: dict[str, EventCode] = dict(GENERIC)
         self.entries: dict[str, PresetEntry] = {}
         self.meanings: dict[str, str] = {}
-        self.always: set[str] = set()
-        self._parts: dict[str, str] = {}
-        self._formulas: dict[str, Formula] = {}
-        self._spelt_parts: dict[str, Formula] = {}
-        self._otherwise = ""
+        self.always: set[str] = set()  # the presets that any code raises
+        self._part_texts: dict[str, str] = {}
+        self._preset_formulas: dict[str, Formula] = {}
+        self._part_formulas: dict[str, Formula] = {}
+        self._why_undefined = ""
         for layer in layers:
-            self._add(layer)
+            self._add_layer(layer)
 
-    def _add(self, layer: Layer) -> None:
-        for name, entry in layer.native.items():
-            entry = NativeEntry(entry) if isinstance(entry, int) else entry
-            self.codes[name] = EventCode(entry.config, entry.config1, entry.config2)
-            if max(self.codes[name][:3]) >> 64:
+    def _add_layer(self, layer: Layer) -> None:
+        for name, native in layer.native.items():
+            entry = NativeEntry(native) if isinstance(native, int) else native
+            if max(entry.config, entry.config1, entry.config2) >= 1 << 64:
                 raise TableError(f"the code of {name} does not fit in 64 bits")
-        self._parts |= layer.part
-        self._otherwise = layer.otherwise or self._otherwise
-        presets = {preset_name(name): entry for name, entry in layer.preset.items()}
-        if without := layer.without:
-            presets |= {
-                preset_name(n): PresetEntry(absent=without.because) for n in without.presets
-            }
+            self.codes[name] = EventCode(entry.config, entry.config1, entry.config2)
+        self._part_texts |= layer.part
+        self._why_undefined = layer.otherwise or self._why_undefined
+        presets = {preset_name(name): preset for name, preset in layer.preset.items()}
+        if layer.without:
+            for name in layer.without.presets:
+                presets[preset_name(name)] = PresetEntry(absent=layer.without.because)
         for name, preset in presets.items():
+            # An entry that only says what a preset means leaves an earlier definition in place.
             if preset.exact or preset.approximate or preset.absent or name not in self.entries:
                 self.entries[name] = preset
             self.meanings[name] = preset.means or self.meanings.get(name, "")
-            self.always |= {name} if preset.always else set()
+            if preset.always:
+                self.always.add(name)
 
     def preset(self, name: str, within: tuple[str, ...] = ()) -> Formula:
-        if name not in self._formulas:
+        """Returns the preset's formula. `within` names what is being defined, outermost first."""
+        if name not in self._preset_formulas:
             entry = self.entries[name]
             text = entry.approximate if entry.exact is None else entry.exact
             if text is None:
-                found = Formula(absent=entry.absent or self._otherwise)
+                formula = Formula(absent=entry.absent or self._why_undefined)
             else:
-                found = self.formula(text, (*within, name))
+                formula = self._parse(text, (*within, name))
             if entry.caveat:
-                caveats = tuple(dict.fromkeys((entry.caveat, *found.caveats)))
-                found = replace(found, caveats=caveats)
-            self._formulas[name] = found
-        return self._formulas[name]
+                caveats = tuple(dict.fromkeys((entry.caveat, *formula.caveats)))
+                formula = replace(formula, caveats=caveats)
+            self._preset_formulas[name] = formula
+        return self._preset_formulas[name]
 
-    def _operand(self, name: str, within: tuple[str, ...]) -> Formula:
+    def _expand(self, name: str, within: tuple[str, ...]) -> Formula:
+        """Returns the formula of a name in another formula: a native event, a part or a preset."""
         if name in self.codes:
             return Formula(((1, name),))
-        if name in within or preset_name(name) in within or len(within) > _MAX_FORMULA:
+        if name in within or preset_name(name) in within or len(within) > _MAX_NESTED_FORMULAS:
             raise TableError(
                 f"the formula of {within[0]} never ends: {' > '.join(within)} > {name}"
             )
-        if name in self._parts:
-            if name not in self._spelt_parts:
-                self._spelt_parts[name] = self.formula(self._parts[name], (*within, name))
-            return self._spelt_parts[name]
+        if name in self._part_texts:
+            if name not in self._part_formulas:
+                self._part_formulas[name] = self._parse(self._part_texts[name], (*within, name))
+            return self._part_formulas[name]
         if preset_name(name) in self.entries:
             return self.preset(preset_name(name), within)
         raise TableError(
@@ -103,44 +112,56 @@ class Core:
             f"in the tables for {self.name}"
         )
 
-    def formula(self, text: str, within: tuple[str, ...]) -> Formula:
-        """`within` names what is being defined, outermost first."""
+    def _parse(self, text: str, within: tuple[str, ...]) -> Formula:
         factors: Counter[str] = Counter()
-        caveats: dict[str, None] = {}
-        words = ["+", *_OPERATOR.split(text.strip())]
-        for sign, term in zip(words[::2], words[1::2], strict=True):
-            if not (found := _TERM.fullmatch(term)):
+        caveats: list[str] = []
+        signs_and_terms = ["+", *_OPERATOR.split(text.strip())]
+        for sign, term in zip(signs_and_terms[::2], signs_and_terms[1::2], strict=True):
+            match = _TERM.fullmatch(term)
+            if not match:
                 raise TableError(
                     f"the formula of {within[-1]} has {term!r}; write one like `A + 2 * B - C`"
                 )
-            operand = self._operand(found[2], within)
+            digits, name = match.groups()
+            multiplier = int(f"{sign}{digits or 1}")
+            operand = self._expand(name, within)
             if operand.absent:
                 return operand
-            for factor, name in operand.terms:
-                factors[name] += factor * int(f"{sign}{found[1] or 1}")
-            caveats |= dict.fromkeys(operand.caveats)
-        if not any(factors.values()):
+            for factor, native in operand.terms:
+                factors[native] += multiplier * factor
+            caveats += operand.caveats
+        terms = tuple((factor, native) for native, factor in factors.items() if factor)
+        if not terms:
             raise TableError(f"the terms in the formula of {within[-1]} cancel out")
-        return Formula(tuple((f, name) for name, f in factors.items() if f), tuple(caveats))
+        return Formula(terms, tuple(dict.fromkeys(caveats)))
 
-    def sampled(self, name: str) -> Formula:
-        """What to sample for a preset, which may differ from what counts it."""
+    def sampling_formula(self, name: str) -> Formula:
+        """Returns what to sample for a preset, which may differ from what counts it."""
         entry = self.entries[name]
         if entry.sample is None:
             return self.preset(name)
-        found = self.formula(entry.sample, (name,))
-        return replace(found, caveats=(*filter(None, [entry.sample_caveat]), *found.caveats))
+        formula = self._parse(entry.sample, (name,))
+        if entry.sample_caveat:
+            formula = replace(formula, caveats=(entry.sample_caveat, *formula.caveats))
+        return formula
 
     def candidates(self, name: str) -> list[Formula]:
-        """Other events that might serve for a preset."""
-        found = (self.formula(text, (name,)) for text in self.entries[name].candidates)
-        return [formula for formula in found if not formula.absent]
+        """Returns other formulas that might serve for a preset."""
+        formulas = (self._parse(text, (name,)) for text in self.entries[name].candidates)
+        return [formula for formula in formulas if not formula.absent]
 
     def used_natives(self) -> set[str]:
-        """A table inherits codes that its core lacks. Those that a preset uses hold for it."""
-        return {
-            native
-            for name in self.entries
-            for formula in (self.preset(name), self.sampled(name), *self.candidates(name))
-            for _, native in formula.terms
-        }
+        """Returns the native events that the presets use.
+
+        Only those are known to hold for this core, since a table inherits codes that it lacks.
+        """
+        names: set[str] = set()
+        for preset in self.entries:
+            formulas = (
+                self.preset(preset),
+                self.sampling_formula(preset),
+                *self.candidates(preset),
+            )
+            for formula in formulas:
+                names.update(native for _, native in formula.terms)
+        return names

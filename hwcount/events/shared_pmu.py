@@ -12,22 +12,24 @@ RAW_CAVEAT = "P-cores and E-cores both get this code, and it may mean something 
 
 
 def are_mixed(kinds: Sequence[CoreKind]) -> bool:
+    """Returns whether these are unlike cores behind one PMU."""
     return len(kinds) > 1 and kinds[0].shares_pmu
 
 
 def mean_the_same(kinds: Sequence[CoreKind], formulas: Sequence[Formula]) -> bool:
-    """They do if every table gives the same codes. The kernel's generic hardware events are
-    architectural, but it takes the codes of its cache events from one kind of core."""
-    spellings = {
-        frozenset((factor, kind.core.codes[name]) for factor, name in formula.terms)
-        for kind, formula in zip(kinds, formulas, strict=True)
-    }
-    of_caches = any(code.type == TYPE_CACHE for terms in spellings for _, code in terms)
-    return len(spellings) == 1 and not of_caches
+    """Returns whether each kind's formula comes to the same codes, with the same meaning."""
+    in_codes = set()
+    for kind, formula in zip(kinds, formulas, strict=True):
+        in_codes.add(frozenset((factor, kind.core.codes[name]) for factor, name in formula.terms))
+    if len(in_codes) != 1:
+        return False
+    # The kernel's generic hardware events are architectural, but it takes the codes of its generic
+    # cache events from one kind of core.
+    return all(code.type != TYPE_CACHE for _, code in in_codes.pop())
 
 
 def why_not_shared(able: Sequence[CoreKind]) -> str:
-    """`able` are the kinds that could count the event by themselves."""
+    """Returns the reason and a remedy. `able` are the kinds that could count the event alone."""
     cause = "P-cores and E-cores have no code for it in common"
     if core_types.is_virtual():
         return (
@@ -44,6 +46,7 @@ def why_not_shared(able: Sequence[CoreKind]) -> str:
 
 
 def binding_notes(kinds: Sequence[CoreKind]) -> list[str]:
+    """Returns a warning if the codes hold only while the process stays on one kind of core."""
     if len(kinds) > 1 or not kinds[0].shares_pmu:
         return []
     return [
