@@ -17,30 +17,42 @@ from hwcount.cli import options, reporting, sharing, stat
 Shell = Any  # IPython's methods have no types
 _COUNTING_FLAGS = ("--events", "--per-thread", "--kernel", "--missing", "--table")
 _SHARING_FLAGS = (
-    *("--source", "--frequency", "--min-latency"),
-    *("--min-share", "--line-size", "--no-source-text"),
-    *("--slot", "--few-threads", "--dominant-share"),
+    "--source",
+    "--frequency",
+    "--min-latency",
+    "--min-share",
+    "--line-size",
+    "--no-source-text",
+    "--slot",
+    "--few-threads",
+    "--dominant-share",
 )
 
 
-def _variable(name: str) -> str:
+def _variable_name(name: str) -> str:
     if not name.isidentifier() or keyword.iskeyword(name):
         raise argparse.ArgumentTypeError(f"{name!r} is not a variable; for a file, use VAR.save()")
     return name
 
 
-class _Parser(argparse.ArgumentParser):
+class _MagicParser(argparse.ArgumentParser):
     """Takes its flags from a verb of the command line, so that they mean the same."""
 
     def __init__(
         self, name: str, purpose: str, declare: Callable[[Any], None], *flags: str
     ) -> None:
         super().__init__(f"%%{name}", description=purpose, add_help=False, allow_abbrev=False)
-        declare(verb := argparse.ArgumentParser())
+        verb = argparse.ArgumentParser()
+        declare(verb)
         for flag in flags:
             self._add_action(verb._option_string_actions[flag])
-        keep = "keep the result in this variable"
-        self.add_argument("-o", "--output", type=_variable, metavar="VAR", help=keep)
+        self.add_argument(
+            "-o",
+            "--output",
+            type=_variable_name,
+            metavar="VAR",
+            help="keep the result in this variable",
+        )
 
     def error(self, message: str) -> NoReturn:
         raise MagicError(f"{message}\n{self.format_usage()}Try `{self.prog}?`.")
@@ -61,14 +73,16 @@ def _without_traceback() -> Iterator[None]:
         raise MagicError(str(error)) from None
 
 
-def _compiled(shell: Shell, cell: str) -> Callable[[], Any]:
-    """A function that runs the cell, and returns its last expression's value."""
+def _compile_cell(shell: Shell, cell: str) -> Callable[[], Any]:
+    """Returns a function that runs the cell and gives the value of its last expression."""
     __tracebackhide__ = True
     source = shell.transform_cell(cell)
     name = shell.compile.cache(source, shell.execution_count, raw_code=cell)
     tree = shell.transform_ast(shell.compile.ast_parse(source, name))
-    has_value = tree.body and isinstance(tree.body[-1], ast.Expr)
-    last = tree.body.pop().value if has_value else ast.Constant(None, lineno=1, col_offset=0)
+    if tree.body and isinstance(tree.body[-1], ast.Expr):
+        last = tree.body.pop().value
+    else:
+        last = ast.Constant(None, lineno=1, col_offset=0)
     statements = shell.compile(tree, name, "exec")
     value = shell.compile(ast.Expression(last), name, "eval")
 
@@ -87,9 +101,9 @@ def _measure(
     variable: str | None,
     show: Callable[[], None],
 ) -> Any:
-    """A cell that fails or is interrupted still has its result."""
+    """Runs the cell in the block. The result is kept and shown even if the cell fails."""
     __tracebackhide__ = True
-    run = _compiled(shell, cell)  # first, so that compiling is not measured
+    run = _compile_cell(shell, cell)  # first, so that compiling is not measured
     with _without_traceback():
         block.__enter__()
     try:
@@ -110,7 +124,8 @@ def _count(shell: Shell, arguments: argparse.Namespace, cell: str) -> Any:
         counts = hwcount.count(*names, missing=arguments.missing, kernel=arguments.kernel)
 
     def show() -> None:
-        text, page = counts.to_text(arguments.per_thread), counts.to_html(arguments.per_thread)
+        text = counts.to_text(arguments.per_thread)
+        page = counts.to_html(arguments.per_thread)
         shell.display_pub.publish({"text/plain": text, "text/html": page})
 
     return _measure(shell, cell, counts, arguments.output, show)
@@ -137,7 +152,7 @@ def _find_sharing(shell: Shell, arguments: argparse.Namespace, cell: str) -> Any
 
 
 def _register(
-    shell: Shell, parser: _Parser, act: Callable[[Shell, argparse.Namespace, str], Any]
+    shell: Shell, parser: _MagicParser, act: Callable[[Shell, argparse.Namespace, str], Any]
 ) -> None:
     @output_can_be_silenced  # by a semicolon at its end
     def magic(line: str, cell: str) -> Any:
@@ -150,11 +165,12 @@ def _register(
 
 def register(shell: Shell) -> None:
     purpose = "Count events in every thread while the cell runs."
-    counting = _Parser("hwcount", purpose, stat.declare, *_COUNTING_FLAGS)
-    same = "the same as -e"
-    counting.add_argument("names", nargs="*", type=options.event_names, metavar="EVENT", help=same)
+    counting = _MagicParser("hwcount", purpose, stat.declare, *_COUNTING_FLAGS)
+    counting.add_argument(
+        "names", nargs="*", type=options.event_names, metavar="EVENT", help="the same as -e"
+    )
     _register(shell, counting, _count)
 
     purpose = "Find the cache lines that threads fight over while the cell runs."
-    finding = _Parser("hwcount_sharing", purpose, sharing.declare, *_SHARING_FLAGS)
+    finding = _MagicParser("hwcount_sharing", purpose, sharing.declare, *_SHARING_FLAGS)
     _register(shell, finding, _find_sharing)

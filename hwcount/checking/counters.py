@@ -1,69 +1,77 @@
-"""Holding each counter against the counts that are known."""
+"""Comparing each counter with counts that are known in advance."""
 
 import statistics
 from collections.abc import Iterator
 from dataclasses import replace
 
-from hwcount.checking import ways
-from hwcount.checking.expectations import MIX, PAGES, SPIN, Work, all_work, l1_chase
+from hwcount.checking import methods
+from hwcount.checking.expectations import MIX, PAGES, SPIN, Workload, all_workloads, l1_chase
 from hwcount.checking.placement import bound_to, one_cpu_of_each_kind
-from hwcount.checking.results import CountCheck
+from hwcount.checking.results import CountCheck, Outcome
 from hwcount.counting.listing import presets_here
 from hwcount.counting.plan import probe_event
 from hwcount.errors import Error, EventUnavailable
 from hwcount.events.names import resolve
 
 _REPEATS = 3
-_WAYS: dict[str, ways.Way] = {
-    "count": ways.by_count,
-    "count of the process": ways.by_process_count,
-    "EventSet": ways.by_event_set,
-    "Regions": ways.by_regions,
-    "stat": ways.by_stat,
-    "multiplexing": ways.by_multiplexing,
-    "sample": ways.by_sampling,
+_METHODS: dict[str, methods.Method] = {
+    "count": methods.by_count,
+    "count of the process": methods.by_process_count,
+    "EventSet": methods.by_event_set,
+    "Regions": methods.by_regions,
+    "stat": methods.by_stat,
+    "multiplexing": methods.by_multiplexing,
+    "sample": methods.by_sampling,
 }
-_ESTIMATES = ("stat", "multiplexing", "sample")
+# These estimate a count, or include a program's start. They are also the slow ones.
+_INEXACT_METHODS = ("stat", "multiplexing", "sample")
+_INEXACT_LOW, _INEXACT_HIGH = 0.9, 1.1
 
 
-def _difference(way: ways.Way, event: str, work: Work) -> int:
-    """A run of no rounds shows what the measuring itself counts."""
+def _net_count(through: str, event: str, work: Workload) -> int:
+    """Returns the workload's count, less what the measuring itself counts in a run of no rounds."""
+    measure = _METHODS[through]
     work.prepare()
-    overhead = way(event, work, 0)
+    overhead = measure(event, work, 0)
     work.prepare()
-    return way(event, work, work.rounds) - overhead
+    return measure(event, work, work.rounds) - overhead
 
 
-def compare(event: str, work: Work, through: str, cpu: int) -> CountCheck:
-    known = ways.loosened(work.known[event]) if through in _ESTIMATES else work.known[event]
-    expected = round(known.each * work.rounds)
-    lowest, highest = round(expected * known.low), round(expected * known.high)
+def compare(event: str, work: Workload, through: str, cpu: int) -> CountCheck:
+    """Measures the workload by the method called `through`, and returns whether that agrees."""
+    per_round, low, high = work.expected[event]
+    is_inexact = through in _INEXACT_METHODS
+    if is_inexact:
+        low, high = min(low, _INEXACT_LOW), max(high, _INEXACT_HIGH)
+    expected = round(per_round * work.rounds)
+    lowest, highest = round(expected * low), round(expected * high)
     check = CountCheck(event, through, work.name, cpu, "not_tried", expected, lowest, highest)
     if reason := probe_event(resolve(event)).absent or work.obstacles.get(event):
         return replace(check, reason=reason)
     try:
-        repeats = [_difference(_WAYS[through], event, work)]
-        # The slow ways are repeated only to tell a disturbance from a fault.
-        if through not in _ESTIMATES or not lowest <= repeats[0] <= highest:
-            repeats += [_difference(_WAYS[through], event, work) for _ in range(_REPEATS - 1)]
+        repeats = [_net_count(through, event, work)]
+        # The slow methods are repeated only to tell a disturbance from a fault.
+        if not is_inexact or not lowest <= repeats[0] <= highest:
+            repeats += [_net_count(through, event, work) for _ in range(_REPEATS - 1)]
     except EventUnavailable as error:
         return replace(check, reason=str(error))
     except (Error, OSError) as error:
         return replace(check, outcome="inconclusive", reason=str(error))
     measured = statistics.median_low(repeats)
-    check = replace(check, measured=measured, repeats=repeats)
-    return replace(check, outcome="agrees" if lowest <= measured <= highest else "disagrees")
+    outcome: Outcome = "agrees" if lowest <= measured <= highest else "disagrees"
+    return replace(check, outcome=outcome, measured=measured, repeats=repeats)
 
 
 def check_counters() -> Iterator[CountCheck]:
-    """Every preset goes through `count`, and two go through every other way of counting."""
+    """Checks every preset through `count`, and two through every other method of counting."""
     covered: set[str] = set()
     for cpu in one_cpu_of_each_kind():
-        works = all_work(cpu)
+        workloads = all_workloads(cpu)
         with bound_to(cpu):
-            for work in works:
-                covered.update(work.known)
-                yield from (compare(event, work, "count", cpu) for event in work.known)
+            for work in workloads:
+                for event in work.expected:
+                    covered.add(event)
+                    yield compare(event, work, "count", cpu)
             for through in ("count of the process", "EventSet", "Regions", "stat"):
                 yield compare("PAGE_FAULTS", PAGES, through, cpu)
                 yield compare("TOT_INS", MIX, through, cpu)
@@ -73,12 +81,19 @@ def check_counters() -> Iterator[CountCheck]:
             yield CountCheck(preset.name, "count", reason="no loop has a known count of it")
 
 
+def _lengthen(work: Workload, factor: int) -> Workload:
+    return replace(work, rounds=factor * work.rounds)
+
+
 def check_sampling() -> Iterator[CountCheck]:
     # The lengths keep the rate of samples below that at which kernels throttle.
-    spin, mix = replace(SPIN, rounds=5 * SPIN.rounds), replace(MIX, rounds=25 * MIX.rounds)
-    chase = l1_chase()
-    chase = replace(chase, rounds=10 * chase.rounds)
-    pairs = {"TASK_CLOCK": spin, "PAGE_FAULTS": PAGES, "TOT_INS": mix, "L1_DCM": chase}
+    workloads = {
+        "TASK_CLOCK": _lengthen(SPIN, 5),
+        "PAGE_FAULTS": PAGES,
+        "TOT_INS": _lengthen(MIX, 25),
+        "L1_DCM": _lengthen(l1_chase(), 10),
+    }
     for cpu in one_cpu_of_each_kind():
         with bound_to(cpu):
-            yield from (compare(event, work, "sample", cpu) for event, work in pairs.items())
+            for event, work in workloads.items():
+                yield compare(event, work, "sample", cpu)

@@ -25,28 +25,28 @@ _SYSCTLS = (
 )
 
 
-def _text(path: str) -> str | None:
+def _read(path: str) -> str | None:
     with suppress(OSError):
         return (topology.ROOT / path).read_text(errors="replace").strip()
     return None
 
 
 def _microcode() -> str | None:
-    found = re.search(r"^microcode\s*:\s*(\S+)", _text("proc/cpuinfo") or "", re.M)
+    found = re.search(r"^microcode\s*:\s*(\S+)", _read("proc/cpuinfo") or "", re.M)
     return found[1] if found else None
 
 
-def _hypervisor() -> dict[str, Any]:
-    """Arm has no flag for one, so the firmware's maker is the only hint there."""
+def _hypervisor_facts() -> dict[str, Any]:
+    # Arm has no flag for a hypervisor, so the firmware's maker is the only hint there.
     present = core_types.is_virtual() if platform.machine() == "x86_64" else None
     return {
         "present": present,
-        "type": _text("sys/hypervisor/type"),
-        "system_vendor": _text("sys/class/dmi/id/sys_vendor"),
+        "type": _read("sys/hypervisor/type"),
+        "system_vendor": _read("sys/class/dmi/id/sys_vendor"),
     }
 
 
-def _pmu(pmu: Pmu) -> dict[str, Any]:
+def _pmu_facts(pmu: Pmu) -> dict[str, Any]:
     caps = (topology.ROOT / "sys/bus/event_source/devices" / pmu.name).glob("caps/*")
     return {
         "name": pmu.name,
@@ -58,7 +58,7 @@ def _pmu(pmu: Pmu) -> dict[str, Any]:
     }
 
 
-def _libc() -> str | None:
+def _libc_version() -> str | None:
     with suppress(OSError, ValueError):
         return os.confstr("CS_GNU_LIBC_VERSION")
     return None
@@ -70,18 +70,18 @@ def system_facts() -> dict[str, Any]:
         "hwcount": hwcount.__version__,
         "python": f"{platform.python_implementation()} {platform.python_version()}",
         "kernel": platform.release(),
-        "glibc": _libc(),
+        "glibc": _libc_version(),
         "microcode": _microcode(),
-        "hypervisor": _hypervisor(),
+        "hypervisor": _hypervisor_facts(),
         "allowed_cpus": topology.cpu_list(os.sched_getaffinity(0)),
         "locked_memory_limit": None if locked == resource.RLIM_INFINITY else locked,
         # A server has hundreds of uncore PMUs, and hwcount uses none of them.
-        "pmus": [_pmu(pmu) for pmu in all_pmus() if not pmu.name.startswith("uncore_")],
-        "sysctls": {name: _text(f"proc/sys/{name.replace('.', '/')}") for name in _SYSCTLS},
+        "pmus": [_pmu_facts(pmu) for pmu in all_pmus() if not pmu.name.startswith("uncore_")],
+        "sysctls": {name: _read(f"proc/sys/{name.replace('.', '/')}") for name in _SYSCTLS},
     }
 
 
-def _term(factor: int, native: Native) -> dict[str, Any]:
+def _term_facts(factor: int, native: Native) -> dict[str, Any]:
     attr = native.attr
     return {
         "factor": factor,
@@ -94,6 +94,13 @@ def _term(factor: int, native: Native) -> dict[str, Any]:
     }
 
 
+def _preset_codes(name: str) -> list[dict[str, Any]]:
+    codes = []
+    for part in resolve(name).parts:
+        codes += [_term_facts(factor, native) for factor, native in part]
+    return codes
+
+
 def event_facts() -> list[dict[str, Any]]:
     return [
         {
@@ -102,7 +109,7 @@ def event_facts() -> list[dict[str, Any]]:
             "quality": preset.quality,
             "caveat": preset.caveat,
             "reason": preset.reason,
-            "codes": [_term(*term) for part in resolve(preset.name).parts for term in part],
+            "codes": _preset_codes(preset.name),
         }
         for preset in presets_here()
     ]

@@ -13,7 +13,7 @@ def one_cpu_of_each_kind() -> list[int]:
     return sorted({min(kind.cpus & allowed or allowed) for kind in core_kinds()})
 
 
-def _listed(cpu: int, *files: str) -> set[int]:
+def _cpus_listed_in(cpu: int, *files: str) -> set[int]:
     cpus: set[int] = set()
     for file in files:
         with suppress(OSError):
@@ -23,20 +23,24 @@ def _listed(cpu: int, *files: str) -> set[int]:
 
 
 def partner_of(cpu: int) -> int | None:
-    """A CPU of the same socket that shares neither a core nor an L2 cache with this one."""
-    near = {cpu} | _listed(cpu, "topology/thread_siblings_list", "cache/index2/shared_cpu_list")
-    socket = _listed(cpu, "topology/core_siblings_list")
+    """Returns a CPU of the same socket that shares neither a core nor an L2 cache with this one."""
+    near = {cpu} | _cpus_listed_in(
+        cpu, "topology/thread_siblings_list", "cache/index2/shared_cpu_list"
+    )
+    socket = _cpus_listed_in(cpu, "topology/core_siblings_list")
     others = os.sched_getaffinity(0) - near
-    return min(others & socket if socket else others, default=None)
+    if socket:
+        others &= socket
+    return min(others, default=None)
 
 
 def pair_of_cpus() -> tuple[int, int] | None:
-    """Two CPUs between which a line must travel, on different cores."""
+    """Returns two CPUs on different cores, between which a line must travel."""
     allowed = os.sched_getaffinity(0)
     first = min(allowed)
     second = partner_of(first)
     if second is None:
-        others = allowed - {first} - _listed(first, "topology/thread_siblings_list")
+        others = allowed - {first} - _cpus_listed_in(first, "topology/thread_siblings_list")
         second = min(others, default=None)
     return None if second is None else (first, second)
 

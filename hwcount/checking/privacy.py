@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 # Only these hold text that hwcount did not write itself.
-_FREE_TEXT = ("reason", "notes", "detail", "kernel")
+_FREE_TEXT_KEYS = ("reason", "notes", "detail", "kernel")
 # These name nobody, and are words of hwcount's own messages.
 _IMPERSONAL = {"", "root", "user", "localhost"}
-_PATH = re.compile(r"(?<![\w/.])/(?!(?:sys|proc|dev)/)(?:[^\s/:,;'\"`()]+/)+")
+# The folders of an absolute path, unless it is one of the kernel's.
+_FOLDERS = re.compile(r"(?<![\w/.])/(?!(?:sys|proc|dev)/)(?:[^\s/:,;'\"`()]+/)+")
+_ALPHANUMERIC = r"[^\W_]"
 
 
 def _personal_names() -> list[str]:
@@ -22,20 +24,23 @@ def _personal_names() -> list[str]:
     return sorted(names - _IMPERSONAL, key=len, reverse=True)
 
 
-def _anonymous(text: str) -> str:
+def _anonymise_text(text: str) -> str:
     with suppress(RuntimeError):
-        if (home := str(Path.home())) != "/":
+        home = str(Path.home())
+        if home != "/":
             text = re.sub(rf"{re.escape(home)}(?![\w-])", "/home", text)
-    text = _PATH.sub(".../", text)
+    text = _FOLDERS.sub(".../", text)
     for name in _personal_names():
-        text = re.sub(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", "...", text)
+        text = re.sub(rf"(?<!{_ALPHANUMERIC}){re.escape(name)}(?!{_ALPHANUMERIC})", "...", text)
     return text
 
 
 def anonymised(value: Any, key: str = "") -> Any:
-    """Folders, the host's name and the user's name are taken out of a document's free text."""
+    """Returns the document with folders and the host's and user's names out of its free text."""
     if isinstance(value, dict):
         return {name: anonymised(item, name) for name, item in value.items()}
     if isinstance(value, list):
         return [anonymised(item, key) for item in value]
-    return _anonymous(value) if isinstance(value, str) and key in _FREE_TEXT else value
+    if isinstance(value, str) and key in _FREE_TEXT_KEYS:
+        return _anonymise_text(value)
+    return value

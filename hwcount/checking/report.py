@@ -30,5 +30,7 @@ class Report:
 
 def run_checks() -> Report:
     counts = [*counters.check_counters(), *counters.check_sampling()]
-    verdicts = [check for source in sources.SOURCES for check in sources.check_source(source)]
+    verdicts: list[SourceCheck] = []
+    for source in sources.SOURCES:
+        verdicts += sources.check_source(source)
     return Report(counts, verdicts)

@@ -14,8 +14,13 @@ _WIDTH = 100
 def _count_table(checks: Sequence[CountCheck]) -> list[str]:
     rows = [
         [
-            *(_WORDS[check.outcome], check.event, check.through, check.work or "", str(check.cpu)),
-            *(f"{check.expected:,}", f"{check.measured:,}"),
+            _WORDS[check.outcome],
+            check.event,
+            check.through,
+            check.work or "",
+            str(check.cpu),
+            f"{check.expected:,}",
+            f"{check.measured:,}",
             f"{check.lowest:,} to {check.highest:,}",
         ]
         for check in checks
@@ -41,7 +46,7 @@ def _label(check: CountCheck | SourceCheck) -> str:
     return check.event if check.through == "count" else f"{check.event} through {check.through}"
 
 
-def _reasons(checks: Sequence[CountCheck | SourceCheck]) -> list[str]:
+def _reason_lines(checks: Sequence[CountCheck | SourceCheck]) -> list[str]:
     labels: dict[tuple[str, str], list[str]] = {}
     for check in checks:
         if check.reason:
@@ -49,9 +54,9 @@ def _reasons(checks: Sequence[CountCheck | SourceCheck]) -> list[str]:
             reason = check.reason.partition(". Besides, ")[0].rstrip(".")
             labels.setdefault((check.outcome, reason), []).append(_label(check))
     lines = []
-    for (outcome, reason), some in labels.items():
+    for (outcome, reason), alike in labels.items():
         title = outcome.replace("_", " ").capitalize()
-        text = f"{title} ({reason}): {', '.join(dict.fromkeys(some))}."
+        text = f"{title} ({reason}): {', '.join(dict.fromkeys(alike))}."
         lines += textwrap.wrap(harmless(text), _WIDTH, subsequent_indent="    ")
     return ["", *lines] if lines else []
 
@@ -63,7 +68,7 @@ def render(counts: Sequence[CountCheck], sources: Sequence[SourceCheck]) -> list
         f"Agree: {totals['agrees']}. Disagree: {totals['disagrees']}. "
         f"Inconclusive: {totals['inconclusive']}. Not tried: {totals['not_tried']}."
     )
-    lines = [*_count_table(counts), *_source_table(sources), *_reasons(checks), "", summary]
+    lines = [*_count_table(counts), *_source_table(sources), *_reason_lines(checks), "", summary]
     if totals["disagrees"]:
         lines.append("If this repeats on an idle machine, please report it with `--json FILE`.")
     return lines

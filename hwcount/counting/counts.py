@@ -23,26 +23,27 @@ REGION_KEYS = ("region", "calls", "seconds")
 REGION_THREAD_KEYS = ("region", "pid", "tid", "thread", "calls", "seconds")
 
 
-def _key(spelling: object) -> tuple[str, str]:
+def _canonical(spelling: object) -> tuple[str, str]:
     name, modes = split_modes(str(spelling))
     return preset_name(name), modes
 
 
 class ByEvent(dict[str, Value]):
-    """Takes any spelling of an event's name."""
+    """A dict that takes any spelling of an event's name as its key."""
 
-    def _name(self, spelling: object) -> str | None:
+    def _stored_name(self, spelling: object) -> str | None:
         if super().__contains__(spelling):
             return str(spelling)
-        return next((name for name in self if _key(name) == _key(spelling)), None)
+        wanted = _canonical(spelling)
+        return next((name for name in self if _canonical(name) == wanted), None)
 
     def __missing__(self, spelling: str) -> Value:
-        if (name := self._name(spelling)) is None:
+        if (name := self._stored_name(spelling)) is None:
             raise NotMeasured(f"{spelling} is not among {', '.join(self) or 'no events'}")
         return self[name]
 
     def __contains__(self, spelling: object) -> bool:
-        return self._name(spelling) is not None
+        return self._stored_name(spelling) is not None
 
     def get(self, spelling: str, default: Any = None) -> Any:
         return self[spelling] if spelling in self else default  # noqa: SIM401
@@ -58,43 +59,43 @@ class Counts(Mapping[str, int | None]):
     def _tally(self) -> Tally:
         return self._final
 
-    def _each(self, field: str) -> ByEvent[Any]:
+    def _by_event(self, field: str) -> ByEvent[Any]:
         return ByEvent((event.name, getattr(event, field)) for event in self._tally.events)
 
     def __getitem__(self, name: str) -> int | None:
-        value: int | None = self._each("value")[name]
+        value: int | None = self._by_event("value")[name]
         return value
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._each("value"))
+        return iter(self._by_event("value"))
 
     def __len__(self) -> int:
         return len(self._tally.events)
 
     @property
     def seconds(self) -> float:
-        """Wall time."""
+        """The wall time that was counted."""
         return self._tally.seconds
 
     @property
     def missing(self) -> dict[str, str]:
-        """Why, for each event that has no count."""
-        return ByEvent((name, why) for name, why in self._each("missing").items() if why)
+        """The reason, for each event that has no count."""
+        return ByEvent((name, why) for name, why in self._by_event("missing").items() if why)
 
     @property
     def caveats(self) -> dict[str, str]:
-        """For each approximate event."""
-        return ByEvent((name, text) for name, text in self._each("caveat").items() if text)
+        """The way in which each approximate event differs from its name."""
+        return ByEvent((name, text) for name, text in self._by_event("caveat").items() if text)
 
     @property
     def raw(self) -> dict[str, int | None]:
         """What the counters read, before a multiplexed event's count was scaled up."""
-        return self._each("raw")
+        return self._by_event("raw")
 
     @property
     def coverage(self) -> dict[str, float | None]:
         """The part of the time in which each event had a counter."""
-        return self._each("coverage")
+        return self._by_event("coverage")
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -125,20 +126,20 @@ class Counts(Mapping[str, int | None]):
         return row_frame(self._tally.region_threads, REGION_THREAD_KEYS, list(self))
 
     def to_frame(self) -> "pd.DataFrame":
-        """A row for each event."""
+        """Return a row for each event."""
         from hwcount.counting.render.frames import event_frame
 
         return event_frame(self._tally.events).rename(columns={"name": "event"})
 
     def to_dict(self) -> dict[str, Any]:
-        """What `hwcount stat --json` writes."""
+        """Return what `hwcount stat --json` writes."""
         return {"schema": SCHEMA, "metrics": self.metrics, **asdict(self._tally)}
 
     def to_text(self, per_thread: bool = False) -> str:
         return render_counts(self._tally, per_thread)
 
     def to_html(self, per_thread: bool = False) -> str:
-        """The tables that a notebook shows."""
+        """Return the tables that a notebook shows."""
         return counts_html(self._tally, per_thread)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -153,5 +154,5 @@ class Counts(Mapping[str, int | None]):
     def _repr_html_(self) -> str | None:
         try:
             return self.to_html()
-        except UsageError:  # a block that has not begun, as its text says
+        except UsageError:  # the block has not begun, which its text says
             return None

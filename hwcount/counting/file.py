@@ -17,6 +17,6 @@ def read_tally(archive: ZipFile) -> Tally:
     tally = converted(read_json(archive, COUNTS_MEMBER, StoredCounts), Tally)
     names = [event.name for event in tally.events]
     for row in (*tally.threads, *tally.regions, *tally.region_threads):
-        if not names == list(row.values) == list(row.raw) == list(row.coverage):
+        if any(list(by_event) != names for by_event in (row.values, row.raw, row.coverage)):
             raise ValueError("its rows and its events do not fit together")
     return tally

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
+from hwcount._util.frame_text import encodable_rows
 from hwcount.counting.plan import probe_event
 from hwcount.events.cores import core_named
 from hwcount.events.host import core_kinds
@@ -10,7 +11,6 @@ from hwcount.events.names import resolve
 
 if TYPE_CHECKING:
     import pandas as pd
-from hwcount._util.frame_text import encodable_rows
 
 
 @dataclass(frozen=True)
@@ -25,30 +25,49 @@ class Listed:
 
 
 def presets_here() -> list[Listed]:
-    meanings = {n: text for kind in core_kinds() for n, text in kind.core.meanings.items()}
+    """Returns this machine's presets, each of which is opened to see whether it counts."""
+    meanings: dict[str, str] = {}
+    for kind in core_kinds():
+        meanings |= kind.core.meanings
     rows = []
     for name, meaning in meanings.items():
         event = resolve(name)
-        reason, caveat = event.absent or probe_event(event).absent, "; ".join(event.caveats) or None
-        rows.append(
-            Listed(name, meaning, not reason, event.quality, event.formula or None, caveat, reason)
+        reason = event.absent or probe_event(event).absent
+        row = Listed(
+            name=name,
+            description=meaning,
+            available=not reason,
+            quality=event.quality,
+            formula=event.formula or None,
+            caveat="; ".join(event.caveats) or None,
+            reason=reason,
         )
+        rows.append(row)
     return rows
 
 
 def presets_of(cpu: str) -> list[Listed]:
-    core, rows = core_named(cpu), []
+    """Returns the presets in a named core's table."""
+    core = core_named(cpu)
+    rows = []
     for name, meaning in core.meanings.items():
-        found = core.preset(name)
-        caveat = None if found.absent else "; ".join(found.caveats) or None
-        rows.append(
-            Listed(name, meaning, None, found.quality, str(found) or None, caveat, found.absent)
+        formula = core.preset(name)
+        caveats = () if formula.absent else formula.caveats
+        row = Listed(
+            name=name,
+            description=meaning,
+            available=None,
+            quality=formula.quality,
+            formula=str(formula) or None,
+            caveat="; ".join(caveats) or None,
+            reason=formula.absent,
         )
+        rows.append(row)
     return rows
 
 
 def list_events(cpu: str | None = None) -> "pd.DataFrame":
-    """The presets, with their formulas and quality, and whether each opens and runs here.
+    """Return the presets, with their formulas and quality, and whether each opens and runs here.
 
     `cpu` names another core, such as "zen4", to show its table.
     """

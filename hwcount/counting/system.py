@@ -26,7 +26,7 @@ class Timers:
 
 
 def timers() -> Timers:
-    """The clocks now. Only differences mean anything."""
+    """Return the clocks now. Only their differences mean anything."""
     return Timers(
         time.monotonic_ns(), reference_ticks(), time.process_time_ns(), time.thread_time_ns()
     )
@@ -34,7 +34,7 @@ def timers() -> Timers:
 
 @dataclass(frozen=True)
 class Memory:
-    """In bytes."""
+    """A process's memory, in bytes."""
 
     resident: int
     peak: int  # resident
@@ -44,12 +44,17 @@ class Memory:
 
 
 def memory(pid: int | None = None) -> Memory:
-    """What this process, or `pid`, has now."""
+    """Return the memory that this process, or `pid`, has now."""
     with suppress(OSError, KeyError):
         status = (proc_folder(pid or os.getpid()) / "status").read_text(errors="replace")
-        sizes = {key: int(size) << 10 for key, size in re.findall(r"Vm(\w+):\s*(\d+) kB", status)}
+        kibibytes = re.findall(r"Vm(\w+):\s*(\d+) kB", status)
+        sizes = {key: int(size) * 1024 for key, size in kibibytes}
         return Memory(
-            sizes["RSS"], sizes["HWM"], sizes["Size"], sizes.get("Swap"), sizes.get("Lck")
+            resident=sizes["RSS"],
+            peak=sizes["HWM"],
+            virtual=sizes["Size"],
+            swapped=sizes.get("Swap"),
+            locked=sizes.get("Lck"),
         )
     raise UsageError(f"there is no process {pid}")
 
@@ -71,14 +76,12 @@ class Machine:
 
 
 def machine() -> Machine:
-    """The CPU model, topology and caches. What the kernel does not say is None."""
+    """Return the CPU model, topology and caches. What the kernel does not say is None."""
     folders = [topology.cpu_folder() / f"cpu{cpu}" for cpu in topology.online_cpus()]
 
-    def distinct(name: str) -> int | None:
-        return (
-            len({topology.read_text(folder / "topology" / name) for folder in folders} - {None})
-            or None
-        )
+    def count_distinct(file: str) -> int | None:
+        texts = {topology.read_text(folder / "topology" / file) for folder in folders}
+        return len(texts - {None}) or None
 
     kinds = core_kinds()
     return Machine(
@@ -88,8 +91,8 @@ def machine() -> Machine:
         tables=[kind.core.name for kind in kinds],
         pmus=[pmu.name for pmu in core_pmus()],
         cpus=len(folders),
-        cores=distinct("thread_siblings_list"),
-        sockets=distinct("physical_package_id"),
+        cores=count_distinct("thread_siblings_list"),
+        sockets=count_distinct("physical_package_id"),
         nodes=len(set(topology.cpu_nodes()) - {None}) or None,
         line_size=topology.cache_line_size(),
         page_size=os.sysconf("SC_PAGESIZE"),

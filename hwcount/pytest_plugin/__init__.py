@@ -41,9 +41,10 @@ def _recorder() -> Recorder:
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, Any]:
     if not isinstance(item, pytest.Function):
         return (yield)
-    reasons_to_skip: list[str] = []
+    reasons_to_skip: list[str] = []  # the checks add to this
     with ExitStack() as checks:
-        if isinstance(recorder := item.funcargs.get("hwcount"), Recorder):
+        recorder = item.funcargs.get("hwcount")
+        if isinstance(recorder, Recorder):
             checks.callback(recorder.add_to_report, item)
         with failing_clearly():
             if marker := item.get_closest_marker("no_false_sharing"):

@@ -8,7 +8,7 @@ import pytest
 
 import hwcount
 
-_MEASURES = ("count", "stat", "sharing", "sample", "Regions", "EventSet")
+_MEASURING_NAMES = ("count", "stat", "sharing", "sample", "Regions", "EventSet")
 
 
 class Recorder:
@@ -17,20 +17,21 @@ class Recorder:
     def __init__(self) -> None:
         self._results: list[object] = []
 
-    def _recorded(self, measure: Callable[..., Any]) -> Callable[..., Any]:
+    def _with_recording(self, measure: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(measure, updated=())
         def call(*arguments: Any, **keywords: Any) -> Any:
             try:
-                self._results.append(measure(*arguments, **keywords))
+                result = measure(*arguments, **keywords)
             except (hwcount.EventUnavailable, hwcount.SourceUnavailable) as error:
                 pytest.skip(str(error))
-            return self._results[-1]
+            self._results.append(result)
+            return result
 
         return call
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(hwcount, name)
-        return self._recorded(found) if name in _MEASURES else found
+        return self._with_recording(found) if name in _MEASURING_NAMES else found
 
     def add_to_report(self, item: pytest.Item) -> None:
         item.add_report_section("call", "hwcount", "\n\n".join(map(repr, self._results)))

@@ -21,6 +21,7 @@ MARKERS = (
 
 @contextmanager
 def failing_clearly() -> Iterator[None]:
+    """Turns an error in a marker's arguments into a failure that shows their usage."""
     try:
         yield
     except (hwcount.Error, TypeError) as error:
@@ -31,22 +32,22 @@ def failing_clearly() -> Iterator[None]:
 
 @contextmanager
 def _variables_of(function: Any) -> Iterator[dict[str, Any]]:
-    """Once the block has ended, they are as its first call left them."""
-    code, previous = getattr(inspect.unwrap(function), "__code__", None), sys.getprofile()
+    """Yields a dict. After the block, it holds the variables of the function's first call."""
+    code = getattr(inspect.unwrap(function), "__code__", None)
     frames: list[FrameType] = []
     variables: dict[str, Any] = {}
 
-    def catch(frame: FrameType, *_: object) -> None:
+    def catch_frame(frame: FrameType, *_: object) -> None:
         if frame.f_code is code:
             frames.append(frame)
             sys.setprofile(None)
 
-    if previous is None:  # another profiler is left alone
-        sys.setprofile(catch)
+    if sys.getprofile() is None:  # another profiler is left alone
+        sys.setprofile(catch_frame)
     try:
         yield variables
     finally:
-        if sys.getprofile() is catch:
+        if sys.getprofile() is catch_frame:
             sys.setprofile(None)
     for frame in frames:
         variables |= {**frame.f_globals, **frame.f_locals}
@@ -75,14 +76,14 @@ def check_sharing(
             yield
         for buffer in reversed(arrays_among(variables)):
             profile.name(buffer.name, variables[buffer.name])
-    doubted = profile.verdict == "inconclusive"
-    if profile.verdict == "false_sharing" or (doubted and inconclusive == "fail"):
+    is_inconclusive = profile.verdict == "inconclusive"
+    if profile.verdict == "false_sharing" or (is_inconclusive and inconclusive == "fail"):
         pytest.fail(profile.to_text(), pytrace=False)
-    if doubted and inconclusive == "skip":
+    if is_inconclusive and inconclusive == "skip":
         reasons_to_skip.append(f"False sharing was not ruled out. {profile.notes[0]}")
 
 
-def _limit(event: str, at_most: float) -> tuple[str, float]:
+def _checked_limit(event: str, at_most: float) -> tuple[str, float]:
     if not isinstance(event, str) or not isinstance(at_most, int | float) or not at_most >= 0:
         raise hwcount.UsageError(f"limit_count takes an event and a count, not {event, at_most}")
     return event, at_most
@@ -91,13 +92,14 @@ def _limit(event: str, at_most: float) -> tuple[str, float]:
 @contextmanager
 def check_limits(markers: Sequence[pytest.Mark], reasons_to_skip: list[str]) -> Iterator[None]:
     # The marker nearest to the test comes first, and wins.
-    limits = dict(_limit(*marker.args, **marker.kwargs) for marker in reversed(markers))
+    limits = dict(_checked_limit(*marker.args, **marker.kwargs) for marker in reversed(markers))
     with hwcount.count(limits, missing="skip") as counts:
         yield
     reasons_to_skip += [f"{name} was not counted: {why}." for name, why in counts.missing.items()]
-    if excesses := [
-        f"{event} counted {count:,}, over its limit of {at_most:,.0f}"
-        for event, at_most in limits.items()
-        if (count := counts[event]) is not None and count > at_most
-    ]:
+    excesses = []
+    for event, at_most in limits.items():
+        count = counts[event]
+        if count is not None and count > at_most:
+            excesses.append(f"{event} counted {count:,}, over its limit of {at_most:,.0f}")
+    if excesses:
         pytest.fail("\n".join([*excesses, "", counts.to_text(per_thread=True)]), pytrace=False)

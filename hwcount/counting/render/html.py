@@ -16,8 +16,8 @@ def _table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     sides = ["left" if column in text.WORD_COLUMNS else "right" for column in columns]
 
     def row(tag: str, cells: Sequence[str]) -> str:
-        pairs = zip(cells, sides, strict=True)
-        return f"<tr>{''.join(_element(tag, *pair) for pair in pairs)}</tr>"
+        elements = [_element(tag, cell, side) for cell, side in zip(cells, sides, strict=True)]
+        return f"<tr>{''.join(elements)}</tr>"
 
     body = "".join(row("td", cells) for cells in rows)
     return f"<table><thead>{row('th', columns)}</thead><tbody>{body}</tbody></table>"
@@ -31,14 +31,14 @@ def _row_table(rows: Sequence[CountRow]) -> str:
     if not rows:
         return ""
     heading, *cells = text.row_cells(rows)
-    return _table(heading, cells) + paragraphs(text.hidden_rows(rows))
+    return _table(heading, cells) + paragraphs(text.hidden_rows_lines(rows))
 
 
 def counts_html(tally: Tally, per_thread: bool) -> str:
     return (
         paragraphs(text.command_lines(tally))
         + _table(("event", "count", "remark"), text.event_cells(tally))
-        + _row_table(tally.threads * per_thread)
+        + _row_table(tally.threads if per_thread else [])
         + _row_table(tally.region_threads if per_thread else tally.regions)
         + paragraphs(text.closing_lines(tally))
     )

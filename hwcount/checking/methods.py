@@ -1,16 +1,17 @@
-"""Each way in which hwcount measures an event, as a function of some rounds of some work."""
+"""Each of hwcount's ways to measure an event, as functions with one signature."""
 
 from collections.abc import Callable
 from typing import TypeAlias
 
 import hwcount
-from hwcount.checking.expectations import Known, Work
+from hwcount.checking.expectations import Workload
 from hwcount.counting.counts import Counts
 from hwcount.counting.listing import presets_here
 from hwcount.errors import EventUnavailable
 
-Way: TypeAlias = Callable[[str, Work, int], int]
-_SAMPLES = 200
+# Takes an event, a workload and a number of its rounds, and returns the count.
+Method: TypeAlias = Callable[[str, Workload, int], int]
+_TARGET_SAMPLES = 200
 _MULTIPLEXED_REPEATS = 40  # the groups take turns of a few milliseconds, and each needs many
 
 
@@ -20,26 +21,26 @@ def _value(counts: Counts, event: str) -> int:
     return value
 
 
-def by_count(event: str, work: Work, rounds: int) -> int:
+def by_count(event: str, work: Workload, rounds: int) -> int:
     with hwcount.count(event, scope="thread") as counts:
         work.run(rounds)
     return _value(counts, event)
 
 
-def by_process_count(event: str, work: Work, rounds: int) -> int:
+def by_process_count(event: str, work: Workload, rounds: int) -> int:
     with hwcount.count(event) as counts:
         work.run(rounds)
     return _value(counts, event)
 
 
-def by_event_set(event: str, work: Work, rounds: int) -> int:
+def by_event_set(event: str, work: Workload, rounds: int) -> int:
     with hwcount.EventSet(event) as events:
         events.start()
         work.run(rounds)
         return _value(events.stop(), event)
 
 
-def by_regions(event: str, work: Work, rounds: int) -> int:
+def by_regions(event: str, work: Workload, rounds: int) -> int:
     with hwcount.Regions(event) as regions:
         for part in (rounds // 2, rounds - rounds // 2):
             with regions("work"):
@@ -47,7 +48,7 @@ def by_regions(event: str, work: Work, rounds: int) -> int:
     return _value(regions["work"], event)
 
 
-def by_stat(event: str, work: Work, rounds: int) -> int:
+def by_stat(event: str, work: Workload, rounds: int) -> int:
     assert work.command
     counts = hwcount.stat(work.command(rounds), events=event)
     if counts.status:
@@ -55,29 +56,24 @@ def by_stat(event: str, work: Work, rounds: int) -> int:
     return _value(counts, event)
 
 
-def by_multiplexing(event: str, work: Work, rounds: int) -> int:
+def by_multiplexing(event: str, work: Workload, rounds: int) -> int:
     if not rounds:
         return 0  # so short a block would get no turn, and its cost is far below the tolerance
-    crowd = [preset.name for preset in presets_here() if preset.available]
-    with hwcount.count(event, crowd, scope="thread", missing="skip") as counts:
+    all_presets = [preset.name for preset in presets_here() if preset.available]
+    with hwcount.count(event, all_presets, scope="thread", missing="skip") as counts:
         work.run(rounds * _MULTIPLEXED_REPEATS)
     if counts.coverage[event] == 1:
         raise EventUnavailable("all the presets fit on the counters at once")
     return _value(counts, event) // _MULTIPLEXED_REPEATS
 
 
-def by_sampling(event: str, work: Work, rounds: int) -> int:
-    """The result is the number of samples times their period."""
+def by_sampling(event: str, work: Workload, rounds: int) -> int:
+    """Returns the number of samples times their period."""
     if not rounds:
         return 0  # an empty block is far shorter than a period
-    period = max(1, round(work.rounds * work.known[event].each / _SAMPLES))
+    period = max(1, round(work.rounds * work.expected[event].per_round / _TARGET_SAMPLES))
     with hwcount.sample(event, period) as sampling:
         work.run(rounds)
     if sampling.throttled:
         raise EventUnavailable("the kernel throttled sampling")
     return len(sampling.samples) * period
-
-
-def loosened(known: Known) -> Known:
-    """An estimate, or a count that includes a program's start, is given a tenth either way."""
-    return Known(known.each, min(known.low, 0.9), max(known.high, 1.1))
