@@ -17,32 +17,38 @@ SOURCES = Path(__file__).absolute().with_name("kernels")
 _HEADERS = (SOURCES / "harness.h", include.FOLDER / "hwcount.h")
 
 
-def _is_whole(program: Path) -> bool:
+def _is_complete(program: Path) -> bool:
     return os.access(program, os.X_OK) and program.stat().st_size > 0
+
+
+def _publish(built: Path, program: Path) -> None:
+    try:
+        # Unlike a rename, a link leaves alone a copy that another suite is profiling.
+        os.link(built, program)
+    except OSError:
+        if not _is_complete(program):
+            built.replace(program)
 
 
 def build_kernels(
     compiler: Compiler, names: Sequence[str], scratch: Path, instrumented: bool = False
 ) -> dict[str, Path]:
-    """`scratch` serves if there can be no cache."""
+    """Returns each kernel's program. They go in `scratch` if there can be no cache."""
     folder = cache_folder() or scratch
     # Unlike machines may share a home, and the flags may say -march=native.
-    maker = (compiler.version, hwcount.machine().identity, hwcount.__version__)
+    toolchain = (compiler.version, hwcount.machine().identity, hwcount.__version__)
 
     def build(name: str) -> Path:
         sources = [SOURCES / f"{name}.c", SOURCES / "harness.c"]
         contents = [path.read_bytes() for path in (*sources, *_HEADERS)]
-        recipe = repr((maker, compiler.command(sources, Path(name), instrumented), contents))
-        program = folder / f"{name}-{hashlib.sha256(recipe.encode()).hexdigest()[:20]}"
-        if not _is_whole(program):
+        command = compiler.command(sources, Path(name), instrumented)
+        digest = hashlib.sha256(repr((toolchain, command, contents)).encode()).hexdigest()
+        program = folder / f"{name}-{digest[:20]}"
+        if not _is_complete(program):
             with tempfile.TemporaryDirectory(dir=folder) as private:
-                compiler.build(sources, built := Path(private, name), instrumented)
-                try:
-                    # Unlike a rename, this leaves alone a copy that another suite is profiling.
-                    os.link(built, program)
-                except OSError:
-                    if not _is_whole(program):
-                        built.replace(program)
+                built = Path(private, name)
+                compiler.build(sources, built, instrumented)
+                _publish(built, program)
         return program
 
     with ThreadPoolExecutor(usable_cpus()) as pool:

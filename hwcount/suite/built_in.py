@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -18,12 +19,12 @@ from hwcount.suite.measuring import (
     REPEAT_SECONDS,
     Twins,
     count_twins,
+    figures_per_operation,
     kernel_command,
-    passes,
-    per_operation,
+    split_into_passes,
 )
-from hwcount.suite.placement import Team, crowding_notes, teams_of
-from hwcount.suite.results import Judgement, Report, Result, Sharing, add_speedups
+from hwcount.suite.placement import Team, oversubscription_notes, teams_of
+from hwcount.suite.results import CaseResult, Judgement, Report, SharingVerdict, add_speedups
 from hwcount.suite.runs import RunFailure
 from hwcount.suite.settings import Settings
 from hwcount.suite.sharing_runs import kernel_sharing
@@ -32,83 +33,103 @@ _SOFTWARE_EVENTS = ("TASK_CLOCK", "PAGE_FAULTS", "CTX_SWITCHES", "CPU_MIGRATIONS
 
 
 def _team_to_judge(teams: Sequence[Team]) -> Team:
-    """The largest with a core for each thread; or else with a CPU for each."""
-    fitting = [team for team in teams if not team.oversubscribed] or [teams[0]]
-    apart = [team for team in fitting if 1 < team.threads == len({cpu.core for cpu in team.cpus})]
-    return (apart or fitting)[-1]
+    """Returns the largest team with a core for each thread, or else with a CPU for each."""
+    with_own_cpus = [team for team in teams if not team.oversubscribed] or [teams[0]]
+    with_own_cores = [team for team in with_own_cpus if 1 < team.threads == team.cores]
+    return (with_own_cores or with_own_cpus)[-1]
 
 
-class _Suite:
+class _KernelSuite:
+    """Counts each kernel on every team. Presets are judged, and sharing is sought, on one."""
+
     def __init__(self, kernels: Sequence[Kernel], settings: Settings, scratch: Path) -> None:
-        self._settings, self._teams = settings, teams_of(settings.threads)
-        self._judged = _team_to_judge(self._teams)
-        compiler, names = Compiler(C), [kernel.name for kernel in kernels]
+        self._settings = settings
+        self._teams = teams_of(settings.threads)
+        self._judged_team = _team_to_judge(self._teams)
+        compiler = Compiler(C)
+        names = [kernel.name for kernel in kernels]
         self._programs = build_kernels(compiler, names, scratch)
         self._instrumented: dict[str, Path] = {}
-        self._uninstrumented = ""
-        try:
-            if "compiled" in settings.sources and not self._judged.obstacle("cores"):
+        self._why_not_instrumented = ""
+        if "compiled" in settings.sources and not self._judged_team.obstacle("cores"):
+            try:
                 self._instrumented = build_kernels(compiler, names, scratch, instrumented=True)
-        except Error as error:
-            self._uninstrumented = f"`hwcount cc` cannot build the kernels: {error}"
-        expectations = {kernel.name: kernel.expectation for kernel in kernels}
-        self.report = Report([], compiler.version, expectations, notes=crowding_notes(self._teams))
+            except Error as error:
+                self._why_not_instrumented = f"`hwcount cc` cannot build the kernels: {error}"
+        self.report = Report(
+            compiler=compiler.version,
+            expectations={kernel.name: kernel.expectation for kernel in kernels},
+            notes=oversubscription_notes(self._teams),
+        )
 
     def _count(self, kernel: Kernel, events: Sequence[str], team: Team) -> Twins:
-        streaming = kernel.needs == "nodes" and not self._judged.obstacle("nodes")
-        program, repeats = self._programs[kernel.name], self._settings.repeats
-        command = kernel_command(program, "both", REPEAT_SECONDS, repeats, team.threads * streaming)
+        streams = kernel.needs == "nodes" and not self._judged_team.obstacle("nodes")
+        command = kernel_command(
+            self._programs[kernel.name],
+            "both",
+            REPEAT_SECONDS,
+            self._settings.repeats,
+            streaming_threads=team.threads if streams else None,
+        )
         return count_twins(command, events, team, self._settings.timeout)
 
-    def _measure(self, kernel: Kernel, team: Team, result: Result) -> list[Twins]:
+    def _measure(self, kernel: Kernel, team: Team, result: CaseResult) -> list[Twins]:
+        """Fills in the result's figures. Returns the counts of each pass, or none on a failure."""
         events = (*_SOFTWARE_EVENTS, *kernel.presets, *self._settings.events)
         try:
-            counted = [self._count(kernel, some, team) for some in passes(events)]
+            passes = [self._count(kernel, names, team) for names in split_into_passes(events)]
         except RunFailure as failure:
-            failure.record(result)
+            failure.copy_to(result)
             return []
         result.exit_status = 0
-        result.figures = per_operation([twins.kernel for twins in counted])
-        result.control = per_operation([twins.control for twins in counted])
-        result.missing = {name: why for twins in counted for name, why in twins.missing.items()}
-        return counted
+        result.figures = figures_per_operation([twins.kernel for twins in passes])
+        result.control = figures_per_operation([twins.control for twins in passes])
+        for twins in passes:
+            result.missing |= twins.missing
+        return passes
 
-    def _judge(self, kernel: Kernel, counted: Sequence[Twins], failure: str | None) -> None:
-        obstacle = failure or self._judged.obstacle(kernel.needs)
+    def _judge(self, kernel: Kernel, passes: Sequence[Twins], failure: str | None) -> None:
+        obstacle = failure or self._judged_team.obstacle(kernel.needs)
         for preset in kernel.presets:
             if obstacle:
                 reason = f"the kernel cannot show its bottleneck here: {obstacle}"
-                found = Judgement(preset, kernel.name, kernel.sign, "unavailable", reason)
+                judgement = Judgement(preset, kernel.name, kernel.sign, "unavailable", reason)
             else:
-                twins = next(twins for twins in counted if preset in twins.kernel[0].counts[0])
-                found = judge(preset, kernel, twins)
-            self.report.presets.append(found)
+                twins = next(twins for twins in passes if twins.has_event(preset))
+                judgement = judge(preset, kernel, twins)
+            self.report.presets.append(judgement)
 
-    def _sharing(self, kernel: Kernel, twin: Literal["kernel", "control"], source: str) -> Sharing:
-        if obstacle := self._judged.obstacle("cores"):
-            return Sharing(source, None, reason=f"sharing cannot show here: {obstacle}")
-        if not (programs := self._instrumented if source == "compiled" else self._programs):
-            return Sharing(source, None, reason=self._uninstrumented)
-        return kernel_sharing(kernel, twin, programs, source, self._judged, self._settings.timeout)
+    def _sharing(
+        self, kernel: Kernel, twin: Literal["kernel", "control"], source: str
+    ) -> SharingVerdict:
+        team = self._judged_team
+        if obstacle := team.obstacle("cores"):
+            return SharingVerdict(source, None, reason=f"sharing cannot show here: {obstacle}")
+        programs = self._instrumented if source == "compiled" else self._programs
+        if not programs:
+            return SharingVerdict(source, None, reason=self._why_not_instrumented)
+        program = programs[kernel.name]
+        return kernel_sharing(kernel, twin, program, source, team, self._settings.timeout)
 
-    def _profile(self, kernel: Kernel, result: Result) -> None:
-        result.sharing = [self._sharing(kernel, "kernel", s) for s in self._settings.sources]
+    def _profile(self, kernel: Kernel, result: CaseResult) -> None:
+        sources = self._settings.sources
+        result.sharing = [self._sharing(kernel, "kernel", source) for source in sources]
         if kernel.sharing != "clean":  # or else its control could show nothing more
             result.control_sharing = [
-                self._sharing(kernel, "control", source) for source in self._settings.sources
+                self._sharing(kernel, "control", source) for source in sources
             ]
 
-    def sweep(self, kernel: Kernel) -> None:
+    def run_on_every_team(self, kernel: Kernel) -> None:
         results = []
         for team in self._teams:
             began = time.monotonic()
-            result = Result(
-                kernel.name, team.threads, team.numbers, team.oversubscribed, "operation"
+            result = CaseResult(
+                kernel.name, team.threads, team.numbers, team.oversubscribed, per="operation"
             )
-            counted = self._measure(kernel, team, result)
-            if team is self._judged:
-                self._judge(kernel, counted, result.reason)
-                if counted:
+            passes = self._measure(kernel, team, result)
+            if team is self._judged_team:
+                self._judge(kernel, passes, result.reason)
+                if passes:
                     self._profile(kernel, result)
             result.elapsed = time.monotonic() - began
             results.append(result)
@@ -116,29 +137,31 @@ class _Suite:
         self.report.results += results
 
     def improve_mapping(self) -> None:
-        report, (kind, *other_kinds) = self.report, core_kinds()
-        if not any(judgement.verdict == "does_not_detect" for judgement in report.presets):
-            return None
-        if other_kinds:
-            return report.notes.append(
-                "To try other events, keep to one kind of core with taskset."
-            )
+        """Tries other events for the presets that failed to detect a bottleneck."""
+        report = self.report
+        if not report.failed_presets:
+            return
+        kinds = core_kinds()
+        if len(kinds) > 1:
+            report.notes.append("To try other events, keep to one kind of core with taskset.")
+            return
+        core = kinds[0].core
+        count = partial(self._count, team=self._judged_team)
         try:
-            report.candidates = try_candidates(
-                kind.core, report.presets, lambda k, events: self._count(k, events, self._judged)
-            )
+            report.candidates = try_candidates(core, report.presets, count)
         except RunFailure as failure:
-            return report.notes.append(f"Other events could not be tried on a kernel: {failure}.")
-        report.mapping = mapping_table(kind.core, report.candidates)
+            report.notes.append(f"Other events could not be tried on a kernel: {failure}.")
+            return
+        report.mapping = mapping_table(core, report.candidates)
 
 
 def run_kernels(kernels: Sequence[Kernel], settings: Settings, progress: Progress) -> Report:
     with build_folder() as scratch:
         progress("Building the kernels", None)
-        suite = _Suite(kernels, settings, scratch)
+        suite = _KernelSuite(kernels, settings, scratch)
         for number, kernel in enumerate(kernels):
             progress(f"Running {kernel.name}", number / len(kernels))
-            suite.sweep(kernel)
+            suite.run_on_every_team(kernel)
         progress("Trying other events for the presets that failed", None)
         suite.improve_mapping()
     return suite.report

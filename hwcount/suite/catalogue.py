@@ -1,4 +1,7 @@
-"""The kernels, and what each is expected to show against its control twin."""
+"""The kernels, and what each is expected to show against its control.
+
+The control is a twin that does the same work without the bottleneck.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +9,8 @@ from typing import Literal, TypeAlias
 
 from hwcount.errors import UsageError
 
-# rise: more events for each operation. spread: the threads differ more. quiet: no rise.
+# How a kernel's counts should differ from its control's. With "rise" there are more events for each
+# operation, with "spread" the threads differ more, and with "quiet" there is no rise.
 Sign: TypeAlias = Literal["rise", "spread", "quiet"]
 Need: TypeAlias = Literal["nothing", "threads", "cores", "nodes"]
 
@@ -123,7 +127,7 @@ KERNELS = (
 
 
 def kernels_named(names: Sequence[str]) -> list[Kernel]:
-    """All of them, if there are no names."""
+    """Returns the named kernels, or all of them if there are no names."""
     known = {kernel.name: kernel for kernel in KERNELS}
     wanted = dict.fromkeys(name.lower().replace("-", "_") for name in names)
     if unknown := [name for name in wanted if name not in known]:

@@ -8,14 +8,13 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import takewhile
 from pathlib import Path
 
 from hwcount.cache_model.compiler import compile_command
 from hwcount.errors import Error, UsageError
 from hwcount.include import build_flags
 
-_PATIENCE_SECONDS = 600
+_MAX_BUILD_SECONDS = 600
 _C_PROBE = (
     "#ifdef _OPENMP\n#include <omp.h>\n#endif\nint main(void) {\n#pragma omp parallel\n;\n}\n"
 )
@@ -35,7 +34,7 @@ class Language:
     flags_variable: str
     compilers: tuple[str, ...]  # the first is also a Debian package
     suffixes: tuple[str, ...]
-    probe: str
+    probe: str  # a minimal program, which uses OpenMP if that is on
 
 
 _FORTRAN_SUFFIXES = (".f90", ".f95", ".f03", ".f08", ".f", ".for")
@@ -57,11 +56,11 @@ def language_of(path: Path) -> Language | None:
     return next((one for one in (C, CXX, FORTRAN) if path.suffix in one.suffixes), None)
 
 
-def install(package: str) -> str:
+def install_advice(package: str) -> str:
     return f"install {package} (`sudo apt install {package}`)"
 
 
-def _words(variable: str) -> list[str]:
+def _words_of_variable(variable: str) -> list[str]:
     try:
         return shlex.split(os.environ.get(variable, ""))
     except ValueError as error:
@@ -69,17 +68,18 @@ def _words(variable: str) -> list[str]:
 
 
 def _run(command: Sequence[str]) -> tuple[bool, str]:
+    """Returns whether the command succeeded, and what it printed."""
     try:
         done = subprocess.run(
             command,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            timeout=_PATIENCE_SECONDS,
+            timeout=_MAX_BUILD_SECONDS,
             check=False,
         )
     except subprocess.TimeoutExpired:
-        return False, f"{command[0]} had not ended after {_PATIENCE_SECONDS} s"
+        return False, f"{command[0]} had not ended after {_MAX_BUILD_SECONDS} s"
     except OSError as error:
         return False, f"cannot run {command[0]}: {error.strerror}"
     return done.returncode == 0, done.stdout.decode(errors="replace").strip()
@@ -89,17 +89,24 @@ class Compiler:
     def __init__(self, language: Language) -> None:
         self._language = language
         usual = next(filter(shutil.which, language.compilers), language.compilers[0])
-        words = _words(language.variable) or [usual]
+        words = _words_of_variable(language.variable) or [usual]
         # In CC="ccache gcc -m64", what stands before the compiler only launches it.
-        start = len(list(takewhile(lambda word: not word.startswith("-"), words[1:])))
+        start = 0
+        while start + 1 < len(words) and not words[start + 1].startswith("-"):
+            start += 1
         self._launcher, self._program = words[:start], words[start]
-        self._flags = [*words[start + 1 :], "-O2", "-g", *_words(language.flags_variable)]
-        self._libraries = [*_words("LDFLAGS"), *_words("LDLIBS"), "-lm"]
+        self._flags = [
+            *words[start + 1 :],
+            "-O2",
+            "-g",
+            *_words_of_variable(language.flags_variable),
+        ]
+        self._libraries = [*_words_of_variable("LDFLAGS"), *_words_of_variable("LDLIBS"), "-lm"]
         if not shutil.which(self._program):
             package = "clang" if "clang" in self._program else language.compilers[0]
             raise BuildFailure(
                 f"the {language.name} compiler {self._program} was not found: "
-                f"{install(package)}, or set {language.variable}"
+                f"{install_advice(package)}, or set {language.variable}"
             )
 
     @cached_property
@@ -108,7 +115,9 @@ class Compiler:
 
     def command(self, sources: Sequence[Path], output: Path, instrumented: bool) -> list[str]:
         fortran = self._language is FORTRAN
-        arguments = [*self._flags, "-fopenmp", *[f"-J{output.parent}"] * fortran]
+        arguments = [*self._flags, "-fopenmp"]
+        if fortran:
+            arguments.append(f"-J{output.parent}")  # where the .mod files go
         arguments += [*build_flags(fortran), *(str(source.absolute()) for source in sources)]
         arguments += ["-o", str(output), *self._libraries]
         if instrumented:
@@ -119,33 +128,25 @@ class Compiler:
         with tempfile.TemporaryDirectory(prefix="hwcount-") as folder:
             source = Path(folder, f"probe{self._language.suffixes[0]}")
             source.write_text(self._language.probe)
-            return _run(
-                [
-                    self._program,
-                    *self._flags,
-                    *flags,
-                    str(source),
-                    "-o",
-                    f"{folder}/probe",
-                    *self._libraries,
-                ]
-            )[0]
+            arguments = [*self._flags, *flags, str(source), "-o", f"{folder}/probe"]
+            built, _ = _run([self._program, *arguments, *self._libraries])
+            return built
 
-    def _diagnosis(self) -> str:
+    def _why_build_failed(self) -> str:
         if self._builds_probe("-fopenmp"):
             return "it does not compile"
         if not self._builds_probe():
             return (
                 f"{self._program} cannot build even an empty program: check "
-                f"{self._language.flags_variable}, or {install('build-essential')}"
+                f"{self._language.flags_variable}, or {install_advice('build-essential')}"
             )
-        package = "libomp-dev" if "lang" in self.version else "libgomp1"
-        return f"{self._program} has no OpenMP runtime: {install(package)}"
+        package = "libomp-dev" if "lang" in self.version else "libgomp1"  # clang or flang
+        return f"{self._program} has no OpenMP runtime: {install_advice(package)}"
 
     def build(self, sources: Sequence[Path], output: Path, instrumented: bool = False) -> None:
-        """An instrumented program is for the compiled source."""
+        """Builds a program. An instrumented one is for the compiled source."""
         built, messages = _run(self.command(sources, output, instrumented))
         if not built:
-            raise BuildFailure(self._diagnosis(), messages)
+            raise BuildFailure(self._why_build_failed(), messages)
         if not output.is_file():
             raise BuildFailure(f"{self._program} made no program", messages)

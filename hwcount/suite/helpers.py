@@ -7,7 +7,11 @@ from pathlib import Path
 
 from hwcount.suite.compilers import FORTRAN, language_of
 
-_FORTRAN_UNIT = r"(?im)^\s*(module|submodule|[\w ()*=]*(subroutine|function))\b"
+_C_MAIN = re.compile(r"\bmain\s*\(")
+_FORTRAN_MAIN = re.compile(r"(?im)^\s*program\b")
+_FORTRAN_UNIT = re.compile(r"(?im)^\s*(module|submodule|[\w ()*=]*(subroutine|function))\b")
+_MODULE_DEFINITION = re.compile(r"(?m)^\s*module\s+(\w+)")
+_MODULE_USE = re.compile(r"(?m)^\s*use[\s:]+(\w+)")
 
 
 def _text(source: Path) -> str:
@@ -15,25 +19,29 @@ def _text(source: Path) -> str:
 
 
 def is_helper(path: Path) -> bool:
-    if not (language := language_of(path)):
+    language = language_of(path)
+    if not language:
         return False
-    if language is not FORTRAN:
-        return not re.search(r"\bmain\s*\(", _text(path))
     text = _text(path)
-    return not re.search(r"(?im)^\s*program\b", text) and bool(re.search(_FORTRAN_UNIT, text))
+    if language is FORTRAN:  # a main program need not have a `program` statement
+        return not _FORTRAN_MAIN.search(text) and bool(_FORTRAN_UNIT.search(text))
+    return not _C_MAIN.search(text)
 
 
 def helpers_of(test: Path) -> list[Path]:
-    """A Fortran module comes before those that use it."""
-    beside = (p for p in sorted(test.parent.iterdir()) if language_of(p) is language_of(test))
-    texts = {
-        p: _text(p).lower() for p in beside if p.name != test.name and p.is_file() and is_helper(p)
-    }
-    homes = {m: p for p, text in texts.items() for m in re.findall(r"(?m)^\s*module\s+(\w+)", text)}
-    needs = {
-        path: {homes.get(m, path) for m in re.findall(r"(?m)^\s*use[\s:]+(\w+)", text)} - {path}
-        for path, text in texts.items()
-    }
+    """Returns the helpers beside a test. A Fortran module comes before those that use it."""
+    texts = {}
+    for path in sorted(test.parent.iterdir()):
+        is_sibling = language_of(path) is language_of(test) and path.name != test.name
+        if is_sibling and path.is_file() and is_helper(path):
+            texts[path] = _text(path).lower()
+    module_files: dict[str, Path] = {}
+    for path, text in texts.items():
+        module_files |= dict.fromkeys(_MODULE_DEFINITION.findall(text), path)
+    dependencies = {}
+    for path, text in texts.items():
+        used = [module for module in _MODULE_USE.findall(text) if module in module_files]
+        dependencies[path] = {module_files[module] for module in used} - {path}
     with suppress(CycleError):
-        return list(TopologicalSorter(needs).static_order())
+        return list(TopologicalSorter(dependencies).static_order())
     return list(texts)

@@ -3,25 +3,26 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from hwcount.suite.results import Judgement, Report, Result
+from hwcount.suite.results import CaseResult, Judgement, Report
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-def _legal(text: str | None) -> str:
+def _xml_text(text: str | None) -> str:
     return _NOT_IN_XML.sub("\ufffd", text or "")
 
 
-def _result_case(result: Result) -> Element:
-    name, seconds = f"threads={result.threads}", f"{result.elapsed:.3f}"
-    case = Element("testcase", classname=_legal(result.kernel), name=name, time=seconds)
+def _result_case(result: CaseResult) -> Element:
+    name = f"threads={result.threads}"
+    seconds = f"{result.elapsed:.3f}"
+    case = Element("testcase", classname=_xml_text(result.kernel), name=name, time=seconds)
     if result.status != "passed":
         tag = "failure" if result.status == "failed" else "error"
-        problem = SubElement(case, tag, type=result.status, message=_legal(result.reason))
-        problem.text = _legal(result.output)
+        problem = SubElement(case, tag, type=result.status, message=_xml_text(result.reason))
+        problem.text = _xml_text(result.output)
     elif result.output:
-        SubElement(case, "system-out").text = _legal(result.output)
+        SubElement(case, "system-out").text = _xml_text(result.output)
     return case
 
 
@@ -29,7 +30,7 @@ def _preset_case(judgement: Judgement) -> Element:
     case = Element("testcase", classname=judgement.bottleneck, name=judgement.preset)
     if judgement.verdict != "detects":
         tag = "failure" if judgement.verdict == "does_not_detect" else "skipped"
-        SubElement(case, tag, message=_legal(f"{judgement.verdict}: {judgement.reason}"))
+        SubElement(case, tag, message=_xml_text(f"{judgement.verdict}: {judgement.reason}"))
     return case
 
 

@@ -10,31 +10,42 @@ from hwcount.suite.measuring import Twins
 from hwcount.suite.results import Candidate, Judgement
 
 
+def _is_good_enough(judgements: Sequence[Judgement]) -> bool:
+    passes_all = all(judgement.verdict == "detects" for judgement in judgements)
+    # A dead counter stays quiet too, so it must also have risen on some kernel.
+    return passes_all and any(judgement.sign != "quiet" for judgement in judgements)
+
+
 def try_candidates(
     core: Core, judgements: Sequence[Judgement], count: Callable[[Kernel, list[str]], Twins]
 ) -> list[Candidate]:
-    """The first candidate that passes every kernel which the preset passed or failed is chosen."""
-    probe_event = []
-    for preset in dict.fromkeys(j.preset for j in judgements if j.verdict == "does_not_detect"):
-        decided = (j for j in judgements if j.verdict in ("detects", "does_not_detect"))
-        kernels = kernels_named([j.bottleneck for j in decided if j.preset == preset])
+    """Returns the other formulas that were tried for each preset that failed.
+
+    The first one that passes every kernel which the preset passed or failed is chosen.
+    """
+    decided = [one for one in judgements if one.verdict in ("detects", "does_not_detect")]
+    failed_presets = dict.fromkeys(one.preset for one in decided if one.verdict != "detects")
+    candidates = []
+    for preset in failed_presets:
+        kernels = kernels_named([one.bottleneck for one in decided if one.preset == preset])
         for formula in core.candidates(preset):
             events = [event for _, event in formula.terms]
-            own = [judge(preset, k, count(k, events), formula.terms) for k in kernels]
-            # A dead counter stays quiet too.
-            chosen = all(j.verdict == "detects" for j in own) and any(
-                j.sign != "quiet" for j in own
-            )
-            probe_event.append(Candidate(preset, str(formula), own, chosen))
+            own = [
+                judge(preset, kernel, count(kernel, events), formula.terms) for kernel in kernels
+            ]
+            chosen = _is_good_enough(own)
+            candidates.append(Candidate(preset, str(formula), own, chosen))
             if chosen:
                 break
-    return probe_event
+    return candidates
 
 
 def mapping_table(core: Core, candidates: Sequence[Candidate]) -> str | None:
-    """In the form that `hwcount.load_events` reads."""
+    """Returns the chosen candidates as an event table that `hwcount.load_events` reads."""
     entries = []
-    for candidate in (candidate for candidate in candidates if candidate.chosen):
+    for candidate in candidates:
+        if not candidate.chosen:
+            continue
         passed = ", ".join(judgement.bottleneck for judgement in candidate.judgements)
         caveat = f"chosen by hwcount suite for passing {passed}; it may count other things too"
         entries.append(

@@ -16,7 +16,13 @@ from hwcount.suite.results import Figures
 
 REPEAT_SECONDS = 0.012
 CLOCK = "TASK_CLOCK"
-_SMALL_STREAM = 1 << 18
+_SMALL_STREAM_BYTES = 1 << 18
+# Where the machine does not say, guess large: a smaller cache overflows all the same.
+_GUESSED_L1_BYTES, _GUESSED_L1_WAYS = 64 << 10, 4
+_GUESSED_L2_BYTES = 2 << 20
+_GUESSED_LAST_LEVEL_BYTES = 64 << 20
+# The harness prints each region's name and the operations that were done in it.
+_REGION_LINE = re.compile(r"^((kernel|control)\.\d+) (\d+)$", re.M)
 
 
 @dataclass(frozen=True)
@@ -25,17 +31,21 @@ class Repeat:
     seconds: list[float]  # for each thread, inside the region
     counts: list[dict[str, float | None]]  # likewise
 
-    def of(self, event: str) -> list[float | None]:
-        return [own[event] for own in self.counts]
+    @property
+    def seconds_per_operation(self) -> float:
+        return max(self.seconds) / self.operations
 
 
 @dataclass(frozen=True)
 class Twins:
-    """One run, in which the two took turns."""
+    """One run, in which a kernel and its control took turns."""
 
     kernel: list[Repeat]
     control: list[Repeat]
     missing: dict[str, str] = field(default_factory=dict)
+
+    def has_event(self, event: str) -> bool:
+        return event in self.kernel[0].counts[0]
 
 
 def kernel_command(
@@ -45,59 +55,77 @@ def kernel_command(
     repeats: int = 1,
     streaming_threads: int | None = None,
 ) -> list[str]:
-    """With `streaming_threads`, so many threads together stream more than the caches hold."""
+    """Returns the command line that kernels/harness.c takes.
+
+    With `streaming_threads`, that many threads together stream more than the caches hold.
+    """
     machine = hwcount.machine()
-    caches = {c.level: c for c in machine.caches if c.kind != "instruction" and c.size}
-    first, second = caches.get(1), caches.get(2)
-    # Where the machine does not say, guess large: a smaller cache overflows all the same.
-    shape = (first.size, first.ways) if first and first.ways else (64 << 10, 4)
-    stream = _SMALL_STREAM
+    by_level = {
+        cache.level: cache for cache in machine.caches if cache.kind != "instruction" and cache.size
+    }
+    l1, l2 = by_level.get(1), by_level.get(2)
+    l1_shape = (l1.size, l1.ways) if l1 and l1.ways else (_GUESSED_L1_BYTES, _GUESSED_L1_WAYS)
+    l2_bytes = l2.size if l2 else _GUESSED_L2_BYTES
+    stream_bytes = _SMALL_STREAM_BYTES
     if streaming_threads:
-        held = max(((c.size or 0) * c.count for c in caches.values()), default=64 << 20)
-        stream = 1 << (2 * held // streaming_threads).bit_length()
-    sizes = (machine.line_size, *shape, second.size if second else 2 << 20, stream)
+        level_bytes = [(cache.size or 0) * cache.count for cache in by_level.values()]
+        largest = max(level_bytes, default=_GUESSED_LAST_LEVEL_BYTES)
+        stream_bytes = 1 << (2 * largest // streaming_threads).bit_length()
+    sizes = (machine.line_size, *l1_shape, l2_bytes, stream_bytes)
     return [str(program), twin, f"{seconds:f}", str(repeats), *map(str, sizes)]
 
 
-def _fit_together(events: Sequence[str]) -> bool:
-    return not make_plan(events, "skip", kernel=False).is_multiplexed
-
-
-def passes(events: Sequence[str]) -> list[list[str]]:
-    """Sets that are counted without taking turns, for which a repeat is too short."""
-    sets: list[list[str]] = []
+def split_into_passes(events: Sequence[str]) -> list[list[str]]:
+    """Returns sets of events that need no multiplexing, for which a repeat would be too short."""
+    passes: list[list[str]] = []
     for event in dict.fromkeys(events):
-        if home := next((some for some in sets if _fit_together([*some, event])), None):
-            home.append(event)
+        for names in passes:
+            if not make_plan([*names, event], "skip", kernel=False).is_multiplexed:
+                names.append(event)
+                break
         else:
-            sets.append([event])
-    return sets
+            passes.append([event])
+    return passes
 
 
 def count_twins(command: Sequence[str], events: Sequence[str], team: Team, timeout: float) -> Twins:
     counts, output = runs.count(command, list(dict.fromkeys([*events, CLOCK])), team, timeout)
-    rows = sorted(counts.to_dict()["region_threads"], key=lambda row: row["tid"])
+    all_rows = sorted(counts.to_dict()["region_threads"], key=lambda row: row["tid"])
     twins = Twins([], [], dict(counts.missing))
-    for region, twin, operations in re.findall(r"^((kernel|control)\.\d+) (\d+)$", output, re.M):
-        own = [row for row in rows if row["region"] == region]
-        if len(own) != team.threads:
-            reason = f"{len(own)} of {team.threads} threads were counted. {' '.join(counts.notes)}"
+    for region, twin, operations in _REGION_LINE.findall(output):
+        rows = [row for row in all_rows if row["region"] == region]
+        if len(rows) != team.threads:
+            reason = f"{len(rows)} of {team.threads} threads were counted. {' '.join(counts.notes)}"
             raise runs.RunFailure("failed", reason.strip(), output, 0)
-        repeat = Repeat(int(operations), [r["seconds"] for r in own], [r["values"] for r in own])
-        (twins.kernel if twin == "kernel" else twins.control).append(repeat)
+        repeat = Repeat(
+            operations=int(operations),
+            seconds=[row["seconds"] for row in rows],
+            counts=[row["values"] for row in rows],
+        )
+        if twin == "kernel":
+            twins.kernel.append(repeat)
+        else:
+            twins.control.append(repeat)
     if not twins.kernel:
         raise runs.RunFailure("failed", "it reported no operations", output, 0)
     return twins
 
 
-def per_operation(passes: Sequence[Sequence[Repeat]]) -> Figures:
-    """Of one twin. The times are those of the first pass."""
-    counters, threads = [], []
-    for repeats in zip(*passes, strict=True):
-        rates: list[dict[str, float | None]] = [{} for _ in repeats[0].counts]
-        for repeat in reversed(repeats):
-            for own, counts in zip(rates, repeat.counts, strict=True):
-                own |= {name: n and n / repeat.operations for name, n in counts.items()}
-        threads.append(rates)
-        counters.append({name: total(own[name] for own in rates) for name in rates[0]})
-    return figures_of([max(r.seconds) / r.operations for r in passes[0]], counters, threads)
+def _rates_by_thread(repeats: Sequence[Repeat]) -> list[dict[str, float | None]]:
+    """Returns each thread's events per operation, from the same repeat of every pass."""
+    threads: list[dict[str, float | None]] = [{} for _ in repeats[0].counts]
+    for repeat in reversed(repeats):  # so that the first pass wins where several have an event
+        for rates, counts in zip(threads, repeat.counts, strict=True):
+            for name, count in counts.items():
+                rates[name] = count / repeat.operations if count else count
+    return threads
+
+
+def figures_per_operation(passes: Sequence[Sequence[Repeat]]) -> Figures:
+    """Returns the figures of one twin. The times are those of the first pass."""
+    per_thread = [_rates_by_thread(repeats) for repeats in zip(*passes, strict=True)]
+    totals = []
+    for threads in per_thread:
+        totals.append({name: total(rates[name] for rates in threads) for name in threads[0]})
+    seconds = [repeat.seconds_per_operation for repeat in passes[0]]
+    return figures_of(seconds, totals, per_thread)

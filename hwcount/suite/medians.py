@@ -8,15 +8,23 @@ from hwcount.suite.results import Figures
 Values = Mapping[str, float | None]
 
 
-def medians(repeats: Sequence[Values]) -> dict[str, float | None]:
-    known = {n: [v for repeat in repeats if (v := repeat[n]) is not None] for n in repeats[0]}
-    return {name: median(values) if values else None for name, values in known.items()}
+def _medians(repeats: Sequence[Values]) -> dict[str, float | None]:
+    medians: dict[str, float | None] = {}
+    for name in repeats[0]:
+        values = [repeat[name] for repeat in repeats]
+        known = [value for value in values if value is not None]
+        medians[name] = median(known) if known else None
+    return medians
 
 
 def figures_of(
     seconds: Sequence[float], counters: Sequence[Values], threads: Sequence[Sequence[Values]] = ()
 ) -> Figures:
-    """Each has an entry for each repeat. Threads are matched in the order of their starts."""
-    alike = len(set(map(len, threads))) == 1
-    per_thread = [medians(own) for own in zip(*threads, strict=True)] if alike else None
-    return Figures(median(seconds), min(seconds), max(seconds), medians(counters), per_thread)
+    """Returns the medians. Each argument has an entry for each repeat.
+
+    Threads are matched in the order of their starts, if every repeat had as many.
+    """
+    per_thread = None
+    if len({len(repeat) for repeat in threads}) == 1:
+        per_thread = [_medians(thread) for thread in zip(*threads, strict=True)]
+    return Figures(median(seconds), min(seconds), max(seconds), _medians(counters), per_thread)

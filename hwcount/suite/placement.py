@@ -11,7 +11,7 @@ from hwcount.kernel.host import topology
 from hwcount.suite.catalogue import Need
 
 # Each of these would override the binding or the thread count.
-_RIVAL_VARIABLES = ("GOMP_CPU_AFFINITY", "KMP_AFFINITY", "KMP_HW_SUBSET", "OMP_THREAD_LIMIT")
+_OVERRIDING_VARIABLES = ("GOMP_CPU_AFFINITY", "KMP_AFFINITY", "KMP_HW_SUBSET", "OMP_THREAD_LIMIT")
 
 
 class Cpu(NamedTuple):
@@ -22,6 +22,8 @@ class Cpu(NamedTuple):
 
 @dataclass(frozen=True)
 class Team:
+    """The threads of an OpenMP run, and the CPUs to which they are bound."""
+
     threads: int
     cpus: Sequence[Cpu]
     oversubscribed: bool
@@ -30,8 +32,14 @@ class Team:
     def numbers(self) -> list[int]:
         return [cpu.number for cpu in self.cpus]
 
+    @property
+    def cores(self) -> int:
+        return len({cpu.core for cpu in self.cpus})
+
     def environment(self) -> dict[str, str]:
-        kept = {name: value for name, value in os.environ.items() if name not in _RIVAL_VARIABLES}
+        kept = {
+            name: value for name, value in os.environ.items() if name not in _OVERRIDING_VARIABLES
+        }
         if self.oversubscribed:  # a spinning thread would hold up the one that it waits for
             kept["OMP_WAIT_POLICY"] = "passive"
         return kept | {
@@ -42,14 +50,14 @@ class Team:
         }
 
     def obstacle(self, need: Need) -> str | None:
-        """Why a kernel with this need cannot show its bottleneck on this team."""
+        """Returns why a kernel with this need cannot show its bottleneck on this team."""
         if self.oversubscribed:
             return "there are more threads than CPUs"
         if need == "nodes" and len({cpu.node for cpu in self.cpus}) < 2:
             return "it needs threads on two NUMA nodes, and these are on one"
         if need != "nothing" and self.threads < 2:
             return "it needs two threads, on two CPUs"
-        if need == "cores" and len({cpu.core for cpu in self.cpus}) < 2:
+        if need == "cores" and self.cores < 2:
             return "it needs two cores, and these CPUs share one"
         return None
 
@@ -61,25 +69,29 @@ def _core_of(cpu: int) -> int:
     return cpu
 
 
-def spread(cpus: Sequence[Cpu]) -> list[Cpu]:
-    """The nodes take turns, and every core has one thread before any has two."""
-    on_core: Counter[int] = Counter()
-    on_node: Counter[tuple[int, int | None]] = Counter()
+def in_binding_order(cpus: Sequence[Cpu]) -> list[Cpu]:
+    """Sorts CPUs so that nodes take turns, and every core has one thread before any has two."""
+    seen_on_core: Counter[int] = Counter()
+    seen_on_node: Counter[tuple[int, int | None]] = Counter()
     ranks = {}
     for cpu in cpus:
-        on_core[cpu.core] += 1
-        on_node[on_core[cpu.core], cpu.node] += 1
-        ranks[cpu] = on_core[cpu.core], on_node[on_core[cpu.core], cpu.node]
-    return sorted(cpus, key=ranks.__getitem__)
+        seen_on_core[cpu.core] += 1
+        sibling = seen_on_core[cpu.core]
+        seen_on_node[sibling, cpu.node] += 1
+        ranks[cpu] = (sibling, seen_on_node[sibling, cpu.node])
+    return sorted(cpus, key=lambda cpu: ranks[cpu])
 
 
 def _allowed_cpus() -> list[Cpu]:
     nodes = dict(enumerate(topology.cpu_nodes()))
-    return spread([Cpu(n, _core_of(n), nodes.get(n)) for n in sorted(os.sched_getaffinity(0))])
+    numbers = sorted(os.sched_getaffinity(0))
+    return in_binding_order(
+        [Cpu(number, _core_of(number), nodes.get(number)) for number in numbers]
+    )
 
 
 def usable_cpus() -> int:
-    """A container's quota may be less than the CPUs that it sees."""
+    """Returns the number of allowed CPUs, or a container's quota if that is less."""
     allowed = len(os.sched_getaffinity(0))
     with suppress(OSError, ValueError):
         quota, period = map(int, (topology.ROOT / "sys/fs/cgroup/cpu.max").read_text().split())
@@ -88,8 +100,9 @@ def usable_cpus() -> int:
 
 
 def usual_thread_counts() -> list[int]:
-    most = usable_cpus()
-    return sorted({most, *(1 << power for power in range(most.bit_length()))})
+    usable = usable_cpus()
+    powers_of_two = [1 << power for power in range(usable.bit_length())]
+    return sorted({usable, *powers_of_two})
 
 
 def teams_of(counts: Sequence[int]) -> list[Team]:
@@ -97,7 +110,7 @@ def teams_of(counts: Sequence[int]) -> list[Team]:
     return [Team(count, cpus[:count], count > usable) for count in sorted(set(counts))]
 
 
-def crowding_notes(teams: Sequence[Team]) -> list[str]:
+def oversubscription_notes(teams: Sequence[Team]) -> list[str]:
     crowded = ", ".join(str(team.threads) for team in teams if team.oversubscribed)
     note = f"Oversubscribed: {crowded} threads take turns, as the usable CPUs are {usable_cpus()}."
-    return [note] * bool(crowded)
+    return [note] if crowded else []

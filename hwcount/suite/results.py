@@ -23,7 +23,9 @@ class Figures:
 
 
 @dataclass(frozen=True)
-class Sharing:
+class SharingVerdict:
+    """What one source said of one program."""
+
     source: str
     verdict: str | None
     expected: str | None = None
@@ -37,8 +39,8 @@ class Sharing:
 
 
 @dataclass
-class Result:
-    """Of one kernel, or one of the user's tests, at one thread count."""
+class CaseResult:
+    """The outcome of one kernel, or one of the user's tests, at one thread count."""
 
     kernel: str
     threads: int
@@ -55,17 +57,20 @@ class Result:
     figures: Figures | None = None
     missing: dict[str, str] = field(default_factory=dict)
     regions: dict[str, Figures] = field(default_factory=dict)
-    sharing: list[Sharing] = field(default_factory=list)
+    sharing: list[SharingVerdict] = field(default_factory=list)
     control: Figures | None = None
-    control_sharing: list[Sharing] = field(default_factory=list)
+    control_sharing: list[SharingVerdict] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         row = asdict(self)
-        return (row.pop("figures") or dict.fromkeys(Figures.__annotations__)) | row
+        figures = row.pop("figures") or dict.fromkeys(Figures.__annotations__)
+        return figures | row
 
 
 @dataclass(frozen=True)
 class Judgement:
+    """Whether one preset detects one kernel's bottleneck."""
+
     preset: str
     bottleneck: str
     sign: Sign
@@ -88,7 +93,7 @@ class Candidate:
 
 @dataclass
 class Report:
-    results: list[Result] = field(default_factory=list)
+    results: list[CaseResult] = field(default_factory=list)
     compiler: str | None = None
     expectations: Mapping[str, str] = field(default_factory=dict)
     presets: list[Judgement] = field(default_factory=list)
@@ -100,15 +105,19 @@ class Report:
     def passed(self) -> bool:
         return all(result.status == "passed" for result in self.results)
 
+    @property
+    def failed_presets(self) -> list[Judgement]:
+        return [judgement for judgement in self.presets if judgement.verdict == "does_not_detect"]
+
     def to_dict(self) -> dict[str, Any]:
         rows = [result.to_dict() for result in self.results]
         return {"schema": SCHEMA, "passed": self.passed, **asdict(self), "results": rows}
 
 
-def add_speedups(sweep: Sequence[Result]) -> None:
-    """Against one thread; if that was not measured, there are none."""
-    alone = next((r.figures for r in sweep if r.threads == 1), None)
-    for result in sweep:
-        if alone and result.figures:
-            result.speedup = alone.seconds / result.figures.seconds
+def add_speedups(results: Sequence[CaseResult]) -> None:
+    """Compares one program's results with its result on one thread, if that was measured."""
+    one_thread = next((result.figures for result in results if result.threads == 1), None)
+    for result in results:
+        if one_thread and result.figures:
+            result.speedup = one_thread.seconds / result.figures.seconds
             result.efficiency = result.speedup / result.threads

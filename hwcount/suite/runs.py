@@ -9,11 +9,11 @@ from typing import TypeVar
 
 import hwcount
 from hwcount.errors import CommandNotFound, CommandNotRunnable, Error, TimedOut
-from hwcount.suite.compilers import install
+from hwcount.suite.compilers import install_advice
 from hwcount.suite.placement import Team
-from hwcount.suite.results import Result, Status
+from hwcount.suite.results import CaseResult, Status
 
-KEPT_BYTES = 1 << 16
+MAX_OUTPUT_BYTES = 1 << 16
 _RUNTIME_PACKAGES = {"libgomp": "libgomp1", "libomp": "libomp-dev"}
 Measurement = TypeVar("Measurement", "hwcount.Counts", "hwcount.Profile")
 
@@ -23,15 +23,19 @@ class RunFailure(Error):
         self, status: Status, reason: str, output: str, exit_status: int | None = None
     ) -> None:
         super().__init__(reason)
-        self.status, self.output, self.exit_status = status, output, exit_status
+        self.status = status
+        self.output = output
+        self.exit_status = exit_status
 
-    def record(self, result: Result) -> None:
-        result.status, result.reason = self.status, str(self)
-        result.output, result.exit_status = self.output, self.exit_status
+    def copy_to(self, result: CaseResult) -> None:
+        result.status = self.status
+        result.reason = str(self)
+        result.output = self.output
+        result.exit_status = self.exit_status
 
 
-class _Output:
-    """Keeps only the end, so that a test which prints for ever fills no disk."""
+class _OutputTail:
+    """Keeps only the end of the output, so that a test which prints for ever fills no disk."""
 
     def __init__(self) -> None:
         reading, writing = os.pipe()
@@ -41,8 +45,8 @@ class _Output:
         self._reader.start()
 
     def _drain(self, reading: int) -> None:
-        while more := os.read(reading, KEPT_BYTES):
-            self._kept = (self._kept + more)[-KEPT_BYTES:]
+        while more := os.read(reading, MAX_OUTPUT_BYTES):
+            self._kept = (self._kept + more)[-MAX_OUTPUT_BYTES:]
         os.close(reading)
 
     def close(self) -> None:
@@ -61,13 +65,13 @@ def _failure(status: int | None, notes: Sequence[str], output: str) -> RunFailur
         return RunFailure("crashed", f"it was {killed[1]}", output, status)
     reason = f"its exit status was {status}"
     if lacking := re.search(r"(libg?omp)\.so\S*: cannot open shared object", output):
-        reason = f"its OpenMP runtime is missing: {install(_RUNTIME_PACKAGES[lacking[1]])}"
+        reason = f"its OpenMP runtime is missing: {install_advice(_RUNTIME_PACKAGES[lacking[1]])}"
     return RunFailure("failed", reason, output, status)
 
 
 def run(measure: Callable[..., Measurement], team: Team, timeout: float) -> tuple[Measurement, str]:
-    """`measure` is `stat` or `sharing` with its command. Also returns what that printed."""
-    output = _Output()
+    """Calls `stat` or `sharing`, bound to a command. Returns its result and what was printed."""
+    output = _OutputTail()
     try:
         try:
             found = measure(environment=team.environment(), streams=output.streams, timeout=timeout)

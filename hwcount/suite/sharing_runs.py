@@ -1,6 +1,6 @@
 """A sharing source's verdict on a program."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,14 +13,15 @@ from hwcount.suite import runs
 from hwcount.suite.catalogue import Kernel
 from hwcount.suite.measuring import kernel_command
 from hwcount.suite.placement import Team
-from hwcount.suite.results import Sharing
+from hwcount.suite.results import SharingVerdict
 
 _EXACT = ("compiled", "emulated")
 _TIMER_HERTZ = 10_000
-# Of CPU time. The signal source samples only at the kernel's tick, most often 250 Hz.
+# How long each source needs, in CPU time.
+# The signal source samples only at the kernel's tick, most often 250 Hz.
 _CPU_SECONDS = {"hardware": 0.4, "timer": 0.12, "signal": 1.05}
 _EXACT_SECONDS = 0.06  # each visit to the region must hold whole slots
-_MAX_LENGTHENING = 4
+_MAX_LENGTHENING_FACTOR = 4
 
 
 def sharing_of(
@@ -30,31 +31,35 @@ def sharing_of(
     timeout: float,
     region: str | None = None,
     **options: Any,
-) -> Sharing:
-    """Whatever goes wrong is the reason for a missing verdict."""
+) -> SharingVerdict:
+    """Profiles a command. Whatever goes wrong becomes the reason for a missing verdict."""
     measure = partial(hwcount.sharing, command, source=source, no_source_text=True, **options)
     try:
-        profile = runs.run(measure, team, timeout)[0].filter(region=region)
+        whole_run, _ = runs.run(measure, team, timeout)
+        profile = whole_run.filter(region=region)
     except runs.RunFailure as failure:
-        return Sharing(source, None, reason=f"when profiled, {failure}")
+        return SharingVerdict(source, None, reason=f"when profiled, {failure}")
     except hwcount.Error as error:
-        return Sharing(source, None, reason=str(error))
-    objects = [f.object.name or f.object.allocated_at or f.object.storage for f in profile.findings]
+        return SharingVerdict(source, None, reason=str(error))
+    objects = [finding.object for finding in profile.findings]
+    names = [one.name or one.allocated_at or one.storage for one in objects]
     reason = profile.notes[0] if profile.verdict == "inconclusive" else None
     samples = None if profile.source in _EXACT else profile.total
-    return Sharing(profile.source, profile.verdict, None, objects, samples, reason)
+    return SharingVerdict(
+        profile.source, profile.verdict, objects=names, samples=samples, reason=reason
+    )
 
 
 def kernel_sharing(
     kernel: Kernel,
     twin: Literal["kernel", "control"],
-    programs: Mapping[str, Path],
+    program: Path,
     source: str,
     team: Team,
     timeout: float,
-) -> Sharing:
-    def attempt(seconds: float) -> Sharing:
-        command = kernel_command(programs[kernel.name], twin, seconds)
+) -> SharingVerdict:
+    def attempt(seconds: float) -> SharingVerdict:
+        command = kernel_command(program, twin, seconds)
         frequency = permitted(_TIMER_HERTZ) if source == "timer" else None
         return sharing_of(
             command, source, team, timeout, f"{twin}.*", frequency=frequency, symbols_only=True
@@ -67,8 +72,10 @@ def kernel_sharing(
         seconds *= 1.6
     found = attempt(seconds)
     if found.verdict == "inconclusive" and found.samples and found.samples < CLEAN_SAMPLES:
-        found = attempt(seconds * min(1.2 * CLEAN_SAMPLES / found.samples, _MAX_LENGTHENING))
+        factor = min(1.2 * CLEAN_SAMPLES / found.samples, _MAX_LENGTHENING_FACTOR)
+        found = attempt(seconds * factor)
     if twin == "control":
         return replace(found, expected="clean")
-    unseen = kernel.in_runtime and source == "compiled"
-    return replace(found, expected=None if unseen else kernel.sharing)
+    if kernel.in_runtime and source == "compiled":
+        return found  # nothing is expected, since the OpenMP library is not instrumented
+    return replace(found, expected=kernel.sharing)

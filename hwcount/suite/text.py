@@ -1,181 +1,257 @@
 """A report for the terminal."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from statistics import median
 
 from hwcount._util.plain_text import aligned, harmless
-from hwcount.suite.results import Figures, Judgement, Report, Result, Sharing
+from hwcount.suite.results import CaseResult, Figures, Judgement, Report, SharingVerdict
 
 _WIDTH = 100
-_OUTPUT_LINES = 8
+_MAX_OUTPUT_LINES = 8
 _MARKS = {"detects": "yes", "does_not_detect": "NO", "inconclusive": "?", "unavailable": "n/a"}
+_TIMING_HEADING = (
+    "Kernel",
+    "Threads",
+    "ns/op",
+    "Control",
+    "Ratio",
+    "Speed-up",
+    "Efficiency",
+    "CPU ns/op",
+    "Switches/Mop",
+    "Faults/Mop",
+)
 
 
-def _wrapped(text: str) -> list[str]:
+def _wrap(text: str) -> list[str]:
     return textwrap.wrap(harmless(" ".join(text.split())), _WIDTH, subsequent_indent="    ")
 
 
-class _Reasons:
-    """Footnotes, so that a reason which many cells share is given once."""
+class _Footnotes:
+    """Numbers the reasons, so that one which many cells share is given once."""
 
     def __init__(self) -> None:
         self._numbers: dict[str, int] = {}
 
     def mark(self, reason: str | None) -> str:
-        return f"[{self._numbers.setdefault(reason, len(self._numbers) + 1)}]" if reason else ""
+        if not reason:
+            return ""
+        number = self._numbers.setdefault(reason, len(self._numbers) + 1)
+        return f"[{number}]"
 
-    def lines(self) -> list[str]:
-        return [line for why, n in self._numbers.items() for line in _wrapped(f"[{n}] {why}")]
+    def lines(self) -> Iterator[str]:
+        for reason, number in self._numbers.items():
+            yield from _wrap(f"[{number}] {reason}")
 
 
 def _number(value: float | None, form: str = "") -> str:
     if value is None:
         return "-"
-    return format(value, form or (",.0f" if value >= 100 else ".3g"))
+    if not form:
+        form = ",.0f" if value >= 100 else ".3g"
+    return format(value, form)
 
 
-def _scaling(result: Result) -> list[str]:
+def _scaling_cells(result: CaseResult) -> list[str]:
     return [_number(result.speedup, ".2f"), _number(result.efficiency, ".0%")]
 
 
-def _threads(result: Result) -> str:
-    return f"{result.threads}{'*' * result.oversubscribed}"
+def _threads_cell(result: CaseResult) -> str:
+    return f"{result.threads}*" if result.oversubscribed else str(result.threads)
 
 
-def _verdict(sharing: Sharing, reasons: _Reasons) -> str:
+def _verdict_cell(sharing: SharingVerdict, footnotes: _Footnotes) -> str:
     word = (sharing.verdict or "n/a").removesuffix("_sharing").replace("inconclusive", "?")
-    return word + "!" * sharing.surprising + reasons.mark(sharing.reason)
+    if sharing.surprising:
+        word += "!"
+    return word + footnotes.mark(sharing.reason)
 
 
-def _count(figures: Figures | None, event: str, scale: int = 1) -> str:
+def _count_cell(figures: Figures | None, event: str, scale: int = 1) -> str:
     value = figures.counters.get(event) if figures else None
-    return _number(value and value * scale)
+    return _number(None if value is None else value * scale)
 
 
-def _timings(results: Sequence[Result]) -> Iterator[str]:
-    rows = [["Kernel", "Threads", "ns/op", "Control", "Ratio", "Speed-up", "Efficiency"]]
-    rows[0] += ["CPU ns/op", "Switches/Mop", "Faults/Mop"]
-    for result in results:
-        own, control, times = result.figures, result.control, ["-"] * 3
-        if own and control:
-            times = [_number(own.seconds * 1e9), _number(control.seconds * 1e9)]
-            times.append(_number(own.seconds / control.seconds, ".1f"))
-        events = [_count(own, event, 10**6) for event in ("CTX_SWITCHES", "PAGE_FAULTS")]
-        rows.append(
-            [
-                result.kernel,
-                _threads(result),
-                *times,
-                *_scaling(result),
-                _count(own, "TASK_CLOCK"),
-                *events,
-            ]
-        )
-    yield from aligned(rows, "<>")
+def _time_cells(kernel: Figures | None, control: Figures | None) -> list[str]:
+    if not kernel or not control:
+        return ["-", "-", "-"]
+    ratio = kernel.seconds / control.seconds
+    return [_number(kernel.seconds * 1e9), _number(control.seconds * 1e9), _number(ratio, ".1f")]
 
 
-def _cell(judgement: Judgement | None, reasons: _Reasons) -> str:
+def _timing_lines(results: Sequence[CaseResult]) -> list[str]:
+    rows = [
+        [
+            result.kernel,
+            _threads_cell(result),
+            *_time_cells(result.figures, result.control),
+            *_scaling_cells(result),
+            _count_cell(result.figures, "TASK_CLOCK"),
+            _count_cell(result.figures, "CTX_SWITCHES", scale=10**6),
+            _count_cell(result.figures, "PAGE_FAULTS", scale=10**6),
+        ]
+        for result in results
+    ]
+    return aligned([_TIMING_HEADING, *rows], "<>")
+
+
+def _judgement_cell(judgement: Judgement | None, footnotes: _Footnotes) -> str:
     if judgement is None:
         return "."
-    quiet = judgement.sign == "quiet" and judgement.verdict == "detects"
-    return "quiet" if quiet else _MARKS[judgement.verdict] + reasons.mark(judgement.reason)
+    if judgement.sign == "quiet" and judgement.verdict == "detects":
+        return "quiet"
+    return _MARKS[judgement.verdict] + footnotes.mark(judgement.reason)
 
 
-def _presets(report: Report) -> Iterator[str]:
-    cells, reasons = {(j.bottleneck, j.preset): j for j in report.presets}, _Reasons()
+def _preset_lines(report: Report) -> Iterator[str]:
+    judgements = {(one.bottleneck, one.preset): one for one in report.presets}
     presets = list(dict.fromkeys(judgement.preset for judgement in report.presets))
-    rows = [
-        [name, *(_cell(cells.get((name, p)), reasons) for p in presets)]
-        for name in report.expectations
-    ]
-    yield from aligned([["Bottleneck", *presets], *rows], "<")
+    footnotes = _Footnotes()
+    rows = [["Bottleneck", *presets]]
+    for name in report.expectations:
+        cells = [_judgement_cell(judgements.get((name, preset)), footnotes) for preset in presets]
+        rows.append([name, *cells])
+    yield from aligned(rows, "<")
     yield "yes: detects   NO: does not detect   ?: inconclusive   n/a: unavailable   .: not tried"
     if any(judgement.sign == "quiet" for judgement in report.presets):
         yield "quiet: rightly does not rise"
-    yield from reasons.lines()
+    yield from footnotes.lines()
 
 
-def _mapping(report: Report) -> Iterator[str]:
-    for failed in (j for j in report.presets if j.verdict == "does_not_detect"):
-        own, control = (_number(median(r)) if r else "-" for r in (failed.kernel, failed.control))
-        yield f"{failed.preset} fails on {failed.bottleneck}: {own}, and the control {control}."
+def _median_text(values: Sequence[float] | None) -> str:
+    return _number(median(values) if values else None)
+
+
+def _mapping_lines(report: Report) -> Iterator[str]:
+    for failed in report.failed_presets:
+        kernel, control = _median_text(failed.kernel), _median_text(failed.control)
+        yield f"{failed.preset} fails on {failed.bottleneck}: {kernel}, and the control {control}."
     for candidate in report.candidates:
         passed = sum(judgement.verdict == "detects" for judgement in candidate.judgements)
-        probe_event = len(candidate.judgements)
-        yield f"{candidate.preset} as {candidate.formula} passes {passed} of {probe_event}."
+        tried = len(candidate.judgements)
+        yield f"{candidate.preset} as {candidate.formula} passes {passed} of {tried}."
     if report.mapping:
         yield "\nA better mapping. Save it with -o; load it with --table or hwcount.load_events:\n"
         yield report.mapping
-    elif any(judgement.verdict == "does_not_detect" for judgement in report.presets):
+    elif report.failed_presets:
         yield "No better event was found in this core's table."
 
 
-def _twins_verdict(own: Sharing, control: Sharing | None, reasons: _Reasons) -> str:
-    alone = not control or (own.reason and own.reason == control.reason)
-    twins = filter(None, [own] if alone else [own, control])
-    return " / ".join(_verdict(twin, reasons) for twin in twins)
+def _twins_cell(
+    kernel: SharingVerdict, control: SharingVerdict | None, footnotes: _Footnotes
+) -> str:
+    cell = _verdict_cell(kernel, footnotes)
+    if not control or (kernel.reason and kernel.reason == control.reason):
+        return cell
+    return f"{cell} / {_verdict_cell(control, footnotes)}"
 
 
-def _sources(results: Sequence[Result]) -> Iterator[str]:
-    if not (profiled := [result for result in results if result.sharing]):
+def _source_lines(results: Sequence[CaseResult]) -> Iterator[str]:
+    profiled = [result for result in results if result.sharing]
+    if not profiled:
         return
-    reasons, rows = _Reasons(), [["Kernel / control", *(s.source for s in profiled[0].sharing)]]
+    footnotes = _Footnotes()
+    rows = [["Kernel / control", *(sharing.source for sharing in profiled[0].sharing)]]
     for result in profiled:
         pairs = zip_longest(result.sharing, result.control_sharing)
-        rows.append([result.kernel, *(_twins_verdict(*pair, reasons) for pair in pairs)])
+        cells = [_twins_cell(kernel, control, footnotes) for kernel, control in pairs]
+        rows.append([result.kernel, *cells])
     yield from aligned(rows, "<")
     yield f"Sharing verdicts, threads={profiled[0].threads}.   !: unexpected   ?: inconclusive"
-    yield from reasons.lines()
+    yield from footnotes.lines()
 
 
-def _tests(results: Sequence[Result]) -> Iterator[str]:
-    counters = [result.figures.counters for result in results if result.figures]
-    events = list(dict.fromkeys(e for own in counters for e, n in own.items() if n is not None))
-    rows = [["Test", "Threads", "Result", "Seconds", "Speed-up", "Efficiency", *events, "Sharing"]]
-    reasons = _Reasons()
+def _counted_events(results: Sequence[CaseResult]) -> list[str]:
+    events = []
     for result in results:
-        verdicts = [
-            " in ".join([_verdict(s, reasons), *s.objects[:1]]) + f" ({s.source})"
-            for s in result.sharing
+        counters = result.figures.counters if result.figures else {}
+        events += [event for event, value in counters.items() if value is not None]
+    return list(dict.fromkeys(events))
+
+
+def _test_rows(result: CaseResult, events: Sequence[str], footnotes: _Footnotes) -> list[list[str]]:
+    """Returns the row of one of the user's tests, and a row for each of its regions."""
+    verdicts = []
+    for sharing in result.sharing:
+        where = f" in {sharing.objects[0]}" if sharing.objects else ""
+        verdicts.append(f"{_verdict_cell(sharing, footnotes)}{where} ({sharing.source})")
+    rows = [
+        [
+            result.kernel,
+            _threads_cell(result),
+            result.status.replace("_", " "),
+            _number(result.figures.seconds if result.figures else None, ".3f"),
+            *_scaling_cells(result),
+            *(_count_cell(result.figures, event) for event in events),
+            ", ".join(verdicts) or "-",
         ]
-        seconds = _number(result.figures.seconds if result.figures else None, ".3f")
-        row = [result.kernel, _threads(result), result.status.replace("_", " "), seconds]
-        row += [*_scaling(result), *(_count(result.figures, event) for event in events)]
-        rows.append([*row, ", ".join(verdicts) or "-"])
-        for name, region in result.regions.items():
-            row = [f"  {name}", "", "", _number(region.seconds, ".3f"), "", ""]
-            rows.append([*row, *(_count(region, event) for event in events), ""])
-    yield from aligned(rows, "<><" + ">" * (3 + len(events)) + "<")
-    yield from reasons.lines()
-    missing: dict[str, dict[str, None]] = {}
-    for event, why in (pair for result in results for pair in result.missing.items()):
-        missing.setdefault(why, {})[event] = None
-    for why, names in missing.items():
-        yield from _wrapped(f"{', '.join(names)} cannot be counted: {why}")
+    ]
+    for name, region in result.regions.items():
+        counts = [_count_cell(region, event) for event in events]
+        rows.append([f"  {name}", "", "", _number(region.seconds, ".3f"), "", "", *counts, ""])
+    return rows
 
 
-def _failures(results: Sequence[Result]) -> Iterator[str]:
-    alike: dict[tuple[str, str | None], list[Result]] = {}
-    for result in (result for result in results if result.status != "passed"):
-        alike.setdefault((result.kernel, result.reason), []).append(result)
-    for (name, reason), same in alike.items():
-        yield harmless(f"{name}, threads={','.join(str(r.threads) for r in same)}: {reason}")
-        lines = (same[0].output or "").splitlines()
-        built = same[0].status != "compile_failed"
-        for line in lines[-_OUTPUT_LINES:] if built else lines[:_OUTPUT_LINES]:
+def _missing_event_lines(results: Sequence[CaseResult]) -> Iterator[str]:
+    by_reason: dict[str, list[str]] = {}
+    for result in results:
+        for event, reason in result.missing.items():
+            by_reason.setdefault(reason, []).append(event)
+    for reason, events in by_reason.items():
+        yield from _wrap(f"{', '.join(dict.fromkeys(events))} cannot be counted: {reason}")
+
+
+def _test_lines(results: Sequence[CaseResult]) -> Iterator[str]:
+    events = _counted_events(results)
+    number_columns = ["Seconds", "Speed-up", "Efficiency", *events]
+    rows = [["Test", "Threads", "Result", *number_columns, "Sharing"]]
+    footnotes = _Footnotes()
+    for result in results:
+        rows += _test_rows(result, events, footnotes)
+    yield from aligned(rows, "<><" + ">" * len(number_columns) + "<")
+    yield from footnotes.lines()
+    yield from _missing_event_lines(results)
+
+
+def _failure_lines(results: Sequence[CaseResult]) -> Iterator[str]:
+    by_failure: dict[tuple[str, str | None], list[CaseResult]] = {}
+    for result in results:
+        if result.status != "passed":
+            by_failure.setdefault((result.kernel, result.reason), []).append(result)
+    for (name, reason), alike in by_failure.items():
+        threads = ",".join(str(result.threads) for result in alike)
+        yield harmless(f"{name}, threads={threads}: {reason}")
+        lines = (alike[0].output or "").splitlines()
+        # A compiler's first lines say the most, and a program's last.
+        if alike[0].status == "compile_failed":
+            lines = lines[:_MAX_OUTPUT_LINES]
+        else:
+            lines = lines[-_MAX_OUTPUT_LINES:]
+        for line in lines:
             yield f"    {harmless(line[: 2 * _WIDTH])}"
 
 
 def to_text(report: Report) -> str:
     results = report.results
-    closing = [line for note in report.notes for line in _wrapped(note)]
-    if report.expectations:
-        heading = iter([harmless(f"Built with {report.compiler}")])
-        parts = [heading, _timings(results), _presets(report), _mapping(report), _sources(results)]
+    closing = []
+    for note in report.notes:
+        closing += _wrap(note)
+    sections: list[Iterable[str]]
+    if report.expectations:  # only the shipped kernels have them
+        sections = [
+            [harmless(f"Built with {report.compiler}")],
+            _timing_lines(results),
+            _preset_lines(report),
+            _mapping_lines(report),
+            _source_lines(results),
+        ]
     else:
-        parts, tests = [_tests(results)], {result.kernel for result in results}
+        sections = [_test_lines(results)]
+        tests = {result.kernel for result in results}
         failed = {result.kernel for result in results if result.status != "passed"}
         closing.append(f"{len(tests - failed)} passed, {len(failed)} failed")
-    return "\n\n".join(filter(None, map("\n".join, (*parts, _failures(results), iter(closing)))))
+    sections += [_failure_lines(results), closing]
+    texts = ["\n".join(lines) for lines in sections]
+    return "\n\n".join(text for text in texts if text)

@@ -11,7 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { MIN_PAGE = 4096, PATIENT_SPINS = 2000, BATCHES = 3, MAX_GROWTH = 32 };
+enum { MIN_PAGE_BYTES = 4096, SPINS_BEFORE_YIELD = 2000, BATCHES = 3, MAX_GROWTH_FACTOR = 32 };
 
 __attribute__((weak)) void prepare(struct worker *worker) { (void)worker; }
 
@@ -27,14 +27,14 @@ char *untouched_memory(size_t size)
 
 void touch_pages(char *memory, size_t size)
 {
-    for (size_t offset = 0; offset < size; offset += MIN_PAGE)
+    for (size_t offset = 0; offset < size; offset += MIN_PAGE_BYTES)
         ((volatile char *)memory)[offset] = 0;
 }
 
 void wait_for(const long *word, long value)
 {
     for (long spins = 0; __atomic_load_n(word, __ATOMIC_ACQUIRE) != value; spins++)
-        if (spins > PATIENT_SPINS) /* the other thread may need this CPU */
+        if (spins > SPINS_BEFORE_YIELD) /* the other thread may need this CPU */
             sched_yield();
 }
 
@@ -45,6 +45,16 @@ void chase(const char *zeros, size_t places, size_t stride, long loads)
     for (long load = 0; load < loads; load++)
         place = (place * 1664525 + 1013904223 + (size_t)zeros[place * stride]) & (places - 1);
     last = place;
+}
+
+/* Returns the operations of the next batch, or 0 if the time is all but up. */
+static long next_batch(long last_batch, double last_seconds, double seconds_left, double seconds)
+{
+    if (seconds_left < seconds / 50)
+        return 0;
+    double wanted_seconds = fmin(seconds / BATCHES, seconds_left);
+    double growth = fmin(wanted_seconds / last_seconds, MAX_GROWTH_FACTOR);
+    return STEP * (1 + (long)(last_batch * growth) / STEP);
 }
 
 /* The threads agree on each batch outside the region, so that waiting for it is not counted. */
@@ -61,9 +71,8 @@ static void run_for(double seconds, struct worker *worker, const char *region)
 #pragma omp barrier
 #pragma omp single copyprivate(batch)
         {
-            double now = omp_get_wtime(), left = start + seconds - now;
-            double growth = fmin(fmin(seconds / BATCHES, left) / (now - began), MAX_GROWTH);
-            batch = left < seconds / 50 ? 0 : STEP * (1 + (long)(batch * growth) / STEP);
+            double now = omp_get_wtime();
+            batch = next_batch(batch, now - began, start + seconds - now, seconds);
         }
     }
     if (worker->id == 0)
@@ -77,7 +86,9 @@ int main(int argc, char **argv)
                 argv[0]);
         return 2;
     }
-    int first = !strcmp(argv[1], "control"), last = !!strcmp(argv[1], "kernel");
+    enum { KERNEL, CONTROL };
+    int first = strcmp(argv[1], "control") == 0 ? CONTROL : KERNEL;
+    int last = strcmp(argv[1], "kernel") == 0 ? KERNEL : CONTROL;
     double seconds = atof(argv[2]);
     int repeats = atoi(argv[3]);
 #pragma omp parallel
@@ -87,7 +98,7 @@ int main(int argc, char **argv)
             twins[twin] = (struct worker){
                 .id = omp_get_thread_num(),
                 .team = omp_get_num_threads(),
-                .control = twin,
+                .control = twin == CONTROL,
                 .line_size = strtoul(argv[4], NULL, 10),
                 .first_cache_size = strtoul(argv[5], NULL, 10),
                 .first_cache_ways = strtoul(argv[6], NULL, 10),
@@ -103,7 +114,8 @@ int main(int argc, char **argv)
         for (int repeat = 0; repeat < repeats; repeat++)
             for (int twin = first; twin <= last; twin++) {
                 char region[32];
-                snprintf(region, sizeof region, "%s.%d", twin ? "control" : "kernel", repeat);
+                const char *name = twin == CONTROL ? "control" : "kernel";
+                snprintf(region, sizeof region, "%s.%d", name, repeat);
                 run_for(seconds, &twins[twin], region);
             }
     }
