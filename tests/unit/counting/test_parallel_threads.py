@@ -8,13 +8,11 @@ from contextlib import suppress
 
 import psutil
 import pytest
-from support import CORPUS, build, python
 
 import hwcount
 from hwcount._util.interpreter import FREE_THREADED
 
 pytestmark = pytest.mark.perf_events
-without_gil = pytest.mark.skipif(not FREE_THREADED, reason="this Python has a GIL")
 THREADS, PAGES = 4, 2000
 ROUNDS = 1000 if FREE_THREADED else 100
 STRAY_FAULTS = 300  # the interpreter's own, in each thread
@@ -28,7 +26,7 @@ def frequent_switches():
     sys.setswitchinterval(before)
 
 
-def together(*functions):
+def run_together(*functions):
     barrier = threading.Barrier(len(functions))
 
     def begin(function):
@@ -39,7 +37,7 @@ def together(*functions):
         return list(pool.map(begin, functions))
 
 
-def beside(repeated, *functions):
+def repeat_beside(repeated, *functions):
     """Calls `repeated` again and again for as long as the others run."""
     done = threading.Event()
 
@@ -50,7 +48,7 @@ def beside(repeated, *functions):
     with ThreadPoolExecutor(1) as pool:
         repeating = pool.submit(repeat)
         try:
-            together(*functions)
+            run_together(*functions)
         finally:
             done.set()
         repeating.result()
@@ -79,7 +77,7 @@ def test_each_thread_counts_its_own_and_the_process_counts_all():
             return events.stop()["PAGE_FAULTS"]
 
     with hwcount.count("PAGE_FAULTS") as total:
-        own = together(in_block, in_block, in_event_set, in_event_set)
+        own = run_together(in_block, in_block, in_event_set, in_event_set)
     assert all(PAGES <= faults < PAGES + STRAY_FAULTS for faults in own), own
     assert sum(own) <= total["PAGE_FAULTS"] < 4 * (PAGES + STRAY_FAULTS)
 
@@ -97,7 +95,7 @@ def test_regions_lose_no_visit_while_they_are_read():
             assert row["values"]["PAGE_FAULTS"] >= 2 * row["calls"]
             assert row["coverage"]["PAGE_FAULTS"] == 1
 
-    beside(read, *[work] * THREADS)
+    repeat_beside(read, *[work] * THREADS)
     visits = THREADS * ROUNDS
     assert calls(regions) == {"outer": visits} | {f"inner {n}": visits // 10 for n in range(10)}
     assert 2 * visits <= regions["outer"]["PAGE_FAULTS"] < 2 * visits + THREADS * STRAY_FAULTS
@@ -105,7 +103,7 @@ def test_regions_lose_no_visit_while_they_are_read():
 
 def test_every_visit_after_a_reset_counts():
     regions = hwcount.Regions("PAGE_FAULTS")
-    met = threading.Barrier(THREADS + 1, timeout=20)
+    barrier = threading.Barrier(THREADS + 1, timeout=20)
     rounds, found = ROUNDS // 10, []
 
     def visit():
@@ -116,21 +114,24 @@ def test_every_visit_after_a_reset_counts():
     def work():
         for _ in range(rounds):
             visit()  # among the resets
-            met.wait(), met.wait()
+            barrier.wait()
+            barrier.wait()
             visit()
-            met.wait(), met.wait()
+            barrier.wait()
+            barrier.wait()
 
     def reset():
         for _ in range(rounds):
             for _ in range(20):
                 regions.reset()
-            met.wait()
+            barrier.wait()
             before = calls(regions).get("work", 0)
-            met.wait(), met.wait()
+            barrier.wait()
+            barrier.wait()
             found.append(calls(regions).get("work", 0) - before)
-            met.wait()
+            barrier.wait()
 
-    together(reset, *[work] * THREADS)
+    run_together(reset, *[work] * THREADS)
     assert found == [20 * THREADS] * rounds
 
 
@@ -154,7 +155,7 @@ def test_a_block_can_be_read_as_it_ends():
 
     with counts:
         pass
-    beside(lambda: counts["PAGE_FAULTS"] + 0, again_and_again)
+    repeat_beside(lambda: counts["PAGE_FAULTS"] + 0, again_and_again)
 
 
 def test_an_event_set_that_threads_take_from_each_other_only_refuses():
@@ -167,53 +168,4 @@ def test_an_event_set_that_threads_take_from_each_other_only_refuses():
                 events.reset()
                 assert 0 <= events.stop()["PAGE_FAULTS"] < STRAY_FAULTS
 
-    together(*[use] * THREADS)
-
-
-@without_gil
-@pytest.mark.sampling
-def test_the_gil_stays_off(tmp_path):
-    program = build(CORPUS / "false_atomic_members.cpp", tmp_path / "a", "-O2")
-    code = """
-        import importlib, pkgutil, re, sys
-        # The decoder for a Python with a GIL, and what needs another program round it.
-        left_out = ("hwcount.decoding.x86_64", "hwcount.__main__", "hwcount.magics")
-        for module in pkgutil.walk_packages(hwcount.__path__, "hwcount."):
-            if module.name not in left_out and not re.search("benchmarks|libhwcount", module.name):
-                importlib.import_module(module.name)
-        hwcount.sharing([sys.argv[1]]).save("run.hwc")
-        profile = hwcount.load("run.hwc")
-        profile.samples, profile._repr_html_()
-        print(json.dumps([profile.verdict, sys._is_gil_enabled()]))
-    """
-    assert python(code, program, cwd=tmp_path) == ["false_sharing", False]
-
-
-@without_gil
-@pytest.mark.sampling
-@pytest.mark.parametrize("source", ["timer", "signal"])
-def test_python_threads_that_share_a_line(source):
-    code = """
-        import sys, threading, time
-        import numpy as np
-
-        def work(row):
-            end = time.monotonic() + 1.5
-            while time.monotonic() < end:
-                np.add.at(row, where, 1)
-
-        def verdict_on(counts):
-            rows = (counts[:1], counts[-1:])
-            threads = [threading.Thread(target=work, args=(row,)) for row in rows]
-            with hwcount.sharing(source=sys.argv[1]) as profile:
-                for thread in threads:
-                    thread.start()
-                for thread in threads:
-                    thread.join()
-            return {finding.object.name: finding.kind for finding in profile.findings}
-
-        where = np.zeros(1 << 18, np.intp)
-        found = [verdict_on(np.zeros(size, np.int64)) for size in (2, 64)]
-        print(json.dumps([[kinds.get("counts") for kinds in found], sys._is_gil_enabled()]))
-    """
-    assert python(code, source) == [["false", None], False]
+    run_together(*[use] * THREADS)

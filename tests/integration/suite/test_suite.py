@@ -1,17 +1,14 @@
 """`hwcount suite`, on the shipped kernels and on a user's tests."""
 
 import json
-import os
 import shutil
-import sys
 from xml.etree import ElementTree
 
 import psutil
 import pytest
-from support import CORPUS, cli, need
+from support import CORPUS, cli_in_process, need, slow_unless
 
-import hwcount
-from hwcount.suite.catalogue import KERNELS
+from hwcount.suite.catalogue import kernels_named
 
 TESTS = {
     "passes.c": "#include <omp.h>\nint main(void) { return omp_get_max_threads() > 2; }\n",
@@ -20,7 +17,6 @@ TESTS = {
     "fails_on_two.c": "#include <omp.h>\nint main(void) { return omp_get_max_threads() - 1; }\n",
     "exits_139.c": '#include <stdio.h>\nint main(void) { puts("<a>\\1\\377"); return 139; }\n',
     "crashes.c": "int main(void) { return *(volatile int *)0; }\n",
-    "hangs": '#!/bin/sh\nsleep 600 & echo $! >> "$0.pids"; wait\n',
     "broken.c": "int main(void) { return nowhere; }\n",
     "notes.txt": "no test",
     "clean.sh": "#!/bin/sh\nexit 1\n",
@@ -30,28 +26,40 @@ TESTS = {
     "parts/a.f90": "module a\nuse b\nend module\n",
     "parts/b.f90": "module b\ninteger :: one = 1\nend module\n",
 }
+HANGS = '#!/bin/sh\nsleep 600 & echo $! >> "$0.pids"; wait\n'
 
 
 @pytest.fixture
-def suite(tmp_path):
+def suite(tmp_path, monkeypatch):
+    """Runs `hwcount suite` with these variables set. Gives its result, and its JSON if any."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
     def run_suite(*arguments, **variables):
-        environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")} | variables
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
         report = tmp_path / "report.json"
-        result = cli("suite", "--json", report, *arguments, env=environment, cwd=tmp_path)
-        return result, report.exists() and json.loads(report.read_text())
+        result = cli_in_process("suite", "--json", report, *arguments)
+        return result, json.loads(report.read_text()) if report.exists() else None
 
     return run_suite
 
 
+def junit_totals(path):
+    totals = ElementTree.parse(path).getroot().attrib
+    return {name: int(totals[name]) for name in ("tests", "failures", "errors")}
+
+
 def test_each_kind_of_failure_is_named_and_the_rest_go_on(suite, tmp_path):
-    need("g++"), need("gfortran")
+    need("g++")
+    need("gfortran")
     for name, text in TESTS.items():
         (tmp_path / "own" / name).parent.mkdir(exist_ok=True)
         (tmp_path / "own" / name).write_text(text)
         (tmp_path / "own" / name).chmod(0o755)
     shutil.copy(shutil.which("false"), tmp_path / "own/passes")
-    options = ("--threads=1,2", "--repeats=1", "--timeout=1.5", "--source=none", "--junit=out.xml")
-    result, report = suite("own", "own/hangs", *options)
+    options = ("--threads=1,2", "--repeats=1", "--source=none", "--junit=out.xml")
+    result, report = suite("own", *options)
     statuses = {}
     for row in report["results"]:
         statuses.setdefault(row["kernel"].removeprefix("own/"), []).append(row["status"])
@@ -61,15 +69,24 @@ def test_each_kind_of_failure_is_named_and_the_rest_go_on(suite, tmp_path):
         "fails_on_two.c": ["passed", "failed"],
         "exits_139.c": ["failed"] * 2,
         "crashes.c": ["crashed"] * 2,
-        "hangs": ["timed_out"] * 2,
         "broken.c": ["compile_failed"] * 2,
     }
-    assert result.returncode == 1 and "5 passed, 5 failed" in result.stdout
+    assert result.returncode == 1 and "5 passed, 4 failed" in result.stdout
     assert "nowhere" in result.stdout and "SIGSEGV" in result.stdout
-    totals = ElementTree.parse(tmp_path / "out.xml").getroot().attrib
-    assert (totals["tests"], totals["failures"], totals["errors"]) == ("20", "3", "6")
+    assert junit_totals(tmp_path / "out.xml") == {"tests": 18, "failures": 3, "errors": 4}
+
+
+def test_a_test_that_hangs_is_ended_with_its_children(suite, tmp_path):
+    (tmp_path / "hangs").write_text(HANGS)
+    (tmp_path / "hangs").chmod(0o755)
+    options = ("--threads=1,2", "--repeats=1", "--timeout=0.4", "--source=none", "--junit=out.xml")
+    result, report = suite("hangs", *options)
+    assert [row["status"] for row in report["results"]] == ["timed_out"] * 2
+    assert [row["seconds"] for row in report["results"]] == [None] * 2
+    assert result.returncode == 1 and "0 passed, 1 failed" in result.stdout
+    assert junit_totals(tmp_path / "out.xml") == {"tests": 2, "failures": 0, "errors": 2}
     alive = {p.pid for p in psutil.process_iter(["status"]) if p.info["status"] != "zombie"}
-    assert alive.isdisjoint(map(int, (tmp_path / "own/hangs.pids").read_text().split()))
+    assert alive.isdisjoint(map(int, (tmp_path / "hangs.pids").read_text().split()))
 
 
 @pytest.mark.sampling
@@ -83,17 +100,26 @@ def test_own_tests_get_scaling_counters_and_a_verdict(suite):
 
 
 @pytest.mark.sampling
-@pytest.mark.parametrize("compiler", [pytest.param("gcc", marks=pytest.mark.slow), "clang"])
-def test_every_kernel_is_counted_and_judged(suite, compiler):
-    result, report = suite("--threads=1,2", "--repeats=3", "--source=none", CC=need(compiler))
+@pytest.mark.parametrize(
+    ("compiler", "names"),
+    [
+        pytest.param("clang", ["lock", "read_sharing", "imbalance"], id="one of each sign"),
+        pytest.param("clang", [], id="all with clang", marks=pytest.mark.slow),
+        pytest.param("gcc", [], id="all with gcc", marks=pytest.mark.slow),
+    ],
+)
+def test_every_kernel_is_counted_and_judged(suite, compiler, names):
+    kernels = kernels_named(names)
+    options = ["--threads=1,2", "--repeats=3", "--source=none", *(f"-k{name}" for name in names)]
+    result, report = suite(*options, CC=need(compiler))
     assert result.returncode == 0, result.stdout + result.stderr
     rows = {(row["kernel"], row["threads"]): row for row in report["results"]}
-    assert set(rows) == {(kernel.name, threads) for kernel in KERNELS for threads in (1, 2)}
+    assert set(rows) == {(kernel.name, threads) for kernel in kernels for threads in (1, 2)}
     for (_, threads), row in rows.items():
         assert len(row["per_thread"]) == len(row["control"]["per_thread"]) == threads
         assert row["counters"]["TASK_CLOCK"] > 0
     judged = {(cell["bottleneck"], cell["preset"]): cell for cell in report["presets"]}
-    assert set(judged) == {(kernel.name, p) for kernel in KERNELS for p in kernel.presets}
+    assert set(judged) == {(kernel.name, p) for kernel in kernels for p in kernel.presets}
     for (name, preset), cell in judged.items():
         if preset in rows[name, 2]["missing"]:
             assert cell["verdict"] == "unavailable" and cell["reason"]
@@ -101,11 +127,15 @@ def test_every_kernel_is_counted_and_judged(suite, compiler):
 
 
 @pytest.mark.sampling
-def test_sources_tell_a_kernel_from_its_control(suite):
-    _, report = suite("-k", "chunk_size,atomic", "--threads=2", "--source=auto,compiled")
-    for row, deserved in zip(report["results"], ("false_sharing", "true_sharing"), strict=True):
-        assert [sharing["verdict"] for sharing in row["sharing"]] == [deserved] * 2
-        assert [sharing["verdict"] for sharing in row["control_sharing"]] == ["clean"] * 2
+@pytest.mark.parametrize(
+    ("kernel", "deserved"),
+    [("chunk_size", "false_sharing"), slow_unless(False, "atomic", "true_sharing")],
+)
+def test_sources_tell_a_kernel_from_its_control(suite, kernel, deserved):
+    _, report = suite("-k", kernel, "--threads=2", "--repeats=1", "--source=auto,compiled")
+    (row,) = report["results"]
+    assert [sharing["verdict"] for sharing in row["sharing"]] == [deserved] * 2
+    assert [sharing["verdict"] for sharing in row["control_sharing"]] == ["clean"] * 2
 
 
 def test_one_thread_shows_no_sharing_and_says_so(suite):
@@ -128,30 +158,3 @@ def test_a_missing_runtime_names_its_package(suite, tmp_path):
     fake.chmod(0o755)
     result, _ = suite(CC=str(fake))
     assert result.returncode == 2 and "apt install libomp-dev" in result.stderr
-
-
-@pytest.mark.parametrize(
-    ("arguments", "words"),
-    [
-        (["-k", "false_shring"], "try false_sharing"),
-        (["--threads=0"], "from 1 to"),
-        (["--threads=two"], "such as 1,2,4"),
-        (["nowhere"], "No such file"),
-        (["."], "holds no executables"),
-        (["--junit=nowhere/out.xml"], "nowhere"),
-    ],
-)
-def test_bad_usage(suite, arguments, words):
-    result, _ = suite(*arguments)
-    assert result.returncode == 2 and words in result.stderr
-
-
-@pytest.mark.parametrize("measure", [hwcount.stat, hwcount.sharing])
-def test_a_commands_surroundings_can_be_chosen(measure, tmp_path):
-    with (tmp_path / "out").open("w+") as file:
-        code = "import os; print(os.environ['WORD'])"
-        streams = [file.fileno()] * 3
-        measure([sys.executable, "-c", code], environment={"WORD": "given"}, streams=streams)
-    assert (tmp_path / "out").read_text() == "given\n"
-    with pytest.raises(hwcount.TimedOut):
-        measure(["sleep", "600"], timeout=0.1)

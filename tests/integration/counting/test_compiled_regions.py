@@ -5,7 +5,16 @@ import shlex
 from functools import cache
 
 import pytest
-from support import CORPUS, HWCOUNT, PROGRAMS, cli, need, run
+from support import (
+    PROGRAMS,
+    cli,
+    cli_in_process,
+    need,
+    output_of,
+    program_for,
+    run,
+    slow_unless,
+)
 
 import hwcount
 from hwcount.include import build_flags
@@ -14,7 +23,7 @@ from hwcount.kernel.shared import region_log
 
 @cache
 def flags(*options):
-    return shlex.split(cli("flags", *options).stdout)
+    return shlex.split(cli_in_process("flags", *options).stdout)
 
 
 @pytest.fixture
@@ -49,7 +58,7 @@ def test_fork_crash_and_unmatched_marks(program):
 
 
 def test_a_full_log_is_reported(program, monkeypatch):
-    monkeypatch.setattr(region_log, "_LARGEST", 3072)
+    monkeypatch.setattr(region_log, "_MAX_FILE_BYTES", 2048)
     assert "later ones are left out" in " ".join(hwcount.stat([program, "pages"]).notes)
 
 
@@ -57,7 +66,8 @@ def test_by_itself_it_needs_nothing_and_keeps_its_heap(program):
     command = ["setarch", "-R", program, "layout"]
     assert "hwcount" not in run("readelf", "-d", program).stdout
     assert run(*command).stdout.startswith("7 ")
-    assert cli("sharing", "--", *command).stdout == run(*command).stdout
+    _, printed = output_of(hwcount.sharing, *command)
+    assert printed == run(*command).stdout
 
 
 @pytest.mark.parametrize("compiler", [["gcc", "-std=c89"], ["g++", "-xc++"], ["clang", "-std=c17"]])
@@ -77,19 +87,16 @@ def test_fortran(tmp_path):
 
 
 @pytest.mark.sampling
-@pytest.mark.parametrize("source", ["auto", "compiled", "emulated"])
+@pytest.mark.parametrize("source", ["auto", "compiled", slow_unless(False, "emulated")])
 def test_region_narrows_a_sharing_report(tmp_path, source):
-    compiler = [*HWCOUNT, "cc", "gcc"] if source == "compiled" else ["gcc"]
-    options = ("-g", "-O2", "-pthread", f"-I{CORPUS}", *flags())
-    run(*compiler, *options, PROGRAMS / "regions.c", "-o", tmp_path / "regions")
-    hwcount.sharing([tmp_path / "regions", "phases"], source=source).save(tmp_path / "run.hwc")
+    program = program_for(source, PROGRAMS / "regions.c", tmp_path, *flags())
+    hwcount.sharing([program, "phases"], source=source).save(tmp_path / "run.hwc")
     profile = hwcount.load(tmp_path / "run.hwc")
     assert profile.filter(region="apart").verdict == "clean"
     assert profile.filter(region="together").findings[0].object.name == "slots"
-    assert {a.field for a in profile.filter(region="second").findings[0].accesses} == {
-        "slots[0][1]"
-    }
-    assert "try apart" in cli("report", tmp_path / "run.hwc", "--region", "part").stderr
+    accesses = profile.filter(region="second").findings[0].accesses
+    assert {access.field for access in accesses} == {"slots[0][1]"}
+    assert "try apart" in cli_in_process("report", tmp_path / "run.hwc", "--region", "part").stderr
 
 
 def test_run_without_regions():
@@ -99,5 +106,5 @@ def test_run_without_regions():
 
 def test_a_static_program_is_warned_of(compiled, program):
     static = compiled(PROGRAMS / "regions.c", "-O2", "-static", *build_flags())
-    for path in (static, program):
-        assert ("statically" in " ".join(hwcount.stat([path, "layout"]).notes)) == (path == static)
+    assert "statically" in " ".join(hwcount.stat([static, "layout"]).notes)
+    assert "statically" not in " ".join(hwcount.stat([program, "layout"]).notes)

@@ -9,7 +9,7 @@ from hwcount.suite.catalogue import kernels_named
 from hwcount.suite.judging import judge
 from hwcount.suite.mapping import mapping_table, try_candidates
 from hwcount.suite.measuring import Repeat, Twins
-from hwcount.suite.placement import Cpu, Team, spread
+from hwcount.suite.placement import Cpu, Team, in_binding_order
 from hwcount.suite.results import Report
 from hwcount.suite.text import to_text
 
@@ -54,7 +54,10 @@ def twins(kernel, control, slowdown=4, **options):
 def test_verdicts(kernel, counted, verdict, words):
     found = judge("HITM", kernel, counted)
     assert found.verdict == verdict
-    assert words in found.reason if words else found.reason is None
+    if words:
+        assert words in found.reason
+    else:
+        assert found.reason is None
 
 
 def test_an_event_that_cannot_count_is_unavailable():
@@ -71,7 +74,7 @@ def test_a_failing_preset_gets_a_mapping_that_loads(fake_machine, tmp_path, monk
 
     def count(kernel, events):
         alive = events == [event for _, event in good.terms]
-        return twins([9000 * alive] * 3, [0] * 3, events=events)
+        return twins([9000 if alive else 0] * 3, [0] * 3, events=events)
 
     failed = [judge("CL_XFER", FALSE, count(FALSE, ["CL_XFER"]))]
     tried = try_candidates(core, failed, count)
@@ -96,6 +99,6 @@ def test_staying_quiet_is_not_enough_to_be_chosen(fake_machine):
 
 def test_threads_are_spread_over_nodes_and_then_cores():
     cpus = [Cpu(number, number % 4, number % 4 // 2) for number in range(8)]
-    assert [cpu.number for cpu in spread(cpus)] == [0, 2, 1, 3, 4, 6, 5, 7]
+    assert [cpu.number for cpu in in_binding_order(cpus)] == [0, 2, 1, 3, 4, 6, 5, 7]
     assert "two cores" in Team(2, [cpus[0], cpus[4]], False).obstacle("cores")
-    assert Team(2, spread(cpus)[:2], False).obstacle("nodes") is None
+    assert Team(2, in_binding_order(cpus)[:2], False).obstacle("nodes") is None

@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from support import TESTS, cli
+from support import TESTS, cli_in_process
 
 import hwcount
 
@@ -16,7 +16,7 @@ def assert_says(counts, words):
         assert f"Scope: {words}." in printed
 
 
-def saved(path, *events):
+def save_counts(path, *events):
     hwcount.stat(["true"], events=events).save(path)
     return path
 
@@ -64,8 +64,11 @@ def test_kernel_mode():
 
 def test_commands_recordings_and_jobs(tmp_path):
     words = "all threads of the process, with child processes; user mode only"
-    assert f"Scope: {words}." in cli("stat", "-e", "PAGE_FAULTS", "true").stderr
-    files = [saved(tmp_path / "0.hwc", "PAGE_FAULTS"), saved(tmp_path / "1.hwc", "minor-faults")]
+    assert f"Scope: {words}." in cli_in_process("stat", "-e", "PAGE_FAULTS", "true").stderr
+    files = [
+        save_counts(tmp_path / "0.hwc", "PAGE_FAULTS"),
+        save_counts(tmp_path / "1.hwc", "minor-faults"),
+    ]
     assert_says(hwcount.load(files[0]), words)
     assert_says(hwcount.merge(files), words)
 
@@ -85,7 +88,7 @@ def test_a_scope_is_never_made_up(tmp_path):
     with hwcount.count("PAGE_FAULTS", scope="thread") as block:
         pass
     block.save(tmp_path / "block.hwc")
-    command = saved(tmp_path / "command.hwc", "PAGE_FAULTS")
+    command = save_counts(tmp_path / "command.hwc", "PAGE_FAULTS")
     for other, words in ((OLD, "not recorded"), (tmp_path / "block.hwc", "this thread only")):
         job = hwcount.merge([command, other])
         assert_says(job, "not the same for every rank")

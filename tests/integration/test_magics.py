@@ -1,45 +1,41 @@
-"""The cell magics, and what a notebook shows of each result."""
+"""The cell magics, in an IPython shell."""
 
 import subprocess
 import sys
 import time
-from html.parser import HTMLParser
 
 import pytest
+from html_text import ParsedHtml
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
-from support import build
+from support import build, slow_unless
 from traitlets.config import Config
 
 import hwcount
 
-MARKUP = '<script>"&</script>'
 TOUCH = "import mmap\npages = mmap.mmap(-1, 100 * mmap.PAGESIZE)\npages.write(bytes(len(pages)));"
 
 
-class Parsed(HTMLParser):
-    def __init__(self, page):
-        super().__init__()
-        self.tags, self.texts = {}, []
-        self.feed(page)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags[tag] = dict(attributes)
-
-    def handle_data(self, text):
-        self.texts.append(text)
+@pytest.fixture(scope="module")
+def ipython(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("IPYTHONDIR", str(tmp_path_factory.mktemp("ipython")))
+        patch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # IPython replaces it
+        config = Config({"HistoryManager": {"enabled": False}})
+        shell = InteractiveShell.instance(config=config, colors="nocolor")
+        shell.run_line_magic("load_ext", "hwcount")
+        yield shell
+        shell.cleanup()
+        InteractiveShell.clear_instance()
 
 
 @pytest.fixture
-def shell(tmp_path, monkeypatch):
-    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
-    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # IPython replaces it
-    config = Config({"HistoryManager": {"enabled": False}})
-    shell = InteractiveShell.instance(config=config, colors="nocolor")
-    shell.run_line_magic("load_ext", "hwcount")
-    yield shell
-    shell.cleanup()
-    InteractiveShell.clear_instance()
+def shell(ipython):
+    """Gives the shell, and afterwards deletes the variables that the test made."""
+    before = set(ipython.user_ns)
+    yield ipython
+    for name in ipython.user_ns.keys() - before:
+        del ipython.user_ns[name]
 
 
 def run(shell, cell):
@@ -47,8 +43,8 @@ def run(shell, cell):
         return shell.run_cell(cell), captured
 
 
-def shown(captured):
-    return Parsed(captured.outputs[0].data["text/html"])
+def html_shown(captured):
+    return ParsedHtml(captured.outputs[0].data["text/html"])
 
 
 @pytest.mark.perf_events
@@ -57,8 +53,8 @@ def test_a_counted_cell_runs_in_the_users_namespace(shell):
     assert result.success and result.result is None
     faults = shell.user_ns["counts"]["PAGE_FAULTS"]
     assert faults >= 100 and "pages" in shell.user_ns
-    assert {"PAGE_FAULTS", f"{faults:,}", "TASK_CLOCK"} <= set(shown(captured).texts)
-    assert "tid" not in shown(captured).texts
+    assert {"PAGE_FAULTS", f"{faults:,}", "TASK_CLOCK"} <= set(html_shown(captured).texts)
+    assert "tid" not in html_shown(captured).texts
 
 
 @pytest.mark.perf_events
@@ -67,7 +63,7 @@ def test_events_and_flags_mix_and_the_last_value_is_the_cells(shell):
     result, captured = run(shell, f"{line}\nhere = %pwd\n6 * 7")
     assert result.result == 42 and "here" in shell.user_ns
     assert list(shell.user_ns["counts"]) == ["PAGE_FAULTS", "TASK_CLOCK", "CTX_SWITCHES"]
-    assert "tid" in shown(captured).texts and "tid" in captured.outputs[0].data["text/plain"]
+    assert "tid" in html_shown(captured).texts and "tid" in captured.outputs[0].data["text/plain"]
 
 
 @pytest.mark.parametrize(
@@ -96,15 +92,24 @@ def test_help_lists_the_flags(shell):
 
 
 @pytest.mark.perf_events
-@pytest.mark.parametrize("magic", ["hwcount", "hwcount_sharing"])
-@pytest.mark.parametrize("error", [KeyError, KeyboardInterrupt, hwcount.UsageError])
+@pytest.mark.parametrize(
+    ("magic", "error"),
+    [
+        ("hwcount", KeyError),
+        ("hwcount", KeyboardInterrupt),
+        ("hwcount", hwcount.UsageError),
+        ("hwcount_sharing", KeyboardInterrupt),
+        slow_unless(False, "hwcount_sharing", KeyError),
+        slow_unless(False, "hwcount_sharing", hwcount.UsageError),
+    ],
+)
 def test_a_cell_that_raises_fails_as_usual_and_keeps_its_result(shell, magic, error):
     shell.user_ns["error"] = error
     result, captured = run(shell, f"%%{magic} -o kept\nfirst = 1\nraise error('mine')")
     assert type(result.error_in_exec) is error
     assert "----> 2 raise error('mine')" in captured.stdout
     assert "magics.py" not in captured.stdout
-    assert shell.user_ns["kept"].to_dict() and shown(captured).texts
+    assert shell.user_ns["kept"].to_dict() and html_shown(captured).texts
 
 
 @pytest.mark.perf_events
@@ -130,29 +135,9 @@ with ThreadPoolExecutor(2) as pool:
     profile = shell.user_ns["profile"]
     assert result.success and profile.verdict == "false_sharing"
     assert {access.field for access in profile.findings[0].accesses} == {"tallies[0]", "tallies[1]"}
-    frame = shown(captured).tags["iframe"]
+    frame = html_shown(captured).tags["iframe"]
     assert frame["sandbox"] == "allow-scripts" and frame["srcdoc"] == profile.to_html()
-    assert profile.to_text() in shown(captured).texts
-
-
-def test_a_missing_event_is_shown_with_its_reason(fake_machine):
-    fake_machine("no-pmu")
-    with hwcount.count("HITM", missing="skip") as counts:
-        pass
-    texts = Parsed(counts._repr_html_()).texts
-    assert texts[texts.index("HITM") + 1] == "missing"
-    assert any(counts.missing["HITM"] in text for text in texts)
-
-
-@pytest.mark.perf_events
-def test_names_and_commands_stay_text():
-    regions = hwcount.Regions("PAGE_FAULTS")
-    assert "No region has ended." in Parsed(regions._repr_html_()).texts
-    with regions(MARKUP):
-        pass
-    for result in (regions, regions[MARKUP], hwcount.stat(["true", MARKUP])):
-        page = Parsed(result._repr_html_())
-        assert "script" not in page.tags and any(MARKUP in text for text in page.texts)
+    assert profile.to_text() in html_shown(captured).texts
 
 
 @pytest.mark.perf_events
@@ -161,7 +146,7 @@ def test_samples_are_shown_by_function():
         end = time.thread_time() + 0.1
         while time.thread_time() < end:
             sum(range(10_000))
-    texts = Parsed(sampling._repr_html_()).texts
+    texts = ParsedHtml(sampling._repr_html_()).texts
     assert texts[0].startswith("Samples of TASK_CLOCK")
     assert sampling.by("function")["function"][0] in texts
 

@@ -1,4 +1,4 @@
-"""Every code in events/, against the vendors' tables and against libpfm4."""
+"""Every code in the event tables, against the vendors' tables and against libpfm4."""
 
 import csv
 import json
@@ -9,39 +9,77 @@ from functools import cache, reduce
 from operator import or_
 
 import pytest
-from support import TESTS, missing, python, shared_data
+from event_codes import codes
+from support import PROJECT, missing, python, shared_data, slow_unless
 
 from hwcount.events.codes import GENERIC
 from hwcount.events.cores import core_for, core_named, core_names
 from hwcount.events.files import shipped_names, shipped_table
 from hwcount.kernel.perf import libpfm
 
+# Our name for each core, with that of Intel's file.
 INTEL = {
-    **{"haswell": "haswell", "haswell-ep": "haswellx", "broadwell": "broadwell"},
-    **{"broadwell-ep": "broadwellx", "broadwell-de": "broadwellde", "skylake": "skylake"},
-    **{"skylake-sp": "skylakex", "cascade-lake": "cascadelakex", "ice-lake": "icelake"},
-    **{"tiger-lake": "tigerlake", "ice-lake-sp": "icelakex", "sierra-forest": "sierraforest"},
-    **{f"{name}-rapids": f"{name}rapids" for name in ("sapphire", "emerald", "granite")},
-    **{"alder-lake-p": "alderlake_goldencove", "alder-lake-e": "alderlake_gracemont"},
-    **{"meteor-lake-p": "meteorlake_redwoodcove", "meteor-lake-e": "meteorlake_crestmont"},
-    **{"arrow-lake-p": "arrowlake_lioncove", "arrow-lake-e": "arrowlake_skymont"},
-    **{"lunar-lake-p": "lunarlake_lioncove", "lunar-lake-e": "lunarlake_skymont"},
+    "haswell": "haswell",
+    "haswell-ep": "haswellx",
+    "broadwell": "broadwell",
+    "broadwell-ep": "broadwellx",
+    "broadwell-de": "broadwellde",
+    "skylake": "skylake",
+    "skylake-sp": "skylakex",
+    "cascade-lake": "cascadelakex",
+    "ice-lake": "icelake",
+    "tiger-lake": "tigerlake",
+    "ice-lake-sp": "icelakex",
+    "sierra-forest": "sierraforest",
+    "sapphire-rapids": "sapphirerapids",
+    "emerald-rapids": "emeraldrapids",
+    "granite-rapids": "graniterapids",
+    "alder-lake-p": "alderlake_goldencove",
+    "alder-lake-e": "alderlake_gracemont",
+    "meteor-lake-p": "meteorlake_redwoodcove",
+    "meteor-lake-e": "meteorlake_crestmont",
+    "arrow-lake-p": "arrowlake_lioncove",
+    "arrow-lake-e": "arrowlake_skymont",
+    "lunar-lake-p": "lunarlake_lioncove",
+    "lunar-lake-e": "lunarlake_skymont",
     "arrow-lake-low-power": "arrowlake_crestmont",
 }
 AMD = {
-    **{"zen2": "amd64_fam17h_zen2", "zen3": "amd64_fam19h_zen3"},
-    **{"zen4": "amd64_fam19h_zen4", "zen5": "amd64_fam1ah_zen5"},
+    "zen2": "amd64_fam17h_zen2",
+    "zen3": "amd64_fam19h_zen3",
+    "zen4": "amd64_fam19h_zen4",
+    "zen5": "amd64_fam1ah_zen5",
 }
-ARM = [f"neoverse-{name}" for name in ("n1", "v1", "n2", "v2")]
+ARM = ["neoverse-n1", "neoverse-v1", "neoverse-n2", "neoverse-v2"]
 LIBPFM = {
-    **{"haswell": "hsw", "haswell-ep": "hsw_ep", "broadwell": "bdw", "broadwell-ep": "bdw_ep"},
-    **{"skylake": "skl", "skylake-sp": "skx", "cascade-lake": "clx", "ice-lake": "icl"},
-    **{"ice-lake-sp": "icx", "sapphire-rapids": "spr", "emerald-rapids": "emr"},
-    **{"granite-rapids": "gnr", "alder-lake-p": "adl_glc", "alder-lake-e": "adl_grt"},
+    "haswell": "hsw",
+    "haswell-ep": "hsw_ep",
+    "broadwell": "bdw",
+    "broadwell-ep": "bdw_ep",
+    "skylake": "skl",
+    "skylake-sp": "skx",
+    "cascade-lake": "clx",
+    "ice-lake": "icl",
+    "ice-lake-sp": "icx",
+    "sapphire-rapids": "spr",
+    "emerald-rapids": "emr",
+    "granite-rapids": "gnr",
+    "alder-lake-p": "adl_glc",
+    "alder-lake-e": "adl_grt",
+    "neoverse-n1": "arm_n1",
+    "neoverse-v1": "arm_v1",
+    "neoverse-n2": "arm_n2",
+    "neoverse-v2": "arm_v2",
     **AMD,
-    **{name: f"arm_{name[-2:]}" for name in ARM},
 }
-INTEL_BITS = {"EventCode": 0, "UMask": 8, "EdgeDetect": 18, "Invert": 23, "CounterMask": 24}
+INTEL_BITS = {
+    "EventCode": 0,
+    "UMask": 8,
+    "EdgeDetect": 18,
+    "Invert": 23,
+    "CounterMask": 24,
+    "UMaskExt": 40,
+}
 
 
 @cache
@@ -50,6 +88,7 @@ def archive(name):
         return {m.name.rpartition("/")[2]: tar.extractfile(m).read() for m in tar if m.isfile()}
 
 
+@cache
 def our_codes(name):
     core = core_named(name)
     return {native: core.codes[native][:2] for native in core.used_natives() - GENERIC.keys()}
@@ -59,13 +98,11 @@ def intel_codes(name):
     def number(event, key):
         return int(str(event.get(key) or 0).split(",")[0], 0)
 
-    return {
-        event["EventName"]: (
-            sum(number(event, key) << bit for key, bit in (INTEL_BITS | {"UMaskExt": 40}).items()),
-            number(event, "MSRValue"),
-        )
-        for event in json.loads(archive("intel-perfmon")[f"{INTEL[name]}_core.json"])["Events"]
-    }
+    by_name = {}
+    for event in json.loads(archive("intel-perfmon")[f"{INTEL[name]}_core.json"])["Events"]:
+        config = sum(number(event, key) << bit for key, bit in INTEL_BITS.items())
+        by_name[event["EventName"]] = (config, number(event, "MSRValue"))
+    return by_name
 
 
 def amd_codes(name):
@@ -73,16 +110,23 @@ def amd_codes(name):
         known = {
             r["name"]: int(r["config"], 0) for r in csv.DictReader(file) if r["pmu"] == AMD[name]
         }
-    codes = {}
+    by_name = {}
     for native in our_codes(name):
         event, *masks = native.split(":")
-        codes[native] = (reduce(or_, [known[f"{event}:{m}"] for m in masks] or [known[event]]), 0)
-    return codes
+        configs = [known[f"{event}:{mask}"] for mask in masks] or [known[event]]
+        by_name[native] = (reduce(or_, configs), 0)
+    return by_name
 
 
 def arm_codes(name):
     events = json.loads(archive("arm-data")[f"{name}.json"])["events"]
     return {event.get("name"): (event["code"], 0) for event in events}
+
+
+def vendor_codes(name):
+    if name in INTEL:
+        return intel_codes(name)
+    return amd_codes(name) if name in AMD else arm_codes(name)
 
 
 def test_every_core_has_a_vendor_table():
@@ -91,7 +135,7 @@ def test_every_core_has_a_vendor_table():
 
 @pytest.mark.parametrize("name", [*INTEL, *AMD, *ARM])
 def test_codes_are_the_vendors(name):
-    theirs = (intel_codes if name in INTEL else amd_codes if name in AMD else arm_codes)(name)
+    theirs = vendor_codes(name)
     ours = our_codes(name)
     assert ours == {native: theirs.get(native) for native in ours}
 
@@ -119,7 +163,11 @@ def test_models_are_those_of_intels_map():
     assert seen >= INTEL.keys()
 
 
-@pytest.mark.parametrize("name", LIBPFM)
+# Each takes a new process, since libpfm4 chooses its PMU once. CI tries one core of each vendor.
+QUICK_FOR_LIBPFM = ("skylake", "zen2", "neoverse-n1")
+
+
+@pytest.mark.parametrize("name", [slow_unless(name in QUICK_FOR_LIBPFM, name) for name in LIBPFM])
 def test_codes_are_libpfms(name):
     if not libpfm.installed():
         missing("libpfm4")
@@ -145,4 +193,10 @@ def test_codes_are_libpfms(name):
 def test_the_docs_table_is_current():
     from make_preset_table import page
 
-    assert (TESTS.parent / "docs/presets.md").read_text() == page()
+    assert (PROJECT / "docs/presets.md").read_text() == page()
+
+
+def test_libpfm_names():
+    if not libpfm.installed():
+        missing("libpfm4")
+    assert codes("perf::PERF_COUNT_SW_PAGE_FAULTS") == [[(1, 1, 2, 0)]]
