@@ -11,6 +11,8 @@ from xml.etree import ElementTree
 import pytest
 from support import PROGRAMS, run
 
+from hwcount.pytest_plugin.benchmarks import BenchmarkCounters
+
 TOUCH = """
     import mmap, pytest
 
@@ -18,6 +20,66 @@ TOUCH = """
         memory = mmap.mmap(-1, pages * mmap.PAGESIZE)
         for page in range(pages):
             memory[page * mmap.PAGESIZE] = 1
+"""
+LIMITS = """
+    import sys
+
+    def test_unasked():
+        assert not {"numpy", "hwcount.kernel._native"} & set(sys.modules)
+
+    @pytest.mark.limit_count("page faults", 500)
+    def test_within():
+        touch(100)
+
+    @pytest.mark.limit_count("TASK_CLOCK", 1e12)
+    @pytest.mark.limit_count(event="PAGE_FAULTS", at_most=500)
+    def test_over():
+        touch(1000)
+
+    @pytest.mark.limit_count("GONE", 5)
+    def test_unavailable():
+        pass
+
+    @pytest.mark.limit_count("GONE", 5)
+    def test_own_failure_wins():
+        assert 1 == 2
+
+    @pytest.mark.limit_count("PAGE_FALTS", 5)
+    def test_mistyped():
+        pass
+
+    def test_fixture(hwcount):
+        with hwcount.count("PAGE_FAULTS") as counts:
+            touch(300)
+        assert 300 <= counts["PAGE_FAULTS"] < 350
+
+    def test_fixture_skips(hwcount):
+        hwcount.count("GONE")
+
+    @pytest.fixture(autouse=True)
+    def table(request, tmp_path):
+        if request.node.name != "test_unasked":
+            import hwcount
+            (tmp_path / "t.toml").write_text('preset.GONE = { absent = "it has gone" }')
+            hwcount.load_events(tmp_path / "t.toml")
+"""
+ABSENT = "spe" if platform.machine() == "x86_64" else "pebs"
+ABSENT_SOURCE = f"""
+    @pytest.mark.no_false_sharing(source="{ABSENT}")
+    @pytest.mark.parametrize("fine", [True, False])
+    def test_it(fine):
+        assert fine
+"""
+UNITTEST = """
+    import unittest
+
+    @pytest.mark.limit_count("PAGE_FAULTS", 500)
+    class Case(unittest.TestCase):
+        def test_few(self):
+            touch(1)
+
+        def test_many(self):
+            touch(1000)
 """
 COUNT_IN = """
     import ctypes, numpy as np
@@ -52,56 +114,26 @@ def run_pytest(folder, code, *options):
     return outcomes, result.stdout + result.stderr
 
 
-def test_limits_and_the_fixture(tmp_path):
-    code = """
-        import sys
+@pytest.fixture(scope="module")
+def one_run(tmp_path_factory):
+    # LIMITS comes first, since its first test checks that nothing has been imported yet.
+    return run_pytest(tmp_path_factory.mktemp("run"), LIMITS + UNITTEST + ABSENT_SOURCE)
 
-        def test_unasked():
-            assert not {"numpy", "hwcount.kernel._native"} & set(sys.modules)
 
-        @pytest.mark.limit_count("page faults", 500)
-        def test_within():
-            touch(100)
-
-        @pytest.mark.limit_count("TASK_CLOCK", 1e12)
-        @pytest.mark.limit_count(event="PAGE_FAULTS", at_most=500)
-        def test_over():
-            touch(1000)
-
-        @pytest.mark.limit_count("GONE", 5)
-        def test_unavailable():
-            pass
-
-        @pytest.mark.limit_count("GONE", 5)
-        def test_own_failure_wins():
-            assert 1 == 2
-
-        @pytest.mark.limit_count("PAGE_FALTS", 5)
-        def test_mistyped():
-            pass
-
-        def test_fixture(hwcount):
-            with hwcount.count("PAGE_FAULTS") as counts:
-                touch(300)
-            assert 300 <= counts["PAGE_FAULTS"] < 350
-
-        def test_fixture_skips(hwcount):
-            hwcount.count("GONE")
-
-        @pytest.fixture(autouse=True)
-        def table(request, tmp_path):
-            if request.node.name != "test_unasked":
-                import hwcount
-                (tmp_path / "t.toml").write_text('preset.GONE = { absent = "it has gone" }')
-                hwcount.load_events(tmp_path / "t.toml")
-    """
-    outcomes, printed = run_pytest(tmp_path, code)
+def test_limits_and_the_fixture(one_run):
+    outcomes, printed = one_run
     assert "Captured hwcount call" in printed
-    assert {name: outcome.status for name, outcome in outcomes.items()} == {
-        **dict.fromkeys(["test_unasked", "test_within", "test_fixture"], "passed"),
-        **dict.fromkeys(["test_over", "test_own_failure_wins", "test_mistyped"], "failure"),
-        **dict.fromkeys(["test_unavailable", "test_fixture_skips"], "skipped"),
+    expected = {
+        "test_unasked": "passed",
+        "test_within": "passed",
+        "test_fixture": "passed",
+        "test_over": "failure",
+        "test_own_failure_wins": "failure",
+        "test_mistyped": "failure",
+        "test_unavailable": "skipped",
+        "test_fixture_skips": "skipped",
     }
+    assert {name: outcomes[name].status for name in expected} == expected
     assert "over its limit of 500" in outcomes["test_over"].text
     assert "it has gone" in outcomes["test_unavailable"].text
     assert "PAGE_FAULTS" in outcomes["test_mistyped"].text
@@ -122,38 +154,23 @@ def test_benchmark_results(tmp_path):
     saved = json.loads((tmp_path / "saved.json").read_text())["benchmarks"]
     faults = [one["extra_info"]["hwcount"]["per_iteration"]["PAGE_FAULTS"] for one in saved]
     assert faults == pytest.approx([100, 200], rel=0.05)
-    _, printed = run_pytest(tmp_path, code, "-p", "benchmark", "--hwcount-events=PAGE_FALTS")
-    assert "PAGE_FAULTS" in printed
 
 
-def test_an_unavailable_source_skips_once_the_body_has_passed(tmp_path):
-    absent = "spe" if platform.machine() == "x86_64" else "pebs"
-    code = f"""
-        @pytest.mark.no_false_sharing(source="{absent}")
-        @pytest.mark.parametrize("fine", [True, False])
-        def test_it(fine):
-            assert fine
-    """
-    outcomes, _ = run_pytest(tmp_path, code)
+def test_a_mistyped_event_for_benchmarks_is_refused():
+    with pytest.raises(pytest.UsageError, match="PAGE_FAULTS"):
+        BenchmarkCounters("PAGE_FALTS")
+
+
+def test_an_unavailable_source_skips_once_the_body_has_passed(one_run):
+    outcomes, _ = one_run
     assert (outcomes["test_it[True]"].status, outcomes["test_it[False]"].status) == (
         "skipped",
         "failure",
     )
 
 
-def test_markers_hold_for_unittest(tmp_path):
-    code = """
-        import unittest
-
-        @pytest.mark.limit_count("PAGE_FAULTS", 500)
-        class Case(unittest.TestCase):
-            def test_few(self):
-                touch(1)
-
-            def test_many(self):
-                touch(1000)
-    """
-    outcomes, _ = run_pytest(tmp_path, code)
+def test_markers_hold_for_unittest(one_run):
+    outcomes, _ = one_run
     assert (outcomes["test_few"].status, outcomes["test_many"].status) == ("passed", "failure")
 
 

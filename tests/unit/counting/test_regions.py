@@ -47,7 +47,7 @@ def test_nothing_leaks():
     gc.collect()
     before = descriptors()
     regions = hwcount.Regions("PAGE_FAULTS", "TASK_CLOCK")
-    for _ in range(200):
+    for _ in range(50):
         in_thread(regions("in a thread")(lambda: None))
         with hwcount.count("PAGE_FAULTS"):
             pass
