@@ -110,7 +110,7 @@ class ProcessMeter:
         self._notes = list(plan.notes)
         if missed:
             self._notes.append(
-                f"{missed} threads were born as counting began, and may be left out."
+                f"{missed} threads started just as counting began, and may be left out."
             )
         for counters in self._opened.counters:
             self._notes += counters.notes

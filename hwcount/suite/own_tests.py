@@ -124,7 +124,8 @@ def run_tests(
     teams = teams_of(settings.threads)
     report = Report(notes=oversubscription_notes(teams))
     if helpers:
-        report.notes.append(f"Not run, having no main program: {', '.join(map(str, helpers))}.")
+        names = ", ".join(map(str, helpers))
+        report.notes.append(f"These sources have no main program, so they were not run: {names}.")
     for number, test in enumerate(tests):
         progress(f"Running {harmless(test.name)}", number / len(tests))
         report.results += _run_on_every_team(test, teams, settings)

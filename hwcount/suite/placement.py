@@ -112,5 +112,9 @@ def teams_of(counts: Sequence[int]) -> list[Team]:
 
 def oversubscription_notes(teams: Sequence[Team]) -> list[str]:
     crowded = ", ".join(str(team.threads) for team in teams if team.oversubscribed)
-    note = f"Oversubscribed: {crowded} threads take turns, as the usable CPUs are {usable_cpus()}."
-    return [note] if crowded else []
+    if not crowded:
+        return []
+    return [
+        f"Oversubscribed: the runs with {crowded} threads take turns on the CPUs, because hwcount "
+        f"can use only {usable_cpus()}."
+    ]

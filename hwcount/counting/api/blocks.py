@@ -86,7 +86,7 @@ class CountedBlock(Counts):
                     self._ended = meter.tally()
                 else:
                     unread = event_counts(self._plan, [None] * len(self._plan.counters))
-                    notes = ["The block began in this process's parent."]
+                    notes = ["The block began in this process's parent, so it has no counts here."]
                     self._ended = Tally(0, unread, [], notes, scope=meter.scope)
 
     def __repr__(self) -> str:

@@ -82,7 +82,7 @@ def _count_process(plan: Plan, process: RunningProcess, interrupts: Interrupts) 
         tally = meter.tally()
     notes = list(tally.notes)
     if process.children:
-        notes.append(f"Children that it already had are left out: {process.children}.")
+        notes.append(f"The children that the process already had are left out: {process.children}.")
     return replace(tally, command=process.command, notes=notes)
 
 

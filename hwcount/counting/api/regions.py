@@ -163,7 +163,7 @@ class Region:
             or inspect.isgeneratorfunction(function)
             or inspect.isasyncgenfunction(function)
         ):
-            raise UsageError(f"{function!r} returns before it works; use `with` inside it")
+            raise UsageError(f"{function!r} returns before it does its work; use `with` inside it")
 
         @functools.wraps(function)
         def counted(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:

@@ -101,7 +101,9 @@ class _PerfProcessCounters:
         self.includes_children = children or not can_leave_children_out()
         self.notes: list[str] = []
         if self.includes_children and not children:
-            self.notes.append("Child processes are included: before Linux 5.13 they must be.")
+            self.notes.append(
+                "Child processes are included, since only Linux 5.13 and later can leave them out."
+            )
         flags = Flag.INHERIT if self.includes_children else Flag.INHERIT | Flag.INHERIT_THREAD
         self._events: dict[int, _TaskEvents] = {}
         self._at_start: dict[int, Readings] = {}

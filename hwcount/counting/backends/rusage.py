@@ -84,7 +84,8 @@ class _RusageProcessCounters:
         self.notes: list[str] = []
         if pid != os.getpid():
             self.notes.append(
-                "Those accounts lack children, ended threads' switches and the last 20 ms."
+                "For another process, the kernel's accounts leave out its children, the context "
+                "switches of threads that have ended, and the last 20 ms before it ends."
             )
         self._threads_at_start: dict[int, Usage | None] = {}
         self._at_start: Usage | None = None
@@ -170,8 +171,9 @@ class RusageBackend(Backend):
         if not names:
             return []
         return [
-            f"{', '.join(names)}: from the kernel's own accounts, as perf_event_open may not "
-            "count that here. They include kernel mode; new threads are in the total, but no row."
+            f"perf_event_open is not allowed to count {', '.join(names)} here, so hwcount uses the "
+            "kernel's own accounts (getrusage and /proc). Those include kernel mode. A thread that "
+            "starts meanwhile is in the total, but in no row."
         ]
 
 

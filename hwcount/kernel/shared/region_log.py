@@ -160,7 +160,7 @@ class RegionLog:
         if self._header.taken > self._room:
             mebibytes = self._bytes / 2**20
             notes.append(
-                f"The regions filled their {mebibytes:.3g} MiB, so later ones are left out."
+                f"The log of regions filled its {mebibytes:.3g} MiB, so later ones are left out."
             )
         return notes
 
