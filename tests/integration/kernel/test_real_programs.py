@@ -14,7 +14,7 @@ pytestmark = pytest.mark.sampling
 
 def test_stress_ng_cacheline_is_false_sharing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    options = ["--cacheline", "2", "--cacheline-method", "inc", "-t", "2"]
+    options = ["--cacheline", "2", "--cacheline-method", "inc", "-t", "1"]
     profile = hwcount.sharing([need("stress-ng"), *options])
     top = profile.findings[0]
     assert (profile.verdict, top.kind, top.object.storage) == ("false_sharing", "false", "mapping")
