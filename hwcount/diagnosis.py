@@ -6,8 +6,8 @@ import resource
 from contextlib import closing
 from dataclasses import dataclass
 
-from hwcount.counting.backends.meters import open_thread_counters
 from hwcount.counting.listing import presets_here
+from hwcount.counting.meters import open_thread_counters
 from hwcount.counting.plan import make_plan
 from hwcount.counting.probe import try_group
 from hwcount.errors import Error
@@ -21,7 +21,7 @@ from hwcount.kernel.perf.attr import DUMMY
 from hwcount.kernel.perf.pmus import core_pmus
 from hwcount.kernel.perf.refusals import NO_LOCKED_MEMORY, NO_PMU, explain_refusal, kernel_setting
 from hwcount.kernel.perf.rings import RingMemoryError, Rings
-from hwcount.kernel.shared.signal_ring import tick
+from hwcount.kernel.shared.signal_ring import tick_ns
 from hwcount.sources.live.hardware_events import hardware_sampler
 from hwcount.sources.live.self_test import self_test
 from hwcount.sources.live.timer import why_no_timer
@@ -118,7 +118,7 @@ def _check_timer_source() -> Check:
 
 
 def _check_signal_source() -> Check:
-    rate = f"{1e9 / tick():.0f} samples a second"
+    rate = f"{1e9 / tick_ns():.0f} samples a second"
     return Check("signal source", True, f"{rate}, of dynamically linked commands and of Python")
 
 

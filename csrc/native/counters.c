@@ -13,6 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "../common/compiler.h"
 #include "clock.h"
 #include "counters.h"
 #include "event.h"
@@ -229,24 +230,24 @@ int hwc_region_leave(struct hwc_region *region)
     int error = hwc_counters_read(region->counters, now);
     if (error)
         return error;
-    __atomic_store_n(&region->changes, region->changes + 1, __ATOMIC_RELAXED);
+    STORE(region->changes, region->changes + 1);
     __atomic_thread_fence(__ATOMIC_RELEASE);
     for (size_t index = 0; index < words; index++)
-        __atomic_store_n(&region->total[index], visit[index] + now[index], __ATOMIC_RELAXED);
-    __atomic_store_n(&region->calls, region->calls + 1, __ATOMIC_RELAXED);
-    __atomic_store_n(&region->changes, region->changes + 1, __ATOMIC_RELEASE);
+        STORE(region->total[index], visit[index] + now[index]);
+    STORE(region->calls, region->calls + 1);
+    STORE_RELEASE(region->changes, region->changes + 1);
     return 0;
 }
 
 uint64_t hwc_region_read(const struct hwc_region *region, uint64_t *total, size_t words)
 {
     for (;; sched_yield()) {
-        uint64_t before = __atomic_load_n(&region->changes, __ATOMIC_ACQUIRE);
-        uint64_t calls = __atomic_load_n(&region->calls, __ATOMIC_RELAXED);
+        uint64_t before = LOAD_ACQUIRE(region->changes);
+        uint64_t calls = LOAD(region->calls);
         for (size_t index = 0; index < words; index++)
-            total[index] = __atomic_load_n(&region->total[index], __ATOMIC_RELAXED);
+            total[index] = LOAD(region->total[index]);
         __atomic_thread_fence(__ATOMIC_ACQUIRE);
-        if (before % 2 == 0 && before == __atomic_load_n(&region->changes, __ATOMIC_RELAXED))
+        if (before % 2 == 0 && before == LOAD(region->changes))
             return calls;
     }
 }

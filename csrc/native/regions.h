@@ -24,7 +24,7 @@ struct hwc_region_log {
 struct hwc_region_visits {
     uint32_t kind, count;
     uint64_t entry;      /* the number of the block that holds its hwc_region_entry */
-    uint64_t times[][2]; /* start and end; the end is 0 while the visit is under way */
+    int64_t times[][2]; /* start and end; the end is 0 while the visit is under way */
 };
 /* One region in one thread. */
 struct hwc_region_entry {

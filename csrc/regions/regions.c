@@ -13,6 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "../common/compiler.h"
 #include "../common/own_memory.h"
 #include "../common/profiler.h"
 #include "../native/clock.h"
@@ -60,13 +61,13 @@ static char *find_block(uint64_t number)
     unsigned index = 0;
     while ((uint64_t)FIRST_WINDOW << index < start + shared->block_size)
         index++;
-    char *window = __atomic_load_n(&windows[index], __ATOMIC_ACQUIRE) ?: map_window(index);
+    char *window = LOAD_ACQUIRE(windows[index]) ?: map_window(index);
     return window ? window + start : NULL;
 }
 
 static void *take_block(uint32_t *number_out)
 {
-    if (__atomic_load_n(&shared->taken, __ATOMIC_RELAXED) > shared->room || out_of_reach)
+    if (LOAD(shared->taken) > shared->room || out_of_reach)
         return NULL;
     uint64_t number = __atomic_fetch_add(&shared->taken, 1, __ATOMIC_RELAXED);
     if (number >= shared->room)
@@ -191,8 +192,7 @@ static void mark(struct hwc_region_entry *entry, int begins)
 }
 
 /* Programs that were built with any release's header call this. */
-__attribute__((visibility("default"))) void hwcount_mark(const char *name, size_t length,
-                                                         int begins)
+EXPORT void hwcount_mark(const char *name, size_t length, int begins)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     int saved = errno;

@@ -1,4 +1,4 @@
-"""The results. Their fields are the keys of the JSON, which docs/reports.md describes."""
+"""The results. Their fields are the keys of the JSON: see docs/reference/json.md."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias

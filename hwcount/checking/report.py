@@ -9,7 +9,7 @@ from hwcount.checking.results import CountCheck, Outcome, SourceCheck
 
 
 @dataclass(frozen=True)
-class Report:
+class CheckReport:
     counts: list[CountCheck]
     sources: list[SourceCheck]
 
@@ -28,9 +28,9 @@ class Report:
         }
 
 
-def run_checks() -> Report:
+def run_checks() -> CheckReport:
     counts = [*counters.check_counters(), *counters.check_sampling()]
     verdicts: list[SourceCheck] = []
     for source in sources.SOURCES:
         verdicts += sources.check_source(source)
-    return Report(counts, verdicts)
+    return CheckReport(counts, verdicts)

@@ -1,4 +1,4 @@
-"""What was compared. These fields are the keys of the JSON, which docs/permissions.md describes."""
+"""What was compared. These fields are the keys of the JSON: see docs/reference/json.md."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal

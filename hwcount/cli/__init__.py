@@ -16,7 +16,7 @@ from hwcount.cli.inheritance import restore_locale_variable
 from hwcount.cli.statuses import BAD_INPUT, status_of
 from hwcount.cli.stopping import signal_behind
 from hwcount.kernel.process.child import reclaim_sigchld
-from hwcount.kernel.process.limits import shortages_explained
+from hwcount.kernel.process.limits import explain_shortages
 
 _VERBS = {
     "demo": demo,
@@ -74,7 +74,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     reclaim_sigchld()
     restore_locale_variable()
     try:
-        with shortages_explained():
+        with explain_shortages():
             status: int = arguments.run(arguments)
         return status
     except hwcount.Error as error:

@@ -13,7 +13,7 @@ from hwcount.cli.statuses import FAILED_CHECK
 from hwcount.errors import UsageError
 
 if TYPE_CHECKING:
-    from hwcount.suite.results import Report
+    from hwcount.suite.results import SuiteReport
     from hwcount.suite.settings import Settings
 
 _SOURCES = ("hardware", "timer", "signal", "compiled", "emulated")
@@ -114,7 +114,7 @@ def _settings(arguments: argparse.Namespace) -> "Settings":
     )
 
 
-def _write(report: "Report", arguments: argparse.Namespace) -> None:
+def _write(report: "SuiteReport", arguments: argparse.Namespace) -> None:
     from hwcount.suite.junit import to_junit
     from hwcount.suite.text import to_text
 

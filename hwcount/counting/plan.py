@@ -150,11 +150,6 @@ def probe_event(event: Event) -> Event:
     return plan_event(event).event
 
 
-def is_accounted(native: object) -> bool:
-    """Returns False: `probe_event` leaves an event's native terms as they are."""
-    return False
-
-
 def make_plan(names: Sequence[str], missing: Missing, kernel: bool, pid: int = 0) -> Plan:
     """With no names, plans those of the default events that can be counted."""
     if missing not in ("raise", "skip"):

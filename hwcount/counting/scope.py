@@ -40,7 +40,7 @@ def scope_of(plan: Plan, extent: Extent) -> Scope:
     return Scope(extent, modes)
 
 
-def described(scope: Scope | None) -> str:
+def describe_scope(scope: Scope | None) -> str:
     """Returns the scope in words, with the narrowest mode as the rule and the exceptions named."""
     if scope is None:
         return "not recorded"

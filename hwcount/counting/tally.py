@@ -1,4 +1,4 @@
-"""What was counted. These fields are the keys of the JSON, which docs/counters.md describes."""
+"""What was counted. These fields are the keys of the JSON: see docs/reference/json.md."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -37,9 +37,6 @@ class CountRow:
     values: dict[str, int | None]
     raw: dict[str, int | None]
     coverage: dict[str, float | None]
-
-
-Row = CountRow  # its former name
 
 
 @dataclass(frozen=True)

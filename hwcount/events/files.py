@@ -1,4 +1,4 @@
-"""Event tables as they are written. docs/event-tables.md describes the format."""
+"""Event tables as they are written. docs/reference/event-tables.md describes the format."""
 
 import tomllib
 from functools import cache

@@ -16,8 +16,8 @@ from hwcount.analysis.compare.ranks import (
 )
 from hwcount.analysis.compare.sums import add_fields, total
 from hwcount.counting.counts import Counts
-from hwcount.counting.scope import Scope, described
-from hwcount.counting.tally import EventCount, Row, Tally
+from hwcount.counting.scope import Scope, describe_scope
+from hwcount.counting.tally import CountRow, EventCount, Tally
 from hwcount.jobs.spread_table import SpreadRow, spread_table
 
 RankTallies: TypeAlias = Sequence[tuple[Rank, Tally]]
@@ -43,12 +43,12 @@ def _merge_event(name: str, parts: RankTallies) -> EventCount:
     return replace(events[0], value=None, raw=None, coverage=None, missing=why)
 
 
-def _lowest_coverage(rows: Sequence[Row], name: str) -> float | None:
+def _lowest_coverage(rows: Sequence[CountRow], name: str) -> float | None:
     coverages = [row.coverage.get(name) for row in rows]
     return min((coverage for coverage in coverages if coverage is not None), default=None)
 
 
-def _merge_rows(rows: Sequence[Row], names: Sequence[str]) -> Row:
+def _merge_rows(rows: Sequence[CountRow], names: Sequence[str]) -> CountRow:
     """Returns the total of these rows, with an entry for each of the job's events."""
     return add_fields(
         rows,
@@ -76,7 +76,7 @@ def _merge_scopes(tallies: Sequence[Tally]) -> Scope | None:
 def _scope_notes(parts: RankTallies) -> list[str]:
     ranks_by_scope: dict[str, list[Rank]] = defaultdict(list)
     for rank, tally in parts:
-        ranks_by_scope[described(tally.scope)].append(rank)
+        ranks_by_scope[describe_scope(tally.scope)].append(rank)
     return [
         f"{name_ranks(ranks)}: the scope is {scope}." for scope, ranks in ranks_by_scope.items()
     ]

@@ -12,7 +12,7 @@ from hwcount.analysis.compare.ranks import Rank, spread_of
 from hwcount.analysis.explore.grouping import Grouping, group
 from hwcount.data.code import SourceFile
 from hwcount.jobs.spread_table import SpreadRow, spread_table
-from hwcount.profiling.base import Report
+from hwcount.profiling.base import ProfileBase
 from hwcount.profiling.profile import Profile
 from hwcount.reports.document import grouping_document, to_document
 from hwcount.reports.tables import MAX_ROWS, grouping_text
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class JobProfile(Report):
+class JobProfile(ProfileBase):
     """Findings merged by object and source line, with their spread over the ranks."""
 
     def __init__(

@@ -1,25 +1,14 @@
 """The C loop that compares each access with its neighbours. See csrc/native/contention.h."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from hwcount.data.tables import RunIntervals
 from hwcount.kernel._native import ffi, lib
+from hwcount.kernel.dtypes import struct_dtype
 
-
-def _dtype_of(c_type: Any) -> np.dtype[Any]:
-    if c_type.kind == "array":
-        return np.dtype((_dtype_of(c_type.item), c_type.length))
-    if c_type.kind == "struct":
-        members = [(name, _dtype_of(member.type)) for name, member in c_type.fields]
-        return np.dtype(members, align=True)
-    return np.dtype("float32" if c_type.cname == "float" else c_type.cname.removesuffix("_t"))
-
-
-LINE_ACCESS = _dtype_of(ffi.typeof("struct hwc_line_access"))
-NEIGHBOUR_COUNTS = _dtype_of(ffi.typeof("struct hwc_neighbour_counts"))
+LINE_ACCESS = struct_dtype("struct hwc_line_access")
+NEIGHBOUR_COUNTS = struct_dtype("struct hwc_neighbour_counts")
 
 
 def count_packed_neighbours(

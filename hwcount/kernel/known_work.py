@@ -11,6 +11,9 @@ from hwcount.kernel._native import ffi, lib
 from hwcount.kernel.calls import checked
 
 SHARED_OBJECT = "hwc_known_tallies"  # the variable that the threads of `sharing_command` write
+MISS_STRIDE: int = lib.HWC_KNOWN_MISS_STRIDE
+_MISS_BYTES = 256 * MISS_STRIDE
+_MISS_ROUNDS = 100
 # Its arguments are a library, a function and the function's own. It exits with the errno, or 0.
 _CALL_SCRIPT = (
     "import ctypes, sys; function = ctypes.CDLL(sys.argv[1])[sys.argv[2]]; "
@@ -73,3 +76,17 @@ class Chain:
         them and the other reads them; `writes` says that this thread is the writer."""
         rounds = lines // self.links
         checked(lib.hwc_hand_over(self._bytes, self.links, rounds, writes, other_cpu))
+
+
+class KnownMisses:
+    """This is a loop whose loads all miss the caches, at addresses that are known."""
+
+    def __init__(self) -> None:
+        self._memory = ffi.from_buffer(mmap.mmap(-1, _MISS_BYTES, mmap.MAP_PRIVATE))
+        start = int(ffi.cast("uintptr_t", self._memory))
+        self.addresses = range(start, start + _MISS_BYTES, MISS_STRIDE)
+        self.loads = 0
+
+    def run(self) -> None:
+        """Loads and stores at each address many times, which takes a few milliseconds."""
+        self.loads += lib.hwc_known_misses(self._memory, _MISS_BYTES, _MISS_ROUNDS)

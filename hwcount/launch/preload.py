@@ -6,13 +6,18 @@ from contextlib import ExitStack, closing
 from pathlib import PurePath
 
 from hwcount.kernel.libraries import FOLDER
-from hwcount.kernel.process.descendants import Leftovers
+from hwcount.kernel.process.descendants import BackgroundProcesses
 from hwcount.kernel.process.procfs import path_for_others
-from hwcount.kernel.process.programs import LaunchLog, MissedPrograms, Obstacle, Program
+from hwcount.kernel.process.programs import (
+    FOLDER_VARIABLE,
+    LaunchLog,
+    MissedPrograms,
+    Obstacle,
+    Program,
+)
 from hwcount.kernel.shared import signal_ring
 from hwcount.kernel.shared.region_log import RegionLog
 
-_FOLDER_VARIABLE = "HWCOUNT_PRELOAD"
 # Each completes "because it ...".
 _REASONS = {
     Obstacle.UNKNOWN_KIND: "could not be read as a 64-bit program for this machine",
@@ -55,9 +60,9 @@ class Preloading:
         self.program = Program(path, environment.get("LD_PRELOAD", ""))
         self.regions = cleanup.enter_context(closing(RegionLog(environment)))
         self._log = cleanup.enter_context(closing(LaunchLog(environment)))
-        self.leftovers = Leftovers(self.regions.variable, self._log.inode)
+        self.background = BackgroundProcesses(self.regions.variable, self._log.inode)
         self.folder = _folder_without_separators(cleanup)
-        environment[_FOLDER_VARIABLE] = self.folder
+        environment[FOLDER_VARIABLE] = self.folder
         if not self.program.obstacle:
             self._set_preload(environment)
 
@@ -67,7 +72,7 @@ class Preloading:
         if "LD_PRELOAD" in environment:
             environment["LD_PRELOAD"] = f"{ours} {environment['LD_PRELOAD']}"
         else:
-            del environment[_FOLDER_VARIABLE]
+            del environment[FOLDER_VARIABLE]
             environment["LD_PRELOAD"] = ours
 
     def missed(self) -> list[MissedPrograms]:

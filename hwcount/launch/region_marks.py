@@ -7,16 +7,15 @@ import numpy as np
 from hwcount._util.columns import Column
 from hwcount.data.tables import RegionIntervals
 from hwcount.kernel.shared.region_log import VISITS_BLOCK, RegionLog
+from hwcount.kernel.shared.region_visits import visits_dtype
 from hwcount.process_map.capture import Capture, with_notes
 
 _STILL_OPEN = 1 << 62
 
 
 def _interval_blocks(log: RegionLog) -> Column:
-    """Returns the blocks that hold times. Each is a `struct hwc_region_visits`."""
-    room = log.block_size // 16 - 1
-    layout = [("kind", "u4"), ("count", "u4"), ("entry", "u8"), ("times", "i8", (room, 2))]
-    blocks = np.frombuffer(log.blocks, layout)
+    """Returns the blocks that hold times."""
+    blocks = np.frombuffer(log.blocks, visits_dtype(log.block_size))
     wanted: Column = blocks[blocks["kind"] == VISITS_BLOCK]
     return wanted
 

@@ -32,7 +32,7 @@ class BlockLifetimes(Table):
     last_seen: Column
 
 
-def lives_of(heap_observations: HeapObservations, sites: Column) -> BlockLifetimes:
+def block_lifetimes(heap_observations: HeapObservations, sites: Column) -> BlockLifetimes:
     """Returns the lifetimes of the blocks. `sites` has each observation's allocation site.
 
     Blocks of one site and size that follow each other at one address count as one.
@@ -52,7 +52,7 @@ def lives_of(heap_observations: HeapObservations, sites: Column) -> BlockLifetim
     )
 
 
-def find_lives(lives: BlockLifetimes, addresses: Column, times: Column, threads: Column) -> Column:
+def find_blocks(lives: BlockLifetimes, addresses: Column, times: Column, threads: Column) -> Column:
     """Returns the index of the block that held each address at each time, or -1."""
     ends = lives.address + lives.size
     # These are the last block seen there before that time, and the first seen there after it.

@@ -9,11 +9,9 @@ import numpy as np
 
 from hwcount._util.columns import Column, groups, number_rows
 from hwcount.elf import Image
+from hwcount.kernel.perf.inspector import CODE_GRANULE_BYTES
 from hwcount.process_map.address_spaces import Mapping, Processes, find_mappings
 
-# A copy of code has the granule of a sampled address and one on each side. This is CODE_GRANULE in
-# csrc/native/inspector.c.
-_GRANULE_BYTES = 128
 _MAX_NAMED_FILES = 5
 ImageOpener: TypeAlias = Callable[[Mapping], Image | None]
 
@@ -68,8 +66,8 @@ class Modules:
 
     def _add_copy(self, space: int, copy: CodeCopy) -> None:
         copies = self._copies[space]
-        for granule in range(copy.address, copy.address + len(copy.code), _GRANULE_BYTES):
-            is_centre = granule == copy.address + _GRANULE_BYTES
+        for granule in range(copy.address, copy.address + len(copy.code), CODE_GRANULE_BYTES):
+            is_centre = granule == copy.address + CODE_GRANULE_BYTES
             if is_centre or granule not in copies:
                 copies[granule] = copy
 
@@ -89,9 +87,9 @@ class Modules:
         listed = ", ".join(sorted(self._unreadable_paths)[:_MAX_NAMED_FILES])
         return [f"These binaries {cause}, so their code and variables have no names: {listed}."]
 
-    def fragment(self, place: CodeAddress) -> CodeCopy | None:
+    def code_copy(self, place: CodeAddress) -> CodeCopy | None:
         """Returns the copy of the code around this address, if one was made."""
-        return self._copies[place.space].get(place.ip - place.ip % _GRANULE_BYTES)
+        return self._copies[place.space].get(place.ip - place.ip % CODE_GRANULE_BYTES)
 
     def _is_what_ran(self, image: Image, space: int, mapping: Mapping) -> bool:
         """Returns whether the file agrees with a copy of the code that ran.
@@ -104,11 +102,11 @@ class Modules:
         for granule, copy in self._copies[space].items():
             if not mapping.start <= granule < mapping.end:
                 continue
-            in_memory = copy.code[granule - copy.address :][:_GRANULE_BYTES]
-            in_file = image.read(granule - bias, _GRANULE_BYTES)
-            if len(in_file) == _GRANULE_BYTES:
+            in_memory = copy.code[granule - copy.address :][:CODE_GRANULE_BYTES]
+            in_file = image.read(granule - bias, CODE_GRANULE_BYTES)
+            if len(in_file) == CODE_GRANULE_BYTES:
                 differing = sum(a != b for a, b in zip(in_memory, in_file, strict=True))
-                return differing < _GRANULE_BYTES // 8  # breakpoints and probes change a few
+                return differing < CODE_GRANULE_BYTES // 8  # breakpoints and probes change a few
         return True
 
     def image(self, space: int, mapping: Mapping) -> Image | None:

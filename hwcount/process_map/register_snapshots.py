@@ -56,7 +56,7 @@ def _rows_to_keep(places: Column, tids: Column) -> Column:
     pairs, firsts = number_rows(places, tids)
     lasts = np.zeros(len(firsts), np.intp)
     lasts[pairs] = np.arange(len(pairs))
-    commonest = np.argsort(-np.bincount(pairs))[:_MAX_PAIRS]
+    commonest = np.argsort(-np.bincount(pairs), kind="stable")[:_MAX_PAIRS]
     stride = max(_MIN_STRIDE_SAMPLES, len(pairs) // _MAX_SPACED_SAMPLES)
     evenly_spaced = np.arange(0, len(pairs), stride)
     return np.unique(np.concatenate([firsts[commonest], lasts[commonest], evenly_spaced]))

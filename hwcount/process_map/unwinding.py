@@ -99,7 +99,7 @@ class Unwinder:
         """Returns a column for each field of UnwindRow. Negative offsets wrap round."""
         distinct, which, counts = np.unique(places, return_inverse=True, return_counts=True)
         rows = np.zeros((len(distinct), len(UnwindRow._fields)), np.int64)
-        for index in np.argsort(-counts)[:MAX_PLACES_PER_LEVEL]:
+        for index in np.argsort(-counts, kind="stable")[:MAX_PLACES_PER_LEVEL]:
             number = int(distinct[index])
             if number not in self._rows:
                 self._rows[number] = self._read_row(self._modules.places[number])

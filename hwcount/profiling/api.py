@@ -17,7 +17,7 @@ from hwcount.data.recording import Recording
 from hwcount.defaults import DOMINANT_SHARE, FEW_THREADS, MIN_SHARE
 from hwcount.errors import RecordingError, UsageError
 from hwcount.kernel.process.interrupts import Interrupts
-from hwcount.kernel.process.limits import shortages_explained
+from hwcount.kernel.process.limits import explain_shortages
 from hwcount.kernel.process.targets import CommandLine, check_target
 from hwcount.process_map.capture import Capture, with_line_size
 from hwcount.profiling.block import BlockProfile
@@ -32,7 +32,7 @@ from hwcount.storage.schema import COUNTS_MEMBER
 from hwcount.symbols.symbolize import symbolize
 
 
-@shortages_explained()
+@explain_shortages()
 def sharing(
     command: CommandLine | None = None,
     *,

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _FRAME_STYLE = "width: 100%; height: 40em; border: 1px solid #8884; resize: vertical"
 
 
-class Report(ABC):
+class ProfileBase(ABC):
     """The base of Profile and JobProfile. Printing one gives the terminal report."""
 
     _summary: Summary

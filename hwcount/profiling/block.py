@@ -13,7 +13,7 @@ from hwcount._util.progress import Progress
 from hwcount.analysis.options import Options
 from hwcount.analysis.views import classify_recording
 from hwcount.errors import UsageError
-from hwcount.kernel.process.limits import shortages_explained
+from hwcount.kernel.process.limits import explain_shortages
 from hwcount.kernel.process.targets import OwnProcess
 from hwcount.process_map.capture import with_line_size
 from hwcount.profiling.profile import Profile
@@ -60,7 +60,7 @@ class BlockProfile(Profile):
         self._frame = _users_frame(sys._getframe(1))
         self._arrays_at_start = self._arrays_in(self._frame)
         self._target = OwnProcess()
-        with shortages_explained():
+        with explain_shortages():
             self._watch = self._source.watch_own_process()
         return self
 
@@ -78,7 +78,7 @@ class BlockProfile(Profile):
             return
         if sys.is_finalizing():  # a generator's block: nothing can be imported or joined any more
             return
-        with closing(self._watch) as watch, shortages_explained():
+        with closing(self._watch) as watch, explain_shortages():
             self._watch = None
             watch.stop()
             self._target.end()

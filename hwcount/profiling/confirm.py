@@ -44,7 +44,7 @@ class _RunMonitor:
             self._tree.kill()
         if self._cpu is None:
             return _POLL_SECONDS
-        return self._tree.pin_rivals(self._cpu)
+        return self._tree.pin_concurrent_threads(self._cpu)
 
 
 def _function_ids(capture: Capture, recording: Recording) -> Column:

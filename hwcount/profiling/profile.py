@@ -17,7 +17,7 @@ from hwcount.analysis.explore.timeline import Timeline, timeline
 from hwcount.analysis.summary import summarise
 from hwcount.analysis.views import View
 from hwcount.errors import UsageError
-from hwcount.profiling.base import Report
+from hwcount.profiling.base import ProfileBase
 from hwcount.reports.document import grouping_document, to_document
 from hwcount.reports.tables import MAX_ROWS, annotation_text, grouping_text
 from hwcount.reports.text import render
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Profile(Report):
+class Profile(ProfileBase):
     """What `hwcount.sharing` and `hwcount.load` return."""
 
     def __init__(self, view: View) -> None:

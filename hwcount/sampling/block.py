@@ -13,7 +13,7 @@ from hwcount._util.progress import silent
 from hwcount.counting.render.html import paragraphs
 from hwcount.data.recording import Recording
 from hwcount.errors import UsageError
-from hwcount.kernel.process.limits import shortages_explained
+from hwcount.kernel.process.limits import explain_shortages
 from hwcount.kernel.process.targets import OwnProcess
 from hwcount.sampling.overflows import CallbackThread, Overflow
 from hwcount.sampling.setup import SamplingPlan, plan_sampling
@@ -59,7 +59,7 @@ class Sampling:
                 on_failure.callback(self._callback_thread.close)
                 leave_out.append(self._callback_thread.tid)
             self._target = OwnProcess()
-            with shortages_explained():
+            with explain_shortages():
                 self._session = PerfSession(
                     self._plan.sampler,
                     os.getpid(),
@@ -78,7 +78,7 @@ class Sampling:
             return
         if sys.is_finalizing():  # a generator's block: nothing can be imported or joined any more
             return
-        with closing(self._session), shortages_explained():
+        with closing(self._session), explain_shortages():
             self._session.stop()
             if self._callback_thread:
                 self._callback_thread.close()

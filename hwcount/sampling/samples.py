@@ -5,7 +5,7 @@ from functools import cached_property
 import pandas as pd
 
 from hwcount._util.progress import silent
-from hwcount.analysis.classify.sampled import classify
+from hwcount.analysis.evidence.choose import evidence_of
 from hwcount.data.data_source import DataSources
 from hwcount.data.recording import Recording
 from hwcount.errors import UsageError
@@ -38,7 +38,7 @@ class SampleTables:
     @cached_property
     def samples(self) -> pd.DataFrame:
         recording = self._recording
-        classes = classify(recording, recording.catalogue.run.line_size, silent)
+        classes = evidence_of(recording).classify(recording.catalogue.run.line_size, silent)
         frame = sample_frame(recording, classes).assign(period=self._periods)
         if not self._can_classify:
             frame["kind"] = None

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from hwcount.counting.plan import is_accounted, probe_event
+from hwcount.counting.plan import probe_event
 from hwcount.data.access_ops import WRITE
 from hwcount.data.capabilities import Capabilities, Evidence
 from hwcount.errors import EventUnavailable, SourceUnavailable, UsageError
@@ -45,8 +45,7 @@ def _terms(event: Event) -> list[tuple[float, Native]]:
 
 
 def _resolve_for_sampling(name: str, kernel: bool) -> Event:
-    wanted = resolve(name, kernel, to_sample=True)
-    event = probe_event(wanted)
+    event = probe_event(resolve(name, kernel, to_sample=True))
     if event.absent:
         raise EventUnavailable(f"{event.name} cannot be sampled: {event.absent}")
     terms = _terms(event)
@@ -54,9 +53,7 @@ def _resolve_for_sampling(name: str, kernel: bool) -> Event:
         raise EventUnavailable(
             f"{event.name} is {event.formula}, and only a plain sum can be sampled; sample a term"
         )
-    # The kernel's accounts cannot be sampled: let the real event say why it does not open.
-    _, first = terms[0]
-    return wanted if is_accounted(first) else event
+    return event
 
 
 def _check_clock_period(event: Event, native: Native, period: int | None) -> None:

@@ -24,7 +24,7 @@ from hwcount.suite.measuring import (
     split_into_passes,
 )
 from hwcount.suite.placement import Team, oversubscription_notes, teams_of
-from hwcount.suite.results import CaseResult, Judgement, Report, SharingVerdict, add_speedups
+from hwcount.suite.results import CaseResult, Judgement, SharingVerdict, SuiteReport, add_speedups
 from hwcount.suite.runs import RunFailure
 from hwcount.suite.settings import Settings
 from hwcount.suite.sharing_runs import kernel_sharing
@@ -56,7 +56,7 @@ class _KernelSuite:
                 self._instrumented = build_kernels(compiler, names, scratch, instrumented=True)
             except Error as error:
                 self._why_not_instrumented = f"`hwcount cc` cannot build the kernels: {error}"
-        self.report = Report(
+        self.report = SuiteReport(
             compiler=compiler.version,
             expectations={kernel.name: kernel.expectation for kernel in kernels},
             notes=oversubscription_notes(self._teams),
@@ -155,7 +155,7 @@ class _KernelSuite:
         report.mapping = mapping_table(core, report.candidates)
 
 
-def run_kernels(kernels: Sequence[Kernel], settings: Settings, progress: Progress) -> Report:
+def run_kernels(kernels: Sequence[Kernel], settings: Settings, progress: Progress) -> SuiteReport:
     with build_folder() as scratch:
         progress("Building the kernels", None)
         suite = _KernelSuite(kernels, settings, scratch)

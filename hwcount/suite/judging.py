@@ -1,4 +1,4 @@
-"""Whether an event tells a kernel from its control. docs/suite.md states the rule."""
+"""Whether an event tells a kernel from its control. docs/guide/suite.md states the rule."""
 
 from collections.abc import Sequence
 from statistics import median

@@ -3,7 +3,7 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from hwcount.suite.results import CaseResult, Judgement, Report
+from hwcount.suite.results import CaseResult, Judgement, SuiteReport
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -34,7 +34,7 @@ def _preset_case(judgement: Judgement) -> Element:
     return case
 
 
-def to_junit(report: Report) -> str:
+def to_junit(report: SuiteReport) -> str:
     root = Element("testsuites")
     SubElement(root, "testsuite", name="hwcount suite").extend(map(_result_case, report.results))
     if report.presets:

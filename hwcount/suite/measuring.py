@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 import hwcount
+from hwcount.analysis.compare.sums import total
 from hwcount.counting.plan import make_plan
-from hwcount.jobs.sums import total
 from hwcount.suite import runs
 from hwcount.suite.medians import figures_of
 from hwcount.suite.placement import Team

@@ -16,7 +16,7 @@ from hwcount.suite.compilers import BuildFailure, Compiler, language_of
 from hwcount.suite.helpers import helpers_of
 from hwcount.suite.medians import Values, figures_of
 from hwcount.suite.placement import Team, oversubscription_notes, teams_of
-from hwcount.suite.results import CaseResult, Figures, Report, SharingVerdict, add_speedups
+from hwcount.suite.results import CaseResult, Figures, SharingVerdict, SuiteReport, add_speedups
 from hwcount.suite.settings import Settings
 from hwcount.suite.sharing_runs import sharing_of
 
@@ -120,9 +120,9 @@ def _run_on_every_team(test: Path, teams: Sequence[Team], settings: Settings) ->
 
 def run_tests(
     tests: Sequence[Path], helpers: Sequence[Path], settings: Settings, progress: Progress
-) -> Report:
+) -> SuiteReport:
     teams = teams_of(settings.threads)
-    report = Report(notes=oversubscription_notes(teams))
+    report = SuiteReport(notes=oversubscription_notes(teams))
     if helpers:
         names = ", ".join(map(str, helpers))
         report.notes.append(f"These sources have no main program, so they were not run: {names}.")

@@ -1,4 +1,4 @@
-"""What a suite found. These fields are the keys of the JSON, which docs/suite.md describes."""
+"""What a suite found. These fields are the keys of the JSON: see docs/reference/json.md."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -92,7 +92,7 @@ class Candidate:
 
 
 @dataclass
-class Report:
+class SuiteReport:
     results: list[CaseResult] = field(default_factory=list)
     compiler: str | None = None
     expectations: Mapping[str, str] = field(default_factory=dict)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import hwcount
-from hwcount.analysis.verdict.sufficiency import CLEAN_SAMPLES
+from hwcount.analysis.classify.thresholds import CLEAN_SAMPLES
 from hwcount.sources.live.sampler import permitted
 from hwcount.suite import runs
 from hwcount.suite.catalogue import Kernel

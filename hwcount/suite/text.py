@@ -6,7 +6,7 @@ from itertools import zip_longest
 from statistics import median
 
 from hwcount._util.plain_text import aligned, harmless
-from hwcount.suite.results import CaseResult, Figures, Judgement, Report, SharingVerdict
+from hwcount.suite.results import CaseResult, Figures, Judgement, SharingVerdict, SuiteReport
 
 _WIDTH = 100
 _MAX_OUTPUT_LINES = 8
@@ -105,7 +105,7 @@ def _judgement_cell(judgement: Judgement | None, footnotes: _Footnotes) -> str:
     return _MARKS[judgement.verdict] + footnotes.mark(judgement.reason)
 
 
-def _preset_lines(report: Report) -> Iterator[str]:
+def _preset_lines(report: SuiteReport) -> Iterator[str]:
     judgements = {(one.bottleneck, one.preset): one for one in report.presets}
     presets = list(dict.fromkeys(judgement.preset for judgement in report.presets))
     footnotes = _Footnotes()
@@ -124,7 +124,7 @@ def _median_text(values: Sequence[float] | None) -> str:
     return _number(median(values) if values else None)
 
 
-def _mapping_lines(report: Report) -> Iterator[str]:
+def _mapping_lines(report: SuiteReport) -> Iterator[str]:
     for failed in report.failed_presets:
         kernel, control = _median_text(failed.kernel), _median_text(failed.control)
         yield f"{failed.preset} fails on {failed.bottleneck}: {kernel}, and the control {control}."
@@ -233,7 +233,7 @@ def _failure_lines(results: Sequence[CaseResult]) -> Iterator[str]:
             yield f"    {harmless(line[: 2 * _WIDTH])}"
 
 
-def to_text(report: Report) -> str:
+def to_text(report: SuiteReport) -> str:
     results = report.results
     closing = []
     for note in report.notes:

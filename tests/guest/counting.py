@@ -85,7 +85,7 @@ def too_brief():
 
 
 def system_reads():
-    from hwcount.counting.backends.meters import open_thread_counters
+    from hwcount.counting.meters import open_thread_counters
     from hwcount.counting.plan import make_plan
 
     counters = open_thread_counters(make_plan(["TOT_INS", "TOT_CYC"], "raise", False))

@@ -12,7 +12,7 @@ import pytest
 from support import TESTS, cli_in_process
 
 import hwcount
-from hwcount.checking.report import Report
+from hwcount.checking.report import CheckReport
 from hwcount.checking.results import CountCheck, SourceCheck
 from hwcount.cli import _parser
 
@@ -73,7 +73,7 @@ def keys(value, path=""):
 
 def check_keys():
     """A real check takes seconds. The names of caps and sysctls are data."""
-    document = Report([CountCheck("", "")], [SourceCheck("", "", "")]).to_dict()
+    document = CheckReport([CountCheck("", "")], [SourceCheck("", "", "")]).to_dict()
     return {key for key in keys(document, "doctor") if not re.search(r"\.(caps|sysctls)\.", key)}
 
 

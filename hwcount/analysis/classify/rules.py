@@ -14,7 +14,6 @@ from hwcount._util.columns import Column
 from hwcount.analysis.classify import thresholds
 from hwcount.analysis.classify.line_accesses import LineAccesses, function_ids
 from hwcount.analysis.classify.neighbours import NeighbourCounts, count_neighbours
-from hwcount.analysis.classify.reasons import FALSE as FALSE
 from hwcount.analysis.classify.reasons import Reason, all_with_reason, is_true, with_reason
 from hwcount.analysis.group_sums import (
     first_rows,

@@ -9,7 +9,6 @@ from hwcount._util.columns import Column, groups
 from hwcount._util.progress import Progress
 from hwcount.analysis.classify import thresholds
 from hwcount.analysis.classify.folding import FOLDING_RULES, find_ownership, fold
-from hwcount.analysis.classify.hardware import HardwareRules
 from hwcount.analysis.classify.line_accesses import LineAccesses, cut_by_line
 from hwcount.analysis.classify.reasons import (
     UNSHARED,
@@ -22,7 +21,6 @@ from hwcount.analysis.classify.reasons import (
 )
 from hwcount.analysis.classify.rules import SampleRules
 from hwcount.analysis.group_sums import any_by_group, group_numbers
-from hwcount.data.recording import Recording
 
 # Contention is local in time, so a run is classified window by window, in bounded memory.
 WINDOW_SAMPLES = 1 << 16
@@ -73,9 +71,3 @@ def classify_samples(rules: SampleRules, line_size: int, progress: Progress) -> 
         np.maximum.at(reasons, accesses.access, window.reasons)
         interleavings |= window.interleavings
     return Classes(reasons, interleavings)
-
-
-def classify(recording: Recording, line_size: int, progress: Progress) -> Classes:
-    """Classifies the memory samples of `hwcount.sample`."""
-    assert recording.hardware is not None
-    return classify_samples(HardwareRules(recording, recording.hardware), line_size, progress)

@@ -5,7 +5,6 @@ The checks themselves are in the `*_doubts` modules.
 
 from dataclasses import dataclass, field
 
-from hwcount.analysis.classify.thresholds import CLEAN_SAMPLES as CLEAN_SAMPLES
 from hwcount.data.doubts import Cause, Doubt
 from hwcount.data.run import Run
 

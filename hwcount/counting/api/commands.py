@@ -15,9 +15,9 @@ from hwcount.counting.scope import scope_of
 from hwcount.counting.tally import Tally, event_counts
 from hwcount.errors import UsageError
 from hwcount.kernel.perf.refusals import explain_refusal
-from hwcount.kernel.process.descendants import Leftovers
+from hwcount.kernel.process.descendants import BackgroundProcesses
 from hwcount.kernel.process.interrupts import Interrupts
-from hwcount.kernel.process.limits import shortages_explained
+from hwcount.kernel.process.limits import explain_shortages
 from hwcount.kernel.process.targets import (
     CommandLine,
     RunningProcess,
@@ -52,7 +52,7 @@ def _count_command(
     meter: CommandMeter,
     command: TracedCommand,
     per_thread: bool,
-    leftovers: Leftovers,
+    background: BackgroundProcesses,
     interrupts: Interrupts,
 ) -> Tally:
     with closing(command), interrupts:
@@ -61,7 +61,7 @@ def _count_command(
             command.follow(meter.add_thread, meter.end_thread, meter.add_untraced_process)
         else:
             command.start()
-        command.wait(interrupts, None, leftovers, follow_seconds=0)
+        command.wait(interrupts, None, background, follow_seconds=0)
     total, rows = meter.finish(command.usage)
     doubts = [doubt.message for doubt in command.doubts]
     return Tally(
@@ -86,7 +86,7 @@ def _count_process(plan: Plan, process: RunningProcess, interrupts: Interrupts) 
     return replace(tally, command=process.command, notes=notes)
 
 
-@shortages_explained()
+@explain_shortages()
 def stat(
     command: CommandLine | None = None,
     *,
@@ -117,9 +117,9 @@ def stat(
                 closing(RegionLog(environment, plan.thread_specs())) as log,
                 closing(CommandMeter(plan, environment)) as meter,
             ):
-                leftovers = Leftovers(log.variable)
+                background = BackgroundProcesses(log.variable)
                 child = TracedCommand(find_program(words[0]), words, environment, streams, timeout)
-                tally = _count_command(plan, meter, child, per_thread, leftovers, interrupts)
+                tally = _count_command(plan, meter, child, per_thread, background, interrupts)
                 tally = _with_regions(tally, plan, log)
         else:
             assert pid

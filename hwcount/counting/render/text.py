@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from hwcount._util.plain_text import aligned, harmless
 from hwcount.counting.metrics import derive_metrics
-from hwcount.counting.scope import described
+from hwcount.counting.scope import describe_scope
 from hwcount.counting.tally import CountRow, EventCount, Tally
 
 _MAX_ROWS = 200
@@ -78,7 +78,7 @@ def command_lines(tally: Tally) -> list[str]:
 
 
 def _scope_lines(tally: Tally) -> list[str]:
-    lines = [f"Scope: {harmless(described(tally.scope))}."]
+    lines = [f"Scope: {harmless(describe_scope(tally.scope))}."]
     if tally.regions and tally.scope and tally.scope.extent != "regions":
         lines.append("A region counts each thread while it is in the region.")
     return lines

@@ -68,7 +68,7 @@ class RingDrainer:
         return os.strerror(self._drainer.failure) if self._drainer.failure else None
 
     @property
-    def has_untold_losses(self) -> bool:
+    def has_uncounted_losses(self) -> bool:
         """Says whether records were lost that no count of losses includes."""
         return bool(self._drainer.uncounted_losses)
 

@@ -75,7 +75,7 @@ def _cpu_ticks(statuses: dict[str, _Status]) -> int:
     return sum(status.user_time + status.system_time for status in statuses.values())
 
 
-class Leftovers:
+class BackgroundProcesses:
     """The daemons and background processes that a command leaves running.
 
     A daemon has no parent to be found through. It is known by a `variable` in its environment,

@@ -19,7 +19,7 @@ _PART_OF_ADDRESS_SPACE = 4
 
 
 @contextmanager
-def shortages_explained() -> Iterator[None]:
+def explain_shortages() -> Iterator[None]:
     """Turns a shortage of descriptors, memory or disk into an Error. It goes round a whole
     measurement, since almost any call can be the one that finds none left."""
     try:

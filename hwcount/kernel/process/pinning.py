@@ -45,7 +45,7 @@ class ProcessTree:
             threads += thread_ids(member)
         return [tid for tid in threads if _is_running(tid)]
 
-    def pin_rivals(self, cpu: int) -> float:
+    def pin_concurrent_threads(self, cpu: int) -> float:
         """Pins the threads that are running at the same time, and returns the seconds until it
         should be called again. A program that is pinned any sooner counts one CPU, and so starts
         one thread."""

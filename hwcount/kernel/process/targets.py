@@ -19,7 +19,7 @@ import psutil
 from hwcount.data.doubts import Cause, Doubt
 from hwcount.errors import CommandNotFound, CommandNotRunnable, Error, TimedOut, UsageError
 from hwcount.kernel.process.child import PausedChild
-from hwcount.kernel.process.descendants import FOLLOW_SECONDS, Leftovers
+from hwcount.kernel.process.descendants import FOLLOW_SECONDS, BackgroundProcesses
 from hwcount.kernel.process.interrupts import Interrupts
 from hwcount.kernel.process.procfs import proc_id
 
@@ -232,15 +232,17 @@ class Command:
             )
             self.doubts.append(Doubt(Cause.CUT_SHORT, message))
 
-    def _follow(self, leftovers: Leftovers, seconds: float, interrupts: Interrupts) -> None:
+    def _follow(
+        self, background: BackgroundProcesses, seconds: float, interrupts: Interrupts
+    ) -> None:
         if self._timeout is not None:
             seconds = min(seconds, self._started + self._timeout - time.monotonic())
         earlier_interrupts = len(interrupts.received)
         if earlier_interrupts:
             seconds = min(seconds, _DYING_SECONDS)
-        names = leftovers.follow(seconds, lambda: len(interrupts.received) > earlier_interrupts)
-        if seconds > 0 and leftovers.user_seconds:
-            self._leftover_seconds = leftovers.user_seconds
+        names = background.follow(seconds, lambda: len(interrupts.received) > earlier_interrupts)
+        if seconds > 0 and background.user_seconds:
+            self._leftover_seconds = background.user_seconds
             self.seconds = time.monotonic() - self._started
         if names is not None:
             self.doubts.append(_still_running(names))
@@ -249,7 +251,7 @@ class Command:
         self,
         interrupts: Interrupts,
         meanwhile: Callable[[], float] | None,
-        leftovers: Leftovers,
+        background: BackgroundProcesses,
         follow_seconds: float = FOLLOW_SECONDS,
     ) -> None:
         """Waits for the command, and then for what it leaves running: as long as that is at work,
@@ -265,7 +267,7 @@ class Command:
             for number in interrupts.to_pass_on():
                 os.kill(self.pid, number)
         if self._ended.is_set():
-            self._follow(leftovers, follow_seconds, interrupts)
+            self._follow(background, follow_seconds, interrupts)
         if self._timeout is not None and interrupts.received:
             raise KeyboardInterrupt
         self._reap()

@@ -28,7 +28,7 @@ class Kind(IntEnum):
     ACTIVITY = lib.KIND_ACTIVITY
     THREAD_PAGES = lib.KIND_THREAD_PAGE
     MAPS = lib.KIND_MAP_LINE
-    SIGHTINGS = lib.KIND_HEAP_OBSERVATION
+    HEAP_OBSERVATIONS = lib.KIND_HEAP_OBSERVATION
     STACKS = lib.KIND_ALLOCATION_STACK
     SHARED_MAPS = lib.KIND_SHARED_MAPPING
 
@@ -43,7 +43,7 @@ DTYPES = {
     Kind.MISSES: struct_dtype("struct miss", _SHARING_NAMES),
     Kind.ACTIVITY: struct_dtype("struct activity"),
     Kind.MAPS: struct_dtype("struct map_line"),
-    Kind.SIGHTINGS: struct_dtype("struct heap_observation"),
+    Kind.HEAP_OBSERVATIONS: struct_dtype("struct heap_observation"),
     Kind.STACKS: struct_dtype("struct allocation_stack"),
     Kind.SHARED_MAPS: struct_dtype("struct shared_mapping"),
 }

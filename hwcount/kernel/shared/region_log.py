@@ -110,28 +110,6 @@ class RegionLog:
             stray_ends=entry.stray_ends,
         )
 
-    def visits_layout(self) -> dict[str, Any]:
-        """Returns a block of visits in the form that `numpy.dtype` takes.
-
-        The times are signed, so that an earlier one can be subtracted from them.
-        """
-        fields = dict(ffi.typeof("struct hwc_region_visits").fields)
-        times = fields["times"]
-        visit = times.type.item
-        visits_per_block = (self.block_size - times.offset) // ffi.sizeof(visit)
-        formats: list[object] = []
-        for field in fields.values():
-            if field is times:
-                formats.append((f"i{ffi.sizeof(visit.item)}", (visits_per_block, visit.length)))
-            else:
-                formats.append(f"u{ffi.sizeof(field.type)}")
-        return {
-            "names": list(fields),
-            "formats": formats,
-            "offsets": [field.offset for field in fields.values()],
-            "itemsize": self.block_size,
-        }
-
     @property
     def failure(self) -> OSError | None:
         """The error of a thread whose counters did not work, if there was one."""

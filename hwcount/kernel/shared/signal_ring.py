@@ -29,7 +29,7 @@ class MissedThreads(Flag):
     TRACED = lib.HWC_THREAD_IS_TRACED
 
 
-def tick() -> int:
+def tick_ns() -> int:
     """Returns the nanoseconds between the kernel's checks of CPU-time timers."""
     return round(time.clock_getres(_CLOCK_MONOTONIC_COARSE) * 1e9)
 

@@ -41,7 +41,7 @@ class CodeWindows:
         return CodeWindow(path, start, in_function=True) if path else None
 
     def _in_fragment(self, place: CodeAddress) -> CodeWindow | None:
-        if copy := self._modules.fragment(place):
+        if copy := self._modules.code_copy(place):
             start, code = copy.address, copy.code
         elif place.image and place.ip > _FRAGMENT_RADIUS_BYTES:
             start = place.ip - _FRAGMENT_RADIUS_BYTES

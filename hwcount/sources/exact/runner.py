@@ -89,7 +89,7 @@ class ExactSource(Source):
             environment[arenas.VARIABLE] = arena.path
             prepared = self.prepare(program, launch.argv, environment, cleanup)
             preloading = prepared.preloading
-            preloading.leftovers.progress = progress
+            preloading.background.progress = progress
             command = Command(
                 prepared.program, prepared.argv, environment, launch.streams, launch.timeout
             )
@@ -100,7 +100,7 @@ class ExactSource(Source):
             monitor = partial(launch.monitor, command.pid) if launch.monitor else None
             with interrupts, closing(SlotClock(arena)) as slots:
                 command.start()
-                command.wait(interrupts, monitor, preloading.leftovers)
+                command.wait(interrupts, monitor, preloading.background)
 
             progress("Reading the counts", None)
             records = arena.records()

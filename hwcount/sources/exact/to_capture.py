@@ -208,7 +208,7 @@ def capture_of(
         spaces=spaces,
         sample_spaces=row_spaces,
         stack_pointers=np.zeros(len(rows), np.uint64),
-        heap_observations=_heap_observations(records[Kind.SIGHTINGS], starts),
+        heap_observations=_heap_observations(records[Kind.HEAP_OBSERVATIONS], starts),
         allocation_chains=chains,
         model=ModelCounts(
             replace(miss_rows, other=threads.indices(miss_rows.other)),

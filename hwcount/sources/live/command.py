@@ -44,12 +44,12 @@ def sample_command(
         cleanup.callback(command.close)
         session = cleanup.enter_context(closing(open_session(command.pid)))
 
-        preloading.leftovers.activity = session.activity
-        preloading.leftovers.progress = progress
+        preloading.background.activity = session.activity
+        preloading.background.progress = progress
         monitor = partial(launch.monitor, command.pid) if launch.monitor else None
         with interrupts:
             command.start()
-            command.wait(interrupts, monitor, preloading.leftovers)
+            command.wait(interrupts, monitor, preloading.background)
         session.stop()
 
         preloading.regions.read()

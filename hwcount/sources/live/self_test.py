@@ -11,9 +11,9 @@ import numpy as np
 from hwcount._util.columns import Column
 from hwcount.data.access_ops import READ, WRITE
 from hwcount.errors import SourceUnavailable
+from hwcount.kernel.known_work import KnownMisses
 from hwcount.kernel.perf.attr import EventKey
 from hwcount.kernel.perf.drain import RingDrainer
-from hwcount.kernel.perf.known_misses import KnownMisses
 from hwcount.kernel.perf.refusals import NO_LOCKED_MEMORY, explain_refusal
 from hwcount.kernel.perf.rings import RingMemoryError, Rings
 from hwcount.sources.live.sampler import Sampler

@@ -128,7 +128,7 @@ class Session(ABC):
                 "Set TMPDIR to a folder with room, or lower the frequency."
             )
             self._doubts.append(Doubt(Cause.DROPPED, message))
-        if self._drainer.has_untold_losses:
+        if self._drainer.has_uncounted_losses:
             self._doubts.append(_UNCOUNTED_LOSSES)
 
     def capture(

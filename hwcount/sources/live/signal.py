@@ -67,7 +67,7 @@ class SignalSource(Source):
 
     def __init__(self, request: SourceRequest, notes: Sequence[str] = ()) -> None:
         check_sampling_request(request)
-        tick_ns = signal_ring.tick()
+        tick_ns = signal_ring.tick_ns()
         notes = list(notes)
         if request.frequency:
             notes.append(

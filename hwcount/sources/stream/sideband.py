@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hwcount._util.columns import Column
+from hwcount.kernel.perf.inspector import BLOCK_RECORD, block_records, split_record
 from hwcount.kernel.perf.records import SWITCH, Records, RecordType
 from hwcount.process_map.address_spaces import (
     Mapping,
@@ -33,12 +34,6 @@ _MISC_MMAP_DATA = 1 << 13
 _MISC_MMAP_BUILD_ID = 1 << 14
 _AUX_TRUNCATED = 1
 _KERNEL_TYPES = [kind for kind in RecordType if kind < RecordType.ATTR]
-
-# The records that csrc/native/inspector.c adds. Each begins with a header, pid, origin and time.
-_CODE = struct.Struct("=8xI4xQQ")  # pid, time, address; the code follows
-_MAPS_LINE = struct.Struct("=8xI4xQQ")  # pid, time, birth; the text follows
-_ORIGIN = struct.Struct("=8xIIQQQQ8x")  # pid, origin, time, pc, sp, fp; the stack follows
-_BLOCK_WORDS = 4  # after the header: pid and origin, time, address, size
 _INSPECTOR_TYPES = [RecordType.CODE, RecordType.ORIGIN, RecordType.MAPS_LINE]
 
 
@@ -78,20 +73,11 @@ def _parse_mmap(kind: int, misc: int, time: int, record: bytes) -> tuple[int, Ma
     )
 
 
-def _block_words(records: Records) -> Column:
-    """Returns a row of words for each record of a heap block. There can be as many as samples."""
-    words = np.frombuffer(records.buffer, np.uint64, records.length // 8)
-    headers = records.others["offset"][records.others["type"] == RecordType.BLOCK] // 8
-    rows: Column = words[headers[:, None] + np.arange(1, 1 + _BLOCK_WORDS)]
-    return rows
-
-
-def _heap_observations(block_words: Column, processes: Processes) -> HeapObservations:
-    pid_and_origin, times, addresses, sizes = block_words.T
-    pids = (pid_and_origin & np.uint64(0xFFFFFFFF)).astype(np.int64)
-    origins = (pid_and_origin >> np.uint64(32)).astype(np.int64)
-    times = times.astype(np.int64)
-    return HeapObservations(processes.spaces_at(pids, times), times, addresses, sizes, origins)
+def _heap_observations(blocks: Column, processes: Processes) -> HeapObservations:
+    times = blocks["time"].astype(np.int64)
+    spaces = processes.spaces_at(blocks["pid"].astype(np.int64), times)
+    origins = blocks["origin"].astype(np.int64)
+    return HeapObservations(spaces, times, blocks["address"], blocks["size"], origins)
 
 
 class Sideband:
@@ -113,12 +99,12 @@ class Sideband:
         self._exits: list[tuple[int, int, int, int, bool]] = []  # as rows of SWITCH
 
         switches = [np.empty(0, SWITCH)]
-        blocks = [np.empty((0, _BLOCK_WORDS), np.uint64)]
+        blocks = [np.empty(0, BLOCK_RECORD)]
         for records in chunks:
             self._read_chunk(records)
             switches.append(records.switches)
             if live:
-                blocks.append(_block_words(records))
+                blocks.append(block_records(records))
         # Each CPU has its own ring, so the stream is not in the order of time.
         for change in sorted(self._changes, key=lambda change: change.time):
             change.apply()
@@ -181,16 +167,16 @@ class Sideband:
                 self.throttled += 1
 
     def _read_inspector_record(self, kind: int, record: bytes) -> None:
+        fields, copied = split_record(kind, record)
+        pid, time = fields["pid"], fields["time"]
         match kind:
             case RecordType.CODE:
-                pid, time, address = _CODE.unpack_from(record)
-                self.code_copies.append(CodeCopy(pid, time, address, record[_CODE.size :]))
+                self.code_copies.append(CodeCopy(pid, time, fields["address"], copied))
             case RecordType.MAPS_LINE:
-                pid, time, birth = _MAPS_LINE.unpack_from(record)
-                mapping = parse_padded_mapping(record[_MAPS_LINE.size :])
-                mapping.birth = birth
+                mapping = parse_padded_mapping(copied)
+                mapping.birth = fields["absent_at"]
                 self._add_mapping(time, pid, mapping)
             case RecordType.ORIGIN:
-                pid, origin, time, pc, sp, fp = _ORIGIN.unpack_from(record)
-                stack = record[_ORIGIN.size :]
-                self.allocation_stacks.append(AllocationStack(pid, time, origin, pc, sp, fp, stack))
+                registers = fields["pc"], fields["sp"], fields["fp"]
+                stack = AllocationStack(pid, time, fields["origin"], *registers, copied)
+                self.allocation_stacks.append(stack)

@@ -1,7 +1,6 @@
 """Arm SPE's records, as the samples that PEBS and IBS give."""
 
 import re
-import struct
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,10 +9,16 @@ import numpy as np
 
 from hwcount._util.columns import Column, History
 from hwcount.data.data_source import encode
-from hwcount.kernel.perf.records import SAMPLE, SPE_RECORD, Records, RecordType, decode_spe
+from hwcount.kernel.perf.records import (
+    AUXTRACE_RECORD,
+    SAMPLE,
+    SPE_RECORD,
+    Records,
+    RecordType,
+    decode_spe,
+)
 from hwcount.sources.addresses.from_hardware import EXACT_IP
 
-_AUXTRACE = struct.Struct("=8xQ20xii4x")  # size, tid, CPU; the trace follows
 _KERNEL_MODE = 1
 _USER_MODE = 2
 _LOAD = 0
@@ -138,8 +143,9 @@ def spe_operations(records: Records) -> SpeOperations:
     parts = [np.zeros(0, SPE_RECORD)]
     tids, cpus = [0], [0]
     for offset, header in records.of_type(RecordType.AUXTRACE):
-        if len(header) >= _AUXTRACE.size:
-            size, tid, cpu = _AUXTRACE.unpack_from(header)
+        if len(header) >= AUXTRACE_RECORD.itemsize:
+            fields = np.frombuffer(header, AUXTRACE_RECORD, 1)
+            size, tid, cpu = fields[["data_size", "tid", "cpu"]].item()
             decoded = decode_spe(records.buffer[offset + len(header) :][:size])
             parts.append(decoded[decoded["operation"] >= 0])
             tids.append(tid)

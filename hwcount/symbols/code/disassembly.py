@@ -75,7 +75,7 @@ def _places_to_list(architecture: Architecture, places: list[CodeAddress]) -> li
 def _bytes_at(modules: Modules, place: CodeAddress) -> bytes:
     if place.image:
         return place.image.read(place.address, MAX_INSTRUCTION_BYTES)
-    copy = modules.fragment(place)
+    copy = modules.code_copy(place)
     return copy.code[place.ip - copy.address :][:MAX_INSTRUCTION_BYTES] if copy else b""
 
 

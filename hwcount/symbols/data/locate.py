@@ -18,7 +18,7 @@ from hwcount.elf import Image
 from hwcount.elf.symtab import Symbol
 from hwcount.process_map.address_spaces import Mapping, find_mappings
 from hwcount.process_map.capture import Capture
-from hwcount.process_map.heap_blocks import find_lives, lives_of
+from hwcount.process_map.heap_blocks import block_lifetimes, find_blocks
 from hwcount.symbols.data.buffers import Buffer
 from hwcount.symbols.data.mapping_kinds import MappingKinds
 from hwcount.symbols.demangling import demangle
@@ -240,10 +240,10 @@ class _BlockFinder:
         origins, origin_indices = np.unique(observations.origin, return_inverse=True)
         sites = [self._add_site(space, origin) for origin in origins.tolist()]
         object_of_origin, chain_of_origin = np.array(sites).T
-        lifetimes = lives_of(observations, object_of_origin[origin_indices])
+        lifetimes = block_lifetimes(observations, object_of_origin[origin_indices])
         chains = chain_of_origin[np.searchsorted(origins, lifetimes.origin)]
 
-        found = find_lives(lifetimes, accesses.address, accesses.time, accesses.thread)
+        found = find_blocks(lifetimes, accesses.address, accesses.time, accesses.thread)
         used = _distinct_indices(found)
         columns = (lifetimes.site, lifetimes.address, lifetimes.size, chains)
         rows = zip(*(column[used].tolist() for column in columns), strict=True)

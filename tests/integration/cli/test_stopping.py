@@ -66,7 +66,7 @@ def test_the_loss_is_stated_where_nothing_was_to_be_saved():
 def test_an_earlier_file_is_not_taken_for_this_run(tmp_path):
     hwcount.sharing(["true"], output=tmp_path / "run.hwc")
     command = ("sharing", "-o", tmp_path / "run.hwc", "touch", tmp_path / "ran")
-    said = stopped("hwcount.profiling.api", "choose_sampler", signal.SIGTERM, *command)
+    said = stopped("hwcount.profiling.api", "choose_source", signal.SIGTERM, *command)
     assert "Nothing was saved" in said and not (tmp_path / "ran").exists()
 
 

@@ -193,7 +193,7 @@ def test_codes_are_libpfms(name):
 def test_the_docs_table_is_current():
     from make_preset_table import page
 
-    assert (PROJECT / "docs/presets.md").read_text() == page()
+    assert (PROJECT / "docs/reference/presets.md").read_text() == page()
 
 
 def test_libpfm_names():

@@ -6,7 +6,7 @@ from guest.machine import PARALLEL
 from support import CORPUS, LABELS, marked_lines
 
 import hwcount
-from hwcount.analysis.classify.rules import FALSE
+from hwcount.analysis.classify.reasons import FALSE
 
 pytestmark = [pytest.mark.sampling, pytest.mark.slow]
 # An emulator stalls on nothing, and takes interrupts only where a block of code starts. So a

@@ -17,7 +17,7 @@ from hwcount.cli import main
 @pytest.mark.parametrize(("outcome", "status"), [("disagrees", 1), ("not_tried", 0)])
 def test_the_status_and_the_json(monkeypatch, capsys, outcome, status):
     reason = f"{Path.home()}/lib/a.so of {getpass.getuser()} on {platform.node()}"
-    found = report.Report([CountCheck("TOT_INS", "count", outcome=outcome, reason=reason)], [])
+    found = report.CheckReport([CountCheck("TOT_INS", "count", outcome=outcome, reason=reason)], [])
     monkeypatch.setattr(report, "run_checks", lambda: found)
     monkeypatch.setattr("hwcount.cli.reclaim_sigchld", lambda: None)
     assert main(["doctor", "--check", "--json=-"]) == status

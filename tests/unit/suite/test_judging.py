@@ -10,7 +10,7 @@ from hwcount.suite.judging import judge
 from hwcount.suite.mapping import mapping_table, try_candidates
 from hwcount.suite.measuring import Repeat, Twins
 from hwcount.suite.placement import Cpu, Team, in_binding_order
-from hwcount.suite.results import Report
+from hwcount.suite.results import SuiteReport
 from hwcount.suite.text import to_text
 
 FALSE, QUIET, UNEVEN = kernels_named(["false_sharing", "read_sharing", "imbalance"])
@@ -80,7 +80,7 @@ def test_a_failing_preset_gets_a_mapping_that_loads(fake_machine, tmp_path, monk
     tried = try_candidates(core, failed, count)
     assert [(c.formula, c.chosen) for c in tried] == [(str(dead), False), (str(good), True)]
     table = mapping_table(core, tried)
-    report = Report([], "gcc", {FALSE.name: ""}, failed, tried, table)
+    report = SuiteReport([], "gcc", {FALSE.name: ""}, failed, tried, table)
     assert "CL_XFER fails on false_sharing" in to_text(report) and table in to_text(report)
 
     (tmp_path / "better.toml").write_text(table)

@@ -12,8 +12,8 @@ from support import CORPUS, cli, marked_lines, run
 
 from hwcount.data.access_ops import UPDATE
 from hwcount.decoding import host_architecture
+from hwcount.decoding.address_plans import access_at
 from hwcount.decoding.paths import Function
-from hwcount.decoding.recipes import access_at
 from hwcount.elf import open_image
 
 
