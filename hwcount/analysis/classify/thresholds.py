@@ -86,6 +86,8 @@ MIN_MISSED_STORES = MIN_FINDING_SAMPLES
 CYCLES_PER_NS = 3.0
 # What a store that misses is charged if the run has no transfer to go by. A round figure.
 USUAL_TRANSFER_CYCLES = 100
+# Another thread's access can cost a line's user two misses: one to read it back, and one to write.
+MAX_TRANSFERS_PER_ACCESS = 2
 # In a real recording, Intel's load event had counted about one slow load in a hundred.
 LOAD_UNDERCOUNT_FACTOR = 100
 
@@ -99,6 +101,9 @@ NOTABLE_CONCURRENT_PART = 0.25
 # It takes a known address, or a known lack of one, for this part of the program's time.
 CLEAN_COVERAGE = 0.5
 NOTABLE_COVERAGE = 0.9
+# One instruction with an unknown address may have at most this part of the samples, if several
+# threads run it. Samples pile up on a miss, so such an instruction could hide a whole finding.
+MAX_UNKNOWN_INSTRUCTION_PART = 0.1
 # The kernel's account of user time is sampled at its tick, so it is only so good. Time counts as
 # unsampled only if the samples, with these seconds added, are under this part of that account.
 ACCOUNTING_SLACK_SECONDS = 0.03

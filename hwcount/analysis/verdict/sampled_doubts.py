@@ -62,6 +62,8 @@ class SampleChecker:
         self._check_coverage(understood, sampled, found)
         if total >= thresholds.CLEAN_SAMPLES:
             self._check_unjudged(classes, found)
+            if understood >= thresholds.CLEAN_COVERAGE:  # or that is a doubt already
+                self._check_unknown_instruction(found)
         if partly_unseen:  # more work, or more threads, would not help
             return found
         if total >= thresholds.CLEAN_SAMPLES:
@@ -177,6 +179,26 @@ class SampleChecker:
         if run.capabilities.needs_preload:
             return f"{fact} {_WHY_UNSAMPLED_WITH_PRELOAD.format(source=run.source)}"
         return f"{fact} {_WHY_UNSAMPLED}"
+
+    def _check_unknown_instruction(self, found: Sufficiency) -> None:
+        samples = self.recording.samples
+        unknown = samples.take(~samples.understood)
+        if not len(unknown):
+            return
+        counts = np.bincount(unknown.code)
+        code = int(counts.argmax())
+        part = counts[code] / len(samples)
+        threads = np.unique(unknown.thread[unknown.code == code])
+        if part <= thresholds.MAX_UNKNOWN_INSTRUCTION_PART or len(threads) < 2:
+            return
+        frame = self.recording.catalogue.code[code].frames[0]
+        place = f"{frame.function} at {frame.label}" if frame.line else frame.function
+        found.add_doubt(
+            Cause.LOW_COVERAGE,
+            f"{part:.0%} of the samples are on one instruction of {place}, and hwcount could not "
+            "work out which memory it touched. Several threads run it, so it may be contended. "
+            "`--source exact` sees every address.",
+        )
 
     def _check_unjudged(self, classes: Classes, found: Sufficiency) -> None:
         recording = self.recording

@@ -6,7 +6,7 @@ import numpy as np
 
 from hwcount._util.columns import Column
 from hwcount.analysis.classify import thresholds
-from hwcount.analysis.classify.hardware import came_from_another_core
+from hwcount.analysis.verdict.cycle_costs import access_costs
 from hwcount.data.data_source import DataSources
 from hwcount.data.recording import Recording
 from hwcount.data.tables import HardwareInfo, ModelCounts
@@ -84,25 +84,6 @@ class LatencyWeights(SampleWeights):
         return max(shares, default=super().share(rows))
 
 
-def _store_cycles(hardware: HardwareInfo) -> Column:
-    """Returns the cycles that each sample stands for if it is a store, and otherwise 0."""
-    sources = DataSources(hardware.data_source)
-    # Most CPUs give a store no latency. One that misses waits as long as a load of such a line.
-    transferred = came_from_another_core(hardware.data_source) & (hardware.latency > 0)
-    transfer_cycles: float = thresholds.USUAL_TRANSFER_CYCLES
-    if transferred.any():
-        transfer_cycles = float(np.median(hardware.latency[transferred]))
-    if_missed = hardware.period.astype(float) * transfer_cycles
-    missed = sources.stores_missing_l1
-    cycles = np.where(missed, if_missed, 0)
-
-    # Where it is not known whether a store missed, it takes its time, as a timer's sample does.
-    # If none at all is said to have missed, this CPU may not tell.
-    unknown = sources.stores & (sources.undescribed | ~missed.any())
-    cycles[unknown] = np.minimum(if_missed, hardware.cpu_time * thresholds.CYCLES_PER_NS)[unknown]
-    return cycles
-
-
 class CycleWeights(SampleWeights):
     """A memory sample costs its period times its latency, out of all the cycles of the run."""
 
@@ -110,29 +91,24 @@ class CycleWeights(SampleWeights):
 
     def __init__(self, recording: Recording, hardware: HardwareInfo) -> None:
         super().__init__(recording)
-        of_access = hardware.take(recording.accesses.sample)
-        is_store = DataSources(of_access.data_source).stores
-        self._load_cycles = np.where(
-            is_store, 0, of_access.period.astype(float) * of_access.latency
-        )
-        self._store_cycles = _store_cycles(of_access)
+        self._costs = access_costs(recording, hardware)
         self._run_cycles = hardware.cpu_time.sum(dtype=float) * thresholds.CYCLES_PER_NS
-        self._undercounts_loads = recording.catalogue.run.capabilities.undercounts_loads
 
     def _share_given(self, load_cycles: Column, rows: Column) -> float:
         # Misses overlap, so their latencies can add up to more than the run.
         loads = load_cycles[rows].sum() / max(load_cycles.sum(), self._run_cycles)
-        stores = self._store_cycles[rows].sum() / max(self._store_cycles.sum(), self._run_cycles)
+        # A store's cost is presumed, and is far too high for one that streams through private
+        # data. So only the stores to shared lines may make the whole larger.
+        store_cycles = self._costs.stores[rows].sum()
+        stores = store_cycles / max(store_cycles, self._costs.shared_stores, self._run_cycles)
         # An update is both a load and a store, so the two are not added.
         return float(max(loads, stores))
 
     def share(self, rows: Column) -> float:
-        return self._share_given(self._load_cycles, rows)
+        return self._share_given(self._costs.loads, rows)
 
     def highest_share(self, rows: Column) -> float:
-        if not self._undercounts_loads:
-            return self.share(rows)
-        return self._share_given(self._load_cycles * thresholds.LOAD_UNDERCOUNT_FACTOR, rows)
+        return self._share_given(self._costs.highest_loads, rows)
 
     def may_matter(self, rows: Column) -> bool:
         return self.highest_share(rows) >= MIN_SHARE

@@ -48,6 +48,21 @@ def test_undecoded_samples_are_never_clean():
     assert (profile.verdict, profile.coverage) == ("inconclusive", 0.25)
 
 
+@pytest.mark.parametrize(
+    ("instructions", "threads", "verdict"),
+    [(1, [0, 1], "inconclusive"), (1, [1], "clean"), (7, [0, 1], "clean")],
+)
+def test_a_hot_instruction_with_an_unknown_address(instructions, threads, verdict):
+    def behaviour(thread, times, random):
+        return -1, 0, random.integers(instructions, size=len(times))
+
+    made = recording(behaviour)
+    unknown = (np.arange(len(made.samples)) % 3 == 0) & np.isin(made.samples.thread, threads)
+    profile = analysed(replace(made, samples=replace(made.samples, understood=~unknown)))
+    assert profile.verdict == verdict
+    assert ("one instruction of work at w.c:1" in str(profile.notes)) == (verdict != "clean")
+
+
 def test_thinly_sampled_shared_table_is_never_clean():
     profile = analysed(recording(random_elements(lambda thread, index: 32 * index)))
     assert profile.verdict == "inconclusive"

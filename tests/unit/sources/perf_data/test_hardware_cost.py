@@ -120,3 +120,28 @@ def test_a_store_is_known_by_its_event(load, code, source):
 def test_stores_that_may_have_missed_cost_their_time(load):
     records = sampled(STORES, NOTHING_KNOWN, SHARED, 8, 1e8) + private_stores(NOTHING_KNOWN)
     assert load(records).findings[0].share == pytest.approx(0.5, rel=0.1)
+
+
+def of_one_thread(records, thread):
+    samples = np.frombuffer(records, SAMPLE)
+    return samples[samples["tid"] == np.unique(samples["tid"])[thread]].tobytes()
+
+
+@pytest.mark.parametrize(("reads_a_second", "verdict"), [(100, "clean"), (3e6, "false_sharing")])
+@pytest.mark.parametrize(
+    ("store", "updates"), [(made.STORE, False), (NOTHING_KNOWN, False), (made.STORE, True)]
+)
+def test_a_busy_writer_loses_its_line_only_as_often_as_it_is_read(
+    load, store, updates, reads_a_second, verdict
+):
+    records = of_one_thread(sampled(STORES, store, SHARED, 8, 1e9), 0) + private_stores(store)
+    records += of_one_thread(sampled(LOADS, made.HITM_LOAD, SHARED, 8, reads_a_second), 1)
+    if updates:
+        records += of_one_thread(sampled(LOADS, made.L1_LOAD, SHARED, 8, 5e7), 0)
+    assert load(records).verdict == verdict
+
+
+def test_stores_that_stream_elsewhere_do_not_dilute_a_share(load):
+    records = sampled(STORES, made.MISSED_STORE, SHARED, 8, 0.05 * CYCLES_A_SECOND / LATENCY)
+    records += sampled(STORES, made.MISSED_STORE, PRIVATE, 4096, 2e8)
+    assert load(records).findings[0].share == pytest.approx(0.05, rel=0.1)
