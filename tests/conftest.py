@@ -1,3 +1,4 @@
+import errno
 import os
 from functools import cache
 
@@ -8,6 +9,7 @@ from guest.machine import Guest
 from support import CORPUS, TESTS, build, need
 
 import hwcount
+from hwcount.kernel._native import lib
 from hwcount.kernel.host import topology
 
 
@@ -25,6 +27,18 @@ def _why_no_perf_events():
     from hwcount.diagnosis import diagnose
 
     return next((c.detail for c in diagnose() if c.name == "perf_event_open" and not c.ok), None)
+
+
+_patience = iter(range(2000))  # tries for the whole run, of which each takes 15 ms or more
+
+
+def _wait_for_two_free_cpus():
+    """A hypervisor may run both CPUs on one of its own for a while, which hides all sharing."""
+    cpus = sorted(os.sched_getaffinity(0))[:2]
+    while (
+        lib.hwc_known_sharing(True, 10, *cpus) == -errno.EBUSY and next(_patience, None) is not None
+    ):
+        pass
 
 
 @pytest.fixture(autouse=True)
@@ -46,6 +60,7 @@ def pytest_runtest_setup(item):
             reason = "sharing needs two CPUs"
         if reason:
             (pytest.fail if os.environ.get("HWCOUNT_REQUIRE_TOOLS") else pytest.skip)(reason)
+        _wait_for_two_free_cpus()
 
 
 @pytest.fixture(scope="session")

@@ -33,6 +33,7 @@ class Run:
     rank: int | None = None  # in an MPI or Slurm job
     host: str | None = None  # likewise
     doubts: Sequence[Doubt] = ()  # raised while it ran; the analysis adds its own
+    stolen_part: float | None = None  # of the CPUs' time, by a hypervisor; None if not measured
 
 
 class Thread(NamedTuple):

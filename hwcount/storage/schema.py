@@ -57,6 +57,7 @@ class StoredRun(Struct, kw_only=True):
     rank: int | None = None
     host: str | None = None
     doubts: list[StoredDoubt] = []
+    stolen_part: float | None = None
     capabilities: StoredCapabilities | None = None
     knows: list[str] = []  # what files without capabilities have in their place
 

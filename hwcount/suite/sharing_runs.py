@@ -74,6 +74,9 @@ def kernel_sharing(
     if found.verdict == "inconclusive" and found.samples and found.samples < CLEAN_SAMPLES:
         factor = min(1.2 * CLEAN_SAMPLES / found.samples, _MAX_LENGTHENING_FACTOR)
         found = attempt(seconds * factor)
+    elif found.verdict == "inconclusive" and source in _EXACT:
+        # A hypervisor may run the threads of so short a run in turns.
+        found = attempt(seconds * _MAX_LENGTHENING_FACTOR)
     if twin == "control":
         return replace(found, expected="clean")
     if kernel.in_runtime and source == "compiled":

@@ -120,6 +120,8 @@ MIN_DOUBTFUL_SCATTERED_PART = 0.05
 # The model's threads must run side by side in this part of the slots of time. One slot is not
 # enough, because threads meet at any start or join even on a busy machine.
 CLEAN_PARALLEL_SLOT_PART = 0.25
+# A hypervisor that runs two virtual CPUs in turns takes half of their time. This is half of that.
+MAX_STOLEN_PART = 0.25
 
 # Whether the runs of --confirm give a speed-up (verdict/speedups.py). All of these are empirical.
 

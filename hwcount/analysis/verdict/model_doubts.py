@@ -3,7 +3,14 @@
 import numpy as np
 
 from hwcount.analysis.classify import thresholds
-from hwcount.analysis.group_sums import distinct_by_group, group_numbers
+from hwcount.analysis.classify.line_accesses import cut_by_line, expand_line_masks
+from hwcount.analysis.group_sums import (
+    any_by_group,
+    distinct_by_group,
+    first_rows,
+    group_numbers,
+    sum_of_own_group,
+)
 from hwcount.analysis.verdict.shared_memory import shared_memory_doubts
 from hwcount.analysis.verdict.sufficiency import NOTHING_CHOSEN, Sufficiency, why_not_parallel
 from hwcount.analysis.verdict.weights import Weights
@@ -24,6 +31,32 @@ def _parallel_part(samples: Samples) -> float:
     return float((several_cpus & several_threads)[with_a_later_thread].mean())
 
 
+def _has_line_used_in_turns(recording: Recording, miss_rows: MissRows, weights: Weights) -> bool:
+    """Returns whether some line has enough writes, and enough accesses by a second thread, for a
+    finding, but changed hands too seldom for one."""
+    rows = np.arange(len(recording.accesses))
+    accesses = cut_by_line(recording, rows, recording.catalogue.run.line_size)
+    accesses, origins = expand_line_masks(accesses, miss_rows.lines[accesses.access])
+    lines_in_row = np.bincount(origins)[origins]
+    writes = miss_rows.writes[accesses.access] / lines_in_row
+    reads = miss_rows.reads[accesses.access] / lines_in_row
+    lines, _ = accesses.number_lines()
+    needed = weights.min_finding_count
+
+    is_heavy_user = (
+        sum_of_own_group(group_numbers(lines, accesses.thread), reads + writes) >= needed
+    )
+    one_per_user = first_rows(lines, accesses.thread)
+    heavy_users = np.bincount(lines[one_per_user], is_heavy_user[one_per_user])
+    used_in_turns = (
+        (heavy_users > 1)
+        & (np.bincount(lines, writes) >= needed)
+        & any_by_group(lines, miss_rows.repeated[accesses.access])
+        & (np.bincount(lines, weights.counts[accesses.access]) < needed)
+    )
+    return bool(used_in_turns.any())
+
+
 def _find_doubts(recording: Recording, miss_rows: MissRows, weights: Weights) -> list[Doubt]:
     samples = recording.samples
     if not len(samples):
@@ -39,6 +72,16 @@ def _find_doubts(recording: Recording, miss_rows: MissRows, weights: Weights) ->
         how_often = "seldom" if parallel_part else "never"
         why = why_not_parallel(recording.catalogue.run)
         return [Doubt(Cause.NOT_PARALLEL, f"The threads {how_often} ran at the same time. {why}")]
+    stolen_part = recording.catalogue.run.stolen_part or 0
+    if stolen_part > thresholds.MAX_STOLEN_PART and _has_line_used_in_turns(
+        recording, miss_rows, weights
+    ):
+        message = (
+            "Threads used one cache line heavily, but seldom at the same moment. The hypervisor "
+            f"took {stolen_part:.0%} of the CPUs' time, so it may have run them in turns. Run the "
+            "program again, or for longer."
+        )
+        return [Doubt(Cause.NOT_PARALLEL, message)]
     return []
 
 

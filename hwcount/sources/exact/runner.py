@@ -12,6 +12,7 @@ from typing import NamedTuple
 from hwcount._util.progress import Progress
 from hwcount.cache_model.cache_shape import cache_shape
 from hwcount.data.doubts import Doubt
+from hwcount.kernel.host.steal_time import StealMeter
 from hwcount.kernel.host.topology import cache_line_size
 from hwcount.kernel.process.interrupts import Interrupts
 from hwcount.kernel.process.programs import MissedPrograms, Program
@@ -98,9 +99,11 @@ class ExactSource(Source):
             cpu_count = len(os.sched_getaffinity(0))
             wall_offset_ns = time.time_ns() - time.monotonic_ns()
             monitor = partial(launch.monitor, command.pid) if launch.monitor else None
+            steal = StealMeter()
             with interrupts, closing(SlotClock(arena)) as slots:
                 command.start()
                 command.wait(interrupts, monitor, preloading.background)
+            stolen_part = steal.stolen_part()
 
             progress("Reading the counts", None)
             records = arena.records()
@@ -118,6 +121,7 @@ class ExactSource(Source):
             command=list(launch.argv),  # the user's, and not the emulator's
             line_size=self._line_size,
             cache=cache or None,
+            stolen_part=stolen_part,
             doubts=[*run.doubts, *doubts],
         )
         open_image = partial(open_if_unchanged, "/", wall_offset_ns)
