@@ -29,16 +29,16 @@ def _why_no_perf_events():
     return next((c.detail for c in diagnose() if c.name == "perf_event_open" and not c.ok), None)
 
 
-_patience = iter(range(2000))  # tries for the whole run, of which each takes 15 ms or more
+# For the whole run, so that a machine which is never free costs about a minute at most.
+_tries = iter(range(3000))
 
 
 def _wait_for_two_free_cpus():
     """A hypervisor may run both CPUs on one of its own for a while, which hides all sharing."""
     cpus = sorted(os.sched_getaffinity(0))[:2]
-    while (
-        lib.hwc_known_sharing(True, 10, *cpus) == -errno.EBUSY and next(_patience, None) is not None
-    ):
-        pass
+    for _ in _tries:
+        if lib.hwc_known_sharing(True, 10, *cpus) != -errno.EBUSY:
+            return
 
 
 @pytest.fixture(autouse=True)

@@ -43,9 +43,8 @@ def _has_line_used_in_turns(recording: Recording, miss_rows: MissRows, weights: 
     lines, _ = accesses.number_lines()
     needed = weights.min_finding_count
 
-    is_heavy_user = (
-        sum_of_own_group(group_numbers(lines, accesses.thread), reads + writes) >= needed
-    )
+    users = group_numbers(lines, accesses.thread)
+    is_heavy_user = sum_of_own_group(users, reads + writes) >= needed
     one_per_user = first_rows(lines, accesses.thread)
     heavy_users = np.bincount(lines[one_per_user], is_heavy_user[one_per_user])
     used_in_turns = (

@@ -27,7 +27,7 @@ signal.signal(signal.SIGHUP, signal.SIG_DFL)
 setattr(module, name, interrupted)
 sys.exit(main(sys.argv[4:]))
 """
-WORK = ("sh", "-c", "i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done")
+WORK = ("sh", "-c", "i=0; while [ $i -lt 30000 ]; do i=$((i+1)); done")
 
 
 def stopped(module, stage, number, *arguments):
