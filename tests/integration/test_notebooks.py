@@ -8,7 +8,7 @@ from pathlib import Path
 import nbformat
 import pytest
 from nbclient import NotebookClient
-from support import PROJECT, need
+from support import PROJECT, need, slow_unless
 
 NOTEBOOKS = PROJECT / "notebooks"
 # Each runs in its notebook's kernel, after the last cell.
@@ -48,7 +48,7 @@ def test_every_notebook_is_checked_and_has_no_outputs():
 
 
 @pytest.mark.sampling
-@pytest.mark.parametrize("name", CHECKS)
+@pytest.mark.parametrize("name", [slow_unless(name.startswith("1-"), name) for name in CHECKS])
 def test_a_notebook_ends_on_a_measured_result(name, tmp_path, monkeypatch):
     need("gcc")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)

@@ -36,7 +36,6 @@ with regions("solve"):
 """
 
 
-@pytest.mark.sampling
 @pytest.mark.perf_events
 @pytest.mark.parametrize("ending", [slow_unless(False, ""), LATE], ids=["plain", "late"])
 @pytest.mark.parametrize("uses", [SHARING, COUNTING], ids=["sharing", "counting"])
@@ -44,7 +43,6 @@ def test_exit_is_silent(uses, ending):
     assert run(sys.executable, "-X", "dev", "-c", uses + ending).stderr == ""
 
 
-@pytest.mark.sampling
 @pytest.mark.perf_events
 def test_exit_inside_blocks_is_silent():
     code = """
@@ -61,7 +59,6 @@ unended = hwcount.sharing().__enter__()
     assert run(sys.executable, "-X", "dev", "-c", code).stderr == ""
 
 
-@pytest.mark.sampling
 def test_finished_profile_lets_go_of_buffers():
     found, named, plain = np.zeros(9), np.zeros(9), array.array("d", [0])
     with hwcount.sharing() as profile:

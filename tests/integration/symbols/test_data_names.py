@@ -101,7 +101,6 @@ def allocator(request, monkeypatch):
         monkeypatch.setenv("LD_PRELOAD", str(need_library("libjemalloc.so.2")))
 
 
-@pytest.mark.sampling
 @pytest.mark.parametrize("allocator", ["glibc", slow_unless(False, "jemalloc")], indirect=True)
 def test_heap_layout_is_left_alone(compiled, allocator):
     program = compiled(PROGRAMS / "heap_layout.cpp", "-O0", "-std=c++17")

@@ -25,10 +25,10 @@ from support import (
 
 import hwcount
 
-pytestmark = pytest.mark.sampling
 BACKGROUND = PROGRAMS / "background.c"
 
 
+@pytest.mark.sampling
 @pytest.mark.perf_events
 def test_a_full_temporary_folder(clean_program, tmp_path):
     """It has room for enough of the run to call that much clean."""
@@ -44,6 +44,7 @@ def test_a_full_temporary_folder(clean_program, tmp_path):
     assert causes(hwcount.load(saved)) == ["dropped"]
 
 
+@pytest.mark.sampling
 @pytest.mark.perf_events
 def test_samples_lost_while_hwcount_is_stopped(clean_program, tmp_path):
     script = 'kill -STOP $PPID; "$0"; kill -CONT $PPID; "$0"'
@@ -77,6 +78,7 @@ def test_samples_lost_at_the_very_end(clean_program):
     assert "unknown number" in report["notes"][0]
 
 
+@pytest.mark.sampling
 @pytest.mark.parametrize(("name", "expected"), [("KILL", ["cut_short"]), ("TERM", [])])
 def test_a_crash_is_a_doubt_and_a_request_to_end_is_not(clean_program, name, expected):
     profile = hwcount.sharing(["sh", "-c", f'"$0"; kill -{name} $$', clean_program])
@@ -84,6 +86,7 @@ def test_a_crash_is_a_doubt_and_a_request_to_end_is_not(clean_program, name, exp
     assert f"SIG{name}" in " ".join(profile.notes)
 
 
+@pytest.mark.sampling
 @pytest.mark.parametrize("source", ["auto", "signal", slow_unless(False, "compiled")])
 def test_a_daemon_is_followed_while_it_works(source, built_for):
     program = built_for(source, BACKGROUND)
@@ -91,6 +94,7 @@ def test_a_daemon_is_followed_while_it_works(source, built_for):
     assert (profile.verdict, profile.findings[0].object.name) == ("false_sharing", "slots")
 
 
+@pytest.mark.sampling
 @pytest.mark.parametrize(
     ("measure", "wrapper", "habit"),
     [
@@ -107,6 +111,7 @@ def test_a_daemon_that_lives_on_is_named_and_left_alone(compiled, measure, wrapp
     assert measure is hwcount.stat or causes(result) == ["still_running"]
 
 
+@pytest.mark.sampling
 @pytest.mark.parametrize(
     ("wrapper", "flags", "words"),
     [
@@ -121,6 +126,7 @@ def test_a_part_that_the_signal_source_cannot_reach(compiled, clean_program, wra
     assert words in profile.notes[0]
 
 
+@pytest.mark.sampling
 def test_an_unreached_orphan_whose_time_nobody_collects(compiled, monkeypatch):
     monkeypatch.setenv("CORPUS_SECONDS", "0.2")
     hidden = compiled("false_heap_blocks.c", "-O2", "-static")
@@ -140,6 +146,7 @@ def test_a_crash_behind_a_script():
     assert (profile.status, causes(profile)[0]) == (137, "cut_short")
 
 
+@pytest.mark.sampling
 def test_a_server_that_only_ticks_is_not_waited_for():
     began = time.monotonic()
     ticking = "import time\nfor _ in range(300): time.sleep(0.1); sum(range(50000))"
@@ -149,11 +156,13 @@ def test_a_server_that_only_ticks_is_not_waited_for():
     assert "still_running" in causes(profile) and time.monotonic() - began < 8
 
 
+@pytest.mark.sampling
 def test_threads_that_get_no_timer(sharing_program):
     profile = hwcount.sharing(["prlimit", "--sigpending=0", sharing_program], source="signal")
     assert causes(profile)[0] == "unseen_code" and "ulimit -i" in profile.notes[0]
 
 
+@pytest.mark.sampling
 @pytest.mark.perf_events
 def test_a_block_follows_its_children(sharing_program):
     with hwcount.sharing() as profile:
@@ -162,6 +171,7 @@ def test_a_block_follows_its_children(sharing_program):
     assert profile.findings[0].accesses[0].file == str(CORPUS / "false_heap_blocks.c")
 
 
+@pytest.mark.sampling
 @pytest.mark.slow
 @pytest.mark.perf_events
 @pytest.mark.filterwarnings("ignore:.*fork")
@@ -177,12 +187,14 @@ def test_a_block_names_the_children_that_it_cannot_follow(sharing_program):
     assert causes(profile) == ["unseen_code"] and "Child processes" in profile.notes[0]
 
 
+@pytest.mark.sampling
 def test_a_block_doubts_what_a_brief_child_may_have_left_running():
     with hwcount.sharing(source="signal") as profile:
         subprocess.run(["sh", "-c", "true &"], check=True)
     assert causes(profile) == ["unseen_code"]
 
 
+@pytest.mark.sampling
 @pytest.mark.perf_events
 def test_attaching_follows_the_children_that_a_process_has(compiled):
     command = ["sh", "-c", '"$0" on; true', compiled(PROGRAMS / "doomed.c", "-O2")]

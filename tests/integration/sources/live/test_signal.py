@@ -9,7 +9,6 @@ from support import LABELS, PROGRAMS, as_ordinary_user, cli, output_of, python, 
 
 import hwcount
 
-pytestmark = pytest.mark.sampling
 CORPUS_PARTS = 9
 
 
@@ -43,6 +42,7 @@ def reports(locked_down, compiled):
     return reports_of(commands, locked_down)
 
 
+@pytest.mark.sampling
 @pytest.mark.parametrize("part", [slow_unless(n == 0, n) for n in range(CORPUS_PARTS)])
 def test_corpus_keeps_its_verdicts(locked_down, compiled, part):
     labels = dict(list(LABELS.items())[part::CORPUS_PARTS])
@@ -59,6 +59,7 @@ def test_corpus_keeps_its_verdicts(locked_down, compiled, part):
     }
 
 
+@pytest.mark.sampling
 def test_program_keeps_its_signals_and_calls(reports):
     found = reports["own signals"]
     assert (found["status"], found["source"], found["verdict"]) == (0, "signal", "false_sharing")
@@ -86,6 +87,7 @@ def test_block_sends_nothing_to_a_thread_that_waits_for_signals():
     assert python(code) is None
 
 
+@pytest.mark.sampling
 def test_unreached_time_is_named(reports):
     found = reports["static"]
     assert (found["verdict"], found["coverage"]) == ("inconclusive", 0)
@@ -93,6 +95,7 @@ def test_unreached_time_is_named(reports):
     assert any("linked statically" in note for note in found["notes"])
 
 
+@pytest.mark.sampling
 def test_children_of_a_script_are_followed(reports):
     found = reports["script"]
     assert found["status"] == 3
@@ -118,6 +121,7 @@ def test_ended_threads_leave_no_timers():
     assert 1 <= int(printed) < 10
 
 
+@pytest.mark.sampling
 @pytest.mark.slow
 def test_demo(locked_down):
     result = cli("demo", wrapper=locked_down)

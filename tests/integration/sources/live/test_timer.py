@@ -13,8 +13,6 @@ from support import HWCOUNT, PROGRAMS, cli, need, slow_unless, without_privilege
 import hwcount
 from hwcount.sources.live import spool
 
-pytestmark = pytest.mark.sampling
-
 
 @pytest.fixture
 def doomed(compiled):
@@ -35,6 +33,7 @@ def started(*command):
         process.communicate()
 
 
+@pytest.mark.sampling
 def test_crash_is_still_saved_and_reported(doomed, tmp_path):
     result = cli("sharing", "-o", tmp_path / "run.hwc", "--", doomed)
     assert result.returncode == 128 + signal.SIGSEGV
@@ -43,6 +42,7 @@ def test_crash_is_still_saved_and_reported(doomed, tmp_path):
     assert hwcount.load(tmp_path / "run.hwc").findings[0].object.name == "slots"
 
 
+@pytest.mark.sampling
 @pytest.mark.parametrize(
     ("whom", "number"),
     [
@@ -59,6 +59,7 @@ def test_signal_is_still_saved(doomed, tmp_path, whom, number):
     assert hwcount.load(tmp_path / "run.hwc").verdict == "false_sharing"
 
 
+@pytest.mark.sampling
 @pytest.mark.perf_events
 def test_attaching_leaves_the_process_running(doomed):
     with started(doomed, "on") as (process, pid):
@@ -69,6 +70,7 @@ def test_attaching_leaves_the_process_running(doomed):
     assert {a["field"] for a in document["findings"][0]["accesses"]} == {"slots[0]", "slots[1]"}
 
 
+@pytest.mark.sampling
 @pytest.mark.perf_events
 def test_attached_heap_has_no_allocation_site(compiled, monkeypatch):
     monkeypatch.setenv("CORPUS_SECONDS", "1")
@@ -87,6 +89,7 @@ def test_one_cpu_is_inconclusive(compiled):
     assert words in profile.notes[0]
 
 
+@pytest.mark.sampling
 @pytest.mark.slow
 def test_without_privilege(compiled):
     wrapper = without_privilege()
@@ -95,6 +98,7 @@ def test_without_privilege(compiled):
     assert "false_heap_blocks.c:" in finding["object"]["allocated_at"]
 
 
+@pytest.mark.sampling
 def test_unreadable_memory_costs_only_heap_names(compiled):
     deny = [compiled(PROGRAMS / "deny.c"), "read"]
     result = cli("sharing", "--json", "-", compiled("false_heap_blocks.c", "-O2"), wrapper=deny)
@@ -103,6 +107,7 @@ def test_unreadable_memory_costs_only_heap_names(compiled):
     assert any("not permitted" in note for note in document["notes"])
 
 
+@pytest.mark.sampling
 def test_long_run_is_read_in_pieces(compiled, monkeypatch):
     monkeypatch.setattr(spool, "CHUNK_BYTES", 100_000)
     profile = hwcount.sharing(compiled("false_heap_blocks.c", "-O0"))
