@@ -185,6 +185,14 @@ class Rings:
         """Returns each event by the id that its records carry, as do its inherited copies'."""
         return {event.read_id(): event.attr for event in self._events}
 
+    def watched_seconds(self) -> float:
+        """Returns the CPU time, in user and kernel mode, for which the threads had their events.
+
+        That is the running time of the software events that report the switches.
+        """
+        sideband = [event for event in self._events if event.attr.flags & Flag.CONTEXT_SWITCH]
+        return sum(event.read_running_ns() for event in sideband) / 1e9
+
     def running_parts(self) -> dict[EventKey, float]:
         """Returns the part of the threads' time for which each hardware event had a counter.
 

@@ -24,6 +24,7 @@ from hwcount.sources.live.hardware_gaps import (
     period_scales,
     with_multiplexing,
     with_silence_explained,
+    with_unwatched_time,
 )
 from hwcount.sources.live.sampler import Sampler
 from hwcount.sources.live.session import Session
@@ -46,6 +47,7 @@ class PerfSession(Session):
         self._with_children = with_children
         self._children: list[int] = []
         self._running_parts: dict[EventKey, float] = {}
+        self._watched_seconds = 0.0
         super().__init__(sampler, pid, paused)
 
     def _find_children(self) -> None:
@@ -126,6 +128,7 @@ class PerfSession(Session):
 
     def _close_rings(self) -> None:
         self._running_parts = self._rings.running_parts()
+        self._watched_seconds = self._rings.watched_seconds()
         self._rings.close()
 
     def _stream(self) -> Stream:
@@ -139,7 +142,9 @@ class PerfSession(Session):
     def _finish(
         self, run: Run, progress: Progress, missed_programs: Sequence[MissedPrograms]
     ) -> Capture:
-        capture = self._assemble(with_multiplexing(run, self._running_parts), progress)
-        if self.sampler.capabilities.latency:  # only the hardware source has it
-            return with_silence_explained(capture)
-        return capture
+        run = with_multiplexing(run, self._running_parts)
+        if not self.sampler.capabilities.latency:  # only the hardware source has it
+            return self._assemble(run, progress)
+        # The number of a clock's samples shows how much time it missed. That of these does not.
+        run = with_unwatched_time(run, self._watched_seconds)
+        return with_silence_explained(self._assemble(run, progress))

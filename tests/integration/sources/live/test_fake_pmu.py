@@ -5,14 +5,17 @@ import fcntl
 import mmap
 import os
 import struct
+import sys
 import time
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
 import pytest
+from source_support import causes
 from support import PROGRAMS, slow_unless
 
 import hwcount
+from hwcount.checking.placement import bound_to
 from hwcount.kernel._native import ffi
 from hwcount.kernel.host import cpusets, topology
 from hwcount.kernel.perf import attr as perf_attr
@@ -21,6 +24,7 @@ from hwcount.kernel.perf.attr import DISABLE, DUMMY, TYPE_SOFTWARE, Attr, Flag
 from hwcount.kernel.perf.drain import RingDrainer
 from hwcount.sources import choose
 from hwcount.sources.base import SourceRequest
+from hwcount.sources.live import perf_session
 from hwcount.sources.live.hardware_events import hardware_sampler
 from hwcount.sources.live.self_test import self_test
 from hwcount.sources.live.spool import Spool
@@ -89,7 +93,7 @@ def test_a_pmu_that_passes_is_used_and_its_stores_are_known_by_their_event(pmu, 
     profile = hwcount.sharing(toucher, symbols_only=True)
     assert profile.source == "pebs" and os.sched_getaffinity(0) == affinity
     assert profile.to_dict()["memory"]["stores"] == pytest.approx(PAGES, abs=300)
-    assert not any("had a counter" in note for note in profile.notes)
+    assert not any("had a counter" in note or "not sampled" in note for note in profile.notes)
 
 
 def test_the_self_test_measures_how_few_loads_are_counted(pmu):
@@ -119,6 +123,26 @@ def test_events_that_fall_silent_on_the_program_name_the_timer(pmu):
     with hwcount.sharing() as profile:
         spin(0.15)
     assert profile.source == "pebs" and "--source timer" in profile.notes[0]
+
+
+def test_time_outside_the_cpuset_is_a_doubt(pmu, monkeypatch):
+    first, *others = sorted(os.sched_getaffinity(0))
+    if not others:
+        pytest.skip("this needs two CPUs")
+    monkeypatch.setattr(perf_session, "cpuset_of", lambda pid: {first})
+    with bound_to(first), hwcount.sharing() as profile:
+        touch_pages()
+        with bound_to(others[0]):
+            spin(0.3)
+    assert (profile.source, causes(profile)) == ("pebs", ["low_coverage"])
+    assert profile.total and "was not sampled" in profile.doubts[0].message
+
+
+def test_watched_time_includes_that_of_children_that_have_ended(pmu):
+    work = "import time\nwhile time.process_time() < 0.15: sum(range(10_000))"
+    script = ["sh", "-c", '"$0" -I -S -c "$1"; true', sys.executable, work]
+    profile = hwcount.sharing(script, symbols_only=True)
+    assert profile.source == "pebs" and "was not sampled" not in " ".join(profile.notes)
 
 
 @pytest.mark.parametrize(
