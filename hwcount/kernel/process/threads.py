@@ -1,8 +1,10 @@
-"""Opening something on each thread of a live process, once."""
+"""The threads of a live process, and opening something on each of them once."""
 
 import os
+import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from typing import Protocol, TypeVar
 
@@ -17,6 +19,7 @@ class _Closable(Protocol):
 
 
 Opened = TypeVar("Opened", bound=_Closable)
+Result = TypeVar("Result")
 
 
 def thread_ids(pid: int) -> set[int]:
@@ -42,6 +45,25 @@ def thread_name(pid: int, tid: int) -> str | None:
         name = (proc_folder(pid) / f"task/{proc_id(tid)}/comm").read_text(errors="replace")
         return name.removesuffix("\n")
     return None
+
+
+def call_in_new_thread(function: Callable[[], Result]) -> Result:
+    """Returns what the function returns, or raises what it raises.
+
+    A ThreadPoolExecutor would refuse the work once the main thread has returned.
+    """
+    outcome: Future[Result] = Future()
+
+    def call() -> None:
+        try:
+            outcome.set_result(function())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    thread = threading.Thread(target=call, name="hwcount")
+    thread.start()
+    thread.join()
+    return outcome.result()
 
 
 def open_on_threads(

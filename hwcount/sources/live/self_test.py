@@ -2,8 +2,8 @@
 
 import os
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from hwcount.kernel.perf.attr import EventKey
 from hwcount.kernel.perf.drain import RingDrainer
 from hwcount.kernel.perf.refusals import NO_LOCKED_MEMORY, explain_refusal
 from hwcount.kernel.perf.rings import RingMemoryError, Rings
+from hwcount.kernel.process.threads import call_in_new_thread
 from hwcount.sources.live.sampler import Sampler
 from hwcount.sources.live.spool import Spool
 from hwcount.sources.stream.spe import spe_operations
@@ -119,7 +120,7 @@ def self_test(sampler: Sampler) -> dict[EventKey, float]:
     event fell short of the loop's true count.
     """
     undercounts: dict[EventKey, float] = {}
-    with ThreadPoolExecutor(1) as own_thread:  # so that the caller's affinity stays as it is
-        for cpu in _one_cpu_of_each_kind(sampler):
-            undercounts |= own_thread.submit(_test_on_cpu, sampler, cpu).result()
+    for cpu in _one_cpu_of_each_kind(sampler):
+        # A thread of its own, so that the caller's affinity stays as it is.
+        undercounts |= call_in_new_thread(partial(_test_on_cpu, sampler, cpu))
     return undercounts

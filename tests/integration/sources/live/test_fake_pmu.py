@@ -101,6 +101,11 @@ def test_the_self_test_measures_how_few_loads_are_counted(pmu):
     assert code == (4, LOADS) and undercount > 100  # only a page's first load faults
 
 
+def test_the_self_test_runs_after_the_main_thread_has_returned(pmu, monkeypatch):
+    monkeypatch.setattr("concurrent.futures.thread._shutdown", True)  # as that return sets it
+    assert self_test(hardware_sampler(None, None))
+
+
 @pytest.mark.parametrize(
     ("silent", "missed"), [({LOADS, STORES}, "addresses"), ({LOADS}, "loads"), ({STORES}, "stores")]
 )
