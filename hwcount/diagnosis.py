@@ -3,9 +3,13 @@
 import mmap
 import os
 import resource
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
+from hwcount._util.faults import report_fault
 from hwcount.counting.listing import presets_here
 from hwcount.counting.meters import open_thread_counters
 from hwcount.counting.plan import make_plan
@@ -36,6 +40,13 @@ class Check:
     detail: str  # with the least change that would help
 
 
+class _Answer(NamedTuple):
+    """A check without its name."""
+
+    ok: bool | None
+    detail: str
+
+
 def _why_not_counted(name: str) -> str | None:
     """Returns why the event cannot be counted, or None if it can."""
     event = resolve(name)
@@ -48,44 +59,41 @@ def _why_not_counted(name: str) -> str | None:
     return None
 
 
-def _check_perf_event_open() -> Check:
-    name = "perf_event_open"
+def _check_perf_event_open() -> _Answer:
     if denial := _why_not_counted("PAGE_FAULTS"):
-        return Check(name, False, denial)
+        return _Answer(False, denial)
     level = kernel_setting("perf_event_paranoid")
-    return Check(name, True, f"allowed; kernel.perf_event_paranoid is {level}")
+    return _Answer(True, f"allowed; kernel.perf_event_paranoid is {level}")
 
 
-def _check_kernel_mode(perf_event_open: Check) -> Check:
-    name = "kernel mode"
+def _check_kernel_mode(perf_event_open: Check) -> _Answer:
     if not perf_event_open.ok:
-        return Check(name, None, "it needs perf_event_open")
+        return _Answer(None, "it needs perf_event_open")
     failure = _why_not_counted("CTX_SWITCHES")
-    return Check(name, not failure, failure or "it can be counted")
+    return _Answer(not failure, failure or "it can be counted")
 
 
-def _check_hardware_counters() -> Check:
+def _check_hardware_counters() -> _Answer:
     pmus = ", ".join(pmu.name for pmu in core_pmus())
     failure = _why_not_counted("TOT_CYC") if pmus else NO_PMU
-    return Check("hardware counters", not failure, failure or f"through {pmus}")
+    return _Answer(not failure, failure or f"through {pmus}")
 
 
-def _check_user_space_reads() -> Check:
-    name = "user-space reads"
+def _check_user_space_reads() -> _Answer:
     try:
         with closing(open_thread_counters(make_plan(["TOT_CYC"], "raise", False))) as counters:
             counters.read()
             system_reads = counters.system_reads
     except Error:
-        return Check(name, None, "they need hardware counters")
+        return _Answer(None, "they need hardware counters")
     if system_reads < len(core_pmus()):
-        return Check(name, True, "a region reads its counters with no system call")
+        return _Answer(True, "a region reads its counters with no system call")
     on_arm = kernel_setting("perf_user_access") is not None
     fix = "`sudo sysctl kernel.perf_user_access=1`" if on_arm else "1 in /sys/devices/cpu/rdpmc"
-    return Check(name, False, f"each read is a system call; {fix} allows direct ones")
+    return _Answer(False, f"each read is a system call; {fix} allows direct ones")
 
 
-def _check_event_table() -> Check:
+def _check_event_table() -> _Answer:
     kinds = core_kinds()
     presets = presets_here()
     titles = " and ".join(kind.core.title for kind in kinds)
@@ -94,75 +102,80 @@ def _check_event_table() -> Check:
     known = all(kind.core.name != UNKNOWN for kind in kinds)
     if not known:
         detail += "; with no table of your own, only the kernel's generic events do"
-    return Check("event table", known, detail)
+    return _Answer(known, detail)
 
 
-def _check_libpfm() -> Check:
+def _check_libpfm() -> _Answer:
     if libpfm.installed():
-        return Check("libpfm4", True, "vendors' event names work")
-    return Check("libpfm4", False, "install libpfm4 for vendors' event names")
+        return _Answer(True, "vendors' event names work")
+    return _Answer(False, "install libpfm4 for vendors' event names")
 
 
-def _check_hardware_source() -> Check:
-    try:
-        sampler = hardware_sampler(None, None)
-        self_test(sampler)
-    except Error as error:
-        return Check("hardware source", False, str(error))
-    return Check("hardware source", True, sampler.name)
+def _check_hardware_source() -> _Answer:
+    sampler = hardware_sampler(None, None)
+    self_test(sampler)
+    return _Answer(True, sampler.name)
 
 
-def _check_timer_source() -> Check:
+def _check_timer_source() -> _Answer:
     denial = why_no_timer()
-    return Check("timer source", not denial, denial or "it samples any program or process")
+    return _Answer(not denial, denial or "it samples any program or process")
 
 
-def _check_signal_source() -> Check:
+def _check_signal_source() -> _Answer:
     rate = f"{1e9 / tick_ns():.0f} samples a second"
-    return Check("signal source", True, f"{rate}, of dynamically linked commands and of Python")
+    return _Answer(True, f"{rate}, of dynamically linked commands and of Python")
 
 
-def _check_descriptors() -> Check:
+def _check_descriptors() -> _Answer:
     limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
     enough = limit >= _ROOMY_DESCRIPTORS + len(online_cpus())
     detail = f"the limit is {limit}, and counting takes one for each event in each thread"
     if not enough:
         detail += "; raise `ulimit -n`"
-    return Check("file descriptors", enough, detail)
+    return _Answer(enough, detail)
 
 
-def _check_locked_memory() -> Check:
-    name = "locked memory"
+def _check_locked_memory() -> _Answer:
     try:
         with Rings(lambda cpu: [[DUMMY]], [0], cpuset_of(os.getpid())) as rings:
             size = rings.ring_bytes + mmap.PAGESIZE
     except RingMemoryError:
-        return Check(name, False, NO_LOCKED_MEMORY)
+        return _Answer(False, NO_LOCKED_MEMORY)
     except OSError as error:
-        return Check(name, None, f"not tried: {explain_refusal(error)}")
-    return Check(name, True, f"room for {size >> 10} KiB on each CPU")
+        return _Answer(None, f"not tried: {explain_refusal(error)}")
+    return _Answer(True, f"room for {size >> 10} KiB on each CPU")
 
 
-def _check_cpus() -> Check:
+def _check_cpus() -> _Answer:
     cpus = len(os.sched_getaffinity(0))
     if cpus < 2:
-        return Check("CPUs", False, f"{cpus} allowed; sharing shows only with two or more")
-    return Check("CPUs", True, f"{cpus} allowed")
+        return _Answer(False, f"{cpus} allowed; sharing shows only with two or more")
+    return _Answer(True, f"{cpus} allowed")
+
+
+def _run_check(name: str, check: Callable[[], _Answer]) -> Check:
+    try:
+        return Check(name, *check())
+    except (Error, OSError) as error:
+        return Check(name, False, str(error))
+    except Exception as error:
+        return Check(name, False, report_fault(error, "trying this"))
 
 
 def diagnose() -> list[Check]:
-    perf_event_open = _check_perf_event_open()
-    return [
-        perf_event_open,
-        _check_kernel_mode(perf_event_open),
-        _check_hardware_counters(),
-        _check_user_space_reads(),
-        _check_event_table(),
-        _check_libpfm(),
-        _check_hardware_source(),
-        _check_timer_source(),
-        _check_signal_source(),
-        _check_descriptors(),
-        _check_locked_memory(),
-        _check_cpus(),
-    ]
+    perf_event_open = _run_check("perf_event_open", _check_perf_event_open)
+    others: dict[str, Callable[[], _Answer]] = {
+        "kernel mode": partial(_check_kernel_mode, perf_event_open),
+        "hardware counters": _check_hardware_counters,
+        "user-space reads": _check_user_space_reads,
+        "event table": _check_event_table,
+        "libpfm4": _check_libpfm,
+        "hardware source": _check_hardware_source,
+        "timer source": _check_timer_source,
+        "signal source": _check_signal_source,
+        "file descriptors": _check_descriptors,
+        "locked memory": _check_locked_memory,
+        "CPUs": _check_cpus,
+    }
+    return [perf_event_open, *(_run_check(name, check) for name, check in others.items())]

@@ -9,7 +9,7 @@
 #include "clock.h"
 #include "known_work.h"
 
-enum { APART_BYTES = 256, BATCH = 16384 };
+enum { APART_BYTES = 256, BATCH = 16384, READ_PAUSE_NS = 10000000 };
 
 /* It is exported so that it has a name even in a stripped library. */
 EXPORT uint64_t hwc_known_tallies[2 * APART_BYTES / 8] ALIGNED(APART_BYTES);
@@ -30,25 +30,36 @@ static int start_on(pthread_t *thread, int cpu, void *(*work)(void *), void *arg
 
 struct worker {
     uint64_t *tally, nanoseconds;
+    const volatile uint64_t *seldom_read; /* or NULL */
 };
 
 static void *count_hits(void *argument)
 {
     const struct worker own = *(struct worker *)argument;
-    while (nanoseconds(CLOCK_THREAD_CPUTIME_ID) < own.nanoseconds)
+    uint64_t now, next_read = 0;
+    while ((now = nanoseconds(CLOCK_THREAD_CPUTIME_ID)) < own.nanoseconds) {
+        if (own.seldom_read && now >= next_read) {
+            (void)*own.seldom_read;
+            next_read += READ_PAUSE_NS;
+        }
         for (int hit = 0; hit < BATCH; hit++) {
             /* Not every PMU samples an atomic as a load, so there is a plain load as well. */
             (void)*(volatile uint64_t *)own.tally;
             __atomic_fetch_add(own.tally, 1, __ATOMIC_SEQ_CST);
         }
+    }
     return NULL;
 }
 
-EXPORT int hwc_known_sharing(int padded, int milliseconds, int first_cpu, int second_cpu)
+EXPORT int hwc_known_sharing(int tallies, int milliseconds, int first_cpu, int second_cpu)
 {
     uint64_t length = milliseconds * UINT64_C(1000000);
-    struct worker first = {hwc_known_tallies, length};
-    struct worker second = {hwc_known_tallies + (padded ? APART_BYTES / 8 : 1), length};
+    struct worker first = {hwc_known_tallies, length, NULL};
+    struct worker second = {hwc_known_tallies + APART_BYTES / 8, length, NULL};
+    if (tallies == HWC_TALLIES_PACKED)
+        second.tally = first.tally + 1;
+    if (tallies == HWC_TALLIES_SELDOM_READ)
+        second.seldom_read = first.tally + 1;
     pthread_t threads[2];
     uint64_t start = nanoseconds(CLOCK_MONOTONIC);
     int error = start_on(&threads[0], first_cpu, count_hits, &first);

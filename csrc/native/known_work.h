@@ -28,6 +28,13 @@ uint64_t hwc_known_misses(char *zeros, size_t size, size_t rounds);
 /* known_sharing.c */
 /* In each round one thread writes to every link, and then the other reads them. */
 int hwc_hand_over(void *chain, uint64_t links, uint64_t rounds, int caller_writes, int other_cpu);
+enum {
+    HWC_TALLIES_PACKED,
+    HWC_TALLIES_PADDED,
+    /* They are padded, but the second thread reads the word after the first one's counter, about
+     * 100 times a second. */
+    HWC_TALLIES_SELDOM_READ
+};
 /* Two threads each increment a counter of their own, for this much CPU time. It fails with EBUSY if
  * that took so long that they may not have run side by side. */
-int hwc_known_sharing(int padded, int milliseconds, int first_cpu, int second_cpu);
+int hwc_known_sharing(int tallies, int milliseconds, int first_cpu, int second_cpu);

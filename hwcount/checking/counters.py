@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import replace
 
+from hwcount._util.faults import report_fault
 from hwcount.checking import methods
 from hwcount.checking.expectations import MIX, PAGES, SPIN, Workload, all_workloads, l1_chase
 from hwcount.checking.placement import bound_to, one_cpu_of_each_kind
@@ -46,9 +47,9 @@ def compare(event: str, work: Workload, through: str, cpu: int) -> CountCheck:
     expected = round(per_round * work.rounds)
     lowest, highest = round(expected * low), round(expected * high)
     check = CountCheck(event, through, work.name, cpu, "not_tried", expected, lowest, highest)
-    if reason := probe_event(resolve(event)).absent or work.obstacles.get(event):
-        return replace(check, reason=reason)
     try:
+        if reason := probe_event(resolve(event)).absent or work.obstacles.get(event):
+            return replace(check, reason=reason)
         repeats = [_net_count(through, event, work)]
         # The slow methods are repeated only to tell a disturbance from a fault.
         if not is_inexact or not lowest <= repeats[0] <= highest:
@@ -57,6 +58,8 @@ def compare(event: str, work: Workload, through: str, cpu: int) -> CountCheck:
         return replace(check, reason=str(error))
     except (Error, OSError) as error:
         return replace(check, outcome="inconclusive", reason=str(error))
+    except Exception as error:
+        return replace(check, outcome="disagrees", reason=report_fault(error, "checking a count"))
     measured = statistics.median_low(repeats)
     outcome: Outcome = "agrees" if lowest <= measured <= highest else "disagrees"
     return replace(check, outcome=outcome, measured=measured, repeats=repeats)

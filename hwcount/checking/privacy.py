@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 # Only these hold text that hwcount did not write itself.
-_FREE_TEXT_KEYS = ("reason", "notes", "detail", "kernel")
+_FREE_TEXT_KEYS = ("reason", "notes", "detail", "kernel", "faults")
 # These name nobody, and are words of hwcount's own messages.
 _IMPERSONAL = {"", "root", "user", "localhost"}
 # The folders of an absolute path, unless it is one of the kernel's.

@@ -38,3 +38,7 @@ class SourceCheck:
     notes: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     memory: dict[str, Any] | None = None
+    share: float | None = None  # of the top finding
+    share_of: str | None = None
+    undercounts: list[dict[str, Any]] = field(default_factory=list)
+    attrs: list[dict[str, Any]] = field(default_factory=list)

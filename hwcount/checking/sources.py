@@ -1,4 +1,4 @@
-"""Testing each source on a workload with false sharing, and on its padded control."""
+"""Testing each source on false sharing, on its padded control, and on sharing that is harmless."""
 
 import errno
 import resource
@@ -11,14 +11,20 @@ from typing import NamedTuple
 
 import hwcount
 from hwcount._util.build_folders import build_folder
+from hwcount._util.faults import report_fault
 from hwcount.cache_model.compiler import compile_command
 from hwcount.checking.placement import pair_of_cpus
 from hwcount.checking.results import SourceCheck
+from hwcount.checking.sampler_facts import attr_facts, undercount_facts
 from hwcount.errors import Error, OutputError, SourceUnavailable
-from hwcount.kernel.known_work import SHARED_OBJECT, sharing_command
+from hwcount.kernel.known_work import SHARED_OBJECT, Tallies, sharing_command
+from hwcount.sources.base import SourceRequest
+from hwcount.sources.choose import choose_source
+from hwcount.sources.live.perf_source import PerfSource
 from hwcount.suite import demo_program
 
-_PADDED_SPEEDUP = 3  # so the padded demo gets this many times the rounds
+_SELDOM_READ_SOURCE = Path(__file__).absolute().with_name("seldom_read.c")
+_UNCONTENDED_SPEEDUP = 3  # so a demo that does not contend gets this many times the rounds
 _SECOND_TRY_LENGTH = 3  # times that of the first
 _PARALLEL_CPUS = 1.3  # two threads that use fewer than this have mostly taken turns
 _TIMEOUT_SECONDS = 60
@@ -41,6 +47,11 @@ _SIZES = {
     "emulated": _WorkloadSizes(built_in_seconds=0.3, demo_rounds=3_000_000),
 }
 SOURCES = tuple(_SIZES)
+_WORK_NAMES = {
+    Tallies.PACKED: "packed tallies",
+    Tallies.PADDED: "padded tallies",
+    Tallies.SELDOM_READ: "seldom-read tally",
+}
 
 
 class _SharingWorkload(NamedTuple):
@@ -49,9 +60,13 @@ class _SharingWorkload(NamedTuple):
     reports_waiting: bool  # by its exit status, if its threads had to wait for their CPUs
 
 
-def _build_demo(padded: bool, rounds: int, instrumented: bool, folder: Path) -> _SharingWorkload:
-    program = folder / ("padded" if padded else "packed")
-    command = demo_program.build_command(program, padded)
+def _build_demo(
+    tallies: Tallies, rounds: int, instrumented: bool, folder: Path
+) -> _SharingWorkload:
+    program = folder / tallies.name.lower()
+    command = demo_program.build_command(program, padded=tallies is Tallies.PADDED)
+    if tallies is Tallies.SELDOM_READ:
+        command[command.index(str(demo_program.SOURCE))] = str(_SELDOM_READ_SOURCE)
     try:
         if instrumented:
             command = compile_command(command[0], command[1:])
@@ -60,30 +75,40 @@ def _build_demo(padded: bool, rounds: int, instrumented: bool, folder: Path) -> 
         raise SourceUnavailable(f"it needs a C compiler: {error}") from error
     if built.returncode:
         raise SourceUnavailable(f"the kernel does not build: {built.stderr.strip()[-300:]}")
-    if padded:
-        rounds *= _PADDED_SPEEDUP
+    if tallies is not Tallies.PACKED:
+        rounds *= _UNCONTENDED_SPEEDUP
     argv = [str(program), str(rounds)]
     return _SharingWorkload(argv, demo_program.SHARED_OBJECT, reports_waiting=False)
 
 
 def _make_workload(
-    sizes: _WorkloadSizes, padded: bool, cpus: tuple[int, int], length: int, cleanup: ExitStack
+    sizes: _WorkloadSizes, tallies: Tallies, cpus: tuple[int, int], length: int, cleanup: ExitStack
 ) -> _SharingWorkload:
     if sizes.demo_rounds:
         try:
             folder = cleanup.enter_context(build_folder())
-            return _build_demo(padded, length * sizes.demo_rounds, sizes.instrumented, folder)
+            return _build_demo(tallies, length * sizes.demo_rounds, sizes.instrumented, folder)
         except (SourceUnavailable, OutputError):
             if not sizes.built_in_seconds:
                 raise
     assert sizes.built_in_seconds
-    argv = sharing_command(padded, length * sizes.built_in_seconds, cpus)
+    argv = sharing_command(tallies, length * sizes.built_in_seconds, cpus)
     return _SharingWorkload(argv, SHARED_OBJECT, reports_waiting=True)
 
 
 def _children_seconds() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
+
+
+def _with_sampler_facts(check: SourceCheck, workload: _SharingWorkload) -> SourceCheck:
+    """Returns the check with the source's events. A profile does not keep them, so this makes the
+    source once more, with a self-test of its own."""
+    source = choose_source(SourceRequest(check.source, workload.command))
+    if not isinstance(source, PerfSource):
+        return check
+    sampler = source.sampler
+    return replace(check, attrs=attr_facts(sampler), undercounts=undercount_facts(sampler))
 
 
 def _run_workload(check: SourceCheck, workload: _SharingWorkload) -> SourceCheck:
@@ -110,6 +135,8 @@ def _run_workload(check: SourceCheck, workload: _SharingWorkload) -> SourceCheck
         notes=profile.notes,
         doubts=[doubt.cause.value for doubt in profile.doubts],
         memory=document["memory"],
+        share=profile.findings[0].share if profile.findings else None,
+        share_of=document["share_of"],
     )
     if profile.status not in (0, errno.EBUSY):
         reason = f"the kernel ended with status {profile.status}"
@@ -133,29 +160,32 @@ def _with_outcome(check: SourceCheck, shared_object: str) -> SourceCheck:
     return replace(check, outcome="agrees")
 
 
-def _attempt(check: SourceCheck, padded: bool, cpus: tuple[int, int], length: int) -> SourceCheck:
+def _attempt(
+    check: SourceCheck, tallies: Tallies, cpus: tuple[int, int], length: int
+) -> SourceCheck:
     try:
         with ExitStack() as cleanup:
-            workload = _make_workload(_SIZES[check.source], padded, cpus, length, cleanup)
+            workload = _make_workload(_SIZES[check.source], tallies, cpus, length, cleanup)
+            check = _with_sampler_facts(check, workload)
             return _run_workload(check, workload)
     except (SourceUnavailable, OutputError) as error:
         return replace(check, reason=str(error))
     except (Error, OSError) as error:
         return replace(check, outcome="inconclusive", reason=str(error))
+    except Exception as error:
+        return replace(check, outcome="disagrees", reason=report_fault(error, "checking a source"))
 
 
 def check_source(source: str) -> Iterator[SourceCheck]:
-    """Yields the check of the packed workload, and then that of the padded one."""
-    for padded in (False, True):
-        if padded:
-            check = SourceCheck(source, "padded tallies", expected="clean")
-        else:
-            check = SourceCheck(source, "packed tallies", expected="false_sharing")
+    """Yields the check of each workload. Only the first has sharing that costs anything."""
+    for tallies, name in _WORK_NAMES.items():
+        expected = "false_sharing" if tallies is Tallies.PACKED else "clean"
+        check = SourceCheck(source, name, expected)
         cpus = pair_of_cpus()
         if not cpus:
             yield replace(check, reason="sharing needs CPUs on two cores")
             continue
-        result = _attempt(check, padded, cpus, length=1)
+        result = _attempt(check, tallies, cpus, length=1)
         if result.verdict == "inconclusive" and result.parallel:  # as with a slow tick
-            result = _attempt(check, padded, cpus, length=_SECOND_TRY_LENGTH)
+            result = _attempt(check, tallies, cpus, length=_SECOND_TRY_LENGTH)
         yield result

@@ -36,6 +36,14 @@ class Loop(IntEnum):
         return _command("hwc_known_loop", self.value, rounds)
 
 
+class Tallies(IntEnum):
+    """How two threads' counters share a cache line."""
+
+    PACKED = lib.HWC_TALLIES_PACKED
+    PADDED = lib.HWC_TALLIES_PADDED
+    SELDOM_READ = lib.HWC_TALLIES_SELDOM_READ
+
+
 def _command(function: str, *arguments: int) -> list[str]:
     """Returns a command that calls a function of the C core. It runs a bare interpreter, which is
     the one program that is sure to be here without a compiler."""
@@ -43,9 +51,9 @@ def _command(function: str, *arguments: int) -> list[str]:
     return [*interpreter, "-c", _CALL_SCRIPT, str(_native.__file__), function, *map(str, arguments)]
 
 
-def sharing_command(padded: bool, seconds: float, cpus: tuple[int, int]) -> list[str]:
-    """Returns a command whose two threads falsely share a line, unless it is `padded`."""
-    return _command("hwc_known_sharing", int(padded), round(1000 * seconds), *cpus)
+def sharing_command(tallies: Tallies, seconds: float, cpus: tuple[int, int]) -> list[str]:
+    """Returns a command whose two threads each update a tally, for that much CPU time."""
+    return _command("hwc_known_sharing", tallies.value, round(1000 * seconds), *cpus)
 
 
 class Chain:

@@ -9,7 +9,7 @@ from hwcount.kernel.host.cpusets import cpuset_of
 from hwcount.kernel.host.topology import cpu_list
 from hwcount.sources.base import SourceRequest
 from hwcount.sources.live.hardware_events import hardware_sampler
-from hwcount.sources.live.perf_source import PerfSource
+from hwcount.sources.live.perf_source import PerfSource, faults_as_unavailable
 from hwcount.sources.live.sampler import Sampler, check_sampling_request
 from hwcount.sources.live.self_test import self_test
 
@@ -36,7 +36,8 @@ def _calibrate(sampler: Sampler, pid: int | None) -> Sampler:
 
 def tested_hardware_sampler(request: SourceRequest) -> Sampler:
     """Returns a sampler that has passed its self-test, or raises SourceUnavailable."""
-    return _calibrate(_requested_sampler(request), request.pid)
+    with faults_as_unavailable("testing the PMU"):
+        return _calibrate(_requested_sampler(request), request.pid)
 
 
 def hardware_source(request: SourceRequest, kind: str | None = None) -> PerfSource:

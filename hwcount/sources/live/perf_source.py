@@ -1,12 +1,14 @@
 """The source for any sampler whose events open through perf_event_open."""
 
 import os
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 
+from hwcount._util.faults import report_fault
 from hwcount._util.progress import Progress
-from hwcount.errors import SourceUnavailable
+from hwcount.errors import Error, SourceUnavailable
 from hwcount.kernel.process.interrupts import Interrupts
 from hwcount.kernel.process.targets import RunningProcess
 from hwcount.process_map.capture import Capture
@@ -20,6 +22,17 @@ _NOT_STARTED_HERE = (
 )
 
 
+@contextmanager
+def faults_as_unavailable(task: str) -> Iterator[None]:
+    """Turns an unforeseen exception into SourceUnavailable, so that another source can stand in."""
+    try:
+        yield
+    except Error:
+        raise
+    except Exception as error:
+        raise SourceUnavailable(report_fault(error, task)) from error
+
+
 class PerfSource(Source):
     """It uses the `fallback`, a timer's sampler, if its own events do not open on the program."""
 
@@ -30,11 +43,12 @@ class PerfSource(Source):
         self._fallback = fallback
 
     def _open_session(self, pid: int, paused: bool) -> PerfSession:
-        try:
+        if not self._fallback:
             return PerfSession(self.sampler, pid, paused)
+        try:
+            with faults_as_unavailable("opening the events"):
+                return PerfSession(self.sampler, pid, paused)
         except SourceUnavailable as error:
-            if not self._fallback:
-                raise
             note = f"The timer source was used, because the hardware source failed: {error}."
             fallback = replace(self._fallback, notes=(note, *self._fallback.notes))
             return PerfSession(fallback, pid, paused)

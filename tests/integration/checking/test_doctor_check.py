@@ -6,9 +6,10 @@ import re
 from pathlib import Path
 
 import pytest
-from support import PROGRAMS, PROJECT, cli, need, run
+from support import PROGRAMS, PROJECT, cli, need, run, slow_unless
 
-from hwcount.checking import expectations
+from hwcount.checking import expectations, sources
+from hwcount.kernel.known_work import Tallies
 
 
 @pytest.mark.slow
@@ -30,6 +31,14 @@ def test_the_integer_loop_is_as_long_as_is_claimed(tmp_path):
     assert long - short == 1000 * expectations.MIX.expected["TOT_INS"].per_round
 
 
+@pytest.mark.sampling
+@pytest.mark.parametrize("source", ["timer", slow_unless(False, "compiled")])
+def test_harmless_sharing_is_clean(monkeypatch, source):
+    monkeypatch.setattr(sources, "_WORK_NAMES", {Tallies.SELDOM_READ: "harmless"})
+    (check,) = sources.check_source(source)
+    assert (check.verdict, check.outcome) == ("clean", "agrees"), check.notes
+
+
 @pytest.mark.slow
 @pytest.mark.sampling
 @pytest.mark.parametrize("bare", [False, True], ids=["as it is", "no perf and no compiler"])
@@ -39,5 +48,5 @@ def test_the_whole_check(compiled, bare):
     document = json.loads(result.stdout)
     assert result.returncode == 0, result.stdout
     signal = [check["outcome"] for check in document["sources"] if check["source"] == "signal"]
-    assert signal == ["agrees"] * 2
+    assert signal == ["agrees"] * 3
     assert not re.search(rf"{re.escape(str(Path.home()))}/", result.stdout)

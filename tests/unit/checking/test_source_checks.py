@@ -11,7 +11,7 @@ from hwcount.kernel import known_work
 
 
 def pretend_source(monkeypatch, verdict, name=known_work.SHARED_OBJECT, status=0, total=900):
-    findings = [SimpleNamespace(object=SimpleNamespace(name=name))]
+    findings = [SimpleNamespace(object=SimpleNamespace(name=name), share=0.4)]
     profile = SimpleNamespace(
         verdict=verdict,
         source="pebs",
@@ -22,9 +22,10 @@ def pretend_source(monkeypatch, verdict, name=known_work.SHARED_OBJECT, status=0
         coverage=1,
         notes=["A note."],
         doubts=[],
-        to_dict=lambda: {"memory": {}, "seconds": 1},
+        to_dict=lambda: {"memory": {}, "seconds": 1, "share_of": "cpu_time"},
     )
     monkeypatch.setattr(hwcount, "sharing", lambda *words, **options: profile)
+    monkeypatch.setattr(sources, "choose_source", lambda request: None)
     monkeypatch.setattr(sources, "pair_of_cpus", lambda: (0, 1))
 
 
@@ -42,7 +43,14 @@ def pretend_source(monkeypatch, verdict, name=known_work.SHARED_OBJECT, status=0
 )
 def test_a_source_is_held_to_both_twins(monkeypatch, verdict, changes, outcomes):
     pretend_source(monkeypatch, verdict, **changes)
-    assert [check.outcome for check in sources.check_source("hardware")] == outcomes
+    packed, padded, harmless = (check.outcome for check in sources.check_source("hardware"))
+    assert [packed, padded] == outcomes and harmless == padded
+
+
+def test_the_top_findings_share_is_kept(monkeypatch):
+    pretend_source(monkeypatch, "false_sharing")
+    check = next(sources.check_source("hardware"))
+    assert (check.share, check.share_of) == (0.4, "cpu_time")
 
 
 def test_the_compiled_source_is_not_tried_without_a_compiler(monkeypatch):

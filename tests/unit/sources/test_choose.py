@@ -106,6 +106,18 @@ def test_auto_passes_over_a_pmu_that_fails_its_test(failing_pmu):
     assert source.name == "timer" and "its test failed" in source.sampler.notes[0]
 
 
+@pytest.mark.parametrize("step", ["hardware_sampler", "self_test"])
+def test_auto_passes_over_a_fault_in_the_hardware_source(fake_machine, monkeypatch, caplog, step):
+    fake_machine("coffee-lake")
+    monkeypatch.setattr(hardware, step, lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        chosen()
+    monkeypatch.delenv("HWCOUNT_STRICT")
+    source = chosen()
+    assert source.name == "timer" and "ZeroDivisionError at test_choose" in source.sampler.notes[0]
+    assert "Traceback" in caplog.text
+
+
 def test_a_pmu_that_was_asked_for_is_used_with_a_doubt(failing_pmu):
     source = chosen("hardware")
     assert source.name == "pebs" and "its test failed" in source.sampler.doubts[0].message

@@ -15,6 +15,7 @@ from source_support import causes
 from support import PROGRAMS, slow_unless
 
 import hwcount
+from hwcount.checking import sources as checked_sources
 from hwcount.checking.placement import bound_to
 from hwcount.kernel._native import ffi
 from hwcount.kernel.host import cpusets, topology
@@ -163,6 +164,23 @@ def test_auto_falls_back_when_the_programs_events_do_not_open(pmu, toucher, numb
     assert block.source == "timer" and block.total > 10
     with pytest.raises(hwcount.SourceUnavailable):
         hwcount.sharing(toucher, source="hardware")
+
+
+def test_auto_falls_back_on_a_fault_in_opening_the_programs_events(pmu, monkeypatch):
+    monkeypatch.delenv("HWCOUNT_STRICT")
+    pmu.errno_of = lambda attr, tid: 1 / 0 if tid else 0
+    profile = hwcount.sharing(["true"])
+    assert profile.source == "timer" and "ZeroDivisionError" in " ".join(profile.notes)
+
+
+def test_the_check_reports_the_events_and_the_undercount(pmu, monkeypatch):
+    monkeypatch.setattr(checked_sources, "pair_of_cpus", lambda: (0, 1))
+    monkeypatch.setattr(checked_sources, "sharing_command", lambda *_: ["true"])
+    check = next(checked_sources.check_source("hardware"))
+    (undercount,) = check.undercounts
+    assert undercount["config"] == hex(LOADS) and undercount["factor"] > 100
+    assert [attr["config"] for attr in check.attrs] == list(map(hex, (DUMMY.config, LOADS, STORES)))
+    assert (check.attrs[1]["config1"], check.share_of) == (hex(30), "cpu_time")
 
 
 def test_auto_falls_back_when_the_rings_do_not_map(pmu, toucher, monkeypatch):
