@@ -113,7 +113,7 @@ def _check_libpfm() -> _Answer:
 
 def _check_hardware_source() -> _Answer:
     sampler = hardware_sampler(None, None)
-    self_test(sampler)
+    self_test(sampler, cpuset_of(os.getpid()))
     return _Answer(True, sampler.name)
 
 

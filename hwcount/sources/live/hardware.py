@@ -3,10 +3,13 @@
 import os
 from dataclasses import replace
 
+from hwcount.data.access_ops import READ
 from hwcount.data.doubts import Cause, Doubt
 from hwcount.errors import SourceUnavailable
 from hwcount.kernel.host.cpusets import cpuset_of
 from hwcount.kernel.host.topology import cpu_list
+from hwcount.kernel.perf.attr import EventKey
+from hwcount.kernel.process.descendants import descendants
 from hwcount.sources.base import SourceRequest
 from hwcount.sources.live.hardware_events import hardware_sampler
 from hwcount.sources.live.perf_source import PerfSource, faults_as_unavailable
@@ -19,18 +22,35 @@ def _requested_sampler(request: SourceRequest) -> Sampler:
     return hardware_sampler(request.frequency, request.min_latency)
 
 
+def _target_cpus(pid: int | None) -> set[int]:
+    """Returns the CPUs on which the events will open. A command inherits this process's cpuset."""
+    if pid is None:
+        return cpuset_of(os.getpid())
+    return cpuset_of(pid).union(*map(cpuset_of, descendants(pid)))
+
+
+def _load_events(sampler: Sampler, cpus: set[int]) -> set[EventKey]:
+    codes: set[EventKey] = set()
+    for cpu in cpus:
+        for group in sampler.groups(cpu):
+            codes.update(attr.code for attr in group)
+    return {code for code in codes if sampler.operations.get(code) == READ}
+
+
 def _calibrate(sampler: Sampler, pid: int | None) -> Sampler:
     """Returns the sampler with what the self-test measured.
 
     Raises SourceUnavailable if it would see less of the process than the timer source.
     """
-    unsampled = sampler.unsampled_cpus & cpuset_of(pid or os.getpid())
+    target_cpus = _target_cpus(pid)
+    unsampled = sampler.unsampled_cpus & target_cpus
     if unsampled:
         cpus = cpu_list(unsampled)
         raise SourceUnavailable(f"the {sampler.name} source cannot sample on CPUs {cpus}")
     # The test has the default options, since the user's might rightly skip its loop.
-    undercounts = self_test(hardware_sampler(None, None))
-    capabilities = replace(sampler.capabilities, undercounts_loads=False)
+    undercounts = self_test(hardware_sampler(None, None), target_cpus)
+    unmeasured = _load_events(sampler, target_cpus) - undercounts.keys()
+    capabilities = replace(sampler.capabilities, undercounts_loads=bool(unmeasured))
     return replace(sampler, undercounts=undercounts, capabilities=capabilities)
 
 

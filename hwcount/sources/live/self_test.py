@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Collection
 from contextlib import ExitStack, closing
 from functools import partial
 from typing import NamedTuple
@@ -45,8 +46,7 @@ def _spooled_samples(spool: Spool, has_aux: bool) -> Column:
 
 
 def _sample_loop(sampler: Sampler, cpu: int, seconds: float) -> _SampledLoop:
-    """Pins the calling thread to the CPU, and samples a loop of known misses there."""
-    os.sched_setaffinity(0, {cpu})
+    """Samples a loop of known misses on the CPU to which the calling thread is pinned."""
     loop = KnownMisses()
     with ExitStack() as cleanup:
         spool = cleanup.enter_context(closing(Spool(sampler)))
@@ -104,23 +104,40 @@ def _test_on_cpu(sampler: Sampler, cpu: int) -> dict[EventKey, float]:
         raise SourceUnavailable(explain_refusal(error)) from error
 
 
-def _one_cpu_of_each_kind(sampler: Sampler) -> list[int]:
-    """Returns one usable CPU for each distinct set of events that the sampler opens."""
-    cpu_by_events = {}
-    for cpu in sorted(os.sched_getaffinity(0) - sampler.unsampled_cpus):
+def _test_on_any_of(sampler: Sampler, cpus: list[int]) -> dict[EventKey, float]:
+    """Pins the calling thread to the first CPU that it may use, and tests there. It measures
+    nothing if they are all outside its cpuset."""
+    for cpu in cpus:
+        try:
+            os.sched_setaffinity(0, {cpu})
+        except OSError:
+            continue
+        return _test_on_cpu(sampler, cpu)
+    return {}
+
+
+def _cpus_of_each_kind(sampler: Sampler, cpus: set[int]) -> list[list[int]]:
+    """Returns the CPUs for each distinct set of events that the sampler opens on them.
+
+    Those on which this thread may already run come first, since others may be another rank's.
+    """
+    own = os.sched_getaffinity(0)
+    cpus_by_events: dict[object, list[int]] = {}
+    for cpu in sorted(cpus - sampler.unsampled_cpus, key=lambda cpu: (cpu not in own, -cpu)):
         events = tuple(tuple(group) for group in sampler.groups(cpu))
-        cpu_by_events[events] = cpu
-    return list(cpu_by_events.values())
+        cpus_by_events.setdefault(events, []).append(cpu)
+    return list(cpus_by_events.values())
 
 
-def self_test(sampler: Sampler) -> dict[EventKey, float]:
-    """Samples a loop on each kind of core, and raises SourceUnavailable if that fails.
+def self_test(sampler: Sampler, target_cpus: Collection[int] = ()) -> dict[EventKey, float]:
+    """Samples a loop on each kind of core that this thread or the target may use, and raises
+    SourceUnavailable if that fails.
 
     Intel's load event sees only a random few of the loads. The result says by how much each such
     event fell short of the loop's true count.
     """
     undercounts: dict[EventKey, float] = {}
-    for cpu in _one_cpu_of_each_kind(sampler):
+    for cpus in _cpus_of_each_kind(sampler, os.sched_getaffinity(0).union(target_cpus)):
         # A thread of its own, so that the caller's affinity stays as it is.
-        undercounts |= call_in_new_thread(partial(_test_on_cpu, sampler, cpu))
+        undercounts |= call_in_new_thread(partial(_test_on_any_of, sampler, cpus))
     return undercounts

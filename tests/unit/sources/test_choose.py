@@ -14,6 +14,7 @@ from hwcount.sources.exact import emulated
 from hwcount.sources.live import hardware, hardware_events, timer
 
 PLAIN, REBUILT = ["plain"], ["rebuilt"]
+P_CORE_LOADS = (4, 0x1CD)
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +23,7 @@ def _permissive_machine(fake_machine, monkeypatch):
     fake_machine("no-pmu")
     for module in (hardware_events, timer):
         monkeypatch.setattr(module, "open_error", lambda *_: None)
-    monkeypatch.setattr(hardware, "self_test", lambda sampler: {})
+    monkeypatch.setattr(hardware, "self_test", lambda sampler, cpus: {P_CORE_LOADS: 50})
     monkeypatch.setattr(hardware, "cpuset_of", lambda pid: {0})
     for module in (choose, emulated):
         monkeypatch.setattr(module, "is_instrumented", lambda name: [name] == REBUILT)
@@ -35,7 +36,7 @@ def denied_timer(monkeypatch):
 
 @pytest.fixture
 def failing_pmu(fake_machine, monkeypatch):
-    def fail(sampler):
+    def fail(sampler, cpus):
         raise hwcount.SourceUnavailable("its test failed")
 
     fake_machine("coffee-lake")
@@ -81,6 +82,19 @@ def test_with_a_pmu(fake_machine, machine, kind):
     assert {chosen(source).name for source in ("auto", "hardware", kind)} == {kind}
     assert not chosen().capabilities.undercounts_loads  # the self-test has measured that
     assert chosen(command=REBUILT).name == "compiled"
+
+
+@pytest.mark.parametrize(("cpuset", "undercounts"), [({0, 1}, False), ({0, 2}, True)])
+def test_loads_are_undercounted_unless_each_event_in_use_has_a_factor(
+    fake_machine, monkeypatch, cpuset, undercounts
+):
+    fake_machine("lunar-lake")
+    monkeypatch.setattr(hardware, "cpuset_of", lambda pid: cpuset)
+    assert chosen().capabilities.undercounts_loads == undercounts
+
+
+def test_a_failed_self_test_leaves_the_loads_undercounted(failing_pmu):
+    assert chosen("hardware").capabilities.undercounts_loads
 
 
 def test_another_vendors_hardware_is_unavailable(fake_machine):

@@ -33,6 +33,7 @@ from hwcount.sources.live.timer import timer_sampler
 
 pytestmark = pytest.mark.perf_events
 PAGE_FAULTS, LOADS, STORES = 2, 0x1CD, 0x2CD
+E_CORE_LOADS = 0x5D0
 PAGES = 3000
 
 
@@ -78,6 +79,14 @@ def toucher(compiled):
     return [compiled(PROGRAMS / "toucher.c", "-O1"), str(PAGES), "1"]
 
 
+@pytest.fixture
+def two_cpus():
+    cpus = sorted(os.sched_getaffinity(0))[:2]
+    if len(cpus) < 2:
+        pytest.skip("this needs two CPUs")
+    return cpus
+
+
 def touch_pages():
     with mmap.mmap(-1, PAGES * mmap.PAGESIZE) as memory:
         memory[:: mmap.PAGESIZE] = bytes(PAGES)
@@ -100,6 +109,40 @@ def test_a_pmu_that_passes_is_used_and_its_stores_are_known_by_their_event(pmu, 
 def test_the_self_test_measures_how_few_loads_are_counted(pmu):
     ((code, undercount),) = self_test(hardware_sampler(None, None)).items()
     assert code == (4, LOADS) and undercount > 100  # only a page's first load faults
+
+
+def make_hybrid(fake_machine, p_core, e_core):
+    fake_machine("lunar-lake")
+    (topology.cpu_folder() / "online").write_text(f"{p_core},{e_core}")
+    for name, cpu in (("cpu_core", p_core), ("cpu_atom", e_core)):
+        (topology.ROOT / f"sys/bus/event_source/devices/{name}/cpus").write_text(str(cpu))
+
+
+def test_the_self_test_goes_beyond_its_own_affinity(pmu, fake_machine, two_cpus):
+    make_hybrid(fake_machine, *two_cpus)
+    with bound_to(two_cpus[0]):
+        source = choose.choose_source(SourceRequest())
+    assert source.sampler.undercounts.keys() == {(4, LOADS), (10, E_CORE_LOADS)}
+    assert not source.capabilities.undercounts_loads
+
+
+def test_a_kind_of_core_that_cannot_be_tested_stays_undercounted(
+    pmu, fake_machine, two_cpus, monkeypatch
+):
+    p_core, e_core = two_cpus
+    set_affinity = os.sched_setaffinity
+
+    def refuse_the_e_core(tid, cpus):
+        if cpus == {e_core}:
+            raise OSError(errno.EINVAL, "outside the cpuset")
+        set_affinity(tid, cpus)
+
+    make_hybrid(fake_machine, p_core, e_core)
+    monkeypatch.setattr(os, "sched_setaffinity", refuse_the_e_core)
+    with bound_to(p_core):
+        source = choose.choose_source(SourceRequest())
+    assert source.sampler.undercounts.keys() == {(4, LOADS)}
+    assert source.capabilities.undercounts_loads
 
 
 def test_the_self_test_runs_after_the_main_thread_has_returned(pmu, monkeypatch):
@@ -131,14 +174,12 @@ def test_events_that_fall_silent_on_the_program_name_the_timer(pmu):
     assert profile.source == "pebs" and "--source timer" in profile.notes[0]
 
 
-def test_time_outside_the_cpuset_is_a_doubt(pmu, monkeypatch):
-    first, *others = sorted(os.sched_getaffinity(0))
-    if not others:
-        pytest.skip("this needs two CPUs")
+def test_time_outside_the_cpuset_is_a_doubt(pmu, two_cpus, monkeypatch):
+    first, second = two_cpus
     monkeypatch.setattr(perf_session, "cpuset_of", lambda pid: {first})
     with bound_to(first), hwcount.sharing() as profile:
         touch_pages()
-        with bound_to(others[0]):
+        with bound_to(second):
             spin(0.3)
     assert (profile.source, causes(profile)) == ("pebs", ["low_coverage"])
     assert profile.total and "was not sampled" in profile.doubts[0].message
