@@ -10,6 +10,7 @@ from hwcount.kernel.libraries import library_path
 from hwcount.kernel.process.targets import find_program
 
 RUNTIME = "libhwcount_exact"
+_LIBATOMIC = "libatomic.so.1"
 _LOCKS = {
     "pthread_mutex": ("lock", "trylock", "timedlock", "unlock"),
     "pthread_spin": ("lock", "trylock", "unlock"),
@@ -58,11 +59,6 @@ def _clang_flags(banner: bytes) -> list[str]:
     return ["--start-no-unused-arguments", *_CLANG_FLAGS, "--end-no-unused-arguments"]
 
 
-def _instrumentation_flags(compiler: str) -> list[str]:
-    banner = _ask(compiler, "--version").stdout
-    return _clang_flags(banner) if b"clang" in banner else _gcc_flags(compiler)
-
-
 def _wrapped_functions() -> list[str]:
     """Returns the library functions whose calls the linker is to send through the runtime."""
     names = [*_COPIES, *_JUMPS, *_MAPPINGS]
@@ -72,15 +68,17 @@ def _wrapped_functions() -> list[str]:
     return names
 
 
-def _runtime_flags() -> list[str]:
+def _has_libatomic(compiler: str) -> bool:
+    # A compiler that does not find the file prints its bare name.
+    return b"/" in _ask(compiler, f"-print-file-name={_LIBATOMIC}").stdout
+
+
+def _runtime_flags(with_libatomic: bool) -> list[str]:
     wraps = ",".join(f"--wrap={name}" for name in _wrapped_functions())
-    return [
-        f"-Wl,{wraps},--push-state,--no-as-needed",
-        "-Xlinker",
-        str(library_path(RUNTIME)),
-        # Without inline atomics, gcc asks libatomic whether a type is lock-free.
-        "-Wl,--as-needed,-l:libatomic.so.1,--pop-state",
-    ]
+    flags = [f"-Wl,{wraps},--push-state,--no-as-needed", "-Xlinker", str(library_path(RUNTIME))]
+    if with_libatomic:
+        flags.append(f"-Wl,--as-needed,-l:{_LIBATOMIC}")
+    return [*flags, "-Wl,--pop-state"]
 
 
 def _will_link(compiler: str, arguments: Sequence[str]) -> bool:
@@ -109,13 +107,18 @@ def compile_command(compiler: str, arguments: Sequence[str]) -> list[str]:
     program = find_program(compiler)
     if all(argument.startswith("-") and argument != "-" for argument in arguments):
         return [program, *arguments]  # a question, such as --version
+    banner = _ask(program, "--version").stdout
+    is_clang = b"clang" in banner
+    instrumentation = _clang_flags(banner) if is_clang else _gcc_flags(program)
     # The user's arguments can override the flags before them, and not those after them.
     # A hook that is jumped to would charge its access to the function's caller.
     before = ["-g", "-fno-optimize-sibling-calls"]
-    after = [*_instrumentation_flags(program), "-fno-lto", "-fno-omit-frame-pointer", "-fno-plt"]
+    after = [*instrumentation, "-fno-lto", "-fno-omit-frame-pointer", "-fno-plt"]
     if _will_link(program, arguments):
         # A compiler with an older C library of its own, as conda's have, cannot resolve the
         # runtime's symbols. The system's loader will.
         before.insert(0, "-Wl,--allow-shlib-undefined")
-        after += _runtime_flags()
+        # Without inline atomics, gcc asks libatomic whether a type is lock-free. Clang needs it no
+        # more than in a plain build, and may come without it.
+        after += _runtime_flags(with_libatomic=not is_clang or _has_libatomic(program))
     return [program, *before, *arguments, *after]
