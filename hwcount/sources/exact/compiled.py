@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from pathlib import Path
 
 from hwcount.cache_model.compiler import RUNTIME
 from hwcount.data.capabilities import Capabilities, Evidence
@@ -18,6 +19,27 @@ def _unreached_doubt(missed: MissedPrograms) -> Doubt:
     if missed.obstacle is Obstacle.PID_NAMESPACE:
         return Doubt(Cause.PID_NAMESPACE, message)
     return Doubt(Cause.UNSEEN_CODE, message)
+
+
+def _is_file_of(library: str, path: Path) -> bool:
+    """Returns whether a mapped file is the library that a program asks for by this name.
+
+    The kernel gives the path with its links followed, as in libz.so.1.3 for libz.so.1.
+    """
+    return f"{path.name}.".startswith(f"{library}.") or path.with_name(library).resolve() == path
+
+
+def _is_rebuilt(library: str, mapped_files: set[str]) -> bool:
+    for path in sorted(mapped_files):
+        if _is_file_of(library, Path(path)):
+            return any(name.startswith(RUNTIME) for name in libraries_of(path))
+    return False
+
+
+def _unseen_libraries(program: str, mapped_files: set[str]) -> list[str]:
+    """Returns the program's libraries, apart from those that were built with `hwcount cc`."""
+    libraries = [name for name in libraries_of(program) if not name.startswith((RUNTIME, "ld-"))]
+    return [name for name in libraries if not _is_rebuilt(name, mapped_files)]
 
 
 class CompiledSource(ExactSource):
@@ -39,12 +61,11 @@ class CompiledSource(ExactSource):
                 f"{name} ran no code that was built with `hwcount cc`; --source exact emulates it"
             )
 
-    def notes_on(self, program: str, status: int | None) -> list[str]:
+    def notes_on(self, program: str, status: int | None, mapped_files: set[str]) -> list[str]:
         note = (
             "Only code built with `hwcount cc` is seen in full. Of other code, only memory copies, "
             "fills and pthread locks are seen."
         )
-        others = [name for name in libraries_of(program) if not name.startswith((RUNTIME, "ld-"))]
-        if others:
+        if others := _unseen_libraries(program, mapped_files):
             note += f" The program also uses {', '.join(others)}."
         return [note]

@@ -51,5 +51,5 @@ class EmulatedSource(ExactSource):
         qemu_argv = emulator_command(qemu, guest, guest_argv, environment, preloading.folder)
         return PreparedCommand(qemu, qemu_argv, preloading)
 
-    def notes_on(self, program: str, status: int | None) -> list[str]:
+    def notes_on(self, program: str, status: int | None, mapped_files: set[str]) -> list[str]:
         return [_ILLEGAL_INSTRUCTION] if status == 128 + signal.SIGILL else []

@@ -4,11 +4,12 @@ import os
 import time
 from abc import abstractmethod
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from hwcount._util.columns import Column
 from hwcount._util.progress import Progress
 from hwcount.cache_model.cache_shape import cache_shape
 from hwcount.data.doubts import Doubt
@@ -19,6 +20,7 @@ from hwcount.kernel.process.targets import Command, environment_for, find_progra
 from hwcount.kernel.shared import arena as arenas
 from hwcount.launch.preload import Preloading
 from hwcount.launch.region_marks import with_regions
+from hwcount.process_map.address_spaces import parse_padded_mapping
 from hwcount.process_map.binaries import open_if_unchanged
 from hwcount.process_map.capture import Capture, with_notes
 from hwcount.sources.base import Launch, Source, SourceRequest, describe_run, needs_command
@@ -32,6 +34,17 @@ _WITHOUT_HEAP_LIBRARY = "Heap blocks have no allocation site, and freeing is not
 def is_instrumented(name: str) -> bool:
     """Returns whether the program that this command name runs was built with `hwcount cc`."""
     return Program(find_program(name)).instrumented
+
+
+def _mapped_files(maps: Column) -> set[str]:
+    """Returns the paths of the files whose code the model's processes had mapped."""
+    paths = set()
+    for line in set(maps["text"].tolist()):
+        with suppress(ValueError):  # a program that was killed was writing it
+            mapping = parse_padded_mapping(line)
+            if mapping.has_file and mapping.executable:
+                paths.add(mapping.path)
+    return paths
 
 
 class PreparedCommand(NamedTuple):
@@ -70,7 +83,7 @@ class ExactSource(Source):
         """Raises an error if the feed does not suit the command. It is called when the model saw
         no thread, and no doubt says why."""
 
-    def notes_on(self, program: str, status: int | None) -> list[str]:
+    def notes_on(self, program: str, status: int | None, mapped_files: set[str]) -> list[str]:
         """Returns the feed's own notes on a run that has ended."""
         return []
 
@@ -111,7 +124,7 @@ class ExactSource(Source):
 
         if not len(records[arenas.Kind.THREADS]) and not doubts:
             self.check_empty_run(launch.argv[0])
-        notes += self.notes_on(program, command.status)
+        notes += self.notes_on(program, command.status, _mapped_files(records[arenas.Kind.MAPS]))
         run = describe_run(self.name, self.capabilities, command, command.seconds, cpu_count, notes)
         run = replace(
             run,

@@ -81,6 +81,20 @@ def plug_in(tmp_path_factory):
     return library
 
 
+def test_the_note_on_unseen_code_leaves_out_rebuilt_libraries(folder):
+    shared = ["-shared", "-fPIC", "-xc", "-"]
+    counter = "int n; int count(void) { return n++; }"
+    cc("gcc", *shared, "-Wl,-soname,libseen.so.1", "-o", "libseen-1.2.so", input=counter)
+    (folder / "libseen-1.2.so").chmod(0o644)  # as Debian installs libraries
+    (folder / "libseen.so.1").symlink_to("libseen-1.2.so")
+    run(need("gcc"), *shared, "-o", "libplain.so", input="int zero(void) { return 0; }")
+    main = "int count(void), zero(void); int main(void) { return count() + zero(); }"
+    libraries = ["-L.", "-l:libseen.so.1", "-lplain", f"-Wl,-rpath,{folder}"]
+    cc("gcc", "-xc", "-", *libraries, input=main)
+    (note,) = (note for note in hwcount.sharing(["./a.out"]).notes if "also uses" in note)
+    assert "libplain.so" in note and "libseen" not in note
+
+
 def test_plug_in_brings_openmp_later(awkward, plug_in):
     run(awkward, "load", plug_in)
 
