@@ -6,6 +6,7 @@ import mmap
 import os
 import struct
 import sys
+import threading
 import time
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -22,10 +23,11 @@ from hwcount.kernel.host import cpusets, topology
 from hwcount.kernel.perf import attr as perf_attr
 from hwcount.kernel.perf import rings
 from hwcount.kernel.perf.attr import DISABLE, DUMMY, TYPE_SOFTWARE, Attr, Flag
+from hwcount.kernel.perf.counters import reference_ticks
 from hwcount.kernel.perf.drain import RingDrainer
 from hwcount.sources import choose
 from hwcount.sources.base import SourceRequest
-from hwcount.sources.live import perf_session
+from hwcount.sources.live import hardware, perf_session
 from hwcount.sources.live.hardware_events import hardware_sampler
 from hwcount.sources.live.self_test import self_test
 from hwcount.sources.live.spool import Spool
@@ -34,7 +36,9 @@ from hwcount.sources.live.timer import timer_sampler
 pytestmark = pytest.mark.perf_events
 PAGE_FAULTS, LOADS, STORES = 2, 0x1CD, 0x2CD
 E_CORE_LOADS = 0x5D0
-PAGES = 3000
+SPIN_SCRIPT = "import time\nwhile time.process_time() < 0.3: sum(range(10_000))"
+AUX_HEAD_OFFSET = 1056  # in struct perf_event_mmap_page
+PAGES = 1000  # their samples fit in a ring, however late the drainer is
 
 
 class FakePmu:
@@ -88,8 +92,12 @@ def two_cpus():
 
 
 def touch_pages():
-    with mmap.mmap(-1, PAGES * mmap.PAGESIZE) as memory:
+    """Returns the addresses at which it faulted. The interpreter faults at others too."""
+    with mmap.mmap(-1, PAGES * mmap.PAGESIZE) as memory, ffi.from_buffer(memory) as pointer:
+        memory.madvise(mmap.MADV_NOHUGEPAGE)
         memory[:: mmap.PAGESIZE] = bytes(PAGES)
+        start = int(ffi.cast("uintptr_t", pointer))
+        return range(start, start + len(memory), mmap.PAGESIZE)
 
 
 def spin(seconds):
@@ -102,8 +110,21 @@ def test_a_pmu_that_passes_is_used_and_its_stores_are_known_by_their_event(pmu, 
     affinity = os.sched_getaffinity(0)
     profile = hwcount.sharing(toucher, symbols_only=True)
     assert profile.source == "pebs" and os.sched_getaffinity(0) == affinity
-    assert profile.to_dict()["memory"]["stores"] == pytest.approx(PAGES, abs=300)
+    assert profile.to_dict()["memory"]["stores"] == profile.total
+    # How often the program's start faults depends on what is in the page cache.
+    touched = profile.samples.query("function == 'touch' and op == 'write'")
+    assert touched.address.nunique() == pytest.approx(PAGES, abs=1)  # and perhaps a page of stack
     assert not any("had a counter" in note or "not sampled" in note for note in profile.notes)
+
+
+def test_periods_and_times_are_scaled(pmu, toucher, monkeypatch):
+    # The factor is the stores', since a page fault does not pass for a load.
+    monkeypatch.setattr(hardware, "self_test", lambda sampler, cpus: {(4, STORES): 7})
+    program, pages, _ = toucher
+    recording = hwcount.sharing([program, pages, "600000000"], symbols_only=True)._view.recording
+    assert set(recording.hardware.period) == {7}
+    user_seconds = recording.catalogue.run.user_seconds
+    assert recording.hardware.cpu_time.sum() / 1e9 == pytest.approx(user_seconds, rel=0.01)
 
 
 def test_the_self_test_measures_how_few_loads_are_counted(pmu):
@@ -177,17 +198,15 @@ def test_events_that_fall_silent_on_the_program_name_the_timer(pmu):
 def test_time_outside_the_cpuset_is_a_doubt(pmu, two_cpus, monkeypatch):
     first, second = two_cpus
     monkeypatch.setattr(perf_session, "cpuset_of", lambda pid: {first})
-    with bound_to(first), hwcount.sharing() as profile:
-        touch_pages()
-        with bound_to(second):
-            spin(0.3)
+    work = f"import os; os.sched_setaffinity(0, [{second}])\n{SPIN_SCRIPT}"
+    with bound_to(first):
+        profile = hwcount.sharing([sys.executable, "-I", "-S", "-c", work], symbols_only=True)
     assert (profile.source, causes(profile)) == ("pebs", ["low_coverage"])
     assert profile.total and "was not sampled" in profile.doubts[0].message
 
 
 def test_watched_time_includes_that_of_children_that_have_ended(pmu):
-    work = "import time\nwhile time.process_time() < 0.15: sum(range(10_000))"
-    script = ["sh", "-c", '"$0" -I -S -c "$1"; true', sys.executable, work]
+    script = ["sh", "-c", '"$0" -I -S -c "$1"; true', sys.executable, SPIN_SCRIPT]
     profile = hwcount.sharing(script, symbols_only=True)
     assert profile.source == "pebs" and "was not sampled" not in " ".join(profile.notes)
 
@@ -257,16 +276,16 @@ def test_sample_makes_up_for_an_event_that_lost_its_counter(pmu):
     sampling = hwcount.sample("HITM_LOCAL", period=1)
     pmu.opened.clear()
     with sampling:
-        touch_pages()
+        addresses = set(touch_pages())
         spin(0.1)
         for attr, _, _, descriptor in pmu.opened:
             if attr.type != TYPE_SOFTWARE:
                 fcntl.ioctl(descriptor, DISABLE)
-        touch_pages()
+        addresses.update(touch_pages())
         spin(0.15)
     assert "had a counter for only" in sampling.notes[0]
     totals = sampling.by("thread")
-    assert totals.samples.sum() == pytest.approx(PAGES, abs=300)  # and none of the stores
+    assert sampling.samples.address.isin(addresses).sum() == PAGES  # and none of the stores
     assert totals.events.sum() >= 2 * totals.samples.sum()
 
 
@@ -287,6 +306,74 @@ def test_rings_are_only_for_the_cpuset(pmu, monkeypatch, membership, file):
         (topology.ROOT / path).write_text(f"{text}\n")
     with hwcount.sharing(source="timer"):
         assert {opened_cpu for _, _, opened_cpu, _ in pmu.opened} == {cpu}
+
+
+def test_rings_take_only_their_part_of_the_locked_memory(monkeypatch):
+    monkeypatch.setattr(rings, "first_ring_bytes", lambda ring_count: 128 << 10)
+    with rings.Rings(lambda cpu: [[DUMMY]], [0], [min(os.sched_getaffinity(0))]) as opened:
+        assert [ring.data_size for ring in opened.handles] == [128 << 10]
+
+
+class FakeAuxAreas:
+    """It gives each ring plain memory for its AUX area, which a software event cannot have."""
+
+    def __init__(self, real):
+        self._real, self._rings, self._areas = real, {}, []
+        self.restartable = set()  # the events that the drainer would enable after a truncation
+
+    def hwc_ring_map(self, ring):
+        size, ring.aux_size = ring.aux_size, 0
+        result = self._real.hwc_ring_map(ring)
+        self._areas.append(ffi.new("char[]", size))
+        ring.aux, ring.aux_size = self._areas[-1], size
+        self._rings[ring.cpu] = ring
+        self.restartable.update(ring.aux_events[index] for index in range(ring.aux_event_count))
+        return result
+
+    def hwc_ring_unmap(self, ring):
+        ring.aux = ffi.NULL
+        self._real.hwc_ring_unmap(ring)
+
+    def write(self, cpu, trace):
+        ring = self._rings[cpu]
+        ffi.memmove(ring.aux, trace, len(trace))
+        ffi.cast("uint64_t *", ring.mapping)[AUX_HEAD_OFFSET // 8] = len(trace)
+
+
+@pytest.fixture
+def spe(pmu, fake_machine, monkeypatch):
+    online = topology.cpu_list(os.sched_getaffinity(0))
+    fake_machine("neoverse-n1")
+    (topology.cpu_folder() / "online").write_text(online)
+    (topology.ROOT / "sys/bus/event_source/devices/arm_spe_0/cpumask").write_text(online)
+    pmu.silent = lambda attr, tid: True
+    monkeypatch.setattr(hardware, "self_test", lambda sampler, cpus: {})
+    areas = FakeAuxAreas(rings.lib)
+    monkeypatch.setattr(rings, "lib", areas)
+    return areas
+
+
+def test_a_live_trace_takes_its_threads_from_the_switches(pmu, spe):
+    """In a container, the id in a record may happen to be that of another of the threads."""
+    cpu = min(os.sched_getaffinity(0))
+    with bound_to(cpu), hwcount.sharing() as profile:
+        other = threading.Thread(target=time.sleep, args=[0.001])
+        other.start()
+        other.join()
+        spin(0.002)
+        context = struct.pack("=BI", 0x64, other.native_id)
+        store = struct.pack("=BQBQBB", 0xB0, 0x401000, 0xB2, 0x7000, 0x49, 1)
+        spe.write(cpu, context + store + struct.pack("=BQ", 0x71, reference_ticks()))
+        spin(0.002)
+    assert (profile.source, list(profile.samples.tid)) == ("spe", [threading.get_native_id()])
+
+
+def test_the_drainer_is_given_every_event_that_writes_a_trace(pmu, spe):
+    sampler = hardware_sampler(None, None)
+    pmu.opened.clear()
+    with rings.Rings(sampler.groups, [0], os.sched_getaffinity(0), aux=True):
+        tracing = {descriptor for attr, *_, descriptor in pmu.opened if attr.type != TYPE_SOFTWARE}
+        assert tracing and spe.restartable == tracing
 
 
 @pytest.mark.parametrize("truncated", [True, False])

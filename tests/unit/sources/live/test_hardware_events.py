@@ -101,6 +101,12 @@ def test_ibs_excludes_the_kernel_only_where_it_can(opened):
     assert (new.flags & USER_MODE, new.config2) == (USER_MODE, 1)
 
 
+@pytest.mark.parametrize("machine", ["zen3", "zen4", "sapphire-rapids"])
+def test_samples_taken_by_frequency_carry_their_period(opened, machine):
+    for *_, attr in opened(machine):
+        assert attr.flags & Flag.FREQUENCY and attr.sample_type & Sample.PERIOD
+
+
 def test_ibs_says_that_it_ignores_the_latency(opened):
     opened("zen4")
     assert hardware_events.hardware_sampler(None, None).notes == ()

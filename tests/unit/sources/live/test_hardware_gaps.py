@@ -6,7 +6,7 @@ import pytest
 from support import TESTS
 
 import hwcount
-from hwcount.sources.live.hardware_gaps import with_unwatched_time
+from hwcount.sources.live.hardware_gaps import with_multiplexing, with_unwatched_time
 
 
 @pytest.fixture(scope="module")
@@ -28,4 +28,10 @@ def run():
 )
 def test_unwatched_time(run, watched, user, notes, doubts):
     found = with_unwatched_time(replace(run, user_seconds=user), watched)
+    assert (len(found.notes), len(found.doubts)) == (notes, doubts)
+
+
+@pytest.mark.parametrize(("part", "notes", "doubts"), [(0.99, 0, 0), (0.3, 1, 0), (0.2, 0, 1)])
+def test_an_event_that_shared_its_counter(run, part, notes, doubts):
+    found = with_multiplexing(run, {(4, 0x1CD): part, (4, 0x2CD): 1})
     assert (len(found.notes), len(found.doubts)) == (notes, doubts)
