@@ -37,7 +37,7 @@ def _wait_for_two_free_cpus():
     """A hypervisor may run both CPUs on one of its own for a while, which hides all sharing."""
     cpus = sorted(os.sched_getaffinity(0))[:2]
     for _ in _tries:
-        if lib.hwc_known_sharing(True, 10, *cpus) != -errno.EBUSY:
+        if lib.hwc_known_sharing(lib.HWC_TALLIES_PADDED, 10, *cpus) != -errno.EBUSY:
             return
 
 
