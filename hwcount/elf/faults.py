@@ -1,12 +1,10 @@
 """A fault, which is a bug in hwcount's reading or naming, costs some names and gets a note."""
 
-import os
 import threading
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import PurePath
 
+from hwcount._util.faults import is_strict, summarize_fault
 from hwcount._util.log import logger
 
 
@@ -20,21 +18,16 @@ class _Faults(threading.local):
 _faults = _Faults()
 
 
-def _summary(error: Exception) -> str:
-    frame, line = list(traceback.walk_tb(error.__traceback__))[-1]
-    return f"{type(error).__name__} at {PurePath(frame.f_code.co_filename).name}:{line}"
-
-
 @contextmanager
 def containing_faults(task: str) -> Iterator[None]:
     """Goes on after the block if it fails, unless HWCOUNT_STRICT is set, as it is in tests."""
     try:
         yield
     except Exception as error:
-        if os.environ.get("HWCOUNT_STRICT"):
+        if is_strict():
             raise
         # One bug may strike at each of a million addresses.
-        if (summary := _summary(error)) not in _faults.unreported:
+        if (summary := summarize_fault(error)) not in _faults.unreported:
             _faults.unreported.append(summary)
             logger.exception("A fault in hwcount itself stopped it %s.", task)
 
