@@ -34,6 +34,7 @@ class Run:
     host: str | None = None  # likewise
     doubts: Sequence[Doubt] = ()  # raised while it ran; the analysis adds its own
     stolen_part: float | None = None  # of the CPUs' time, by a hypervisor; None if not measured
+    watched_part: float = 1.0  # of the user time, if the source knows that it missed the rest
 
 
 class Thread(NamedTuple):

@@ -58,6 +58,7 @@ class StoredRun(Struct, kw_only=True):
     host: str | None = None
     doubts: list[StoredDoubt] = []
     stolen_part: float | None = None
+    watched_part: float = 1.0
     capabilities: StoredCapabilities | None = None
     knows: list[str] = []  # what files without capabilities have in their place
 

@@ -70,6 +70,7 @@ def _run_holds(run: Run) -> bool:
     return (
         0 < (run.typical_gap_ns or 1) <= _MAX_MAGNITUDE
         and min(run.lost, run.throttled, run.seconds, run.user_seconds or 0) >= 0
+        and 0 <= run.watched_part <= 1
         and run.line_size in LINE_SIZES
         and (run.cache is None or len(run.cache) == 2)
         and _within(filter(None, run.nodes), 1 << 31)

@@ -45,7 +45,9 @@ class MemorySampleEvidence(SampleEvidence):
     def sufficiency(self, classes: Classes) -> Sufficiency:
         found = super().sufficiency(classes)
         check_memory_samples(self.recording, self._hardware, classes, self.weights, found)
-        return found
+        if found.coverage is None:
+            return found
+        return replace(found, coverage=found.coverage * self.recording.catalogue.run.watched_part)
 
     def _totals_of(self, hardware: HardwareInfo) -> MemoryTotals:
         sources = DataSources(hardware.data_source)

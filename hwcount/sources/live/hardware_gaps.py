@@ -65,6 +65,7 @@ def with_unwatched_time(run: Run, watched_seconds: float) -> Run:
         f"({1 - part:.0%}) was not sampled. The kernel drops the events of a set-uid or set-gid "
         "program, and there are none on CPUs outside the cpuset in which the program began."
     )
+    run = replace(run, watched_part=part)
     if part >= _MIN_CLEAN_WATCHED_PART:
         return replace(run, notes=[*run.notes, message])
     return replace(run, doubts=[*run.doubts, Doubt(Cause.LOW_COVERAGE, message)])

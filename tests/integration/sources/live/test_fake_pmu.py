@@ -203,6 +203,7 @@ def test_time_outside_the_cpuset_is_a_doubt(pmu, two_cpus, monkeypatch):
         profile = hwcount.sharing([sys.executable, "-I", "-S", "-c", work], symbols_only=True)
     assert (profile.source, causes(profile)) == ("pebs", ["low_coverage"])
     assert profile.total and "was not sampled" in profile.doubts[0].message
+    assert profile.coverage < 0.5
 
 
 def test_watched_time_includes_that_of_children_that_have_ended(pmu):
