@@ -18,6 +18,7 @@ def test_million_samples(figure, tmp_path):
     samples["address"][spread] = own_part + 8 * random.integers(1 << 20, size=count, dtype="u8")
     samples["ip"][spread] += 4 * random.integers(1, 2000, count, dtype="u8")
     samples["source"][spread] = random.choice((made.L1_LOAD, made.STORE), count)
+    samples["latency"][~spread] = 1000  # so that the line costs enough for a finding
     maps = made.mapping(0x400000, 1 << 20, 0, "/bin/sh") + made.mapping(
         0x7000_0000, 1 << 28, 0, "//anon", 3
     )

@@ -41,17 +41,21 @@ static inline unsigned heap_granule_shift(unsigned level, unsigned smallest_shif
 /* The coarsest level comes first, so only the last one's length depends on the allocator. */
 static inline uint64_t heap_entry_index(unsigned level, unsigned shift, uint64_t address)
 {
-    static const uint32_t starts[HEAP_LEVELS] = {512 + 4096 + 262144, 512 + 4096, 512, 0};
+    /* The entries of each level. The coarsest needs only 64, and is padded to a page. */
+    enum { LEVEL_3 = 512, LEVEL_2 = 4096, LEVEL_1 = 262144 };
+    static const uint32_t starts[HEAP_LEVELS] = {LEVEL_3 + LEVEL_2 + LEVEL_1, LEVEL_3 + LEVEL_2,
+                                                 LEVEL_3, 0};
     return starts[level] + ((address & HEAP_REGION_MASK) >> shift);
 }
 
-/* A region's number and its leaf's address in one word, so that they are published together. */
+/* A region's number and its leaf's address in one word, so that they are published together.
+ * The low 36 bits are the leaf's page number. */
 static inline uint64_t heap_region_word(uint64_t number, uint64_t leaf)
 {
     return number << 36 | leaf >> 12;
 }
 static inline uint64_t heap_region_number(uint64_t word) { return word >> 36; }
-static inline uint64_t heap_region_leaf(uint64_t word) { return word << 28 >> 16; }
+static inline uint64_t heap_region_leaf(uint64_t word) { return (word & 0xfffffffff) << 12; }
 
 /* An entry packs a block's size, its origin and its offset in its granule. An entry of 0 is empty.
  * An origin is 0 if unknown, a site, or HEAP_SITES + the snapshot taken for this very block. */

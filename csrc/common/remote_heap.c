@@ -13,6 +13,7 @@ bool remote_heap_open(struct remote_heap *heap, int pid, uint64_t table)
     struct {
         uint32_t smallest_shift, region_count, huge_count;
     } start; /* of struct heap_table */
+    _Static_assert(sizeof start == offsetof(struct heap_table, snapshot_count), "its first fields");
     if (!READ_FIELD(heap, smallest_shift, 0, &start, sizeof start))
         return false;
     if (start.smallest_shift < PACKED_SHIFT || start.smallest_shift > GLIBC_SHIFT)

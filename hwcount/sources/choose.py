@@ -1,4 +1,4 @@
-"""The table of sources, and the choice among them. No other module goes by a source's name."""
+"""The table of sources, and the choice among them. The later stages never go by its name."""
 
 from collections.abc import Callable
 

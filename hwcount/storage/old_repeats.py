@@ -24,7 +24,8 @@ def proven_repeats(recording: Recording) -> Column:
     crowded = np.bincount(slots)[slots] >= _ROWS_IN_A_CROWDED_SLOT
     certain = np.where(crowded, 0, miss_rows.misses[rows])
     missed = np.flatnonzero(crowded & (miss_rows.misses[rows] > 0))
-    certain[missed[number_rows(slots[missed], lines[missed])[1]]] = 1
+    _, first_of_slot_and_line = number_rows(slots[missed], lines[missed])
+    certain[missed[first_of_slot_and_line]] = 1
     users, _ = number_rows(lines, samples.thread)
     often = np.bincount(users, certain)[users] >= _REPEATED_LOSSES
     repeated = np.zeros(len(miss_rows), bool)

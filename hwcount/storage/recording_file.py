@@ -24,7 +24,7 @@ from hwcount.storage import table_schema as tables
 from hwcount.storage.container import converted, read_json, read_member, write_json, writing
 from hwcount.storage.schema import CATALOGUE_MEMBER, StoredCatalogue
 from hwcount.storage.table_schema import StoredTable
-from hwcount.storage.upgrade import upgrade_catalogue, upgrade_recording
+from hwcount.storage.upgrade import fill_in_for_older_readers, upgrade_catalogue, upgrade_recording
 from hwcount.storage.validation import find_fault
 
 
@@ -44,8 +44,10 @@ def _tables_of(recording: Recording) -> Iterator[tuple[StoredTable, dict[str, Co
 
 
 def write_recording(recording: Recording, path: Path) -> None:
+    catalogue = converted(recording.catalogue, StoredCatalogue)
+    fill_in_for_older_readers(catalogue)
     with writing(path) as archive:
-        write_json(archive, CATALOGUE_MEMBER, converted(recording.catalogue, StoredCatalogue))
+        write_json(archive, CATALOGUE_MEMBER, catalogue)
         for table, columns in _tables_of(recording):
             for name, stored in table.columns.items():
                 values = np.ascontiguousarray(columns[name], stored.dtype)

@@ -60,7 +60,7 @@ class StoredRun(Struct, kw_only=True):
     stolen_part: float | None = None
     watched_part: float = 1.0
     capabilities: StoredCapabilities | None = None
-    knows: list[str] = []  # what files without capabilities have in their place
+    knows: list[str] = []  # what older files and readers have in place of capabilities
 
 
 class StoredInstruction(Struct, kw_only=True):

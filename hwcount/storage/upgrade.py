@@ -59,8 +59,15 @@ def upgrade_catalogue(catalogue: StoredCatalogue, members: Collection[str]) -> N
     if run.capabilities is None:
         _doubts_from_notes(run)
         run.capabilities = _capabilities_from_name(run, members)
-        if run.capabilities.evidence == Evidence.MODEL_COUNTS:
-            run.typical_gap_ns = None  # such a file has a 1 that means nothing
+    if run.capabilities.evidence == Evidence.MODEL_COUNTS:
+        run.typical_gap_ns = None  # such a file has a 1 that means nothing
+
+
+def fill_in_for_older_readers(catalogue: StoredCatalogue) -> None:
+    """Sets the keys that releases without capabilities need, since they read this version too."""
+    run = catalogue.run
+    run.typical_gap_ns = run.typical_gap_ns or 1
+    run.knows = [name for name in ("latency", "hitm", "peer") if getattr(run.capabilities, name)]
 
 
 def upgrade_recording(recording: Recording, members: Collection[str]) -> Recording:

@@ -102,10 +102,13 @@ def _near_parts(
     def other_samples_within(reach_ns: int) -> Column:
         every = np.searchsorted(times, times + reach_ns, "right")
         every -= np.searchsorted(times, times - reach_ns)
+        # The sample itself, and those of its own thread on each side of it.
         own = 1 + reach_ns // _sampling_period_ns(recording) * 2
         return every - own
 
     others = [other_samples_within(reach_ns) for reach_ns in near_ns]
+    # The wider reach is long enough for samples to fall evenly in it, so its part of the span goes
+    # by time. The narrower one gets the part of that which its samples really were.
     part_of_wider = (np.maximum(others, 0) / np.maximum(others[0], 1)).T.astype(np.float32)
     wider_ns = 2 * near_ns[0]
     wider_part_of_span = wider_ns / np.maximum(spans_ns, wider_ns)

@@ -69,10 +69,7 @@ def test_saving_again_keeps_every_key_and_column(path, tmp_path):
     with zipfile.ZipFile(path) as old, zipfile.ZipFile(tmp_path / "again.hwc") as new:
         for name in old.namelist():
             if name.endswith(".json"):
-                document = json.loads(old.read(name))
-                for upgraded in ("knows", "period"):
-                    document.get("run", {}).pop(upgraded, None)
-                assert contains(json.loads(new.read(name)), document)
+                assert contains(json.loads(new.read(name)), json.loads(old.read(name)))
             else:
                 assert new.read(name) == old.read(name)
 
