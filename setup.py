@@ -58,6 +58,7 @@ def dependencies() -> list[str]:
 HEAP = files("heap/malloc.c", "heap/model_link.c", "heap/track.c")
 PROFILER = files("common/profiler.c")
 MODEL = files("exact/*.c", "common/remote_heap.c") + PROFILER
+CALLBACKS = MODEL + files("callbacks/*.c")
 
 setup(
     install_requires=dependencies(),
@@ -71,11 +72,11 @@ setup(
         library("signal", files("signal/*.c", "common/channel.c") + PROFILER),
         library(
             "exact",
-            MODEL + files("compiled/*.c", "common/locking.c"),
+            CALLBACKS + files("compiled/*.c", "common/locking.c"),
             "-fno-omit-frame-pointer",
             needs="atomic",
         ),
-        library("plugin", MODEL + files("emulated/*.c"), "-DSITE_SHIFT=1"),
+        library("plugin", CALLBACKS + files("emulated/*.c"), "-DSITE_SHIFT=1"),
     ],
     options={} if FREE_THREADED else {"bdist_wheel": {"py_limited_api": "cp311"}},
 )

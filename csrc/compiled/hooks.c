@@ -17,7 +17,7 @@ EXPORT void __tsan_init(void)
 /* The preloaded heap library calls this, if the program has it. */
 EXPORT void hwcount_heap_message(enum heap_message message, uint64_t address, uint64_t size)
 {
-    model_message(message, address, size);
+    model_message(this_thread, message, address, size);
 }
 
 #define HOOK(name, size, op)                                                                       \

@@ -1,6 +1,6 @@
 /* The compiled feed: what a program that was built with `hwcount cc` calls. */
 #pragma once
-#include "../exact/model.h"
+#include "../callbacks/callbacks.h"
 
 /* hwcount subtracts 1 from it, to be within the call and so on the source line of the access. */
 #define CALL_SITE ((uintptr_t)__builtin_return_address(0))

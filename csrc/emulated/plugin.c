@@ -5,10 +5,9 @@
  * In version 7 a callback loses its first argument, the plugin's id, and gains a last one. */
 #include <limits.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "../exact/model.h"
+#include "../callbacks/callbacks.h"
 
 typedef uint64_t plugin_id;
 typedef void on_access(unsigned cpu, uint32_t info, uint64_t address, void *data);
@@ -107,25 +106,19 @@ static void translate(void *block, void *data)
 static bool is_exec(int64_t number) { return number == SYS_execve || number == SYS_execveat; }
 
 /* Those of the thread's latest system call, since QEMU gives only the result afterwards. */
-static THREAD_LOCAL struct {
-    uint64_t address, size, flags;
-} arguments;
+static THREAD_LOCAL uint64_t arguments[4];
 
 static void before_syscall(unsigned cpu, int64_t number, uint64_t first, uint64_t second,
                            uint64_t third, uint64_t fourth, uint64_t fifth, uint64_t sixth,
                            uint64_t seventh, uint64_t eighth, void *data)
 {
     (void)cpu, (void)fifth, (void)sixth, (void)seventh, (void)eighth, (void)data;
-    arguments.address = first;
-    arguments.size = second;
-    arguments.flags = fourth;
-    if (number == SYS_getpid && first == HEAP_MAGIC)
-        model_message(second, third, fourth);
-    else if (number == SYS_munmap)
-        model_message(HEAP_UNMAPPED, first, second);
-    else if (number == SYS_mmap || number == SYS_mprotect)
-        forget_mappings(first, second);
-    else if (is_exec(number))
+    arguments[0] = first;
+    arguments[1] = second;
+    arguments[2] = third;
+    arguments[3] = fourth;
+    model_before_syscall(this_thread, number, arguments);
+    if (is_exec(number))
         FETCH_INCREMENT(arena->escapes);
 }
 
@@ -134,16 +127,7 @@ static void after_syscall(unsigned cpu, int64_t number, int64_t result, void *da
     (void)cpu, (void)data;
     if (is_exec(number)) /* it has returned, so it failed */
         __atomic_fetch_sub(&arena->escapes, 1, __ATOMIC_RELAXED);
-    else if (result < 0)
-        return;
-    else if (number == SYS_mmap)
-        model_remapped(result, arguments.size, arguments.flags & MAP_SHARED);
-    else if (number == SYS_shmat)
-        model_remapped(result, 1, true);
-    else if (number == SYS_munmap)
-        model_remapped(arguments.address, arguments.size, false);
-    else if (number == SYS_mremap || number == SYS_shmdt)
-        model_remapped(arguments.address, 1, false);
+    model_after_syscall(this_thread, number, arguments, result);
 }
 
 static void old_translate(plugin_id id, void *block)

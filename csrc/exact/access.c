@@ -8,11 +8,10 @@
 #include "activity.h"
 #include "model.h"
 
-/* Moves a page's counts into records of activity. */
+/* Moves a page's counts into records of activity, and takes back its permits, so that the next slot
+ * learns which lines are used in it. */
 static void deactivate(struct thread *thread, struct thread_page *own)
 {
-    thread->tlb_tags[tlb_entry(own->address)] = 0; /* its next use makes it active again */
-    SIGNAL_FENCE();
     struct activity rows[SECTORS];
     size_t count = summarize_activity(own, arena->line_size, rows);
     own->active = 0;
@@ -21,8 +20,13 @@ static void deactivate(struct thread *thread, struct thread_page *own)
         if (record)
             *record = rows[row];
     }
-    for (unsigned index = 0; index < SECTORS; index++)
+    for (unsigned index = 0; index < SECTORS; index++) {
+        if (own->reads[index])
+            revoke_permit(own->permits, sector_address(own, index), READS);
+        if (own->writes[index])
+            revoke_permit(own->permits, sector_address(own, index), WRITES);
         own->reads[index] = own->writes[index] = 0;
+    }
 }
 
 void end_slot(struct thread *thread)
@@ -36,28 +40,21 @@ void end_slot(struct thread *thread)
     thread->last_heap_block.size = 0;
 }
 
-/* Finds or makes the site, and moves it to the front of its bucket, where the fast path looks. Each
- * bucket ends in a site whose `ip` is 0. */
-static struct site *find_site(struct thread *thread, uint64_t ip)
+void change_slot(struct thread *thread)
 {
-    struct site **bucket = site_bucket(thread, ip);
-    if ((*bucket)->ip == ip)
-        return *bucket;
-    struct site **link = bucket;
-    while ((*link)->ip && (*link)->ip != ip)
-        link = &(*link)->next;
-    struct site *site = *link;
-    if (site->ip) {
-        *link = site->next;
-    } else {
-        site = new_record(thread, KIND_SITE, sizeof *site);
-        if (!site)
-            return NULL;
+    end_slot(thread);
+    thread->slot = LOAD(arena->slot);
+    thread->cpu = sched_getcpu();
+    review_once_in_slot(thread);
+}
+
+struct site *new_site(struct thread *thread, uint64_t ip)
+{
+    struct site *site = new_record(thread, KIND_SITE, sizeof *site);
+    if (site) {
         *site = (struct site){.ip = ip, .thread = thread->number};
         note_mapping(thread, ip);
     }
-    site->next = *bucket;
-    *bucket = site;
     return site;
 }
 
@@ -73,6 +70,7 @@ static struct thread_page *add_thread_page(struct thread *thread, struct page *p
         memset(own->history->losses, 0, sizeof own->history->losses);
     *own = (struct thread_page){.address = start,
                                 .thread = thread->number,
+                                .permits = thread->permits,
                                 .history = own->history,
                                 .page = page,
                                 .next_on_page = page->thread_pages,
@@ -84,7 +82,7 @@ static struct thread_page *add_thread_page(struct thread *thread, struct page *p
     return own;
 }
 
-static struct thread_page *find_or_add_thread_page(struct thread *thread, uint64_t start)
+NOINLINE static struct thread_page *find_or_add_thread_page(struct thread *thread, uint64_t start)
 {
     struct page *page = page_at(start, true);
     if (!page)
@@ -102,7 +100,7 @@ static struct thread_page *find_or_add_thread_page(struct thread *thread, uint64
     return own;
 }
 
-static void activate(struct thread *thread, struct thread_page *own)
+NOINLINE static void activate(struct thread *thread, struct thread_page *own, uint64_t address)
 {
     own->slot = slot_number(thread);
     own->cpu = thread->cpu;
@@ -111,36 +109,24 @@ static void activate(struct thread *thread, struct thread_page *own)
     own->next_active = thread->active_pages;
     SIGNAL_FENCE();
     thread->active_pages = own;
+    note_heap_block(thread, address);
 }
 
-/* Returns the thread's page for the address, active and in the TLB. */
-static struct thread_page *active_thread_page(struct thread *thread, uint64_t address)
+/* Returns the thread's page for the address, which it makes active. */
+INLINE struct thread_page *active_thread_page(struct thread *thread, uint64_t address)
 {
     uint64_t start = address >> model_page_shift() << model_page_shift();
-    uint64_t tag = start ^ thread->slot ^ shape.tag_mark;
-    size_t entry = tlb_entry(address);
-    struct thread_page *own = thread->tlb_pages[entry];
-    if (LIKELY(thread->tlb_tags[entry] == tag))
-        return own;
-    if (!own || own->address != start)
-        own = find_or_add_thread_page(thread, start);
-    if (!own)
-        return NULL;
-    if (!own->active) {
-        activate(thread, own);
-        note_heap_block(thread, address);
-    }
-    /* A signal handler takes the fast path even now, so the tag must never be another page's. */
-    thread->tlb_tags[entry] = 0;
-    SIGNAL_FENCE();
-    thread->tlb_pages[entry] = own;
-    SIGNAL_FENCE();
-    thread->tlb_tags[entry] = tag;
+    struct thread_page **entry = &thread->tlb[tlb_entry(address)];
+    struct thread_page *own = *entry;
+    if (UNLIKELY(!own || own->address != start))
+        own = *entry = find_or_add_thread_page(thread, start);
+    if (own && UNLIKELY(!own->active))
+        activate(thread, own, address);
     return own;
 }
 
 /* `index` is the sector in which the access starts. */
-static void set_masks(struct access *access, unsigned index)
+INLINE void set_masks(struct access *access, unsigned index)
 {
     unsigned sector_size = 1u << shape.sector_shift;
     unsigned offset = access->address & (sector_size - 1);
@@ -153,8 +139,47 @@ static void set_masks(struct access *access, unsigned index)
     }
 }
 
-static void access_line(struct thread *thread, struct site *site, uint64_t address, unsigned size,
-                        unsigned op)
+/* This is not one atomic step, which would cost more than the rest of a hit. Only a free can come
+ * between, and then at worst the freed bytes count as used until the line is next fetched. */
+INLINE void mark_used(struct thread_page *own, unsigned index, uint64_t mask)
+{
+    uint64_t used = LOAD(own->used[index]);
+    if (mask & ~used) {
+        STORE(own->used[index], used | mask);
+        own->settling_hits[index] = 0;
+    } else if (own->settling_hits[index] < SETTLING_HITS) {
+        own->settling_hits[index]++;
+    }
+}
+
+/* The bytes that a thread uses matter only to a line's next invalidation. Most lines never have
+ * one, so they are followed only once a line has had its first. */
+INLINE bool are_bytes_followed(const struct thread_page *own, unsigned index)
+{
+    bool is_contended = LOAD(own->page->contended) >> first_sector_of_line(index) & 1;
+    return is_contended && own->settling_hits[index] < SETTLING_HITS && ~LOAD(own->used[index]);
+}
+
+/* Gives a permit for more accesses of this kind to the sector, if they would change nothing. */
+INLINE void grant_permit(struct thread_page *own, unsigned index, unsigned op)
+{
+    if (shape.sector_shift != PERMIT_SHIFT || are_bytes_followed(own, index))
+        return;
+    unsigned state = LOAD(own->states[index]);
+    if (!(state & fast_bit(op)) && !(op & WRITES && writes_change_nothing(own, index, state)))
+        return;
+    uint64_t start = sector_address(own, index);
+    uint64_t *entry = permit_entry(own->permits, start, op);
+    STORE(*entry, -start);
+    /* Another thread may have taken the line meanwhile. There is no fence, so once in a long while
+     * this misses that, and the hits up to the next sampled one count as having come first. */
+    SIGNAL_FENCE();
+    if (LOAD(own->states[index]) != state)
+        STORE(*entry, 0);
+}
+
+INLINE void access_line(struct thread *thread, struct site *site, uint64_t address, unsigned size,
+                        unsigned op, uint32_t weight)
 {
     unsigned index = sector_in_page(address);
     struct thread_page *own = active_thread_page(thread, address);
@@ -177,43 +202,22 @@ static void access_line(struct thread *thread, struct site *site, uint64_t addre
     for (unsigned part = 0; part < shape.sectors_per_line; part++)
         mark_used(own, access.first + part, access.masks[part]);
     uint32_t *counts = op & WRITES ? own->writes : own->reads;
-    counts[index]++;
+    if (__builtin_add_overflow(counts[index], weight, &counts[index]))
+        counts[index] = UINT32_MAX;
     own->ips_low[index] = site->ip;
+    grant_permit(own, index, op);
 }
 
-static void model_access(struct thread *thread, uint64_t ip, uint64_t address, uint64_t size,
-                         unsigned op)
+void model_access(struct thread *thread, struct site *site, uint64_t address, uint64_t size,
+                  unsigned op, uint32_t weight)
 {
-    uint64_t slot = LOAD(arena->slot), line_size = arena->line_size;
-    if (thread->slot != slot) {
-        end_slot(thread);
-        thread->slot = slot;
-        thread->cpu = sched_getcpu();
-        review_once_in_slot(thread);
-    }
-    struct site *site = find_site(thread, ip);
-    if (!site)
-        return;
-    /* A copy counts as one access for each line's worth. */
-    site->accesses += LIKELY(size <= line_size) ? 1 : (size + line_size - 1) / line_size;
+    uint64_t line_size = UINT64_C(1) << shape.line_shift;
     address = without_tag(address);
     while (size && !LOAD(stopped)) {
         uint64_t rest_of_line = line_size - (address & (line_size - 1));
         uint64_t bytes = MIN(size, rest_of_line);
-        access_line(thread, site, address, bytes, op);
+        access_line(thread, site, address, bytes, op, weight);
         address += bytes;
         size -= bytes;
-    }
-}
-
-void access_slowly(uint64_t ip, uint64_t address, uint64_t size, unsigned op)
-{
-    struct thread *thread = LIKELY(this_thread->number) ? this_thread : counted_thread();
-    if (thread && !thread->busy && !LOAD(stopped)) {
-        thread->busy = true;
-        SIGNAL_FENCE();
-        model_access(thread, ip, address, size, op);
-        SIGNAL_FENCE();
-        thread->busy = false;
     }
 }

@@ -49,10 +49,10 @@ struct arena {
     uint64_t magic, line_size, cache_size, cache_ways;
     uint64_t slot; /* the current one's number, shifted left by SLOT_SHIFT */
 
-    /* The program writes these. Every access reads `slot`, so they keep off its line. */
+    /* The program writes these. Every slow access reads `slot`, so they keep off its line. */
     uint64_t chunks ALIGNED(128);
     uint64_t threads, processes;
-    uint64_t escapes; /* execs under the emulator */
+    uint64_t escapes; /* execs that the feed could not follow */
     /* Some process stopped counting, for want of room here or of memory of its own. */
     uint64_t full, memory_refused;
 };
@@ -72,6 +72,8 @@ struct thread_record {
 struct site {
     uint64_t ip;
     int64_t accesses;
+    /* `accesses` includes the next `credit` hits in advance. They began as `period`. */
+    uint32_t credit, period;
     struct site *next;      /* in its bucket */
     struct miss *latest[2]; /* by `repeated` */
     int64_t thread, cold, capacity, conflict, misses[2], invalidations[2];
@@ -104,13 +106,16 @@ struct activity {
  * of the slot in which the program ended. */
 struct thread_page {
     uint8_t states[SECTORS] ALIGNED(64);
-    uint64_t used[SECTORS]; /* masks of the bytes used since the line was last fetched */
+    /* Masks of the bytes used since the line was last fetched, by accesses without a permit. */
+    uint64_t used[SECTORS];
+    uint8_t settling_hits[SECTORS]; /* the accesses since the mask last grew */
     uint32_t reads[SECTORS], writes[SECTORS], ips_low[SECTORS]; /* in this slot */
     uint64_t address;
     int32_t thread;
     uint32_t era;
     uint32_t active; /* whether it has counts that are not yet in a struct activity */
     int16_t slot, cpu;
+    struct permits *permits; /* its thread's */
     struct history *history;
     struct page *page;
     struct thread_page *next_on_page, *next_of_thread, *next_active;

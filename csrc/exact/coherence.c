@@ -13,7 +13,7 @@
          other = other->next_on_page)                                                              \
         if (other != (own))
 
-/* Stores the state, with the bits for the fast path that follow from the others. */
+/* Stores the state, with the FAST bits that follow from the others, and takes back any permits. */
 static void set_state(struct thread_page *thread_page, unsigned first, unsigned state)
 {
     state &= ~(FAST_READ | FAST_WRITE);
@@ -23,6 +23,7 @@ static void set_state(struct thread_page *thread_page, unsigned first, unsigned 
     }
     EACH_PART (part)
         STORE(thread_page->states[first + part], state);
+    revoke_line(thread_page->permits, sector_address(thread_page, first));
 }
 
 static bool swap_state(struct thread_page *thread_page, unsigned first, uint8_t from, uint8_t to)
@@ -66,6 +67,13 @@ static bool changes_nothing(const struct access *access, unsigned state)
             unpublished |= access->masks[part] & ~LOAD(published[part]);
     }
     return state & EXCLUSIVE && !unpublished;
+}
+
+bool writes_change_nothing(const struct thread_page *own, unsigned index, unsigned state)
+{
+    unsigned wanted = HELD | EXCLUSIVE | WATCHED;
+    return (state & (wanted | PENDING)) == wanted &&
+           !~LOAD(LOAD_ACQUIRE(own->history)->published_writes[index]);
 }
 
 static void count_miss_after_eviction(struct site *site, bool in_full_cache)
@@ -196,6 +204,7 @@ static unsigned take_from_others(const struct access *access, unsigned state)
         }
     }
     if (loser) {
+        STORE(own->page->contended, own->page->contended | UINT64_C(1) << first);
         unsigned sharing = common ? TRUE_SHARING : FALSE_SHARING;
         access->site->invalidations[sharing]++;
         miss_record(access, loser->thread, repeated)->invalidations[sharing]++;
@@ -272,6 +281,8 @@ static void forget_in_line(struct thread_page *thread_page, unsigned first, uint
     /* Whatever its thread swaps the state to meanwhile is to be forgotten as well. */
     if (whole_line || (LOAD(thread_page->states[first]) & LOST && !still_stale))
         set_state(thread_page, first, 0);
+    else /* they may rest on the masks */
+        revoke_line(thread_page->permits, sector_address(thread_page, first));
 }
 
 /* The bytes from `start` up to `end` all lie in this page. */

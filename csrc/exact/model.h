@@ -1,6 +1,5 @@
 /* A private cache for each thread, kept coherent by invalidation. The documentation of the exact
- * source has the rules. A feed, which is csrc/compiled or csrc/emulated, gives the model each
- * access.
+ * source has the rules. A feed gives the model each access that has no permit: see permits.h.
  *
  * A thread alone writes the counts in its thread pages. A line's state changes under its page's
  * lock, except that its own thread may swap it between SHARED and EVICTED_SHARED at any time. So
@@ -13,6 +12,7 @@
 #include "../common/compiler.h"
 #include "../common/heap_table.h"
 #include "arena.h"
+#include "permits.h"
 
 enum { SITE_BUCKETS = 1024, TLB_ENTRIES = 4096, MISS_BUCKETS = 8192 };
 enum {
@@ -20,11 +20,14 @@ enum {
     MAX_SECTOR_SHIFT = 6, /* a mask has a bit for each byte of a sector */
     MAX_SECTORS_PER_LINE = 4,
 };
+/* The bytes that a thread uses of a contended line count as known once this many of its accesses
+ * in a row have used no others. */
+enum { SETTLING_HITS = UINT8_MAX };
 enum { FALSE_SHARING, TRUE_SHARING }; /* the indices of `misses` and `invalidations` */
 
 /* The state of a line in one thread. It is 0 if the thread has never used the line. */
 enum {
-    FAST_READ = 1,  /* a read changes nothing, so it may take the fast path */
+    FAST_READ = 1,  /* a read changes no state */
     FAST_WRITE = 2, /* nor does a write */
     HELD = 4,
     EXCLUSIVE = 8,
@@ -58,13 +61,13 @@ struct history {
 struct page {
     int lock;
     struct thread_page *thread_pages;
+    uint64_t contended; /* a bit for the first sector of each line that a thread has ever lost */
 };
 
 struct thread {
-    struct site *sites[SITE_BUCKETS]; /* each bucket has its latest site first */
-    /* The pages that it used last. A tag combines the page's address with the slot. */
-    uint64_t tlb_tags[TLB_ENTRIES];
-    struct thread_page *tlb_pages[TLB_ENTRIES];
+    struct permits *permits;
+    struct site *sites[SITE_BUCKETS]; /* for csrc/callbacks; each bucket has its latest first */
+    struct thread_page *tlb[TLB_ENTRIES]; /* the pages that it used last */
 
     /* thread_end zeroes from here up to `misses`. */
     uint64_t slot;  /* shifted, as in the arena */
@@ -92,7 +95,6 @@ struct thread {
 struct shape {
     unsigned sector_shift, line_shift, sectors_per_line;
     bool has_cache;
-    uint64_t tag_mark; /* spoils the TLB's tags for the fast path, if lines are too short for it */
 };
 
 /* The part of an access that lies within one line. */
@@ -112,20 +114,18 @@ extern uint64_t arena_bytes;
 extern struct shape shape;
 extern int32_t process_number;
 extern bool stopped; /* memory ran out, and the program runs on uncounted */
-/* It is never NULL. Until the thread begins, and after it ends, its number is 0. */
-extern THREAD_LOCAL struct thread *this_thread;
 
 /* threads.c */
-extern bool follows_frames;
-/* Returns false unless hwcount is running the program. */
-bool model_start(void);
-/* Returns NULL if memory has run out. */
+/* Maps the arena from that file, and returns whether it could. */
+bool model_open(int file);
+/* Call it after model_open, and in the child of a fork. */
+void model_begin_process(void);
+/* Returns NULL if memory has run out. The caller must set the thread's `permits`, unless the
+ * structure has been used before and still has them. thread_end leaves them empty. */
 struct thread *thread_begin(uintptr_t stack_top);
 void thread_end(struct thread *thread);
-/* Returns this thread, which it begins if need be, or NULL if accesses are not being counted. */
-struct thread *counted_thread(void);
-/* Call it if the access that a signal may have interrupted will not be resumed. */
-void abandon_access(void);
+/* Call it for a thread that is ending, with an address in the part of its stack that is in use. */
+void forget_stack(uintptr_t in_use, uintptr_t top);
 
 /* storage.c. When memory runs out, these return NULL and stop the counting. */
 void *private_memory(size_t size); /* zeroed */
@@ -134,18 +134,25 @@ struct page *page_at(uint64_t address, bool create);
 struct history *add_history(struct thread_page *thread_page);
 void storage_reset(void);
 
-/* locks.c */
+/* Each feed has its own locks. */
 void model_lock(int *word);
 void model_unlock(int *word); /* the latest that was taken */
-void model_unlock_all(void);
 
 /* access.c */
-void access_slowly(uint64_t ip, uint64_t address, uint64_t size, unsigned op);
+/* Returns NULL if memory has run out. */
+struct site *new_site(struct thread *thread, uint64_t ip);
+/* Counts the misses of an access, but not the access itself in its site. In the activity of its
+ * lines it stands for `weight` accesses, since feeds report only a sample of those with a permit. */
+void model_access(struct thread *thread, struct site *site, uint64_t address, uint64_t size,
+                  unsigned op, uint32_t weight);
+void change_slot(struct thread *thread);
 void end_slot(struct thread *thread);
 
 /* coherence.c */
 /* Gives the access's thread the line, and counts any miss or invalidation that this takes. */
 void acquire_line(const struct access *access, bool in_full_cache);
+/* Returns whether a write of any bytes of the sector would change nothing. */
+bool writes_change_nothing(const struct thread_page *own, unsigned index, unsigned state);
 void evict_line(struct thread_page *own, unsigned first);
 void model_forget(uint64_t address, uint64_t size);
 
@@ -157,14 +164,18 @@ struct miss *miss_record(const struct access *access, int32_t other, bool repeat
 bool cache_prepare(const struct access *access);
 /* Returns whether a fully associative cache of the same size had the line. */
 bool cache_use(const struct access *access, bool held);
-void cache_hit(struct thread *thread, struct thread_page *own, unsigned index);
 void cache_free(struct thread *thread);
 
-/* messages.c */
-void model_message(enum heap_message message, uint64_t address, uint64_t size);
+/* messages.c. Their `thread` may be one that has not begun, whose number is 0. */
+void model_message(struct thread *thread, enum heap_message message, uint64_t address,
+                   uint64_t size);
 /* Call it after these addresses were mapped or unmapped. `shared` is for a new shared mapping. */
-void model_remapped(uint64_t address, uint64_t size, bool shared);
-void look_for_shared_memory(void);
+void model_remapped(struct thread *thread, uint64_t address, uint64_t size, bool shared);
+void look_for_shared_memory(struct thread *thread);
+/* For feeds that see system calls. These take a call's number and its first four arguments. */
+void model_before_syscall(struct thread *thread, long number, const uint64_t *arguments);
+void model_after_syscall(struct thread *thread, long number, const uint64_t *arguments,
+                         long result);
 
 /* maps_file.c. From opening to closing, errno is not the program's. */
 struct maps_file {
@@ -220,7 +231,7 @@ INLINE uint64_t byte_mask(unsigned offset, unsigned count)
 
 INLINE int16_t slot_number(const struct thread *thread) { return thread->slot >> SLOT_SHIFT; }
 
-/* Returns the bit of a line's state that lets this kind of access take the fast path. */
+/* Returns the bit of a line's state that shows that this kind of access changes no state. */
 INLINE unsigned fast_bit(unsigned op) { return op & WRITES ? FAST_WRITE : FAST_READ; }
 
 /* Returns NULL if memory has run out. */
@@ -229,48 +240,51 @@ INLINE struct history *history_of(struct thread_page *thread_page)
     return LOAD_ACQUIRE(thread_page->history) ?: add_history(thread_page);
 }
 
-/* Calls to the compiled feed lie at least 8 bytes apart; the emulator's instructions do not. */
-#ifndef SITE_SHIFT
-#define SITE_SHIFT 3
-#endif
-
-INLINE struct site **site_bucket(struct thread *thread, uint64_t ip)
+/* Call it before model_access, and now and then while a thread has only hits. */
+INLINE void follow_slot(struct thread *thread)
 {
-    return &thread->sites[(ip >> SITE_SHIFT) % SITE_BUCKETS];
+    if (UNLIKELY(thread->slot != LOAD(arena->slot)))
+        change_slot(thread);
 }
 
-/* This is not one atomic step, which would cost more than the rest of a hit. Only a free can come
- * between, and then at worst the freed bytes count as used until the line is next fetched. */
-INLINE void mark_used(struct thread_page *own, size_t index, uint64_t mask)
+INLINE uint64_t *permit_entry(struct permits *permits, uint64_t address, unsigned op)
 {
-    STORE(own->used[index], LOAD(own->used[index]) | mask);
+    uint64_t *table = op & WRITES ? permits->writes : permits->reads;
+    return &table[(address >> PERMIT_SHIFT) % PERMIT_ENTRIES];
 }
 
-/* The fast path, which counts a hit of the calling thread and leaves all else to access_slowly.
- * `size` is a power of two up to 32.
- *
- * It assumes sectors of 64 bytes, so that its shifts are constants. One comparison of the tag shows
- * that the page is known, the slot unchanged, the lines long enough and the access aligned. */
-INLINE void access_quickly(uint64_t ip, uint64_t address, uint64_t size, unsigned op)
+/* `size` is at most PERMIT_BYTES. */
+INLINE bool is_permitted(struct permits *permits, uint64_t address, uint64_t size, unsigned op)
 {
-    enum { SECTOR_BYTES = 1 << MAX_SECTOR_SHIFT, PAGE_BYTES = SECTORS * SECTOR_BYTES };
-    struct thread *thread = this_thread;
-    struct site *site = *site_bucket(thread, ip);
-    size_t entry = address / PAGE_BYTES % TLB_ENTRIES;
-    size_t index = address / SECTOR_BYTES % SECTORS;
-    uint64_t page_bits = ~(uint64_t)(PAGE_BYTES - 1), misalignment_bits = size - 1;
-    uint64_t tag = (address & (page_bits | misalignment_bits)) ^ LOAD(arena->slot);
-    if (UNLIKELY(site->ip != ip) || UNLIKELY(thread->tlb_tags[entry] != tag))
-        return access_slowly(ip, address, size, op);
-    struct thread_page *own = thread->tlb_pages[entry];
-    if (UNLIKELY(!(LOAD(own->states[index]) & fast_bit(op))))
-        return access_slowly(ip, address, size, op);
+    return LOAD(*permit_entry(permits, address, op)) + address <= PERMIT_BYTES - size;
+}
 
-    site->accesses++;
-    mark_used(own, index, ((UINT64_C(1) << size) - 1) << (address % SECTOR_BYTES));
-    uint32_t *counts = op & WRITES ? own->writes : own->reads;
-    counts[index]++;
-    own->ips_low[index] = ip;
-    if (UNLIKELY(shape.has_cache))
-        cache_hit(thread, own, index);
+/* Any thread may do this. If the owner replaces the entry meanwhile, it only loses that permit. */
+INLINE void revoke_permit(struct permits *permits, uint64_t sector_start, unsigned op)
+{
+    uint64_t *entry = permit_entry(permits, sector_start, op);
+    if (LOAD(*entry) == -sector_start)
+        STORE(*entry, 0);
+}
+
+INLINE void revoke_line(struct permits *permits, uint64_t line_start)
+{
+    for (unsigned part = 0; part < shape.sectors_per_line; part++) {
+        revoke_permit(permits, line_start + part * PERMIT_BYTES, READS);
+        revoke_permit(permits, line_start + part * PERMIT_BYTES, WRITES);
+    }
+}
+
+INLINE uint64_t sector_address(const struct thread_page *thread_page, unsigned index)
+{
+    return thread_page->address + ((uint64_t)index << shape.sector_shift);
+}
+
+/* Returns how many accesses with a permit may pass before the next is sampled, after `so_far` of
+ * them. It starts small, so that rare ones weigh rightly too. The longest is a prime, so that it
+ * does not keep step with a loop over an array. */
+INLINE uint32_t sampling_period(uint64_t so_far)
+{
+    enum { LONGEST_PERIOD = 4093, PART_OF_COUNT = 8 };
+    return so_far / PART_OF_COUNT < LONGEST_PERIOD ? so_far / PART_OF_COUNT : LONGEST_PERIOD;
 }

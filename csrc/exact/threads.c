@@ -1,32 +1,20 @@
 /* The start of the model in a process, and the lives of its threads. */
 #define _GNU_SOURCE
-#include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "../common/own_memory.h"
 #include "../common/profiler.h"
 #include "model.h"
 
-enum { MAX_STACK_BYTES = 1 << 30 };
-
-static struct site no_site;
 static struct arena no_arena;
-/* Stands in for a thread that has not begun, or has ended. No instruction matches in it. */
-static struct thread no_thread = {.sites = {[0 ... SITE_BUCKETS - 1] = &no_site}};
-static THREAD_LOCAL bool ended;
 
 struct arena *arena = &no_arena;
 struct shape shape;
 uint64_t arena_bytes;
 int32_t process_number;
-bool follows_frames;
-THREAD_LOCAL struct thread *this_thread = &no_thread;
 
-static pthread_key_t end_key;
 static struct thread *spares;
 static int spares_lock;
 
@@ -42,7 +30,6 @@ struct thread *thread_begin(uintptr_t stack_top)
     struct thread_record *record = new_record(thread, KIND_THREAD, sizeof *record);
     if (!record)
         return NULL;
-    memcpy(thread->sites, no_thread.sites, sizeof thread->sites);
     thread->number = 1 + FETCH_INCREMENT(arena->threads);
     thread->stack_top = stack_top;
     struct thread_ids ids;
@@ -60,9 +47,7 @@ static void retire_thread_page(struct thread *thread, struct thread_page *own)
         link = &(*link)->next_on_page;
     STORE(*link, own->next_on_page);
     model_unlock(&own->page->lock);
-    size_t entry = tlb_entry(own->address);
-    thread->tlb_tags[entry] = 0;
-    thread->tlb_pages[entry] = NULL;
+    thread->tlb[tlb_entry(own->address)] = NULL;
     own->next_of_thread = thread->spare_pages;
     thread->spare_pages = own;
 }
@@ -89,83 +74,20 @@ static bool is_page_in_use(uint64_t address)
 }
 
 /* What other threads know of a dead stack must not pass to the thread that gets it next. */
-static void forget_stack(const struct thread *thread)
+void forget_stack(uintptr_t in_use, uintptr_t top)
 {
     uint64_t page_size = UINT64_C(1) << model_page_shift();
-    uint64_t here = (uintptr_t)__builtin_frame_address(0), low = here & -page_size;
+    uint64_t low = in_use & -page_size;
     while (is_page_in_use(low - page_size))
         low -= page_size;
-    if (thread->stack_top > here)
-        model_forget(low, thread->stack_top - low);
-}
-
-void abandon_access(void)
-{
-    if (this_thread->busy) {
-        model_unlock_all();
-        this_thread->busy = false;
-    }
-}
-
-static void end_this_thread(void)
-{
-    abandon_access(); /* it may have been cancelled */
-    struct thread *thread = this_thread;
-    ended = true;
-    this_thread = &no_thread;
-    if (thread->number) {
-        forget_stack(thread);
-        thread_end(thread);
-    }
-}
-
-static void at_thread_end(void *unused)
-{
-    (void)unused;
-    end_this_thread();
-}
-
-/* dlclose may unload this library while threads that it has seen live on. */
-__attribute__((destructor)) static void at_unload(void)
-{
-    look_for_shared_memory();
-    if (arena != &no_arena)
-        pthread_key_delete(end_key);
-}
-
-/* Returns the address below which a frame record may lie, or 0 if frames are not to be followed.
- * glibc keeps a thread's descriptor above its stack; the first thread's arguments lie there. */
-static uintptr_t top_of_stack(void)
-{
-    extern void *__libc_stack_end;
-    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
-    uintptr_t descriptor = (uintptr_t)pthread_self();
-    bool on_first_stack = syscall(SYS_gettid) == getpid() && descriptor < here;
-    uintptr_t top = on_first_stack ? (uintptr_t)__libc_stack_end : descriptor;
-    if (!follows_frames || top <= here || top - here >= MAX_STACK_BYTES)
-        return 0;
-    return top - 2 * sizeof(void *);
-}
-
-struct thread *counted_thread(void)
-{
-    if (!this_thread->number && !ended && arena != &no_arena && !LOAD(stopped)) {
-        ended = true; /* so that a signal handler does not begin it too */
-        struct thread *thread = thread_begin(top_of_stack());
-        if (thread) {
-            pthread_setspecific(end_key, thread);
-            this_thread = thread;
-        }
-        ended = false;
-    }
-    return this_thread->number ? this_thread : NULL;
+    if (top > in_use)
+        model_forget(low, top - low);
 }
 
 /* A forked child starts afresh, since the thread pages in the arena are still its parent's. */
-static void begin_process(void)
+void model_begin_process(void)
 {
     process_number = FETCH_INCREMENT(arena->processes);
-    this_thread = &no_thread;
     spares = NULL;
     spares_lock = 0;
     storage_reset();
@@ -190,37 +112,21 @@ static struct shape shape_of(const struct arena *header)
     return (struct shape){.sector_shift = sector_shift,
                           .line_shift = line_shift,
                           .sectors_per_line = 1 << (line_shift - sector_shift),
-                          .has_cache = header->cache_size,
-                          /* The fast path's tags never have this bit. */
-                          .tag_mark = has_short_lines ? 1 << 9 : 0};
+                          .has_cache = header->cache_size};
 }
 
-static void open_arena(int file)
+bool model_open(int file)
 {
     uint64_t magic = 0;
     if (read(file, &magic, sizeof magic) <= 0 || magic != ARENA_MAGIC)
-        return;
+        return false;
     arena_bytes = lseek(file, 0, SEEK_END);
     void *mapping = map_own_memory(arena_bytes, file);
-    if (!mapping || pthread_key_create(&end_key, at_thread_end)) {
-        if (mapping)
-            munmap(mapping, arena_bytes);
+    if (!mapping) {
         report_failed_start(file);
-        return;
+        return false;
     }
     arena = mapping;
     shape = shape_of(arena);
-    begin_process();
-    pthread_atfork(look_for_shared_memory, NULL, begin_process);
-}
-
-bool model_start(void)
-{
-    mark_own_variables();
-    int file = arena == &no_arena ? profiler_open_file(getenv(ARENA_VARIABLE)) : -1;
-    if (file >= 0) {
-        open_arena(file);
-        close(file);
-    }
-    return arena != &no_arena;
+    return true;
 }

@@ -17,6 +17,7 @@ HEADERS = [
     "common/heap_records.h",
     "common/program.h",
     "common/signal_ring.h",
+    "exact/permits.h",
     "exact/arena.h",
     "native/event.h",
     "native/counters.h",

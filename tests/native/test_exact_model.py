@@ -27,8 +27,9 @@ class Shape(NamedTuple):
 
 
 def build_with_model(name, folder, *flags):
-    sources = [*CSRC.glob("exact/*.c"), CSRC / "common/remote_heap.c", CSRC / "common/profiler.c"]
-    return build(PROGRAMS / f"{name}.c", folder / name, f"-I{CSRC}/exact", *flags, *sources)
+    sources = [*CSRC.glob("exact/*.c"), *CSRC.glob("callbacks/*.c")]
+    sources += [CSRC / "common/remote_heap.c", CSRC / "common/profiler.c"]
+    return build(PROGRAMS / f"{name}.c", folder / name, f"-I{CSRC}/callbacks", *flags, *sources)
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +72,20 @@ def totals_by_instruction(records, names):
     return +totals
 
 
+def without_estimates(totals):
+    """Returns the totals, with the classes merged that the model tells apart by an estimate."""
+    merged_with = {"conflict": "capacity", "true_invalidations": "false_invalidations"}
+    merged = Counter()
+    for (ip, name), count in totals.items():
+        merged[ip, merged_with.get(name, name)] += count
+    return +merged
+
+
+def error_in(name, totals, reference):
+    ips = {ip for ip, _ in reference.counts}
+    return abs(sum(totals[ip, name] - reference.counts[ip, name] for ip in ips))
+
+
 def lines_spanned(step, line_size):
     return (step.address + step.size - 1) // line_size - step.address // line_size + 1
 
@@ -99,12 +114,16 @@ def test_against_the_reference(replay, shape, seed):
         records = arena.records()
 
     totals = totals_by_instruction(records[Kind.SITES], ALL_COUNTS)
-    assert totals == +reference.counts
+    if shape.line_size < lib.PERMIT_BYTES:  # such lines get no permits, so nothing is estimated
+        assert totals == +reference.counts
+    assert without_estimates(totals) == without_estimates(reference.counts)
+    assert error_in("conflict", totals, reference) <= 0.02 * len(trace)
+    assert error_in("true_invalidations", totals, reference) <= 0.005 * len(trace)
     sharing = totals_by_instruction(records[Kind.SITES], SHARING_COUNTS)
     assert totals_by_instruction(records[Kind.MISSES], SHARING_COUNTS) == sharing
     activity = records[Kind.ACTIVITY]
     lines = sum(lines_spanned(step, shape.line_size) for step in trace if step.op in ACCESSES)
-    assert activity["reads"].sum() + activity["writes"].sum() == lines
+    assert activity["reads"].sum() + activity["writes"].sum() == pytest.approx(lines, rel=0.07)
 
 
 def demanding_trace():

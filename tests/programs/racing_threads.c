@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "model.h"
+#include "callbacks.h"
 
 enum { THREADS_AT_ONCE = 4, GENERATIONS = 3, LINES = 6 };
 static long steps, made;
@@ -38,9 +38,9 @@ static void *work(void *first_seed) {
         if (choice == 0) {
             __atomic_fetch_add(&arena->slot, UINT64_C(1) << SLOT_SHIFT, __ATOMIC_RELAXED);
         } else if (choice == 1 && step % 16 == 0) {
-            model_remapped(address, line, step % 32);
+            model_remapped(this_thread, address, line, step % 32);
         } else if (choice < 10) {
-            model_message(choice % 2 ? HEAP_FREED : HEAP_UNMAPPED, address, choice < 5 ? 8 : 2 * line);
+            model_message(this_thread, choice % 2 ? HEAP_FREED : HEAP_UNMAPPED, address, choice < 5 ? 8 : 2 * line);
         } else {
             if (choice < 100)
                 access_slowly(0x1000 + 8 * op, address + 3, 14, op);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "model.h"
+#include "callbacks.h"
 
 static long mappings_left = INT32_MAX;
 __typeof__(mmap) __real_mmap;
@@ -23,7 +23,7 @@ int main(int argc, char **argv) {
     if (!model_start())
         return 0;
     while (scanf("%" SCNu64 "%" SCNu64 "%" SCNu64 "%" SCNu64 "%" SCNu64, &number, &ip, &address, &size, &op) == 5) {
-        threads[number] = threads[number] ?: thread_begin(0);
+        threads[number] = threads[number] ?: begin_with_callbacks(0);
         if (!threads[number])
             continue;
         this_thread = threads[number];
@@ -31,7 +31,7 @@ int main(int argc, char **argv) {
             thread_end(this_thread);
             threads[number] = NULL;
         } else if (!op) {
-            model_message(HEAP_FREED, address, size);
+            model_message(this_thread, HEAP_FREED, address, size);
         } else if (size <= 32 && !(size & (size - 1))) {
             access_quickly(ip, address, size, op);
         } else {

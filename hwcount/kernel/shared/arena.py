@@ -54,7 +54,7 @@ _CHUNK_HEAD = struct_dtype("struct chunk")
 class Gaps(NamedTuple):
     """What the model knows that it missed."""
 
-    escapes: int  # programs that left the emulator
+    escapes: int  # programs that the feed could not follow through exec
     filled_bytes: int | None  # the arena's size, if it became full
     memory_refused: bool
 
@@ -120,4 +120,7 @@ class Arena:
             elif kind in joined:
                 size = DTYPES[Kind(kind)].itemsize
                 joined[Kind(kind)] += body[: min(count, len(body) // size) * size]
-        return {kind: np.frombuffer(data, DTYPES[kind]) for kind, data in joined.items()}
+        records = {kind: np.frombuffer(data, DTYPES[kind]) for kind, data in joined.items()}
+        sites = records[Kind.SITES]
+        sites["accesses"] -= sites["credit"]  # these hits were counted in advance, and never came
+        return records

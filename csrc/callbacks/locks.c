@@ -1,7 +1,7 @@
 /* Spin locks that a thread can drop all at once, if a signal handler jumps out of the model. */
 #include <sched.h>
 
-#include "model.h"
+#include "callbacks.h"
 
 enum { SPINS_BEFORE_YIELD = 200, MAX_NESTED_LOCKS = 4 };
 
