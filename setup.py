@@ -1,6 +1,9 @@
 """Builds the C parts and chooses the dependencies. Everything else is in pyproject.toml."""
 
 import copy
+import os
+import shlex
+import subprocess
 import sysconfig
 import tomllib
 from pathlib import Path
@@ -10,6 +13,12 @@ from setuptools.command.build_ext import build_ext
 
 # Such a Python has no stable ABI, so its wheel is for one version.
 FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
+
+
+def compiles_for_x86_64() -> bool:
+    """Returns whether the compiler does, which may be a cross-compiler."""
+    compiler = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC"))
+    return subprocess.check_output([*compiler, "-dumpmachine"]).startswith(b"x86_64")
 
 
 class BuildExtensions(build_ext):
@@ -49,6 +58,22 @@ def library(name: str, sources: list[str], *flags: str, needs: str = "") -> Exte
     )
 
 
+def translated_library() -> Extension:
+    """Describes the translator's runtime. It must leave the program's vector registers alone, so it
+    has no C library, and nothing that would call one, whatever CFLAGS asks for."""
+    flags = ["-mgeneral-regs-only", "-fno-stack-protector", "-fno-sanitize=all", "-fno-lto"]
+    flags += ["-U_FORTIFY_SOURCE", "-fno-strict-aliasing"]
+    extension = library("translated", MODEL + files("translated/*.c"), *flags)
+    extension.libraries = []
+    extension.depends += ["csrc/translated/exports.map"]
+    extension.extra_link_args += [
+        "-nostdlib",
+        "-fno-sanitize=all",
+        "-Wl,-z,defs,-z,initfirst,--version-script=csrc/translated/exports.map",
+    ]
+    return extension
+
+
 def dependencies() -> list[str]:
     project = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8"))
     lists: dict[str, list[str]] = project["tool"]["hwcount"]["dependencies"]
@@ -77,6 +102,7 @@ setup(
             needs="atomic",
         ),
         library("plugin", CALLBACKS + files("emulated/*.c"), "-DSITE_SHIFT=1"),
+        *([translated_library()] if compiles_for_x86_64() else []),
     ],
     options={} if FREE_THREADED else {"bdist_wheel": {"py_limited_api": "cp311"}},
 )

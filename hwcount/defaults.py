@@ -16,5 +16,6 @@ SOURCES = (
     "signal",
     "exact",
     "compiled",
+    "translated",
     "emulated",
 )

@@ -32,15 +32,22 @@ static char *beside_known_file(const char *entry, char path[2 * MAX_PATH_BYTES])
     return path;
 }
 
+static bool read_status(const char *path, struct stat *status)
+{
+    return !syscall(SYS_newfstatat, AT_FDCWD, path, status, 0);
+}
+
 int profiler_open_file(const char *path)
 {
-    int file = profiler_has_file(path) ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    if (!profiler_has_file(path))
+        return -1;
+    int file = syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC);
     if (file >= 0 && !*known_file) {
         char buffer[2 * MAX_PATH_BYTES];
         struct stat ours, theirs;
         strcpy(known_file, path);
-        in_other_namespace = !stat("/proc/self/ns/pid", &ours) &&
-                             !stat(beside_known_file("ns/pid", buffer), &theirs) &&
+        in_other_namespace = read_status("/proc/self/ns/pid", &ours) &&
+                             read_status(beside_known_file("ns/pid", buffer), &theirs) &&
                              ours.st_ino != theirs.st_ino;
         checked_pid = getpid();
     }
@@ -58,7 +65,7 @@ static int read_ids(const char *status, const char *key, int ids[MAX_NAMESPACES]
         if (strncmp(lines.line, key, strlen(key)))
             continue;
         char *rest = lines.line + strlen(key);
-        while (count < MAX_NAMESPACES && (ids[count] = strtol(rest, &rest, 10)))
+        while (count < MAX_NAMESPACES && (ids[count] = strtoull(rest, &rest, 10)))
             count++;
     }
     lines_close(&lines);

@@ -88,6 +88,8 @@ static void note_needed_library(const char *name, struct hwc_program *program)
         program->uses_cxx = true;
     if (strstr(name, "libhwcount_exact"))
         program->instrumented = true;
+    if (strstr(name, "libjli.") || strstr(name, "libjvm."))
+        program->is_java = true;
 }
 
 static void read_dynamic(int file, const Elf64_Phdr *segments, size_t count,
@@ -197,15 +199,19 @@ static char *add_library(char *end, const char *folder, const char *name)
 
 size_t hwc_preload_room(const char *folder)
 {
-    enum { MAX_LIBRARIES = 4, MAX_FILE_NAME_BYTES = 32 };
+    enum { MAX_LIBRARIES = 5, MAX_FILE_NAME_BYTES = 32 };
     return MAX_LIBRARIES * (strlen(folder) + MAX_FILE_NAME_BYTES);
 }
 
-char *hwc_preload_list(const struct hwc_program *program, const char *folder, int with_signals,
+char *hwc_preload_list(const struct hwc_program *program, const char *folder, int extras,
                        char *out)
 {
     char *end = add_library(out, folder, "launch");
     end = add_library(stpcpy(end, " "), folder, "regions");
     end = add_library(stpcpy(end, " "), folder, program->uses_cxx ? "heap_cxx" : "heap");
-    return with_signals ? add_library(stpcpy(end, " "), folder, "signal") : end;
+    if (extras & HWC_WITH_SIGNALS)
+        end = add_library(stpcpy(end, " "), folder, "signal");
+    if (extras & HWC_WITH_TRANSLATOR)
+        end = add_library(stpcpy(end, " "), folder, "translated");
+    return end;
 }

@@ -7,6 +7,8 @@
 /* The environment variables that hold the libraries' folder and the path of the launch log. */
 #define FOLDER_VARIABLE "HWCOUNT_PRELOAD"
 #define LAUNCH_LOG_VARIABLE "HWCOUNT_LAUNCHES"
+/* This one is set if programs are to be translated. It holds the path of the channel. */
+#define TRANSLATOR_VARIABLE "HWCOUNT_TRANSLATOR"
 
 /* Why hwcount's libraries do not go into a program. */
 enum {
@@ -29,12 +31,16 @@ enum {
 struct hwc_program {
     int obstacle, uses_cxx, sanitized;
     int instrumented;                  /* built with `hwcount cc` */
+    int is_java;                       /* it starts a JVM */
     uint64_t names_offset, names_size; /* where the file has the names of its dynamic symbols */
 };
 void hwc_program_read(const char *path, const char *users_preload, struct hwc_program *program);
 
+/* The bits for the libraries that only one source needs. */
+enum { HWC_WITH_SIGNALS = 1, HWC_WITH_TRANSLATOR = 2 };
+
 /* Writes the libraries for LD_PRELOAD, in hwc_preload_room bytes at most, and returns their end. */
-char *hwc_preload_list(const struct hwc_program *program, const char *folder, int with_signals,
+char *hwc_preload_list(const struct hwc_program *program, const char *folder, int extras,
                        char *out);
 size_t hwc_preload_room(const char *folder);
 

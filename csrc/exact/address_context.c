@@ -57,7 +57,7 @@ static void keep_line(struct thread *thread, const struct mapping *mapping)
     strcpy(line->text, mapping->text);
 }
 
-static enum code_owner owner_of(const struct mapping *mapping)
+enum code_owner owner_of_code(const struct mapping *mapping)
 {
     if (strstr(mapping->text, HEAP_LIBRARY_NAME))
         return HEAP_LIBRARY_CODE;
@@ -80,7 +80,7 @@ static struct range read_maps(struct thread *thread, uint64_t address)
         if (address >= line->end)
             continue;
         if (address >= line->start) {
-            found = (struct range){line->start, line->end, owner_of(line), line->shared};
+            found = (struct range){line->start, line->end, owner_of_code(line), line->shared};
             keep_line(thread, before);
             keep_line(thread, line);
         }

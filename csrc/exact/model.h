@@ -202,6 +202,7 @@ void shared_memory_reset(void);
 
 /* address_context.c */
 enum code_owner { PROGRAM_CODE, LIBRARY_CODE, HEAP_LIBRARY_CODE };
+enum code_owner owner_of_code(const struct mapping *mapping);
 /* Records the mapping that holds the address, if it is new, and returns whose it is. */
 enum code_owner note_mapping(struct thread *thread, uint64_t address);
 void forget_mappings(uint64_t address, uint64_t size);

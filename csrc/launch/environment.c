@@ -100,7 +100,10 @@ struct plan plan_launch(const char *path, const char *name, char *const *environ
         obstacle = HWC_HIDDEN_LIBRARIES;
     if (!obstacle) {
         plan.folder = folder;
-        plan.with_signals = variable_in(environment, SIGNAL_RING_VARIABLE);
+        if (variable_in(environment, SIGNAL_RING_VARIABLE))
+            plan.extras |= HWC_WITH_SIGNALS;
+        if (variable_in(environment, TRANSLATOR_VARIABLE))
+            plan.extras |= HWC_WITH_TRANSLATOR;
         plan.preload_room =
             sizeof PRELOAD "= " + hwc_preload_room(folder) + strlen(plan.users_preload ?: "");
         while (environment[plan.variable_count])
@@ -116,7 +119,7 @@ struct plan plan_launch(const char *path, const char *name, char *const *environ
 /* Ours go first, and pass each call on to the user's library if one follows. */
 void write_preload(const struct plan *plan, char *out)
 {
-    char *end = hwc_preload_list(&plan->program, plan->folder, plan->with_signals, out);
+    char *end = hwc_preload_list(&plan->program, plan->folder, plan->extras, out);
     if (plan->users_preload)
         strcpy(stpcpy(end, " "), plan->users_preload);
 }

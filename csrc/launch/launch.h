@@ -15,7 +15,7 @@ struct plan {
     struct hwc_program program;
     const char *folder;        /* NULL if it gets no libraries */
     const char *users_preload; /* NULL if LD_PRELOAD is not set */
-    bool with_signals;
+    int extras;                /* as for hwc_preload_list */
     size_t variable_count, preload_room;
 };
 

@@ -10,6 +10,7 @@ from hwcount.kernel.process.descendants import BackgroundProcesses
 from hwcount.kernel.process.procfs import path_for_others
 from hwcount.kernel.process.programs import (
     FOLDER_VARIABLE,
+    TRANSLATOR_VARIABLE,
     LaunchLog,
     MissedPrograms,
     Obstacle,
@@ -53,7 +54,7 @@ def _folder_without_separators(cleanup: ExitStack) -> str:
 class Preloading:
     """It adds to `environment` the variables that load hwcount's libraries into the program.
 
-    If the signal source is in use, its variable must be there already.
+    If the signal source or the translator is in use, its variable must be there already.
     """
 
     def __init__(self, path: str, environment: dict[str, str], cleanup: ExitStack) -> None:
@@ -68,7 +69,11 @@ class Preloading:
 
     def _set_preload(self, environment: dict[str, str]) -> None:
         # csrc/launch/environment.c does the same for later programs, and undoes it.
-        ours = self.program.preload_list(self.folder, signal_ring.VARIABLE in environment)
+        ours = self.program.preload_list(
+            self.folder,
+            with_signals=signal_ring.VARIABLE in environment,
+            with_translator=TRANSLATOR_VARIABLE in environment,
+        )
         if "LD_PRELOAD" in environment:
             environment["LD_PRELOAD"] = f"{ours} {environment['LD_PRELOAD']}"
         else:

@@ -11,6 +11,7 @@ from hwcount.kernel.calls import checked, text_of
 from hwcount.kernel.process.procfs import path_for_others
 
 FOLDER_VARIABLE = text_of(lib.FOLDER_VARIABLE)  # csrc/launch/launch.h says what it is for
+TRANSLATOR_VARIABLE = text_of(lib.TRANSLATOR_VARIABLE)
 
 
 class Obstacle(IntEnum):
@@ -37,12 +38,16 @@ class Program:
         self.obstacle = Obstacle(self._facts.obstacle)
         self.sanitized = bool(self._facts.sanitized)
         self.instrumented = bool(self._facts.instrumented)
+        self.is_java = bool(self._facts.is_java)
 
-    def preload_list(self, folder: str, with_signals: bool) -> str:
+    def preload_list(self, folder: str, with_signals: bool, with_translator: bool) -> str:
         """Returns the value of LD_PRELOAD that gives it the libraries in that folder."""
         encoded = os.fsencode(folder)
         text = ffi.new("char[]", lib.hwc_preload_room(encoded))
-        lib.hwc_preload_list(self._facts, encoded, with_signals, text)
+        extras = lib.HWC_WITH_SIGNALS if with_signals else 0
+        if with_translator:
+            extras |= lib.HWC_WITH_TRANSLATOR
+        lib.hwc_preload_list(self._facts, encoded, extras, text)
         return text_of(text)
 
     def uses_ptrace(self) -> bool:

@@ -1,0 +1,49 @@
+/* The memory through which programs ask the translator for code. It takes no descriptor, since
+ * programs close those that they do not know. */
+#pragma once
+#include <stdint.h>
+
+#include "format.h"
+
+enum mailbox_state { MAILBOX_FREE, MAILBOX_CLAIMED, MAILBOX_ASKED, MAILBOX_ANSWERED };
+/* A process has one only for the length of a request. */
+enum { MAILBOXES = 48 };
+
+struct mailbox {
+    struct request request;
+    struct reply reply;
+};
+
+/* Why a process, or a part of it, ran natively. */
+enum departure {
+    DEPARTED_NO_TRANSLATOR,
+    DEPARTED_NO_MEMORY,
+    DEPARTED_NO_EXECUTABLE_MEMORY,
+    DEPARTED_INSTRUCTION,
+    DEPARTED_UNREADABLE_CODE,
+    DEPARTED_GS,
+    DEPARTED_SHADOW_STACK,
+    DEPARTED_RESTARTABLE_SEQUENCE,
+    DEPARTED_SANDBOX,
+    DEPARTED_SHARED_ADDRESS_SPACE,
+    DEPARTED_TRACED,
+    DEPARTED_EARLY_THREADS,
+    DEPARTURE_COUNT
+};
+
+struct departures {
+    uint32_t count;
+    char first[60]; /* the name of the first such program */
+};
+
+struct channel {
+    char arena_path[64];
+    /* A robust futex, which the kernel marks when the translator ends. */
+    uint32_t translator;
+    struct departures departures[DEPARTURE_COUNT];
+    uint64_t seen_microseconds; /* of user time, in translated processes */
+    /* These are futexes too. A request adds to the doorbell. */
+    uint32_t doorbell, translator_sleeps;
+    uint32_t states[MAILBOXES], sleepers[MAILBOXES];
+    struct mailbox mailboxes[MAILBOXES];
+};

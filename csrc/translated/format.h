@@ -1,0 +1,124 @@
+/* What the translator and the runtime inside the program agree on. hwcount/translation makes the
+ * code, and takes these layouts from cffi. docs/internals/translator.md explains the design. */
+#pragma once
+#include <stdint.h>
+
+/* Translated code finds its thread's state at %gs. */
+struct guest_state {
+    /* By their numbers in machine code. Translated code uses %r11 for itself, so the program's
+     * value always lives here. The others are here only while the runtime runs. */
+    uint64_t registers[16];
+    uint64_t probe_flags;   /* as lahf and seto give them, while a probe runs */
+    uint64_t permit_mask;   /* of an index. It is 0 while accesses are sampled, so that all stop. */
+    uint64_t address;       /* of an access whose check needs it twice */
+    uint64_t borrowed;      /* the program's value of a register that stands in for %rip */
+    uint64_t fs_base;       /* the thread pointer */
+    uint64_t caller;        /* the return address of the latest call that was not in a library */
+    uint64_t branch_target; /* of an indirect branch, in the program's own code */
+    uint64_t branch_table;  /* where to go for each value of that target's low 16 bits */
+    uint64_t enter_runtime; /* the routine that takes a stop in %r11 */
+    uint64_t string_starts[2]; /* %rsi and %rdi before a repeated string instruction */
+    uint64_t element_mask;     /* a bit for each element of a masked access */
+    uint8_t indices[64];       /* of a gather or a scatter */
+};
+
+/* The offsets from %gs of the thread's struct permits and of its tallies. */
+enum { PERMITS_AT = 4096, TALLIES_AT = 2 << 20 };
+
+/* How often a thread has run a block. The block counts down, and stops when that passes 0. */
+struct tally {
+    int32_t countdown;
+    uint32_t period;  /* what the countdown began as */
+    uint64_t charged; /* the runs so far, and those that the countdown still allows */
+    uint64_t site_count;
+    struct tally *next;
+    /* A pointer to a site follows for each of the block's accesses. */
+};
+
+/* Why translated code has stopped, and called on the runtime. */
+enum stop_kind {
+    STOP_JUMP,           /* to code of another unit, to which it is not yet linked */
+    STOP_COUNTDOWN,      /* at the start of a block */
+    STOP_CHANGED_CODE,   /* a block in writable memory is no longer what was translated */
+    STOP_SYSCALL,        /* of `size` bytes */
+    STOP_UNTRANSLATABLE, /* an instruction that only the CPU itself can run */
+    STOP_ACCESS,
+    STOP_MASKED_ACCESS, /* to the elements in `element_mask` */
+    STOP_PACKED_ACCESS, /* to as many leading elements as `element_mask` has bits */
+    STOP_GATHER,        /* or scatter */
+    STOP_STRING,        /* a repeated string instruction has just run */
+    /* The runtime's own assembly makes these. */
+    STOP_BRANCH_MISS,
+    STOP_RESUME,
+    STOP_AFTER_SYSCALL,
+};
+
+enum { NO_REGISTER = 16, AL_AS_INDEX = 17 };
+enum { FROM_FS = 1, ADDRESS_32 = 2 }; /* the bits of `addressing` */
+
+/* The memory that an instruction uses. Its displacement is in the stop. */
+struct operand {
+    uint16_t size;
+    uint8_t kind, op, base, index, scale, addressing;
+    uint8_t element_size, index_size; /* the latter is for a gather */
+    uint16_t unused;
+};
+
+enum { FLAGS_IN_PROBE = 1, LAST_OF_BLOCK = 2 }; /* the bits of `traits` */
+
+struct stop {
+    uint64_t ip; /* of the instruction, or of a jump's target */
+    /* For a jump, this is where its code goes. For a countdown, it is the number of sites. */
+    int64_t displacement;
+    int32_t resume;   /* where the code goes on, as an offset from this stop */
+    uint32_t tally;   /* the offset from %gs of the block's tally, or of the access's site */
+    uint16_t hoisted; /* an access is checked this many bytes of the program before `ip` */
+    uint16_t traits;
+    struct operand operand;
+};
+
+/* Each stop lies in a cell, behind code that the runtime writes. A unit's cells come before its
+ * code, with the first one last. A jump enters its cell at the start, and all else further in. */
+enum { CELL_BYTES = 64, CELL_ENTRY = 6, CELL_STOP = 24 };
+
+/* The start of the translation of one instruction, or of one block. */
+struct position {
+    uint32_t offset;   /* in the unit's code */
+    uint16_t ip;       /* as an offset from the request's `address` */
+    uint16_t borrowed; /* the register that stands in for %rip, or NO_REGISTER */
+};
+
+enum {
+    WINDOW_BYTES = 4096,
+    MAX_KNOWN_BLOCKS = 1024,
+    MAX_UNIT_INSTRUCTIONS = 400,
+    MAX_UNIT_STOPS = 5 * MAX_UNIT_INSTRUCTIONS,
+    MAX_UNIT_POSITIONS = 2 * MAX_UNIT_INSTRUCTIONS,
+    MAX_UNIT_CODE_BYTES = 400 * MAX_UNIT_INSTRUCTIONS,
+};
+
+enum {
+    CODE_IS_UNWATCHED = 1, /* it is hwcount's own */
+    CODE_MAY_CHANGE = 2,   /* without a system call */
+    CODE_IS_PROGRAM = 4,   /* and no library */
+};
+
+/* A window of the program's code, with the block that is wanted. */
+struct request {
+    uint64_t address;
+    uint32_t size, entry, traits;
+    uint32_t first_tally;
+    uint32_t known_count;
+    uint16_t known[MAX_KNOWN_BLOCKS]; /* the offsets of blocks that have a translation */
+    uint8_t code[WINDOW_BYTES];
+};
+
+/* The translation of that block, and of others that it leads to. */
+struct reply {
+    uint32_t start, end; /* of the bytes that were translated, as offsets in the window */
+    uint32_t tally_end;
+    uint32_t stop_count, block_count, position_count, code_size;
+    struct stop stops[MAX_UNIT_STOPS];
+    struct position blocks[MAX_UNIT_INSTRUCTIONS], positions[MAX_UNIT_POSITIONS];
+    uint8_t code[MAX_UNIT_CODE_BYTES];
+};

@@ -1,0 +1,195 @@
+/* The program's system calls. Most are made as they are, and these few need the runtime's care. */
+#define _GNU_SOURCE
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/shm.h>
+
+#include "runtime.h"
+
+/* Older headers lack these. */
+enum {
+    SYSCALL_PKEY_MPROTECT = 329,
+    SYSCALL_RSEQ = 334,
+    ENABLE_SHADOW_STACK = 0x5001,
+    SET_SYSCALL_USER_DISPATCH = 59,
+    RSEQ_UNREGISTER = 1,
+};
+
+void *finish_syscall(struct guest *guest, long result)
+{
+    guest->state.registers[RAX] = result;
+    guest->state.registers[RCX] = guest->next_ip;
+    guest->state.registers[R11] = flags_of(guest);
+    return continue_at(guest, guest->next_ip);
+}
+
+/* This is only for a call that does not wait, since signals are deferred until it ends. */
+static long make_call(long number, const uint64_t *arguments)
+{
+    return raw_syscall6(number, arguments[0], arguments[1], arguments[2], arguments[3],
+                        arguments[4], arguments[5]);
+}
+
+static void forget_code(uint64_t start, uint64_t size)
+{
+    forget_code_ranges(start, size);
+    drop_code(start, size);
+}
+
+static void forget_code_before(long number, const uint64_t *arguments)
+{
+    if (number == SYS_shmdt) /* its size is not known, but code in shared memory checks itself */
+        forget_code_ranges(arguments[0], 1);
+    else if (number != SYS_shmat)
+        forget_code(arguments[0], arguments[1]);
+    if (number == SYS_mremap && arguments[3] & MREMAP_FIXED)
+        forget_code(arguments[4], arguments[2]);
+}
+
+static long change_mappings(struct guest *guest, long number, const uint64_t *arguments)
+{
+    bool only_adds = number == SYS_mmap && !(arguments[3] & MAP_FIXED);
+    model_before_syscall(guest->thread, number, arguments);
+    if (!only_adds) {
+        model_lock(&code_lock);
+        forget_code_before(number, arguments);
+    }
+    long result = make_call(number, arguments);
+    if (!only_adds)
+        model_unlock(&code_lock);
+    model_after_syscall(guest->thread, number, arguments, result);
+    return result;
+}
+
+static long register_sequences(struct guest *guest, const uint64_t *arguments)
+{
+    long result = make_call(SYSCALL_RSEQ, arguments);
+    if (!result) {
+        guest->sequence_word = arguments[2] & RSEQ_UNREGISTER ? 0 : arguments[0] + SEQUENCE_WORD_OFFSET;
+        revoke_permit(permits_of(guest), guest->sequence_word & -PERMIT_BYTES, WRITES);
+    }
+    return result;
+}
+
+static void *handle_arch_prctl(struct guest *guest, const uint64_t *arguments)
+{
+    if (arguments[0] == ARCH_SET_GS)
+        return leave_before_call(guest, DEPARTED_GS);
+    if (arguments[0] == ENABLE_SHADOW_STACK)
+        return leave_before_call(guest, DEPARTED_SHADOW_STACK);
+    long result = make_call(SYS_arch_prctl, arguments);
+    if (arguments[0] == ARCH_SET_FS && !result)
+        guest->state.fs_base = arguments[1];
+    return finish_syscall(guest, result);
+}
+
+/* A filter could kill the program for one of the runtime's own calls. Libraries try these calls
+ * with no filter, only to learn what the kernel has. */
+static bool restricts_syscalls(long number, const uint64_t *arguments)
+{
+    enum { STRICT_MODE = 0, FILTER_MODE = 1 };
+    if (number == SYS_seccomp)
+        return arguments[0] == FILTER_MODE ? arguments[2] : arguments[0] == STRICT_MODE && !arguments[1];
+    return arguments[0] == PR_SET_SECCOMP || arguments[0] == SET_SYSCALL_USER_DISPATCH;
+}
+
+static void publish_process(struct guest *guest)
+{
+    for (const struct guest *each = LOAD_ACQUIRE(guests); each; each = each->next)
+        publish_tallies(each);
+    look_for_shared_memory(guest->thread);
+    report_seen_time();
+}
+
+/* The launch library has put this one into LD_PRELOAD, unless the program went round it. */
+static bool preloads_runtime(char *const *environment)
+{
+    for (; can_read((uintptr_t)environment) && *environment; environment++)
+        if (can_read((uintptr_t)*environment) && !strncmp(*environment, "LD_PRELOAD=", 11))
+            return strstr(*environment, "/libhwcount_translated");
+    return false;
+}
+
+static void begin_exec(struct guest *guest, uint64_t environment)
+{
+    publish_process(guest);
+    guest->is_escaping = !preloads_runtime((char *const *)environment);
+    if (guest->is_escaping)
+        FETCH_INCREMENT(arena->escapes);
+}
+
+void end_failed_exec(struct guest *guest)
+{
+    if (guest->is_escaping)
+        __atomic_fetch_sub(&arena->escapes, 1, __ATOMIC_RELAXED);
+    guest->is_escaping = false;
+}
+
+_Noreturn static void end_thread(struct guest *guest, uint64_t status)
+{
+    defer_all_signals(guest);
+    forget_stack(guest->state.registers[RSP], guest->stack_top);
+    end_guest(guest);
+    report_seen_time();
+    /* Another thread may take this stack as soon as the guest is free. */
+    __asm__ volatile("movl %[none], %[tid]\n syscall"
+                     : [tid] "=m"(guest->tid)
+                     : [none] "i"(NO_THREAD), "a"(SYS_exit), "D"(status)
+                     : "rcx", "r11", "memory");
+    __builtin_unreachable();
+}
+
+void *handle_syscall(struct guest *guest)
+{
+    const uint64_t *registers = guest->state.registers;
+    const uint64_t arguments[] = {registers[RDI], registers[RSI], registers[RDX],
+                                  registers[R10], registers[R8],  registers[R9]};
+    long number = (int)registers[RAX];
+    guest->just_begun = NULL;
+    switch (number) {
+    case SYS_getpid:
+        if (arguments[0] != HEAP_MAGIC)
+            break;
+        model_before_syscall(guest->thread, number, arguments);
+        return finish_syscall(guest, 0);
+    case SYS_mmap:
+    case SYS_munmap:
+    case SYS_mremap:
+    case SYS_mprotect:
+    case SYSCALL_PKEY_MPROTECT:
+    case SYS_shmat:
+    case SYS_shmdt:
+        return finish_syscall(guest, change_mappings(guest, number, arguments));
+    case SYS_rt_sigaction:
+        return finish_syscall(guest, handle_sigaction(arguments));
+    case SYS_rt_sigreturn:
+        handle_sigreturn(guest);
+    case SYS_fork:
+    case SYS_vfork:
+    case SYS_clone:
+    case SYSCALL_CLONE3:
+        return handle_clone(guest, number, arguments);
+    case SYSCALL_RSEQ:
+        return finish_syscall(guest, register_sequences(guest, arguments));
+    case SYS_arch_prctl:
+        return handle_arch_prctl(guest, arguments);
+    case SYS_prctl:
+    case SYS_seccomp:
+        if (restricts_syscalls(number, arguments))
+            return leave_before_call(guest, DEPARTED_SANDBOX);
+        break;
+    case SYS_execve:
+        begin_exec(guest, arguments[2]);
+        break;
+    case SYS_execveat:
+        begin_exec(guest, arguments[3]);
+        break;
+    case SYS_exit_group:
+        publish_process(guest);
+        break;
+    case SYS_exit:
+        end_thread(guest, arguments[0]);
+    }
+    return with_signals(guest, guest->ip, syscall_window);
+}

@@ -1,0 +1,85 @@
+"""The code that checks whether an access has a permit. See csrc/exact/permits.h."""
+
+from functools import lru_cache
+
+from hwcount.kernel.shared.translated_code import (
+    ADDRESS_32,
+    FROM_FS,
+    NO_REGISTER,
+    PERMIT_BYTES,
+    PERMIT_SHIFT,
+    READ_PERMITS,
+    WRITE_PERMITS,
+)
+from hwcount.translation import encoding
+from hwcount.translation.encoding import ADD, LEA, R11, STORE, with_memory, with_state
+
+# An access of this size often runs into a second line, so each of its ends has a check.
+_WIDE_BYTES = 16
+_MAX_DISPLACEMENT = 2**31 - PERMIT_BYTES
+_LOAD_PERMIT = {
+    False: encoding.load_permit(READ_PERMITS),
+    True: encoding.load_permit(WRITE_PERMITS),
+}
+_TO_LINE_NUMBER = encoding.shift_r11_right(PERMIT_SHIFT)
+_KEEP_ADDRESS, _ADD_KEPT_ADDRESS = with_state(STORE, R11, "address"), with_state(ADD, R11, "address")
+
+
+def _compare(size: int) -> bytes:
+    return encoding.compare_r11(PERMIT_BYTES - size) + encoding.JUMP_IF_ABOVE
+
+
+def _address_in_r11(base: int, index: int, scale: int, displacement: int, addressing: int) -> bytes:
+    if base == index == NO_REGISTER:
+        code = encoding.R11_IS + encoding.uint64(displacement & encoding.ADDRESS_MASK)
+    else:
+        code = encoding.FETCH_R11 if R11 in (base, index) else b""
+        is_wide = not addressing & ADDRESS_32
+        code += with_memory(LEA, R11, base, index, scale, displacement, is_wide)
+    return code + with_state(ADD, R11, "fs_base") if addressing & FROM_FS else code
+
+
+def _check(
+    base: int, index: int, scale: int, displacement: int, addressing: int, size: int, is_write: bool
+) -> bytes:
+    address = _address_in_r11(base, index, scale, displacement, addressing)
+    look_up = _TO_LINE_NUMBER + _LOAD_PERMIT[is_write]
+    if addressing or R11 in (base, index) or base == index == NO_REGISTER:
+        return address + _KEEP_ADDRESS + look_up + _ADD_KEPT_ADDRESS + _compare(size)
+    # Working the address out a second time saves a store.
+    if index == NO_REGISTER:
+        add_address = with_memory(LEA, R11, base, R11, 1, displacement)
+    else:
+        add_address = with_memory(LEA, R11, R11, index, scale, displacement)
+        if base != NO_REGISTER:
+            add_address += encoding.with_registers(ADD, R11, base)
+    return address + look_up + add_address + _compare(size)
+
+
+@lru_cache(maxsize=100_000)
+def checks_for(
+    base: int,
+    index: int,
+    scale: int,
+    displacement: int,
+    addressing: int,
+    size: int,
+    is_write: bool,
+    is_aligned: bool,
+) -> tuple[bytes, ...]:
+    """Returns pieces of code that each end in a jump to the access's stop, less the distance."""
+    is_too_far = abs(displacement) > _MAX_DISPLACEMENT and not base == index == NO_REGISTER
+    if size > PERMIT_BYTES or index > NO_REGISTER or is_too_far:
+        return (encoding.JMP,)
+    if size < _WIDE_BYTES or is_aligned:
+        return (_check(base, index, scale, displacement, addressing, size, is_write),)
+    ends = (displacement, displacement + size - 1)
+    return tuple(_check(base, index, scale, end, addressing, 1, is_write) for end in ends)
+
+
+def check_fixed_address(address: int, size: int, is_write: bool) -> tuple[bytes, bytes]:
+    """Returns the check of an address that is known now, and lies in one line. Between the two
+    pieces goes the distance to a copy of the address, and after them that to the stop."""
+    line = encoding.int32(address >> PERMIT_SHIFT & 0x7FFFFFFF)
+    look_up = encoding.R11D_IS + line + _LOAD_PERMIT[is_write]
+    return look_up + encoding.ADD_TO_R11_FROM, _compare(size)

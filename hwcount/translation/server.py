@@ -1,0 +1,24 @@
+"""The translator's process. Its arguments are the channel's descriptor and hwcount's pid."""
+
+import gc
+import os
+import sys
+
+from hwcount.kernel.shared.translator_channel import Channel
+from hwcount.translation.unit import translate
+
+
+def serve(file: int, parent: int) -> None:
+    """Answers requests until hwcount ends. If this fails, the programs go on natively."""
+    gc.disable()  # it makes no cycles, and collecting would keep going over all that it remembers
+    channel = Channel(file)
+    channel.begin_serving()
+    print("ready", flush=True)
+    while os.getppid() == parent:
+        mailbox = channel.wait_for_mailbox()
+        if mailbox is not None:
+            channel.answer(mailbox, translate(channel.request_in(mailbox)))
+
+
+if __name__ == "__main__":
+    serve(*map(int, sys.argv[1:]))
