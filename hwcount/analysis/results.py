@@ -9,6 +9,11 @@ from hwcount.data.objects import Storage
 Verdict: TypeAlias = Literal["false_sharing", "true_sharing", "clean", "inconclusive"]
 Kind: TypeAlias = Literal["false", "true", "mixed"]
 
+# The names of the cache model's counts.
+PRIVATE_MISSES = ("cold", "capacity", "conflict")  # no other thread has a part in these
+SHARING_MISSES = ("false", "true")
+SHARING_COUNTS = (*SHARING_MISSES, "false_invalidations", "true_invalidations")
+
 
 @dataclass(frozen=True)
 class Location:
@@ -140,13 +145,21 @@ class MissTotals:
 
     accesses: int | None = None
     cold: int | None = None
-    false: int
-    true: int
+    false: int | None = None
+    true: int | None = None
     capacity: int | None = None
     conflict: int | None = None
-    false_invalidations: int
-    true_invalidations: int
-    contention_rate: float | None  # sharing misses and invalidations for each access
+    false_invalidations: int | None = None
+    true_invalidations: int | None = None
+    contention_rate: float | None = None  # sharing misses and invalidations for each access
+
+
+@dataclass(frozen=True)
+class Cache:
+    """The cache that the model gave each thread."""
+
+    size: int  # in bytes
+    ways: int
 
 
 @dataclass(frozen=True)
@@ -175,18 +188,22 @@ class Summary:
     source: str
     unit: str
     share_of: str
-    total: int
+    total: int | None  # None if it was not measured
+    not_measured: str | None  # why there is no total
     lost: int
     throttled: int
     coverage: float | None
     verdict: Verdict
     notes: list[str]
     doubts: list[Doubt]  # they rule out "clean", and their messages are the first of the notes
+    caveats: list[str]  # those of the other notes that say how to read the counts
     command: list[str]
     status: int | None
     seconds: float
     threads: int
+    single_threaded: bool  # the cache model saw no process with a second thread
     line_size: int
+    cache: Cache | None  # None if none was modelled, or if it never fills
     filters: list[str]
     memory: MemoryTotals
     misses: MissTotals | None

@@ -2,7 +2,7 @@
 
 from hwcount.analysis.explore.instructions import list_instructions
 from hwcount.analysis.explore.thread_matrix import count_transfers
-from hwcount.analysis.results import Finding, Summary, Verdict
+from hwcount.analysis.results import Cache, Finding, MissTotals, Summary, Verdict
 from hwcount.analysis.verdict.selection import LeftOut, select_findings
 from hwcount.analysis.verdict.speedups import with_speedups
 from hwcount.analysis.verdict.sufficiency import Sufficiency
@@ -23,7 +23,7 @@ def _check_sufficiency(view: View, findings: list[Finding], left_out: LeftOut) -
     min_share = view.options.min_share
     sufficiency = view.whole.evidence.sufficiency(view.whole.classes)
     if view.filters:
-        sufficiency = evidence.sufficiency_of_part(sufficiency)
+        sufficiency = evidence.sufficiency_of_part(sufficiency, view.regions)
     if left_out.too_small and not sufficiency.doubts:
         message = evidence.doubt_about_small_objects(left_out.too_small, min_share, bool(findings))
         if message:
@@ -47,6 +47,7 @@ def summarise(view: View) -> Summary:
         findings, speedup_notes = with_speedups(recording, findings)
     notes = [
         *(doubt.message for doubt in sufficiency.doubts),
+        *sufficiency.caveats,
         *speedup_notes,
         *sufficiency.remarks,
         *run.notes,
@@ -56,21 +57,25 @@ def summarise(view: View) -> Summary:
         source=run.source,
         unit=evidence.unit,
         share_of=evidence.weights.share_of,
-        total=evidence.weights.total,
+        total=None if sufficiency.not_measured else evidence.weights.total,
+        not_measured=sufficiency.not_measured,
         lost=run.lost,
         throttled=run.throttled,
         coverage=sufficiency.coverage,
         verdict=verdict_of(findings, sufficiency.doubts),
         notes=notes,
         doubts=sufficiency.doubts,
+        caveats=sufficiency.caveats,
         command=run.command,
         status=run.status,
         seconds=run.seconds,
         threads=len(recording.catalogue.threads),
+        single_threaded=view.whole.evidence.single_threaded,
         line_size=view.line_size,
+        cache=Cache(*run.cache) if run.cache else None,
         filters=list(view.filters),
         memory=evidence.memory_totals(),
-        misses=evidence.miss_totals(),
+        misses=MissTotals() if sufficiency.not_measured else evidence.miss_totals(),
         findings=findings,
         instructions=list_instructions(view),
         thread_matrix=count_transfers(view),

@@ -14,6 +14,7 @@ from hwcount._util.progress import Progress
 from hwcount.analysis.classify.reasons import Classes
 from hwcount.analysis.evidence.base import BaseEvidence, Selection
 from hwcount.analysis.evidence.choose import evidence_of
+from hwcount.analysis.explore.regions import RegionCoverage
 from hwcount.analysis.options import Options
 from hwcount.data.recording import Recording
 
@@ -27,6 +28,7 @@ class View:
     _whole: "View | None" = None
     _rows_in_whole: Column | None = None
     filters: tuple[str, ...] = ()
+    regions: tuple[RegionCoverage, ...] = ()  # those chosen, if the run has slots of time
 
     @cached_property
     def evidence(self) -> BaseEvidence:
@@ -74,6 +76,7 @@ class View:
             _whole=self.whole,
             _rows_in_whole=self.rows_in_whole(rows),
             filters=(*self.filters, description),
+            regions=(*self.regions, *selection.regions),
         )
 
 

@@ -115,7 +115,8 @@ def print_report(profile: "Profile | JobProfile", stream: TextIO) -> None:
 def _print_views(
     profile: "Profile | JobProfile", arguments: argparse.Namespace, stream: TextIO
 ) -> None:
-    if not arguments.by and not arguments.annotate:
+    has_nothing_to_list = profile.not_measured and not profile.findings
+    if has_nothing_to_list or not (arguments.by or arguments.annotate):
         print_report(profile, stream)
         return
     parts = [profile.to_text(_WIDTH_IN_FILES, brief=True)]

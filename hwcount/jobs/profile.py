@@ -57,9 +57,9 @@ class JobProfile(ProfileBase):
 
     def by(self, key: str) -> "pd.DataFrame":
         """Returns `Profile.by`, added over the ranks. It reads the files again."""
-        from hwcount.reports.frames import grouping_frame
+        from hwcount.reports.frames import grouping_frame, qualified
 
-        return grouping_frame(self._grouping(key))
+        return qualified(grouping_frame(self._grouping(key)), self._summary)
 
     def to_table(self, by: str, rows: int = MAX_ROWS) -> str:
         """Returns the top of `by`, as `--by` prints it."""

@@ -46,8 +46,13 @@ class ProfileBase(ABC):
         return self._summary.source
 
     @property
-    def total(self) -> int:
+    def total(self) -> int | None:
         return self._summary.total
+
+    @property
+    def not_measured(self) -> str | None:
+        """Why `total` is None and the tables are empty, if the chosen part was not measured."""
+        return self._summary.not_measured
 
     @property
     def lost(self) -> int:
@@ -64,9 +69,9 @@ class ProfileBase(ABC):
     @cached_property
     def instructions(self) -> "pd.DataFrame":
         """Each sampled instruction, with its counts of false and true sharing."""
-        from hwcount.reports.frames import instruction_frame
+        from hwcount.reports.frames import instruction_frame, qualified
 
-        return instruction_frame(self._summary)
+        return qualified(instruction_frame(self._summary), self._summary)
 
     @abstractmethod
     def __rich__(self) -> RenderableType: ...
@@ -75,10 +80,10 @@ class ProfileBase(ABC):
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str: ...
 
     def to_text(self, width: int = 100, brief: bool = False) -> str:
-        """Returns the terminal report, without colour. A brief one is the verdict and the run."""
+        """Returns the terminal report, without colour. A brief one is only its opening."""
         text = StringIO()
         console = Console(file=text, width=width, color_system=None, force_jupyter=False)
-        console.print(heading(self._summary) if brief else self)
+        console.print(heading(self._summary, brief=True) if brief else self)
         return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
     def __repr__(self) -> str:

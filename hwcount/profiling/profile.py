@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 from rich.console import RenderableType
 
 from hwcount._util.outputs import replacing
+from hwcount._util.plain_text import harmless
 from hwcount.analysis.explore import filters
 from hwcount.analysis.explore.annotation import annotate
 from hwcount.analysis.explore.grouping import group
@@ -41,20 +42,25 @@ class Profile(ProfileBase):
             if isinstance(member, cached_property):
                 vars(self).pop(name, None)
 
+    def _estimated(self, *line_use_columns: str) -> tuple[str, ...]:
+        return line_use_columns if self._view.evidence.estimates_line_uses else ()
+
     @cached_property
     def samples(self) -> "pd.DataFrame":
-        """Each sample, with the access that it is charged to, if any."""
-        from hwcount.reports.frames import sample_frame
+        """Each sample, with the access that it is charged to, if any. From the exact source,
+        `reads` and `writes` are estimates."""
+        from hwcount.reports.frames import qualified, sample_frame
 
-        return sample_frame(self._view.recording, self._view.classes)
+        frame = sample_frame(self._view.recording, self._view.classes)
+        return qualified(frame, self._summary, self._estimated("reads", "writes"))
 
     @cached_property
     def thread_matrix(self) -> "pd.DataFrame":
         """The sharing misses, or samples, that each row's thread caused in each column's thread.
         Both are labelled by tid."""
-        from hwcount.reports.frames import matrix_frame
+        from hwcount.reports.frames import matrix_frame, qualified
 
-        return matrix_frame(self._summary.thread_matrix)
+        return qualified(matrix_frame(self._summary.thread_matrix), self._summary)
 
     @cached_property
     def _timeline(self) -> Timeline:
@@ -63,10 +69,11 @@ class Profile(ProfileBase):
     @cached_property
     def timeline(self) -> "pd.DataFrame":
         """The cache lines of each access class in each slot of time. From samples, a line's class
-        is a lower bound."""
-        from hwcount.reports.frames import timeline_frame
+        is a lower bound. From the exact source, `accesses` is an estimate."""
+        from hwcount.reports.frames import qualified, timeline_frame
 
-        return timeline_frame(self._timeline.bands)
+        frame = timeline_frame(self._timeline.bands)
+        return qualified(frame, self._summary, self._estimated("accesses"))
 
     def filter(
         self,
@@ -99,14 +106,17 @@ class Profile(ProfileBase):
 
     def by(self, key: str) -> "pd.DataFrame":
         """Returns totals for each "function", "line", "instruction", "thread", "object", "field",
-        "address", "cache_line", "page" or "node", the most contended first."""
-        from hwcount.reports.frames import grouping_frame
+        "address", "cache_line", "page" or "node", the most contended first. Rows with equal
+        sharing are in the order of their other misses."""
+        from hwcount.reports.frames import grouping_frame, qualified
 
-        return grouping_frame(group(self._view, key))
+        return qualified(grouping_frame(group(self._view, key)), self._summary)
 
     def annotate(self, functions: int = 5) -> str:
         """Returns the source and disassembly of the most contended functions, with counts and
         fields."""
+        if self.not_measured:
+            return f"Not measured. {harmless(self.not_measured)}"
         return annotation_text(annotate(self._view, functions), self.source)
 
     @property
@@ -135,7 +145,10 @@ class Profile(ProfileBase):
 
     def to_table(self, by: str, rows: int = MAX_ROWS) -> str:
         """Returns the top rows of `by`, as `--by` prints it."""
-        return grouping_text(group(self._view, by, rows))
+        grouping = group(self._view, by, rows)
+        if self.not_measured:
+            return f"Not measured. {harmless(self.not_measured)}"
+        return grouping_text(grouping)
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """Returns a page that needs no network. It is also written to `path`, if given."""

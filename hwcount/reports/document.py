@@ -29,6 +29,7 @@ def to_document(summary: Summary, bands: list[Band] | None) -> dict[str, Any]:
     document["timeline"] = msgspec.to_builtins(bands)
     # Only a source that saw every access has totals of misses.
     document["timeline_is_lower_bound"] = summary.misses is None
+    document["timeline_accesses_are_estimates"] = bands is not None and summary.misses is not None
     return document
 
 

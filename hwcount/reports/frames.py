@@ -24,6 +24,14 @@ from hwcount.data.tables import HardwareInfo
 _TRANSFER_NAMES = (None, "local", "remote", "peer", "remote peer")
 
 
+def qualified(frame: pd.DataFrame, summary: Summary, estimates: Sequence[str] = ()) -> pd.DataFrame:
+    """Returns the frame, with what a reader must know about its figures in its `attrs`."""
+    frame.attrs.update(
+        not_measured=summary.not_measured, caveats=[*summary.caveats], estimates=[*estimates]
+    )
+    return frame
+
+
 def instruction_frame(summary: Summary) -> pd.DataFrame:
     names = [field.name for field in fields(Instruction)]
     rows = encodable_rows(map(vars, summary.instructions))

@@ -1,11 +1,15 @@
 """The wording that the terminal report and the page have in common."""
 
 import shlex
+from collections.abc import Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
+from hwcount.analysis.explore.grouping import Grouping
 from hwcount.analysis.plurals import plural
 from hwcount.analysis.results import (
+    PRIVATE_MISSES,
+    SHARING_COUNTS,
     Access,
     LineMap,
     Location,
@@ -15,6 +19,7 @@ from hwcount.analysis.results import (
     Speedup,
     Summary,
 )
+from hwcount.data.doubts import Cause
 
 TITLES = {"false": "False sharing", "true": "True sharing", "mixed": "False and true sharing"}
 _MAX_NAME_CHARACTERS = 90
@@ -28,8 +33,8 @@ _SINGULARS = {"samples": "sample", "misses": "miss", "accesses": "access"}
 _UNNAMED_MEMORY = {"heap": "the heap", "mapping": "anonymous memory"}
 
 
-class VerdictSentence(NamedTuple):
-    tone: str  # "false", "true", "clean" or "inconclusive"
+class Headline(NamedTuple):
+    tone: str  # "false", "true", "clean", "inconclusive" or "misses"
     lead: str
     rest: str
 
@@ -42,6 +47,11 @@ def count_of(count: int, name: str) -> str:
 def percent(share: float) -> str:
     """Returns a whole percentage, or one with a decimal if it rounds to under 10%."""
     return f"{share:.0%}" if share >= 0.095 else f"{share:.1%}"
+
+
+def small_percent(share: float) -> str:
+    """Returns a percentage that reads as none only if the share is 0."""
+    return "<0.1%" if 0 < share < 0.001 else percent(share)
 
 
 def shorten(text: str, max_characters: int = _MAX_NAME_CHARACTERS) -> str:
@@ -71,6 +81,12 @@ def count_title(count_name: str) -> str:
     return count_name.replace("_invalidations", " inv.")
 
 
+def shown_columns(grouping: Grouping) -> list[str]:
+    """Returns the columns for a table: those about sharing, or for one thread its misses."""
+    hidden = (*SHARING_COUNTS, "threads") if grouping.single_threaded else ("misses",)
+    return [column for column in grouping.columns if column not in hidden]
+
+
 def counts_at_calls(source: str) -> str:
     return (
         f"The {source} source reports each access with a call just before it. The counts are "
@@ -78,11 +94,40 @@ def counts_at_calls(source: str) -> str:
     )
 
 
-def verdict_sentences(summary: Summary) -> list[VerdictSentence]:
+def leads_with_misses(summary: Summary) -> bool:
+    """Returns whether the report is about misses, as there were no threads to share anything."""
+    return summary.single_threaded and not summary.not_measured
+
+
+def _counts_of_classes(misses: MissTotals, classes: Sequence[str]) -> list[str]:
+    """Returns a phrase for each of these classes of miss that was counted."""
+    counts = {name: getattr(misses, name) for name in classes}
+    return [count_of(count, name) for name, count in counts.items() if count is not None]
+
+
+def _miss_headline(summary: Summary) -> Headline:
+    assert summary.misses and summary.total is not None
+    misses = summary.misses
+    rest = f"in {plural(misses.accesses or 0, 'access')}"
+    if misses.accesses:
+        rest += f" ({small_percent(summary.total / misses.accesses)})"
+    if misses.cold == summary.total and misses.capacity is None:
+        rest += ", all cold." if summary.total else "."
+    else:
+        rest += f": {', '.join(_counts_of_classes(misses, PRIVATE_MISSES))}."
+    return Headline("misses", plural(summary.total, "miss"), rest)
+
+
+def headlines(summary: Summary) -> list[Headline]:
+    """Returns the sentences that open a report."""
+    if summary.not_measured and not summary.findings:
+        return [Headline("inconclusive", "Not measured.", summary.not_measured)]
+    if leads_with_misses(summary):
+        return [_miss_headline(summary)]
     if summary.verdict == "inconclusive":
-        return [VerdictSentence("inconclusive", "Inconclusive.", summary.notes[0])]
+        return [Headline("inconclusive", "Inconclusive.", summary.notes[0])]
     if summary.verdict == "clean":
-        return [VerdictSentence("clean", "Clean:", "no contended cache line was found.")]
+        return [Headline("clean", "Clean:", "no contended cache line was found.")]
     shares_by_tone = {
         "false": [finding.share for finding in summary.findings if finding.kind != "true"],
         "true": [finding.share for finding in summary.findings if finding.kind == "true"],
@@ -92,22 +137,66 @@ def verdict_sentences(summary: Summary) -> list[VerdictSentence]:
         if shares:
             share = percent(min(sum(shares), 1))
             rest = f"{share} of {whole_of(summary)}, on {plural(len(shares), 'object')}."
-            sentences.append(VerdictSentence(tone, f"{TITLES[tone]}:", rest))
+            sentences.append(Headline(tone, f"{TITLES[tone]}:", rest))
     return sentences
 
 
+def _size(size: int) -> str:
+    for unit, unit_size in (("MiB", 1 << 20), ("KiB", 1 << 10)):
+        if size % unit_size == 0:
+            return f"{size // unit_size:,} {unit}"
+    return plural(size, "byte")
+
+
+def cache_shape(summary: Summary) -> str | None:
+    """Returns such as "32 KiB, 8 ways, 64-byte lines", or None if no cache with a size was used."""
+    if not (cache := summary.cache):
+        return None
+    return f"{_size(cache.size)}, {plural(cache.ways, 'way')}, {summary.line_size}-byte lines"
+
+
+def modelled_cache(summary: Summary) -> str:
+    """Returns the sentences that say which cache the misses are those of."""
+    subject = "Modelled cache, one for each process" if summary.threads > 1 else "Modelled cache"
+    if shape := cache_shape(summary):
+        return f"{subject}: {shape}."
+    return (
+        f"{subject}: {summary.line_size}-byte lines. It never fills, so capacity and conflict "
+        "misses were not modelled. To count them, run with `--cache host` or `--cache 32K,8`."
+    )
+
+
+def gaps_in_counts(summary: Summary) -> list[str]:
+    """Returns the doubts that stand at the top of a report on misses, as they leave some out."""
+    if not leads_with_misses(summary):
+        return []
+    return [doubt.message for doubt in summary.doubts if doubt.cause is not Cause.NOT_PARALLEL]
+
+
+def opening_caveats(summary: Summary, brief: bool = False) -> list[str]:
+    """Returns the caveats that stand at the top. A brief report has no other place for them."""
+    if summary.not_measured and not summary.findings:
+        return []
+    return summary.caveats if brief or leads_with_misses(summary) else []
+
+
 def further_notes(summary: Summary) -> list[str]:
-    """Returns the notes that the verdict does not already give."""
-    return summary.notes[1:] if summary.verdict == "inconclusive" else summary.notes[:]
+    """Returns the notes that the opening does not already give."""
+    given = [headline.rest for headline in headlines(summary)]
+    given += gaps_in_counts(summary) + opening_caveats(summary)
+    notes = [note for note in summary.notes if note not in given]
+    if not leads_with_misses(summary):
+        return notes
+    # The verdict comes with the reason for it, unless that stands at the top.
+    reasons = [doubt.message for doubt in summary.doubts if doubt.message in notes]
+    verdict = " ".join([f"The verdict on sharing is {summary.verdict}.", *reasons])
+    return [*(note for note in notes if note not in reasons), verdict]
 
 
 def _miss_facts(misses: MissTotals) -> list[str]:
-    facts = []
-    for kind in ("cold", "false", "true", "capacity", "conflict"):
-        count = getattr(misses, kind)
-        if count is not None:
-            facts.append(f"{count:,} {kind}")
-    facts.append(plural(misses.false_invalidations + misses.true_invalidations, "invalidation"))
+    facts = _counts_of_classes(misses, ("cold", "false", "true", "capacity", "conflict"))
+    if misses.false_invalidations is not None and misses.true_invalidations is not None:
+        facts.append(plural(misses.false_invalidations + misses.true_invalidations, "invalidation"))
     if misses.accesses:
         accesses = plural(misses.accesses, "access")
         facts.append(f"{accesses}, contention rate {misses.contention_rate:.2g}")
@@ -125,17 +214,27 @@ def _memory_facts(memory: MemoryTotals) -> list[str]:
     return facts
 
 
+def _extent(summary: Summary) -> str:
+    """Returns the threads and the time, with the total if the headline does not give it."""
+    threads = f"{plural(summary.threads, 'thread')} in {summary.seconds:.2f} s"
+    if summary.total is None:
+        return f"{summary.unit} not measured, {threads}"
+    if summary.single_threaded:
+        return threads
+    if summary.misses and summary.misses.cold is None:
+        return f"{plural(summary.total, 'sharing miss')} of {threads}"
+    return f"{count_of(summary.total, summary.unit)} of {threads}"
+
+
 def run_facts(summary: Summary) -> list[str]:
-    """Returns a phrase for each figure of the run that the source knows."""
-    total = count_of(summary.total, summary.unit)
-    facts = [
-        f"{summary.source} source",
-        f"{total} of {plural(summary.threads, 'thread')} in {summary.seconds:.2f} s",
-    ]
+    """Returns a phrase for each figure of the run that the source knows, and the opening lacks."""
+    facts = [f"{summary.source} source", _extent(summary)]
     if summary.coverage is not None:
         facts.append(f"coverage {summary.coverage:.0%}")
-    if summary.misses:
+    if summary.misses and not summary.single_threaded:
         facts += _miss_facts(summary.misses)
+        if shape := cache_shape(summary):
+            facts.append(f"modelled cache for each thread ({shape})")
     facts += _memory_facts(summary.memory)
     if summary.status:
         facts.append(f"exit status {summary.status}")

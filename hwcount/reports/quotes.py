@@ -1,4 +1,4 @@
-"""The lines of source that a report quotes for a finding."""
+"""The lines of source that a report quotes."""
 
 import textwrap
 from collections import defaultdict
@@ -14,7 +14,7 @@ _MAX_MARKED_LINES = 4
 class Quote(NamedTuple):
     file: str
     lines: dict[int, str]
-    marked: set[int]  # the lines that the finding is about; the others are context
+    marked: set[int]  # the lines that the report is about; the others are context
 
 
 def dedent_lines(lines: Iterable[str]) -> list[str]:
@@ -27,13 +27,10 @@ def file_title(file: str, sources: Mapping[str, SourceFile]) -> str:
     return file
 
 
-def _lines_to_mark(finding: Finding, sources: Mapping[str, SourceFile]) -> dict[str, set[int]]:
-    """Returns, by file, the allocation's line and those of the busiest accesses."""
-    places: list[Access | Location] = [
-        *finding.object.allocation[:1],
-        *finding.accesses,
-        *finding.neighbours,
-    ]
+def _lines_to_mark(
+    places: Iterable[Access | Location], sources: Mapping[str, SourceFile]
+) -> dict[str, set[int]]:
+    """Returns, by file, the first few of these lines that can be quoted."""
     quotable = dict.fromkeys(
         (place.file, place.line)
         for place in places
@@ -46,8 +43,17 @@ def _lines_to_mark(finding: Finding, sources: Mapping[str, SourceFile]) -> dict[
 
 
 def quotes(finding: Finding, sources: Mapping[str, SourceFile]) -> Iterator[Quote]:
-    """Yields, for each file, the finding's lines and the line before each."""
-    for file, marked in _lines_to_mark(finding, sources).items():
+    """Yields the quotes of the allocation's line, and of those of the busiest accesses."""
+    return quotes_of(
+        [*finding.object.allocation[:1], *finding.accesses, *finding.neighbours], sources
+    )
+
+
+def quotes_of(
+    places: Iterable[Access | Location], sources: Mapping[str, SourceFile]
+) -> Iterator[Quote]:
+    """Yields, for each file, the lines of the first few places and the line before each."""
+    for file, marked in _lines_to_mark(places, sources).items():
         recorded = sources[file].lines
         wanted = marked | {line - 1 for line in marked}
         numbers = sorted(wanted & recorded.keys())

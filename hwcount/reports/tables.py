@@ -8,7 +8,8 @@ from hwcount._util.plain_text import aligned, harmless
 from hwcount.analysis.explore.annotation import AnnotatedFunction, AnnotatedRow, Annotation
 from hwcount.analysis.explore.grouping import Grouping
 from hwcount.analysis.plurals import plural, plural_is
-from hwcount.reports.phrases import count_title, counts_at_calls, shorten
+from hwcount.defaults import CODE_KEYS
+from hwcount.reports.phrases import count_title, counts_at_calls, shorten, shown_columns
 from hwcount.reports.quotes import dedent_lines
 
 MAX_ROWS = 40
@@ -27,12 +28,18 @@ def _cell(column: str, value: object) -> str:
 
 
 def grouping_text(grouping: Grouping) -> str:
+    if grouping.single_threaded and grouping.key not in CODE_KEYS:
+        return (
+            f"Misses by {grouping.key} were not measured. The model keeps one thread's misses only "
+            "by code, so try --by line."
+        )
     if not grouping.rows:
         return f"There are no samples or sharing misses to group by {grouping.key}."
-    table = [[count_title(column) for column in grouping.columns]]
+    columns = shown_columns(grouping)
+    table = [[count_title(column) for column in columns]]
     for row in grouping.rows:
-        table.append([_cell(column, row[column]) for column in grouping.columns])
-    sides = "".join(">" if isinstance(value, int) else "<" for value in grouping.rows[0].values())
+        table.append([_cell(column, row[column]) for column in columns])
+    sides = "".join(">" if isinstance(grouping.rows[0][name], int) else "<" for name in columns)
     lines = aligned(table, sides)
     if hidden := grouping.row_count - len(grouping.rows):
         lines.append(f"and {plural(hidden, 'more row')}, which --json gives")

@@ -1,6 +1,6 @@
 """The terminal report."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from rich.console import Group, RenderableType
 from rich.padding import Padding
@@ -13,10 +13,12 @@ from hwcount.analysis.results import Finding, LineMap, Summary
 from hwcount.data.code import SourceFile
 from hwcount.reports import phrases
 from hwcount.reports.access_table import access_table
-from hwcount.reports.quotes import file_title, quotes
+from hwcount.reports.miss_table import miss_table
+from hwcount.reports.quotes import Quote, file_title, quotes, quotes_of
 
 MAX_FINDINGS = 10
 _MAX_ACCESS_ROWS = 8
+_MAX_MISS_ROWS = 10
 _MAX_DRAWN_THREADS = 8
 _BYTES_ACROSS = 64
 _BYTES_PER_TICK = 8
@@ -27,6 +29,7 @@ _COLOURS = {
     "true": "yellow",
     "inconclusive": "yellow",
     "clean": "green",
+    "misses": "cyan",
 }
 _THREAD_COLOURS = ("cyan", "magenta", "green", "blue")
 
@@ -40,10 +43,10 @@ def _labelled(label: str, text: str, style: str = "bold") -> Text:
     return Text.assemble((f"{label} ", style), plain(text))
 
 
-def _verdict(summary: Summary) -> Text:
+def _headlines(summary: Summary) -> Text:
     return Text(" ").join(
         _labelled(sentence.lead, sentence.rest, f"bold {_COLOURS[sentence.tone]}")
-        for sentence in phrases.verdict_sentences(summary)
+        for sentence in phrases.headlines(summary)
     )
 
 
@@ -81,8 +84,8 @@ def _accesses(finding: Finding, unit: str) -> Iterator[RenderableType]:
         yield Text(accesses.remark, "dim")
 
 
-def _quoted_source(finding: Finding, sources: Mapping[str, SourceFile]) -> Iterator[Text]:
-    for quote in quotes(finding, sources):
+def _quoted_source(quoted: Iterable[Quote], sources: Mapping[str, SourceFile]) -> Iterator[Text]:
+    for quote in quoted:
         yield Text()
         yield plain(file_title(quote.file, sources), "dim")
         width = len(str(max(quote.lines, default=0)))
@@ -103,7 +106,7 @@ def _finding_body(
     yield from _line_drawing(finding.line_map, finding.cache_line_count)
     yield Text()
     yield from _accesses(finding, unit)
-    yield from _quoted_source(finding, sources)
+    yield from _quoted_source(quotes(finding, sources), sources)
     yield Text()
     yield _labelled("Advice:", finding.advice)
     if finding.speedup:
@@ -122,14 +125,40 @@ def _finding(
     return Group(Text(), title, Padding(body, (0, 0, 0, _FINDING_INDENT), expand=False))
 
 
-def heading(summary: Summary) -> RenderableType:
-    """Returns the verdict, and a line about the run."""
+def _misses(summary: Summary, sources: Mapping[str, SourceFile]) -> Iterator[RenderableType]:
+    misses = miss_table(summary, _MAX_MISS_ROWS)
+    if not misses.rows:
+        return
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    for title in misses.titles:
+        table.add_column(title, justify="right", no_wrap=True)
+    table.add_column("code", overflow="fold")
+    for row in misses.rows:
+        table.add_row(*map(plain, (*row.figures, row.code)))
+    yield Text()
+    yield table
+    for remark in misses.remarks:
+        yield plain(remark, "dim")
+    yield from _quoted_source(quotes_of(misses.worth_quoting, sources), sources)
+
+
+def heading(summary: Summary, brief: bool = False) -> RenderableType:
+    """Returns the verdict or the misses, and a line about the run."""
+    parts = [_headlines(summary)]
+    if phrases.leads_with_misses(summary):
+        parts.append(plain(phrases.modelled_cache(summary)))
+    for gap in phrases.gaps_in_counts(summary):
+        parts.append(_labelled("Incomplete:", gap, f"bold {_COLOURS['inconclusive']}"))
     run = f"{phrases.subject(summary)}: {', '.join(phrases.run_facts(summary))}"
-    return Group(_verdict(summary), plain(run, "dim"))
+    parts.append(plain(run, "dim"))
+    parts += [_labelled("Note:", caveat) for caveat in phrases.opening_caveats(summary, brief)]
+    return Group(*parts)
 
 
 def render(summary: Summary, sources: Mapping[str, SourceFile]) -> RenderableType:
     parts = [heading(summary)]
+    if phrases.leads_with_misses(summary):
+        parts += _misses(summary, sources)
     shown = summary.findings[:MAX_FINDINGS]
     for number, finding in enumerate(shown, 1):
         parts.append(_finding(number, finding, summary, sources))

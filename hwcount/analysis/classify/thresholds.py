@@ -120,6 +120,9 @@ MIN_DOUBTFUL_SCATTERED_PART = 0.05
 # The model's threads must run side by side in this part of the slots of time. One slot is not
 # enough, because threads meet at any start or join even on a busy machine.
 CLEAN_PARALLEL_SLOT_PART = 0.25
+# The model's whole slots must cover this part of the time in a marked region. A visit that holds
+# any whole slot has about a third of its time in them, so less means that most visits hold none.
+CLEAN_RESOLVED_REGION_PART = 0.25
 # A hypervisor that runs two virtual CPUs in turns takes half of their time. This is half of that.
 MAX_STOLEN_PART = 0.25
 

@@ -14,6 +14,7 @@ from hwcount.analysis.compare.identity import (
 from hwcount.analysis.compare.ranks import (
     Rank,
     Spread,
+    distinct_notes,
     job_status,
     merge_notes,
     name_ranks,
@@ -21,6 +22,7 @@ from hwcount.analysis.compare.ranks import (
 )
 from hwcount.analysis.compare.sums import add_fields, total, weighted_mean
 from hwcount.analysis.explore.grouping import Grouping
+from hwcount.analysis.explore.miss_places import misses_of
 from hwcount.analysis.results import (
     Access,
     Finding,
@@ -86,7 +88,7 @@ def _merge_finding(alike: list[_RankFinding], parts: RankSummaries) -> _JobFindi
         findings,
         ["count"],
         kind=kind_of(count_by_kind["false"], count_by_kind["true"]),
-        share=weighted_mean((shares.get(rank, 0), summary.total) for rank, summary in parts),
+        share=weighted_mean((shares.get(rank, 0), summary.total or 0) for rank, summary in parts),
         accesses=accesses[:MAX_LISTED_ACCESSES],
         access_count=len(accesses) + unlisted,
         speedup=None,
@@ -112,7 +114,9 @@ def _merge_instructions(summaries: Sequence[Summary]) -> list[Instruction]:
     instructions = [one for summary in summaries for one in summary.instructions]
     groups = group_alike(instructions, instruction_identity)
     merged = [add_fields(alike, _INSTRUCTION_COUNTS) for alike in groups]
-    return sorted(merged, key=lambda one: (-one.false - one.true, -(one.samples or 0)))
+    return sorted(
+        merged, key=lambda one: (-one.false - one.true, -misses_of(one), -(one.samples or 0))
+    )
 
 
 def _merge_memory_totals(summaries: Sequence[Summary]) -> MemoryTotals:
@@ -154,6 +158,19 @@ def _merge_remarks(parts: RankSummaries) -> list[str]:
     return remarks
 
 
+def _why_not_measured(parts: RankSummaries) -> str | None:
+    """The job has no total if any rank has none."""
+    reasons = [(rank, [own.not_measured] if own.not_measured else []) for rank, own in parts]
+    return " ".join(distinct_notes(reasons)) or None
+
+
+def _cache_caveats(parts: RankSummaries) -> list[str]:
+    if len({own.cache for _, own in parts}) == 1:
+        return []
+    first, _ = parts[0]
+    return [f"The ranks modelled different caches. Only that of rank {first.rank} is named."]
+
+
 def merge_summaries(
     parts: RankSummaries, min_share: float, unreadable: Sequence[str]
 ) -> tuple[Summary, list[Spread | None]]:
@@ -165,13 +182,17 @@ def merge_summaries(
     merged = _merge_findings(parts, min_share)
     findings = [one.finding for one in merged]
     doubts = [Doubt(Cause.DROPPED, message) for message in unreadable] + _merge_doubts(parts)
+    cache_caveats = _cache_caveats(parts)
     summary = add_fields(
         summaries,
         ("total", "lost", "throttled", "threads"),
-        coverage=weighted_mean((one.coverage, one.total) for one in summaries),
+        not_measured=_why_not_measured(parts),
+        coverage=weighted_mean((one.coverage, one.total or 0) for one in summaries),
         verdict=verdict_of(findings, doubts),
-        notes=[doubt.message for doubt in doubts] + _merge_remarks(parts),
+        notes=[doubt.message for doubt in doubts] + cache_caveats + _merge_remarks(parts),
         doubts=doubts,
+        caveats=cache_caveats + distinct_notes([(rank, own.caveats) for rank, own in parts]),
+        single_threaded=all(one.single_threaded for one in summaries),
         status=job_status([one.status for one in summaries]),
         seconds=max(one.seconds for one in summaries),
         memory=_merge_memory_totals(summaries),
@@ -193,4 +214,5 @@ def merge_groupings(groupings: Sequence[Grouping]) -> Grouping:
         totals = {name: total(row.get(name) for row in alike) for name in count_names}
         rows.append(alike[0] | totals)
     rows.sort(key=lambda row: (-row["false"] - row["true"], -row[count_names[0]]))
-    return replace(first, rows=rows, row_count=len(rows))
+    single_threaded = all(grouping.single_threaded for grouping in groupings)
+    return replace(first, rows=rows, row_count=len(rows), single_threaded=single_threaded)

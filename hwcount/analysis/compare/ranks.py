@@ -52,10 +52,10 @@ def _without_figures(note: str) -> str:
     return "".join(filter(str.isalpha, note))
 
 
-def merge_notes(notes_by_rank: Sequence[tuple[Rank, Sequence[str]]]) -> list[str]:
-    """Returns the notes of a job.
+def distinct_notes(notes_by_rank: Sequence[tuple[Rank, Sequence[str]]]) -> list[str]:
+    """Returns each note once, with its ranks unless all have it.
 
-    Notes that differ only in their figures are given once, as the first rank has them.
+    Notes that differ only in their figures are given as the first rank has them.
     """
     ranks = [rank for rank, _ in notes_by_rank]
     all_notes = [(rank, note) for rank, notes in notes_by_rank for note in notes]
@@ -65,7 +65,13 @@ def merge_notes(notes_by_rank: Sequence[tuple[Rank, Sequence[str]]]) -> list[str
         if len(alike) != len(ranks):
             note = f"{name_ranks([rank for rank, _ in alike])}: {note}"
         merged.append(note)
+    return merged
 
+
+def merge_notes(notes_by_rank: Sequence[tuple[Rank, Sequence[str]]]) -> list[str]:
+    """Returns the notes of a job: those of its ranks, and those about its ranks."""
+    ranks = [rank for rank, _ in notes_by_rank]
+    merged = distinct_notes(notes_by_rank)
     if failed := [rank for rank in ranks if rank.status]:
         which = ", the first" if len(failed) > 1 else ""
         merged.append(f"{name_ranks(failed)} failed{which} with status {failed[0].status}.")

@@ -1,6 +1,7 @@
 """What the analysis may ask of a recording, whatever kind of evidence it holds."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
@@ -10,6 +11,7 @@ from hwcount._util.columns import Column
 from hwcount._util.progress import Progress
 from hwcount.analysis.classify.line_accesses import LineAccesses
 from hwcount.analysis.classify.reasons import Classes
+from hwcount.analysis.explore.regions import RegionCoverage
 from hwcount.analysis.results import MemoryTotals, MissTotals
 from hwcount.analysis.verdict.sufficiency import Sufficiency
 from hwcount.analysis.verdict.weights import Weights
@@ -68,6 +70,7 @@ class Selection(NamedTuple):
     # If a filter chooses whole instructions or whole threads, their totals still hold.
     instructions: Column | None = None
     threads: Column | None = None
+    regions: tuple[RegionCoverage, ...] = ()  # if it chooses regions of a run with slots of time
 
 
 class BaseEvidence(ABC):
@@ -76,6 +79,8 @@ class BaseEvidence(ABC):
     unit: ClassVar[str]  # what a finding counts
     timeline_unit: ClassVar[str]
     sees_every_access: ClassVar[bool]
+    # Whether its numbers of accesses by time and by data are estimates.
+    estimates_line_uses: ClassVar[bool] = False
 
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
@@ -98,7 +103,9 @@ class BaseEvidence(ABC):
         """Returns whether this run saw enough to be called clean."""
 
     @abstractmethod
-    def sufficiency_of_part(self, whole: Sufficiency) -> Sufficiency:
+    def sufficiency_of_part(
+        self, whole: Sufficiency, regions: Sequence[RegionCoverage]
+    ) -> Sufficiency:
         """Returns the same for a part that a filter chose, given that of the whole run."""
 
     def doubt_about_small_objects(
@@ -112,6 +119,11 @@ class BaseEvidence(ABC):
         return np.zeros(len(rows), bool)
 
     # Totals
+
+    @property
+    def single_threaded(self) -> bool:
+        """Whether it counted the misses of processes that each had one thread."""
+        return False
 
     @abstractmethod
     def count(self, rows: Column) -> int:

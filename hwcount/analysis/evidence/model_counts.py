@@ -4,6 +4,7 @@ Each sample of such a recording has one access and one `MissRows` row, so all th
 their row numbers.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,16 +22,17 @@ from hwcount.analysis.evidence.base import (
     Selection,
     TransferRows,
 )
-from hwcount.analysis.results import MissTotals
+from hwcount.analysis.explore.regions import RegionCoverage
+from hwcount.analysis.results import SHARING_COUNTS, MissTotals
 from hwcount.analysis.verdict.hand_overs import find_hand_over
-from hwcount.analysis.verdict.model_doubts import check_modelled_part, check_modelled_run
+from hwcount.analysis.verdict.model_doubts import check_modelled_run
+from hwcount.analysis.verdict.model_parts import check_modelled_part
 from hwcount.analysis.verdict.sufficiency import Sufficiency
 from hwcount.analysis.verdict.weights import MissWeights, Weights
 from hwcount.data.recording import Recording
 from hwcount.data.tables import InstructionTotals, MissRows, ModelCounts
 from hwcount.errors import UsageError
 
-_SHARING_COUNTS = ("false", "true", "false_invalidations", "true_invalidations")
 _EVICTION_COUNTS = ("capacity", "conflict")
 
 
@@ -47,6 +49,7 @@ class ModelEvidence(BaseEvidence):
     unit = "misses"
     timeline_unit = "accesses"
     sees_every_access = True
+    estimates_line_uses = True
 
     def __init__(self, recording: Recording) -> None:
         super().__init__(recording)
@@ -69,11 +72,21 @@ class ModelEvidence(BaseEvidence):
     def sufficiency(self, classes: Classes) -> Sufficiency:
         return check_modelled_run(self.recording, self._miss_rows, self.weights)
 
-    def sufficiency_of_part(self, whole: Sufficiency) -> Sufficiency:
-        return check_modelled_part(self.recording, whole)
+    def sufficiency_of_part(
+        self, whole: Sufficiency, regions: Sequence[RegionCoverage]
+    ) -> Sufficiency:
+        return check_modelled_part(self._model, whole, regions, self.single_threaded)
 
     def is_handed_over(self, object_number: int, rows: Column) -> Column:
         return find_hand_over(self.recording, self._miss_rows, object_number, rows)
+
+    @property
+    def single_threaded(self) -> bool:
+        threads = set(self.recording.catalogue.threads)  # one that calls exec is listed again
+        totals = self._model.instruction_totals
+        # Threads in PID namespaces of their own may be listed under the same numbers.
+        has_sharing = any(getattr(totals, name).any() for name in SHARING_COUNTS)
+        return 0 < len(threads) == len({thread.pid for thread in threads}) and not has_sharing
 
     def count(self, rows: Column) -> int:
         return int(self._miss_rows.misses[rows].sum())
@@ -84,7 +97,7 @@ class ModelEvidence(BaseEvidence):
     def _known_totals(self) -> dict[str, Column]:
         """Returns those columns of the instructions' totals that were measured."""
         if self._model.only_sharing:
-            names = list(_SHARING_COUNTS)
+            names = list(SHARING_COUNTS)
         elif self.recording.catalogue.run.cache:
             names = COUNTS
         else:
@@ -93,7 +106,7 @@ class ModelEvidence(BaseEvidence):
 
     def miss_totals(self) -> MissTotals:
         totals = {name: int(column.sum()) for name, column in self._known_totals().items()}
-        sharing = sum(totals[name] for name in _SHARING_COUNTS)
+        sharing = sum(totals[name] for name in SHARING_COUNTS)
         accesses = totals.get("accesses")
         return MissTotals(**totals, contention_rate=sharing / accesses if accesses else None)
 

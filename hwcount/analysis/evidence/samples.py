@@ -1,5 +1,7 @@
 """Samples that each stand for a stretch of a thread's CPU time. Memory samples build on these."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from hwcount._util.columns import Column, run_starts
@@ -16,6 +18,7 @@ from hwcount.analysis.evidence.base import (
     TransferRows,
 )
 from hwcount.analysis.evidence.last_writers import estimate_transfers
+from hwcount.analysis.explore.regions import RegionCoverage
 from hwcount.analysis.verdict.sampled_doubts import SampleChecker
 from hwcount.analysis.verdict.sufficiency import Sufficiency
 from hwcount.analysis.verdict.weights import SampleWeights, Weights
@@ -42,7 +45,9 @@ class SampleEvidence(BaseEvidence):
     def sufficiency(self, classes: Classes) -> Sufficiency:
         return self._checker().check_run(classes)
 
-    def sufficiency_of_part(self, whole: Sufficiency) -> Sufficiency:
+    def sufficiency_of_part(
+        self, whole: Sufficiency, regions: Sequence[RegionCoverage]
+    ) -> Sufficiency:
         return self._checker().check_part(whole)
 
     def doubt_about_small_objects(

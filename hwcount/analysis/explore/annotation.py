@@ -9,7 +9,9 @@ import numpy as np
 
 from hwcount._util.columns import Column, groups, number_rows
 from hwcount.analysis.classify.line_accesses import function_ids
+from hwcount.analysis.explore.instructions import private_misses
 from hwcount.analysis.group_sums import evenly_thinned, largest_first
+from hwcount.analysis.results import PRIVATE_MISSES, SHARING_COUNTS, SHARING_MISSES
 from hwcount.analysis.verdict.accesses import source_location
 from hwcount.analysis.views import View
 from hwcount.data.code import Disassembled
@@ -48,8 +50,9 @@ class AnnotatedFunction:
 
 @dataclass(frozen=True)
 class Annotation:
-    columns: list[str]  # the counts that the source knows
-    functions: list[AnnotatedFunction]  # the most contended first
+    columns: list[str]  # the counts that the source knows, and that the run can have
+    costs: tuple[str, ...]  # the counts that make a row stand out
+    functions: list[AnnotatedFunction]  # the costliest first
     function_count: int  # with any that the limit left out
     counts_at_calls: bool  # a count is at the call that reports an access, and not at the access
 
@@ -161,17 +164,19 @@ def _annotate_instructions(
 def _seen_functions(
     recording: Recording, counts: dict[str, Column], with_accesses: Iterable[int]
 ) -> list[Column]:
-    """Returns the seen instructions of each function with a count, the most contended first."""
+    """Returns the seen instructions of each function with a count, the costliest first."""
     sharing = counts["false"] + counts["true"]
+    misses = private_misses(counts)
     activity = np.sum(list(counts.values()), axis=0)
     seen = np.union1d(np.flatnonzero(activity), np.array(list(with_accesses), int))
     functions = [seen[rows] for _, rows in groups(function_ids(recording)[seen])]
     active = [numbers for numbers in functions if activity[numbers].any()]
-    return sorted(active, key=lambda numbers: (-sharing[numbers].sum(), -activity[numbers].sum()))
+    ranking = (sharing, misses, activity)
+    return sorted(active, key=lambda numbers: [-column[numbers].sum() for column in ranking])
 
 
 def annotate(view: View, limit: int) -> Annotation:
-    """Returns the `limit` most contended functions, annotated."""
+    """Returns the `limit` costliest functions, annotated."""
     catalogue = view.recording.catalogue
     counts = view.evidence.counts_by_instruction(view.classes)
     accesses_of = dict(groups(view.recording.accesses.code))
@@ -190,4 +195,7 @@ def annotate(view: View, limit: int) -> Annotation:
             )
         )
     counts_at_calls = catalogue.run.capabilities.reports_by_calls
-    return Annotation(list(counts), functions, len(seen), counts_at_calls)
+    if view.whole.evidence.single_threaded:
+        columns = [name for name in counts if name not in SHARING_COUNTS]
+        return Annotation(columns, PRIVATE_MISSES, functions, len(seen), counts_at_calls)
+    return Annotation(list(counts), SHARING_MISSES, functions, len(seen), counts_at_calls)

@@ -14,7 +14,7 @@ import numpy as np
 from hwcount._util.columns import Column
 from hwcount.analysis.classify.line_accesses import objects_of
 from hwcount.analysis.evidence.base import Selection
-from hwcount.analysis.explore.regions import samples_during
+from hwcount.analysis.explore.regions import samples_during, slot_coverage
 from hwcount.analysis.views import View
 from hwcount.data.code import Frame, users_frame
 from hwcount.data.objects import DataObject
@@ -164,6 +164,13 @@ def by_region(view: View, wanted: Any) -> View:
     intervals = recording.region_intervals
     if not intervals:
         raise UsageError("this run has no regions; mark them with hwcount_begin and hwcount_end")
-    regions = _is_wanted("region", wanted, [{name} for name in recording.catalogue.run.regions])
-    intervals = intervals.take(np.isin(intervals.region, np.flatnonzero(regions)))
-    return view.part(Selection(samples_during(recording, intervals)), _describe("region", wanted))
+    run = recording.catalogue.run
+    regions = np.flatnonzero(_is_wanted("region", wanted, [{name} for name in run.regions]))
+    intervals = intervals.take(np.isin(intervals.region, regions))
+    coverage = []
+    if len(run.slots) > 1:
+        for region in regions.tolist():
+            visits = intervals.take(intervals.region == region)
+            coverage.append(slot_coverage(recording, run.regions[region], visits))
+    selection = Selection(samples_during(recording, intervals), regions=tuple(coverage))
+    return view.part(selection, _describe("region", wanted))

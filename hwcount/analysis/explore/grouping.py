@@ -9,7 +9,7 @@ import numpy as np
 from hwcount._util.columns import Column, number_rows
 from hwcount.analysis.classify.line_accesses import objects_of
 from hwcount.analysis.evidence.base import CountedRows
-from hwcount.analysis.explore.instructions import most_contended_first
+from hwcount.analysis.explore.instructions import costliest_first, private_misses
 from hwcount.analysis.group_sums import distinct_by_group, first_rows, group_numbers
 from hwcount.analysis.verdict.accesses import source_location
 from hwcount.analysis.views import View
@@ -32,8 +32,9 @@ class Grouping:
     key: str
     columns: list[str]  # the labels, and then the counts
     label_count: int
-    rows: list[dict[str, Any]]  # the most contended first
+    rows: list[dict[str, Any]]  # the costliest first
     row_count: int  # with any that a limit left out
+    single_threaded: bool  # so its counts of sharing can only be 0
 
 
 @dataclass(frozen=True)
@@ -148,7 +149,7 @@ def key_named(spelling: str) -> str:
 
 
 def group(view: View, spelling: str, limit: int | None = None) -> Grouping:
-    """Returns the totals by a key, for the `limit` most contended groups."""
+    """Returns the totals by a key, for the `limit` costliest groups."""
     key = key_named(spelling)
     rows = _rows_to_total(view, key)
     partition = _partition(view, key, rows)
@@ -157,7 +158,9 @@ def group(view: View, spelling: str, limit: int | None = None) -> Grouping:
         name: np.bincount(groups, column, len(firsts)).astype(np.int64)
         for name, column in rows.counts.items()
     }
-    order = most_contended_first(totals)
+    order = costliest_first(totals)
+    if "cold" in totals:
+        totals = {"misses": private_misses(totals) + totals["false"] + totals["true"], **totals}
     if key != "thread":
         totals["threads"] = distinct_by_group(groups, rows.thread)
 
@@ -169,4 +172,5 @@ def group(view: View, spelling: str, limit: int | None = None) -> Grouping:
         dict(zip(columns, (*own_labels, *own_counts), strict=True))
         for own_labels, own_counts in zip(labels, counts, strict=True)
     ]
-    return Grouping(key, columns, len(partition.label_names), table, len(order))
+    single_threaded = view.whole.evidence.single_threaded
+    return Grouping(key, columns, len(partition.label_names), table, len(order), single_threaded)

@@ -1,6 +1,8 @@
-"""Which samples fell in a marked region."""
+"""Which samples fell in a marked region, and how much of the region they stand for."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +14,16 @@ from hwcount.data.tables import RegionIntervals
 _MIN_COVERED_PART = 0.99  # of a sample's time, which for the cache model is a whole slot
 
 
+class RegionCoverage(NamedTuple):
+    """How well a source's slots of time fit one region. Times are in nanoseconds."""
+
+    name: str
+    time: int  # that the threads which were seen spent in it
+    time_in_whole_slots: int
+    longest_visit: int
+    slot_length: int  # at the start of that visit
+
+
 def _time_inside(intervals: RegionIntervals, times: Column) -> Column:
     """Returns how long one thread had been in a region, all told, by each of these times."""
     lengths = intervals.end - intervals.start
@@ -20,6 +32,13 @@ def _time_inside(intervals: RegionIntervals, times: Column) -> Column:
     in_latest = np.clip(times - intervals.start[latest], 0, lengths[latest])
     inside: Column = in_earlier + in_latest
     return inside
+
+
+def _is_inside(intervals: RegionIntervals, starts: Column, ends: Column) -> Column:
+    """Returns which of these spans one thread spent in a region."""
+    inside = _time_inside(intervals, ends) - _time_inside(intervals, starts)
+    is_inside: Column = inside >= _MIN_COVERED_PART * (ends - starts)
+    return is_inside
 
 
 def _covered_threads(
@@ -62,6 +81,25 @@ def samples_during(recording: Recording, intervals: RegionIntervals) -> Column:
         parts = [samples_of_thread[one] for one in threads.tolist() if one in samples_of_thread]
         if parts:
             rows = np.concatenate(parts)
-            inside = _time_inside(own, ends[rows]) - _time_inside(own, starts[rows])
-            during[rows] |= inside >= _MIN_COVERED_PART * (ends[rows] - starts[rows])
+            during[rows] |= _is_inside(own, starts[rows], ends[rows])
     return during
+
+
+def slot_coverage(recording: Recording, name: str, intervals: RegionIntervals) -> RegionCoverage:
+    """Returns how much of one region lies in whole slots, for a run that has slots."""
+    bounds = np.array(recording.catalogue.run.slots, np.int64)
+    slot_lengths = np.diff(bounds)
+    # A visit that was never ended lasts until the run ends.
+    intervals = replace(intervals, end=np.minimum(intervals.end, bounds[-1]))
+    time = time_in_whole_slots = longest_visit = slot_length = 0
+    for threads, own in _covered_threads(recording, intervals):
+        if not len(threads):
+            continue
+        visits = own.end - own.start
+        time += int(visits.sum())
+        time_in_whole_slots += int(slot_lengths[_is_inside(own, bounds[:-1], bounds[1:])].sum())
+        if visits.max() > longest_visit:
+            longest_visit = int(visits.max())
+            slot = np.searchsorted(bounds, own.start[visits.argmax()], "right") - 1
+            slot_length = int(slot_lengths.take(slot, mode="clip"))
+    return RegionCoverage(name, time, time_in_whole_slots, longest_visit, slot_length)

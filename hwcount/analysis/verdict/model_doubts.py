@@ -12,10 +12,11 @@ from hwcount.analysis.group_sums import (
     sum_of_own_group,
 )
 from hwcount.analysis.verdict.shared_memory import shared_memory_doubts
-from hwcount.analysis.verdict.sufficiency import NOTHING_CHOSEN, Sufficiency, why_not_parallel
+from hwcount.analysis.verdict.sufficiency import Sufficiency, why_not_parallel
 from hwcount.analysis.verdict.weights import Weights
 from hwcount.data.doubts import Cause, Doubt
 from hwcount.data.recording import Recording
+from hwcount.data.run import Run
 from hwcount.data.tables import MissRows, Samples
 
 
@@ -84,18 +85,20 @@ def _find_doubts(recording: Recording, miss_rows: MissRows, weights: Weights) ->
     return []
 
 
+def _other_build_caveat(run: Run) -> str:
+    source = "translated" if run.machine == "x86_64" else "emulated"
+    return (
+        "These are the counts of the `hwcount cc` build, not of the ordinary binary. That build "
+        "loses vectorisation, so a loop's accesses and misses can differ severalfold. For the real "
+        f"counts, run the ordinary binary with `--source {source}`."
+    )
+
+
 def check_modelled_run(recording: Recording, miss_rows: MissRows, weights: Weights) -> Sufficiency:
+    run = recording.catalogue.run
     # If some of the run was not seen, that explains why the rest looks thin.
-    doubts = [*recording.catalogue.run.doubts] or _find_doubts(recording, miss_rows, weights)
-    return Sufficiency(coverage=None, doubts=doubts)
-
-
-def check_modelled_part(part: Recording, whole: Sufficiency) -> Sufficiency:
-    found = whole.for_part()
-    if not len(part.samples):
-        message = (
-            f"{NOTHING_CHOSEN} The exact source keeps only whole slots of time, and each lasts "
-            "2 ms or more."
-        )
-        found.doubts.insert(0, Doubt(Cause.TOO_FEW_SAMPLES, message))
-    return found
+    doubts = [*run.doubts] or _find_doubts(recording, miss_rows, weights)
+    # Only a compiler can have put the calls that report accesses into the program.
+    caveats = [_other_build_caveat(run)] if run.capabilities.reports_by_calls else []
+    not_measured = None if recording.catalogue.threads else doubts[0].message
+    return Sufficiency(coverage=None, doubts=doubts, caveats=caveats, not_measured=not_measured)

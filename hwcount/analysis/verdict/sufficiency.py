@@ -16,6 +16,8 @@ class Sufficiency:
     coverage: float | None
     doubts: list[Doubt]  # any one of them rules out "clean"
     remarks: list[str] = field(default_factory=list)  # these leave the verdict alone
+    caveats: list[str] = field(default_factory=list)  # so do these, which qualify the counts
+    not_measured: str | None = None  # why there are no counts
 
     def add_doubt(self, cause: Cause, message: str, serious: bool = True) -> None:
         """Adds a doubt, or only a remark if it is not serious."""
@@ -26,7 +28,7 @@ class Sufficiency:
 
     def for_part(self) -> "Sufficiency":
         """Returns a copy to add to, since a part of a run is no better known than the run."""
-        return Sufficiency(self.coverage, [*self.doubts], [*self.remarks])
+        return Sufficiency(self.coverage, [*self.doubts], [*self.remarks], [*self.caveats])
 
 
 def why_not_parallel(run: Run) -> str:

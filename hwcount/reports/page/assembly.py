@@ -17,13 +17,14 @@ from hwcount.analysis.results import Summary
 from hwcount.analysis.views import View
 from hwcount.reports import phrases
 from hwcount.reports.access_table import access_table
+from hwcount.reports.miss_table import miss_table
 from hwcount.reports.page import cells, limits
 from hwcount.reports.page.anchors import Anchors
 from hwcount.reports.page.chart import chart_data, slots_per_column
 from hwcount.reports.page.details import run_details
 from hwcount.reports.page.listings import list_functions
 from hwcount.reports.page.matrix import heat_map
-from hwcount.reports.quotes import file_title, quotes
+from hwcount.reports.quotes import file_title, quotes, quotes_of
 
 _PACKAGE = "hwcount.reports.page"
 _THREAD_COLOURS = 6  # as page.css has
@@ -56,6 +57,7 @@ def _environment() -> Environment:
         "access_table": access_table,
         "plural": plural,
         "quotes": quotes,
+        "quotes_of": quotes_of,
         "file_title": file_title,
         "file_and_line": cells.file_and_line,
     }
@@ -90,6 +92,9 @@ def _thread_colours(summary: Summary) -> dict[int, int]:
 def render_page(view: View, summary: Summary, timeline: Timeline) -> str:
     catalogue = view.recording.catalogue
     annotation = annotate(view, limits.MAX_LISTINGS)
+    misses = None
+    if phrases.leads_with_misses(summary):
+        misses = miss_table(summary, limits.MAX_MISS_ROWS)
     style = _asset("page.css")
     script = _asset("page.js")
     render = partial(
@@ -98,10 +103,12 @@ def render_page(view: View, summary: Summary, timeline: Timeline) -> str:
         style=style,
         script=script,
         summary=summary,
+        misses=misses,
         sources=catalogue.sources,
         colours=_thread_colours(summary),
         slots_per_column=slots_per_column(timeline),
         sees_every_access=view.evidence.sees_every_access,
+        estimates_line_uses=view.evidence.estimates_line_uses,
         lower_bound=LOWER_BOUND,
         matrix=heat_map(summary.thread_matrix),
         functions=group(view, "function", limits.MAX_TABLE_ROWS),

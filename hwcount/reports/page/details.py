@@ -3,9 +3,11 @@
 import shlex
 from dataclasses import asdict
 
-from hwcount.analysis.results import Summary
+from hwcount.analysis.results import MissTotals, Summary
 from hwcount.data.run import Run
+from hwcount.reports.phrases import cache_shape
 
+_NOT_MEASURED = "not measured"
 _MEMORY_TITLES = {
     "loads": "Loads",
     "stores": "Stores",
@@ -36,8 +38,19 @@ def _format_counts(
     }
 
 
+def _miss_details(summary: Summary, misses: MissTotals) -> dict[str, str]:
+    counts = _format_counts(_MISS_TITLES, asdict(misses))
+    details = {title: count or _NOT_MEASURED for title, count in counts.items()}
+    if not summary.cache:
+        details |= {_MISS_TITLES[name]: "not modelled" for name in ("capacity", "conflict")}
+    return {"Modelled cache": cache_shape(summary) or "It never fills", **details}
+
+
 def run_details(summary: Summary, run: Run) -> dict[str, str | None]:
     """Returns the text of each fact by its title, or None for one that is not known."""
+    total_title = summary.unit.capitalize()
+    if summary.total is not None and summary.misses and summary.misses.cold is None:
+        total_title = "Sharing misses"
     details = {
         "Command": shlex.join(summary.command) or None,
         "Source": summary.source,
@@ -48,11 +61,11 @@ def run_details(summary: Summary, run: Run) -> dict[str, str | None]:
         "Elapsed time": f"{summary.seconds:.3f} s",
         "User time": None if run.user_seconds is None else f"{run.user_seconds:.3f} s",
         "Exit status": None if summary.status is None else str(summary.status),
-        summary.unit.capitalize(): f"{summary.total:,}",
+        total_title: _NOT_MEASURED if summary.total is None else f"{summary.total:,}",
         "Coverage": None if summary.coverage is None else f"{summary.coverage:.0%}",
     }
     if summary.misses:
-        details |= _format_counts(_MISS_TITLES, asdict(summary.misses))
+        details |= _miss_details(summary, summary.misses)
     else:
         details |= {"Lost": f"{summary.lost:,}", "Throttled": f"{summary.throttled:,}"}
     if summary.memory.loads is not None:

@@ -7,6 +7,7 @@ PORTIONS = (1, 1 / 2, 1 / 4, 1 / 16)
 
 MAX_FINDINGS = 20
 MAX_ACCESS_ROWS = 12  # of a finding
+MAX_MISS_ROWS = 25  # that a page on misses opens with
 MAX_THREADS = 64  # in the drawing of a cache line, and in the matrix
 MAX_CHART_COLUMNS = 200
 MAX_CHART_NAMES = 1000  # of objects, and again of source lines

@@ -11,7 +11,7 @@ from hwcount.reports.page import limits
 from hwcount.reports.quotes import dedent_lines
 
 _CONTEXT_ROWS = 8  # on each side of one that was seen
-_HOT_PART = 0.05  # a row with over this part of its function's sharing is highlighted
+_HOT_PART = 0.05  # a row with over this part of its function's cost is highlighted
 
 
 @dataclass(frozen=True)
@@ -37,17 +37,19 @@ class FunctionListing:
         return [row for rows in self.files.values() for row in rows]
 
 
-def _sharing(counts: Counter[str]) -> int:
-    return counts["false"] + counts["true"]
+def _cost(counts: Counter[str], costs: Sequence[str]) -> int:
+    return sum(counts[name] for name in costs)
 
 
-def _choose_rows(rows: Sequence[AnnotatedRow], max_rows: int) -> tuple[list[int], int]:
+def _choose_rows(
+    rows: Sequence[AnnotatedRow], costs: Sequence[str], max_rows: int
+) -> tuple[list[int], int]:
     """Chooses the busiest rows, and then as much around them as fits.
 
     Returns their indices, and how many of the rows that were seen did not fit.
     """
     seen = [index for index, row in enumerate(rows) if row.counts or row.fields]
-    seen.sort(key=lambda index: (-_sharing(rows[index].counts), -rows[index].counts.total()))
+    seen.sort(key=lambda index: (-_cost(rows[index].counts, costs), -rows[index].counts.total()))
     wanted: list[int] = []
     for distance in sorted(range(-_CONTEXT_ROWS, _CONTEXT_ROWS + 1), key=abs):
         wanted += [index + distance for index in seen[:max_rows]]
@@ -56,7 +58,11 @@ def _choose_rows(rows: Sequence[AnnotatedRow], max_rows: int) -> tuple[list[int]
 
 
 def _listing_rows(
-    rows: Sequence[AnnotatedRow], chosen: list[int], anchor_prefix: str, function_sharing: int
+    rows: Sequence[AnnotatedRow],
+    chosen: list[int],
+    anchor_prefix: str,
+    costs: Sequence[str],
+    function_cost: int,
 ) -> list[ListingRow]:
     texts = dedent_lines(harmless(rows[index].text or "") for index in chosen)
     listed = []
@@ -69,20 +75,22 @@ def _listing_rows(
                 code=row,
                 text=None if row.text is None else texts[position],
                 after_gap=position > 0 and not follows_previous,
-                hot=_sharing(row.counts) > _HOT_PART * function_sharing,
+                hot=_cost(row.counts, costs) > _HOT_PART * function_cost,
             )
         )
     return listed
 
 
-def _list_function(anchor: str, function: AnnotatedFunction, max_rows: int) -> FunctionListing:
-    sharing = _sharing(function.counts)
-    lines, hidden_lines = _choose_rows(function.source, max_rows)
+def _list_function(
+    anchor: str, function: AnnotatedFunction, costs: Sequence[str], max_rows: int
+) -> FunctionListing:
+    cost = _cost(function.counts, costs)
+    lines, hidden_lines = _choose_rows(function.source, costs, max_rows)
     files = {}
     for file, in_file in groupby(lines, lambda index: function.source[index].file or ""):
-        files[file] = _listing_rows(function.source, list(in_file), f"{anchor}s", sharing)
-    chosen, hidden_instructions = _choose_rows(function.instructions, max_rows)
-    instructions = _listing_rows(function.instructions, chosen, f"{anchor}i", sharing)
+        files[file] = _listing_rows(function.source, list(in_file), f"{anchor}s", costs, cost)
+    chosen, hidden_instructions = _choose_rows(function.instructions, costs, max_rows)
+    instructions = _listing_rows(function.instructions, chosen, f"{anchor}i", costs, cost)
     return FunctionListing(anchor, function, files, instructions, hidden_lines, hidden_instructions)
 
 
@@ -90,6 +98,6 @@ def list_functions(annotation: Annotation, max_all_rows: int) -> list[FunctionLi
     functions = annotation.functions
     max_rows = min(limits.MAX_LISTING_ROWS, max_all_rows // max(len(functions), 1))
     return [
-        _list_function(f"f{number}", function, max_rows)
+        _list_function(f"f{number}", function, annotation.costs, max_rows)
         for number, function in enumerate(functions)
     ]

@@ -7,11 +7,13 @@ from pathlib import Path
 from hwcount.cache_model.compiler import RUNTIME
 from hwcount.data.capabilities import Capabilities, Evidence
 from hwcount.data.doubts import Cause, Doubt
-from hwcount.elf.linkage import libraries_of
+from hwcount.elf.linkage import find_library, linkage_of, mentions_symbol
 from hwcount.errors import SourceUnavailable
 from hwcount.kernel.process.programs import MissedPrograms, Obstacle
 from hwcount.launch.preload import WITHOUT_FILES, Preloading, describe_missed
 from hwcount.sources.exact.runner import ExactSource, PreparedCommand, is_instrumented
+
+_FIRST_HOOK = "__tsan_init"  # every instrumented object file calls it
 
 
 def _unreached_doubt(missed: MissedPrograms) -> Doubt:
@@ -21,34 +23,41 @@ def _unreached_doubt(missed: MissedPrograms) -> Doubt:
     return Doubt(Cause.UNSEEN_CODE, message)
 
 
-def _is_file_of(library: str, path: Path) -> bool:
-    """Returns whether a mapped file is the library that a program asks for by this name.
+def _reports_accesses(path: str) -> bool:
+    """Returns whether a file has code that `hwcount cc` compiled, whatever linked it."""
+    return not Path(path).name.startswith(RUNTIME) and mentions_symbol(path, _FIRST_HOOK)
 
-    The kernel gives the path with its links followed, as in libz.so.1.3 for libz.so.1.
+
+def _unseen_libraries(files: Sequence[str], library_path: str) -> list[str]:
+    """Returns the plain libraries that the instrumented ones among these files are linked to.
+
+    A plain file is passed over, since it may be only the shell that started the program.
     """
-    return f"{path.name}.".startswith(f"{library}.") or path.with_name(library).resolve() == path
-
-
-def _is_rebuilt(library: str, mapped_files: set[str]) -> bool:
-    for path in sorted(mapped_files):
-        if _is_file_of(library, Path(path)):
-            return any(name.startswith(RUNTIME) for name in libraries_of(path))
-    return False
-
-
-def _unseen_libraries(program: str, mapped_files: set[str]) -> list[str]:
-    """Returns the program's libraries, apart from those that were built with `hwcount cc`."""
-    libraries = [name for name in libraries_of(program) if not name.startswith((RUNTIME, "ld-"))]
-    return [name for name in libraries if not _is_rebuilt(name, mapped_files)]
+    seen = {path: linkage_of(path) for path in files if _reports_accesses(path)}
+    # The kernel gives a path with its links followed, so only the soname may match what was asked.
+    seen_names = {Path(path).name for path in seen} | {one.soname for one in seen.values()}
+    unseen = []
+    for user in seen.values():
+        for library in user.needed:
+            name = Path(library).name
+            if name in seen_names or name in unseen or name.startswith((RUNTIME, "ld-")):
+                continue
+            # A library whose code never ran is not among the files.
+            path = find_library(library, user, library_path)
+            if not (path and _reports_accesses(path)):
+                unseen.append(name)
+    return unseen
 
 
 class CompiledSource(ExactSource):
     name = "compiled"
     capabilities = Capabilities(Evidence.MODEL_COUNTS, reports_by_calls=True)
+    _library_path = ""  # the command's LD_LIBRARY_PATH
 
     def prepare(
         self, program: str, argv: Sequence[str], environment: dict[str, str], cleanup: ExitStack
     ) -> PreparedCommand:
+        self._library_path = environment.get("LD_LIBRARY_PATH", "")
         return PreparedCommand(program, argv, Preloading(program, environment, cleanup))
 
     def doubts_about(self, missed: Sequence[MissedPrograms]) -> list[Doubt]:
@@ -66,6 +75,6 @@ class CompiledSource(ExactSource):
             "Only code built with `hwcount cc` is seen in full. Of other code, only memory copies, "
             "fills and pthread locks are seen."
         )
-        if others := _unseen_libraries(program, mapped_files):
+        if others := _unseen_libraries([program, *sorted(mapped_files)], self._library_path):
             note += f" The program also uses {', '.join(others)}."
         return [note]
