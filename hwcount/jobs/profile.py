@@ -15,7 +15,7 @@ from hwcount.jobs.spread_table import SpreadRow, spread_table
 from hwcount.profiling.base import ProfileBase
 from hwcount.profiling.profile import Profile
 from hwcount.reports.document import grouping_document, to_document
-from hwcount.reports.tables import MAX_ROWS, grouping_text
+from hwcount.reports.tables import MAX_ROWS, grouping_text, not_measured_text
 from hwcount.reports.text import MAX_FINDINGS, plain, render
 
 if TYPE_CHECKING:
@@ -64,6 +64,8 @@ class JobProfile(ProfileBase):
     def to_table(self, by: str, rows: int = MAX_ROWS) -> str:
         """Returns the top of `by`, as `--by` prints it."""
         grouping = self._grouping(by)
+        if self.not_measured and not grouping.rows:
+            return not_measured_text(self.not_measured)
         return grouping_text(replace(grouping, rows=grouping.rows[:rows]))
 
     def annotate(self) -> str:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Self
 from rich.console import RenderableType
 
 from hwcount._util.outputs import replacing
-from hwcount._util.plain_text import harmless
 from hwcount.analysis.explore import filters
 from hwcount.analysis.explore.annotation import annotate
 from hwcount.analysis.explore.grouping import group
@@ -20,7 +19,7 @@ from hwcount.analysis.views import View
 from hwcount.errors import UsageError
 from hwcount.profiling.base import ProfileBase
 from hwcount.reports.document import grouping_document, to_document
-from hwcount.reports.tables import MAX_ROWS, annotation_text, grouping_text
+from hwcount.reports.tables import MAX_ROWS, annotation_text, grouping_text, not_measured_text
 from hwcount.reports.text import render
 from hwcount.storage.recording_file import write_recording
 
@@ -116,7 +115,7 @@ class Profile(ProfileBase):
         """Returns the source and disassembly of the most contended functions, with counts and
         fields."""
         if self.not_measured:
-            return f"Not measured. {harmless(self.not_measured)}"
+            return not_measured_text(self.not_measured)
         return annotation_text(annotate(self._view, functions), self.source)
 
     @property
@@ -147,7 +146,7 @@ class Profile(ProfileBase):
         """Returns the top rows of `by`, as `--by` prints it."""
         grouping = group(self._view, by, rows)
         if self.not_measured:
-            return f"Not measured. {harmless(self.not_measured)}"
+            return not_measured_text(self.not_measured)
         return grouping_text(grouping)
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:

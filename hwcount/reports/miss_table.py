@@ -48,7 +48,9 @@ def _remarks(places: list[MissPlace], place_count: int, total: int) -> list[str]
             "`--by line` and `--by function` list more."
         )
     if places and not places[0].location.line:
-        remarks.append("Code that was built without `-g` has no lines, and is listed by function.")
+        remarks.append(
+            "Code built without `-g` is listed by function, or by offset if it has no symbol."
+        )
     return remarks
 
 

@@ -27,6 +27,10 @@ def _cell(column: str, value: object) -> str:
     return shorten(text, _MAX_CELL_CHARACTERS)
 
 
+def not_measured_text(reason: str) -> str:
+    return f"Not measured. {harmless(reason)}"
+
+
 def grouping_text(grouping: Grouping) -> str:
     if grouping.single_threaded and grouping.key not in CODE_KEYS:
         return (

@@ -19,6 +19,7 @@ _ONLY_SHARING = (
     "The model keeps accesses and cold, capacity and conflict misses by code and by thread, and "
     "not by region, time or data."
 )
+_NOTHING_KEPT = f"{_ONLY_SHARING} One thread has no other misses, so use `--function` instead."
 _NO_SLOT = "The model keeps time only in whole slots, and each lasts 2 ms or more."
 
 
@@ -36,7 +37,7 @@ def _why_unresolved(region: RegionCoverage) -> str:
     return (
         f"Region {region.name} is too short to hold a whole slot of the model's time. Its longest "
         f"visit took {_duration(region.longest_visit)}, when a slot lasted "
-        f"{_duration(region.slot_length)}. Mark a longer stretch, or use `--function`."
+        f"{_duration(region.slot_length)}."
     )
 
 
@@ -81,14 +82,16 @@ def check_modelled_part(
     part: ModelCounts, whole: Sufficiency, regions: Sequence[RegionCoverage], single_threaded: bool
 ) -> Sufficiency:
     found = whole.for_part()
+    has_no_count_to_keep = part.only_sharing and single_threaded
     if not len(part.instruction_totals):
         reason = _why_empty(regions)
+        if has_no_count_to_keep:  # so that nobody lengthens the region in vain
+            reason += f" {_NOTHING_KEPT}"
         found.doubts.insert(0, Doubt(Cause.TOO_FEW_SAMPLES, reason))
         return replace(found, not_measured=reason)
+    if has_no_count_to_keep:
+        return replace(found, caveats=[_NOTHING_KEPT, *found.caveats], not_measured=_NOTHING_KEPT)
     _check_regions(regions, found)
-    if part.only_sharing and single_threaded:
-        reason = f"{_ONLY_SHARING} One thread has no other misses, so use `--function` instead."
-        return replace(found, caveats=[reason, *whole.caveats], not_measured=reason)
     if part.only_sharing:
         found.caveats.append(f"Only sharing was measured in this part. {_ONLY_SHARING}")
     return found

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 
 import pytest
 from source_support import causes, cc
@@ -81,18 +82,39 @@ def plug_in(tmp_path_factory):
     return library
 
 
-def test_the_note_on_unseen_code_leaves_out_rebuilt_libraries(folder):
-    shared = ["-shared", "-fPIC", "-xc", "-"]
-    counter = "int n; int count(void) { return n++; }"
-    cc("gcc", *shared, "-Wl,-soname,libseen.so.1", "-o", "libseen-1.2.so", input=counter)
-    (folder / "libseen-1.2.so").chmod(0o644)  # as Debian installs libraries
-    (folder / "libseen.so.1").symlink_to("libseen-1.2.so")
-    run(need("gcc"), *shared, "-o", "libplain.so", input="int zero(void) { return 0; }")
-    main = "int count(void), zero(void); int main(void) { return count() + zero(); }"
-    libraries = ["-L.", "-l:libseen.so.1", "-lplain", f"-Wl,-rpath,{folder}"]
-    cc("gcc", "-xc", "-", *libraries, input=main)
-    (note,) = (note for note in hwcount.sharing(["./a.out"]).notes if "also uses" in note)
-    assert "libplain.so" in note and "libseen" not in note
+def test_the_note_on_unseen_code_lists_just_the_plain_libraries(folder, plug_in, monkeypatch):
+    def plain(compiler, *arguments, **options):
+        run(need(compiler), *arguments, **options)
+
+    def library(name, compile_with, link_with, *link_flags):
+        text = f"int {name}_calls; int {name}(void) {{ return {name}_calls++; }}"
+        compile_with("gcc", "-fPIC", "-xc", "-", "-c", "-o", f"{name}.o", input=text)
+        link_with("gcc", "-shared", f"{name}.o", "-o", f"lib{name}.so", *link_flags)
+
+    (folder / "elsewhere").mkdir()
+    library("linked", cc, cc, "-Wl,-soname,liblinked.so.1")
+    (folder / "liblinked.so").rename("elsewhere/renamed.so")
+    (folder / "elsewhere/renamed.so").chmod(0o644)  # as Debian installs libraries
+    (folder / "liblinked.so.1").symlink_to("elsewhere/renamed.so")
+    library("idle", cc, cc)
+    library("distant", cc, cc)
+    (folder / "libdistant.so").rename("elsewhere/libdistant.so")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(folder / "elsewhere"))
+    library("compiled", cc, plain)
+    library("plain", plain, cc)
+    main = """#include <dlfcn.h>
+        int linked(void), idle(void), distant(void), compiled(void), plain(void);
+        int main(int count, char **words) {
+            ((void (*)(void))dlsym(dlopen(words[1], RTLD_NOW), "work"))();
+            return count > 2 ? idle() + distant() : linked() + compiled() + plain();
+        }"""
+    libraries = ["-l:liblinked.so.1", "-lidle", "-ldistant", "-lcompiled", "-lplain", "-ldl"]
+    cc("gcc", "-xc", "-", "-L.", "-Lelsewhere", *libraries, "-Wl,-rpath,$ORIGIN", input=main)
+    profile = hwcount.sharing(["./a.out", plug_in])
+    assert profile.status == 0
+    (note,) = (note for note in profile.notes if "also uses" in note)
+    listed = set(re.findall(r"([\w-]+)\.so", note))
+    assert listed - {"libdl", "libpthread"} == {"libplain", "libc", "libgomp"}
 
 
 def test_plug_in_brings_openmp_later(awkward, plug_in):
