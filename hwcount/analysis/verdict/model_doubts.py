@@ -89,7 +89,7 @@ def _other_build_caveat(run: Run) -> str:
     source = "translated" if run.machine == "x86_64" else "emulated"
     return (
         "These are the counts of the `hwcount cc` build, not of the ordinary binary. That build "
-        "loses vectorisation, so a loop's accesses and misses can differ severalfold. For the real "
+        "loses vectorisation, so a loop's accesses and misses can differ greatly. For the real "
         f"counts, run the ordinary binary with `--source {source}`."
     )
 

@@ -183,7 +183,7 @@ def test_exact_sources(show, tmp_path, monkeypatch, source):
     program = program_for(source, file, tmp_path)
     page = show(hwcount.sharing([program], source=source))
     timeline = page.inner_text("#timeline")
-    assert "is approximate" in timeline and LOWER_BOUND not in timeline
+    assert "are estimates" in timeline and LOWER_BOUND not in timeline
     (line,) = marked_lines(file, "contended")
     page.locator("#places").get_by_role("link", name=f"phases.c:{line}").click()
     assert "/* contended */" in target_in_view(page)[-1]

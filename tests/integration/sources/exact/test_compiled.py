@@ -129,7 +129,7 @@ def test_plug_in_of_a_plain_program_is_unloaded_and_counted_once(compiled, plug_
     profile = hwcount.sharing([program, "load", plug_in], source=feed)
     assert profile.status == 0
     assert "work" in set(profile.instructions.function)
-    assert f"of {threads} thread" in " ".join(str(profile).split())
+    assert profile.to_dict()["threads"] == threads
 
 
 @pytest.mark.parametrize(
