@@ -15,7 +15,7 @@ from hwcount.jobs.spread_table import SpreadRow, spread_table
 from hwcount.profiling.base import ProfileBase
 from hwcount.profiling.profile import Profile
 from hwcount.reports.document import grouping_document, to_document
-from hwcount.reports.tables import MAX_ROWS, grouping_text
+from hwcount.reports.tables import MAX_ROWS, grouping_text, not_measured_text
 from hwcount.reports.text import MAX_FINDINGS, plain, render
 
 if TYPE_CHECKING:
@@ -57,13 +57,15 @@ class JobProfile(ProfileBase):
 
     def by(self, key: str) -> "pd.DataFrame":
         """Returns `Profile.by`, added over the ranks. It reads the files again."""
-        from hwcount.reports.frames import grouping_frame
+        from hwcount.reports.frames import grouping_frame, qualified
 
-        return grouping_frame(self._grouping(key))
+        return qualified(grouping_frame(self._grouping(key)), self._summary)
 
     def to_table(self, by: str, rows: int = MAX_ROWS) -> str:
         """Returns the top of `by`, as `--by` prints it."""
         grouping = self._grouping(by)
+        if self.not_measured and not grouping.rows:
+            return not_measured_text(self.not_measured)
         return grouping_text(replace(grouping, rows=grouping.rows[:rows]))
 
     def annotate(self) -> str:
