@@ -36,10 +36,18 @@ WITHOUT_FILES = (Obstacle.CLEARED_ENVIRONMENT, Obstacle.HIDDEN_FILES, Obstacle.P
 _PRELOADED_ANYWAY = (Obstacle.HIDDEN_FILES, Obstacle.PID_NAMESPACE)
 
 
+def describe_obstacle(obstacle: Obstacle) -> str:
+    """Returns a phrase such as "is linked statically"."""
+    return _REASONS[obstacle]
+
+
+def name_programs(first: str, total: int) -> str:
+    return f"{first} (and {total - 1:,} more like it)" if total > 1 else first
+
+
 def describe_missed(missed: MissedPrograms) -> str:
     """Returns a phrase such as "a.out, because it is linked statically"."""
-    others = f" (and {missed.total - 1:,} more like it)" if missed.total > 1 else ""
-    return f"{missed.first}{others}, because it {_REASONS[missed.obstacle]}"
+    return f"{name_programs(missed.first, missed.total)}, because it {_REASONS[missed.obstacle]}"
 
 
 def _folder_without_separators(cleanup: ExitStack) -> str:

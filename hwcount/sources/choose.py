@@ -7,6 +7,7 @@ from hwcount.sources.base import Source, SourceRequest
 from hwcount.sources.exact.compiled import CompiledSource
 from hwcount.sources.exact.emulated import EmulatedSource
 from hwcount.sources.exact.runner import is_instrumented
+from hwcount.sources.exact.translated import TranslatedSource, why_not_translated
 from hwcount.sources.live.hardware import hardware_source, tested_hardware_sampler
 from hwcount.sources.live.hardware_events import NoHardwarePmu
 from hwcount.sources.live.perf_source import PerfSource
@@ -35,7 +36,10 @@ def _is_rebuilt(request: SourceRequest) -> bool:
 def _best_exact_source(request: SourceRequest) -> Source:
     if _is_rebuilt(request):
         return CompiledSource(request)
-    return EmulatedSource(request)
+    reason = why_not_translated(request.command[0] if request.command else None)
+    if reason is None:
+        return TranslatedSource(request)
+    return EmulatedSource(request, [f"The program ran under QEMU, because {reason}."])
 
 
 def _best_clock_source(request: SourceRequest, *timer_notes: str) -> Source:
@@ -63,6 +67,7 @@ SOURCE_TABLE: dict[str, Callable[[SourceRequest], Source]] = {
     "signal": SignalSource,
     "exact": _best_exact_source,
     "compiled": CompiledSource,
+    "translated": TranslatedSource,
     "emulated": EmulatedSource,
 }
 

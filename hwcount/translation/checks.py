@@ -22,7 +22,10 @@ _LOAD_PERMIT = {
     True: encoding.load_permit(WRITE_PERMITS),
 }
 _TO_LINE_NUMBER = encoding.shift_r11_right(PERMIT_SHIFT)
-_KEEP_ADDRESS, _ADD_KEPT_ADDRESS = with_state(STORE, R11, "address"), with_state(ADD, R11, "address")
+_KEEP_ADDRESS, _ADD_KEPT_ADDRESS = (
+    with_state(STORE, R11, "address"),
+    with_state(ADD, R11, "address"),
+)
 
 
 def _compare(size: int) -> bytes:

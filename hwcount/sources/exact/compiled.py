@@ -11,7 +11,7 @@ from hwcount.elf.linkage import find_library, linkage_of, mentions_symbol
 from hwcount.errors import SourceUnavailable
 from hwcount.kernel.process.programs import MissedPrograms, Obstacle
 from hwcount.launch.preload import WITHOUT_FILES, Preloading, describe_missed
-from hwcount.sources.exact.runner import ExactSource, PreparedCommand, is_instrumented
+from hwcount.sources.exact.runner import ExactSource, PreparedCommand, Unseen, is_instrumented
 
 _FIRST_HOOK = "__tsan_init"  # every instrumented object file calls it
 
@@ -60,14 +60,14 @@ class CompiledSource(ExactSource):
         self._library_path = environment.get("LD_LIBRARY_PATH", "")
         return PreparedCommand(program, argv, Preloading(program, environment, cleanup))
 
-    def doubts_about(self, missed: Sequence[MissedPrograms]) -> list[Doubt]:
+    def doubts_about(self, unseen: Unseen) -> list[Doubt]:
         # Code built with `hwcount cc` counts nothing unless it can open the arena.
-        return [_unreached_doubt(one) for one in missed if one.obstacle in WITHOUT_FILES]
+        return [_unreached_doubt(one) for one in unseen.missed if one.obstacle in WITHOUT_FILES]
 
     def check_empty_run(self, name: str) -> None:
         if not is_instrumented(name):
             raise SourceUnavailable(
-                f"{name} ran no code that was built with `hwcount cc`; --source exact emulates it"
+                f"{name} ran no code that was built with `hwcount cc`; --source exact needs no such build"
             )
 
     def notes_on(self, program: str, status: int | None, mapped_files: set[str]) -> list[str]:

@@ -7,11 +7,10 @@ from contextlib import ExitStack
 from hwcount.cache_model.emulator import can_emulate, emulator_command, find_qemu, resolve_script
 from hwcount.data.capabilities import Capabilities, Evidence
 from hwcount.data.doubts import Cause, Doubt
-from hwcount.errors import UsageError
 from hwcount.kernel.process.programs import Program
 from hwcount.launch.preload import Preloading
 from hwcount.sources.base import SourceRequest
-from hwcount.sources.exact.runner import ExactSource, PreparedCommand, is_instrumented
+from hwcount.sources.exact.runner import ExactSource, PreparedCommand, Unseen, refuse_instrumented
 
 _ILLEGAL_INSTRUCTION = (
     "QEMU may lack an instruction that the program uses, such as AVX-512. Build it without "
@@ -32,12 +31,10 @@ class EmulatedSource(ExactSource):
     name = "emulated"
     capabilities = Capabilities(Evidence.MODEL_COUNTS, emulates=True)
 
-    def __init__(self, request: SourceRequest) -> None:
-        if request.command and is_instrumented(request.command[0]):
-            raise UsageError(
-                f"{request.command[0]} was built with `hwcount cc`; use --source compiled"
-            )
+    def __init__(self, request: SourceRequest, notes: Sequence[str] = ()) -> None:
         super().__init__(request)
+        refuse_instrumented(self.command_name)
+        self._notes = notes
 
     def prepare(
         self, program: str, argv: Sequence[str], environment: dict[str, str], cleanup: ExitStack
@@ -51,5 +48,17 @@ class EmulatedSource(ExactSource):
         qemu_argv = emulator_command(qemu, guest, guest_argv, environment, preloading.folder)
         return PreparedCommand(qemu, qemu_argv, preloading)
 
+    def doubts_about(self, unseen: Unseen) -> list[Doubt]:
+        if not unseen.escapes:
+            return []
+        message = (
+            "The command started programs that left the emulator and were not seen "
+            f"({unseen.escapes} in all). Give such a program to hwcount directly, or use "
+            "`--source timer`, which follows them."
+        )
+        return [Doubt(Cause.UNSEEN_CODE, message)]
+
     def notes_on(self, program: str, status: int | None, mapped_files: set[str]) -> list[str]:
-        return [_ILLEGAL_INSTRUCTION] if status == 128 + signal.SIGILL else []
+        if status == 128 + signal.SIGILL:
+            return [*self._notes, _ILLEGAL_INSTRUCTION]
+        return list(self._notes)

@@ -20,11 +20,4 @@ def gap_doubts(gaps: Gaps) -> list[Doubt]:
             "input."
         )
         doubts.append(Doubt(Cause.DROPPED, message))
-    if gaps.escapes:
-        message = (
-            "The command started programs that left the emulator and were not seen "
-            f"({gaps.escapes} in all). Give such a program to hwcount directly, or use "
-            "`--source timer`, which follows them."
-        )
-        doubts.append(Doubt(Cause.UNSEEN_CODE, message))
     return doubts

@@ -13,6 +13,7 @@ from hwcount._util.columns import Column
 from hwcount._util.progress import Progress
 from hwcount.cache_model.cache_shape import cache_shape
 from hwcount.data.doubts import Doubt
+from hwcount.errors import UsageError
 from hwcount.kernel.host.steal_time import StealMeter
 from hwcount.kernel.host.topology import cache_line_size
 from hwcount.kernel.process.interrupts import Interrupts
@@ -37,6 +38,11 @@ def is_instrumented(name: str) -> bool:
     return Program(find_program(name)).instrumented
 
 
+def refuse_instrumented(name: str) -> None:
+    if is_instrumented(name):
+        raise UsageError(f"{name} was built with `hwcount cc`; use --source compiled")
+
+
 def _mapped_files(maps: Column) -> set[str]:
     """Returns the paths of the files whose code the model's processes had mapped."""
     paths = set()
@@ -57,6 +63,14 @@ class PreparedCommand(NamedTuple):
     doubts: Sequence[Doubt] = ()  # those that are known before it starts
 
 
+class Unseen(NamedTuple):
+    """What a feed may have missed of a run that has ended."""
+
+    missed: Sequence[MissedPrograms]  # those that ran without hwcount's libraries or files
+    escapes: int  # execs that the feed knows it could not follow
+    user_seconds: float | None  # of the whole run
+
+
 class ExactSource(Source):
     """The base of the feeds. A feed sets `name` and `capabilities`, and defines `prepare`. It may
     override the three methods after that."""
@@ -65,6 +79,7 @@ class ExactSource(Source):
         if request.command is None:
             raise needs_command("exact")
         self._request = request
+        self.command_name = request.command[0]
         self._line_size = request.line_size or cache_line_size()
         self._cache = None
         if request.cache is not None:
@@ -76,8 +91,8 @@ class ExactSource(Source):
     ) -> PreparedCommand:
         """Returns what to execute, and adds to `environment` what that needs."""
 
-    def doubts_about(self, missed: Sequence[MissedPrograms]) -> list[Doubt]:
-        """Returns the doubts that follow from programs which ran without hwcount's libraries."""
+    def doubts_about(self, unseen: Unseen) -> list[Doubt]:
+        """Returns the doubts about programs that the feed could not follow."""
         return []
 
     def check_empty_run(self, name: str) -> None:
@@ -121,9 +136,12 @@ class ExactSource(Source):
             progress("Reading the counts", None)
             records = arena.records()
             preloading.regions.read()
-            notes = preloading.notes(_WITHOUT_HEAP_LIBRARY)
-            doubts = [*prepared.doubts, *gap_doubts(arena.gaps())]
-            doubts += self.doubts_about(preloading.missed())
+            # Where a program without the libraries is not seen at all, a doubt says so.
+            has_doubt = self.capabilities.needs_preload
+            notes = [] if has_doubt else preloading.notes(_WITHOUT_HEAP_LIBRARY)
+            gaps = arena.gaps()
+            unseen = Unseen(preloading.missed(), gaps.escapes, command.user_seconds)
+            doubts = [*prepared.doubts, *gap_doubts(gaps), *self.doubts_about(unseen)]
 
         if not len(records[arenas.Kind.THREADS]) and not doubts:
             self.check_empty_run(launch.argv[0])
