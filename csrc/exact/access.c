@@ -6,14 +6,19 @@
 #include <sys/param.h>
 
 #include "activity.h"
-#include "model.h"
+#include "cache.h"
+
+/* Nearly every run has lines of this size. The hottest code is compiled a second time for it, so
+ * that its shifts and its loops over sectors are constants. */
+INLINE bool is_usual_shape(void) { return LIKELY(shape.line_shift == PERMIT_SHIFT); }
 
 /* Moves a page's counts into records of activity, and takes back its permits, so that the next slot
  * learns which lines are used in it. */
 static void deactivate(struct thread *thread, struct thread_page *own)
 {
     struct activity rows[SECTORS];
-    size_t count = summarize_activity(own, arena->line_size, rows);
+    size_t count = is_usual_shape() ? summarize_activity(own, PERMIT_BYTES, rows)
+                                    : summarize_activity(own, arena->line_size, rows);
     own->active = 0;
     for (size_t row = 0; row < count; row++) {
         struct activity *record = new_record(thread, KIND_ACTIVITY, sizeof *record);
@@ -21,11 +26,13 @@ static void deactivate(struct thread *thread, struct thread_page *own)
             *record = rows[row];
     }
     for (unsigned index = 0; index < SECTORS; index++) {
-        if (own->reads[index])
-            revoke_permit(own->permits, sector_address(own, index), READS);
-        if (own->writes[index])
-            revoke_permit(own->permits, sector_address(own, index), WRITES);
-        own->reads[index] = own->writes[index] = 0;
+        struct sector_use *use = &own->uses[index];
+        uint64_t start = own->address + index * PERMIT_BYTES;
+        if (use->reads)
+            revoke_permit(thread->permits, start, READS);
+        if (use->writes)
+            revoke_permit(thread->permits, start, WRITES);
+        use->reads = use->writes = 0;
     }
 }
 
@@ -66,11 +73,13 @@ static struct thread_page *add_thread_page(struct thread *thread, struct page *p
     if (!own)
         return NULL;
     thread->spare_pages = own->next_of_thread;
-    if (own->history)
+    if (own->history) {
         memset(own->history->losses, 0, sizeof own->history->losses);
+        memset(own->history->cache_hints, 0, sizeof own->history->cache_hints);
+    }
     *own = (struct thread_page){.address = start,
                                 .thread = thread->number,
-                                .permits = thread->permits,
+                                .owner = thread,
                                 .history = own->history,
                                 .page = page,
                                 .next_on_page = page->thread_pages,
@@ -100,7 +109,7 @@ NOINLINE static struct thread_page *find_or_add_thread_page(struct thread *threa
     return own;
 }
 
-NOINLINE static void activate(struct thread *thread, struct thread_page *own, uint64_t address)
+static void activate(struct thread *thread, struct thread_page *own, uint64_t address)
 {
     own->slot = slot_number(thread);
     own->cpu = thread->cpu;
@@ -112,112 +121,153 @@ NOINLINE static void activate(struct thread *thread, struct thread_page *own, ui
     note_heap_block(thread, address);
 }
 
-/* Returns the thread's page for the address, which it makes active. */
-INLINE struct thread_page *active_thread_page(struct thread *thread, uint64_t address)
+/* Returns the thread's page for the address, ready for use, or NULL if memory has run out. */
+NOINLINE static struct thread_page *prepare_page(struct thread *thread, uint64_t address)
 {
     uint64_t start = address >> model_page_shift() << model_page_shift();
     struct thread_page **entry = &thread->tlb[tlb_entry(address)];
     struct thread_page *own = *entry;
-    if (UNLIKELY(!own || own->address != start))
-        own = *entry = find_or_add_thread_page(thread, start);
-    if (own && UNLIKELY(!own->active))
+    if (!own || own->address != start)
+        own = find_or_add_thread_page(thread, start);
+    if (!own || (shape.has_cache && !cache_prepare(thread, own)))
+        return NULL;
+    if (!own->active) {
+        /* The page's other lines are likely to follow, and would each wait for memory in turn. */
+        for (size_t offset = 0; offset < sizeof own->uses; offset += PERMIT_BYTES)
+            __builtin_prefetch((char *)own->uses + offset, 1);
         activate(thread, own, address);
-    return own;
+    }
+    return *entry = own;
 }
 
-/* `index` is the sector in which the access starts. */
-INLINE void set_masks(struct access *access, unsigned index)
+INLINE struct thread_page *page_for(struct thread *thread, uint64_t address, struct shape shape)
+{
+    unsigned page_shift = shape.sector_shift + SECTORS_SHIFT;
+    struct thread_page *own = thread->tlb[(address >> page_shift) % TLB_ENTRIES];
+    if (LIKELY(own && own->address == address >> page_shift << page_shift && own->active))
+        return own;
+    return prepare_page(thread, address);
+}
+
+/* Sets the masks of the sectors that these bytes of one line lie in. */
+INLINE void set_masks(uint64_t *masks, uint64_t address, unsigned size, struct shape shape)
 {
     unsigned sector_size = 1u << shape.sector_shift;
-    unsigned offset = access->address & (sector_size - 1);
-    unsigned left = access->size;
-    for (unsigned part = index - access->first; left; part++) {
-        unsigned bytes = MIN(left, sector_size - offset);
-        access->masks[part] = byte_mask(offset, bytes);
-        left -= bytes;
-        offset = 0;
+    unsigned start = address & ((1u << shape.line_shift) - 1), end = start + size;
+    if (shape.sectors_per_line == 1) {
+        masks[0] = byte_mask(start, size);
+        return;
+    }
+    for (unsigned part = 0; part < shape.sectors_per_line; part++) {
+        unsigned from = MAX(start, part * sector_size), to = MIN(end, (part + 1) * sector_size);
+        masks[part] = from < to ? byte_mask(from % sector_size, to - from) : 0;
     }
 }
 
 /* This is not one atomic step, which would cost more than the rest of a hit. Only a free can come
  * between, and then at worst the freed bytes count as used until the line is next fetched. */
-INLINE void mark_used(struct thread_page *own, unsigned index, uint64_t mask)
+INLINE void mark_used(struct sector_use *use, uint64_t mask)
 {
-    uint64_t used = LOAD(own->used[index]);
-    if (mask & ~used) {
-        STORE(own->used[index], used | mask);
-        own->settling_hits[index] = 0;
-    } else if (own->settling_hits[index] < SETTLING_HITS) {
-        own->settling_hits[index]++;
-    }
+    uint64_t before = LOAD(use->bytes);
+    STORE(use->bytes, before | mask);
+    use->settling_hits = mask & ~before ? 0 : use->settling_hits + 1;
 }
 
 /* The bytes that a thread uses matter only to a line's next invalidation. Most lines never have
  * one, so they are followed only once a line has had its first. */
-INLINE bool are_bytes_followed(const struct thread_page *own, unsigned index)
+INLINE bool are_bytes_followed(const struct thread_page *own, unsigned first, unsigned index)
 {
-    bool is_contended = LOAD(own->page->contended) >> first_sector_of_line(index) & 1;
-    return is_contended && own->settling_hits[index] < SETTLING_HITS && ~LOAD(own->used[index]);
+    const struct sector_use *use = &own->uses[index];
+    bool is_contended = LOAD(own->page->contended) >> first & 1;
+    return is_contended && use->settling_hits < SETTLING_HITS && ~LOAD(use->bytes);
 }
 
 /* Gives a permit for more accesses of this kind to the sector, if they would change nothing. */
-INLINE void grant_permit(struct thread_page *own, unsigned index, unsigned op)
+INLINE void grant_permit(struct thread *thread, struct thread_page *own, uint64_t address,
+                         unsigned op)
 {
-    if (shape.sector_shift != PERMIT_SHIFT || are_bytes_followed(own, index))
-        return;
-    unsigned state = LOAD(own->states[index]);
+    unsigned index = address / PERMIT_BYTES % SECTORS, state = LOAD(own->states[index]);
     if (!(state & fast_bit(op)) && !(op & WRITES && writes_change_nothing(own, index, state)))
         return;
-    uint64_t start = sector_address(own, index);
-    uint64_t *entry = permit_entry(own->permits, start, op);
-    STORE(*entry, -start);
+    uint64_t *entry = permit_entry(thread->permits, address, op);
+    STORE(*entry, -(address & -PERMIT_BYTES));
     /* Another thread may have taken the line meanwhile. There is no fence, so once in a long while
      * this misses that, and the hits up to the next sampled one count as having come first. */
     SIGNAL_FENCE();
-    if (LOAD(own->states[index]) != state)
+    if (UNLIKELY(LOAD(own->states[index]) != state))
         STORE(*entry, 0);
 }
 
-INLINE void access_line(struct thread *thread, struct site *site, uint64_t address, unsigned size,
-                        unsigned op, uint32_t weight)
+NOINLINE static void change_state(struct thread_page *own, struct site *site, uint64_t address,
+                                  unsigned size, unsigned op, enum cache_outcome outcome)
 {
-    unsigned index = sector_in_page(address);
-    struct thread_page *own = active_thread_page(thread, address);
-    if (!own)
-        return;
-    struct access access = {.thread = thread,
+    struct access access = {.thread = own->owner,
                             .site = site,
                             .own = own,
                             .address = address,
                             .size = size,
                             .op = op,
-                            .first = first_sector_of_line(index)};
-    set_masks(&access, index);
-    if (shape.has_cache && !cache_prepare(&access))
+                            .first = first_sector_of_line(sector_in_page(address))};
+    set_masks(access.masks, address, size, shape);
+    acquire_line(&access, outcome);
+}
+
+INLINE void access_line(struct thread *thread, struct site *site, uint64_t address, unsigned size,
+                        unsigned op, uint32_t weight, struct shape shape)
+{
+    struct thread_page *own = page_for(thread, address, shape);
+    if (UNLIKELY(!own))
         return;
-    unsigned state = LOAD(own->states[index]);
-    bool in_full_cache = shape.has_cache && cache_use(&access, state & HELD);
-    if (!(state & fast_bit(op)))
-        acquire_line(&access, in_full_cache);
+    unsigned index = (address >> shape.sector_shift) % SECTORS;
+    unsigned first = index & -shape.sectors_per_line;
+    enum cache_outcome outcome = IN_CACHE;
+    if (shape.has_cache) {
+        uint64_t line = address >> shape.line_shift << shape.line_shift;
+        outcome = cache_use(thread, &own->history->cache_hints[first], line, shape);
+    }
+    if (!(LOAD(own->states[index]) & fast_bit(op))) {
+        change_state(own, site, address, size, op, outcome);
+    } else if (outcome != IN_CACHE) { /* no other thread has to know that it is fetched again */
+        count_miss_after_eviction(site, outcome);
+        for (unsigned part = 0; part < shape.sectors_per_line; part++)
+            STORE(own->uses[first + part].bytes, 0);
+    }
+
+    uint64_t masks[MAX_SECTORS_PER_LINE];
+    set_masks(masks, address, size, shape);
     for (unsigned part = 0; part < shape.sectors_per_line; part++)
-        mark_used(own, access.first + part, access.masks[part]);
-    uint32_t *counts = op & WRITES ? own->writes : own->reads;
-    if (__builtin_add_overflow(counts[index], weight, &counts[index]))
-        counts[index] = UINT32_MAX;
-    own->ips_low[index] = site->ip;
-    grant_permit(own, index, op);
+        mark_used(&own->uses[first + part], masks[part]);
+    uint32_t *count = op & WRITES ? &own->uses[index].writes : &own->uses[index].reads;
+    if (__builtin_add_overflow(*count, weight, count))
+        *count = UINT32_MAX;
+    own->uses[index].ip_low = site->ip;
+    if (shape.sector_shift == PERMIT_SHIFT && !are_bytes_followed(own, first, index))
+        grant_permit(thread, own, address, op);
+}
+
+NOINLINE static void access_lines(struct thread *thread, struct site *site, uint64_t address,
+                                  uint64_t size, unsigned op, uint32_t weight)
+{
+    uint64_t line_size = UINT64_C(1) << shape.line_shift;
+    while (size && !LOAD(stopped)) {
+        uint64_t bytes = MIN(size, line_size - (address & (line_size - 1)));
+        if (is_usual_shape())
+            model_access(thread, site, address, bytes, op, weight);
+        else
+            access_line(thread, site, address, bytes, op, weight, shape);
+        address += bytes;
+        size -= bytes;
+    }
 }
 
 void model_access(struct thread *thread, struct site *site, uint64_t address, uint64_t size,
                   unsigned op, uint32_t weight)
 {
-    uint64_t line_size = UINT64_C(1) << shape.line_shift;
+    struct shape usual = {PERMIT_SHIFT, PERMIT_SHIFT, 1, shape.has_cache};
     address = without_tag(address);
-    while (size && !LOAD(stopped)) {
-        uint64_t rest_of_line = line_size - (address & (line_size - 1));
-        uint64_t bytes = MIN(size, rest_of_line);
-        access_line(thread, site, address, bytes, op, weight);
-        address += bytes;
-        size -= bytes;
-    }
+    bool is_in_one_line = size - 1 < PERMIT_BYTES - address % PERMIT_BYTES;
+    if (is_usual_shape() && LIKELY(is_in_one_line && !LOAD(stopped)))
+        access_line(thread, site, address, size, op, weight, usual);
+    else
+        access_lines(thread, site, address, size, op, weight);
 }

@@ -12,20 +12,21 @@ struct line_use {
     uint32_t ip_low;
 };
 
-static inline struct line_use sum_sectors(const struct thread_page *page, unsigned first,
+INLINE struct line_use sum_sectors(const struct thread_page *page, unsigned first,
                                           unsigned count, unsigned sector_size)
 {
     struct line_use use = {0};
     /* Backwards, so that the address is that of the first sector that was used. */
     for (unsigned index = first + count; index-- > first;) {
-        if (!(page->reads[index] | page->writes[index]))
+        const struct sector_use *sector = &page->uses[index];
+        if (!(sector->reads | sector->writes))
             continue;
-        uint64_t used = LOAD(page->used[index]);
+        uint64_t used = LOAD(sector->bytes);
         unsigned first_byte = used ? __builtin_ctzll(used) : 0;
-        use.reads += page->reads[index];
-        use.writes += page->writes[index];
+        use.reads += sector->reads;
+        use.writes += sector->writes;
         use.address = page->address + index * sector_size + first_byte;
-        use.ip_low = page->ips_low[index];
+        use.ip_low = sector->ip_low;
     }
     return use;
 }
@@ -39,7 +40,7 @@ static inline uint8_t grouping_key(struct line_use use)
 }
 
 /* Stores SECTORS records at most, and returns how many. */
-static inline size_t summarize_activity(const struct thread_page *page, uint64_t line_size,
+INLINE size_t summarize_activity(const struct thread_page *page, uint64_t line_size,
                                         struct activity *out)
 {
     unsigned sectors_per_line = line_size > 64 ? line_size / 64 : 1;

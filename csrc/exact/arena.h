@@ -102,23 +102,28 @@ struct activity {
     int16_t slot, cpu;
 };
 
+/* How one thread has used one sector. */
+struct sector_use {
+    /* A mask of the bytes used since the line was last fetched, by accesses without a permit. */
+    uint64_t bytes;
+    uint32_t reads, writes, ip_low; /* in this slot */
+    uint32_t settling_hits;         /* the accesses since `bytes` last grew */
+};
+
 /* What one thread knows of one page. It is in the arena so that hwcount can still get the activity
  * of the slot in which the program ended. */
 struct thread_page {
     uint8_t states[SECTORS] ALIGNED(64);
-    /* Masks of the bytes used since the line was last fetched, by accesses without a permit. */
-    uint64_t used[SECTORS];
-    uint8_t settling_hits[SECTORS]; /* the accesses since the mask last grew */
-    uint32_t reads[SECTORS], writes[SECTORS], ips_low[SECTORS]; /* in this slot */
     uint64_t address;
     int32_t thread;
     uint32_t era;
     uint32_t active; /* whether it has counts that are not yet in a struct activity */
     int16_t slot, cpu;
-    struct permits *permits; /* its thread's */
+    struct thread *owner;
     struct history *history;
     struct page *page;
     struct thread_page *next_on_page, *next_of_thread, *next_active;
+    struct sector_use uses[SECTORS];
 };
 
 /* A line of /proc/self/maps. */

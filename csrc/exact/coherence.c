@@ -4,7 +4,7 @@
  * line's sectors from there. */
 #include <sys/param.h>
 
-#include "model.h"
+#include "cache.h"
 
 #define EACH_PART(part) for (unsigned part = 0; part < shape.sectors_per_line; part++)
 /* Goes through what the other threads know of the page. The caller has the page's lock. */
@@ -12,6 +12,12 @@
     for (struct thread_page *other = (own)->page->thread_pages; other;                             \
          other = other->next_on_page)                                                              \
         if (other != (own))
+
+static void revoke_permits(const struct thread_page *thread_page, unsigned first)
+{
+    uint64_t line = sector_address(thread_page, first);
+    revoke_line(thread_page->owner->permits, line, shape.sectors_per_line);
+}
 
 /* Stores the state, with the FAST bits that follow from the others, and takes back any permits. */
 static void set_state(struct thread_page *thread_page, unsigned first, unsigned state)
@@ -23,21 +29,7 @@ static void set_state(struct thread_page *thread_page, unsigned first, unsigned 
     }
     EACH_PART (part)
         STORE(thread_page->states[first + part], state);
-    revoke_line(thread_page->permits, sector_address(thread_page, first));
-}
-
-static bool swap_state(struct thread_page *thread_page, unsigned first, uint8_t from, uint8_t to)
-{
-    return LOAD(thread_page->states[first]) == from &&
-           __atomic_compare_exchange_n(&thread_page->states[first], &from, to, false,
-                                       __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
-}
-
-/* Threads that only read a page must not fight over its lock as their caches turn it over. A line
- * of several sectors has several states, which one swap cannot change. */
-static bool swap_without_lock(struct thread_page *own, unsigned first, uint8_t from, uint8_t to)
-{
-    return shape.sectors_per_line == 1 && swap_state(own, first, from, to);
+    revoke_permits(thread_page, first);
 }
 
 static bool uses_stale_bytes(const struct access *access, const struct history *history)
@@ -76,14 +68,6 @@ bool writes_change_nothing(const struct thread_page *own, unsigned index, unsign
            !~LOAD(LOAD_ACQUIRE(own->history)->published_writes[index]);
 }
 
-static void count_miss_after_eviction(struct site *site, bool in_full_cache)
-{
-    if (in_full_cache)
-        site->conflict++;
-    else
-        site->capacity++;
-}
-
 /* A sharing miss counts as false until the thread uses a byte that others wrote. */
 static void count_pending_miss(const struct access *access)
 {
@@ -105,50 +89,39 @@ static void recount_as_true(const struct pending_miss *pending)
 }
 
 /* Counts the miss on a line that the thread does not hold, and returns the line's new state. */
-static unsigned fetch(const struct access *access, unsigned state, bool in_full_cache)
+static unsigned fetch(const struct access *access, unsigned state, enum cache_outcome outcome)
 {
     struct thread_page *own = access->own;
     unsigned first = access->first, fetched = HELD | EXCLUSIVE;
     if (state & LOST) {
         count_pending_miss(access);
         fetched |= PENDING;
-    } else if (state & EVICTED) {
-        count_miss_after_eviction(access->site, in_full_cache);
+    } else if (state & (HELD | EVICTED)) {
+        count_miss_after_eviction(access->site, outcome);
     } else {
         access->site->cold++;
     }
     EACH_PART (part)
-        STORE(own->used[first + part], 0);
+        STORE(own->uses[first + part].bytes, 0);
     EACH_OTHER (other, own) {
         unsigned theirs = LOAD(other->states[first]);
         if (theirs & EXCLUSIVE)
             set_state(other, first, theirs & ~(EXCLUSIVE | WATCHED));
         /* With others about, the first write has to look at them. */
-        if (theirs & (HELD | LOST) || theirs == EVICTED_SHARED)
+        if (theirs & (HELD | LOST))
             fetched &= ~EXCLUSIVE;
     }
     return fetched;
 }
 
-/* Leaves another thread's line in a state that it cannot swap, and returns whether it held it.
- * A swap fails if that thread has just made one of its own, and then this tries again. */
+/* Takes the line from another thread, and returns whether that thread held it. */
 static bool invalidate(struct thread_page *other, unsigned first)
 {
-    for (;;) {
-        unsigned theirs = LOAD(other->states[first]);
-        if (theirs == EVICTED_SHARED) {
-            if (swap_state(other, first, EVICTED_SHARED, EVICTED))
-                return false;
-            continue;
-        }
-        if (!(theirs & HELD) || !history_of(other))
-            return false;
-        bool may_be_swapped = theirs == SHARED && shape.has_cache;
-        if (!may_be_swapped || swap_state(other, first, SHARED, LOST)) {
-            set_state(other, first, LOST);
-            return true;
-        }
-    }
+    if (!(LOAD(other->states[first]) & HELD) || !history_of(other))
+        return false;
+    bool was_held = !shape.has_cache || is_in_cache(other, first);
+    set_state(other, first, was_held ? LOST : EVICTED);
+    return was_held;
 }
 
 /* Notes that another thread has just lost the line to this write. Returns those of the write's
@@ -162,7 +135,7 @@ static uint64_t note_loss(const struct access *access, struct thread_page *loser
         history->losses[first]++;
     uint64_t common = 0;
     EACH_PART (part) {
-        common |= access->masks[part] & LOAD(loser->used[first + part]);
+        common |= access->masks[part] & LOAD(loser->uses[first + part].bytes);
         STORE_RELEASE(history->stale[first + part], 0);
     }
     return common;
@@ -215,23 +188,16 @@ static unsigned take_from_others(const struct access *access, unsigned state)
     return state | EXCLUSIVE | WATCHED;
 }
 
-void acquire_line(const struct access *access, bool in_full_cache)
+void acquire_line(const struct access *access, enum cache_outcome outcome)
 {
     struct thread_page *own = access->own;
     unsigned state = LOAD(own->states[access->first]);
-    if (changes_nothing(access, state))
+    if (outcome == IN_CACHE && changes_nothing(access, state))
         return;
-    if (access->op == READS && state == EVICTED_SHARED) {
-        STORE(own->used[access->first], 0); /* before a writer can find the line held */
-        if (swap_without_lock(own, access->first, EVICTED_SHARED, SHARED)) {
-            count_miss_after_eviction(access->site, in_full_cache);
-            return;
-        }
-    }
     model_lock(&own->page->lock);
     state = LOAD(own->states[access->first]);
-    if (!(state & HELD))
-        state = fetch(access, state, in_full_cache);
+    if (!(state & HELD) || outcome != IN_CACHE)
+        state = fetch(access, state, outcome);
     if (state & PENDING && uses_stale_bytes(access, own->history)) {
         recount_as_true(&own->history->pending[access->first]);
         state &= ~PENDING;
@@ -239,16 +205,6 @@ void acquire_line(const struct access *access, bool in_full_cache)
     if (access->op & WRITES)
         state = take_from_others(access, state);
     set_state(own, access->first, state);
-    model_unlock(&own->page->lock);
-}
-
-void evict_line(struct thread_page *own, unsigned first)
-{
-    if (swap_without_lock(own, first, SHARED, EVICTED_SHARED))
-        return;
-    model_lock(&own->page->lock);
-    if (LOAD(own->states[first]) & HELD)
-        set_state(own, first, EVICTED);
     model_unlock(&own->page->lock);
 }
 
@@ -269,20 +225,19 @@ static void forget_in_line(struct thread_page *thread_page, unsigned first, uint
         uint64_t kept = from < to ? ~byte_mask(from - sector_start, to - from) : ~UINT64_C(0);
         whole_line &= from == sector_start && to == sector_end;
         if (!kept)
-            STORE(thread_page->used[index], 0);
-        else if (LOAD(thread_page->used[index]) & ~kept) /* its thread may be marking the rest */
-            __atomic_fetch_and(&thread_page->used[index], kept, __ATOMIC_RELAXED);
+            STORE(thread_page->uses[index].bytes, 0);
+        else if (LOAD(thread_page->uses[index].bytes) & ~kept) /* its thread may be marking the rest */
+            __atomic_fetch_and(&thread_page->uses[index].bytes, kept, __ATOMIC_RELAXED);
         if (history) {
             STORE(history->stale[index], history->stale[index] & kept);
             STORE(history->published_writes[index], history->published_writes[index] & kept);
             still_stale |= history->stale[index];
         }
     }
-    /* Whatever its thread swaps the state to meanwhile is to be forgotten as well. */
     if (whole_line || (LOAD(thread_page->states[first]) & LOST && !still_stale))
         set_state(thread_page, first, 0);
     else /* they may rest on the masks */
-        revoke_line(thread_page->permits, sector_address(thread_page, first));
+        revoke_permits(thread_page, first);
 }
 
 /* The bytes from `start` up to `end` all lie in this page. */

@@ -2,9 +2,8 @@
  * source has the rules. A feed gives the model each access that has no permit: see permits.h.
  *
  * A thread alone writes the counts in its thread pages. A line's state changes under its page's
- * lock, except that its own thread may swap it between SHARED and EVICTED_SHARED at any time. So
- * others change those two states by compare-and-swap. A hit needs no lock: one that races with an
- * invalidation simply counts as the earlier of the two. */
+ * lock. A hit needs no lock: one that races with an invalidation simply counts as the earlier of
+ * the two. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -22,7 +21,7 @@ enum {
 };
 /* The bytes that a thread uses of a contended line count as known once this many of its accesses
  * in a row have used no others. */
-enum { SETTLING_HITS = UINT8_MAX };
+enum { SETTLING_HITS = 256 };
 enum { FALSE_SHARING, TRUE_SHARING }; /* the indices of `misses` and `invalidations` */
 
 /* The state of a line in one thread. It is 0 if the thread has never used the line. */
@@ -34,16 +33,21 @@ enum {
     WATCHED = 16, /* others have lost it, and must learn which bytes are written */
     PENDING = 32, /* its miss counts as false, unless the thread goes on to use a stale byte */
     LOST = 64,    /* to another thread's write */
-    EVICTED = 128,
-    SHARED = HELD | FAST_READ,
-    /* It was evicted while shared, and no thread has had it exclusively since. */
-    EVICTED_SHARED = EVICTED | WATCHED,
+    EVICTED = 128, /* from its cache, before another thread's write */
 };
+
+/* Without a modelled cache, nothing is ever evicted. */
+enum cache_outcome { IN_CACHE, CONFLICT_MISS, CAPACITY_MISS };
 
 /* The records that count a miss as false for now. */
 struct pending_miss {
     struct site *site;
     struct miss *miss;
+};
+
+/* The places that a line last had in its thread's two caches. */
+struct cache_hints {
+    uint32_t in_set, in_full_cache;
 };
 
 /* The rest of a thread page. It is made only if the page is contended, or a cache is modelled. */
@@ -53,7 +57,7 @@ struct history {
     uint64_t published_writes[SECTORS];
     struct pending_miss pending[SECTORS];
     int32_t lost_to[SECTORS];                   /* the thread whose write took the line */
-    uint32_t ways[SECTORS], lru_nodes[SECTORS]; /* the line's places in the caches of cache.c */
+    struct cache_hints cache_hints[SECTORS];
     uint8_t losses[SECTORS]; /* up to REPEATED_LOSSES. They outlast a free, as addresses do. */
 };
 
@@ -150,21 +154,13 @@ void end_slot(struct thread *thread);
 
 /* coherence.c */
 /* Gives the access's thread the line, and counts any miss or invalidation that this takes. */
-void acquire_line(const struct access *access, bool in_full_cache);
+void acquire_line(const struct access *access, enum cache_outcome outcome);
 /* Returns whether a write of any bytes of the sector would change nothing. */
 bool writes_change_nothing(const struct thread_page *own, unsigned index, unsigned state);
-void evict_line(struct thread_page *own, unsigned first);
 void model_forget(uint64_t address, uint64_t size);
 
 /* misses.c */
 struct miss *miss_record(const struct access *access, int32_t other, bool repeated);
-
-/* cache.c */
-/* Returns false if memory has run out. */
-bool cache_prepare(const struct access *access);
-/* Returns whether a fully associative cache of the same size had the line. */
-bool cache_use(const struct access *access, bool held);
-void cache_free(struct thread *thread);
 
 /* messages.c. Their `thread` may be one that has not begun, whose number is 0. */
 void model_message(struct thread *thread, enum heap_message message, uint64_t address,
@@ -235,6 +231,14 @@ INLINE int16_t slot_number(const struct thread *thread) { return thread->slot >>
 /* Returns the bit of a line's state that shows that this kind of access changes no state. */
 INLINE unsigned fast_bit(unsigned op) { return op & WRITES ? FAST_WRITE : FAST_READ; }
 
+INLINE void count_miss_after_eviction(struct site *site, enum cache_outcome outcome)
+{
+    if (outcome == CAPACITY_MISS)
+        site->capacity++;
+    else
+        site->conflict++;
+}
+
 /* Returns NULL if memory has run out. */
 INLINE struct history *history_of(struct thread_page *thread_page)
 {
@@ -268,9 +272,9 @@ INLINE void revoke_permit(struct permits *permits, uint64_t sector_start, unsign
         STORE(*entry, 0);
 }
 
-INLINE void revoke_line(struct permits *permits, uint64_t line_start)
+INLINE void revoke_line(struct permits *permits, uint64_t line_start, unsigned sector_count)
 {
-    for (unsigned part = 0; part < shape.sectors_per_line; part++) {
+    for (unsigned part = 0; part < sector_count; part++) {
         revoke_permit(permits, line_start + part * PERMIT_BYTES, READS);
         revoke_permit(permits, line_start + part * PERMIT_BYTES, WRITES);
     }

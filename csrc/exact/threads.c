@@ -6,7 +6,7 @@
 
 #include "../common/own_memory.h"
 #include "../common/profiler.h"
-#include "model.h"
+#include "cache.h"
 
 static struct arena no_arena;
 
@@ -55,11 +55,11 @@ static void retire_thread_page(struct thread *thread, struct thread_page *own)
 void thread_end(struct thread *thread)
 {
     end_slot(thread);
-    cache_free(thread);
     for (struct thread_page *own = thread->pages, *next; own; own = next) {
         next = own->next_of_thread;
         retire_thread_page(thread, own);
     }
+    cache_free(thread); /* only now can no other thread look into it */
     memset(&thread->slot, 0, offsetof(struct thread, misses) - offsetof(struct thread, slot));
     model_lock(&spares_lock);
     thread->next_spare = spares;

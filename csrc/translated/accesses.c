@@ -72,7 +72,7 @@ INLINE void report(const struct stop *stop, struct guest *guest, struct site *si
     struct permits *permits = permits_of(guest);
     unsigned op = stop->operand.op;
     uint32_t weight = 1;
-    if (size <= PERMIT_BYTES && is_permitted(permits, address, 1, op) &&
+    if (UNLIKELY(is_permitted(permits, address, 1, op)) && size <= PERMIT_BYTES &&
         is_permitted(permits, address + size - 1, 1, op)) {
         if (guest->state.permit_mask)
             return;

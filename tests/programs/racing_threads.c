@@ -17,7 +17,7 @@ static void check_ownership(uint64_t address) {
     for (struct thread_page *each = page->thread_pages; each; each = each->next_on_page) {
         unsigned state = LOAD(each->states[index]);
         owners += !!(state & EXCLUSIVE);
-        users += state & HELD || state == EVICTED_SHARED;
+        users += !!(state & HELD);
     }
     model_unlock(&page->lock);
     if (owners && users > 1) {
