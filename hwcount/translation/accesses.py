@@ -20,6 +20,8 @@ from hwcount.translation import encoding
 from hwcount.translation.encoding import R11, RDI, RSI, STORE
 
 EVERYTHING = -1  # as a set of registers
+# Every access needs this register, so no check is moved above an instruction that "writes" it.
+BARRIER = 1 << 30
 _OPS = {
     OpAccess.READ: READS,
     OpAccess.COND_READ: READS,
@@ -38,7 +40,8 @@ def _mnemonics(*prefixes: str) -> frozenset[int]:
 
 _ALIGNED = _mnemonics("MOVAP", "VMOVAP", "MOVDQA", "VMOVDQA", "MOVNT", "VMOVNT")
 _PACKING = _mnemonics("VCOMPRESS", "VPCOMPRESS", "VEXPAND", "VPEXPAND")
-_MASKED_BY_VECTOR = _mnemonics("VMASKMOVP", "VPMASKMOV", "MASKMOVDQU", "VMASKMOVDQU")
+_MASKED_BY_BYTE = _mnemonics("MASKMOVQ", "MASKMOVDQU", "VMASKMOVDQU")
+_MASKED_BY_VECTOR = _mnemonics("VMASKMOVP", "VPMASKMOV") | _MASKED_BY_BYTE
 _ONLY_HINTS = _mnemonics("CLFLUSH", "CLWB", "MONITOR", "UMONITOR")
 _XSAVES = _mnemonics("XSAVE", "XRSTOR")
 # With a mask, these load only the enabled elements. The rest may use any, as a permutation does.
@@ -48,6 +51,7 @@ _LOADS_BY_ELEMENT = _mnemonics(
 ) - _mnemonics("VMOVSHDUP", "VMOVSLDUP")
 _SIGN_GATHERERS = {
     # By the bytes of an element and of the vector.
+    (1, 8): Code.PMOVMSKB_R32_MM,
     (1, 16): Code.PMOVMSKB_R32_XMM,
     (4, 16): Code.VEX_VMOVMSKPS_R32_XMM,
     (4, 32): Code.VEX_VMOVMSKPS_R32_YMM,
@@ -156,7 +160,7 @@ def _shape_of(instruction: iced.Instruction, memory: iced.UsedMemory, op: int) -
     if memory.vsib_size:
         return _gather_shape(instruction, memory, size)
     if mnemonic in _MASKED_BY_VECTOR:
-        is_by_byte = mnemonic in (Mnemonic.MASKMOVDQU, Mnemonic.VMASKMOVDQU)
+        is_by_byte = mnemonic in _MASKED_BY_BYTE
         mask = instruction.op2_register if is_by_byte else instruction.op1_register
         element_size = 1 if is_by_byte else element_size
         return _Shape(StopKind.MASKED_ACCESS, size, element_size, _keep_signs(mask, element_size))
@@ -193,7 +197,7 @@ def _access(instruction: iced.Instruction, memory: iced.UsedMemory, op: int) -> 
         size=shape.size,
         is_write=bool(op & WRITES),
         is_aligned=instruction.mnemonic in _ALIGNED,
-        needs=(1 << base | 1 << index) & ~(1 << NO_REGISTER) if is_plain else EVERYTHING,
+        needs=(BARRIER | 1 << base | 1 << index) & ~(1 << NO_REGISTER) if is_plain else EVERYTHING,
         setup=shape.setup,
         operand=pack_operand(
             shape.kind,

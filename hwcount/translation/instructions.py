@@ -6,9 +6,10 @@ from enum import IntEnum, auto
 import iced_x86 as iced
 from iced_x86 import Code, FlowControl, Mnemonic, OpAccess, OpKind, Register, RflagsBits
 
-from hwcount.kernel.shared.translated_code import NO_REGISTER, StopKind
+from hwcount.kernel.shared.translated_code import ADDRESS_32, NO_REGISTER, StopKind
 from hwcount.translation import encoding
 from hwcount.translation.accesses import (
+    BARRIER,
     KEEP_STRING_STARTS,
     Access,
     accesses_of,
@@ -31,6 +32,11 @@ _SHIFTS = frozenset(
 _PUSHES_AND_POPS = (Mnemonic.PUSH, Mnemonic.POP)
 _CHANGE_GS = (Code.RDGSBASE_R32, Code.RDGSBASE_R64, Code.WRGSBASE_R32, Code.WRGSBASE_R64)
 _FAULTING = (Mnemonic.INT3, Mnemonic.INT1, Mnemonic.UD0, Mnemonic.UD1, Mnemonic.UD2, Mnemonic.HLT)
+_CHANGE_FS = (Code.WRFSBASE_R32, Code.WRFSBASE_R64)
+_NOTE_FS_BASE = encode(
+    iced.Instruction.create_reg(Code.RDFSBASE_R64, Register.R11)
+) + encoding.with_state(STORE, R11, "fs_base")
+_NESTING_LEVELS = 32  # enter takes its level modulo this
 _INFO = iced.InstructionInfoFactory()
 
 
@@ -139,7 +145,7 @@ def _load_branch_target(decoded: iced.Instruction, used: set[int], result: Instr
         result.load_target = encoding.R11_IS
         result.code = prefixes + encoding.with_memory(LOAD, R11, R11)
         return
-    if iced.RegisterExt.is_gpr32(decoded.memory_base or decoded.memory_index):
+    if access.addressing & ADDRESS_32:
         prefixes += encoding.ADDRESS_SIZE
     operand = (access.base, access.index, access.scale, access.displacement)
     result.code = before + prefixes + encoding.with_memory(LOAD, R11, *operand)
@@ -186,6 +192,9 @@ def _describe_flow(
 def _cannot_be_copied(decoded: iced.Instruction, registers: list[iced.UsedRegister]) -> bool:
     if decoded.is_invalid or decoded.code in _CHANGE_GS or decoded.memory_base == Register.EIP:
         return True
+    # No compiler nests frames, and each level adds two accesses, for which a unit has no room.
+    if decoded.mnemonic == Mnemonic.ENTER and decoded.immediate8_2nd % _NESTING_LEVELS > 1:
+        return True
     return any(each.register == Register.GS for each in registers)
 
 
@@ -220,4 +229,8 @@ def describe(decoded: iced.Instruction, raw: bytes) -> Instruction:
     if result.accesses and result.accesses[0].kind is StopKind.STRING:
         result.strings, result.accesses = result.accesses, []
         result.code = KEEP_STRING_STARTS + result.code
+        result.writes |= BARRIER
+    elif decoded.code in _CHANGE_FS:
+        result.code += _NOTE_FS_BASE
+        result.writes |= BARRIER
     return result
