@@ -12,6 +12,13 @@
  * that its shifts and its loops over sectors are constants. */
 INLINE bool is_usual_shape(void) { return LIKELY(shape.line_shift == PERMIT_SHIFT); }
 
+/* Its parts would otherwise each wait for memory in turn. */
+INLINE void prefetch_page(const struct thread_page *thread_page)
+{
+    for (size_t offset = 0; offset < sizeof *thread_page; offset += PERMIT_BYTES)
+        __builtin_prefetch((const char *)thread_page + offset, 1);
+}
+
 /* Moves a page's counts into records of activity, and takes back its permits, so that the next slot
  * learns which lines are used in it. */
 static void deactivate(struct thread *thread, struct thread_page *own)
@@ -38,8 +45,11 @@ static void deactivate(struct thread *thread, struct thread_page *own)
 
 void end_slot(struct thread *thread)
 {
-    for (struct thread_page *own = thread->active_pages; own; own = own->next_active)
+    for (struct thread_page *own = thread->active_pages; own; own = own->next_active) {
+        if (own->next_active)
+            prefetch_page(own->next_active);
         deactivate(thread, own);
+    }
     if (thread->miss_count)
         memset(thread->misses, 0, sizeof thread->misses);
     thread->active_pages = NULL;
@@ -132,9 +142,7 @@ NOINLINE static struct thread_page *prepare_page(struct thread *thread, uint64_t
     if (!own || (shape.has_cache && !cache_prepare(thread, own)))
         return NULL;
     if (!own->active) {
-        /* The page's other lines are likely to follow, and would each wait for memory in turn. */
-        for (size_t offset = 0; offset < sizeof own->uses; offset += PERMIT_BYTES)
-            __builtin_prefetch((char *)own->uses + offset, 1);
+        prefetch_page(own); /* its other lines are likely to follow */
         activate(thread, own, address);
     }
     return *entry = own;
@@ -263,7 +271,7 @@ NOINLINE static void access_lines(struct thread *thread, struct site *site, uint
 void model_access(struct thread *thread, struct site *site, uint64_t address, uint64_t size,
                   unsigned op, uint32_t weight)
 {
-    struct shape usual = {PERMIT_SHIFT, PERMIT_SHIFT, 1, shape.has_cache};
+    struct shape usual = {PERMIT_SHIFT, PERMIT_SHIFT, 1, shape.has_cache, shape.permit_mask};
     address = without_tag(address);
     bool is_in_one_line = size - 1 < PERMIT_BYTES - address % PERMIT_BYTES;
     if (is_usual_shape() && LIKELY(is_in_one_line && !LOAD(stopped)))

@@ -99,6 +99,7 @@ struct thread {
 struct shape {
     unsigned sector_shift, line_shift, sectors_per_line;
     bool has_cache;
+    uint64_t permit_mask; /* of an index in a table of permits */
 };
 
 /* The part of an access that lies within one line. */
@@ -255,7 +256,7 @@ INLINE void follow_slot(struct thread *thread)
 INLINE uint64_t *permit_entry(struct permits *permits, uint64_t address, unsigned op)
 {
     uint64_t *table = op & WRITES ? permits->writes : permits->reads;
-    return &table[(address >> PERMIT_SHIFT) % PERMIT_ENTRIES];
+    return &table[(address >> PERMIT_SHIFT) & shape.permit_mask];
 }
 
 /* `size` is at most PERMIT_BYTES. */

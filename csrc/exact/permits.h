@@ -8,7 +8,8 @@
 #pragma once
 #include <stdint.h>
 
-enum { PERMIT_SHIFT = 6, PERMIT_BYTES = 1 << PERMIT_SHIFT, PERMIT_ENTRIES = 1 << 16 };
+enum { PERMIT_SHIFT = 6, PERMIT_BYTES = 1 << PERMIT_SHIFT };
+enum { PERMIT_ENTRIES = 1 << 16 }; /* at most: the model's shape says how many are in use */
 
 struct permits {
     uint64_t reads[PERMIT_ENTRIES];

@@ -104,6 +104,17 @@ static void report_failed_start(int file)
     }
 }
 
+/* Only one line of each of a cache's sets has permits, and a small table is quicker to use. */
+static uint64_t permit_entries(const struct arena *header)
+{
+    if (!header->cache_size)
+        return PERMIT_ENTRIES;
+    uint64_t wanted = 4 * header->cache_size / header->cache_ways / PERMIT_BYTES, entries = 2;
+    while (entries < wanted && entries < PERMIT_ENTRIES)
+        entries *= 2;
+    return entries;
+}
+
 static struct shape shape_of(const struct arena *header)
 {
     unsigned line_shift = __builtin_ctzll(header->line_size);
@@ -112,7 +123,8 @@ static struct shape shape_of(const struct arena *header)
     return (struct shape){.sector_shift = sector_shift,
                           .line_shift = line_shift,
                           .sectors_per_line = 1 << (line_shift - sector_shift),
-                          .has_cache = header->cache_size};
+                          .has_cache = header->cache_size,
+                          .permit_mask = permit_entries(header) - 1};
 }
 
 bool model_open(int file)

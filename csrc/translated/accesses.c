@@ -179,7 +179,7 @@ void *handle_access(struct stop *stop, struct guest *guest)
     if (stop->operand.op & WRITES) /* so that a write to that word always comes here */
         revoke_permit(permits_of(guest), guest->sequence_word & -PERMIT_BYTES, WRITES);
     if (stop->traits & LAST_OF_BLOCK)
-        guest->state.permit_mask = ALL_PERMITS;
+        guest->state.permit_mask = shape.permit_mask;
     else if (!guest->state.permit_mask)
         stop_at_every_access(guest);
     return resume;

@@ -12,7 +12,6 @@
 
 enum { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11 };
 enum { SYSCALL_CLONE3 = 435 }; /* which older headers lack */
-enum { ALL_PERMITS = PERMIT_ENTRIES - 1 };
 enum birth { BORN_AS_THREAD, BORN_BY_FORK, BORN_BY_VFORK };
 enum { SEQUENCE_WORD_OFFSET = 8 };           /* of rseq_cs, in the kernel's struct rseq */
 enum { NO_THREAD = 0, NOT_TRANSLATED = -1 }; /* values of `tid` */

@@ -4,18 +4,23 @@ from functools import lru_cache
 
 from hwcount.kernel.shared.translated_code import (
     ADDRESS_32,
+    AL_AS_INDEX,
     FROM_FS,
     NO_REGISTER,
     PERMIT_BYTES,
     PERMIT_SHIFT,
     READ_PERMITS,
     WRITE_PERMITS,
+    StopKind,
 )
 from hwcount.translation import encoding
+from hwcount.translation.accesses import Access
 from hwcount.translation.encoding import ADD, LEA, R11, STORE, with_memory, with_state
 
 # An access of this size often runs into a second line, so each of its ends has a check.
 _WIDE_BYTES = 16
+# Neighbouring accesses share a check up to this span. Half of such spans lie in one line.
+_MAX_JOINT_BYTES = 32
 _MAX_DISPLACEMENT = 2**31 - PERMIT_BYTES
 _LOAD_PERMIT = {
     False: encoding.load_permit(READ_PERMITS),
@@ -32,6 +37,10 @@ def _compare(size: int) -> bytes:
     return encoding.compare_r11(PERMIT_BYTES - size) + encoding.JUMP_IF_ABOVE
 
 
+def _can_be_checked(index: int, displacement: int, size: int) -> bool:
+    return size <= PERMIT_BYTES and index != AL_AS_INDEX and abs(displacement) <= _MAX_DISPLACEMENT
+
+
 def _address_in_r11(base: int, index: int, scale: int, displacement: int, addressing: int) -> bytes:
     if base == index == NO_REGISTER:
         code = encoding.R11_IS + encoding.uint64(displacement & encoding.ADDRESS_MASK)
@@ -42,6 +51,7 @@ def _address_in_r11(base: int, index: int, scale: int, displacement: int, addres
     return code + with_state(ADD, R11, "fs_base") if addressing & FROM_FS else code
 
 
+@lru_cache(maxsize=100_000)
 def _check(
     base: int, index: int, scale: int, displacement: int, addressing: int, size: int, is_write: bool
 ) -> bytes:
@@ -71,13 +81,44 @@ def checks_for(
     is_aligned: bool,
 ) -> tuple[bytes, ...]:
     """Returns pieces of code that each end in a jump to the access's stop, less the distance."""
-    is_too_far = abs(displacement) > _MAX_DISPLACEMENT and not base == index == NO_REGISTER
-    if size > PERMIT_BYTES or index > NO_REGISTER or is_too_far:
+    if not _can_be_checked(index, 0 if base == index == NO_REGISTER else displacement, size):
         return (encoding.JMP,)
     if size < _WIDE_BYTES or is_aligned:
         return (_check(base, index, scale, displacement, addressing, size, is_write),)
     ends = (displacement, displacement + size - 1)
     return tuple(_check(base, index, scale, end, addressing, 1, is_write) for end in ends)
+
+
+def joint_checks(accesses: list[tuple[Access, int, int]]) -> list[bytes] | None:
+    """Returns fewer checks than those of the accesses, which pass only if all of those would.
+
+    Each covers a span of neighbouring accesses, and passes if that lies in one permitted line.
+    Returns None if nothing would be saved.
+    """
+    if len(accesses) == 1 and accesses[0][0].size < _WIDE_BYTES:
+        return None
+    spans: dict[tuple[int, int, int, int, bool], list[list[int]]] = {}
+    saves_checks = False
+    for access, _, start in accesses:
+        is_simple = access.kind is StopKind.ACCESS and not access.is_relative
+        if not is_simple or not _can_be_checked(access.index, start, access.size):
+            return None
+        end = start + access.size
+        form = (access.base, access.index, access.scale, access.addressing, access.is_write)
+        near = spans.setdefault(form, [])
+        if near and max(end, near[-1][1]) - min(start, near[-1][0]) <= _MAX_JOINT_BYTES:
+            near[-1] = [min(start, near[-1][0]), max(end, near[-1][1])]
+            saves_checks = True
+        else:
+            near.append([start, end])
+            saves_checks |= access.size >= _WIDE_BYTES and not access.is_aligned
+    if not saves_checks:
+        return None
+    return [
+        _check(base, index, scale, start, addressing, end - start, is_write)
+        for (base, index, scale, addressing, is_write), near in spans.items()
+        for start, end in near
+    ]
 
 
 def check_fixed_address(address: int, size: int, is_write: bool) -> tuple[bytes, bytes]:

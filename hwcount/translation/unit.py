@@ -1,5 +1,7 @@
 """Writing the translation of a request. Places in the program's code are offsets in the window."""
 
+from typing import NamedTuple
+
 from hwcount.kernel.shared.translated_code import (
     CELL_BYTES,
     CELL_DISPLACEMENT,
@@ -21,7 +23,7 @@ from hwcount.kernel.shared.translated_code import (
 from hwcount.translation import encoding
 from hwcount.translation.accesses import Access
 from hwcount.translation.blocks import Block, find_blocks
-from hwcount.translation.checks import check_fixed_address, checks_for
+from hwcount.translation.checks import check_fixed_address, checks_for, joint_checks
 from hwcount.translation.encoding import ADDRESS_MASK, int32, uint64
 from hwcount.translation.instructions import Flow, Instruction
 from hwcount.translation.probes import Probe, place_probes
@@ -40,6 +42,17 @@ def _may_close_a_loop(block: Block) -> bool:
     return block.instructions[-1].flow in (Flow.INDIRECT_JUMP, Flow.INDIRECT_CALL)
 
 
+class _Detour(NamedTuple):
+    """The separate checks of a probe whose joint checks may fail. They go at the unit's end."""
+
+    probe: Probe
+    at: int
+    traits: int
+    first_site: int
+    sites_end: int
+    jump_ends: list[int]  # of the joint checks, the last of which is where the code goes on
+
+
 class _UnitWriter:
     def __init__(self, request: Request) -> None:
         self._request = request
@@ -54,6 +67,7 @@ class _UnitWriter:
         self._translated_at: dict[int, int] = {}
         self._inner_jumps: list[tuple[int, int]] = []  # where each ends, and its target
         self._exits: dict[int, int] = {}  # the cell for each target in another unit
+        self._detours: list[_Detour] = []
 
     def _next_cell(self) -> int:
         """Returns the offset from the code of the cell that the next stop will have."""
@@ -63,6 +77,10 @@ class _UnitWriter:
         """Writes code that ends in the distance to a place in the unit."""
         self._code += code
         self._code += int32(place - len(self._code) - _DISTANCE_BYTES)
+
+    def _aim(self, end: int, place: int) -> None:
+        """Makes the jump that ends at `end` lead to a place in the unit."""
+        self._code[end - _DISTANCE_BYTES : end] = int32(place - end)
 
     def _add_stop(
         self, at: int, operand: bytes, displacement: int = 0, tally: int = 0, traits: int = 0
@@ -152,6 +170,21 @@ class _UnitWriter:
                 pack_stop(ip, displacement, resume, site, at - probe_at, traits, access.operand)
             )
 
+    def _write_joint_checks(self, checks: list[bytes], probe: Probe, at: int, traits: int) -> None:
+        jump_ends = []
+        for check in checks:
+            self._refer(check, 0)
+            jump_ends.append(len(self._code))
+        self._detours.append(_Detour(probe, at, traits, self._next_site, self._sites_end, jump_ends))
+        self._next_site += len(probe.checks) * SITE_POINTER_BYTES
+
+    def _write_detour(self, detour: _Detour) -> None:
+        for end in detour.jump_ends:
+            self._aim(end, len(self._code))
+        self._next_site, self._sites_end = detour.first_site, detour.sites_end
+        self._write_checks(detour.probe, detour.at, detour.traits)
+        self._refer(encoding.JMP, detour.jump_ends[-1])
+
     def _write_probe(self, probe: Probe, at: int, block: Block, site_count: int | None) -> None:
         """`site_count` is None unless the probe is to have the block's countdown."""
         traits = FLAGS_IN_PROBE if probe.keeps_flags else 0
@@ -159,7 +192,10 @@ class _UnitWriter:
             self._code += encoding.SAVE_FLAGS
         if site_count is not None:
             self._write_countdown(block, site_count, traits)
-        self._write_checks(probe, at, traits)
+        if checks := joint_checks(probe.checks):
+            self._write_joint_checks(checks, probe, at, traits)
+        else:
+            self._write_checks(probe, at, traits)
         if probe.keeps_flags:
             self._code += encoding.RESTORE_FLAGS
 
@@ -237,7 +273,9 @@ class _UnitWriter:
         for start, following in zip(starts, [*starts[1:], None], strict=True):
             self._write_block(self._blocks[start], following)
         for end, target in self._inner_jumps:
-            self._code[end - _DISTANCE_BYTES : end] = int32(self._translated_at[target] - end)
+            self._aim(end, self._translated_at[target])
+        for detour in self._detours:
+            self._write_detour(detour)
         return Reply(
             start=starts[0],
             end=max(block.end for block in self._blocks.values()),
