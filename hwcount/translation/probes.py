@@ -7,7 +7,7 @@ the registers of its address do not change on the way. Accesses always keep thei
 
 from dataclasses import dataclass
 
-from hwcount.translation.accesses import Access
+from hwcount.translation.accesses import Access, signed
 from hwcount.translation.blocks import Block
 from hwcount.translation.encoding import RSP
 
@@ -62,6 +62,8 @@ def place_probes(block: Block) -> dict[int, Probe]:
             displacement = access.displacement
             if access.base == RSP:
                 displacement += stack_change
+            elif access.is_relative:
+                displacement = signed(block.fixed_addresses[offset])
             probe.checks.append((access, offset, displacement))
         written |= instruction.writes
         stack_change += instruction.stack_change

@@ -33,6 +33,7 @@ _COUNTDOWN = pack_operand(StopKind.COUNTDOWN)
 _CHANGED_CODE = pack_operand(StopKind.CHANGED_CODE)
 _UNTRANSLATABLE = pack_operand(StopKind.UNTRANSLATABLE)
 _DISTANCE_BYTES = 4
+_GATHER, _BRANCH = StopKind.GATHER, Flow.BRANCH  # a global is several times quicker to read
 
 
 def _may_close_a_loop(block: Block) -> bool:
@@ -153,10 +154,8 @@ class _UnitWriter:
     def _write_checks(self, probe: Probe, probe_at: int, traits: int) -> None:
         for access, at, displacement in probe.checks:
             ip = self._address + at
-            if access.is_relative:
-                displacement += ip
             self._code += access.setup
-            if access.kind is StopKind.GATHER:
+            if access.kind is _GATHER:
                 self._stop_here(at, access.operand, displacement, self._own_site())
                 continue
             cell = self._next_cell()
@@ -209,7 +208,7 @@ class _UnitWriter:
         """Writes the way out of a block. `following` is the start of the one that comes next."""
         flow, at = last.flow, block.end - last.size
         onward: int | None = None
-        if flow is Flow.BRANCH and block.taken is not None:
+        if flow is _BRANCH and block.taken is not None:
             self._branch(last.code, block.taken)
             onward = block.end
         elif flow is Flow.CALL:
@@ -244,7 +243,7 @@ class _UnitWriter:
             self._write_comparison(block)
         probes = place_probes(block) if is_watched else {0: Probe(bool(block.live_before), [])}
         site_count = sum(
-            access.kind is not StopKind.GATHER
+            access.kind is not _GATHER
             for probe in probes.values()
             for access, _, _ in probe.checks
         )
@@ -259,8 +258,8 @@ class _UnitWriter:
             self._positions.append(pack_position(len(code), at, instruction.borrowed))
             if instruction.load_target:
                 code += instruction.load_target
-                code += uint64(self._address + at + instruction.target & ADDRESS_MASK)
-            if instruction.flow is not Flow.BRANCH:
+                code += uint64(block.fixed_addresses[at])
+            if instruction.flow is not _BRANCH:
                 code += instruction.code
             if instruction.strings and is_watched:
                 for string in instruction.strings:
