@@ -134,7 +134,8 @@ class _UnitWriter:
         self._add_stop(block.start, _COUNTDOWN, site_count, tally, traits)
 
     def _write_check(self, access: Access, displacement: int, cell: int) -> None:
-        if access.is_relative and displacement % PERMIT_BYTES + access.size <= PERMIT_BYTES:
+        is_fixed = access.is_relative and not access.addressing
+        if is_fixed and displacement % PERMIT_BYTES + access.size <= PERMIT_BYTES:
             first, second = check_fixed_address(displacement, access.size, access.is_write)
             self._refer(first, cell + CELL_DISPLACEMENT)
             self._refer(second, cell + CELL_ENTRY)
