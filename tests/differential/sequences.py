@@ -8,7 +8,7 @@ from random import Random
 import iced_x86 as iced
 from iced_x86 import Code, Instruction, MemoryOperand, OpKind, Register, RegisterExt
 
-from differential.assembler import Assembler, Unsuitable, number_of
+from differential.assembler import WORD, Assembler, Unsuitable, number_of, signed
 from differential.layout import (
     AREA_BYTES,
     CODE,
@@ -46,6 +46,7 @@ _UNALIGNED = re.compile(r"MOVUP.|MOVDQU|LDDQU")
 _VECTOR_OPERAND = re.compile(r"[XYZ]?MM|K_|ST")
 _NARROW_STRINGS = (OpKind.MEMORY_SEG_ESI, OpKind.MEMORY_SEG_EDI, OpKind.MEMORY_ESEDI)
 _STRING_REGISTERS = {"SEG_RSI": RSI, "SEG_RDI": RDI, "ES_RDI": RDI}
+_MOVES = [Code.MOV_RM8_R8, Code.MOV_RM64_R64, Code.MOV_R32_RM32, Code.MOVUPS_XMM_XMMM128]
 _JMP, _CALL, _UD2 = b"\xe9", b"\xe8", b"\x0f\x0b"
 
 
@@ -227,6 +228,24 @@ class _Writer(Assembler):
             for offset in (6, 14, 20):
                 self._store(RAX, target + offset)
 
+    def _neighbours(self):
+        """Writes accesses whose addresses differ only a little, since those may share a check."""
+        place = Instruction.create_mem(Code.NOT_RM8, MemoryOperand())
+        self.aim(place, self._target(_MARGIN))
+        if not place.memory_base or place.is_ip_rel_memory_operand:
+            raise Unsuitable
+        self.reserved, outer = self.reserved | self.pinned, self.reserved
+        for _ in range(self.random.randint(2, 5)):
+            instruction = random_instruction(self.random, self.random.choice(_MOVES), 1)
+            for name in ("segment_prefix", "memory_base", "memory_index", "memory_index_scale"):
+                setattr(instruction, name, getattr(place, name))
+            distance = signed(place.memory_displacement, 32) + self.random.randint(-24, 24)
+            if distance != signed(distance, 32):
+                raise Unsuitable
+            instruction.memory_displacement, instruction.memory_displ_size = distance % WORD, 1
+            self.emit(instruction)
+        self.reserved = outer
+
     def _move_stack(self):
         self._pin_stack()
         stack, distance = self.known[RSP], self.random.randint(-130, 130)
@@ -339,8 +358,8 @@ class _Writer(Assembler):
         for _ in range(self.random.randint(1, most)):
             if depth < 3 and self.chance(0.12):
                 self.attempt(self.random.choice([*shapes, self._change_fs_base]), depth + 1)
-            elif self.chance(0.03):
-                self.attempt(self._move_stack)
+            elif self.chance(0.08):
+                self.attempt(self.random.choice([self._move_stack, self._neighbours]))
             else:
                 code = self._deal()
                 any(self.attempt(self._instruction, code) for _ in range(8))

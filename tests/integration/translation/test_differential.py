@@ -94,7 +94,7 @@ def trial(request, tmp_path_factory, driver):
 
 
 def first_uses(trace):
-    """Returns the accesses that must miss: the first use of each line, and the first write to it."""
+    """Returns the accesses that must miss: the first use of each line, and its first write."""
     firsts = {}
     for access in trace:
         if access.address >= CODE:  # the constants there keep their permits from run to run
