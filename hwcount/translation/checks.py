@@ -22,6 +22,7 @@ _WIDE_BYTES = 16
 # Neighbouring accesses share a check up to this span. Half of such spans lie in one line.
 _MAX_JOINT_BYTES = 32
 _MAX_DISPLACEMENT = 2**31 - PERMIT_BYTES
+_PLAIN = StopKind.ACCESS
 _LOAD_PERMIT = {
     False: encoding.load_permit(READ_PERMITS),
     True: encoding.load_permit(WRITE_PERMITS),
@@ -100,7 +101,7 @@ def joint_checks(accesses: list[tuple[Access, int, int]]) -> list[bytes] | None:
     spans: dict[tuple[int, int, int, int, bool], list[list[int]]] = {}
     saves_checks = False
     for access, _, start in accesses:
-        is_simple = access.kind is StopKind.ACCESS and not access.is_relative
+        is_simple = access.kind is _PLAIN and not access.is_relative
         if not is_simple or not _can_be_checked(access.index, start, access.size):
             return None
         end = start + access.size

@@ -7,9 +7,13 @@ the registers of its address do not change on the way. Accesses always keep thei
 
 from dataclasses import dataclass
 
+from hwcount.kernel.shared.translated_code import StopKind
 from hwcount.translation.accesses import Access, signed
 from hwcount.translation.blocks import Block
 from hwcount.translation.encoding import RSP
+
+
+GATHER = StopKind.GATHER  # a global is several times quicker to read
 
 
 @dataclass(slots=True)
@@ -41,12 +45,16 @@ def _place_without_flags(block: Block, live: list[int], after: int, at: int, nee
     return place
 
 
-def place_probes(block: Block) -> dict[int, Probe]:
-    """Returns the block's probes, by the index of the instruction that each stands before."""
+def place_probes(block: Block, is_watched: bool) -> tuple[dict[int, Probe], int]:
+    """Returns the block's probes, by the index of the instruction that each stands before. It also
+    returns the number of accesses that happen once in each run of the block."""
     instructions = block.instructions
     probe = Probe(bool(block.live_before), [])
     probes = {0: probe}
+    if not is_watched:
+        return probes, 0
     live: list[int] = []
+    site_count = 0
     place = written = stack_change = 0  # of the latest probe, and since it
     offset = block.start
     for at, instruction in enumerate(instructions):
@@ -65,7 +73,9 @@ def place_probes(block: Block) -> dict[int, Probe]:
             elif access.is_relative:
                 displacement = signed(block.fixed_addresses[offset])
             probe.checks.append((access, offset, displacement))
+            if access.kind is not GATHER:
+                site_count += 1
         written |= instruction.writes
         stack_change += instruction.stack_change
         offset += instruction.size
-    return probes
+    return probes, site_count

@@ -26,14 +26,15 @@ from hwcount.translation.blocks import Block, find_blocks
 from hwcount.translation.checks import check_fixed_address, checks_for, joint_checks
 from hwcount.translation.encoding import ADDRESS_MASK, int32, uint64
 from hwcount.translation.instructions import Flow, Instruction
-from hwcount.translation.probes import Probe, place_probes
+from hwcount.translation.probes import GATHER, Probe, place_probes
 
 _JUMP = pack_operand(StopKind.JUMP)
 _COUNTDOWN = pack_operand(StopKind.COUNTDOWN)
 _CHANGED_CODE = pack_operand(StopKind.CHANGED_CODE)
 _UNTRANSLATABLE = pack_operand(StopKind.UNTRANSLATABLE)
 _DISTANCE_BYTES = 4
-_GATHER, _BRANCH = StopKind.GATHER, Flow.BRANCH  # a global is several times quicker to read
+# A global is several times quicker to read than a member of an enumeration.
+_BRANCH, _CALL = Flow.BRANCH, Flow.CALL
 
 
 def _may_close_a_loop(block: Block) -> bool:
@@ -61,6 +62,7 @@ class _UnitWriter:
         self._blocks = find_blocks(request)
         self._code = bytearray()
         self._stops: list[bytes] = []
+        self._next_cell = -CELL_BYTES  # its offset from the code
         self._positions: list[bytes] = []
         self._next_tally = request.first_tally
         self._next_site = 0  # of the block's accesses that happen once in each run
@@ -70,14 +72,11 @@ class _UnitWriter:
         self._exits: dict[int, int] = {}  # the cell for each target in another unit
         self._detours: list[_Detour] = []
 
-    def _next_cell(self) -> int:
-        """Returns the offset from the code of the cell that the next stop will have."""
-        return -CELL_BYTES * (len(self._stops) + 1)
-
     def _refer(self, code: bytes, place: int) -> None:
         """Writes code that ends in the distance to a place in the unit."""
-        self._code += code
-        self._code += int32(place - len(self._code) - _DISTANCE_BYTES)
+        unit = self._code
+        unit += code
+        unit += int32(place - len(unit) - _DISTANCE_BYTES)
 
     def _aim(self, end: int, place: int) -> None:
         """Makes the jump that ends at `end` lead to a place in the unit."""
@@ -87,18 +86,19 @@ class _UnitWriter:
         self, at: int, operand: bytes, displacement: int = 0, tally: int = 0, traits: int = 0
     ) -> None:
         """Adds a stop from which the code goes on at its present end."""
-        resume = len(self._code) - self._next_cell() - CELL_STOP
+        resume = len(self._code) - self._next_cell - CELL_STOP
         ip = self._address + at & ADDRESS_MASK
         self._stops.append(pack_stop(ip, displacement, resume, tally, 0, traits, operand))
+        self._next_cell -= CELL_BYTES
 
     def _stop_here(self, at: int, operand: bytes, displacement: int = 0, tally: int = 0) -> None:
-        self._refer(encoding.JMP, self._next_cell() + CELL_ENTRY)
+        self._refer(encoding.JMP, self._next_cell + CELL_ENTRY)
         self._add_stop(at, operand, displacement, tally)
 
     def _exit_to(self, target: int) -> int:
         """Returns the cell through which the unit leaves for this target."""
         if target not in self._exits:
-            self._exits[target] = self._next_cell()
+            self._exits[target] = self._next_cell
             self._add_stop(target, _JUMP)
         return self._exits[target]
 
@@ -118,7 +118,7 @@ class _UnitWriter:
 
     def _write_comparison(self, block: Block) -> None:
         """Writes what stops the block if the program has changed its code."""
-        cell = self._next_cell()
+        cell = self._next_cell
         self._add_stop(block.start, _CHANGED_CODE, traits=FLAGS_IN_PROBE)
         self._code += encoding.SAVE_FLAGS + encoding.R11_IS + uint64(self._address + block.start)
         for comparison in encoding.compare_code(self._request.code[block.start : block.end]):
@@ -130,7 +130,7 @@ class _UnitWriter:
         self._next_site = tally + TALLY_BYTES
         self._next_tally = self._sites_end = self._next_site + site_count * SITE_POINTER_BYTES
         code = encoding.count_down(tally) + encoding.JUMP_IF_SIGN
-        self._refer(code, self._next_cell() + CELL_ENTRY)
+        self._refer(code, self._next_cell + CELL_ENTRY)
         self._add_stop(block.start, _COUNTDOWN, site_count, tally, traits)
 
     def _write_check(self, access: Access, displacement: int, cell: int) -> None:
@@ -155,10 +155,10 @@ class _UnitWriter:
         for access, at, displacement in probe.checks:
             ip = self._address + at
             self._code += access.setup
-            if access.kind is _GATHER:
+            if access.kind is GATHER:
                 self._stop_here(at, access.operand, displacement, self._own_site())
                 continue
-            cell = self._next_cell()
+            cell = self._next_cell
             self._write_check(access, displacement, cell)
             site = self._next_site
             self._next_site += SITE_POINTER_BYTES
@@ -168,13 +168,16 @@ class _UnitWriter:
             self._stops.append(
                 pack_stop(ip, displacement, resume, site, at - probe_at, traits, access.operand)
             )
+            self._next_cell -= CELL_BYTES
 
     def _write_joint_checks(self, checks: list[bytes], probe: Probe, at: int, traits: int) -> None:
         jump_ends = []
         for check in checks:
             self._refer(check, 0)
             jump_ends.append(len(self._code))
-        self._detours.append(_Detour(probe, at, traits, self._next_site, self._sites_end, jump_ends))
+        self._detours.append(
+            _Detour(probe, at, traits, self._next_site, self._sites_end, jump_ends)
+        )
         self._next_site += len(probe.checks) * SITE_POINTER_BYTES
 
     def _write_detour(self, detour: _Detour) -> None:
@@ -191,9 +194,9 @@ class _UnitWriter:
             self._code += encoding.SAVE_FLAGS
         if site_count is not None:
             self._write_countdown(block, site_count, traits)
-        if checks := joint_checks(probe.checks):
+        if probe.checks and (checks := joint_checks(probe.checks)):
             self._write_joint_checks(checks, probe, at, traits)
-        else:
+        elif probe.checks:
             self._write_checks(probe, at, traits)
         if probe.keeps_flags:
             self._code += encoding.RESTORE_FLAGS
@@ -211,9 +214,11 @@ class _UnitWriter:
         if flow is _BRANCH and block.taken is not None:
             self._branch(last.code, block.taken)
             onward = block.end
-        elif flow is Flow.CALL:
+        elif flow is _CALL:
             self._write_push(block)
             onward = block.taken
+        elif not flow:
+            onward = block.end
         elif flow is Flow.JUMP:
             onward = block.taken
         elif flow is Flow.INDIRECT_JUMP:
@@ -226,27 +231,20 @@ class _UnitWriter:
             self._stop_here(at, pack_operand(StopKind.SYSCALL, size=last.size))
         elif flow is Flow.UNTRANSLATABLE:
             self._stop_here(at, _UNTRANSLATABLE)
-        elif flow is Flow.FAULT:
+        else:
             # A breakpoint shows the address after it, which must not be taken for another block's.
             self._positions.append(pack_position(len(self._code), block.end, NO_REGISTER))
             self._branch(encoding.JMP, block.end)
-        else:
-            onward = block.end
         if onward is not None and onward != following:
             self._branch(encoding.JMP, onward)
 
     def _write_block(self, block: Block, following: int | None) -> None:
-        code, is_watched = self._code, self._request.is_watched
+        code, positions, is_watched = self._code, self._positions, self._request.is_watched
         self._translated_at[block.start] = len(code)
         if self._request.may_change:
             self._positions.append(pack_position(len(code), block.start, NO_REGISTER))
             self._write_comparison(block)
-        probes = place_probes(block) if is_watched else {0: Probe(bool(block.live_before), [])}
-        site_count = sum(
-            access.kind is not _GATHER
-            for probe in probes.values()
-            for access, _, _ in probe.checks
-        )
+        probes, site_count = place_probes(block, is_watched)
         first = probes.pop(0)
         if site_count or first.checks or _may_close_a_loop(block):
             self._write_probe(first, block.start, block, site_count)
@@ -255,7 +253,7 @@ class _UnitWriter:
         for index, instruction in enumerate(block.instructions):
             if index in probes:
                 self._write_probe(probes[index], at, block, None)
-            self._positions.append(pack_position(len(code), at, instruction.borrowed))
+            positions.append(pack_position(len(code), at, instruction.borrowed))
             if instruction.load_target:
                 code += instruction.load_target
                 code += uint64(block.fixed_addresses[at])
