@@ -30,11 +30,12 @@ def load_perf_data(folder, content, **options):
 def on_each_feed(names=(), cases=((),), *, emulated_in_ci):
     """Parametrizes a test by `feed` and by `names`.
 
-    An emulated run takes several times as long as a compiled one, so only the first
-    `emulated_in_ci` cases are emulated in CI.
+    An emulated run takes several times as long as the others, so only the first
+    `emulated_in_ci` cases are emulated in CI. The first case is translated there too.
     """
     parameters = []
     for index, case in enumerate(cases):
         parameters.append(pytest.param("compiled", *case))
+        parameters.append(slow_unless(index == 0, "translated", *case))
         parameters.append(slow_unless(index < emulated_in_ci, "emulated", *case))
     return pytest.mark.parametrize(["feed", *names], parameters)

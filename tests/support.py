@@ -17,6 +17,7 @@ from pathlib import Path
 import pytest
 
 from hwcount.cli import main
+from hwcount.sources.exact.translated import why_not_translated
 
 TESTS = Path(__file__).parent
 PROJECT = TESTS.parent
@@ -113,10 +114,17 @@ def marked_lines(source, word):
     return {n for n, text in enumerate(source.read_text().split("\n"), 1) if mark.search(text)}
 
 
-def program_for(source, path, folder, *flags):
-    """Builds a C file as that sharing source needs it."""
+def need_source(source):
+    """Skips unless this machine has what that sharing source needs."""
     if source == "emulated":
         need(f"qemu-{platform.machine()}")
+    if source == "translated" and (reason := why_not_translated()):
+        pytest.skip(reason)
+
+
+def program_for(source, path, folder, *flags):
+    """Builds a C file as that sharing source needs it."""
+    need_source(source)
     compiler = [need("gcc")]
     if source == "compiled":
         compiler = [*HWCOUNT, "cc", *compiler]

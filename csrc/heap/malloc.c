@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <malloc.h>
 #include <stdlib.h>
 
@@ -21,10 +22,28 @@ static struct {
     int (*posix_memalign)(void **, size_t, size_t);
 } next;
 
+static int has_address(const struct dl_phdr_info *library, uintptr_t address)
+{
+    for (int index = 0; index < library->dlpi_phnum; index++) {
+        const Elf64_Phdr *segment = &library->dlpi_phdr[index];
+        if (address - library->dlpi_addr - segment->p_vaddr < segment->p_memsz)
+            return 1;
+    }
+    return 0;
+}
+
+static int has_both(struct dl_phdr_info *library, size_t size, void *pair)
+{
+    (void)size;
+    const uintptr_t *addresses = pair;
+    return has_address(library, addresses[0]) && has_address(library, addresses[1]);
+}
+
+/* dladdr would read every symbol of the C library, and the exact source would count that. */
 static int same_library(void *first, void *second)
 {
-    Dl_info one, other;
-    return dladdr(first, &one) && dladdr(second, &other) && one.dli_fbase == other.dli_fbase;
+    uintptr_t pair[] = {(uintptr_t)first, (uintptr_t)second};
+    return dl_iterate_phdr(has_both, pair);
 }
 
 /* Other libraries' constructors allocate before ours runs, so first use does this too.

@@ -3,7 +3,6 @@
 #include "track.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 
@@ -136,7 +135,9 @@ COLD static size_t copy_stack(unsigned char *copy, char *stack)
     if (in_page < size && !readable((uintptr_t)stack + in_page))
         size = in_page;
     errno = saved_errno;
-    memcpy(copy, stack, size);
+    /* The exact source would count a call to memcpy as the program's own work. */
+    for (size_t at = 0; at < size; at += sizeof(uint64_t))
+        *(uint64_t *)(copy + at) = *(volatile uint64_t *)(stack + at);
     return size;
 }
 

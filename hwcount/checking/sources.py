@@ -43,7 +43,8 @@ _SIZES = {
     "timer": _WorkloadSizes(built_in_seconds=0.3),
     "signal": _WorkloadSizes(built_in_seconds=0.7),  # it samples only at the kernel's tick
     "compiled": _WorkloadSizes(demo_rounds=8_000_000, instrumented=True),
-    # Emulating the interpreter that starts the built-in workload is slow, so that is a last resort.
+    # These two are slow to start the built-in workload's interpreter, so that is a last resort.
+    "translated": _WorkloadSizes(built_in_seconds=0.3, demo_rounds=8_000_000),
     "emulated": _WorkloadSizes(built_in_seconds=0.3, demo_rounds=3_000_000),
 }
 SOURCES = tuple(_SIZES)

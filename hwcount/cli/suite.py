@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from hwcount.suite.results import SuiteReport
     from hwcount.suite.settings import Settings
 
-_SOURCES = ("hardware", "timer", "signal", "compiled", "emulated")
+_SOURCES = ("hardware", "timer", "signal", "compiled", "translated", "emulated")
 _KERNEL_REPEATS, _TEST_REPEATS = 5, 3
 
 

@@ -15,7 +15,7 @@ from hwcount.suite.measuring import kernel_command
 from hwcount.suite.placement import Team
 from hwcount.suite.results import SharingVerdict
 
-_EXACT = ("compiled", "emulated")
+_EXACT = ("compiled", "translated", "emulated")
 _TIMER_HERTZ = 10_000
 # How long each source needs, in CPU time.
 # The signal source samples only at the kernel's tick, most often 250 Hz.

@@ -12,14 +12,13 @@ from hwcount.translation.accesses import Access, signed
 from hwcount.translation.blocks import Block
 from hwcount.translation.encoding import RSP
 
-
 GATHER = StopKind.GATHER  # a global is several times quicker to read
 
 
 @dataclass(slots=True)
 class Probe:
     keeps_flags: bool
-    # Each has its instruction's offset in the window, and its displacement as the probe must use it.
+    # Each has its instruction's offset in the window, and the displacement for this probe.
     checks: list[tuple[Access, int, int]]
 
 

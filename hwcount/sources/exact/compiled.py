@@ -67,7 +67,8 @@ class CompiledSource(ExactSource):
     def check_empty_run(self, name: str) -> None:
         if not is_instrumented(name):
             raise SourceUnavailable(
-                f"{name} ran no code that was built with `hwcount cc`; --source exact needs no such build"
+                f"{name} ran no code that was built with `hwcount cc`; "
+                "--source exact needs no such build"
             )
 
     def notes_on(self, program: str, status: int | None, mapped_files: set[str]) -> list[str]:

@@ -87,7 +87,9 @@ def test_fortran(tmp_path):
 
 
 @pytest.mark.sampling
-@pytest.mark.parametrize("source", ["auto", "compiled", slow_unless(False, "emulated")])
+@pytest.mark.parametrize(
+    "source", ["auto", "compiled", slow_unless(False, "translated"), slow_unless(False, "emulated")]
+)
 def test_region_narrows_a_sharing_report(tmp_path, source):
     program = program_for(source, PROGRAMS / "regions.c", tmp_path, *flags())
     hwcount.sharing([program, "phases"], source=source).save(tmp_path / "run.hwc")

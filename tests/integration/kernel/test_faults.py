@@ -30,7 +30,7 @@ import hwcount
 
 SHARER = CORPUS / "false_struct_fields.c"
 DOOMED = PROGRAMS / "doomed.c"
-SOURCES = ("auto", "signal", "compiled", "emulated")
+SOURCES = ("auto", "signal", "compiled", "translated", "emulated")
 
 
 @contextmanager
@@ -145,6 +145,7 @@ def test_odd_paths(tmp_path, source):
         slow_unless(False, "sharing --source=auto", "auto"),
         ("sharing --source=signal", "signal"),
         slow_unless(False, "sharing --source=compiled", "compiled"),
+        slow_unless(False, "sharing --source=translated", "translated"),
         slow_unless(False, "sharing --source=emulated", "emulated"),
         ("stat --per-thread", "auto"),
     ],

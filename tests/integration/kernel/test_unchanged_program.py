@@ -16,6 +16,7 @@ from support import (
     cli,
     limited,
     need,
+    need_source,
     output_of,
     python,
     run,
@@ -73,8 +74,7 @@ def without_randomisation():
 
 
 def build_for_source(source, path, folder, *flags):
-    if source == "emulated":
-        need(f"qemu-{platform.machine()}")
+    need_source(source)
     words = ["-g", "-pthread", str(path), *map(str, flags), "-o", str(folder / "built")]
     if source == "compiled":
         run(*compile_command("gcc", words))
@@ -179,7 +179,7 @@ def test_a_program_in_a_sandbox_of_its_own(compiled):
     assert hwcount.sharing([compiled(PROGRAMS / "sandboxed.c")]).status == 0
 
 
-@pytest.mark.parametrize("source", ["signal", "compiled", "emulated"])
+@pytest.mark.parametrize("source", ["signal", "compiled", "translated", "emulated"])
 def test_an_allocator_with_only_four_functions(compiled, source, tmp_path):
     allocator = compiled(PROGRAMS / "small_allocator.c", "-shared", "-fPIC", "-fno-builtin")
     program = build_for_source(source, PRELOADED, tmp_path, "-Wl,--no-as-needed", allocator)
@@ -204,13 +204,13 @@ def unusual_start():
         slow_unless(False, "sharing", {}),
         ("sharing env", {"LC_CTYPE": "C.UTF-8", "LD_PRELOAD": "libm.so.6"}),
         ("sharing --source=signal", {"LANG": "C", "LD_PRELOAD": "", "ODD": "\udcff\n="}),
+        ("sharing --source=translated", {"LANG": "C"}),
         slow_unless(False, "sharing --source=emulated", {"LANG": "C"}),
         ("cc", {"LANG": "C"}),
     ],
 )
 def test_what_a_command_inherits(compiled, verb, variables):
-    if "emulated" in verb:
-        need(f"qemu-{platform.machine()}")
+    need_source(verb.partition("--source=")[2])
 
     def inherited(*command):
         environment = {"PATH": os.environ["PATH"], **variables}
@@ -224,7 +224,7 @@ def test_what_a_command_inherits(compiled, verb, variables):
     assert inherited(*HWCOUNT, *verb.split()) == alone
 
 
-@pytest.mark.parametrize("source", ["stat", slow_unless(False, "signal"), "compiled"])
+@pytest.mark.parametrize("source", ["stat", slow_unless(False, "signal"), "compiled", "translated"])
 def test_locking_all_memory(source, tmp_path):
     program = build_for_source(source, PROGRAMS / "locker.c", tmp_path, *build_flags())
     verb = ["stat"] if source == "stat" else ["sharing", f"--source={source}"]
@@ -236,16 +236,18 @@ def test_locking_all_memory(source, tmp_path):
     ]
 
 
-@pytest.mark.parametrize("source", [slow_unless(False, "compiled"), "emulated"])
+@pytest.mark.parametrize(
+    "source", [slow_unless(False, "compiled"), slow_unless(False, "translated"), "emulated"]
+)
 def test_locking_does_not_fill_the_arena(source, tmp_path):
     """Root may lock any amount. The limit keeps the arena to a size that can do no harm."""
     program = build_for_source(source, PROGRAMS / "locker.c", tmp_path, *build_flags())
     code = """
         import resource, sys
-        profile = hwcount.sharing([sys.argv[1], "1"], source="exact", symbols_only=True)
+        profile = hwcount.sharing([sys.argv[1], "1"], source=sys.argv[2], symbols_only=True)
         print(json.dumps([profile.status, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss]))
     """
-    status, kibibytes = python(code, program, wrapper=["prlimit", f"--fsize={2 << 30}"])
+    status, kibibytes = python(code, program, source, wrapper=["prlimit", f"--fsize={2 << 30}"])
     assert status == 0 and kibibytes < 500_000
 
 

@@ -8,7 +8,7 @@ import hwcount
 from hwcount.include import FOLDER
 
 
-@pytest.mark.parametrize("source", ["compiled", slow_unless(False, "emulated")])
+@pytest.mark.parametrize("source", ["compiled", "translated", slow_unless(False, "emulated")])
 def test_the_line_with_the_misses_comes_first(tmp_path, source):
     program = program_for(source, PROGRAMS / "one_thread.c", tmp_path, f"-I{FOLDER}", "-ldl")
     profile = hwcount.sharing([program], source=source, cache="32K,8")

@@ -1,7 +1,7 @@
 """The HTML report, as headless Chromium shows it."""
 
 import pytest
-from support import PROGRAMS, marked_lines, missing, need, program_for, shared_data
+from support import PROGRAMS, marked_lines, missing, need, program_for, shared_data, slow_unless
 from synthetic import PHASE_FUNCTIONS, analysed, no_access, own_slot, recording, three_phases
 
 import hwcount
@@ -176,7 +176,9 @@ def test_hardware_sources_without_binaries(show, name):
     assert page.locator(":target").is_visible()
 
 
-@pytest.mark.parametrize("source", ["compiled", pytest.param("emulated", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "source", ["compiled", slow_unless(False, "translated"), slow_unless(False, "emulated")]
+)
 def test_exact_sources(show, tmp_path, monkeypatch, source):
     monkeypatch.setenv("CORPUS_SECONDS", "0.1")
     file = PROGRAMS / "phases.c"

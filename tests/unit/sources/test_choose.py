@@ -10,10 +10,11 @@ import hwcount
 from hwcount import defaults
 from hwcount.sources import choose
 from hwcount.sources.base import SourceRequest
-from hwcount.sources.exact import emulated
+from hwcount.sources.exact import runner, translated
 from hwcount.sources.live import hardware, hardware_events, timer
 
 PLAIN, REBUILT = ["plain"], ["rebuilt"]
+DECLINED = {"static": "static is linked statically"}
 P_CORE_LOADS = (4, 0x1CD)
 
 
@@ -25,8 +26,10 @@ def _permissive_machine(fake_machine, monkeypatch):
         monkeypatch.setattr(module, "open_error", lambda *_: None)
     monkeypatch.setattr(hardware, "self_test", lambda sampler, cpus: {P_CORE_LOADS: 50})
     monkeypatch.setattr(hardware, "cpuset_of", lambda pid: {0})
-    for module in (choose, emulated):
+    for module in (choose, runner):
         monkeypatch.setattr(module, "is_instrumented", lambda name: [name] == REBUILT)
+    for module in (choose, translated):
+        monkeypatch.setattr(module, "why_not_translated", DECLINED.get)
 
 
 @pytest.fixture
@@ -62,8 +65,10 @@ def test_the_names_are_known_without_numpy():
         ("auto", PLAIN, {}, "timer"),
         ("auto", None, {}, "timer"),
         ("auto", REBUILT, {}, "compiled"),
-        ("auto", PLAIN, {"cache": "32K,8"}, "emulated"),
-        ("exact", PLAIN, {}, "emulated"),
+        ("auto", PLAIN, {"cache": "32K,8"}, "translated"),
+        ("exact", PLAIN, {}, "translated"),
+        ("exact", ["static"], {}, "emulated"),
+        ("emulated", PLAIN, {}, "emulated"),
         ("exact", REBUILT, {}, "compiled"),
         ("compiled", PLAIN, {}, "compiled"),  # it may be a script, or load a rebuilt library
         ("timer", REBUILT, {}, "timer"),
@@ -160,6 +165,7 @@ def test_a_clock_says_that_it_ignores_the_latency(source):
         ("compiled", None, {"pid": 1}, "exact source must start the program"),
         ("auto", None, {"cache": "32K,8"}, "exact source must start the program"),
         ("emulated", REBUILT, {}, "use --source compiled"),
+        ("translated", REBUILT, {}, "use --source compiled"),
         ("timer", PLAIN, {"cache": "32K,8"}, "models a cache, not timer"),
         ("signal", PLAIN, {"cache": "32K,8"}, "models a cache, not signal"),
         ("pebs", PLAIN, {"cache": "32K,8"}, "models a cache, not pebs"),

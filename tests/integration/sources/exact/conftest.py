@@ -1,9 +1,8 @@
-import platform
 from functools import cache
 
 import pytest
 from source_support import cc, without_system_debug_files  # noqa: F401
-from support import COMPILERS, CORPUS, need
+from support import COMPILERS, CORPUS, need_source
 
 import hwcount
 
@@ -24,15 +23,13 @@ def instrumented(tmp_path_factory):
 
 @pytest.fixture
 def exactly(feed, compiled, instrumented):
-    """Builds a source file as the test's `feed` needs it, and profiles it with the exact source."""
-    if feed == "emulated":
-        need(f"qemu-{platform.machine()}")
+    """Builds a source file as the test's `feed` needs it, and profiles it with that feed."""
+    need_source(feed)
     build = instrumented if feed == "compiled" else compiled
 
     def profile_of(source, *arguments, flags=(), **options):
         program = build(source, "-O2", *flags)
-        profile = hwcount.sharing([program, *map(str, arguments)], source="exact", **options)
-        assert profile.source == feed
+        profile = hwcount.sharing([program, *map(str, arguments)], source=feed, **options)
         return profile
 
     return profile_of

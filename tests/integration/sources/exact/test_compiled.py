@@ -1,12 +1,11 @@
 """The compiled feed, on programs that do awkward things."""
 
 import os
-import platform
 import re
 
 import pytest
 from source_support import causes, cc
-from support import PROGRAMS, cli, need, run, slow_unless
+from support import PROGRAMS, cli, need, need_source, run, slow_unless
 
 import hwcount
 
@@ -121,10 +120,11 @@ def test_plug_in_brings_openmp_later(awkward, plug_in):
     run(awkward, "load", plug_in)
 
 
-@pytest.mark.parametrize(("feed", "threads"), [("compiled", 1), slow_unless(False, "emulated", 2)])
+@pytest.mark.parametrize(
+    ("feed", "threads"), [("compiled", 1), ("translated", 2), slow_unless(False, "emulated", 2)]
+)
 def test_plug_in_of_a_plain_program_is_unloaded_and_counted_once(compiled, plug_in, feed, threads):
-    if feed == "emulated":
-        need(f"qemu-{platform.machine()}")
+    need_source(feed)
     program = compiled(PROGRAMS / "awkward.c", "-ldl")
     profile = hwcount.sharing([program, "load", plug_in], source=feed)
     assert profile.status == 0
@@ -159,7 +159,7 @@ def test_refused_memory_is_a_doubt_and_the_program_runs_on(instrumented, when):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["sharing", "--source", "exact", "/bin/true"], "is not on PATH"),
+        (["sharing", "--source", "emulated", "/bin/true"], "is not on PATH"),
         (["sharing", "--source", "compiled", "/bin/true"], "hwcount cc"),
         (["cc", "gcc", "-static", "a.c"], "--source emulated"),
         # The unit tests of choosing have these too, apart from the exit status.

@@ -1,4 +1,4 @@
-"""Both feeds of the exact source, on programs whose counts are known."""
+"""Each feed of the exact source, on programs whose counts are known."""
 
 import signal
 from zipfile import ZipFile
@@ -23,7 +23,7 @@ BETWEEN_PROCESSES = "false_shared_page.c"
 
 
 def counted(profile):
-    """Returns what the pattern's own functions did, less the emulator's view of their returns."""
+    """Returns what the pattern's own functions did, less the few misses of their returns."""
     rows = profile.instructions.query("function in ('poke', 'poke_wide', 'peek')")
     totals = {kind: rows[kind].sum() for kind in KINDS}
     return {kind: total for kind, total in totals.items() if total > ROUNDS / 4}
@@ -106,10 +106,11 @@ def test_a_sudden_end_keeps_the_counts(exactly, name, status, tmp_path, monkeypa
 
 
 def corpus_cases():
-    """CI compiles every sixth program, and emulates two others."""
+    """CI compiles every sixth program, translates as many, and emulates two others."""
     cases = []
     for index, name in enumerate(LABELS):
         cases.append(slow_unless(index % 6 == 0, "compiled", name))
+        cases.append(slow_unless(index % 6 == 4, "translated", name))
         cases.append(slow_unless(index % 18 == 9, "emulated", name))
     return cases
 

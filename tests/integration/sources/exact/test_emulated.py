@@ -30,7 +30,7 @@ def test_emulator_says_what_it_did_not_see(tmp_path, monkeypatch, capfd):
     need(f"qemu-{platform.machine()}")
     (script := tmp_path / "run.sh").write_text('#!/bin/sh\n/bin/true; echo "$1"; kill -ILL $$\n')
     script.chmod(0o755)
-    profile = hwcount.sharing([script, "a, b"], source="exact", symbols_only=True)
+    profile = hwcount.sharing([script, "a, b"], source="emulated", symbols_only=True)
     report = " ".join(str(profile).split())
     assert (capfd.readouterr().out, profile.status) == ("a, b\n", 128 + signal.SIGILL)
     assert "left the emulator and were not seen (1 in all)" in report

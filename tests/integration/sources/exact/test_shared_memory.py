@@ -51,7 +51,7 @@ def test_a_line_that_is_used_through_two_mappings_is_a_doubt(mapped, memory, pla
 
 @on_each_feed(emulated_in_ci=0)
 def test_a_line_that_is_shared_across_exec_is_a_doubt(mapped, feed):
-    expected = "shared_memory" if feed == "compiled" else "unseen_code"
+    expected = "unseen_code" if feed == "emulated" else "shared_memory"
     assert expected in causes(mapped("memfd", "anywhere", "exec"))
 
 
