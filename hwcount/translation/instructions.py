@@ -18,7 +18,7 @@ from hwcount.translation.accesses import (
 )
 from hwcount.translation.encoding import LEA, LOAD, R11, RBP, RBX, RDI, RSI, RSP, STORE
 
-STATUS_FLAGS = (
+STATUS_FLAGS: int = (
     RflagsBits.OF | RflagsBits.SF | RflagsBits.ZF | RflagsBits.AF | RflagsBits.CF | RflagsBits.PF
 )
 _NOT_WRITES = (OpAccess.READ, OpAccess.COND_READ, OpAccess.NO_MEM_ACCESS)
