@@ -60,9 +60,8 @@ class Instruction:
     flow: Flow = Flow.NEXT
     # Its copy. For a branch the distance follows this; an indirect one leaves its target in %r11.
     code: bytes = b""
-    # If this is not empty, it comes before `code`, and is followed by the address of `target`.
+    # If this is not empty, it comes before `code`, and is followed by the operand's address.
     load_target: bytes = b""
-    target: int = 0  # of a branch or of an operand relative to %rip, from the instruction's start
     borrowed: int = NO_REGISTER  # a register of the program's that `load_target` takes
     flags_read: int = 0
     flags_kept: int = STATUS_FLAGS
@@ -152,7 +151,6 @@ def _load_branch_target(decoded: iced.Instruction, used: set[int], result: Instr
 
 
 def _describe_direct_branch(decoded: iced.Instruction, raw: bytes, result: Instruction) -> None:
-    result.target = signed(decoded.near_branch_target - decoded.ip)
     if decoded.is_call_near:
         result.flow = Flow.CALL
     elif decoded.is_jmp_short_or_near:
@@ -217,8 +215,6 @@ def describe(decoded: iced.Instruction, raw: bytes) -> Instruction:
         if each.access not in _NOT_WRITES and not (number == RSP and result.stack_change):
             result.writes |= 1 << number
     result.accesses = accesses_of(decoded, info)
-    if decoded.is_ip_rel_memory_operand:
-        result.target = signed(decoded.ip_rel_memory_address - decoded.ip)
 
     if decoded.flow_control != FlowControl.NEXT:
         _describe_flow(decoded, raw, used, result)
