@@ -12,8 +12,8 @@ struct line_use {
     uint32_t ip_low;
 };
 
-INLINE struct line_use sum_sectors(const struct thread_page *page, unsigned first,
-                                          unsigned count, unsigned sector_size)
+INLINE struct line_use sum_sectors(const struct thread_page *page, unsigned first, unsigned count,
+                                   unsigned sector_size)
 {
     struct line_use use = {0};
     /* Backwards, so that the address is that of the first sector that was used. */
@@ -41,7 +41,7 @@ static inline uint8_t grouping_key(struct line_use use)
 
 /* Stores SECTORS records at most, and returns how many. */
 INLINE size_t summarize_activity(const struct thread_page *page, uint64_t line_size,
-                                        struct activity *out)
+                                 struct activity *out)
 {
     unsigned sectors_per_line = line_size > 64 ? line_size / 64 : 1;
     unsigned sector_size = line_size / sectors_per_line;

@@ -226,7 +226,8 @@ static void forget_in_line(struct thread_page *thread_page, unsigned first, uint
         whole_line &= from == sector_start && to == sector_end;
         if (!kept)
             STORE(thread_page->uses[index].bytes, 0);
-        else if (LOAD(thread_page->uses[index].bytes) & ~kept) /* its thread may be marking the rest */
+        else if (LOAD(thread_page->uses[index].bytes) &
+                 ~kept) /* its thread may be marking the rest */
             __atomic_fetch_and(&thread_page->uses[index].bytes, kept, __ATOMIC_RELAXED);
         if (history) {
             STORE(history->stale[index], history->stale[index] & kept);

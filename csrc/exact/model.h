@@ -30,9 +30,9 @@ enum {
     FAST_WRITE = 2, /* nor does a write */
     HELD = 4,
     EXCLUSIVE = 8,
-    WATCHED = 16, /* others have lost it, and must learn which bytes are written */
-    PENDING = 32, /* its miss counts as false, unless the thread goes on to use a stale byte */
-    LOST = 64,    /* to another thread's write */
+    WATCHED = 16,  /* others have lost it, and must learn which bytes are written */
+    PENDING = 32,  /* its miss counts as false, unless the thread goes on to use a stale byte */
+    LOST = 64,     /* to another thread's write */
     EVICTED = 128, /* from its cache, before another thread's write */
 };
 
@@ -56,7 +56,7 @@ struct history {
     /* The bytes that this thread has written, and has already marked as stale in the others. */
     uint64_t published_writes[SECTORS];
     struct pending_miss pending[SECTORS];
-    int32_t lost_to[SECTORS];                   /* the thread whose write took the line */
+    int32_t lost_to[SECTORS]; /* the thread whose write took the line */
     struct cache_hints cache_hints[SECTORS];
     uint8_t losses[SECTORS]; /* up to REPEATED_LOSSES. They outlast a free, as addresses do. */
 };
@@ -70,7 +70,7 @@ struct page {
 
 struct thread {
     struct permits *permits;
-    struct site *sites[SITE_BUCKETS]; /* for csrc/callbacks; each bucket has its latest first */
+    struct site *sites[SITE_BUCKETS];     /* for csrc/callbacks; each bucket has its latest first */
     struct thread_page *tlb[TLB_ENTRIES]; /* the pages that it used last */
 
     /* thread_end zeroes from here up to `misses`. */
@@ -147,7 +147,8 @@ void model_unlock(int *word); /* the latest that was taken */
 /* Returns NULL if memory has run out. */
 struct site *new_site(struct thread *thread, uint64_t ip);
 /* Counts the misses of an access, but not the access itself in its site. In the activity of its
- * lines it stands for `weight` accesses, since feeds report only a sample of those with a permit. */
+ * lines it stands for `weight` accesses, since feeds report only a sample of those with a permit.
+ */
 void model_access(struct thread *thread, struct site *site, uint64_t address, uint64_t size,
                   unsigned op, uint32_t weight);
 void change_slot(struct thread *thread);

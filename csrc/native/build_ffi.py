@@ -21,6 +21,7 @@ HEADERS = [
     "exact/arena.h",
     "translated/format.h",
     "translated/channel.h",
+    "generator/forms.h",
     "native/translator.h",
     "native/event.h",
     "native/counters.h",
@@ -51,7 +52,8 @@ def for_cffi(header: str) -> str:
     return re.sub(r" ALIGNED\(\w+\);", "; ...;", text)
 
 
-sources = sorted(CSRC.glob("native/*.c")) + [CSRC / source for source in COMMON_SOURCES]
+sources = sorted([*CSRC.glob("native/*.c"), *CSRC.glob("generator/*.c")])
+sources += [CSRC / source for source in COMMON_SOURCES]
 ffi = FFI()
 for header in HEADERS:
     ffi.cdef(for_cffi((CSRC / header).read_text(encoding="utf-8")))

@@ -46,11 +46,24 @@ void begin_sample(struct stop *stop, struct guest *guest)
         stop_at_every_access(guest);
 }
 
+/* Returns how far from its operand the word lies in which a bit test finds its bit. */
+static int64_t bit_test_offset(const struct operand *operand, const struct guest *guest)
+{
+    unsigned unused_bits = 64 - 8 * operand->size;
+    int64_t bit =
+        (int64_t)(guest->state.registers[operand->bit_register] << unused_bits) >> unused_bits;
+    return bit >> 3 & -(int64_t)operand->size;
+}
+
 INLINE uint64_t address_with(const struct stop *stop, const struct guest *guest, uint64_t index)
 {
     const struct operand *operand = &stop->operand;
     uint64_t base = operand->base == NO_REGISTER ? 0 : guest->state.registers[operand->base];
     uint64_t address = base + index * operand->scale + stop->displacement;
+    if (LIKELY(!operand->addressing))
+        return address;
+    if (operand->addressing & WITH_BIT_OFFSET)
+        address += bit_test_offset(operand, guest);
     if (operand->addressing & ADDRESS_32)
         address = (uint32_t)address;
     return operand->addressing & FROM_FS ? address + guest->state.fs_base : address;
@@ -114,7 +127,8 @@ static void report_gather(const struct stop *stop, struct guest *guest, struct s
     const struct operand *operand = &stop->operand;
     for (uint64_t left = enabled_elements(stop, guest); left; left &= left - 1) {
         const void *place = guest->state.indices + __builtin_ctzll(left) * operand->index_size;
-        int64_t index = operand->index_size == 4 ? *(const int32_t *)place : *(const int64_t *)place;
+        int64_t index =
+            operand->index_size == 4 ? *(const int32_t *)place : *(const int64_t *)place;
         site->accesses++;
         model_access(guest->thread, site, address_with(stop, guest, index), operand->element_size,
                      operand->op, 1);
@@ -140,14 +154,10 @@ static void report_string(const struct stop *stop, struct guest *guest, struct s
 NOINLINE static void report_special(const struct stop *stop, struct guest *guest, struct site *site)
 {
     switch (stop->operand.kind) {
-    case STOP_MASKED_ACCESS:
-        return report_masked(stop, guest, site);
-    case STOP_PACKED_ACCESS:
-        return report_packed(stop, guest, site);
-    case STOP_GATHER:
-        return report_gather(stop, guest, site);
-    default:
-        return report_string(stop, guest, site);
+    case STOP_MASKED_ACCESS: return report_masked(stop, guest, site);
+    case STOP_PACKED_ACCESS: return report_packed(stop, guest, site);
+    case STOP_GATHER: return report_gather(stop, guest, site);
+    default: return report_string(stop, guest, site);
     }
 }
 

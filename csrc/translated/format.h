@@ -1,5 +1,5 @@
-/* What the translator and the runtime inside the program agree on. hwcount/translation makes the
- * code, and takes these layouts from cffi. docs/internals/translator.md explains the design. */
+/* What the translator and the runtime inside the program agree on. csrc/generator makes the
+ * code. docs/internals/translator.md explains the design. */
 #pragma once
 #include <stdint.h>
 
@@ -54,14 +54,14 @@ enum stop_kind {
 };
 
 enum { NO_REGISTER = 16, AL_AS_INDEX = 17 };
-enum { FROM_FS = 1, ADDRESS_32 = 2 }; /* the bits of `addressing` */
+enum { FROM_FS = 1, ADDRESS_32 = 2, WITH_BIT_OFFSET = 4 }; /* the bits of `addressing` */
 
 /* The memory that an instruction uses. Its displacement is in the stop. */
 struct operand {
     uint16_t size;
     uint8_t kind, op, base, index, scale, addressing;
     uint8_t element_size, index_size; /* the latter is for a gather */
-    uint16_t unused;
+    uint8_t bit_register;             /* which has the offset of a bit test */
 };
 
 enum { FLAGS_IN_PROBE = 1, LAST_OF_BLOCK = 2 }; /* the bits of `traits` */
@@ -92,9 +92,11 @@ enum {
     WINDOW_BYTES = 4096,
     MAX_KNOWN_BLOCKS = 1024,
     MAX_UNIT_INSTRUCTIONS = 400,
-    MAX_UNIT_STOPS = 5 * MAX_UNIT_INSTRUCTIONS,
-    MAX_UNIT_POSITIONS = 2 * MAX_UNIT_INSTRUCTIONS,
-    MAX_UNIT_CODE_BYTES = 400 * MAX_UNIT_INSTRUCTIONS,
+    MAX_UNIT_ACCESSES = 400,
+    /* These follow from the worst case, in which each instruction is a block. */
+    MAX_UNIT_STOPS = 4 * MAX_UNIT_INSTRUCTIONS + MAX_UNIT_ACCESSES,
+    MAX_UNIT_POSITIONS = 3 * MAX_UNIT_INSTRUCTIONS,
+    MAX_UNIT_CODE_BYTES = 330 * MAX_UNIT_INSTRUCTIONS + 250 * MAX_UNIT_ACCESSES,
 };
 
 enum {

@@ -30,7 +30,8 @@ long syscall(long number, ...)
     for (size_t index = 0; index < ARRAY_LENGTH(arguments); index++)
         arguments[index] = va_arg(rest, uint64_t);
     va_end(rest);
-    return or_minus_one(RAW_SYSCALL(number, arguments[0], arguments[1], arguments[2], arguments[3]));
+    return or_minus_one(
+        RAW_SYSCALL(number, arguments[0], arguments[1], arguments[2], arguments[3]));
 }
 
 #define CALL(name, ...) or_minus_one(RAW_SYSCALL(SYS_##name, __VA_ARGS__))
@@ -38,7 +39,10 @@ long syscall(long number, ...)
 int close(int file) { return CALL(close, file); }
 ssize_t read(int file, void *out, size_t size) { return CALL(read, file, out, size); }
 off_t lseek(int file, off_t offset, int whence) { return CALL(lseek, file, offset, whence); }
-ssize_t readlink(const char *path, char *out, size_t size) { return CALL(readlink, path, out, size); }
+ssize_t readlink(const char *path, char *out, size_t size)
+{
+    return CALL(readlink, path, out, size);
+}
 int munmap(void *start, size_t size) { return CALL(munmap, start, size); }
 int munlock(const void *start, size_t size) { return CALL(munlock, start, size); }
 int madvise(void *start, size_t size, int advice) { return CALL(madvise, start, size, advice); }

@@ -83,14 +83,10 @@ static void *handle_changed_code(struct stop *stop, struct guest *guest)
 static void *handle_rare_stop(struct stop *stop, struct guest *guest)
 {
     switch (stop->operand.kind) {
-    case STOP_JUMP:
-        return handle_jump(stop, guest);
-    case STOP_BRANCH_MISS:
-        return handle_branch_miss(guest);
-    case STOP_COUNTDOWN:
-        return handle_countdown(stop, guest);
-    case STOP_CHANGED_CODE:
-        return handle_changed_code(stop, guest);
+    case STOP_JUMP: return handle_jump(stop, guest);
+    case STOP_BRANCH_MISS: return handle_branch_miss(guest);
+    case STOP_COUNTDOWN: return handle_countdown(stop, guest);
+    case STOP_CHANGED_CODE: return handle_changed_code(stop, guest);
     case STOP_SYSCALL:
         guest->ip = stop->ip;
         guest->next_ip = stop->ip + stop->operand.size;
@@ -98,11 +94,8 @@ static void *handle_rare_stop(struct stop *stop, struct guest *guest)
     case STOP_AFTER_SYSCALL:
         follow_time(guest); /* it may have slept for long */
         return finish_syscall(guest, guest->state.registers[RAX]);
-    case STOP_UNTRANSLATABLE:
-        depart(DEPARTED_INSTRUCTION);
-        return leave_at(guest, stop->ip);
-    default:
-        return continue_at(guest, guest->ip);
+    case STOP_UNTRANSLATABLE: depart(DEPARTED_INSTRUCTION); return leave_at(guest, stop->ip);
+    default: return continue_at(guest, guest->ip);
     }
 }
 

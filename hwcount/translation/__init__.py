@@ -1,7 +1,6 @@
-"""The translator, which copies x86-64 code and puts a check before each memory access.
+"""The translator's process, and its knowledge of x86-64 instructions.
 
-It runs in a process of its own (`server`), and keeps nothing about any program. For one request,
-`blocks` finds the code that the entry leads to, with each instruction as `instructions` and
-`accesses` describe it. `probes` decides where the checks go, and `unit` writes the code, from the
-pieces in `encoding`. The other half is csrc/translated, which runs inside the program.
+csrc/generator writes the translations. Whenever it meets an instruction for the first time,
+`instructions` and `accesses` describe that from what iced-x86 says. `server` answers the requests
+of csrc/translated, which runs inside the program, and `process` starts the server.
 """

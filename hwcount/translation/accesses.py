@@ -8,20 +8,20 @@ from iced_x86 import Code, Mnemonic, OpAccess, Register, RegisterExt
 from hwcount.kernel.shared.translated_code import (
     ADDRESS_32,
     AL_AS_INDEX,
+    ANY_REGISTER,
+    BARRIER,
     FROM_FS,
     NO_REGISTER,
     READS,
+    WITH_BIT_OFFSET,
     WRITES,
-    StopKind,
-    pack_operand,
+    Access,
+    AccessKind,
     state_offset,
 )
 from hwcount.translation import encoding
 from hwcount.translation.encoding import R11, RDI, RSI, STORE
 
-EVERYTHING = -1  # as a set of registers
-# Every access needs this register, so no check is moved above an instruction that "writes" it.
-BARRIER = 1 << 30
 _OPS = {
     OpAccess.READ: READS,
     OpAccess.COND_READ: READS,
@@ -43,6 +43,7 @@ _PACKING = _mnemonics("VCOMPRESS", "VPCOMPRESS", "VEXPAND", "VPEXPAND")
 _MASKED_BY_BYTE = _mnemonics("MASKMOVQ", "MASKMOVDQU", "VMASKMOVDQU")
 _MASKED_BY_VECTOR = _mnemonics("VMASKMOVP", "VPMASKMOV") | _MASKED_BY_BYTE
 _ONLY_HINTS = _mnemonics("CLFLUSH", "CLWB", "MONITOR", "UMONITOR")
+_BIT_TESTS = (Mnemonic.BT, Mnemonic.BTS, Mnemonic.BTR, Mnemonic.BTC)
 _XSAVES = _mnemonics("XSAVE", "XRSTOR")
 # With a mask, these load only the enabled elements. The rest may use any, as a permutation does.
 _LOADS_BY_ELEMENT = _mnemonics(
@@ -63,23 +64,6 @@ KEEP_STRING_STARTS = b"".join(
     encoding.with_state(STORE, register, "string_starts", place)
     for place, register in enumerate((RSI, RDI))
 )
-
-
-@dataclass(slots=True)
-class Access:
-    kind: StopKind
-    base: int
-    index: int
-    scale: int
-    displacement: int  # from the instruction's own address, if `is_relative`
-    is_relative: bool
-    addressing: int
-    size: int
-    is_write: bool
-    is_aligned: bool
-    needs: int  # the set of registers that must not change between its check and the access
-    setup: bytes  # code that stores what the runtime needs besides the general registers
-    operand: bytes  # packed, for its stop
 
 
 def register_number(register: int) -> int:
@@ -131,7 +115,7 @@ def _keep_indices(register: int, needs_avx512: bool) -> bytes:
 class _Shape:
     """Which bytes an access uses, from its address on."""
 
-    kind: StopKind
+    kind: AccessKind
     size: int
     element_size: int = 0
     setup: bytes = b""
@@ -146,7 +130,7 @@ def _gather_shape(instruction: iced.Instruction, memory: iced.UsedMemory, size: 
         setup += _keep_opmask(instruction.op_mask, count)
     else:
         setup += _keep_signs(instruction.op2_register, size)
-    return _Shape(StopKind.GATHER, count * size, size, setup)
+    return _Shape(AccessKind.GATHER, count * size, size, setup)
 
 
 def _shape_of(instruction: iced.Instruction, memory: iced.UsedMemory, op: int) -> _Shape:
@@ -156,21 +140,21 @@ def _shape_of(instruction: iced.Instruction, memory: iced.UsedMemory, op: int) -
     if instruction.is_string_instruction:
         is_repeated = instruction.has_rep_prefix or instruction.has_repne_prefix
         size = iced.MemorySizeExt.size(instruction.memory_size)
-        return _Shape(StopKind.STRING if is_repeated else StopKind.ACCESS, size)
+        return _Shape(AccessKind.STRING if is_repeated else AccessKind.PLAIN, size)
     if memory.vsib_size:
         return _gather_shape(instruction, memory, size)
     if mnemonic in _MASKED_BY_VECTOR:
         is_by_byte = mnemonic in _MASKED_BY_BYTE
         mask = instruction.op2_register if is_by_byte else instruction.op1_register
         element_size = 1 if is_by_byte else element_size
-        return _Shape(StopKind.MASKED_ACCESS, size, element_size, _keep_signs(mask, element_size))
+        return _Shape(AccessKind.MASKED, size, element_size, _keep_signs(mask, element_size))
     if instruction.has_op_mask and not instruction.is_broadcast:
         setup = _keep_opmask(instruction.op_mask, size // element_size)
         if mnemonic in _PACKING:
-            return _Shape(StopKind.PACKED_ACCESS, size, element_size, setup)
+            return _Shape(AccessKind.PACKED, size, element_size, setup)
         if op & WRITES or mnemonic in _LOADS_BY_ELEMENT:
-            return _Shape(StopKind.MASKED_ACCESS, size, element_size, setup)
-    return _Shape(StopKind.ACCESS, _LEAST_XSAVE_BYTES if mnemonic in _XSAVES else size)
+            return _Shape(AccessKind.MASKED, size, element_size, setup)
+    return _Shape(AccessKind.PLAIN, _LEAST_XSAVE_BYTES if mnemonic in _XSAVES else size)
 
 
 def _access(instruction: iced.Instruction, memory: iced.UsedMemory, op: int) -> Access:
@@ -183,33 +167,29 @@ def _access(instruction: iced.Instruction, memory: iced.UsedMemory, op: int) -> 
     if memory.address_size == iced.CodeSize.CODE32:
         addressing |= ADDRESS_32
         displacement = signed(displacement, 32)
-    if is_relative:
-        displacement -= instruction.ip
-    is_plain = shape.kind is StopKind.ACCESS and index != AL_AS_INDEX
+    bit_register = NO_REGISTER
+    if instruction.mnemonic in _BIT_TESTS and instruction.op1_kind == iced.OpKind.REGISTER:
+        addressing |= WITH_BIT_OFFSET
+        bit_register = register_number(instruction.op1_register)
+    needs = (BARRIER | 1 << base | 1 << index | 1 << bit_register) & ~(1 << NO_REGISTER)
+    if shape.kind is not AccessKind.PLAIN or index == AL_AS_INDEX:
+        needs = ANY_REGISTER
     return Access(
         kind=shape.kind,
+        op=op,
+        size=shape.size,
         base=base,
         index=index,
         scale=memory.scale,
         displacement=displacement,
-        is_relative=is_relative,
         addressing=addressing,
-        size=shape.size,
-        is_write=bool(op & WRITES),
+        element_size=shape.element_size,
+        index_size=memory.vsib_size,
+        bit_register=bit_register,
+        needs=needs,
+        is_relative=is_relative,
         is_aligned=instruction.mnemonic in _ALIGNED,
-        needs=(BARRIER | 1 << base | 1 << index) & ~(1 << NO_REGISTER) if is_plain else EVERYTHING,
         setup=shape.setup,
-        operand=pack_operand(
-            shape.kind,
-            size=shape.size,
-            op=op,
-            base=base,
-            index=index,
-            scale=memory.scale,
-            addressing=addressing,
-            element_size=shape.element_size,
-            index_size=memory.vsib_size,
-        ),
     )
 
 
@@ -220,5 +200,5 @@ def accesses_of(instruction: iced.Instruction, info: iced.InstructionInfo) -> li
         return []
     found = [_access(instruction, each, _OPS[each.access]) for each in used if each.access in _OPS]
     if len(found) > 1:
-        found.sort(key=lambda access: access.is_write)
+        found.sort(key=lambda access: access.op & WRITES)
     return [access for access in found if access.size]

@@ -1,17 +1,19 @@
-"""What the translator needs to know of one instruction, wherever in memory it stands."""
-
-from dataclasses import dataclass, field
-from enum import IntEnum, auto
+"""What the code generator needs to know of one instruction, wherever in memory it stands."""
 
 import iced_x86 as iced
 from iced_x86 import Code, FlowControl, Mnemonic, OpAccess, OpKind, Register, RflagsBits
 
-from hwcount.kernel.shared.translated_code import ADDRESS_32, NO_REGISTER, StopKind
+from hwcount.kernel.shared.translated_code import (
+    ADDRESS_32,
+    ALL_STATUS_FLAGS,
+    BARRIER,
+    AccessKind,
+    Flow,
+    Form,
+)
 from hwcount.translation import encoding
 from hwcount.translation.accesses import (
-    BARRIER,
     KEEP_STRING_STARTS,
-    Access,
     accesses_of,
     encode,
     register_number,
@@ -19,12 +21,7 @@ from hwcount.translation.accesses import (
 )
 from hwcount.translation.encoding import LEA, LOAD, R11, RBP, RBX, RDI, RSI, RSP, STORE
 
-STATUS_FLAGS: int = (
-    RflagsBits.OF | RflagsBits.SF | RflagsBits.ZF | RflagsBits.AF | RflagsBits.CF | RflagsBits.PF
-)
 _NOT_WRITES = (OpAccess.READ, OpAccess.COND_READ, OpAccess.NO_MEM_ACCESS)
-# Every instruction is taken to write this, so that an access which needs all registers stays put.
-_NO_SUCH_REGISTER = 1 << 31
 _SHIFTS = frozenset(
     getattr(Mnemonic, name)
     for name in ("SAL", "SAR", "SHL", "SHR", "SHLD", "SHRD", "ROL", "ROR", "RCL", "RCR")
@@ -36,39 +33,9 @@ _CHANGE_FS = (Code.WRFSBASE_R32, Code.WRFSBASE_R64)
 _NOTE_FS_BASE = encode(
     iced.Instruction.create_reg(Code.RDFSBASE_R64, Register.R11)
 ) + encoding.with_state(STORE, R11, "fs_base")
+_DISTANCE_BYTES = 4
 _NESTING_LEVELS = 32  # enter takes its level modulo this
 _INFO = iced.InstructionInfoFactory()
-
-
-class Flow(IntEnum):
-    """Where execution goes after an instruction."""
-
-    NEXT = 0  # which alone is false
-    BRANCH = auto()
-    JUMP = auto()
-    CALL = auto()
-    INDIRECT_JUMP = auto()
-    INDIRECT_CALL = auto()
-    SYSCALL = auto()
-    FAULT = auto()  # a handler may go on after it
-    UNTRANSLATABLE = auto()
-
-
-@dataclass(slots=True)
-class Instruction:
-    size: int
-    flow: Flow = Flow.NEXT
-    # Its copy. For a branch the distance follows this; an indirect one leaves its target in %r11.
-    code: bytes = b""
-    # If this is not empty, it comes before `code`, and is followed by the operand's address.
-    load_target: bytes = b""
-    borrowed: int = NO_REGISTER  # a register of the program's that `load_target` takes
-    flags_read: int = 0
-    flags_kept: int = STATUS_FLAGS
-    writes: int = _NO_SUCH_REGISTER  # a set of registers, without %rsp if `stack_change` says how
-    stack_change: int = 0
-    accesses: list[Access] = field(default_factory=list)  # to be checked before it
-    strings: list[Access] = field(default_factory=list)  # to be reported after it
 
 
 def _flags_overwritten(decoded: iced.Instruction) -> int:
@@ -79,7 +46,7 @@ def _flags_overwritten(decoded: iced.Instruction) -> int:
         return 0
     # A CPU may leave an undefined flag as it was. Nothing in a 64-bit program depends on AF.
     undefined = decoded.rflags_undefined & ~RflagsBits.AF
-    overwritten: int = decoded.rflags_modified & ~undefined & STATUS_FLAGS
+    overwritten: int = decoded.rflags_modified & ~undefined & ALL_STATUS_FLAGS
     return overwritten
 
 
@@ -104,26 +71,24 @@ def _based_on(decoded: iced.Instruction, register: int) -> bytes:
     return encode(copy)
 
 
-def _copy(decoded: iced.Instruction, raw: bytes, used: set[int], result: Instruction) -> None:
+def _copy(decoded: iced.Instruction, raw: bytes, used: set[int], form: Form) -> None:
     """Fills in the code that does what the instruction does."""
     before = encoding.FETCH_R11 if R11 in used else b""
-    after = encoding.PUT_BACK_R11 if result.writes >> R11 & 1 else b""
+    after = encoding.PUT_BACK_R11 if form.writes >> R11 & 1 else b""
     if not decoded.is_ip_rel_memory_operand:
-        result.code = before + raw + after
+        form.code = before + raw + after
     elif decoded.code == Code.LEA_R64_M:
-        result.load_target = encoding.load_constant(register_number(decoded.op0_register))
-        result.code = after
+        form.load_address = encoding.load_constant(register_number(decoded.op0_register))
+        form.code = after
     elif R11 not in used and not _has_high_byte(decoded):
-        result.load_target = encoding.R11_IS
-        result.code = _based_on(decoded, R11)
+        form.load_address = encoding.R11_IS
+        form.code = _based_on(decoded, R11)
     else:
         spare = next(register for register in (RSI, RDI, RBP, RBX) if register not in used)
         keep = encoding.with_state(STORE, spare, "borrowed")
-        result.borrowed = spare
-        result.load_target = before + keep + encoding.load_constant(spare)
-        result.code = (
-            _based_on(decoded, spare) + encoding.with_state(LOAD, spare, "borrowed") + after
-        )
+        form.borrowed = spare
+        form.load_address = before + keep + encoding.load_constant(spare)
+        form.code = _based_on(decoded, spare) + encoding.with_state(LOAD, spare, "borrowed") + after
 
 
 def _has_high_byte(decoded: iced.Instruction) -> bool:
@@ -132,101 +97,114 @@ def _has_high_byte(decoded: iced.Instruction) -> bool:
     return any(Register.AH <= register <= Register.BH for register in registers)
 
 
-def _load_branch_target(decoded: iced.Instruction, used: set[int], result: Instruction) -> None:
+def _load_branch_target(decoded: iced.Instruction, used: set[int], form: Form) -> None:
     before = encoding.FETCH_R11 if R11 in used else b""
     if decoded.op0_kind == OpKind.REGISTER:
         register = register_number(decoded.op0_register)
-        result.code = before + encoding.with_registers(LOAD, R11, register)
+        form.code = before + encoding.with_registers(LOAD, R11, register)
         return
-    (access, *_) = result.accesses
+    (access, *_) = form.accesses
     prefixes = encoding.FS if decoded.memory_segment == Register.FS else b""
     if access.is_relative:
-        result.load_target = encoding.R11_IS
-        result.code = prefixes + encoding.with_memory(LOAD, R11, R11)
+        form.load_address = encoding.R11_IS
+        form.code = prefixes + encoding.with_memory(LOAD, R11, R11)
         return
     if access.addressing & ADDRESS_32:
         prefixes += encoding.ADDRESS_SIZE
     operand = (access.base, access.index, access.scale, access.displacement)
-    result.code = before + prefixes + encoding.with_memory(LOAD, R11, *operand)
+    form.code = before + prefixes + encoding.with_memory(LOAD, R11, *operand)
 
 
-def _describe_direct_branch(decoded: iced.Instruction, raw: bytes, result: Instruction) -> None:
+def _describe_direct_branch(decoded: iced.Instruction, raw: bytes, form: Form) -> None:
     if decoded.is_call_near:
-        result.flow = Flow.CALL
+        form.flow = Flow.CALL
     elif decoded.is_jmp_short_or_near:
-        result.flow = Flow.JUMP
+        form.flow = Flow.JUMP
     elif decoded.is_jcc_short_or_near:
-        result.flow = Flow.BRANCH
-        result.code = bytes([0x0F, 0x80 + decoded.condition_code - iced.ConditionCode.O])
+        form.flow = Flow.BRANCH
+        form.code = bytes([0x0F, 0x80 + decoded.condition_code - iced.ConditionCode.O])
     elif decoded.mnemonic == Mnemonic.XBEGIN:
         # A transaction may always fail at once, with no reason given in %eax.
-        result.flow = Flow.JUMP
-        result.code = b"\xb8\0\0\0\0"
+        form.flow = Flow.JUMP
+        form.code = b"\xb8\0\0\0\0"
     else:
         # loop and jrcxz reach only a short way: to a long jump, which a short one steps over.
-        result.flow = Flow.BRANCH
-        result.code = raw[:-1] + b"\x02\xeb\x05" + encoding.JMP
+        form.flow = Flow.BRANCH
+        form.code = raw[:-1] + b"\x02\xeb\x05" + encoding.JMP
 
 
-def _describe_flow(
-    decoded: iced.Instruction, raw: bytes, used: set[int], result: Instruction
-) -> None:
+def _describe_flow(decoded: iced.Instruction, raw: bytes, used: set[int], form: Form) -> None:
     if decoded.op0_kind == OpKind.NEAR_BRANCH64:
-        _describe_direct_branch(decoded, raw, result)
+        _describe_direct_branch(decoded, raw, form)
     elif decoded.code in (Code.CALL_RM64, Code.JMP_RM64):
-        result.flow = Flow.INDIRECT_CALL if decoded.code == Code.CALL_RM64 else Flow.INDIRECT_JUMP
-        _load_branch_target(decoded, used, result)
+        form.flow = Flow.INDIRECT_CALL if decoded.code == Code.CALL_RM64 else Flow.INDIRECT_JUMP
+        _load_branch_target(decoded, used, form)
     elif decoded.code in (Code.RETNQ, Code.RETNQ_IMM16):
-        result.flow = Flow.INDIRECT_JUMP
-        result.code = encoding.POP_R11
+        form.flow = Flow.INDIRECT_JUMP
+        form.code = encoding.POP_R11
         if decoded.op_count:
-            result.code += encoding.with_memory(LEA, RSP, RSP, displacement=decoded.immediate16)
+            form.code += encoding.with_memory(LEA, RSP, RSP, displacement=decoded.immediate16)
     elif decoded.code == Code.SYSCALL:
-        result.flow = Flow.SYSCALL
+        form.flow = Flow.SYSCALL
     else:
-        result.flow = Flow.UNTRANSLATABLE
+        form.flow = Flow.UNTRANSLATABLE
 
 
 def _cannot_be_copied(decoded: iced.Instruction, registers: list[iced.UsedRegister]) -> bool:
     if decoded.is_invalid or decoded.code in _CHANGE_GS or decoded.memory_base == Register.EIP:
         return True
-    # No compiler nests frames, and each level adds two accesses, for which a unit has no room.
+    # No compiler nests frames, and each level would add two accesses.
     if decoded.mnemonic == Mnemonic.ENTER and decoded.immediate8_2nd % _NESTING_LEVELS > 1:
         return True
     return any(each.register == Register.GS for each in registers)
 
 
-def describe(decoded: iced.Instruction, raw: bytes) -> Instruction:
-    """Returns the description of an instruction that was decoded from these bytes."""
+def _form_of(decoded: iced.Instruction, raw: bytes) -> Form:
     info = _INFO.info(decoded)
     registers = info.used_registers()
     if _cannot_be_copied(decoded, registers):
-        return Instruction(max(len(raw), 1), Flow.UNTRANSLATABLE)
+        return Form(len(raw), Flow.UNTRANSLATABLE)
     if decoded.mnemonic in _FAULTING:
-        return Instruction(len(raw), Flow.FAULT, raw)
+        return Form(len(raw), Flow.FAULT, raw)
 
-    result = Instruction(len(raw), stack_change=_stack_change(decoded))
-    result.flags_read = decoded.rflags_read & STATUS_FLAGS
-    result.flags_kept = STATUS_FLAGS & ~_flags_overwritten(decoded)
+    form = Form(len(raw), stack_change=_stack_change(decoded))
+    form.pops_flags = decoded.code == Code.POPFQ
+    form.flags_read = decoded.rflags_read & ALL_STATUS_FLAGS
+    form.flags_kept = ALL_STATUS_FLAGS & ~_flags_overwritten(decoded)
     used = set()
     for each in registers:
         number = register_number(each.register)
         used.add(number)
-        if each.access not in _NOT_WRITES and not (number == RSP and result.stack_change):
-            result.writes |= 1 << number
-    result.accesses = accesses_of(decoded, info)
+        if each.access not in _NOT_WRITES and not (number == RSP and form.stack_change):
+            form.writes |= 1 << number
+    form.accesses = accesses_of(decoded, info)
 
     if decoded.flow_control != FlowControl.NEXT:
-        _describe_flow(decoded, raw, used, result)
+        _describe_flow(decoded, raw, used, form)
     else:
-        _copy(decoded, raw, used, result)
-    if result.flow is Flow.UNTRANSLATABLE:
-        return Instruction(len(raw), Flow.UNTRANSLATABLE)
-    if result.accesses and result.accesses[0].kind is StopKind.STRING:
-        result.strings, result.accesses = result.accesses, []
-        result.code = KEEP_STRING_STARTS + result.code
-        result.writes |= BARRIER
+        _copy(decoded, raw, used, form)
+    if form.flow is Flow.UNTRANSLATABLE:
+        return Form(len(raw), Flow.UNTRANSLATABLE)
+    if form.accesses and form.accesses[0].kind is AccessKind.STRING:
+        form.code = KEEP_STRING_STARTS + form.code
+        form.writes |= BARRIER
     elif decoded.code in _CHANGE_FS:
-        result.code += _NOTE_FS_BASE
-        result.writes |= BARRIER
-    return result
+        form.code += _NOTE_FS_BASE
+        form.writes |= BARRIER
+    return form
+
+
+def describe(code: bytes) -> Form | None:
+    """Returns the form of the instruction at the start of `code`, or None if it is cut short."""
+    decoder = iced.Decoder(64, code)
+    decoded = decoder.decode()
+    if decoder.last_error == iced.DecoderError.NO_MORE_BYTES:
+        return None
+    form = _form_of(decoded, code[: len(decoded)])
+    if decoded.op0_kind == OpKind.NEAR_BRANCH64:
+        offsets = decoder.get_constant_offsets(decoded)
+        form.distance_at, form.distance_size = offsets.immediate_offset, offsets.immediate_size
+    elif form.load_address:
+        offsets = decoder.get_constant_offsets(decoded)
+        form.distance_at, form.distance_size = offsets.displacement_offset, _DISTANCE_BYTES
+    return form

@@ -6,7 +6,6 @@ import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-import hwcount
 from hwcount.errors import SourceUnavailable
 from hwcount.kernel.process.limits import allowed_bytes
 from hwcount.kernel.process.procfs import path_for_others
@@ -15,7 +14,7 @@ from hwcount.kernel.shared.translator_channel import CHANNEL_BYTES, Channel, new
 
 def _start_server(channel_file: int, cleanup: ExitStack) -> None:
     # It must import this very hwcount, however this process found it.
-    search_path = [str(Path(hwcount.__file__).parents[1]), *sys.path]
+    search_path = [str(Path(__file__).parents[2]), *sys.path]
     arguments = [str(channel_file), str(os.getpid())]
     server = subprocess.Popen(
         [sys.executable, "-S", "-P", "-m", "hwcount.translation.server", *arguments],

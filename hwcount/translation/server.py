@@ -1,23 +1,33 @@
 """The translator's process. Its arguments are the channel's descriptor and hwcount's pid."""
 
-import gc
 import os
 import sys
 
+from hwcount.kernel.shared.translated_code import Mailbox, learn_form
 from hwcount.kernel.shared.translator_channel import Channel
-from hwcount.translation.unit import translate
+from hwcount.translation.instructions import describe
+
+
+def translate(mailbox: Mailbox) -> None:
+    while (place := mailbox.generate()) is not None:
+        code = mailbox.code_at(place)
+        if form := describe(code):
+            learn_form(code, form)
+        else:
+            mailbox.end_window(place)
 
 
 def serve(file: int, parent: int) -> None:
     """Answers requests until hwcount ends. If this fails, the programs go on natively."""
-    gc.disable()  # it makes no cycles, and collecting would keep going over all that it remembers
     channel = Channel(file)
+    mailboxes = channel.mailboxes()
     channel.begin_serving()
     print("ready", flush=True)
     while os.getppid() == parent:
-        mailbox = channel.wait_for_mailbox()
-        if mailbox is not None:
-            channel.answer(mailbox, translate(channel.request_in(mailbox)))
+        number = channel.wait_for_mailbox()
+        if number is not None:
+            translate(mailboxes[number])
+            channel.answer(number)
 
 
 if __name__ == "__main__":

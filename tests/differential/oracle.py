@@ -116,6 +116,10 @@ class _Operand:
     def _address(self, index):
         memory = self._memory
         offset = self._value(memory.base) + index * memory.scale + memory.displacement
+        bit_register = self._instruction.op1_register
+        if self._name in ("BT", "BTS", "BTR", "BTC") and bit_register:  # iced leaves this out
+            size = RegisterExt.size(bit_register)
+            offset += signed(self._value(bit_register), 8 * size) // (8 * size) * size
         return (offset % 2**self._bits + self._segment) % 2**64
 
     def _repeated(self, following):

@@ -1,71 +1,87 @@
-"""The constants and layouts of csrc/translated/format.h, for the code that hwcount generates."""
+"""The way to the code generator. See csrc/generator/forms.h and csrc/translated/format.h."""
 
-import struct
+from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any
 
 from hwcount.kernel._native import ffi, lib
+from hwcount.kernel.calls import checked
 
 READS: int = lib.READS
 WRITES: int = lib.WRITES
-PERMIT_SHIFT: int = lib.PERMIT_SHIFT
-PERMIT_BYTES: int = lib.PERMIT_BYTES
-# These two are offsets from %gs.
-READ_PERMITS: int = lib.PERMITS_AT + ffi.offsetof("struct permits", "reads")
-WRITE_PERMITS: int = lib.PERMITS_AT + ffi.offsetof("struct permits", "writes")
-
-TALLY_BYTES: int = ffi.sizeof("struct tally")
-SITE_POINTER_BYTES: int = ffi.sizeof("struct site *")
-CELL_BYTES: int = lib.CELL_BYTES
-CELL_ENTRY: int = lib.CELL_ENTRY
-CELL_STOP: int = lib.CELL_STOP
-CELL_DISPLACEMENT: int = CELL_STOP + ffi.offsetof("struct stop", "displacement")
-MAX_UNIT_INSTRUCTIONS: int = lib.MAX_UNIT_INSTRUCTIONS
-
+ALL_STATUS_FLAGS: int = lib.ALL_STATUS_FLAGS
 NO_REGISTER: int = lib.NO_REGISTER
 AL_AS_INDEX: int = lib.AL_AS_INDEX
 FROM_FS: int = lib.FROM_FS
 ADDRESS_32: int = lib.ADDRESS_32
-FLAGS_IN_PROBE: int = lib.FLAGS_IN_PROBE
-LAST_OF_BLOCK: int = lib.LAST_OF_BLOCK
+WITH_BIT_OFFSET: int = lib.WITH_BIT_OFFSET
+# Two more members of a set of registers. No check is moved above an instruction that writes the
+# first, since every access needs it. Every instruction writes the second.
+BARRIER = 1 << 30
+ANY_REGISTER = 1 << 31
+_MAX_INSTRUCTION_BYTES = 15
 
 
-class StopKind(IntEnum):
-    JUMP = lib.STOP_JUMP
-    COUNTDOWN = lib.STOP_COUNTDOWN
-    CHANGED_CODE = lib.STOP_CHANGED_CODE
-    SYSCALL = lib.STOP_SYSCALL
-    UNTRANSLATABLE = lib.STOP_UNTRANSLATABLE
-    ACCESS = lib.STOP_ACCESS
-    MASKED_ACCESS = lib.STOP_MASKED_ACCESS
-    PACKED_ACCESS = lib.STOP_PACKED_ACCESS
+class AccessKind(IntEnum):
+    PLAIN = lib.STOP_ACCESS
+    MASKED = lib.STOP_MASKED_ACCESS
+    PACKED = lib.STOP_PACKED_ACCESS
     GATHER = lib.STOP_GATHER
     STRING = lib.STOP_STRING
 
 
-class Request(NamedTuple):
-    """A window of a program's code. `entry` and `known_blocks` are offsets in it."""
+class Flow(IntEnum):
+    """Where execution goes after an instruction."""
 
-    address: int
-    code: bytes
-    entry: int
-    known_blocks: frozenset[int]
-    first_tally: int
-    is_watched: bool
-    may_change: bool
-    is_program: bool
+    NEXT = lib.FLOW_NEXT
+    BRANCH = lib.FLOW_BRANCH
+    JUMP = lib.FLOW_JUMP
+    CALL = lib.FLOW_CALL
+    INDIRECT_JUMP = lib.FLOW_INDIRECT_JUMP
+    INDIRECT_CALL = lib.FLOW_INDIRECT_CALL
+    SYSCALL = lib.FLOW_SYSCALL
+    FAULT = lib.FLOW_FAULT
+    UNTRANSLATABLE = lib.FLOW_UNTRANSLATABLE
 
 
-class Reply(NamedTuple):
-    """A unit of translated code. The lists hold packed structs."""
+@dataclass(slots=True)
+class Access:
+    """The members of a struct access_form and of its operand."""
 
-    start: int
-    end: int
-    tally_end: int
-    stops: list[bytes]
-    blocks: list[bytes]
-    positions: list[bytes]
-    code: bytearray
+    kind: AccessKind
+    op: int
+    size: int
+    base: int
+    index: int
+    scale: int
+    displacement: int
+    addressing: int
+    element_size: int
+    index_size: int
+    bit_register: int
+    needs: int
+    is_relative: bool
+    is_aligned: bool
+    setup: bytes
+
+
+@dataclass(slots=True)
+class Form:
+    """The members of a struct form."""
+
+    size: int
+    flow: Flow = Flow.NEXT
+    code: bytes = b""
+    load_address: bytes = b""
+    borrowed: int = NO_REGISTER
+    distance_at: int = 0
+    distance_size: int = 0
+    flags_read: int = 0
+    flags_kept: int = ALL_STATUS_FLAGS
+    pops_flags: bool = False
+    writes: int = ANY_REGISTER
+    stack_change: int = 0
+    accesses: list[Access] = field(default_factory=list)
 
 
 def state_offset(member: str, *index: int) -> int:
@@ -74,28 +90,67 @@ def state_offset(member: str, *index: int) -> int:
     return offset
 
 
-def _packer(name: str, members: str) -> struct.Struct:
-    """Returns what packs these members of a C struct, in that order. It is far quicker than cffi.
+def _access_members(access: Access) -> dict[str, Any]:
+    operand = {
+        "kind": access.kind,
+        "op": access.op,
+        "size": access.size,
+        "base": access.base,
+        "index": access.index,
+        "scale": access.scale,
+        "addressing": access.addressing,
+        "element_size": access.element_size,
+        "index_size": access.index_size,
+        "bit_register": access.bit_register,
+    }
+    return {
+        "operand": operand,
+        "displacement": access.displacement,
+        "needs": access.needs,
+        "is_relative": access.is_relative,
+        "is_aligned": access.is_aligned,
+        "setup": (len(access.setup), access.setup),
+    }
 
-    A member that is itself a struct is given as bytes.
-    """
-    fields = dict(ffi.typeof(name).fields)
-    layout = "<"
-    for member in members.split():
-        field = fields[member]
-        size = ffi.sizeof(field.type)
-        layout += f"{field.offset - struct.calcsize(layout)}x"
-        if field.type.kind == "struct":
-            layout += f"{size}s"
-        else:
-            letter = {1: "b", 2: "h", 4: "i", 8: "q"}[size]
-            layout += letter.upper() if field.type.cname.startswith("u") else letter
-    return struct.Struct(f"{layout}{ffi.sizeof(name) - struct.calcsize(layout)}x")
+
+def learn_form(code: bytes, form: Form) -> None:
+    """Tells the generator the form of the instruction at the start of `code`."""
+    members = {
+        "size": form.size,
+        "flow": form.flow,
+        "code": (len(form.code), form.code),
+        "load_address": (len(form.load_address), form.load_address),
+        "borrowed": form.borrowed,
+        "distance_at": form.distance_at,
+        "distance_size": form.distance_size,
+        "flags_read": form.flags_read,
+        "flags_kept": form.flags_kept,
+        "pops_flags": form.pops_flags,
+        "writes": form.writes,
+        "stack_change": form.stack_change,
+        "access_count": len(form.accesses),
+        "accesses": [_access_members(access) for access in form.accesses],
+    }
+    checked(lib.hwc_learn_form(code, ffi.new("struct form *", members)))
 
 
-pack_stop = _packer("struct stop", "ip displacement resume tally hoisted traits operand").pack
-pack_position = _packer("struct position", "offset ip borrowed").pack
+class Mailbox:
+    """A request for a translation, and the room for its reply. Places are offsets in its window."""
 
+    def __init__(self, mailbox: Any) -> None:
+        self._request = ffi.addressof(mailbox, "request")
+        self._reply = ffi.addressof(mailbox, "reply")
+        self._code = ffi.buffer(self._request.code)
 
-def pack_operand(kind: StopKind, **members: int) -> bytes:
-    return bytes(ffi.buffer(ffi.new("struct operand *", {"kind": kind, **members})))
+    def generate(self) -> int | None:
+        """Writes the reply, or else returns the place of an instruction that must be learnt."""
+        place: int = lib.hwc_generate(self._request, self._reply)
+        return place if place >= 0 else None
+
+    def code_at(self, place: int) -> bytes:
+        """Returns as much of the window as an instruction there could take."""
+        code: bytes = self._code[place : min(place + _MAX_INSTRUCTION_BYTES, self._request.size)]
+        return code
+
+    def end_window(self, place: int) -> None:
+        self._request.size = place

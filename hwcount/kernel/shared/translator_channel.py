@@ -3,11 +3,11 @@
 import mmap
 import os
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hwcount.kernel._native import ffi, lib
 from hwcount.kernel.calls import checked, text_of
-from hwcount.kernel.shared.translated_code import Reply, Request
+from hwcount.kernel.shared.translated_code import Mailbox
 
 CHANNEL_BYTES: int = ffi.sizeof("struct channel")
 
@@ -37,11 +37,6 @@ class DepartedPrograms(NamedTuple):
 
 def new_channel_file() -> int:
     return checked(lib.hwc_memory_file(CHANNEL_BYTES, True))
-
-
-def _fill(array: Any, content: bytes | bytearray) -> None:
-    """Raises an error if the content does not fit."""
-    ffi.buffer(array)[: len(content)] = content
 
 
 class Channel:
@@ -81,28 +76,9 @@ class Channel:
         number: int = lib.hwc_channel_wait(self._channel)
         return number if number >= 0 else None
 
-    def request_in(self, mailbox: int) -> Request:
-        request = self._channel.mailboxes[mailbox].request
-        return Request(
-            address=request.address,
-            code=ffi.buffer(request.code)[: request.size],
-            entry=request.entry,
-            known_blocks=frozenset(ffi.unpack(request.known, request.known_count)),
-            first_tally=request.first_tally,
-            is_watched=not request.traits & lib.CODE_IS_UNWATCHED,
-            may_change=bool(request.traits & lib.CODE_MAY_CHANGE),
-            is_program=bool(request.traits & lib.CODE_IS_PROGRAM),
-        )
+    def mailboxes(self) -> list[Mailbox]:
+        return [Mailbox(mailbox) for mailbox in self._channel.mailboxes]
 
-    def answer(self, mailbox: int, reply: Reply) -> None:
-        out = self._channel.mailboxes[mailbox].reply
-        out.start, out.end, out.tally_end = reply.start, reply.end, reply.tally_end
-        out.stop_count = len(reply.stops)
-        out.block_count = len(reply.blocks)
-        out.position_count = len(reply.positions)
-        out.code_size = len(reply.code)
-        _fill(out.stops, b"".join(reply.stops))
-        _fill(out.blocks, b"".join(reply.blocks))
-        _fill(out.positions, b"".join(reply.positions))
-        _fill(out.code, reply.code)
-        lib.hwc_channel_answer(self._channel, mailbox)
+    def answer(self, number: int) -> None:
+        """Tells the program that the reply is in that mailbox."""
+        lib.hwc_channel_answer(self._channel, number)

@@ -17,7 +17,8 @@ from differential.layout import CODE, HIGH_AREA, LOW_AREA
 from differential.limits import WINDOW_BYTES, check_unit
 from differential.opcodes import all_opcodes, operand_kinds, random_instruction
 
-from hwcount.translation.instructions import Flow, describe
+from hwcount.kernel.shared.translated_code import Flow
+from hwcount.translation.instructions import describe
 
 
 def encode_at_random(random, code):
@@ -83,7 +84,7 @@ def test_the_costliest_code_fits(name, ending):
     piece = bytes.fromhex(COSTLY[name])
     short_block = piece + bytes.fromhex(ENDINGS[ending])
     instructions = len(list(iced.Decoder(64, short_block)))
-    code = (short_block * (99 // instructions) + piece * 1000)[:WINDOW_BYTES]
+    code = (short_block * (199 // instructions) + piece * 1000)[:WINDOW_BYTES]
     for may_change in (False, True):
         check_unit(code, may_change=may_change)
 
@@ -94,5 +95,4 @@ def test_the_costliest_code_fits(name, ending):
     ids=["nested enter", "%gs", "wrgsbase", "%eip", "far return", "int", "invalid"],
 )
 def test_what_cannot_be_copied_is_left_to_the_cpu(text):
-    raw = bytes.fromhex(text)
-    assert describe(iced.Decoder(64, raw).decode(), raw).flow is Flow.UNTRANSLATABLE
+    assert describe(bytes.fromhex(text) + bytes(8)).flow is Flow.UNTRANSLATABLE
