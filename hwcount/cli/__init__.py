@@ -1,6 +1,7 @@
 """The command line. Each verb is a module with `declare` and `run`."""
 
 import argparse
+import gc
 import io
 import os
 import signal
@@ -29,6 +30,7 @@ _VERBS = {
     "doctor": doctor,
     "suite": suite,
 }
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _EXAMPLES = """\
 examples:
   hwcount sharing -o run.hwc -- ./a.out 8
@@ -71,6 +73,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if "run" not in arguments:
         parser.print_help()
         return BAD_INPUT
+    # A large run makes millions of lasting objects, which the collector would keep going over.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     reclaim_sigchld()
     restore_locale_variable()
     try:

@@ -47,5 +47,7 @@ def users_frame(frames: Sequence[Frame]) -> int:
 
     One with a line comes before one without.
     """
+    if len(frames) == 1:
+        return 0
     own = [index for index, frame in enumerate(frames) if not frame.library]
     return min(own, key=lambda index: frames[index].line is None, default=0)
