@@ -14,6 +14,7 @@ _WAIT_NAME = re.compile(r"barrier|cond_|futex", re.I)
 _SUBSCRIPT = re.compile(r"\[[\d, ]+\]|\([-\d, ]+\)")
 _USUAL_ELEMENT_BYTES = 8  # where the width of an access is unknown
 _READ_MOSTLY_ONE_IN = 10  # data that is only read gets the advice if it has this much of the count
+_STRAY_ONE_IN = 100  # neighbours with less of the count are only used now and then, as at the start
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,14 @@ def _advise_on_read_mostly_data(finding: AdviceInput, accesses: list[Access]) ->
     )
 
 
+def _are_neighbours_to_blame(finding: AdviceInput, accesses: list[Access]) -> bool:
+    """Returns False if several threads write the object itself, and its neighbours seldom miss."""
+    writers = {tid for access in accesses if access.op != "read" for tid in access.tids}
+    theirs = sum(access.count for access in finding.neighbours)
+    are_strays = _STRAY_ONE_IN * theirs < sum(access.count for access in accesses)
+    return bool(finding.neighbours) and not (len(writers) > 1 and are_strays)
+
+
 def _advise_on_neighbours(finding: AdviceInput) -> str:
     return (
         f"It shares a cache line with {_field_names(finding.neighbours) or 'other data'}, which "
@@ -155,7 +164,7 @@ def _advise_on_false_sharing(finding: AdviceInput, accesses: list[Access]) -> st
         return _advise_on_heap_blocks(finding)
     if advice := _advise_on_read_mostly_data(finding, accesses):
         return advice
-    if finding.neighbours and finding.several_blocks:
+    if finding.several_blocks and _are_neighbours_to_blame(finding, accesses):
         return _advise_on_neighbours(finding)
     return _advise_on_own_parts(finding, accesses)
 
