@@ -14,7 +14,8 @@ bool maps_open(struct maps_file *maps)
 {
     maps->saved_errno = errno;
     maps->at = maps->size = 0;
-    maps->file = syscall(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    /* The process's own list is empty once its first thread has ended. */
+    maps->file = syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
     errno = maps->saved_errno;
     return maps->file >= 0;
 }
