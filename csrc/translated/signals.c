@@ -18,7 +18,7 @@
      BIT_OF(SIGSYS))
 enum { LAST_SIGNAL = 64, MASK_BYTES = 8 };
 /* The flags in which the kernel's action may differ from the program's. */
-#define EMULATED_FLAGS (SA_SIGINFO | (uint64_t)(unsigned)SA_RESETHAND)
+#define EMULATED_FLAGS (SA_SIGINFO | SA_NODEFER | (uint64_t)(unsigned)SA_RESETHAND)
 
 typedef void handler(int signal, siginfo_t *info, void *context);
 
@@ -55,7 +55,6 @@ void defer_all_signals(struct guest *guest)
 static void defer(struct guest *guest, int signal, siginfo_t *info, ucontext_t *context)
 {
     uint64_t bit = BIT_OF(signal);
-    RAW_SYSCALL(SYS_rt_sigprocmask, SIG_BLOCK, &bit, NULL, MASK_BYTES); /* for SA_NODEFER */
     *mask_in(context) |= bit;
     __atomic_fetch_or(&guest->deferred, bit, __ATOMIC_RELAXED);
     RAW_SYSCALL(SYS_rt_tgsigqueueinfo, RAW_SYSCALL(SYS_getpid), guest->tid, signal, info);
@@ -70,6 +69,14 @@ static void restore_at_fault(const struct guest *guest, const struct unit *unit,
         registers[places[position->borrowed]] = guest->state.borrowed;
 }
 
+/* The block will be counted again after the handler. A tally joins its list at its first count. */
+static void uncount_block(struct guest *guest)
+{
+    struct tally *tally = guest->just_begun;
+    if (tally && !--tally->charged)
+        STORE_RELEASE(guest->tallies, tally->next);
+}
+
 static void restore_from_guest(struct guest *guest, greg_t *registers)
 {
     for (size_t number = 0; number < ARRAY_LENGTH(places); number++)
@@ -77,8 +84,7 @@ static void restore_from_guest(struct guest *guest, greg_t *registers)
     registers[REG_RIP] = guest->ip;
     registers[REG_EFL] = flags_of(guest);
     guest->unblocking = 0;
-    if (guest->just_begun) /* the block will be counted again after the handler */
-        guest->just_begun->charged--;
+    uncount_block(guest);
 }
 
 /* Puts the program's own state into the registers, and returns whether that is known. */
@@ -90,7 +96,7 @@ static bool restore_program_state(struct guest *guest, greg_t *registers, bool i
         restore_at_fault(guest, unit, registers);
     else if (code == after_unblocking)
         restore_from_guest(guest, registers);
-    else if (code >= syscall_window && code <= syscall_instruction)
+    else if (code == after_sigreturn || (code >= syscall_window && code <= syscall_instruction))
         registers[REG_RIP] = guest->ip;
     else if (code == after_syscall)
         registers[REG_RIP] = registers[REG_RCX] = guest->next_ip;
@@ -109,14 +115,30 @@ static void reset_if_one_shot(int signal)
     }
 }
 
+/* The kernel always blocks the signal, or a second one could be deferred before the first. This
+ * returns its bit if the program has asked otherwise. */
+static uint64_t blocked_against_wish(int signal)
+{
+    return actions[signal].flags & SA_NODEFER ? BIT_OF(signal) & ~actions[signal].mask : 0;
+}
+
+static void run_handler_natively(int signal, siginfo_t *info, ucontext_t *context)
+{
+    handler *run = (handler *)LOAD(actions[signal].handler);
+    uint64_t unblocking = blocked_against_wish(signal);
+    reset_if_one_shot(signal);
+    if (unblocking)
+        RAW_SYSCALL(SYS_rt_sigprocmask, SIG_UNBLOCK, &unblocking, NULL, MASK_BYTES);
+    run(signal, info, context);
+}
+
 _Noreturn static void start_handler(struct guest *guest, int signal, siginfo_t *info,
                                     ucontext_t *context)
 {
     /* The handler's own mask may keep blocked what was only deferred. */
-    uint64_t handler_mask = actions[signal].mask;
-    if (!(actions[signal].flags & SA_NODEFER))
-        handler_mask |= BIT_OF(signal);
+    uint64_t handler_mask = actions[signal].mask | BIT_OF(signal);
     __atomic_fetch_and(&guest->deferred, ~handler_mask, __ATOMIC_RELAXED);
+    __atomic_fetch_or(&guest->deferred, blocked_against_wish(signal), __ATOMIC_RELAXED);
 
     uint64_t *registers = guest->state.registers;
     for (size_t number = 0; number < ARRAY_LENGTH(places); number++)
@@ -146,10 +168,8 @@ static void on_signal(int signal, siginfo_t *info, void *pointer)
 {
     ucontext_t *context = pointer;
     struct guest *guest = calling_guest();
-    if (!guest) {
-        reset_if_one_shot(signal);
-        return ((handler *)LOAD(actions[signal].handler))(signal, info, context);
-    }
+    if (!guest)
+        return run_handler_natively(signal, info, context);
     greg_t *registers = context->uc_mcontext.gregs;
     void *code = (void *)registers[REG_RIP];
     bool is_fault = BIT_OF(signal) & FAULTS && info->si_code > 0;
