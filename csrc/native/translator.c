@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <sched.h>
+#include <signal.h>
+#include <stdbool.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -33,6 +35,17 @@ static int next_request(struct channel *channel)
     return -1;
 }
 
+/* A thread may be killed at any moment, by a signal or by another thread's exit or exec. */
+static void free_abandoned_mailboxes(struct channel *channel)
+{
+    for (int number = 0; number < MAILBOXES; number++) {
+        int32_t owner = LOAD(channel->owners[number]);
+        bool has_died = owner > 0 && kill(owner, 0) && errno == ESRCH;
+        if (has_died && LOAD_ACQUIRE(channel->states[number]) != MAILBOX_ASKED)
+            COMPARE_AND_SWAP(channel->owners[number], owner, NO_OWNER);
+    }
+}
+
 int hwc_channel_wait(struct channel *channel)
 {
     int number = next_request(channel);
@@ -42,6 +55,7 @@ int hwc_channel_wait(struct channel *channel)
     }
     if (number >= 0)
         return number;
+    free_abandoned_mailboxes(channel);
     __atomic_store_n(&channel->translator_sleeps, 1, __ATOMIC_SEQ_CST);
     uint32_t rings = __atomic_load_n(&channel->doorbell, __ATOMIC_SEQ_CST);
     if ((number = next_request(channel)) < 0) {

@@ -5,9 +5,10 @@
 
 #include "format.h"
 
-enum mailbox_state { MAILBOX_FREE, MAILBOX_CLAIMED, MAILBOX_ASKED, MAILBOX_ANSWERED };
+enum mailbox_state { MAILBOX_UNUSED, MAILBOX_ASKED, MAILBOX_ANSWERED };
 /* A process has one only for the length of a request. */
 enum { MAILBOXES = 48 };
+enum { NO_OWNER = 0, UNKNOWN_OWNER = -1 };
 
 struct mailbox {
     struct request request;
@@ -38,12 +39,15 @@ struct departures {
 
 struct channel {
     char arena_path[64];
-    /* A robust futex, which the kernel marks when the translator ends. */
+    /* A robust futex, which the kernel marks when the translator ends. A program marks it too, if
+     * the translator does not answer. */
     uint32_t translator;
     struct departures departures[DEPARTURE_COUNT];
     uint64_t seen_microseconds; /* of user time, in translated processes */
     /* These are futexes too. A request adds to the doorbell. */
     uint32_t doorbell, translator_sleeps;
     uint32_t states[MAILBOXES], sleepers[MAILBOXES];
+    /* The id of the thread that has each, so that the translator can free it if that one dies. */
+    int32_t owners[MAILBOXES];
     struct mailbox mailboxes[MAILBOXES];
 };

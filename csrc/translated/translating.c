@@ -5,6 +5,7 @@
 #include <sys/param.h>
 #include <time.h>
 
+#include "../common/profiler.h"
 #include "runtime.h"
 
 /* Loops lead back a little way from a block, and most else leads on. */
@@ -119,10 +120,12 @@ static void sleep_for_a_tick(uint32_t *word, uint32_t value)
 /* Returns the mailbox's number, or -1. */
 static int claim_mailbox(void)
 {
+    struct thread_ids ids;
+    int32_t owner = profiler_ids(&ids) ? (int32_t)ids.tid : UNKNOWN_OWNER;
     for (int tick = 0; tick < MAX_TICKS && has_translator(); tick++) {
         for (int number = 0; number < MAILBOXES; number++) {
-            uint32_t unused = MAILBOX_FREE;
-            if (COMPARE_AND_SWAP(channel->states[number], unused, MAILBOX_CLAIMED))
+            int32_t nobody = NO_OWNER;
+            if (COMPARE_AND_SWAP(channel->owners[number], nobody, owner))
                 return number;
         }
         uint32_t never_woken = 0;
@@ -159,13 +162,16 @@ static void translate(uint64_t ip, const struct code_range *range)
         return depart(DEPARTED_NO_TRANSLATOR);
     struct mailbox *mailbox = &channel->mailboxes[number];
     write_request(&mailbox->request, ip, range);
-    if (!ask(number)) /* the mailbox stays taken, since an answer may yet come */
+    if (!ask(number)) {
+        /* Each later program of the run would otherwise wait as long again. */
+        __atomic_fetch_or(&channel->translator, FUTEX_OWNER_DIED, __ATOMIC_RELAXED);
         return depart(DEPARTED_NO_TRANSLATOR);
+    }
     if (mailbox->reply.tally_end <= tally_end && add_unit(mailbox->request.address, &mailbox->reply))
         next_tally = mailbox->reply.tally_end;
     else
         depart(DEPARTED_NO_MEMORY);
-    STORE_RELEASE(channel->states[number], MAILBOX_FREE);
+    STORE_RELEASE(channel->owners[number], NO_OWNER);
 }
 
 struct block *block_at(uint64_t ip)
