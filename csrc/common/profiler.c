@@ -86,16 +86,21 @@ static bool translate(struct thread_ids *ids)
     return true;
 }
 
-bool has_own_tracer(void)
+static bool has_own_value(const char *key)
 {
     char buffer[2 * MAX_PATH_BYTES];
     int ours[MAX_NAMESPACES], theirs[MAX_NAMESPACES];
-    if (!read_ids("/proc/self/status", "TracerPid:", ours))
+    if (!read_ids("/proc/self/status", key, ours))
         return false;
-    if (!read_ids(beside_known_file("status", buffer), "TracerPid:", theirs))
+    if (!read_ids(beside_known_file("status", buffer), key, theirs))
         return true;
     return ours[0] != theirs[0];
 }
+
+bool has_own_tracer(void) { return has_own_value("TracerPid:"); }
+
+/* Linux has given the number of filters since 5.9. */
+bool has_own_filter(void) { return has_own_value("Seccomp:") || has_own_value("Seccomp_filters:"); }
 
 bool profiler_ids(struct thread_ids *ids)
 {

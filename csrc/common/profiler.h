@@ -18,3 +18,5 @@ struct thread_ids {
 bool profiler_ids(struct thread_ids *ids);
 /* Whether something traces this process and not hwcount. Call it once a file has been opened. */
 bool has_own_tracer(void);
+/* Likewise, whether it has a seccomp filter that hwcount has not. */
+bool has_own_filter(void);

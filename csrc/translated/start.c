@@ -116,12 +116,14 @@ bool start_process(char **arguments, char **environment)
         return decline(DEPARTED_GS);
     if (has_own_tracer()) /* a debugger would find the threads in code that it does not know */
         return decline(DEPARTED_TRACED);
+    if (has_own_filter())
+        return decline(DEPARTED_SANDBOX);
+    if (!open_model()) /* this is the likeliest to fail, and then leaves nothing mapped */
+        return decline(DEPARTED_NO_MEMORY);
     uint64_t address_space = allowed_address_space();
     size_guests(address_space);
     if (!open_code_cache(address_space))
         return decline(DEPARTED_NO_EXECUTABLE_MEMORY);
-    if (!open_model())
-        return decline(DEPARTED_NO_MEMORY);
     if (has_other_threads())
         report_departure(DEPARTED_EARLY_THREADS);
     restart_seen_time();

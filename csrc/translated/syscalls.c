@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/shm.h>
 
 #include "runtime.h"
@@ -178,6 +179,10 @@ void *handle_syscall(struct guest *guest)
     case SYS_seccomp:
         if (restricts_syscalls(number, arguments))
             return leave_before_call(guest, DEPARTED_SANDBOX);
+        break;
+    case SYS_ptrace:
+        if (arguments[0] == PTRACE_TRACEME)
+            return leave_before_call(guest, DEPARTED_TRACED);
         break;
     case SYS_execve:
         begin_exec(guest, arguments[2]);

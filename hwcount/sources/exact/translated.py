@@ -27,7 +27,7 @@ _REASONS = {
     Departure.GS: "it uses the gs register, which the translation needs",
     Departure.SHADOW_STACK: "it has a shadow stack",
     Departure.RESTARTABLE_SEQUENCE: "it uses restartable sequences",
-    Departure.SANDBOX: "it restricts its own system calls",
+    Departure.SANDBOX: "its system calls are restricted",
     Departure.SHARED_ADDRESS_SPACE: "it shares all its memory with another process",
     Departure.TRACED: "a debugger or another tracer was watching it",
     Departure.EARLY_THREADS: "it had threads before hwcount's library started",
