@@ -133,6 +133,7 @@ void forget_stack(uintptr_t in_use, uintptr_t top);
 
 /* storage.c. When memory runs out, these return NULL and stop the counting. */
 void *private_memory(size_t size); /* zeroed */
+void give_up_memory(void);         /* which ends the counting in this process */
 void *new_record(struct thread *thread, enum record_kind kind, size_t size);
 struct page *page_at(uint64_t address, bool create);
 struct history *add_history(struct thread_page *thread_page);

@@ -30,12 +30,14 @@ static void stop_counting(uint64_t *cause)
         munmap((char *)arena + used, arena_bytes - used);
 }
 
+void give_up_memory(void) { stop_counting(&arena->memory_refused); }
+
 void *private_memory(size_t size)
 {
     int saved_errno = errno;
     void *memory = map_own_memory(size, -1);
     if (!memory)
-        stop_counting(&arena->memory_refused);
+        give_up_memory();
     errno = saved_errno;
     return memory;
 }

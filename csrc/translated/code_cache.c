@@ -47,6 +47,24 @@ bool open_code_cache(uint64_t address_space)
     return true;
 }
 
+static void unmap_between(const void *used_end, const void *end)
+{
+    uintptr_t start = roundup((uintptr_t)used_end, MIN_PAGE_BYTES);
+    if (start < (uintptr_t)end)
+        RAW_SYSCALL(SYS_munmap, start, (uintptr_t)end - start);
+}
+
+void shrink_code_cache(void)
+{
+    if (cache.code_end == cache.code_next)
+        return;
+    size_t cells = (cache.code_end - cache.code_start) / CELL_BYTES;
+    unmap_between(cache.units + cache.unit_count, cache.units + cells / 2);
+    unmap_between(cache.blocks + cache.block_count, cache.blocks + cells);
+    unmap_between(cache.code_next, cache.code_end);
+    cache.code_end = cache.code_next;
+}
+
 static struct block **bucket_of(uint64_t ip) { return &cache.buckets[ip / GRANULE_BYTES % BUCKETS]; }
 
 static bool *page_filter(uint64_t address)

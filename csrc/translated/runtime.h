@@ -121,6 +121,8 @@ void restart_seen_time(void);
 extern int code_lock; /* held to add or drop code, and to change the mappings that it came from */
 extern uint64_t *branch_table;
 bool open_code_cache(uint64_t address_space);
+/* Unmaps the room that is not yet in use, so that the cache is full. */
+void shrink_code_cache(void);
 struct block *find_block(uint64_t ip);
 /* Stores the offsets of the window's blocks in the request. */
 void list_known_blocks(struct request *request);
