@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/shm.h>
 
 #include "runtime.h"
@@ -95,6 +96,37 @@ static bool restricts_syscalls(long number, const uint64_t *arguments)
     return arguments[0] == PR_SET_SECCOMP || arguments[0] == SET_SYSCALL_USER_DISPATCH;
 }
 
+/* The runtime's mappings were sized for the limits at its start, and count against the new one. */
+static bool leaves_too_little_memory(int resource, uint64_t new_limit)
+{
+    enum { PART_FOR_ARENA = 4 };
+    struct rlimit old = {0};
+    if ((resource != RLIMIT_AS && resource != RLIMIT_DATA) || !can_read(new_limit))
+        return false;
+    RAW_SYSCALL(SYS_prlimit64, 0, resource, NULL, &old);
+    rlim_t bytes = ((const struct rlimit *)new_limit)->rlim_cur;
+    return bytes < old.rlim_cur && bytes / PART_FOR_ARENA < arena_bytes;
+}
+
+static bool lowers_memory_limit(long number, const uint64_t *arguments)
+{
+    if (number == SYS_setrlimit)
+        return leaves_too_little_memory(arguments[0], arguments[1]);
+    int pid = arguments[0];
+    bool is_own = !pid || pid == RAW_SYSCALL(SYS_getpid);
+    return is_own && leaves_too_little_memory(arguments[1], arguments[2]);
+}
+
+static void *leave_for_memory_limit(struct guest *guest)
+{
+    void *code = leave_before_call(guest, DEPARTED_NO_MEMORY);
+    give_up_memory();
+    model_lock(&code_lock);
+    shrink_code_cache();
+    model_unlock(&code_lock);
+    return code;
+}
+
 static void publish_process(struct guest *guest)
 {
     for (const struct guest *each = LOAD_ACQUIRE(guests); each; each = each->next)
@@ -179,6 +211,11 @@ void *handle_syscall(struct guest *guest)
     case SYS_seccomp:
         if (restricts_syscalls(number, arguments))
             return leave_before_call(guest, DEPARTED_SANDBOX);
+        break;
+    case SYS_setrlimit:
+    case SYS_prlimit64:
+        if (lowers_memory_limit(number, arguments))
+            return leave_for_memory_limit(guest);
         break;
     case SYS_ptrace:
         if (arguments[0] == PTRACE_TRACEME)
