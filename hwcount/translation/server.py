@@ -3,15 +3,15 @@
 import gc
 import os
 import sys
+import traceback
 
 from hwcount.kernel.shared.translator_channel import Channel
 from hwcount.translation.unit import translate
 
 
-def serve(file: int, parent: int) -> None:
+def serve(channel: Channel, parent: int) -> None:
     """Answers requests until hwcount ends. If this fails, the programs go on natively."""
     gc.disable()  # it makes no cycles, and collecting would keep going over all that it remembers
-    channel = Channel(file)
     channel.begin_serving()
     print("ready", flush=True)
     while os.getppid() == parent:
@@ -21,4 +21,12 @@ def serve(file: int, parent: int) -> None:
 
 
 if __name__ == "__main__":
-    serve(*map(int, sys.argv[1:]))
+    own_channel = Channel(int(sys.argv[1]))
+    # The kernel can tell the programs of this process's end only if the channel is still mapped,
+    # and an orderly exit would unmap it.
+    try:
+        serve(own_channel, int(sys.argv[2]))
+    except Exception:
+        traceback.print_exc()
+    finally:
+        os._exit(0)
