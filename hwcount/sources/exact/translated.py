@@ -33,6 +33,10 @@ _REASONS = {
     Departure.EARLY_THREADS: "it had threads before hwcount's library started",
 }
 
+# The loader runs before the translation begins, so a little of each program is always unseen.
+_NOTABLE_SECONDS, _NOTABLE_PART = 0.1, 0.25
+_UNEXPLAINED = "A program may have been started without the C library's exec functions."
+
 
 def why_not_translated(name: str | None = None) -> str | None:
     """Returns a reason that completes "because ...", or None if the command can be translated."""
@@ -80,6 +84,10 @@ class TranslatedSource(ExactSource):
         environment[TRANSLATOR_VARIABLE] = path
         return PreparedCommand(program, argv, Preloading(program, environment, cleanup))
 
+    def _missed_much(self, user_seconds: float) -> bool:
+        unseen = user_seconds - self._channel.seen_seconds()
+        return unseen > max(_NOTABLE_SECONDS, _NOTABLE_PART * user_seconds)
+
     def _amount_unseen(self, user_seconds: float | None) -> str:
         if not user_seconds:
             return "The translator did not see all of the run."
@@ -95,6 +103,9 @@ class TranslatedSource(ExactSource):
         # The launch log has most of these too, with better reasons.
         if unseen.escapes and not unseen.missed:
             sentences.append(_escape_sentence(unseen.escapes))
+        # The child of a vfork runs natively, so only the time shows that it went round them.
+        if not sentences and self._missed_much(unseen.user_seconds or 0):
+            sentences.append(_UNEXPLAINED)
         if not sentences:
             return []
         is_hidden = any(each.obstacle is Obstacle.PID_NAMESPACE for each in unseen.missed)

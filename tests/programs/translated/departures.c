@@ -189,6 +189,24 @@ static void exec_directly(void)
 
 static void raw_exec(void) { CHECK(!ending_in_child(exec_directly)); }
 
+static void use_time(void)
+{
+    struct rusage usage;
+    do
+        count_to(1000000);
+    while (!getrusage(RUSAGE_SELF, &usage) && !usage.ru_utime.tv_sec &&
+           usage.ru_utime.tv_usec < 200000);
+}
+
+static void raw_exec_after_vfork(void)
+{
+    char *arguments[] = {program, "use_time", NULL};
+    pid_t child = vfork();
+    if (!child)
+        _exit(syscall(SYS_execve, program, arguments, environ));
+    CHECK(!ending_of(child));
+}
+
 static void wait_for_letter(void)
 {
     dprintf(1, "waiting\n");
@@ -203,4 +221,4 @@ static void no_translator(void) { leave_amid_work(wait_for_letter); }
 RUN_CASES(CASE(gs), CASE(instruction), CASE(unreadable_code), CASE(restartable_sequence),
           CASE(shared_address_space), CASE(sandbox), CASE(inherited_sandbox),
           CASE(no_executable_memory), CASE(traced), CASE(address_space_limit), CASE(data_limit),
-          CASE(raw_exec), CASE(no_translator))
+          CASE(raw_exec), CASE(use_time), CASE(raw_exec_after_vfork), CASE(no_translator))

@@ -43,11 +43,11 @@ def test_as_alone(name, tmp_path, monkeypatch):
 
     enter("alone")
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    alone = subprocess.run(command, text=True, timeout=120, check=False, **streams)
+    alone = subprocess.run(command, timeout=120, check=False, **streams)
     assert alone.stdout and alone.returncode == entry.get("status", 0), alone.stdout
 
     enter("translated")
     result = translated(*command, timeout=300)
-    assert (result.output, result.status) == (alone.stdout, alone.returncode)
+    assert (result.output, result.status) == (alone.stdout.decode(), alone.returncode)
     assert sum(result.counts) > 0
     assert entry["unseen"] in result.doubts if "unseen" in entry else result.doubts == ""
