@@ -1,5 +1,7 @@
 """Writing the translation of a request. Places in the program's code are offsets in the window."""
 
+from typing import NamedTuple
+
 from hwcount.kernel.shared.translated_code import (
     CELL_BYTES,
     CELL_DISPLACEMENT,
@@ -21,16 +23,18 @@ from hwcount.kernel.shared.translated_code import (
 from hwcount.translation import encoding
 from hwcount.translation.accesses import Access
 from hwcount.translation.blocks import Block, find_blocks
-from hwcount.translation.checks import check_fixed_address, checks_for
+from hwcount.translation.checks import check_fixed_address, checks_for, joint_checks
 from hwcount.translation.encoding import ADDRESS_MASK, int32, uint64
 from hwcount.translation.instructions import Flow, Instruction
-from hwcount.translation.probes import Probe, place_probes
+from hwcount.translation.probes import GATHER, Probe, place_probes
 
 _JUMP = pack_operand(StopKind.JUMP)
 _COUNTDOWN = pack_operand(StopKind.COUNTDOWN)
 _CHANGED_CODE = pack_operand(StopKind.CHANGED_CODE)
 _UNTRANSLATABLE = pack_operand(StopKind.UNTRANSLATABLE)
 _DISTANCE_BYTES = 4
+# A global is several times quicker to read than a member of an enumeration.
+_BRANCH, _CALL = Flow.BRANCH, Flow.CALL
 
 
 def _may_close_a_loop(block: Block) -> bool:
@@ -40,6 +44,17 @@ def _may_close_a_loop(block: Block) -> bool:
     return block.instructions[-1].flow in (Flow.INDIRECT_JUMP, Flow.INDIRECT_CALL)
 
 
+class _Detour(NamedTuple):
+    """The separate checks of a probe whose joint checks may fail. They go at the unit's end."""
+
+    probe: Probe
+    at: int
+    traits: int
+    first_site: int
+    sites_end: int
+    jump_ends: list[int]  # of the joint checks, the last of which is where the code goes on
+
+
 class _UnitWriter:
     def __init__(self, request: Request) -> None:
         self._request = request
@@ -47,6 +62,7 @@ class _UnitWriter:
         self._blocks = find_blocks(request)
         self._code = bytearray()
         self._stops: list[bytes] = []
+        self._next_cell = -CELL_BYTES  # its offset from the code
         self._positions: list[bytes] = []
         self._next_tally = request.first_tally
         self._next_site = 0  # of the block's accesses that happen once in each run
@@ -54,32 +70,35 @@ class _UnitWriter:
         self._translated_at: dict[int, int] = {}
         self._inner_jumps: list[tuple[int, int]] = []  # where each ends, and its target
         self._exits: dict[int, int] = {}  # the cell for each target in another unit
-
-    def _next_cell(self) -> int:
-        """Returns the offset from the code of the cell that the next stop will have."""
-        return -CELL_BYTES * (len(self._stops) + 1)
+        self._detours: list[_Detour] = []
 
     def _refer(self, code: bytes, place: int) -> None:
         """Writes code that ends in the distance to a place in the unit."""
-        self._code += code
-        self._code += int32(place - len(self._code) - _DISTANCE_BYTES)
+        unit = self._code
+        unit += code
+        unit += int32(place - len(unit) - _DISTANCE_BYTES)
+
+    def _aim(self, end: int, place: int) -> None:
+        """Makes the jump that ends at `end` lead to a place in the unit."""
+        self._code[end - _DISTANCE_BYTES : end] = int32(place - end)
 
     def _add_stop(
         self, at: int, operand: bytes, displacement: int = 0, tally: int = 0, traits: int = 0
     ) -> None:
         """Adds a stop from which the code goes on at its present end."""
-        resume = len(self._code) - self._next_cell() - CELL_STOP
+        resume = len(self._code) - self._next_cell - CELL_STOP
         ip = self._address + at & ADDRESS_MASK
         self._stops.append(pack_stop(ip, displacement, resume, tally, 0, traits, operand))
+        self._next_cell -= CELL_BYTES
 
     def _stop_here(self, at: int, operand: bytes, displacement: int = 0, tally: int = 0) -> None:
-        self._refer(encoding.JMP, self._next_cell() + CELL_ENTRY)
+        self._refer(encoding.JMP, self._next_cell + CELL_ENTRY)
         self._add_stop(at, operand, displacement, tally)
 
     def _exit_to(self, target: int) -> int:
         """Returns the cell through which the unit leaves for this target."""
         if target not in self._exits:
-            self._exits[target] = self._next_cell()
+            self._exits[target] = self._next_cell
             self._add_stop(target, _JUMP)
         return self._exits[target]
 
@@ -99,7 +118,7 @@ class _UnitWriter:
 
     def _write_comparison(self, block: Block) -> None:
         """Writes what stops the block if the program has changed its code."""
-        cell = self._next_cell()
+        cell = self._next_cell
         self._add_stop(block.start, _CHANGED_CODE, traits=FLAGS_IN_PROBE)
         self._code += encoding.SAVE_FLAGS + encoding.R11_IS + uint64(self._address + block.start)
         for comparison in encoding.compare_code(self._request.code[block.start : block.end]):
@@ -111,7 +130,7 @@ class _UnitWriter:
         self._next_site = tally + TALLY_BYTES
         self._next_tally = self._sites_end = self._next_site + site_count * SITE_POINTER_BYTES
         code = encoding.count_down(tally) + encoding.JUMP_IF_SIGN
-        self._refer(code, self._next_cell() + CELL_ENTRY)
+        self._refer(code, self._next_cell + CELL_ENTRY)
         self._add_stop(block.start, _COUNTDOWN, site_count, tally, traits)
 
     def _write_check(self, access: Access, displacement: int, cell: int) -> None:
@@ -135,13 +154,11 @@ class _UnitWriter:
     def _write_checks(self, probe: Probe, probe_at: int, traits: int) -> None:
         for access, at, displacement in probe.checks:
             ip = self._address + at
-            if access.is_relative:
-                displacement += ip
             self._code += access.setup
-            if access.kind is StopKind.GATHER:
+            if access.kind is GATHER:
                 self._stop_here(at, access.operand, displacement, self._own_site())
                 continue
-            cell = self._next_cell()
+            cell = self._next_cell
             self._write_check(access, displacement, cell)
             site = self._next_site
             self._next_site += SITE_POINTER_BYTES
@@ -151,6 +168,24 @@ class _UnitWriter:
             self._stops.append(
                 pack_stop(ip, displacement, resume, site, at - probe_at, traits, access.operand)
             )
+            self._next_cell -= CELL_BYTES
+
+    def _write_joint_checks(self, checks: list[bytes], probe: Probe, at: int, traits: int) -> None:
+        jump_ends = []
+        for check in checks:
+            self._refer(check, 0)
+            jump_ends.append(len(self._code))
+        self._detours.append(
+            _Detour(probe, at, traits, self._next_site, self._sites_end, jump_ends)
+        )
+        self._next_site += len(probe.checks) * SITE_POINTER_BYTES
+
+    def _write_detour(self, detour: _Detour) -> None:
+        for end in detour.jump_ends:
+            self._aim(end, len(self._code))
+        self._next_site, self._sites_end = detour.first_site, detour.sites_end
+        self._write_checks(detour.probe, detour.at, detour.traits)
+        self._refer(encoding.JMP, detour.jump_ends[-1])
 
     def _write_probe(self, probe: Probe, at: int, block: Block, site_count: int | None) -> None:
         """`site_count` is None unless the probe is to have the block's countdown."""
@@ -159,7 +194,10 @@ class _UnitWriter:
             self._code += encoding.SAVE_FLAGS
         if site_count is not None:
             self._write_countdown(block, site_count, traits)
-        self._write_checks(probe, at, traits)
+        if probe.checks and (checks := joint_checks(probe.checks)):
+            self._write_joint_checks(checks, probe, at, traits)
+        elif probe.checks:
+            self._write_checks(probe, at, traits)
         if probe.keeps_flags:
             self._code += encoding.RESTORE_FLAGS
 
@@ -173,12 +211,14 @@ class _UnitWriter:
         """Writes the way out of a block. `following` is the start of the one that comes next."""
         flow, at = last.flow, block.end - last.size
         onward: int | None = None
-        if flow is Flow.BRANCH and block.taken is not None:
+        if flow is _BRANCH and block.taken is not None:
             self._branch(last.code, block.taken)
             onward = block.end
-        elif flow is Flow.CALL:
+        elif flow is _CALL:
             self._write_push(block)
             onward = block.taken
+        elif not flow:
+            onward = block.end
         elif flow is Flow.JUMP:
             onward = block.taken
         elif flow is Flow.INDIRECT_JUMP:
@@ -191,27 +231,20 @@ class _UnitWriter:
             self._stop_here(at, pack_operand(StopKind.SYSCALL, size=last.size))
         elif flow is Flow.UNTRANSLATABLE:
             self._stop_here(at, _UNTRANSLATABLE)
-        elif flow is Flow.FAULT:
+        else:
             # A breakpoint shows the address after it, which must not be taken for another block's.
             self._positions.append(pack_position(len(self._code), block.end, NO_REGISTER))
             self._branch(encoding.JMP, block.end)
-        else:
-            onward = block.end
         if onward is not None and onward != following:
             self._branch(encoding.JMP, onward)
 
     def _write_block(self, block: Block, following: int | None) -> None:
-        code, is_watched = self._code, self._request.is_watched
+        code, positions, is_watched = self._code, self._positions, self._request.is_watched
         self._translated_at[block.start] = len(code)
         if self._request.may_change:
             self._positions.append(pack_position(len(code), block.start, NO_REGISTER))
             self._write_comparison(block)
-        probes = place_probes(block) if is_watched else {0: Probe(bool(block.live_before), [])}
-        site_count = sum(
-            access.kind is not StopKind.GATHER
-            for probe in probes.values()
-            for access, _, _ in probe.checks
-        )
+        probes, site_count = place_probes(block, is_watched)
         first = probes.pop(0)
         if site_count or first.checks or _may_close_a_loop(block):
             self._write_probe(first, block.start, block, site_count)
@@ -220,11 +253,11 @@ class _UnitWriter:
         for index, instruction in enumerate(block.instructions):
             if index in probes:
                 self._write_probe(probes[index], at, block, None)
-            self._positions.append(pack_position(len(code), at, instruction.borrowed))
+            positions.append(pack_position(len(code), at, instruction.borrowed))
             if instruction.load_target:
                 code += instruction.load_target
-                code += uint64(self._address + at + instruction.target & ADDRESS_MASK)
-            if instruction.flow is not Flow.BRANCH:
+                code += uint64(block.fixed_addresses[at])
+            if instruction.flow is not _BRANCH:
                 code += instruction.code
             if instruction.strings and is_watched:
                 for string in instruction.strings:
@@ -237,7 +270,9 @@ class _UnitWriter:
         for start, following in zip(starts, [*starts[1:], None], strict=True):
             self._write_block(self._blocks[start], following)
         for end, target in self._inner_jumps:
-            self._code[end - _DISTANCE_BYTES : end] = int32(self._translated_at[target] - end)
+            self._aim(end, self._translated_at[target])
+        for detour in self._detours:
+            self._write_detour(detour)
         return Reply(
             start=starts[0],
             end=max(block.end for block in self._blocks.values()),
