@@ -256,9 +256,14 @@ void model_forget(uint64_t address, uint64_t size)
 {
     uint64_t page_size = UINT64_C(1) << model_page_shift();
     uint64_t end = address + size;
+    if (size >> ADDRESS_BITS) /* such a munmap is about to fail */
+        return;
     while (address < end) {
-        uint64_t page_end = (address | (page_size - 1)) + 1;
         struct page *page = page_at(address, false);
+        uint64_t step = page ? page_size : page_size << LEAF_SHIFT;
+        uint64_t page_end = (address | (step - 1)) + 1;
+        if (!page_end)
+            break;
         if (page && LOAD(page->thread_pages))
             forget_in_page(page, address, MIN(end, page_end));
         address = page_end;

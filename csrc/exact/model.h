@@ -136,6 +136,8 @@ void forget_stack(uintptr_t in_use, uintptr_t top);
 void *private_memory(size_t size); /* zeroed */
 void give_up_memory(void);         /* which ends the counting in this process */
 void *new_record(struct thread *thread, enum record_kind kind, size_t size);
+/* Pages are made in aligned groups, with this many bits for a page's place in its group. */
+enum { LEAF_SHIFT = 18 };
 struct page *page_at(uint64_t address, bool create);
 struct history *add_history(struct thread_page *thread_page);
 void storage_reset(void);

@@ -7,7 +7,7 @@
 #include "model.h"
 
 /* Pages are found through a table of two levels, whose leaves are made on first use. */
-enum { LEAF_SHIFT = 18, LEAVES = 1 << 20 };
+enum { LEAVES = 1 << 20 };
 enum { HISTORIES_AT_ONCE = 256 };
 
 bool stopped;
