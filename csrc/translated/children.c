@@ -64,6 +64,7 @@ void *handle_clone(struct guest *guest, long number, const uint64_t *arguments)
 static void *start_after_vfork(struct guest *child)
 {
     RAW_SYSCALL(SYS_arch_prctl, ARCH_SET_GS, child);
+    STORE(channel->has_had_vfork, true);
     child->state.registers[RAX] = 0;
     return with_signals(child, child->next_ip, (void *)child->next_ip);
 }

@@ -67,6 +67,9 @@ class Channel:
                 found.append(DepartedPrograms(reason, text_of(programs.first), programs.count))
         return found
 
+    def has_had_vfork(self) -> bool:
+        return bool(self._channel.has_had_vfork)
+
     def seen_seconds(self) -> float:
         """Returns the user time that processes had while they were translated."""
         microseconds: int = self._channel.seen_microseconds

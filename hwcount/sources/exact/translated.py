@@ -35,7 +35,10 @@ _REASONS = {
 
 # The loader runs before the translation begins, so a little of each program is always unseen.
 _NOTABLE_SECONDS, _NOTABLE_PART = 0.1, 0.25
-_UNEXPLAINED = "A program may have been started without the C library's exec functions."
+_AFTER_VFORK = (
+    "The child of a vfork runs natively, and may have started a program without the C library's "
+    "exec functions."
+)
 
 
 def why_not_translated(name: str | None = None) -> str | None:
@@ -84,9 +87,11 @@ class TranslatedSource(ExactSource):
         environment[TRANSLATOR_VARIABLE] = path
         return PreparedCommand(program, argv, Preloading(program, environment, cleanup))
 
-    def _missed_much(self, user_seconds: float) -> bool:
+    def _missed_much_after_vfork(self, user_seconds: float) -> bool:
+        """Only the time can show that such a child went round the launch library."""
         unseen = user_seconds - self._channel.seen_seconds()
-        return unseen > max(_NOTABLE_SECONDS, _NOTABLE_PART * user_seconds)
+        is_notable = unseen > max(_NOTABLE_SECONDS, _NOTABLE_PART * user_seconds)
+        return is_notable and self._channel.has_had_vfork()
 
     def _amount_unseen(self, user_seconds: float | None) -> str:
         if not user_seconds:
@@ -103,9 +108,8 @@ class TranslatedSource(ExactSource):
         # The launch log has most of these too, with better reasons.
         if unseen.escapes and not unseen.missed:
             sentences.append(_escape_sentence(unseen.escapes))
-        # The child of a vfork runs natively, so only the time shows that it went round them.
-        if not sentences and self._missed_much(unseen.user_seconds or 0):
-            sentences.append(_UNEXPLAINED)
+        if not sentences and self._missed_much_after_vfork(unseen.user_seconds or 0):
+            sentences.append(_AFTER_VFORK)
         if not sentences:
             return []
         is_hidden = any(each.obstacle is Obstacle.PID_NAMESPACE for each in unseen.missed)

@@ -94,6 +94,14 @@ static void call_unmapped_code(void)
 
 static void code_that_is_gone(void) { CHECK(ending_in_child(call_unmapped_code) == -SIGSEGV); }
 
+static void unmapping_vast_ranges(void)
+{
+    size_t size = (size_t)1 << 45;
+    void *reserved = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    CHECK(reserved != MAP_FAILED && !munmap(reserved, size));
+    CHECK(munmap(NULL, SIZE_MAX) == -1 && errno == EINVAL);
+}
+
 RUN_CASES(CASE(libraries_at_one_address), CASE(writable_or_executable), CASE(patched_in_place),
           CASE(mapped_twice), CASE(moved_over_other_code), CASE(across_two_mappings),
-          CASE(a_running_loop_is_patched), CASE(code_that_is_gone))
+          CASE(a_running_loop_is_patched), CASE(code_that_is_gone), CASE(unmapping_vast_ranges))

@@ -105,7 +105,7 @@ def test_a_thread_from_before_the_runtime_is_a_doubt(program, plugin):
         ("address_space_limit", "no more memory for its translation"),
         ("data_limit", "no more memory for its translation"),
         ("raw_exec", "without the C library's exec functions (1 in all)"),
-        ("raw_exec_after_vfork", "may have been started without the C library's exec functions"),
+        ("raw_exec_after_vfork", "The child of a vfork runs natively"),
     ],
 )
 def test_what_cannot_be_translated_runs_natively(program, case, reason):
