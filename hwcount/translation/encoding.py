@@ -93,6 +93,8 @@ ADD_TO_R11_FROM = b"\x4c\x03\x1d"  # add distance(%rip), %r11
 
 R11_IS = load_constant(R11)
 R11D_IS = b"\x41\xbb"  # mov $constant, %r11d
+# testl $0x40100, (%rsp): the flags that trap after each instruction, and at each unaligned access.
+TEST_TRAPPING_FLAGS = b"\xf7\x04\x24\x00\x01\x04\x00"
 PUSH_R11, POP_R11 = b"\x41\x53", b"\x41\x5b"
 FETCH_R11 = with_state(LOAD, R11, "registers", R11)
 PUT_BACK_R11 = with_state(STORE, R11, "registers", R11)

@@ -64,6 +64,7 @@ class Instruction:
     stack_change: int = 0
     accesses: list[Access] = field(default_factory=list)  # to be checked before it
     strings: list[Access] = field(default_factory=list)  # to be reported after it
+    pops_flags: bool = False
 
 
 def _flags_overwritten(decoded: iced.Instruction) -> int:
@@ -199,6 +200,7 @@ def describe(decoded: iced.Instruction, raw: bytes) -> Instruction:
         return Instruction(len(raw), Flow.FAULT, raw)
 
     result = Instruction(len(raw), stack_change=_stack_change(decoded))
+    result.pops_flags = decoded.code == Code.POPFQ
     result.flags_read = decoded.rflags_read & STATUS_FLAGS
     result.flags_kept = STATUS_FLAGS & ~_flags_overwritten(decoded)
     used = set()

@@ -116,6 +116,12 @@ class _UnitWriter:
         self._next_tally += SITE_POINTER_BYTES
         return self._next_tally - SITE_POINTER_BYTES
 
+    def _write_flags_guard(self, at: int) -> None:
+        """Writes what leaves before a popf that would make the translation's own code trap."""
+        test = encoding.TEST_TRAPPING_FLAGS + encoding.JUMP_IF_NOT_EQUAL
+        self._refer(test, self._next_cell + CELL_ENTRY)
+        self._add_stop(at, _UNTRANSLATABLE)
+
     def _write_comparison(self, block: Block) -> None:
         """Writes what stops the block if the program has changed its code."""
         cell = self._next_cell
@@ -254,6 +260,8 @@ class _UnitWriter:
             if index in probes:
                 self._write_probe(probes[index], at, block, None)
             positions.append(pack_position(len(code), at, instruction.borrowed))
+            if instruction.pops_flags:
+                self._write_flags_guard(at)
             if instruction.load_target:
                 code += instruction.load_target
                 code += uint64(block.fixed_addresses[at])
