@@ -57,6 +57,9 @@ void *handle_clone(struct guest *guest, long number, const uint64_t *arguments)
     if (!child)
         return leave_before_call(guest, DEPARTED_NO_MEMORY);
     enum birth birth = flags & CLONE_VFORK ? BORN_BY_VFORK : BORN_AS_THREAD;
+    /* Its exec will be neither translated nor, most likely, made through the launch library. */
+    if (birth == BORN_BY_VFORK && note_mapping(guest->thread, guest->ip) == PROGRAM_CODE)
+        FETCH_INCREMENT(channel->direct_vforks);
     return finish_syscall(guest, share_memory_with(child, guest, birth));
 }
 
@@ -64,7 +67,6 @@ void *handle_clone(struct guest *guest, long number, const uint64_t *arguments)
 static void *start_after_vfork(struct guest *child)
 {
     RAW_SYSCALL(SYS_arch_prctl, ARCH_SET_GS, child);
-    STORE(channel->has_had_vfork, true);
     child->state.registers[RAX] = 0;
     return with_signals(child, child->next_ip, (void *)child->next_ip);
 }

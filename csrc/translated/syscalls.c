@@ -68,7 +68,8 @@ static long register_sequences(struct guest *guest, const uint64_t *arguments)
 {
     long result = make_call(SYSCALL_RSEQ, arguments);
     if (!result) {
-        guest->sequence_word = arguments[2] & RSEQ_UNREGISTER ? 0 : arguments[0] + SEQUENCE_WORD_OFFSET;
+        guest->sequence_word =
+            arguments[2] & RSEQ_UNREGISTER ? 0 : arguments[0] + SEQUENCE_WORD_OFFSET;
         revoke_permit(permits_of(guest), guest->sequence_word & -PERMIT_BYTES, WRITES);
     }
     return result;
@@ -92,7 +93,8 @@ static bool restricts_syscalls(long number, const uint64_t *arguments)
 {
     enum { STRICT_MODE = 0, FILTER_MODE = 1 };
     if (number == SYS_seccomp)
-        return arguments[0] == FILTER_MODE ? arguments[2] : arguments[0] == STRICT_MODE && !arguments[1];
+        return arguments[0] == FILTER_MODE ? arguments[2]
+                                           : arguments[0] == STRICT_MODE && !arguments[1];
     return arguments[0] == PR_SET_SECCOMP || arguments[0] == SET_SYSCALL_USER_DISPATCH;
 }
 
@@ -192,21 +194,15 @@ void *handle_syscall(struct guest *guest)
     case SYS_mprotect:
     case SYSCALL_PKEY_MPROTECT:
     case SYS_shmat:
-    case SYS_shmdt:
-        return finish_syscall(guest, change_mappings(guest, number, arguments));
-    case SYS_rt_sigaction:
-        return finish_syscall(guest, handle_sigaction(arguments));
-    case SYS_rt_sigreturn:
-        handle_sigreturn(guest);
+    case SYS_shmdt: return finish_syscall(guest, change_mappings(guest, number, arguments));
+    case SYS_rt_sigaction: return finish_syscall(guest, handle_sigaction(arguments));
+    case SYS_rt_sigreturn: handle_sigreturn(guest);
     case SYS_fork:
     case SYS_vfork:
     case SYS_clone:
-    case SYSCALL_CLONE3:
-        return handle_clone(guest, number, arguments);
-    case SYSCALL_RSEQ:
-        return finish_syscall(guest, register_sequences(guest, arguments));
-    case SYS_arch_prctl:
-        return handle_arch_prctl(guest, arguments);
+    case SYSCALL_CLONE3: return handle_clone(guest, number, arguments);
+    case SYSCALL_RSEQ: return finish_syscall(guest, register_sequences(guest, arguments));
+    case SYS_arch_prctl: return handle_arch_prctl(guest, arguments);
     case SYS_prctl:
     case SYS_seccomp:
         if (restricts_syscalls(number, arguments))
@@ -221,17 +217,10 @@ void *handle_syscall(struct guest *guest)
         if (arguments[0] == PTRACE_TRACEME)
             return leave_before_call(guest, DEPARTED_TRACED);
         break;
-    case SYS_execve:
-        begin_exec(guest, arguments[2]);
-        break;
-    case SYS_execveat:
-        begin_exec(guest, arguments[3]);
-        break;
-    case SYS_exit_group:
-        publish_process(guest);
-        break;
-    case SYS_exit:
-        end_thread(guest, arguments[0]);
+    case SYS_execve: begin_exec(guest, arguments[2]); break;
+    case SYS_execveat: begin_exec(guest, arguments[3]); break;
+    case SYS_exit_group: publish_process(guest); break;
+    case SYS_exit: end_thread(guest, arguments[0]);
     }
     return with_signals(guest, guest->ip, syscall_window);
 }

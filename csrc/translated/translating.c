@@ -167,7 +167,8 @@ static void translate(uint64_t ip, const struct code_range *range)
         __atomic_fetch_or(&channel->translator, FUTEX_OWNER_DIED, __ATOMIC_RELAXED);
         return depart(DEPARTED_NO_TRANSLATOR);
     }
-    if (mailbox->reply.tally_end <= tally_end && add_unit(mailbox->request.address, &mailbox->reply))
+    if (mailbox->reply.tally_end <= tally_end &&
+        add_unit(mailbox->request.address, &mailbox->reply))
         next_tally = mailbox->reply.tally_end;
     else
         depart(DEPARTED_NO_MEMORY);

@@ -67,8 +67,9 @@ class Channel:
                 found.append(DepartedPrograms(reason, text_of(programs.first), programs.count))
         return found
 
-    def has_had_vfork(self) -> bool:
-        return bool(self._channel.has_had_vfork)
+    def direct_vforks(self) -> int:
+        count: int = self._channel.direct_vforks
+        return count
 
     def seen_seconds(self) -> float:
         """Returns the user time that processes had while they were translated."""

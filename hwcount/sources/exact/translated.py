@@ -33,13 +33,6 @@ _REASONS = {
     Departure.EARLY_THREADS: "it had threads before hwcount's library started",
 }
 
-# The loader runs before the translation begins, so a little of each program is always unseen.
-_NOTABLE_SECONDS, _NOTABLE_PART = 0.1, 0.25
-_AFTER_VFORK = (
-    "The child of a vfork runs natively, and may have started a program without the C library's "
-    "exec functions."
-)
-
 
 def why_not_translated(name: str | None = None) -> str | None:
     """Returns a reason that completes "because ...", or None if the command can be translated."""
@@ -66,6 +59,10 @@ def _escape_sentence(count: int) -> str:
     return f"Programs were started without the C library's exec functions ({count:,} in all)."
 
 
+def _vfork_sentence(count: int) -> str:
+    return f"Children that were made without the C library's vfork ran natively ({count:,} in all)."
+
+
 class TranslatedSource(ExactSource):
     name = "translated"
     capabilities = Capabilities(Evidence.MODEL_COUNTS, emulates=True, needs_preload=True)
@@ -87,12 +84,6 @@ class TranslatedSource(ExactSource):
         environment[TRANSLATOR_VARIABLE] = path
         return PreparedCommand(program, argv, Preloading(program, environment, cleanup))
 
-    def _missed_much_after_vfork(self, user_seconds: float) -> bool:
-        """Only the time can show that such a child went round the launch library."""
-        unseen = user_seconds - self._channel.seen_seconds()
-        is_notable = unseen > max(_NOTABLE_SECONDS, _NOTABLE_PART * user_seconds)
-        return is_notable and self._channel.has_had_vfork()
-
     def _amount_unseen(self, user_seconds: float | None) -> str:
         if not user_seconds:
             return "The translator did not see all of the run."
@@ -108,8 +99,8 @@ class TranslatedSource(ExactSource):
         # The launch log has most of these too, with better reasons.
         if unseen.escapes and not unseen.missed:
             sentences.append(_escape_sentence(unseen.escapes))
-        if not sentences and self._missed_much_after_vfork(unseen.user_seconds or 0):
-            sentences.append(_AFTER_VFORK)
+        if vforks := self._channel.direct_vforks():
+            sentences.append(_vfork_sentence(vforks))
         if not sentences:
             return []
         is_hidden = any(each.obstacle is Obstacle.PID_NAMESPACE for each in unseen.missed)

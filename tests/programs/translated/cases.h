@@ -1,4 +1,5 @@
-/* A program of cases runs those that its arguments name, or else all, and prints a line for each. */
+/* A program of cases runs those that its arguments name, or else all, and prints a line for each.
+ */
 #pragma once
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
@@ -23,7 +24,10 @@
 #define CHECK(condition)                                                                           \
     ((condition) ? (void)0 : (dprintf(1, "line %d: %s\n", __LINE__, #condition), _exit(1)))
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
-#define CASE(name) {#name, name}
+#define CASE(name)                                                                                 \
+    {                                                                                              \
+#name, name                                                                                \
+    }
 #define RUN_CASES(...)                                                                             \
     int main(int count, char **arguments)                                                          \
     {                                                                                              \

@@ -97,7 +97,8 @@ static void code_that_is_gone(void) { CHECK(ending_in_child(call_unmapped_code) 
 static void unmapping_vast_ranges(void)
 {
     size_t size = (size_t)1 << 45;
-    void *reserved = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *reserved =
+        mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     CHECK(reserved != MAP_FAILED && !munmap(reserved, size));
     CHECK(munmap(NULL, SIZE_MAX) == -1 && errno == EINVAL);
 }

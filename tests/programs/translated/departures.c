@@ -70,6 +70,23 @@ static void return_far(void)
 
 static void instruction(void) { leave_amid_work(return_far); }
 
+#define WITH_FLAG(flag)                                                                            \
+    __asm__ volatile("sub $128, %%rsp; pushf; pushf; orl $" #flag ", (%%rsp); popf\n"              \
+                     "jmp 1f; 1: popf; lea 128(%%rsp), %%rsp"                                      \
+                     :                                                                             \
+                     :                                                                             \
+                     : "cc", "memory")
+
+/* A JVM does this to tell a 386 from a 486. */
+static void alignment_check(void) { WITH_FLAG(0x40000); }
+
+static void single_steps(void)
+{
+    handle(SIGTRAP, count_tick, 0);
+    WITH_FLAG(0x100);
+    CHECK(ticks == 2);
+}
+
 static void run_code_that_cannot_be_read(void)
 {
     unsigned char *code = map_pages(1, PROT_READ | PROT_WRITE);
@@ -157,7 +174,8 @@ static void traced(void)
         start_again();
     }
     CHECK(waitpid(child, &status, 0) == child && WIFSTOPPED(status));
-    CHECK(ptrace(PTRACE_PEEKUSER, child, 16 * sizeof(long), 0) == (long)after_breakpoint); /* %rip */
+    CHECK(ptrace(PTRACE_PEEKUSER, child, 16 * sizeof(long), 0) ==
+          (long)after_breakpoint); /* %rip */
     while (!ptrace(PTRACE_CONT, child, 0, 0) && waitpid(child, &status, 0) && WIFSTOPPED(status))
         ;
     CHECK(WIFEXITED(status) && !WEXITSTATUS(status));
@@ -189,21 +207,12 @@ static void exec_directly(void)
 
 static void raw_exec(void) { CHECK(!ending_in_child(exec_directly)); }
 
-static void use_time(void)
+static void raw_vfork(void)
 {
-    struct rusage usage;
-    do
-        count_to(1000000);
-    while (!getrusage(RUSAGE_SELF, &usage) && !usage.ru_utime.tv_sec &&
-           usage.ru_utime.tv_usec < 200000);
-}
-
-static void raw_exec_after_vfork(void)
-{
-    char *arguments[] = {program, "use_time", NULL};
-    pid_t child = vfork();
+    long child = SYS_vfork;
+    __asm__ volatile("syscall" : "+a"(child) : : "rcx", "r11", "memory");
     if (!child)
-        _exit(syscall(SYS_execve, program, arguments, environ));
+        exec_directly();
     CHECK(!ending_of(child));
 }
 
@@ -218,7 +227,8 @@ static void wait_for_letter(void)
 /* The test takes the translator away while this waits. */
 static void no_translator(void) { leave_amid_work(wait_for_letter); }
 
-RUN_CASES(CASE(gs), CASE(instruction), CASE(unreadable_code), CASE(restartable_sequence),
-          CASE(shared_address_space), CASE(sandbox), CASE(inherited_sandbox),
-          CASE(no_executable_memory), CASE(traced), CASE(address_space_limit), CASE(data_limit),
-          CASE(raw_exec), CASE(use_time), CASE(raw_exec_after_vfork), CASE(no_translator))
+RUN_CASES(CASE(gs), CASE(instruction), CASE(alignment_check), CASE(single_steps),
+          CASE(unreadable_code), CASE(restartable_sequence), CASE(shared_address_space),
+          CASE(sandbox), CASE(inherited_sandbox), CASE(no_executable_memory), CASE(traced),
+          CASE(address_space_limit), CASE(data_limit), CASE(raw_exec), CASE(raw_vfork),
+          CASE(no_translator))

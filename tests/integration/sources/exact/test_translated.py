@@ -95,6 +95,8 @@ def test_a_thread_from_before_the_runtime_is_a_doubt(program, plugin):
     [
         ("gs", "it uses the gs register"),
         ("instruction", "an instruction that hwcount cannot translate"),
+        ("alignment_check", "an instruction that hwcount cannot translate"),
+        ("single_steps", "an instruction that hwcount cannot translate"),
         ("unreadable_code", "code that cannot be read"),
         ("restartable_sequence", "restartable sequences"),
         ("shared_address_space", "shares all its memory"),
@@ -105,13 +107,11 @@ def test_a_thread_from_before_the_runtime_is_a_doubt(program, plugin):
         ("address_space_limit", "no more memory for its translation"),
         ("data_limit", "no more memory for its translation"),
         ("raw_exec", "without the C library's exec functions (1 in all)"),
-        ("raw_exec_after_vfork", "The child of a vfork runs natively"),
+        ("raw_vfork", "without the C library's vfork ran natively (1 in all)"),
     ],
 )
 def test_what_cannot_be_translated_runs_natively(program, case, reason):
-    doubts = as_alone(program("departures.c"), case).doubts
-    assert reason in doubts
-    assert "did not see about" in doubts
+    assert reason in as_alone(program("departures.c"), case).doubts
 
 
 def test_a_limit_on_address_space_from_the_start(program):
@@ -142,7 +142,9 @@ def test_the_program_outlives_hwcount_and_the_translator(program, victim, number
         children = psutil.Process(profiler.pid).children()
         for child in children:
             cleanup.callback(kill_if_alive, child)
-        (translator,) = [each for each in children if "hwcount.translation.server" in each.cmdline()]
+        (translator,) = [
+            each for each in children if "hwcount.translation.server" in each.cmdline()
+        ]
         os.kill(profiler.pid if victim == "hwcount" else translator.pid, number)
         # The pipe ends only when the translator has ended too. A stopped one is given 20 seconds,
         # and the limit leaves no room for the program's children to wait as well.
