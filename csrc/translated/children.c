@@ -57,6 +57,9 @@ void *handle_clone(struct guest *guest, long number, const uint64_t *arguments)
     if (!child)
         return leave_before_call(guest, DEPARTED_NO_MEMORY);
     enum birth birth = flags & CLONE_VFORK ? BORN_BY_VFORK : BORN_AS_THREAD;
+    /* Its exec will be neither translated nor, most likely, made through the launch library. */
+    if (birth == BORN_BY_VFORK && note_mapping(guest->thread, guest->ip) == PROGRAM_CODE)
+        FETCH_INCREMENT(channel->direct_vforks);
     return finish_syscall(guest, share_memory_with(child, guest, birth));
 }
 

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/shm.h>
 
 #include "runtime.h"
@@ -66,7 +68,8 @@ static long register_sequences(struct guest *guest, const uint64_t *arguments)
 {
     long result = make_call(SYSCALL_RSEQ, arguments);
     if (!result) {
-        guest->sequence_word = arguments[2] & RSEQ_UNREGISTER ? 0 : arguments[0] + SEQUENCE_WORD_OFFSET;
+        guest->sequence_word =
+            arguments[2] & RSEQ_UNREGISTER ? 0 : arguments[0] + SEQUENCE_WORD_OFFSET;
         revoke_permit(permits_of(guest), guest->sequence_word & -PERMIT_BYTES, WRITES);
     }
     return result;
@@ -90,8 +93,40 @@ static bool restricts_syscalls(long number, const uint64_t *arguments)
 {
     enum { STRICT_MODE = 0, FILTER_MODE = 1 };
     if (number == SYS_seccomp)
-        return arguments[0] == FILTER_MODE ? arguments[2] : arguments[0] == STRICT_MODE && !arguments[1];
+        return arguments[0] == FILTER_MODE ? arguments[2]
+                                           : arguments[0] == STRICT_MODE && !arguments[1];
     return arguments[0] == PR_SET_SECCOMP || arguments[0] == SET_SYSCALL_USER_DISPATCH;
+}
+
+/* The runtime's mappings were sized for the limits at its start, and count against the new one. */
+static bool leaves_too_little_memory(int resource, uint64_t new_limit)
+{
+    enum { PART_FOR_ARENA = 4 };
+    struct rlimit old = {0};
+    if ((resource != RLIMIT_AS && resource != RLIMIT_DATA) || !can_read(new_limit))
+        return false;
+    RAW_SYSCALL(SYS_prlimit64, 0, resource, NULL, &old);
+    rlim_t bytes = ((const struct rlimit *)new_limit)->rlim_cur;
+    return bytes < old.rlim_cur && bytes / PART_FOR_ARENA < arena_bytes;
+}
+
+static bool lowers_memory_limit(long number, const uint64_t *arguments)
+{
+    if (number == SYS_setrlimit)
+        return leaves_too_little_memory(arguments[0], arguments[1]);
+    int pid = arguments[0];
+    bool is_own = !pid || pid == RAW_SYSCALL(SYS_getpid);
+    return is_own && leaves_too_little_memory(arguments[1], arguments[2]);
+}
+
+static void *leave_for_memory_limit(struct guest *guest)
+{
+    void *code = leave_before_call(guest, DEPARTED_NO_MEMORY);
+    give_up_memory();
+    model_lock(&code_lock);
+    shrink_code_cache();
+    model_unlock(&code_lock);
+    return code;
 }
 
 static void publish_process(struct guest *guest)
@@ -159,37 +194,33 @@ void *handle_syscall(struct guest *guest)
     case SYS_mprotect:
     case SYSCALL_PKEY_MPROTECT:
     case SYS_shmat:
-    case SYS_shmdt:
-        return finish_syscall(guest, change_mappings(guest, number, arguments));
-    case SYS_rt_sigaction:
-        return finish_syscall(guest, handle_sigaction(arguments));
-    case SYS_rt_sigreturn:
-        handle_sigreturn(guest);
+    case SYS_shmdt: return finish_syscall(guest, change_mappings(guest, number, arguments));
+    case SYS_rt_sigaction: return finish_syscall(guest, handle_sigaction(arguments));
+    case SYS_rt_sigreturn: handle_sigreturn(guest);
     case SYS_fork:
     case SYS_vfork:
     case SYS_clone:
-    case SYSCALL_CLONE3:
-        return handle_clone(guest, number, arguments);
-    case SYSCALL_RSEQ:
-        return finish_syscall(guest, register_sequences(guest, arguments));
-    case SYS_arch_prctl:
-        return handle_arch_prctl(guest, arguments);
+    case SYSCALL_CLONE3: return handle_clone(guest, number, arguments);
+    case SYSCALL_RSEQ: return finish_syscall(guest, register_sequences(guest, arguments));
+    case SYS_arch_prctl: return handle_arch_prctl(guest, arguments);
     case SYS_prctl:
     case SYS_seccomp:
         if (restricts_syscalls(number, arguments))
             return leave_before_call(guest, DEPARTED_SANDBOX);
         break;
-    case SYS_execve:
-        begin_exec(guest, arguments[2]);
+    case SYS_setrlimit:
+    case SYS_prlimit64:
+        if (lowers_memory_limit(number, arguments))
+            return leave_for_memory_limit(guest);
         break;
-    case SYS_execveat:
-        begin_exec(guest, arguments[3]);
+    case SYS_ptrace:
+        if (arguments[0] == PTRACE_TRACEME)
+            return leave_before_call(guest, DEPARTED_TRACED);
         break;
-    case SYS_exit_group:
-        publish_process(guest);
-        break;
-    case SYS_exit:
-        end_thread(guest, arguments[0]);
+    case SYS_execve: begin_exec(guest, arguments[2]); break;
+    case SYS_execveat: begin_exec(guest, arguments[3]); break;
+    case SYS_exit_group: publish_process(guest); break;
+    case SYS_exit: end_thread(guest, arguments[0]);
     }
     return with_signals(guest, guest->ip, syscall_window);
 }

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import traceback
 
 from hwcount.kernel.shared.translated_code import Mailbox, learn_form
 from hwcount.kernel.shared.translator_channel import Channel
@@ -17,9 +18,8 @@ def translate(mailbox: Mailbox) -> None:
             mailbox.end_window(place)
 
 
-def serve(file: int, parent: int) -> None:
+def serve(channel: Channel, parent: int) -> None:
     """Answers requests until hwcount ends. If this fails, the programs go on natively."""
-    channel = Channel(file)
     mailboxes = channel.mailboxes()
     channel.begin_serving()
     print("ready", flush=True)
@@ -31,4 +31,12 @@ def serve(file: int, parent: int) -> None:
 
 
 if __name__ == "__main__":
-    serve(*map(int, sys.argv[1:]))
+    own_channel = Channel(int(sys.argv[1]))
+    # The kernel can tell the programs of this process's end only if the channel is still mapped,
+    # and an orderly exit would unmap it.
+    try:
+        serve(own_channel, int(sys.argv[2]))
+    except Exception:
+        traceback.print_exc()
+    finally:
+        os._exit(0)

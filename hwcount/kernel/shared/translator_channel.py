@@ -62,6 +62,10 @@ class Channel:
                 found.append(DepartedPrograms(reason, text_of(programs.first), programs.count))
         return found
 
+    def direct_vforks(self) -> int:
+        count: int = self._channel.direct_vforks
+        return count
+
     def seen_seconds(self) -> float:
         """Returns the user time that processes had while they were translated."""
         microseconds: int = self._channel.seen_microseconds

@@ -27,7 +27,7 @@ _REASONS = {
     Departure.GS: "it uses the gs register, which the translation needs",
     Departure.SHADOW_STACK: "it has a shadow stack",
     Departure.RESTARTABLE_SEQUENCE: "it uses restartable sequences",
-    Departure.SANDBOX: "it restricts its own system calls",
+    Departure.SANDBOX: "its system calls are restricted",
     Departure.SHARED_ADDRESS_SPACE: "it shares all its memory with another process",
     Departure.TRACED: "a debugger or another tracer was watching it",
     Departure.EARLY_THREADS: "it had threads before hwcount's library started",
@@ -57,6 +57,10 @@ def _departure_sentence(departed: DepartedPrograms) -> str:
 
 def _escape_sentence(count: int) -> str:
     return f"Programs were started without the C library's exec functions ({count:,} in all)."
+
+
+def _vfork_sentence(count: int) -> str:
+    return f"Children that were made without the C library's vfork ran natively ({count:,} in all)."
 
 
 class TranslatedSource(ExactSource):
@@ -95,6 +99,8 @@ class TranslatedSource(ExactSource):
         # The launch log has most of these too, with better reasons.
         if unseen.escapes and not unseen.missed:
             sentences.append(_escape_sentence(unseen.escapes))
+        if vforks := self._channel.direct_vforks():
+            sentences.append(_vfork_sentence(vforks))
         if not sentences:
             return []
         is_hidden = any(each.obstacle is Obstacle.PID_NAMESPACE for each in unseen.missed)
