@@ -203,8 +203,7 @@ size_t hwc_preload_room(const char *folder)
     return MAX_LIBRARIES * (strlen(folder) + MAX_FILE_NAME_BYTES);
 }
 
-char *hwc_preload_list(const struct hwc_program *program, const char *folder, int extras,
-                       char *out)
+char *hwc_preload_list(const struct hwc_program *program, const char *folder, int extras, char *out)
 {
     char *end = add_library(out, folder, "launch");
     end = add_library(stpcpy(end, " "), folder, "regions");

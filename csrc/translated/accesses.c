@@ -161,6 +161,16 @@ NOINLINE static void report_special(const struct stop *stop, struct guest *guest
     }
 }
 
+/* The access is counted at once, in case the process is killed before its block is published. */
+COLD static bool add_site(const struct stop *stop, struct thread *thread, struct site **place)
+{
+    struct site *site = new_site(thread, stop->ip);
+    if (site && stop->operand.kind != STOP_GATHER && stop->operand.kind != STOP_STRING)
+        site->accesses = 1;
+    STORE_RELEASE(*place, site);
+    return site;
+}
+
 /* The kernel restarts such a sequence only if it finds the thread in the original code. */
 COLD static void *leave_for_sequence(const struct stop *stop, struct guest *guest)
 {
@@ -174,7 +184,7 @@ void *handle_access(struct stop *stop, struct guest *guest)
     struct thread *thread = guest->thread;
     struct site **site = (struct site **)((char *)guest + stop->tally);
     void *resume = (char *)stop + stop->resume;
-    if (UNLIKELY(!*site) && !(*site = new_site(thread, stop->ip)))
+    if (UNLIKELY(!*site) && !add_site(stop, thread, site))
         return resume;
     follow_slot(thread);
     thread->caller = guest->state.caller ? guest->state.caller - 1 : 0;

@@ -43,7 +43,7 @@ struct channel {
      * the translator does not answer. */
     uint32_t translator;
     struct departures departures[DEPARTURE_COUNT];
-    uint32_t direct_vforks; /* made by programs' own code, as Go's are, and not by a library */
+    uint32_t direct_vforks;     /* made by programs' own code, as Go's are, and not by a library */
     uint64_t seen_microseconds; /* of user time, in translated processes */
     /* These are futexes too. A request adds to the doorbell. */
     uint32_t doorbell, translator_sleeps;

@@ -65,7 +65,10 @@ void shrink_code_cache(void)
     cache.code_end = cache.code_next;
 }
 
-static struct block **bucket_of(uint64_t ip) { return &cache.buckets[ip / GRANULE_BYTES % BUCKETS]; }
+static struct block **bucket_of(uint64_t ip)
+{
+    return &cache.buckets[ip / GRANULE_BYTES % BUCKETS];
+}
 
 static bool *page_filter(uint64_t address)
 {
@@ -251,7 +254,8 @@ struct unit *unit_at(const void *code)
             high = middle;
     }
     struct unit *unit = &cache.units[low];
-    bool is_inside = low < count && (const uint8_t *)code >= unit->code - unit->stop_count * CELL_BYTES;
+    bool is_inside =
+        low < count && (const uint8_t *)code >= unit->code - unit->stop_count * CELL_BYTES;
     return is_inside ? unit : NULL;
 }
 

@@ -36,9 +36,9 @@ struct guest {
     uint32_t sample_weight;
     uint64_t next_ip; /* after the system call at `ip` */
     uint64_t stack_top;
-    uint64_t sequence_word;    /* the address that would start a restartable sequence, or 0 */
-    struct tally *tallies;     /* of the blocks that it has run */
-    struct tally *just_begun;  /* the block that it has been counted as running, but has not run */
+    uint64_t sequence_word;   /* the address that would start a restartable sequence, or 0 */
+    struct tally *tallies;    /* of the blocks that it has run */
+    struct tally *just_begun; /* the block that it has been counted as running, but has not run */
     struct thread *thread;
 
     /* claim_guest zeroes all that comes before these. */
@@ -48,7 +48,7 @@ struct guest {
 
 /* One translated request. */
 struct unit {
-    uint64_t window, start, end; /* in the program's own code */
+    uint64_t window, start, end;         /* in the program's own code */
     uint64_t targets_start, targets_end; /* of its jumps to other units */
     uint8_t *code;
     const struct position *positions;
@@ -82,7 +82,8 @@ bool start_process(char **arguments, char **environment);
 /* stops.c. What returns code returns where the thread is to go on. */
 void *handle_stop(struct stop *stop, struct guest *guest);
 void *continue_at(struct guest *guest, uint64_t ip);
-/* Lets deferred signals in on the way to `code`. The guest must hold the program's state at `ip`. */
+/* Lets deferred signals in on the way to `code`. The guest must hold the program's state at `ip`.
+ */
 void *with_signals(struct guest *guest, uint64_t ip, void *code);
 
 /* accesses.c */

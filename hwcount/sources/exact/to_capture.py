@@ -27,6 +27,10 @@ from hwcount.sources.exact.rows import model_rows
 from hwcount.sources.exact.shared_spaces import with_shared_spaces
 
 _PAGE_MASK = np.uint64(mmap.PAGESIZE - 1)
+_SITE_COUNTS = (
+    *("accesses", "cold", "capacity", "conflict", "false", "true"),
+    *("false_invalidations", "true_invalidations"),
+)
 
 
 class _ModelThreads:
@@ -137,6 +141,17 @@ def _heap_observations(records: Column, slot_starts: Column) -> HeapObservations
     )
 
 
+def _merged_sites(sites: Column) -> Column:
+    """Returns one site for each instruction of a thread. Translated blocks may overlap, and then
+    each has a site of its own for the instructions that they have in common."""
+    numbers, firsts = number_rows(sites["thread"], sites["ip"])
+    merged: Column = sites[firsts]
+    for name in _SITE_COUNTS:
+        merged[name] = 0
+        np.add.at(merged[name], numbers, sites[name])
+    return merged
+
+
 def _instruction_totals(sites: Column, threads: Column, code: Column) -> InstructionTotals:
     return InstructionTotals(
         thread=threads,
@@ -160,7 +175,7 @@ def capture_of(
     threads = _ModelThreads(records[Kind.THREADS])
 
     # A site is one instruction in one thread.
-    sites = threads.complete(records[Kind.SITES])
+    sites = _merged_sites(threads.complete(records[Kind.SITES]))
     site_threads = threads.indices(sites["thread"])
     site_processes = threads.processes(site_threads)
     rows, miss_rows = model_rows(

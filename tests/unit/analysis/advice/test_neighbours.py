@@ -9,9 +9,8 @@ from hwcount.analysis.results import SharedObject
 
 
 def access(field, op, tid, count):
-    return SimpleNamespace(
-        kind="false", field=field, op=op, tids=[tid], count=count, function="work", file="a.c"
-    )
+    place = {"field": field, "address": 8 * tid, "size": 8, "function": "work", "file": "a.c"}
+    return SimpleNamespace(kind="false", op=op, tids=[tid], count=count, **place)
 
 
 @pytest.mark.parametrize(
