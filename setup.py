@@ -65,6 +65,8 @@ def translated_library() -> Extension:
     flags += ["-U_FORTIFY_SOURCE", "-fno-strict-aliasing"]
     extension = library("translated", MODEL + files("translated/*.c"), *flags)
     extension.libraries = []
+    # A compiler that calls some other function by itself must not cost the user all of hwcount.
+    extension.optional = "-Werror" not in os.environ.get("CFLAGS", "")
     extension.depends += ["csrc/translated/exports.map"]
     extension.extra_link_args += [
         "-nostdlib",

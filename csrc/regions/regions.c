@@ -74,7 +74,8 @@ static void *take_block(uint32_t *number_out)
         return NULL;
     char *block = find_block(number);
     if (!block) {
-        shared->out_of_reach = out_of_reach = true;
+        shared->out_of_reach = true;
+        out_of_reach = true;
         return NULL;
     }
     if (number_out)

@@ -8,6 +8,7 @@ from hwcount._util.interpreter import FREE_THREADED
 from hwcount.data.capabilities import Capabilities, Evidence
 from hwcount.data.doubts import Cause, Doubt
 from hwcount.errors import SourceUnavailable
+from hwcount.kernel.libraries import library_path
 from hwcount.kernel.process.programs import TRANSLATOR_VARIABLE, Obstacle, Program
 from hwcount.kernel.process.targets import find_program
 from hwcount.kernel.shared import arena
@@ -40,6 +41,8 @@ def why_not_translated(name: str | None = None) -> str | None:
         return "hwcount translates only x86-64 code"
     if FREE_THREADED:
         return "the translator needs iced-x86, which is not made for a free-threaded Python"
+    if not library_path("libhwcount_translated").exists():
+        return "the translator's library did not build when hwcount was installed"
     if name is None:
         return None
     program = Program(find_program(name))
