@@ -6,7 +6,8 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NoReturn
 
 import hwcount
@@ -63,6 +64,17 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """A large run makes millions of lasting objects, which the collector would keep going over."""
+    before = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
@@ -73,12 +85,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if "run" not in arguments:
         parser.print_help()
         return BAD_INPUT
-    # A large run makes millions of lasting objects, which the collector would keep going over.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     reclaim_sigchld()
     restore_locale_variable()
     try:
-        with explain_shortages():
+        with explain_shortages(), _rare_collections():
             status: int = arguments.run(arguments)
         return status
     except hwcount.Error as error:

@@ -4,7 +4,6 @@ import os
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 from hwcount.data.code import LAST_LINE, Frame, InstructionInfo
@@ -36,12 +35,6 @@ _GUESSED_FUNCTION_BYTES = 4096
 def _module_path(place: CodeAddress) -> str | None:
     mapping = place.mapping
     return mapping.path if mapping and (mapping.has_file or mapping.path == "[vdso]") else None
-
-
-@lru_cache(maxsize=1 << 16)  # an exact run has several instructions for each line
-def _frame_with_line(symbol: str, file: str, line: int) -> Frame:
-    function = demangle(symbol, fortran=bool(FORTRAN_FILE.search(file)))
-    return Frame(function, file, line, bool(_RUNTIME_FILE.search(file)))
 
 
 def _frame_without_line(
@@ -93,7 +86,8 @@ class CodeNames:
             file = os.path.normpath(location.full_path)
             # For a function in several parts, the line table may name the wrong part.
             name = symbol if symbol and location is locations[-1] else location.symbol
-            frames.append(_frame_with_line(name, file, location.line))
+            function = demangle(name, fortran=bool(FORTRAN_FILE.search(file)))
+            frames.append(Frame(function, file, location.line, bool(_RUNTIME_FILE.search(file))))
             self.build_times[file] = image.modified
         return frames
 

@@ -1,5 +1,6 @@
 """Threads that use hwcount at once. `make test-free-threaded` runs these without the GIL."""
 
+import gc
 import mmap
 import sys
 import threading
@@ -24,6 +25,14 @@ def frequent_switches():
     sys.setswitchinterval(1e-5)
     yield
     sys.setswitchinterval(before)
+
+
+@pytest.fixture(autouse=True)
+def no_collections():
+    """After an earlier test's fork, a collection would take a fault on each page of the heap."""
+    gc.disable()
+    yield
+    gc.enable()
 
 
 def run_together(*functions):
