@@ -1,18 +1,22 @@
 """The exact source's slowdown and memory, over native -O2, beside Valgrind's cachegrind."""
 
 import json
-import shutil
+import os
 import sys
+from pathlib import Path
 from statistics import geometric_mean, median
 
 import pytest
-from measuring import PROGRAMS, measure
-from support import HWCOUNT, build, need_source, run
+from measuring import PROGRAMS, measure, median_ratio
+from support import HWCOUNT, build, need, need_library, need_source, output_of, run
+
+import hwcount
 
 KERNELS = ("histogram", "kmeans", "regression", "multiply", "words", "particles")
 SECONDS, CHECKSUM, MEGABYTES = range(3)
-CACHE = "--cache=32K,8"
-CACHEGRIND = ["valgrind", "--tool=cachegrind", "--cache-sim=yes", "--cachegrind-out-file=/dev/null"]
+CACHE = "32K,8"
+CACHEGRIND_OPTIONS = ["--tool=cachegrind", "--cache-sim=yes", "--cachegrind-out-file=/dev/null"]
+DICTIONARY_LOOP = "table = {}\nfor n in range(3_000_000): table[str(n % 50_000)] = [n, n * 2.0]"
 
 
 @pytest.fixture(scope="module")
@@ -27,15 +31,15 @@ def programs(tmp_path_factory):
 
 @pytest.fixture
 def compare(programs, figure):
-    """Notes the figures of a command, which takes a kernel's name, against the native program."""
+    """Notes the figures of a function, which runs the kernel that it is given, against the native program."""
 
-    def note(name, command, target=None, pairs=5):
+    def note(name, run_kernel, target=None, pairs=5):
         slowdowns, memory = [], []
         for kernel in KERNELS:
             ratios = []
             for _ in range(pairs):  # they take turns, so that noise falls on both
                 native = measure(programs["native"], kernel).output
-                ours = measure(*command, kernel).output
+                ours = run_kernel(kernel)
                 assert ours[CHECKSUM] == pytest.approx(native[CHECKSUM])
                 ratios.append(ours[SECONDS] / native[SECONDS])
                 memory.append(ours[MEGABYTES] / (3 * native[MEGABYTES] + 64))
@@ -48,33 +52,61 @@ def compare(programs, figure):
 
 
 @pytest.mark.parametrize(
-    ("source", "options", "target"),
+    ("source", "cache", "target"),
     [
-        ("translated", [], 3.5),
-        ("translated", [CACHE], 7),
-        ("compiled", [], 3.5),
-        ("compiled", [CACHE], 12),
-        ("emulated", [], 20),
+        ("translated", None, 3.5),
+        ("translated", CACHE, 7),
+        ("compiled", None, 3.5),
+        ("compiled", CACHE, 12),
+        ("emulated", None, 20),
     ],
-    ids=["translated", "translated-cache", "compiled", "compiled-cache", "emulated"],
 )
-def test_slowdown(programs, compare, source, options, target):
+def test_slowdown(programs, compare, source, cache, target):
     need_source(source)
     program = programs["compiled" if source == "compiled" else "native"]
-    command = [*HWCOUNT, "sharing", f"--source={source}", *options, program]
-    compare(" ".join([source, *options]), command, target, pairs=3 if source == "emulated" else 5)
+
+    def run_kernel(kernel):
+        options = {"source": source, "cache": cache, "symbols_only": True}
+        _, printed = output_of(hwcount.sharing, program, kernel, **options)
+        return list(map(float, printed.split()))
+
+    name = f"{source} with --cache" if cache else source
+    compare(name, run_kernel, target, pairs=3 if source == "emulated" else 5)
 
 
 def test_empty_hooks(programs, compare, tmp_path):
     """No work on the model can bring the compiled source below this."""
     hooks = build(PROGRAMS / "empty_hooks.c", tmp_path / "hooks.so", "-O2", "-shared", "-fPIC")
-    compare("compiled with empty hooks", ["env", f"LD_PRELOAD={hooks}", programs["compiled"]])
+    command = ["env", f"LD_PRELOAD={hooks}", programs["compiled"]]
+    compare("compiled with empty hooks", lambda kernel: measure(*command, kernel).output)
 
 
 def test_cachegrind(programs, compare):
-    if not shutil.which("valgrind"):
-        pytest.skip("valgrind is not installed")
-    compare("cachegrind", [*CACHEGRIND, programs["native"]], pairs=1)
+    command = [need("valgrind"), *CACHEGRIND_OPTIONS, programs["native"]]
+    compare("cachegrind", lambda kernel: measure(*command, kernel).output, pairs=1)
+
+
+@pytest.mark.parametrize("name", ["gzip", "xz", "Python"])
+def test_whole_programs(figure, name):
+    """These have more calls and branches than the kernels, and their time includes translating."""
+    need_source("translated")
+    library = need_library("libstdc++.so.6")
+    command = {
+        "gzip": [need("gzip"), "-9", "--stdout", library],
+        "xz": [need("xz"), "-T1", "--stdout", library],
+        "Python": [sys.executable, "-c", DICTIONARY_LOOP],
+    }[name]
+
+    def translated_seconds():
+        with Path(os.devnull).open("r+") as nothing:
+            options = {"streams": [nothing.fileno()] * 3, "symbols_only": True}
+            return hwcount.sharing(command, source="translated", **options).to_dict()["seconds"]
+
+    def native_seconds():
+        outcome = measure(*command)
+        return outcome.ended - outcome.started
+
+    figure(f"exact: {name}, translated", median_ratio(translated_seconds, native_seconds, 3), "x")
 
 
 def test_importing_numpy(figure, tmp_path):
