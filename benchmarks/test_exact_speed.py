@@ -31,7 +31,7 @@ def programs(tmp_path_factory):
 
 @pytest.fixture
 def compare(programs, figure):
-    """Notes the figures of a function, which runs the kernel that it is given, against the native program."""
+    """Notes the figures of one way to run a kernel, against those of the native program."""
 
     def note(name, run_kernel, target=None, pairs=5):
         slowdowns, memory = [], []

@@ -178,31 +178,57 @@ INLINE void mark_used(struct sector_use *use, uint64_t mask)
 {
     uint64_t before = LOAD(use->bytes);
     STORE(use->bytes, before | mask);
-    use->settling_hits = mask & ~before ? 0 : use->settling_hits + 1;
+    if (mask & ~before)
+        use->settling_hits = 0;
+    else if (use->settling_hits < HITS_TO_SETTLE_FOUGHT_OVER)
+        use->settling_hits++;
 }
 
-/* The bytes that a thread uses matter only to a line's next invalidation. Most lines never have
- * one, so they are followed only once a line has had its first. */
-INLINE bool are_bytes_followed(const struct thread_page *own, unsigned first, unsigned index)
+/* Returns whether no access of this kind to a contended sector could teach the model anything. */
+static bool is_fully_known(const struct thread_page *own, unsigned index, unsigned state,
+                           unsigned op)
 {
-    const struct sector_use *use = &own->uses[index];
-    bool is_contended = LOAD(own->page->contended) >> first & 1;
-    return is_contended && use->settling_hits < SETTLING_HITS && ~LOAD(use->bytes);
+    if (state & PENDING || ~LOAD(own->uses[index].bytes))
+        return false;
+    return state & fast_bit(op) || !~LOAD(LOAD_ACQUIRE(own->history)->published_writes[index]);
 }
 
-/* Gives a permit for more accesses of this kind to the sector, if they would change nothing. */
-INLINE void grant_permit(struct thread *thread, struct thread_page *own, uint64_t address,
-                         unsigned op)
+/* Which bytes a thread uses matters only to the class of a line's next miss or invalidation. Most
+ * lines never have one, so their bytes are followed only after a first invalidation. */
+NOINLINE static void grant_contended(struct thread_page *own, uint64_t address, unsigned op)
 {
-    unsigned index = address / PERMIT_BYTES % SECTORS, state = LOAD(own->states[index]);
-    if (!(state & fast_bit(op)) && !(op & WRITES && writes_change_nothing(own, index, state)))
+    unsigned index = sector_in_page(address), state = LOAD(own->states[index]);
+    unsigned needed = op & WRITES ? HELD | EXCLUSIVE : HELD;
+    bool is_fought_over = LOAD(own->page->fought_over) >> first_sector_of_line(index) & 1;
+    unsigned hits = is_fought_over ? HITS_TO_SETTLE_FOUGHT_OVER : HITS_TO_SETTLE_HANDED_OVER;
+    if ((state & needed) != needed)
         return;
+    if (own->uses[index].settling_hits < hits && !is_fully_known(own, index, state, op))
+        return;
+    STORE(own->uses[index].had_permit, 1);
+    /* If another thread is taking the line, either that finds the permit, or this finds the state.
+     */
+    uint64_t *entry = permit_entry(own->owner->permits, address, op);
+    __atomic_store_n(entry, -(address & -PERMIT_BYTES), __ATOMIC_SEQ_CST);
+    if (__atomic_load_n(&own->states[index], __ATOMIC_SEQ_CST) != state)
+        STORE(*entry, 0);
+}
+
+/* Gives a permit for more accesses of this kind to the sector, if the model need not see them. */
+INLINE void grant_permit(struct thread *thread, struct thread_page *own, unsigned first,
+                         uint64_t address, unsigned op)
+{
+    if (UNLIKELY(LOAD(own->page->contended) >> first & 1))
+        return grant_contended(own, address, op);
+    /* A fence here would slow every sweep over an array. Without one, a line's first invalidation
+     * may pass the permit by, and the hits up to the next sampled one count as having come first.
+     */
+    unsigned index = address / PERMIT_BYTES % SECTORS;
     uint64_t *entry = permit_entry(thread->permits, address, op);
+    STORE(own->uses[index].had_permit, 1);
     STORE(*entry, -(address & -PERMIT_BYTES));
-    /* Another thread may have taken the line meanwhile. There is no fence, so once in a long while
-     * this misses that, and the hits up to the next sampled one count as having come first. */
     SIGNAL_FENCE();
-    if (UNLIKELY(LOAD(own->states[index]) != state))
+    if (UNLIKELY(!(LOAD(own->states[index]) & fast_bit(op))))
         STORE(*entry, 0);
 }
 
@@ -238,7 +264,7 @@ INLINE void access_line(struct thread *thread, struct site *site, uint64_t addre
     } else if (outcome != IN_CACHE) { /* no other thread has to know that it is fetched again */
         count_miss_after_eviction(site, outcome);
         for (unsigned part = 0; part < shape.sectors_per_line; part++)
-            STORE(own->uses[first + part].bytes, 0);
+            begin_use(&own->uses[first + part]);
     }
 
     uint64_t masks[MAX_SECTORS_PER_LINE];
@@ -249,8 +275,8 @@ INLINE void access_line(struct thread *thread, struct site *site, uint64_t addre
     if (__builtin_add_overflow(*count, weight, count))
         *count = UINT32_MAX;
     own->uses[index].ip_low = site->ip;
-    if (shape.sector_shift == PERMIT_SHIFT && !are_bytes_followed(own, first, index))
-        grant_permit(thread, own, address, op);
+    if (shape.sector_shift == PERMIT_SHIFT)
+        grant_permit(thread, own, first, address, op);
 }
 
 NOINLINE static void access_lines(struct thread *thread, struct site *site, uint64_t address,
@@ -271,7 +297,10 @@ NOINLINE static void access_lines(struct thread *thread, struct site *site, uint
 void model_access(struct thread *thread, struct site *site, uint64_t address, uint64_t size,
                   unsigned op, uint32_t weight)
 {
-    struct shape usual = {PERMIT_SHIFT, PERMIT_SHIFT, 1, shape.has_cache, shape.permit_mask};
+    struct shape usual = {.sector_shift = PERMIT_SHIFT,
+                          .line_shift = PERMIT_SHIFT,
+                          .sectors_per_line = 1,
+                          .has_cache = shape.has_cache};
     address = without_tag(address);
     bool is_in_one_line = size - 1 < PERMIT_BYTES - address % PERMIT_BYTES;
     if (is_usual_shape() && LIKELY(is_in_one_line && !LOAD(stopped)))

@@ -107,7 +107,8 @@ struct sector_use {
     /* A mask of the bytes used since the line was last fetched, by accesses without a permit. */
     uint64_t bytes;
     uint32_t reads, writes, ip_low; /* in this slot */
-    uint32_t settling_hits;         /* the accesses since `bytes` last grew */
+    uint16_t settling_hits;         /* the accesses since one changed anything */
+    uint16_t had_permit;            /* since the line was fetched, so `bytes` may lack some */
 };
 
 /* What one thread knows of one page. It is in the arena so that hwcount can still get the activity

@@ -27,8 +27,13 @@ static void set_state(struct thread_page *thread_page, unsigned first, unsigned 
         bool writes_unseen = (state & (EXCLUSIVE | WATCHED)) == EXCLUSIVE;
         state |= writes_unseen ? FAST_READ | FAST_WRITE : FAST_READ;
     }
-    EACH_PART (part)
-        STORE(thread_page->states[first + part], state);
+    bool may_have_permits = LOAD(thread_page->states[first]) & HELD;
+    EACH_PART (part) {
+        if (may_have_permits) /* see grant_contended */
+            __atomic_store_n(&thread_page->states[first + part], state, __ATOMIC_SEQ_CST);
+        else
+            STORE(thread_page->states[first + part], state);
+    }
     revoke_permits(thread_page, first);
 }
 
@@ -61,13 +66,6 @@ static bool changes_nothing(const struct access *access, unsigned state)
     return state & EXCLUSIVE && !unpublished;
 }
 
-bool writes_change_nothing(const struct thread_page *own, unsigned index, unsigned state)
-{
-    unsigned wanted = HELD | EXCLUSIVE | WATCHED;
-    return (state & (wanted | PENDING)) == wanted &&
-           !~LOAD(LOAD_ACQUIRE(own->history)->published_writes[index]);
-}
-
 /* A sharing miss counts as false until the thread uses a byte that others wrote. */
 static void count_pending_miss(const struct access *access)
 {
@@ -75,17 +73,31 @@ static void count_pending_miss(const struct access *access)
     unsigned first = access->first;
     bool repeated = history->losses[first] == REPEATED_LOSSES;
     struct miss *miss = miss_record(access, history->lost_to[first], repeated);
-    history->pending[first] = (struct pending_miss){access->site, miss};
+    history->pending_misses[first] = (struct pending){access->site, miss};
     access->site->misses[FALSE_SHARING]++;
     miss->misses[FALSE_SHARING]++;
 }
 
-static void recount_as_true(const struct pending_miss *pending)
+/* Another thread may recount an invalidation, so these counts change only by atomic steps. */
+static void add_invalidations(const struct pending *records, unsigned sharing, int64_t count)
 {
-    pending->site->misses[FALSE_SHARING]--;
-    pending->site->misses[TRUE_SHARING]++;
-    pending->miss->misses[FALSE_SHARING]--;
-    pending->miss->misses[TRUE_SHARING]++;
+    __atomic_fetch_add(&records->site->invalidations[sharing], count, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&records->miss->invalidations[sharing], count, __ATOMIC_RELAXED);
+}
+
+/* A thread that needs the written bytes now most likely used them before, too. */
+static void recount_as_true(const struct history *history, unsigned first)
+{
+    const struct pending *miss = &history->pending_misses[first];
+    miss->site->misses[FALSE_SHARING]--;
+    miss->site->misses[TRUE_SHARING]++;
+    miss->miss->misses[FALSE_SHARING]--;
+    miss->miss->misses[TRUE_SHARING]++;
+    const struct pending *invalidation = &history->pending_invalidations[first];
+    if (invalidation->site) {
+        add_invalidations(invalidation, FALSE_SHARING, -1);
+        add_invalidations(invalidation, TRUE_SHARING, 1);
+    }
 }
 
 /* Counts the miss on a line that the thread does not hold, and returns the line's new state. */
@@ -102,7 +114,7 @@ static unsigned fetch(const struct access *access, unsigned state, enum cache_ou
         access->site->cold++;
     }
     EACH_PART (part)
-        STORE(own->uses[first + part].bytes, 0);
+        begin_use(&own->uses[first + part]);
     EACH_OTHER (other, own) {
         unsigned theirs = LOAD(other->states[first]);
         if (theirs & EXCLUSIVE)
@@ -131,6 +143,7 @@ static uint64_t note_loss(const struct access *access, struct thread_page *loser
     struct history *history = loser->history;
     unsigned first = access->first;
     history->lost_to[first] = access->own->thread;
+    history->pending_invalidations[first].site = NULL;
     if (history->losses[first] < REPEATED_LOSSES)
         history->losses[first]++;
     uint64_t common = 0;
@@ -158,6 +171,28 @@ static void note_published(const struct access *access, bool was_watched)
     }
 }
 
+static bool had_permit(const struct thread_page *thread_page, unsigned first)
+{
+    bool found = false;
+    EACH_PART (part)
+        found |= LOAD(thread_page->uses[first + part].had_permit);
+    return found;
+}
+
+/* `loser` is one of the threads that lost the line, and one that had a permit if any did. */
+static void count_invalidation(const struct access *access, struct thread_page *loser, bool is_true,
+                               bool repeated)
+{
+    struct page *page = loser->page;
+    uint64_t line_bit = UINT64_C(1) << access->first;
+    STORE(page->fought_over, page->fought_over | (page->contended & line_bit));
+    STORE(page->contended, page->contended | line_bit);
+    struct pending records = {access->site, miss_record(access, loser->thread, repeated)};
+    add_invalidations(&records, is_true ? TRUE_SHARING : FALSE_SHARING, 1);
+    if (!is_true && had_permit(loser, access->first))
+        loser->history->pending_invalidations[access->first] = records;
+}
+
 /* Invalidates the others' copies for a write, and returns the line's new state. */
 static unsigned take_from_others(const struct access *access, unsigned state)
 {
@@ -169,19 +204,16 @@ static unsigned take_from_others(const struct access *access, unsigned state)
         if (invalidate(other, first)) {
             common |= note_loss(access, other);
             repeated |= other->history->losses[first] == REPEATED_LOSSES;
-            loser = other;
+            if (!loser || !had_permit(loser, first))
+                loser = other;
         }
         if (LOAD(other->states[first]) & LOST) {
             mark_stale(access, other);
             watched = true;
         }
     }
-    if (loser) {
-        STORE(own->page->contended, own->page->contended | UINT64_C(1) << first);
-        unsigned sharing = common ? TRUE_SHARING : FALSE_SHARING;
-        access->site->invalidations[sharing]++;
-        miss_record(access, loser->thread, repeated)->invalidations[sharing]++;
-    }
+    if (loser)
+        count_invalidation(access, loser, common, repeated);
     if (!watched || !history_of(own))
         return (state & ~WATCHED) | EXCLUSIVE;
     note_published(access, state & WATCHED);
@@ -199,12 +231,14 @@ void acquire_line(const struct access *access, enum cache_outcome outcome)
     if (!(state & HELD) || outcome != IN_CACHE)
         state = fetch(access, state, outcome);
     if (state & PENDING && uses_stale_bytes(access, own->history)) {
-        recount_as_true(&own->history->pending[access->first]);
+        recount_as_true(own->history, access->first);
         state &= ~PENDING;
     }
     if (access->op & WRITES)
         state = take_from_others(access, state);
     set_state(own, access->first, state);
+    EACH_PART (part)
+        own->uses[access->first + part].settling_hits = 0;
     model_unlock(&own->page->lock);
 }
 

@@ -19,9 +19,11 @@ enum {
     MAX_SECTOR_SHIFT = 6, /* a mask has a bit for each byte of a sector */
     MAX_SECTORS_PER_LINE = 4,
 };
-/* The bytes that a thread uses of a contended line count as known once this many of its accesses
- * in a row have used no others. */
-enum { SETTLING_HITS = 256 };
+/* A thread's use of a contended line counts as known once so many of its accesses in a row have
+ * changed nothing. The class of the line's next miss or invalidation is then an estimate. The first
+ * number is for a line that has been invalidated only once, as when one thread fills it for
+ * another. The second keeps later estimates too rare to make a finding. */
+enum { HITS_TO_SETTLE_HANDED_OVER = 32, HITS_TO_SETTLE_FOUGHT_OVER = 1 << 14 };
 enum { FALSE_SHARING, TRUE_SHARING }; /* the indices of `misses` and `invalidations` */
 
 /* The state of a line in one thread. It is 0 if the thread has never used the line. */
@@ -39,8 +41,8 @@ enum {
 /* Without a modelled cache, nothing is ever evicted. */
 enum cache_outcome { IN_CACHE, CONFLICT_MISS, CAPACITY_MISS };
 
-/* The records that count a miss as false for now. */
-struct pending_miss {
+/* The records that count a miss or an invalidation as false for now. */
+struct pending {
     struct site *site;
     struct miss *miss;
 };
@@ -55,7 +57,9 @@ struct history {
     uint64_t stale[SECTORS]; /* the bytes that others have written since the line was lost */
     /* The bytes that this thread has written, and has already marked as stale in the others. */
     uint64_t published_writes[SECTORS];
-    struct pending_miss pending[SECTORS];
+    struct pending pending_misses[SECTORS];
+    /* The write that took the line, if this thread may have used its bytes unseen. */
+    struct pending pending_invalidations[SECTORS];
     int32_t lost_to[SECTORS]; /* the thread whose write took the line */
     struct cache_hints cache_hints[SECTORS];
     uint8_t losses[SECTORS]; /* up to REPEATED_LOSSES. They outlast a free, as addresses do. */
@@ -65,7 +69,8 @@ struct history {
 struct page {
     int lock;
     struct thread_page *thread_pages;
-    uint64_t contended; /* a bit for the first sector of each line that a thread has ever lost */
+    /* A bit for the first sector of each line that has been invalidated once, and twice. */
+    uint64_t contended, fought_over;
 };
 
 struct thread {
@@ -99,7 +104,9 @@ struct thread {
 struct shape {
     unsigned sector_shift, line_shift, sectors_per_line;
     bool has_cache;
-    uint64_t permit_mask; /* of an index in a table of permits */
+    /* The top bits of a line's number times the multiplier are its index in a table of permits. */
+    unsigned permit_shift;
+    uint64_t permit_multiplier;
 };
 
 /* The part of an access that lies within one line. */
@@ -160,8 +167,6 @@ void end_slot(struct thread *thread);
 /* coherence.c */
 /* Gives the access's thread the line, and counts any miss or invalidation that this takes. */
 void acquire_line(const struct access *access, enum cache_outcome outcome);
-/* Returns whether a write of any bytes of the sector would change nothing. */
-bool writes_change_nothing(const struct thread_page *own, unsigned index, unsigned state);
 void model_forget(uint64_t address, uint64_t size);
 
 /* misses.c */
@@ -236,6 +241,13 @@ INLINE int16_t slot_number(const struct thread *thread) { return thread->slot >>
 /* Returns the bit of a line's state that shows that this kind of access changes no state. */
 INLINE unsigned fast_bit(unsigned op) { return op & WRITES ? FAST_WRITE : FAST_READ; }
 
+/* Call it when the sector's line is fetched. */
+INLINE void begin_use(struct sector_use *use)
+{
+    STORE(use->bytes, 0);
+    STORE(use->had_permit, 0);
+}
+
 INLINE void count_miss_after_eviction(struct site *site, enum cache_outcome outcome)
 {
     if (outcome == CAPACITY_MISS)
@@ -260,7 +272,7 @@ INLINE void follow_slot(struct thread *thread)
 INLINE uint64_t *permit_entry(struct permits *permits, uint64_t address, unsigned op)
 {
     uint64_t *table = op & WRITES ? permits->writes : permits->reads;
-    return &table[(address >> PERMIT_SHIFT) & shape.permit_mask];
+    return &table[(address >> PERMIT_SHIFT) * shape.permit_multiplier >> shape.permit_shift];
 }
 
 /* `size` is at most PERMIT_BYTES. */

@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 enum { PERMIT_SHIFT = 6, PERMIT_BYTES = 1 << PERMIT_SHIFT };
-enum { PERMIT_ENTRIES = 1 << 16 }; /* at most: the model's shape says how many are in use */
+enum { MAX_PERMIT_BITS = 16, PERMIT_ENTRIES = 1 << MAX_PERMIT_BITS }; /* of an index */
 
 struct permits {
     uint64_t reads[PERMIT_ENTRIES];

@@ -104,15 +104,21 @@ static void report_failed_start(int file)
     }
 }
 
-/* Only one line of each of a cache's sets has permits, and a small table is quicker to use. */
-static uint64_t permit_entries(const struct arena *header)
+/* Neighbouring lines get neighbouring entries. */
+static void shape_permits(const struct arena *header, struct shape *out)
 {
-    if (!header->cache_size)
-        return PERMIT_ENTRIES;
-    uint64_t wanted = 4 * header->cache_size / header->cache_ways / PERMIT_BYTES, entries = 2;
-    while (entries < wanted && entries < PERMIT_ENTRIES)
-        entries *= 2;
-    return entries;
+    /* Arrays whose size is a power of two would otherwise keep pushing out each other's permits. */
+    enum { SKEW_FOR_EACH_LAP = 1021 };
+    unsigned bits = MAX_PERMIT_BITS;
+    uint64_t skew = (uint64_t)SKEW_FOR_EACH_LAP << (64 - 2 * MAX_PERMIT_BITS);
+    if (header->cache_size) { /* one line of each set has permits, and a small table is quicker */
+        uint64_t wanted = 4 * header->cache_size / header->cache_ways / PERMIT_BYTES;
+        while (bits > 1 && UINT64_C(1) << (bits - 1) >= wanted)
+            bits--;
+        skew = 0;
+    }
+    out->permit_shift = 64 - bits;
+    out->permit_multiplier = (UINT64_C(1) << out->permit_shift) + skew;
 }
 
 static struct shape shape_of(const struct arena *header)
@@ -123,8 +129,7 @@ static struct shape shape_of(const struct arena *header)
     return (struct shape){.sector_shift = sector_shift,
                           .line_shift = line_shift,
                           .sectors_per_line = 1 << (line_shift - sector_shift),
-                          .has_cache = header->cache_size,
-                          .permit_mask = permit_entries(header) - 1};
+                          .has_cache = header->cache_size};
 }
 
 bool model_open(int file)
@@ -140,5 +145,6 @@ bool model_open(int file)
     }
     arena = mapping;
     shape = shape_of(arena);
+    shape_permits(arena, &shape);
     return true;
 }

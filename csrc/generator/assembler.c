@@ -7,10 +7,12 @@
 #include "../exact/permits.h"
 #include "generator.h"
 
-enum { ADD = 0x03, AND = 0x23, STORE_TO = 0x89, LOAD_FROM = 0x8b, LEA = 0x8d, GROUP_FF = 0xff };
+enum { ADD = 0x03, STORE_TO = 0x89, LOAD_FROM = 0x8b, LEA = 0x8d, GROUP_FF = 0xff };
 enum { DECREMENT = 1, JUMP_INDIRECTLY = 4 }; /* in GROUP_FF, they take the place of a register */
 enum { GS_PREFIX = 0x65 };
 enum width { NARROW, WIDE };
+
+unsigned permit_shift;
 
 #define STATE(member) offsetof(struct guest_state, member)
 #define PUT(out, ...)                                                                              \
@@ -161,11 +163,18 @@ void put_code_comparison(struct reply *out, uint64_t address, const uint8_t *cod
     }
 }
 
+static void put_shift_r11_right(struct reply *out, unsigned bits)
+{
+    PUT(out, 0x49, 0xc1, 0xeb, bits);
+}
+
 /* Replaces the line's number in %r11 with its entry in the table of permits. */
 static void put_look_up(struct reply *out, unsigned op)
 {
     size_t table = op & WRITES ? offsetof(struct permits, writes) : offsetof(struct permits, reads);
-    put_with_state(out, NARROW, AND, R11, STATE(permit_mask));
+    PUT(out, GS_PREFIX, 0x4c, 0x0f, 0xaf, 0x1c, 0x25); /* imul %gs:permit_multiplier, %r11 */
+    put_32(out, STATE(permit_multiplier));
+    put_shift_r11_right(out, permit_shift);
     PUT(out, GS_PREFIX);
     put_with_memory(out, WIDE, LOAD_FROM, R11,
                     (struct address){NO_REGISTER, R11, 8, 0, PERMITS_AT + table});
@@ -216,7 +225,7 @@ void put_permit_check(struct reply *out, struct address address, unsigned size, 
     put_address_in_r11(out, address);
     if (is_kept)
         put_with_state(out, WIDE, STORE_TO, R11, STATE(address));
-    PUT(out, 0x49, 0xc1, 0xeb, PERMIT_SHIFT); /* shr $6, %r11 */
+    put_shift_r11_right(out, PERMIT_SHIFT);
     put_look_up(out, op);
     if (is_kept)
         put_with_state(out, WIDE, ADD, R11, STATE(address));
@@ -228,8 +237,7 @@ void put_permit_check(struct reply *out, struct address address, unsigned size, 
 void put_fixed_permit_check(struct reply *out, uint64_t address, int32_t copy_place, unsigned size,
                             unsigned op)
 {
-    PUT(out, 0x41, 0xbb); /* mov $line, %r11d */
-    put_32(out, address >> PERMIT_SHIFT);
+    put_constant_in_r11(out, address >> PERMIT_SHIFT);
     put_look_up(out, op);
     PUT(out, 0x4c, 0x03, 0x1d); /* add copy(%rip), %r11 */
     put_distance(out, copy_place);

@@ -66,6 +66,7 @@ size_t place_probes(const struct request *request, const struct block *block, st
 
 /* assembler.c. These add to the reply's code. A place in that code is an offset from its start. */
 enum condition { ALWAYS, IF_ABOVE = 0x87, IF_NOT_EQUAL = 0x85, IF_SIGN = 0x88 };
+extern unsigned permit_shift; /* that of the request in hand */
 void put_piece(struct reply *out, const struct piece *piece);
 void put_address(struct reply *out, uint64_t address);
 void put_distance(struct reply *out, int32_t place);

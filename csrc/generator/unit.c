@@ -281,6 +281,7 @@ int hwc_generate(const struct request *request, struct reply *reply)
         return unknown;
     unit.request = request;
     unit.out = reply;
+    permit_shift = request->permit_shift;
     unit.probe_count = unit.check_count = unit.detour_count = 0;
     unit.jump_end_count = unit.inner_jump_count = 0;
     const struct block *blocks = unit.graph.blocks;

@@ -20,10 +20,10 @@ void publish_tallies(const struct guest *guest)
         publish(tally);
 }
 
-/* With a mask of 0 every check looks at the first entry, which must then permit nothing. */
+/* With a multiplier of 0 every check looks at the first entry, which must then permit nothing. */
 static void stop_at_every_access(struct guest *guest)
 {
-    guest->state.permit_mask = 0;
+    guest->state.permit_multiplier = 0;
     STORE(permits_of(guest)->reads[0], 0);
     STORE(permits_of(guest)->writes[0], 0);
 }
@@ -87,7 +87,7 @@ INLINE void report(const struct stop *stop, struct guest *guest, struct site *si
     uint32_t weight = 1;
     if (UNLIKELY(is_permitted(permits, address, 1, op)) && size <= PERMIT_BYTES &&
         is_permitted(permits, address + size - 1, 1, op)) {
-        if (guest->state.permit_mask)
+        if (guest->state.permit_multiplier)
             return;
         weight = guest->sample_weight;
     }
@@ -199,8 +199,8 @@ void *handle_access(struct stop *stop, struct guest *guest)
     if (stop->operand.op & WRITES) /* so that a write to that word always comes here */
         revoke_permit(permits_of(guest), guest->sequence_word & -PERMIT_BYTES, WRITES);
     if (stop->traits & LAST_OF_BLOCK)
-        guest->state.permit_mask = shape.permit_mask;
-    else if (!guest->state.permit_mask)
+        guest->state.permit_multiplier = shape.permit_multiplier;
+    else if (!guest->state.permit_multiplier)
         stop_at_every_access(guest);
     return resume;
 }

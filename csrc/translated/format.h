@@ -8,15 +8,15 @@ struct guest_state {
     /* By their numbers in machine code. Translated code uses %r11 for itself, so the program's
      * value always lives here. The others are here only while the runtime runs. */
     uint64_t registers[16];
-    uint64_t probe_flags;   /* as lahf and seto give them, while a probe runs */
-    uint64_t permit_mask;   /* of an index. It is 0 while accesses are sampled, so that all stop. */
-    uint64_t address;       /* of an access whose check needs it twice */
-    uint64_t borrowed;      /* the program's value of a register that stands in for %rip */
-    uint64_t fs_base;       /* the thread pointer */
-    uint64_t caller;        /* the return address of the latest call that was not in a library */
-    uint64_t branch_target; /* of an indirect branch, in the program's own code */
-    uint64_t branch_table;  /* where to go for each value of that target's low 16 bits */
-    uint64_t enter_runtime; /* the routine that takes a stop in %r11 */
+    uint64_t probe_flags;       /* as lahf and seto give them, while a probe runs */
+    uint64_t permit_multiplier; /* the model's, or 0 while accesses are sampled, so that all stop */
+    uint64_t address;           /* of an access whose check needs it twice */
+    uint64_t borrowed;          /* the program's value of a register that stands in for %rip */
+    uint64_t fs_base;           /* the thread pointer */
+    uint64_t caller;           /* the return address of the latest call that was not in a library */
+    uint64_t branch_target;    /* of an indirect branch, in the program's own code */
+    uint64_t branch_table;     /* where to go for each value of that target's low 16 bits */
+    uint64_t enter_runtime;    /* the routine that takes a stop in %r11 */
     uint64_t string_starts[2]; /* %rsi and %rdi before a repeated string instruction */
     uint64_t element_mask;     /* a bit for each element of a masked access */
     uint8_t indices[64];       /* of a gather or a scatter */
@@ -96,7 +96,7 @@ enum {
     /* These follow from the worst case, in which each instruction is a block. */
     MAX_UNIT_STOPS = 4 * MAX_UNIT_INSTRUCTIONS + MAX_UNIT_ACCESSES,
     MAX_UNIT_POSITIONS = 3 * MAX_UNIT_INSTRUCTIONS,
-    MAX_UNIT_CODE_BYTES = 330 * MAX_UNIT_INSTRUCTIONS + 250 * MAX_UNIT_ACCESSES,
+    MAX_UNIT_CODE_BYTES = 330 * MAX_UNIT_INSTRUCTIONS + 270 * MAX_UNIT_ACCESSES,
 };
 
 enum {
@@ -109,7 +109,7 @@ enum {
 struct request {
     uint64_t address;
     uint32_t size, entry, traits;
-    uint32_t first_tally;
+    uint32_t first_tally, permit_shift;
     uint32_t known_count;
     uint16_t known[MAX_KNOWN_BLOCKS]; /* the offsets of blocks that have a translation */
     uint8_t code[WINDOW_BYTES];

@@ -62,7 +62,7 @@ struct guest *claim_guest(void)
     memset(guest, 0, offsetof(struct guest, tid));
     clear_counts(guest);
     guest->self = guest;
-    guest->state.permit_mask = shape.permit_mask;
+    guest->state.permit_multiplier = shape.permit_multiplier;
     guest->state.branch_table = (uintptr_t)branch_table;
     guest->state.enter_runtime = (uintptr_t)enter_runtime;
     return guest;

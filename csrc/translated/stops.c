@@ -19,7 +19,7 @@ static void follow_time(struct guest *guest)
 
 static struct block *block_to_run(struct guest *guest, uint64_t ip)
 {
-    guest->state.permit_mask = shape.permit_mask;
+    guest->state.permit_multiplier = shape.permit_multiplier;
     guest->just_begun = NULL;
     return must_leave() ? NULL : block_at(ip);
 }

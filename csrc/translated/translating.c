@@ -107,6 +107,7 @@ static void write_request(struct request *request, uint64_t ip, const struct cod
     request->entry = ip - start;
     request->traits = range->traits;
     request->first_tally = next_tally;
+    request->permit_shift = shape.permit_shift;
     memcpy(request->code, (const void *)start, end - start);
     list_known_blocks(request);
 }

@@ -126,6 +126,19 @@ def test_against_the_reference(replay, shape, seed):
     assert activity["reads"].sum() + activity["writes"].sum() == pytest.approx(lines, rel=0.07)
 
 
+def test_a_quiet_line_gets_its_permit_back(tmp_path):
+    program = build_with_model("permits_held", tmp_path)
+    with closing(Arena(64)) as arena:
+        printed = run(program, env=os.environ | {VARIABLE: arena.path}).stdout
+    assert printed.splitlines() == [
+        "filled by another: 1",
+        "one false miss: 1",
+        "fought over: 0",
+        "quiet again: 1",
+        "arrays of a power of two: 1",
+    ]
+
+
 def demanding_trace():
     """Two threads fight over far-apart pages, so that every kind of memory is needed again."""
     for page in range(300):

@@ -8,6 +8,7 @@ from typing import Any
 
 from hwcount.data.code import LAST_LINE, Frame, InstructionInfo
 from hwcount.elf import Image
+from hwcount.elf.call_frames import AddressRange
 from hwcount.elf.faults import containing_faults
 from hwcount.process_map.modules import CodeAddress
 from hwcount.symbols.code.jit import JitFunction
@@ -58,9 +59,17 @@ class CodeNames:
         self.build_times: dict[str, float] = {}  # for each source file, when its binary was written
         self._line_tables: dict[Image, Any] = {}
         self._function_ids: dict[tuple[Image | None, int], int] = {}
+        self._latest_ranges: dict[Image, AddressRange | None] = {}
 
     def _function_id(self, image: Image | None, start: int) -> int:
         return self._function_ids.setdefault((image, start), len(self._function_ids))
+
+    def _function_range(self, image: Image, address: int) -> AddressRange | None:
+        """An exact run has many instructions of each function, and they come in order."""
+        bounds = self._latest_ranges.get(image)
+        if not (bounds and bounds.start <= address < bounds.end):
+            bounds = self._latest_ranges[image] = image.function_range(address)
+        return bounds
 
     def _line_table(self, image: Image) -> Any:
         if image not in self._line_tables:
@@ -111,7 +120,7 @@ class CodeNames:
         frames = []
         if image and self._with_lines and not in_runtime:
             frames = self._frames_with_lines(image, address, symbol)
-        bounds = image.function_range(address) if image else None
+        bounds = self._function_range(image, address) if image else None
         start = bounds.start if bounds else address - address % _GUESSED_FUNCTION_BYTES
         return InstructionInfo(
             ip=place.ip,

@@ -54,6 +54,14 @@ def test_counts(exactly, name, options, expected):
     }
 
 
+@on_each_feed(("name", "count"), [("second word", 5000), ("word by word", 1000)], emulated_in_ci=0)
+def test_bytes_that_were_used_only_by_hits_are_no_false_sharing(exactly, name, count):
+    profile = exactly(PROGRAMS / "unseen_hits.c", name, symbols_only=True)
+    assert counted(profile).keys() <= {"cold", "true", "true_invalidations"}
+    assert counted(profile)["true_invalidations"] == pytest.approx(count, rel=0.01)
+    assert profile.verdict != "false_sharing"
+
+
 @on_each_feed(emulated_in_ci=0)
 def test_sweep(exactly):
     lines = (1 << 20) // 64
