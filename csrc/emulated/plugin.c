@@ -69,7 +69,7 @@ static void on_plain_access(unsigned cpu, uint32_t info, uint64_t address, void 
 /* A call stores its return address, so the program's last one tells who called a library. */
 static void on_access_by_call(unsigned cpu, uint32_t info, uint64_t address, void *ip)
 {
-    this_thread->caller = (uintptr_t)ip;
+    this_thread->caller = (uintptr_t)ip + 1; /* the model steps back a byte */
     on_plain_access(cpu, info, address, ip);
 }
 

@@ -8,9 +8,18 @@
 #include "activity.h"
 #include "cache.h"
 
-/* Nearly every run has lines of this size. The hottest code is compiled a second time for it, so
- * that its shifts and its loops over sectors are constants. */
-INLINE bool is_usual_shape(void) { return LIKELY(shape.line_shift == PERMIT_SHIFT); }
+/* Nearly every run has lines of 64 bytes. If it has a cache, the number of sets is a power of two,
+ * and so a line's set is also its index in the tables of permits. The hottest code is compiled
+ * again for such runs, so that its shifts and its loops over sectors are constants. */
+INLINE struct shape usual_shape(bool has_cache)
+{
+    return (struct shape){.sector_shift = PERMIT_SHIFT,
+                          .line_shift = PERMIT_SHIFT,
+                          .sectors_per_line = 1,
+                          .has_cache = has_cache,
+                          .is_usual = true,
+                          .set_count = shape.set_count};
+}
 
 /* Its parts would otherwise each wait for memory in turn. */
 INLINE void prefetch_page(const struct thread_page *thread_page)
@@ -24,8 +33,8 @@ INLINE void prefetch_page(const struct thread_page *thread_page)
 static void deactivate(struct thread *thread, struct thread_page *own)
 {
     struct activity rows[SECTORS];
-    size_t count = is_usual_shape() ? summarize_activity(own, PERMIT_BYTES, rows)
-                                    : summarize_activity(own, arena->line_size, rows);
+    size_t count = shape.is_usual ? summarize_activity(own, PERMIT_BYTES, rows)
+                                  : summarize_activity(own, arena->line_size, rows);
     own->active = 0;
     for (size_t row = 0; row < count; row++) {
         struct activity *record = new_record(thread, KIND_ACTIVITY, sizeof *record);
@@ -285,7 +294,7 @@ NOINLINE static void access_lines(struct thread *thread, struct site *site, uint
     uint64_t line_size = UINT64_C(1) << shape.line_shift;
     while (size && !LOAD(stopped)) {
         uint64_t bytes = MIN(size, line_size - (address & (line_size - 1)));
-        if (is_usual_shape())
+        if (shape.is_usual)
             model_access(thread, site, address, bytes, op, weight);
         else
             access_line(thread, site, address, bytes, op, weight, shape);
@@ -297,14 +306,12 @@ NOINLINE static void access_lines(struct thread *thread, struct site *site, uint
 void model_access(struct thread *thread, struct site *site, uint64_t address, uint64_t size,
                   unsigned op, uint32_t weight)
 {
-    struct shape usual = {.sector_shift = PERMIT_SHIFT,
-                          .line_shift = PERMIT_SHIFT,
-                          .sectors_per_line = 1,
-                          .has_cache = shape.has_cache};
     address = without_tag(address);
     bool is_in_one_line = size - 1 < PERMIT_BYTES - address % PERMIT_BYTES;
-    if (is_usual_shape() && LIKELY(is_in_one_line && !LOAD(stopped)))
-        access_line(thread, site, address, size, op, weight, usual);
-    else
+    if (UNLIKELY(!shape.is_usual || !is_in_one_line || LOAD(stopped)))
         access_lines(thread, site, address, size, op, weight);
+    else if (shape.has_cache)
+        access_line(thread, site, address, size, op, weight, usual_shape(true));
+    else
+        access_line(thread, site, address, size, op, weight, usual_shape(false));
 }

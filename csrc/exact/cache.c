@@ -23,7 +23,7 @@ static struct cache *new_cache(void)
     struct cache *cache = private_memory(bytes);
     if (!cache)
         return NULL;
-    *cache = (struct cache){bytes, sets, (uint32_t *)(cache->places + place_count)};
+    *cache = (struct cache){bytes, (uint32_t *)(cache->places + place_count)};
     for (uint32_t set = 0; set < sets; set++)
         cache->latest_places[set] = make_ring(cache, 1 + set * ways, ways);
     cache->latest_places[sets] = make_ring(cache, 1 + lines, lines);

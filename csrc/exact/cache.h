@@ -18,8 +18,7 @@ struct place {
 };
 
 struct cache {
-    size_t bytes; /* of this structure with its arrays */
-    uint64_t set_count;
+    size_t bytes;            /* of this structure with its arrays */
     uint32_t *latest_places; /* of each set. The fully associative cache is one more set. */
     struct place places[];
 };
@@ -58,23 +57,21 @@ INLINE uint64_t use_in_set(struct cache *cache, uint64_t set, uint64_t tag, uint
     return tag;
 }
 
-INLINE uint64_t set_of(const struct cache *cache, uint64_t line_number)
-{
-    uint64_t sets = cache->set_count;
-    bool is_power_of_two = !(sets & (sets - 1)); /* which spares a division */
-    return LIKELY(is_power_of_two) ? line_number & (sets - 1) : line_number % sets;
-}
-
 INLINE enum cache_outcome cache_use(struct thread *thread, struct cache_hints *hints, uint64_t line,
                                     struct shape shape)
 {
     struct cache *cache = thread->cache;
-    uint64_t tag = tag_of(line), set = set_of(cache, line >> shape.line_shift);
+    uint64_t tag = tag_of(line), number = line >> shape.line_shift;
+    uint64_t set = shape.is_usual ? number & (shape.set_count - 1) : number % shape.set_count;
     uint64_t latest = cache->places[cache->latest_places[set]].tag;
-    if (latest != tag)
+    if (latest != tag && shape.is_usual) {
+        STORE(thread->permits->reads[set], 0);
+        STORE(thread->permits->writes[set], 0);
+    } else if (latest != tag) {
         revoke_line(thread->permits, latest - 1, shape.sectors_per_line);
+    }
     bool is_hit = use_in_set(cache, set, tag, &hints->in_set) == tag;
-    uint64_t replaced = use_in_set(cache, cache->set_count, tag, &hints->in_full_cache);
+    uint64_t replaced = use_in_set(cache, shape.set_count, tag, &hints->in_full_cache);
     if (replaced != tag) /* if that line is still in use, its next hit must bring it back */
         revoke_line(thread->permits, replaced - 1, shape.sectors_per_line);
     if (is_hit)

@@ -17,7 +17,7 @@ struct frame_record {
 
 static void find_callers(struct thread *thread, struct miss *miss)
 {
-    miss->callers[0] = thread->caller;
+    miss->callers[0] = thread->caller ? thread->caller - 1 : 0;
     uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
     /* From a coroutine's stack, a bad frame pointer could lead into a hole. */
     if (!on_own_stack(thread, frame))

@@ -83,7 +83,7 @@ struct thread {
     int32_t number; /* from 1 */
     int32_t cpu;
     bool busy;           /* it is inside the model, which a signal handler must then keep out of */
-    uint64_t caller;     /* if the feed knows who called the library that is running */
+    uint64_t caller;     /* a return address, if the feed knows who called the running library */
     uintptr_t stack_top; /* if frame pointers lead to the callers */
     uintptr_t stack_bottom;
     struct thread_page *pages, *active_pages;
@@ -104,6 +104,8 @@ struct thread {
 struct shape {
     unsigned sector_shift, line_shift, sectors_per_line;
     bool has_cache;
+    bool is_usual; /* see usual_shape */
+    uint64_t set_count;
     /* The top bits of a line's number times the multiplier are its index in a table of permits. */
     unsigned permit_shift;
     uint64_t permit_multiplier;
@@ -269,10 +271,19 @@ INLINE void follow_slot(struct thread *thread)
         change_slot(thread);
 }
 
+INLINE size_t permit_index(uint64_t address)
+{
+    return (address >> PERMIT_SHIFT) * shape.permit_multiplier >> shape.permit_shift;
+}
+
+INLINE uint64_t *permit_table(struct permits *permits, unsigned op)
+{
+    return op & WRITES ? permits->writes : permits->reads;
+}
+
 INLINE uint64_t *permit_entry(struct permits *permits, uint64_t address, unsigned op)
 {
-    uint64_t *table = op & WRITES ? permits->writes : permits->reads;
-    return &table[(address >> PERMIT_SHIFT) * shape.permit_multiplier >> shape.permit_shift];
+    return &permit_table(permits, op)[permit_index(address)];
 }
 
 /* `size` is at most PERMIT_BYTES. */
@@ -282,18 +293,24 @@ INLINE bool is_permitted(struct permits *permits, uint64_t address, uint64_t siz
 }
 
 /* Any thread may do this. If the owner replaces the entry meanwhile, it only loses that permit. */
-INLINE void revoke_permit(struct permits *permits, uint64_t sector_start, unsigned op)
+INLINE void revoke_entry(uint64_t *entry, uint64_t sector_start)
 {
-    uint64_t *entry = permit_entry(permits, sector_start, op);
     if (LOAD(*entry) == -sector_start)
         STORE(*entry, 0);
+}
+
+INLINE void revoke_permit(struct permits *permits, uint64_t sector_start, unsigned op)
+{
+    revoke_entry(permit_entry(permits, sector_start, op), sector_start);
 }
 
 INLINE void revoke_line(struct permits *permits, uint64_t line_start, unsigned sector_count)
 {
     for (unsigned part = 0; part < sector_count; part++) {
-        revoke_permit(permits, line_start + part * PERMIT_BYTES, READS);
-        revoke_permit(permits, line_start + part * PERMIT_BYTES, WRITES);
+        uint64_t start = line_start + part * PERMIT_BYTES;
+        size_t index = permit_index(start);
+        revoke_entry(&permits->reads[index], start);
+        revoke_entry(&permits->writes[index], start);
     }
 }
 

@@ -112,7 +112,7 @@ static void shape_permits(const struct arena *header, struct shape *out)
     unsigned bits = MAX_PERMIT_BITS;
     uint64_t skew = (uint64_t)SKEW_FOR_EACH_LAP << (64 - 2 * MAX_PERMIT_BITS);
     if (header->cache_size) { /* one line of each set has permits, and a small table is quicker */
-        uint64_t wanted = 4 * header->cache_size / header->cache_ways / PERMIT_BYTES;
+        uint64_t wanted = header->cache_size / header->cache_ways / PERMIT_BYTES;
         while (bits > 1 && UINT64_C(1) << (bits - 1) >= wanted)
             bits--;
         skew = 0;
@@ -126,7 +126,11 @@ static struct shape shape_of(const struct arena *header)
     unsigned line_shift = __builtin_ctzll(header->line_size);
     bool has_short_lines = line_shift < MAX_SECTOR_SHIFT;
     unsigned sector_shift = has_short_lines ? line_shift : MAX_SECTOR_SHIFT;
-    return (struct shape){.sector_shift = sector_shift,
+    uint64_t sets = header->cache_size ? header->cache_size / header->cache_ways >> line_shift : 0;
+    bool has_usual_sets = !sets || (sets > 1 && sets <= PERMIT_ENTRIES && !(sets & (sets - 1)));
+    return (struct shape){.is_usual = line_shift == PERMIT_SHIFT && has_usual_sets,
+                          .set_count = sets,
+                          .sector_shift = sector_shift,
                           .line_shift = line_shift,
                           .sectors_per_line = 1 << (line_shift - sector_shift),
                           .has_cache = header->cache_size};

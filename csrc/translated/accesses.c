@@ -179,7 +179,7 @@ COLD static void *leave_for_sequence(const struct stop *stop, struct guest *gues
     return leave_at(guest, stop->ip - stop->hoisted);
 }
 
-void *handle_access(struct stop *stop, struct guest *guest)
+NOINLINE static void *handle_any_access(struct stop *stop, struct guest *guest)
 {
     struct thread *thread = guest->thread;
     struct site **site = (struct site **)((char *)guest + stop->tally);
@@ -187,7 +187,7 @@ void *handle_access(struct stop *stop, struct guest *guest)
     if (UNLIKELY(!*site) && !add_site(stop, thread, site))
         return resume;
     follow_slot(thread);
-    thread->caller = guest->state.caller ? guest->state.caller - 1 : 0;
+    thread->caller = guest->state.caller;
     if (LIKELY(stop->operand.kind == STOP_ACCESS)) {
         uint64_t address = address_of(stop, guest);
         if (UNLIKELY(address == guest->sequence_word) && address && stop->operand.op & WRITES)
@@ -203,4 +203,24 @@ void *handle_access(struct stop *stop, struct guest *guest)
     else if (!guest->state.permit_multiplier)
         stop_at_every_access(guest);
     return resume;
+}
+
+/* Most stops are for a plain access that lacks its permit, and need none of the rest. */
+void *handle_access(struct stop *stop, struct guest *guest)
+{
+    const struct operand *operand = &stop->operand;
+    struct thread *thread = guest->thread;
+    struct site *site = *(struct site **)((char *)guest + stop->tally);
+    if (UNLIKELY(operand->kind != STOP_ACCESS || operand->addressing ||
+                 operand->index > NO_REGISTER))
+        return handle_any_access(stop, guest);
+    uint64_t address = address_of(stop, guest);
+    bool is_in_one_line = address % PERMIT_BYTES + operand->size <= PERMIT_BYTES;
+    bool is_near_sequence_word = (address ^ guest->sequence_word) < PERMIT_BYTES;
+    if (UNLIKELY(!site || !guest->state.permit_multiplier || !is_in_one_line ||
+                 is_near_sequence_word || thread->slot != LOAD(arena->slot)))
+        return handle_any_access(stop, guest);
+    thread->caller = guest->state.caller;
+    model_access(thread, site, address, operand->size, operand->op, 1);
+    return (char *)stop + stop->resume;
 }

@@ -80,7 +80,7 @@ static void *handle_changed_code(struct stop *stop, struct guest *guest)
     return continue_at(guest, stop->ip);
 }
 
-static void *handle_rare_stop(struct stop *stop, struct guest *guest)
+NOINLINE static void *handle_rare_stop(struct stop *stop, struct guest *guest)
 {
     switch (stop->operand.kind) {
     case STOP_JUMP: return handle_jump(stop, guest);
