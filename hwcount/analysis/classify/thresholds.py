@@ -113,7 +113,8 @@ MAX_UNJUDGED_PART = 0.5
 NOTABLE_UNJUDGED_PART = 0.05
 # Unclassified loads from another core are a doubt from this many, and that part of the loads.
 MIN_DOUBTFUL_TRANSFERS = 10
-# An object with too few contended samples for a finding is a doubt from this many.
+# An object with too few contended samples for a finding is a doubt from this many. So are the
+# samples of unknown address in a very short run.
 MIN_DOUBTFUL_SAMPLES = 3
 # All such objects are a doubt if they hold this part of the run together.
 MIN_DOUBTFUL_SCATTERED_PART = 0.05

@@ -159,6 +159,8 @@ class SampleChecker:
             return
         if sampled < understood:
             cause = self._explain_unsampled(1 - sampled, cause_is_known=bool(found.doubts))
+        elif (~self.recording.samples.understood).sum() < thresholds.MIN_DOUBTFUL_SAMPLES:
+            return  # a stray sample of a very short run, which is a doubt for its length
         else:
             cause = (
                 f"hwcount could not work out which memory {1 - understood:.0%} of the samples "

@@ -49,6 +49,16 @@ def test_undecoded_samples_are_never_clean():
 
 
 @pytest.mark.parametrize(
+    ("count", "expected"), [(1, ["too_few_samples"]), (20, ["low_coverage", "too_few_samples"])]
+)
+def test_one_undecoded_sample_says_nothing_of_coverage(count, expected):
+    made = recording(no_access, samples=count, threads=1)
+    samples = replace(made.samples, understood=np.zeros(count, bool))
+    profile = analysed(replace(made, samples=samples))
+    assert [doubt.cause for doubt in profile.doubts] == expected
+
+
+@pytest.mark.parametrize(
     ("instructions", "threads", "verdict"),
     [(1, [0, 1], "inconclusive"), (1, [1], "clean"), (7, [0, 1], "clean")],
 )
