@@ -21,11 +21,13 @@ def translate_all(path):
     """Each unit starts where the last one ended."""
     with path.open("rb") as file:
         text = ELFFile(file).get_section_by_name(".text").data()
-    at = units = 0
+    at = units = blocks = 0
     while at < len(text):
-        at += check_unit(text[at : at + WINDOW_BYTES], may_change=units % 8 == 0).end
+        unit = check_unit(text[at : at + WINDOW_BYTES], may_change=units % 8 == 0)
+        at += unit.end
         units += 1
-    assert units > 1000
+        blocks += unit.block_count
+    assert blocks > 10_000
 
 
 @pytest.mark.parametrize("name", ["libc.so.6", "libm.so.6", "libcrypto.so.3"])
