@@ -30,7 +30,7 @@ static bool can_be_checked(const struct check *check)
     bool is_constant = operand->base == NO_REGISTER && operand->index == NO_REGISTER;
     bool is_near =
         check->displacement >= INT32_MIN && check->displacement < INT32_MAX - PERMIT_BYTES;
-    return operand->kind != STOP_GATHER && operand->size <= PERMIT_BYTES &&
+    return !is_scattered(operand) && operand->size <= PERMIT_BYTES &&
            operand->index != AL_AS_INDEX && !(operand->addressing & WITH_BIT_OFFSET) &&
            (is_constant || is_near);
 }

@@ -103,3 +103,9 @@ INLINE bool has_direct_target(const struct form *form)
 {
     return form->flow == FLOW_BRANCH || form->flow == FLOW_JUMP || form->flow == FLOW_CALL;
 }
+
+/* Returns whether the operand has several addresses. The runtime then counts each as an access. */
+static inline bool is_scattered(const struct operand *operand)
+{
+    return operand->kind == STOP_GATHER || operand->kind == STOP_TILE;
+}

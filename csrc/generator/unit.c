@@ -131,13 +131,12 @@ static void put_separate_checks(const struct probe *probe, struct sites *sites)
 {
     for (const struct check *each = probe->checks; each < probe->checks + probe->check_count;
          each++) {
-        put_piece(unit.out, &each->access->setup);
         put_check(unit.out, each, next_cell());
         struct stop *stop = add_stop(each->at, each->access->operand);
         stop->displacement = each->displacement;
         stop->hoisted = each->at - probe->before->at;
         stop->traits = traits_of(probe);
-        if (stop->operand.kind == STOP_GATHER) { /* the runtime counts its elements */
+        if (is_scattered(&stop->operand)) {
             stop->tally = take_tally_bytes(sizeof(void *));
             continue;
         }
@@ -167,9 +166,23 @@ static void put_detour(struct detour *detour)
     put_jump(unit.out, ALWAYS, detour->jump_ends[detour->jump_count - 1]);
 }
 
+/* Only the instruction that the probe stands before can have a setup. That faults on a CPU which
+ * lacks the instruction, so it comes while the program's state is whole. */
+static void put_setup(const struct probe *probe)
+{
+    for (size_t index = 0; index < probe->check_count; index++) {
+        const struct piece *setup = &probe->checks[index].access->setup;
+        if (setup->size) {
+            add_position(probe->before->at, NO_REGISTER);
+            put_piece(unit.out, setup);
+        }
+    }
+}
+
 /* `site_count` is -1 unless the probe is to count the block's runs. */
 static void put_probe(const struct probe *probe, ptrdiff_t site_count)
 {
+    put_setup(probe);
     if (probe->before->live_flags)
         put_save_flags(unit.out);
     if (site_count >= 0)
@@ -260,7 +273,7 @@ static void put_block(const struct block *block, const struct block *next)
     size_t check_count = probes_end[-1].checks + probes_end[-1].check_count - checks,
            site_count = 0;
     for (size_t index = 0; index < check_count; index++)
-        site_count += checks[index].access->operand.kind != STOP_GATHER;
+        site_count += !is_scattered(&checks[index].access->operand);
     unit.check_count += check_count;
 
     if (check_count || may_close_a_loop(block))

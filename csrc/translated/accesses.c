@@ -135,6 +135,18 @@ static void report_gather(const struct stop *stop, struct guest *guest, struct s
     }
 }
 
+static void report_tile(const struct stop *stop, struct guest *guest, struct site *site)
+{
+    const struct operand *operand = &stop->operand;
+    const struct tile_config *config = &guest->state.tile_config;
+    uint64_t stride = operand->index == NO_REGISTER ? 0 : guest->state.registers[operand->index];
+    for (unsigned row = config->start_row; row < config->rows[operand->tile]; row++) {
+        site->accesses++;
+        model_access(guest->thread, site, address_with(stop, guest, row * stride),
+                     config->row_bytes[operand->tile], operand->op, 1);
+    }
+}
+
 /* The instruction has moved its register past what it used, in either direction. */
 static void report_string(const struct stop *stop, struct guest *guest, struct site *site)
 {
@@ -157,6 +169,7 @@ NOINLINE static void report_special(const struct stop *stop, struct guest *guest
     case STOP_MASKED_ACCESS: return report_masked(stop, guest, site);
     case STOP_PACKED_ACCESS: return report_packed(stop, guest, site);
     case STOP_GATHER: return report_gather(stop, guest, site);
+    case STOP_TILE: return report_tile(stop, guest, site);
     default: return report_string(stop, guest, site);
     }
 }
@@ -165,7 +178,7 @@ NOINLINE static void report_special(const struct stop *stop, struct guest *guest
 COLD static bool add_site(const struct stop *stop, struct thread *thread, struct site **place)
 {
     struct site *site = new_site(thread, stop->ip);
-    if (site && stop->operand.kind != STOP_GATHER && stop->operand.kind != STOP_STRING)
+    if (site && stop->operand.kind < STOP_GATHER) /* the later kinds count their own */
         site->accesses = 1;
     STORE_RELEASE(*place, site);
     return site;

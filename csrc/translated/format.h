@@ -3,6 +3,13 @@
 #pragma once
 #include <stdint.h>
 
+/* The shapes of AMX's tile registers, as sttilecfg stores them. */
+struct tile_config {
+    uint8_t palette, start_row, reserved[14];
+    uint16_t row_bytes[16];
+    uint8_t rows[16];
+};
+
 /* Translated code finds its thread's state at %gs. */
 struct guest_state {
     /* By their numbers in machine code. Translated code uses %r11 for itself, so the program's
@@ -19,7 +26,10 @@ struct guest_state {
     uint64_t enter_runtime;    /* the routine that takes a stop in %r11 */
     uint64_t string_starts[2]; /* %rsi and %rdi before a repeated string instruction */
     uint64_t element_mask;     /* a bit for each element of a masked access */
-    uint8_t indices[64];       /* of a gather or a scatter */
+    union {
+        uint8_t indices[64]; /* of a gather or a scatter */
+        struct tile_config tile_config;
+    };
 };
 
 /* The offsets from %gs of the thread's struct permits and of its tallies. */
@@ -46,6 +56,7 @@ enum stop_kind {
     STOP_MASKED_ACCESS, /* to the elements in `element_mask` */
     STOP_PACKED_ACCESS, /* to as many leading elements as `element_mask` has bits */
     STOP_GATHER,        /* or scatter */
+    STOP_TILE,          /* to rows that lie the scaled index apart */
     STOP_STRING,        /* a repeated string instruction has just run */
     /* The runtime's own assembly makes these. */
     STOP_BRANCH_MISS,
@@ -62,6 +73,7 @@ struct operand {
     uint8_t kind, op, base, index, scale, addressing;
     uint8_t element_size, index_size; /* the latter is for a gather */
     uint8_t bit_register;             /* which has the offset of a bit test */
+    uint8_t tile;                     /* the tile register that is loaded or stored */
 };
 
 enum { FLAGS_IN_PROBE = 1, LAST_OF_BLOCK = 2 }; /* the bits of `traits` */

@@ -32,6 +32,7 @@ _OPS = {
 }
 # The size of an xsave area depends on the CPU. Every one has the legacy part and the header.
 _LEAST_XSAVE_BYTES = 576
+_LARGEST_TILE_BYTES = 1024
 
 
 def _mnemonics(*prefixes: str) -> frozenset[int]:
@@ -44,6 +45,7 @@ _MASKED_BY_BYTE = _mnemonics("MASKMOVQ", "MASKMOVDQU", "VMASKMOVDQU")
 _MASKED_BY_VECTOR = _mnemonics("VMASKMOVP", "VPMASKMOV") | _MASKED_BY_BYTE
 _ONLY_HINTS = _mnemonics("CLFLUSH", "CLWB", "MONITOR", "UMONITOR")
 _BIT_TESTS = (Mnemonic.BT, Mnemonic.BTS, Mnemonic.BTR, Mnemonic.BTC)
+_TILE_MOVES = _mnemonics("TILELOAD", "TILESTORE")
 _XSAVES = _mnemonics("XSAVE", "XRSTOR")
 # With a mask, these load only the enabled elements. The rest may use any, as a permutation does.
 _LOADS_BY_ELEMENT = _mnemonics(
@@ -99,8 +101,11 @@ def _keep_signs(register: int, element_size: int) -> bytes:
     return encode(iced.Instruction.create_reg_reg(code, Register.R11D, register)) + _KEEP_MASK
 
 
+def _in_state(member: str) -> iced.MemoryOperand:
+    return iced.MemoryOperand(displ=state_offset(member), displ_size=8, seg=Register.GS)
+
+
 def _keep_indices(register: int, needs_avx512: bool) -> bytes:
-    place = iced.MemoryOperand(displ=state_offset("indices"), displ_size=8, seg=Register.GS)
     if needs_avx512:
         code = Code.EVEX_VMOVDQU32_ZMMM512_K1Z_ZMM
         register = RegisterExt.full_register(register)
@@ -108,7 +113,7 @@ def _keep_indices(register: int, needs_avx512: bool) -> bytes:
         code = Code.VEX_VMOVDQU_YMMM256_YMM
     else:
         code = Code.VEX_VMOVDQU_XMMM128_XMM
-    return encode(iced.Instruction.create_mem_reg(code, place, register))
+    return encode(iced.Instruction.create_mem_reg(code, _in_state("indices"), register))
 
 
 @dataclass(slots=True)
@@ -119,6 +124,7 @@ class _Shape:
     size: int
     element_size: int = 0
     setup: bytes = b""
+    tile: int = 0
 
 
 def _gather_shape(instruction: iced.Instruction, memory: iced.UsedMemory, size: int) -> _Shape:
@@ -133,6 +139,14 @@ def _gather_shape(instruction: iced.Instruction, memory: iced.UsedMemory, size: 
     return _Shape(AccessKind.GATHER, count * size, size, setup)
 
 
+def _tile_shape(instruction: iced.Instruction, op: int) -> _Shape:
+    """Only the running program knows how many rows a tile has, and how long they are."""
+    register = instruction.op1_register if op & WRITES else instruction.op0_register
+    setup = encode(iced.Instruction.create_mem(Code.VEX_STTILECFG_M512, _in_state("tile_config")))
+    tile = RegisterExt.number(register)
+    return _Shape(AccessKind.TILE, _LARGEST_TILE_BYTES, setup=setup, tile=tile)
+
+
 def _shape_of(instruction: iced.Instruction, memory: iced.UsedMemory, op: int) -> _Shape:
     mnemonic = instruction.mnemonic
     size = iced.MemorySizeExt.size(memory.memory_size)
@@ -143,6 +157,8 @@ def _shape_of(instruction: iced.Instruction, memory: iced.UsedMemory, op: int) -
         return _Shape(AccessKind.STRING if is_repeated else AccessKind.PLAIN, size)
     if memory.vsib_size:
         return _gather_shape(instruction, memory, size)
+    if mnemonic in _TILE_MOVES:
+        return _tile_shape(instruction, op)
     if mnemonic in _MASKED_BY_VECTOR:
         is_by_byte = mnemonic in _MASKED_BY_BYTE
         mask = instruction.op2_register if is_by_byte else instruction.op1_register
@@ -161,6 +177,9 @@ def _access(instruction: iced.Instruction, memory: iced.UsedMemory, op: int) -> 
     shape = _shape_of(instruction, memory, op)
     base = register_number(memory.base)
     index = AL_AS_INDEX if memory.index == Register.AL else register_number(memory.index)
+    scale = memory.scale
+    if shape.kind is AccessKind.TILE:  # iced-x86 gives only the first row's address
+        index, scale = register_number(instruction.memory_index), instruction.memory_index_scale
     is_relative = instruction.is_ip_rel_memory_operand and base == NO_REGISTER
     addressing = FROM_FS if memory.segment == Register.FS else 0
     displacement = signed(memory.displacement)
@@ -180,12 +199,13 @@ def _access(instruction: iced.Instruction, memory: iced.UsedMemory, op: int) -> 
         size=shape.size,
         base=base,
         index=index,
-        scale=memory.scale,
+        scale=scale,
         displacement=displacement,
         addressing=addressing,
         element_size=shape.element_size,
         index_size=memory.vsib_size,
         bit_register=bit_register,
+        tile=shape.tile,
         needs=needs,
         is_relative=is_relative,
         is_aligned=instruction.mnemonic in _ALIGNED,

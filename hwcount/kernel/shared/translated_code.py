@@ -27,6 +27,7 @@ class AccessKind(IntEnum):
     MASKED = lib.STOP_MASKED_ACCESS
     PACKED = lib.STOP_PACKED_ACCESS
     GATHER = lib.STOP_GATHER
+    TILE = lib.STOP_TILE
     STRING = lib.STOP_STRING
 
 
@@ -59,6 +60,7 @@ class Access:
     element_size: int
     index_size: int
     bit_register: int
+    tile: int
     needs: int
     is_relative: bool
     is_aligned: bool
@@ -102,6 +104,7 @@ def _access_members(access: Access) -> dict[str, Any]:
         "element_size": access.element_size,
         "index_size": access.index_size,
         "bit_register": access.bit_register,
+        "tile": access.tile,
     }
     return {
         "operand": operand,

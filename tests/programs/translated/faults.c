@@ -91,6 +91,14 @@ static void undefined_instruction(void)
     CHECK(registers[REG_RIP] == (greg_t)start && seen.si_addr == start);
 }
 
+/* This is tileloadd. Without AMX the fault comes from the code that asks for the tile's shape. */
+static void a_tile_that_cannot_be_loaded(void)
+{
+    TRAP(SIGILL, "mov %%rsp, %%rax; xor %%ecx, %%ecx; stc",
+         ".byte 0xc4, 0xe2, 0x7b, 0x4b, 4, 8; setc %%al");
+    CHECK(registers[REG_RIP] == (greg_t)start && registers[REG_EFL] & 1);
+}
+
 static void division_by_zero(void)
 {
     TRAP(SIGFPE, "xor %%ecx, %%ecx", "div %%rcx");
@@ -185,6 +193,6 @@ static void fatal_faults(void)
 
 RUN_CASES(CASE(a_load_is_skipped), CASE(a_relative_store_is_tried_again),
           CASE(a_string_copy_goes_on), CASE(breakpoint), CASE(undefined_instruction),
-          CASE(division_by_zero), CASE(jump_to_null), CASE(jump_into_data),
-          CASE(call_through_a_bad_pointer), CASE(read_past_the_end_of_a_file), CASE(stack_overflow),
-          CASE(faults_in_a_storm), CASE(fatal_faults))
+          CASE(a_tile_that_cannot_be_loaded), CASE(division_by_zero), CASE(jump_to_null),
+          CASE(jump_into_data), CASE(call_through_a_bad_pointer), CASE(read_past_the_end_of_a_file),
+          CASE(stack_overflow), CASE(faults_in_a_storm), CASE(fatal_faults))

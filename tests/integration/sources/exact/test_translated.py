@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -57,6 +58,15 @@ def test_signals(program):
 
 def test_faults(program):
     assert as_alone(program("faults.c")).doubts == ""
+
+
+def test_each_row_of_a_tile_is_an_access(program):
+    if "amx_tile" not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("this CPU has no AMX")
+    profile, _ = output_of(hwcount.sharing, program("tiles.c"), source="translated")
+    busiest = profile.instructions.sort_values("accesses").groupby("function").last()
+    counts = busiest.loc[["load_wide_rows", "store_narrow_rows_backwards"], ["accesses", "cold"]]
+    assert counts.to_numpy().tolist() == [[13 * 1000, 13 * 2], [7 * 1000, 7]]
 
 
 def test_unwinding_through_signal_frames(program):
