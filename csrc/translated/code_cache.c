@@ -10,6 +10,8 @@
 #include "runtime.h"
 
 enum { MAX_CODE_BYTES = 1 << 30, PART_OF_ADDRESS_SPACE = 16 };
+/* Only a program that makes code without end has more. Each unit slows the search for the next. */
+enum { MAX_UNITS = 1 << 20 };
 enum { BRANCH_TABLE_ENTRIES = 1 << 16 };
 /* Blocks that begin in one granule share a bucket, so that a window's blocks are easy to list. */
 enum { GRANULE_BYTES = 32, BUCKETS = 1 << 18 };
@@ -65,9 +67,11 @@ void shrink_code_cache(void)
     cache.code_end = cache.code_next;
 }
 
+/* Neighbours get neighbouring buckets, but code that lies a large power of two apart does not. */
 static struct block **bucket_of(uint64_t ip)
 {
-    return &cache.buckets[ip / GRANULE_BYTES % BUCKETS];
+    uint64_t granule = ip / GRANULE_BYTES, offset = granule / BUCKETS * HASH_MULTIPLIER >> 40;
+    return &cache.buckets[(granule + offset) % BUCKETS];
 }
 
 static bool *page_filter(uint64_t address)
@@ -178,7 +182,7 @@ bool add_unit(uint64_t window, const struct reply *reply)
     size_t position_bytes = reply->position_count * sizeof(struct position);
     size_t least = (1 + reply->block_count) * CELL_BYTES;
     uint8_t *room = take_room(MAX(cell_bytes + code_bytes + position_bytes, least));
-    if (!room)
+    if (!room || cache.unit_count == MAX_UNITS)
         return false;
     struct unit *unit = &cache.units[cache.unit_count];
     uint8_t *code = room + cell_bytes;

@@ -10,7 +10,7 @@
 
 /* Loops lead back a little way from a block, and most else leads on. */
 enum { BYTES_BEFORE_ENTRY = 1024, MAX_INSTRUCTION_BYTES = 15 };
-enum { KNOWN_RANGES = 64 };
+enum { KNOWN_RANGES = 1024 };
 /* Most answers come sooner than a sleep would end. Waits are counted in ticks and not by the clock,
  * so that a job which is stopped for an hour does not give up when it goes on. */
 enum { YIELDS_BEFORE_SLEEP = 2000, TICK_NANOSECONDS = 10000000, MAX_TICKS = 2000 };
@@ -29,9 +29,11 @@ static uint32_t next_tally = TALLIES_AT;
 
 bool has_translator(void) { return !(LOAD(channel->translator) & FUTEX_OWNER_DIED); }
 
+static struct code_range *end_of_ranges(void) { return ranges + MIN(ranges_added, KNOWN_RANGES); }
+
 void forget_code_ranges(uint64_t start, uint64_t size)
 {
-    for (struct code_range *range = ranges; range < ranges + KNOWN_RANGES; range++)
+    for (struct code_range *range = ranges; range < end_of_ranges(); range++)
         if (range->start < start + size && start < range->end)
             range->start = range->end = 0;
 }
@@ -69,7 +71,7 @@ static struct code_range read_range(uint64_t address)
 
 static struct code_range range_at(uint64_t address)
 {
-    for (const struct code_range *range = ranges; range < ranges + KNOWN_RANGES; range++)
+    for (const struct code_range *range = ranges; range < end_of_ranges(); range++)
         if (range->start <= address && address < range->end)
             return *range;
     struct code_range range = read_range(address);

@@ -199,6 +199,14 @@ static void address_space_limit(void)
 
 static void data_limit(void) { leave_amid_work(limit_data); }
 
+static void endless_code(void)
+{
+    enum { PAGES = 300, RETURN = 0xc3 };
+    unsigned char *code = memset(map_pages(PAGES, RWX), RETURN, PAGES * PAGE);
+    for (size_t offset = 0; offset < PAGES * PAGE; offset++)
+        call(code + offset);
+}
+
 static void exec_directly(void)
 {
     syscall(SYS_execve, program, (char *[]){program, "nothing", NULL}, environ);
@@ -230,5 +238,5 @@ static void no_translator(void) { leave_amid_work(wait_for_letter); }
 RUN_CASES(CASE(gs), CASE(instruction), CASE(alignment_check), CASE(single_steps),
           CASE(unreadable_code), CASE(restartable_sequence), CASE(shared_address_space),
           CASE(sandbox), CASE(inherited_sandbox), CASE(no_executable_memory), CASE(traced),
-          CASE(address_space_limit), CASE(data_limit), CASE(raw_exec), CASE(raw_vfork),
-          CASE(no_translator))
+          CASE(address_space_limit), CASE(data_limit), CASE(endless_code), CASE(raw_exec),
+          CASE(raw_vfork), CASE(no_translator))

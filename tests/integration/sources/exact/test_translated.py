@@ -116,6 +116,7 @@ def test_a_thread_from_before_the_runtime_is_a_doubt(program, plugin):
         ("traced", "(and 1 more like it) ran natively, because a debugger"),
         ("address_space_limit", "no more memory for its translation"),
         ("data_limit", "no more memory for its translation"),
+        pytest.param("endless_code", "no more memory for its", marks=pytest.mark.slow),
         ("raw_exec", "without the C library's exec functions (1 in all)"),
         ("raw_vfork", "without the C library's vfork ran natively (1 in all)"),
     ],
