@@ -15,10 +15,10 @@ def test_the_gil_stays_off(tmp_path):
     program = build(CORPUS / "false_atomic_members.cpp", tmp_path / "a", "-O2")
     code = """
         import importlib, pkgutil, re, sys
-        # The decoder for a Python with a GIL, and what needs another program round it.
-        left_out = ("hwcount.decoding.x86_64", "hwcount.__main__", "hwcount.magics")
+        # What decodes with iced-x86, which needs a GIL, and what needs another program round it.
+        left_out = "decoding.x86_64$|hwcount.translation|__main__|magics|benchmarks|libhwcount"
         for module in pkgutil.walk_packages(hwcount.__path__, "hwcount."):
-            if module.name not in left_out and not re.search("benchmarks|libhwcount", module.name):
+            if not re.search(left_out, module.name):
                 importlib.import_module(module.name)
         hwcount.sharing([sys.argv[1]]).save("run.hwc")
         profile = hwcount.load("run.hwc")
