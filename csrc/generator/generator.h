@@ -105,7 +105,7 @@ INLINE bool has_direct_target(const struct form *form)
 }
 
 /* Returns whether the operand has several addresses. The runtime then counts each as an access. */
-static inline bool is_scattered(const struct operand *operand)
+INLINE bool is_scattered(const struct operand *operand)
 {
     return operand->kind == STOP_GATHER || operand->kind == STOP_TILE;
 }

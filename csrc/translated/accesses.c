@@ -69,12 +69,17 @@ INLINE uint64_t address_with(const struct stop *stop, const struct guest *guest,
     return operand->addressing & FROM_FS ? address + guest->state.fs_base : address;
 }
 
-INLINE uint64_t address_of(const struct stop *stop, const struct guest *guest)
+INLINE uint64_t index_of(const struct stop *stop, const struct guest *guest)
 {
     unsigned index = stop->operand.index;
     if (index == AL_AS_INDEX)
-        return address_with(stop, guest, (uint8_t)guest->state.registers[RAX]);
-    return address_with(stop, guest, index == NO_REGISTER ? 0 : guest->state.registers[index]);
+        return (uint8_t)guest->state.registers[RAX];
+    return index == NO_REGISTER ? 0 : guest->state.registers[index];
+}
+
+INLINE uint64_t address_of(const struct stop *stop, const struct guest *guest)
+{
+    return address_with(stop, guest, index_of(stop, guest));
 }
 
 /* An access that runs into a second line fails the check in translated code even if both have
@@ -139,7 +144,7 @@ static void report_tile(const struct stop *stop, struct guest *guest, struct sit
 {
     const struct operand *operand = &stop->operand;
     const struct tile_config *config = &guest->state.tile_config;
-    uint64_t stride = operand->index == NO_REGISTER ? 0 : guest->state.registers[operand->index];
+    uint64_t stride = index_of(stop, guest);
     for (unsigned row = config->start_row; row < config->rows[operand->tile]; row++) {
         site->accesses++;
         model_access(guest->thread, site, address_with(stop, guest, row * stride),
@@ -178,7 +183,9 @@ NOINLINE static void report_special(const struct stop *stop, struct guest *guest
 COLD static bool add_site(const struct stop *stop, struct thread *thread, struct site **place)
 {
     struct site *site = new_site(thread, stop->ip);
-    if (site && stop->operand.kind < STOP_GATHER) /* the later kinds count their own */
+    unsigned kind = stop->operand.kind;
+    bool counts_its_own = kind == STOP_GATHER || kind == STOP_TILE || kind == STOP_STRING;
+    if (site && !counts_its_own)
         site->accesses = 1;
     STORE_RELEASE(*place, site);
     return site;

@@ -178,11 +178,13 @@ static void publish_blocks(struct unit *unit, const struct reply *reply)
 
 bool add_unit(uint64_t window, const struct reply *reply)
 {
+    if (cache.unit_count == MAX_UNITS)
+        return false;
     size_t cell_bytes = reply->stop_count * CELL_BYTES, code_bytes = roundup(reply->code_size, 8);
     size_t position_bytes = reply->position_count * sizeof(struct position);
     size_t least = (1 + reply->block_count) * CELL_BYTES;
     uint8_t *room = take_room(MAX(cell_bytes + code_bytes + position_bytes, least));
-    if (!room || cache.unit_count == MAX_UNITS)
+    if (!room)
         return false;
     struct unit *unit = &cache.units[cache.unit_count];
     uint8_t *code = room + cell_bytes;
