@@ -1,7 +1,9 @@
 """Helpers for the tests of the translated source."""
 
 import os
+import re
 import tempfile
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +18,11 @@ from hwcount.sources.exact.translated import why_not_translated
 needs_translator = pytest.mark.skipif(
     why_not_translated() is not None, reason=str(why_not_translated())
 )
+
+
+@cache
+def cpu_flags():
+    return set(re.search(r"^flags.*", Path("/proc/cpuinfo").read_text(), re.M)[0].split())
 
 
 class Translated(NamedTuple):

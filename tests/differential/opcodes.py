@@ -2,11 +2,11 @@
 
 import re
 from functools import cache
-from pathlib import Path
 
 import iced_x86 as iced
 from iced_x86 import Code, CpuidFeature, FlowControl, Mnemonic, OpKind, Register
 from iced_x86 import OpCodeOperandKind as Kind
+from translated_support import cpu_flags
 
 
 def names_in(enumeration):
@@ -56,11 +56,6 @@ _SMALL_FILES = {"MM": Register.MM0, "K": Register.K0, "KP1": Register.K0, "STI":
 _SMALL_FILES |= {"TMM": Register.TMM0, "BND": Register.BND0, "SEG": Register.ES}
 _SMALL_FILES |= {"CR": Register.CR0, "DR": Register.DR0}
 _VECTORS = {"X": Register.XMM0, "Y": Register.YMM0, "Z": Register.ZMM0}
-
-
-@cache
-def cpu_flags():
-    return set(re.search(r"^flags.*", Path("/proc/cpuinfo").read_text(), re.M)[0].split())
 
 
 def _cpu_has(feature):

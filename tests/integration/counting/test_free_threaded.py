@@ -16,9 +16,11 @@ def test_the_gil_stays_off(tmp_path):
     code = """
         import importlib, pkgutil, re, sys
         # What decodes with iced-x86, which needs a GIL, and what needs another program round it.
-        left_out = "decoding.x86_64$|hwcount.translation|__main__|magics|benchmarks|libhwcount"
+        left_out = ["hwcount.decoding.x86_64", "hwcount.__main__", "hwcount.magics"]
+        for name in ("accesses", "instructions", "server"):
+            left_out.append(f"hwcount.translation.{name}")
         for module in pkgutil.walk_packages(hwcount.__path__, "hwcount."):
-            if not re.search(left_out, module.name):
+            if module.name not in left_out and not re.search("benchmarks|libhwcount", module.name):
                 importlib.import_module(module.name)
         hwcount.sharing([sys.argv[1]]).save("run.hwc")
         profile = hwcount.load("run.hwc")

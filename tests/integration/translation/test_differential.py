@@ -16,9 +16,10 @@ if reason := why_not_translated():
 
 from differential import running
 from differential.layout import CODE, INPUTS
-from differential.opcodes import cpu_flags, runnable_opcodes
+from differential.opcodes import runnable_opcodes
 from differential.oracle import WRITE, expectations
 from differential.sequences import write_batch
+from translated_support import cpu_flags
 
 pytestmark = pytest.mark.skipif("xsave" not in cpu_flags(), reason="the driver needs xsave")
 

@@ -5,12 +5,11 @@ import signal
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
-from pathlib import Path
 
 import psutil
 import pytest
 from support import PROGRAMS, limited, need, output_of, run, slow_unless
-from translated_support import needs_translator, translated
+from translated_support import cpu_flags, needs_translator, translated
 
 import hwcount
 from hwcount.sources.base import SourceRequest
@@ -61,7 +60,7 @@ def test_faults(program):
 
 
 def test_each_row_of_a_tile_is_an_access(program):
-    if "amx_tile" not in Path("/proc/cpuinfo").read_text():
+    if "amx_tile" not in cpu_flags():
         pytest.skip("this CPU has no AMX")
     profile, _ = output_of(hwcount.sharing, program("tiles.c"), source="translated")
     busiest = profile.instructions.sort_values("accesses").groupby("function").last()
@@ -116,7 +115,7 @@ def test_a_thread_from_before_the_runtime_is_a_doubt(program, plugin):
         ("traced", "(and 1 more like it) ran natively, because a debugger"),
         ("address_space_limit", "no more memory for its translation"),
         ("data_limit", "no more memory for its translation"),
-        pytest.param("endless_code", "no more memory for its", marks=pytest.mark.slow),
+        pytest.param("endless_code", "no more memory for its translation", marks=pytest.mark.slow),
         ("raw_exec", "without the C library's exec functions (1 in all)"),
         ("raw_vfork", "without the C library's vfork ran natively (1 in all)"),
     ],
