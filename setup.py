@@ -58,12 +58,13 @@ def library(name: str, sources: list[str], *flags: str, needs: str = "") -> Exte
     )
 
 
-def translated_library() -> Extension:
-    """Describes the translator's runtime. It must leave the program's vector registers alone, so it
-    has no C library, and nothing that would call one, whatever CFLAGS asks for."""
+def translated_library(name: str, feed: list[str]) -> Extension:
+    """Describes the translator's runtime with one feed. It must leave the program's vector
+    registers alone, so it has no C library, and nothing that would call one, whatever CFLAGS asks
+    for."""
     flags = ["-mgeneral-regs-only", "-fno-stack-protector", "-fno-sanitize=all", "-fno-lto"]
     flags += ["-U_FORTIFY_SOURCE", "-fno-strict-aliasing"]
-    extension = library("translated", MODEL + files("translated/*.c"), *flags)
+    extension = library(name, feed + files("translated/*.c", "common/mailbox.c"), *flags)
     extension.libraries = []
     # A compiler that calls some other function by itself must not cost the user all of hwcount.
     extension.optional = "-Werror" not in os.environ.get("CFLAGS", "")
@@ -84,8 +85,14 @@ def dependencies() -> list[str]:
 
 HEAP = files("heap/malloc.c", "heap/model_link.c", "heap/track.c")
 PROFILER = files("common/profiler.c")
-MODEL = files("exact/*.c", "common/remote_heap.c") + PROFILER
+COUNTERS = files("native/counters.c", "native/event.c", "native/model_calls.c")
+MODEL = files("exact/*.c", "common/maps_file.c", "common/remote_heap.c") + PROFILER
+COUNTING_MODEL = files("counts/*.c", "common/maps_file.c") + PROFILER
 CALLBACKS = MODEL + files("callbacks/*.c")
+TRANSLATED = [
+    translated_library("translated", MODEL + files("translated_exact/*.c")),
+    translated_library("translated_counts", COUNTING_MODEL + files("translated_counts/*.c")),
+]
 
 setup(
     install_requires=dependencies(),
@@ -95,7 +102,7 @@ setup(
         library("heap", HEAP, "-fno-builtin"),
         library("heap_cxx", HEAP + files("heap/operator_new.c"), "-fno-builtin", "-DWRAPS_NEW"),
         library("launch", files("launch/*.c", "common/locking.c", "common/program.c") + PROFILER),
-        library("regions", files("regions/*.c", "native/counters.c", "native/event.c") + PROFILER),
+        library("regions", files("regions/*.c") + COUNTERS + PROFILER),
         library("signal", files("signal/*.c", "common/channel.c") + PROFILER),
         library(
             "exact",
@@ -104,7 +111,7 @@ setup(
             needs="atomic",
         ),
         library("plugin", CALLBACKS + files("emulated/*.c"), "-DSITE_SHIFT=1"),
-        *([translated_library()] if compiles_for_x86_64() else []),
+        *(TRANSLATED if compiles_for_x86_64() else []),
     ],
     options={} if FREE_THREADED else {"bdist_wheel": {"py_limited_api": "cp311"}},
 )

@@ -19,3 +19,5 @@ SOURCES = (
     "translated",
     "emulated",
 )
+COUNT_SOURCES = ("hardware", "model", "auto")
+COUNT_PLACES = ("function", "line")

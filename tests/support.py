@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 
 from hwcount.cli import main
-from hwcount.sources.exact.translated import why_not_translated
+from hwcount.launch.translated import why_not_translated
 
 TESTS = Path(__file__).parent
 PROJECT = TESTS.parent

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 from hwcount.kernel.process.interrupts import Interrupts
+from hwcount.launch.translated import why_not_translated
 from hwcount.sources.base import Launch, SourceRequest
 from hwcount.sources.choose import choose_source
-from hwcount.sources.exact.translated import why_not_translated
 
 needs_translator = pytest.mark.skipif(
     why_not_translated() is not None, reason=str(why_not_translated())

@@ -7,6 +7,7 @@
 #define INLINE static inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
 #define COLD __attribute__((cold, noinline))
+#define UNUSED __attribute__((unused))
 #define ALIGNED(bytes) __attribute__((aligned(bytes)))
 /* Reaching such a variable calls nothing, so it neither allocates nor upsets a signal handler. */
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))

@@ -97,7 +97,22 @@ static bool has_own_value(const char *key)
     return ours[0] != theirs[0];
 }
 
-bool has_own_tracer(void) { return has_own_value("TracerPid:"); }
+/* hwcount traces a command to give each of its threads a row, from one of its own threads. */
+static bool is_traced_by_profiler(void)
+{
+    char entry[MAX_PATH_BYTES] = "task/", buffer[2 * MAX_PATH_BYTES];
+    struct lines lines;
+    if (!lines_open(&lines, "/proc/self/status"))
+        return false;
+    while (lines_next(&lines))
+        if (!strncmp(lines.line, "TracerPid:\t", strlen("TracerPid:\t")))
+            strcpy(entry + strlen("task/"), lines.line + strlen("TracerPid:\t"));
+    lines_close(&lines);
+    struct stat status;
+    return read_status(beside_known_file(entry, buffer), &status);
+}
+
+bool has_own_tracer(void) { return has_own_value("TracerPid:") && !is_traced_by_profiler(); }
 
 /* Linux has given the number of filters since 5.9. */
 bool has_own_filter(void) { return has_own_value("Seccomp:") || has_own_value("Seccomp_filters:"); }

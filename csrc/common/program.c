@@ -207,6 +207,8 @@ char *hwc_preload_list(const struct hwc_program *program, const char *folder, in
 {
     char *end = add_library(out, folder, "launch");
     end = add_library(stpcpy(end, " "), folder, "regions");
+    if (extras == HWC_WITH_COUNTING) /* counts have no use for heap blocks */
+        return add_library(stpcpy(end, " "), folder, "translated_counts");
     end = add_library(stpcpy(end, " "), folder, program->uses_cxx ? "heap_cxx" : "heap");
     if (extras & HWC_WITH_SIGNALS)
         end = add_library(stpcpy(end, " "), folder, "signal");

@@ -9,6 +9,8 @@
 #define LAUNCH_LOG_VARIABLE "HWCOUNT_LAUNCHES"
 /* This one is set if programs are to be translated. It holds the path of the channel. */
 #define TRANSLATOR_VARIABLE "HWCOUNT_TRANSLATOR"
+/* This one takes its place if they are to be translated for the counting model. */
+#define COUNTING_VARIABLE "HWCOUNT_COUNTING"
 
 /* Why hwcount's libraries do not go into a program. */
 enum {
@@ -37,7 +39,7 @@ struct hwc_program {
 void hwc_program_read(const char *path, const char *users_preload, struct hwc_program *program);
 
 /* The bits for the libraries that only one source needs. */
-enum { HWC_WITH_SIGNALS = 1, HWC_WITH_TRANSLATOR = 2 };
+enum { HWC_WITH_SIGNALS = 1, HWC_WITH_TRANSLATOR = 2, HWC_WITH_COUNTING = 4 };
 
 /* Writes the libraries for LD_PRELOAD, in hwc_preload_room bytes at most, and returns their end. */
 char *hwc_preload_list(const struct hwc_program *program, const char *folder, int extras,

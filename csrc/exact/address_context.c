@@ -57,15 +57,6 @@ static void keep_line(struct thread *thread, const struct mapping *mapping)
     strcpy(line->text, mapping->text);
 }
 
-enum code_owner owner_of_code(const struct mapping *mapping)
-{
-    if (strstr(mapping->text, HEAP_LIBRARY_NAME))
-        return HEAP_LIBRARY_CODE;
-    if (strstr(mapping->text, "/lib") && strstr(mapping->text, ".so"))
-        return LIBRARY_CODE;
-    return PROGRAM_CODE;
-}
-
 /* Records the line that holds `address` and the one before, which may be a stack's guard. Returns
  * the former's range, or just the address's page if there is no such line. */
 static struct range read_maps(struct thread *thread, uint64_t address)

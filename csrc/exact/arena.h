@@ -11,6 +11,8 @@
 
 #include "../common/compiler.h"
 #include "../common/heap_records.h"
+#include "../common/map_line.h"
+#include "permits.h"
 
 /* The environment variable that holds the arena's path. */
 #define ARENA_VARIABLE "HWCOUNT_ARENA"
@@ -25,11 +27,7 @@ enum {
     MAX_CALLERS = 3,
     /* From this many losses of a line by one thread, the line's sharing counts as repeated. */
     REPEATED_LOSSES = 3,
-    MAP_LINE_BYTES = 504,
 };
-
-/* The bits of an access's `op`. An atomic update has both. */
-enum { READS = 1, WRITES = 2 };
 
 enum record_kind {
     KIND_THREAD,

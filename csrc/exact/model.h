@@ -10,6 +10,8 @@
 
 #include "../common/compiler.h"
 #include "../common/heap_table.h"
+#include "../common/maps_file.h"
+#include "../common/sampling_period.h"
 #include "arena.h"
 #include "permits.h"
 
@@ -185,21 +187,6 @@ void model_before_syscall(struct thread *thread, long number, const uint64_t *ar
 void model_after_syscall(struct thread *thread, long number, const uint64_t *arguments,
                          long result);
 
-/* maps_file.c. From opening to closing, errno is not the program's. */
-struct maps_file {
-    long file, at, size;
-    int saved_errno;
-    char buffer[8192];
-};
-struct mapping {
-    uint64_t start, end;
-    bool shared;
-    char text[MAP_LINE_BYTES];
-};
-bool maps_open(struct maps_file *maps);
-bool maps_next(struct maps_file *maps, struct mapping *mapping);
-void maps_close(struct maps_file *maps);
-
 /* shared_memory.c */
 extern uint32_t era;
 /* `new_mapping` is the address of a mapping that has just been made, or 0. */
@@ -209,8 +196,6 @@ bool is_known_as_shared(uint64_t address, uint64_t size);
 void shared_memory_reset(void);
 
 /* address_context.c */
-enum code_owner { PROGRAM_CODE, LIBRARY_CODE, HEAP_LIBRARY_CODE };
-enum code_owner owner_of_code(const struct mapping *mapping);
 /* Records the mapping that holds the address, if it is new, and returns whose it is. */
 enum code_owner note_mapping(struct thread *thread, uint64_t address);
 void forget_mappings(uint64_t address, uint64_t size);
@@ -317,13 +302,4 @@ INLINE void revoke_line(struct permits *permits, uint64_t line_start, unsigned s
 INLINE uint64_t sector_address(const struct thread_page *thread_page, unsigned index)
 {
     return thread_page->address + ((uint64_t)index << shape.sector_shift);
-}
-
-/* Returns how many accesses with a permit may pass before the next is sampled, after `so_far` of
- * them. It starts small, so that rare ones weigh rightly too. The longest is a prime, so that it
- * does not keep step with a loop over an array. */
-INLINE uint32_t sampling_period(uint64_t so_far)
-{
-    enum { LONGEST_PERIOD = 4093, PART_OF_COUNT = 8 };
-    return so_far / PART_OF_COUNT < LONGEST_PERIOD ? so_far / PART_OF_COUNT : LONGEST_PERIOD;
 }

@@ -8,6 +8,9 @@
 #pragma once
 #include <stdint.h>
 
+/* The bits of an access's `op`. An atomic update has both. */
+enum { READS = 1, WRITES = 2 };
+
 enum { PERMIT_SHIFT = 6, PERMIT_BYTES = 1 << PERMIT_SHIFT };
 enum { MAX_PERMIT_BITS = 16, PERMIT_ENTRIES = 1 << MAX_PERMIT_BITS }; /* of an index */
 

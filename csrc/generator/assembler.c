@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../exact/arena.h"
 #include "../exact/permits.h"
 #include "generator.h"
 
@@ -16,9 +15,9 @@ unsigned permit_shift;
 
 #define STATE(member) offsetof(struct guest_state, member)
 #define PUT(out, ...)                                                                              \
-    put(out, (const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__}))
+    put_data(out, (const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__}))
 
-static void put(struct reply *out, const void *bytes, size_t size)
+void put_data(struct reply *out, const void *bytes, size_t size)
 {
     if (out->code_size + size > sizeof out->code)
         abort(); /* the limits of a unit rule this out, and the programs would go on natively */
@@ -26,13 +25,13 @@ static void put(struct reply *out, const void *bytes, size_t size)
     out->code_size += size;
 }
 
-static void put_32(struct reply *out, int32_t number) { put(out, &number, sizeof number); }
+static void put_32(struct reply *out, int32_t number) { put_data(out, &number, sizeof number); }
 
-void put_address(struct reply *out, uint64_t address) { put(out, &address, sizeof address); }
+void put_address(struct reply *out, uint64_t address) { put_data(out, &address, sizeof address); }
 
 void put_piece(struct reply *out, const struct piece *piece)
 {
-    put(out, piece->bytes, piece->size);
+    put_data(out, piece->bytes, piece->size);
 }
 
 void put_distance(struct reply *out, int32_t place) { put_32(out, place - (out->code_size + 4)); }
@@ -124,6 +123,13 @@ void put_countdown(struct reply *out, uint32_t tally)
     put_with_state(out, NARROW, GROUP_FF, DECREMENT, tally + offsetof(struct tally, countdown));
 }
 
+void put_increment(struct reply *out, uint32_t offset_from_gs)
+{
+    put_with_state(out, NARROW, LOAD_FROM, R11, offset_from_gs);
+    put_with_memory(out, NARROW, LEA, R11, (struct address){R11, NO_REGISTER, 1, 0, 1});
+    put_with_state(out, NARROW, STORE_TO, R11, offset_from_gs);
+}
+
 /* The stack gets the address in the program's own code, so that unwinders find what they expect. */
 void put_push(struct reply *out, uint64_t return_address, bool notes_caller)
 {
@@ -158,7 +164,7 @@ void put_code_comparison(struct reply *out, uint64_t address, const uint8_t *cod
         size_t at = next + width <= size ? next : size - width;
         PUT(out, 0x41, width == 1 ? 0x80 : 0x81, 0xbb); /* cmp $code, at(%r11) */
         put_32(out, at);
-        put(out, code + at, width);
+        put_data(out, code + at, width);
         put_jump(out, IF_NOT_EQUAL, place);
     }
 }

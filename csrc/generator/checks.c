@@ -1,7 +1,6 @@
 /* Which permits are looked at for an access, or for several at once. See csrc/exact/permits.h. */
 #include <sys/param.h>
 
-#include "../exact/arena.h"
 #include "../exact/permits.h"
 #include "generator.h"
 

@@ -44,6 +44,7 @@ struct form {
     uint8_t access_count;
     uint32_t writes; /* a set of registers, without %rsp if `stack_change` says how it changes */
     int64_t stack_change;
+    struct mix mix;
     /* If this is not empty it comes before `code`, and is followed by the operand's address. */
     struct piece load_address;
     /* Its copy. A branch's is followed by a distance, and an indirect one leaves its target in

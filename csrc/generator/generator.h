@@ -80,6 +80,9 @@ void put_restore_flags(struct reply *out);
  */
 void put_trap_test(struct reply *out);
 void put_countdown(struct reply *out, uint32_t tally);
+/* It leaves the flags alone. */
+void put_increment(struct reply *out, uint32_t offset_from_gs);
+void put_data(struct reply *out, const void *bytes, size_t size);
 void put_push(struct reply *out, uint64_t return_address, bool notes_caller);
 void put_keep_target(struct reply *out);
 void put_go_to_target(struct reply *out);
@@ -98,6 +101,11 @@ void put_check(struct reply *out, const struct check *check, int32_t cell);
 /* Writes fewer checks than the probe has, which pass only if all of those would. It stores the end
  * of each one's jump, and returns how many there are. That is 0 if nothing would be saved. */
 size_t put_joint_checks(struct reply *out, const struct probe *probe, int32_t *jump_ends);
+
+INLINE bool checks_accesses(const struct request *request)
+{
+    return request->variant & PERMIT_SHIFT_BITS && !(request->traits & CODE_IS_UNWATCHED);
+}
 
 INLINE bool has_direct_target(const struct form *form)
 {

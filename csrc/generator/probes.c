@@ -45,7 +45,7 @@ size_t place_probes(const struct request *request, const struct block *block, st
 {
     struct probe *probe = probes;
     *probe = (struct probe){block->first, checks, 0};
-    if (request->traits & CODE_IS_UNWATCHED)
+    if (!checks_accesses(request))
         return 1;
     struct changes changes = {0};
     for (const struct instruction *each = block->first; each <= block->last; each++) {

@@ -27,6 +27,7 @@ static struct {
     struct reply *out;
     struct graph graph;
     struct sites sites;
+    size_t countdowns[MAX_UNIT_INSTRUCTIONS]; /* the number of each block's stop */
     size_t probe_count, check_count, detour_count, jump_end_count, inner_jump_count;
     struct probe probes[MAX_UNIT_INSTRUCTIONS + MAX_UNIT_ACCESSES];
     struct check checks[MAX_UNIT_ACCESSES];
@@ -114,9 +115,16 @@ static unsigned traits_of(const struct probe *probe)
     return probe->before->live_flags ? FLAGS_IN_PROBE : 0;
 }
 
+static bool counts_mix(void)
+{
+    return unit.request->variant & COUNTS_MIX && !(unit.request->traits & CODE_IS_UNWATCHED);
+}
+
 static void put_counting(const struct probe *probe, size_t site_count)
 {
-    uint32_t tally = take_tally_bytes(sizeof(struct tally));
+    bool is_for_mix = unit.request->variant & COUNTS_MIX;
+    uint32_t tally = take_tally_bytes(is_for_mix ? sizeof(struct mix_tally) : sizeof(struct tally));
+    unit.countdowns[unit.out->block_count - 1] = unit.out->stop_count;
     unit.sites.next = take_tally_bytes(site_count * sizeof(void *));
     unit.sites.end = unit.out->tally_end;
     put_countdown(unit.out, tally);
@@ -206,7 +214,7 @@ static void put_instruction(const struct instruction *instruction)
         put_address(unit.out, unit.request->address + instruction->target);
     }
     put_piece(unit.out, &form->code);
-    if (unit.request->traits & CODE_IS_UNWATCHED)
+    if (!checks_accesses(unit.request))
         return;
     for (size_t index = 0; index < form->access_count; index++)
         if (form->accesses[index].operand.kind == STOP_STRING)
@@ -220,15 +228,26 @@ static void go_on_to(int64_t target, const struct block *next)
         put_jump_to(target);
 }
 
+static void put_not_taken(void)
+{
+    if (!counts_mix() || !(unit.request->variant & COUNTS_NOT_TAKEN))
+        return;
+    const struct stop *countdown = &unit.out->stops[unit.countdowns[unit.out->block_count - 1]];
+    put_increment(unit.out, countdown->tally + offsetof(struct mix_tally, not_taken));
+}
+
 /* Writes the way out of a block. `next` is the one whose code follows, if there is one. */
 static void put_ending(const struct block *block, const struct block *next)
 {
     const struct instruction *last = block->last;
     uint64_t return_address = unit.request->address + block->end;
-    bool notes_caller = unit.request->traits & CODE_IS_PROGRAM;
+    bool notes_caller = unit.request->traits & CODE_IS_PROGRAM && !counts_mix();
     switch (last->form->flow) {
     case FLOW_NEXT: return go_on_to(block->end, next);
-    case FLOW_BRANCH: put_distance_to(last->target); return go_on_to(block->end, next);
+    case FLOW_BRANCH:
+        put_distance_to(last->target);
+        put_not_taken();
+        return go_on_to(block->end, next);
     case FLOW_CALL:
         put_push(unit.out, return_address, notes_caller);
         return go_on_to(last->target, next);
@@ -276,7 +295,7 @@ static void put_block(const struct block *block, const struct block *next)
         site_count += !is_scattered(&checks[index].access->operand);
     unit.check_count += check_count;
 
-    if (check_count || may_close_a_loop(block))
+    if (check_count || counts_mix() || may_close_a_loop(block))
         put_probe(probe, site_count);
     probe++;
     for (const struct instruction *each = block->first; each <= block->last; each++) {
@@ -287,6 +306,22 @@ static void put_block(const struct block *block, const struct block *next)
     put_ending(block, next);
 }
 
+static void put_block_mix(const struct block *block, size_t stop_number)
+{
+    struct reply *out = unit.out;
+    out->code_size = roundup(out->code_size, _Alignof(struct block_mix));
+    out->stops[stop_number].displacement = out->code_size - cell_of(stop_number) - CELL_STOP;
+    struct block_mix mix = {.instruction_count = block->last - block->first + 1};
+    for (const struct instruction *each = block->first; each <= block->last; each++)
+        for (size_t kind = 0; kind < MIX_KINDS; kind++)
+            mix.totals[kind] += each->form->mix.counts[kind];
+    put_data(out, &mix, sizeof mix);
+    for (const struct instruction *each = block->first; each <= block->last; each++) {
+        struct instruction_mix own = {each->at - block->start, each->form->mix};
+        put_data(out, &own, sizeof own);
+    }
+}
+
 int hwc_generate(const struct request *request, struct reply *reply)
 {
     int unknown = find_blocks(request, &unit.graph);
@@ -294,7 +329,7 @@ int hwc_generate(const struct request *request, struct reply *reply)
         return unknown;
     unit.request = request;
     unit.out = reply;
-    permit_shift = request->permit_shift;
+    permit_shift = request->variant & PERMIT_SHIFT_BITS;
     unit.probe_count = unit.check_count = unit.detour_count = 0;
     unit.jump_end_count = unit.inner_jump_count = 0;
     const struct block *blocks = unit.graph.blocks;
@@ -310,6 +345,8 @@ int hwc_generate(const struct request *request, struct reply *reply)
     }
     for (size_t index = 0; index < unit.detour_count; index++)
         put_detour(&unit.detours[index]);
+    for (size_t index = 0; counts_mix() && index < unit.graph.block_count; index++)
+        put_block_mix(&blocks[index], unit.countdowns[index]);
     forget_forms_if_many();
     return -1;
 }

@@ -104,6 +104,8 @@ struct plan plan_launch(const char *path, const char *name, char *const *environ
             plan.extras |= HWC_WITH_SIGNALS;
         if (variable_in(environment, TRANSLATOR_VARIABLE))
             plan.extras |= HWC_WITH_TRANSLATOR;
+        if (variable_in(environment, COUNTING_VARIABLE))
+            plan.extras |= HWC_WITH_COUNTING;
         plan.preload_room =
             sizeof PRELOAD "= " + hwc_preload_room(folder) + strlen(plan.users_preload ?: "");
         while (environment[plan.variable_count])

@@ -17,12 +17,14 @@
 #include "clock.h"
 #include "counters.h"
 #include "event.h"
+#include "model_calls.h"
 #include "user_read.h"
 
 struct counter {
     enum hwc_read_method method;
     uint32_t group_size; /* 0 unless it leads a group */
     enum hwc_usage_figure figure;
+    enum count_kind kind;
     int event;                         /* the perf descriptor, or -1 */
     struct perf_event_mmap_page *page; /* NULL if only read() can read it */
 };
@@ -31,6 +33,8 @@ struct hwc_counters {
     unsigned generation;
     size_t count;
     uint64_t system_reads;
+    bool is_modelled;
+    struct model_settings settings;
     struct counter counters[];
 };
 
@@ -70,8 +74,13 @@ static int add_counters(struct hwc_counters *set, const struct hwc_counter_spec 
             .method = spec->method,
             .group_size = spec->group_size,
             .figure = spec->figure,
+            .kind = spec->kind,
             .event = -1,
         };
+        if (spec->method == HWC_READ_MODEL) {
+            set->is_modelled = true;
+            set->settings = spec->settings;
+        }
         if (spec->method != HWC_READ_PERF)
             continue;
         bool leads = spec->group_size > 0;
@@ -148,6 +157,20 @@ static void read_rusage_group(const struct counter *group, uint64_t *out)
     }
 }
 
+/* A thread that the model has lost shows time in which its counters were enabled but did not run.
+ */
+static void read_model_group(const struct counter *group, uint64_t now, uint64_t *out)
+{
+    uint64_t counts[COUNT_KINDS];
+    struct model_call call = {.request = MODEL_READ, .counts = counts};
+    bool is_read = !hwc_model_call(&call);
+    for (size_t index = 0; index < group->group_size; index++, out += HWC_COUNTER_WORDS) {
+        out[0] = is_read ? counts[group[index].kind] : 0;
+        out[1] = is_read ? 0 : now;
+        out[2] = 0;
+    }
+}
+
 static bool read_group_in_user_space(const struct counter *group, uint64_t *out)
 {
     for (size_t index = 0; index < group->group_size; index++, out += HWC_COUNTER_WORDS)
@@ -193,9 +216,33 @@ int hwc_counters_read(struct hwc_counters *set, uint64_t *reading)
         switch (group->method) {
         case HWC_READ_PERF: error = read_perf_group(set, group, out); break;
         case HWC_READ_RUSAGE: read_rusage_group(group, out); break;
+        case HWC_READ_MODEL: read_model_group(group, reading[0], out); break;
         }
     }
     return error;
+}
+
+static int hold_model(struct hwc_region *region)
+{
+    const struct hwc_counters *set = region->counters;
+    if (!set->is_modelled || set->generation != generation)
+        return 0;
+    region->holding_generation = 1 + generation;
+    struct model_call call = {.request = MODEL_HOLD, .settings = &set->settings};
+    if (hwc_model_call(&call) == -EBUSY) { /* the caches may be those of another region's visit */
+        hwc_model_request(MODEL_END_LINGERING);
+        hwc_model_call(&call);
+    }
+    if (call.result == HAS_JOINED)
+        hwc_model_request(MODEL_RESUME);
+    return call.result == -EBUSY ? -EBUSY : 0;
+}
+
+/* The region's counters may have been closed. */
+static void release_model(const struct hwc_region *region)
+{
+    if (region->holding_generation == 1 + generation)
+        hwc_model_request(MODEL_RELEASE);
 }
 
 int hwc_region_enter(struct hwc_region *region)
@@ -210,9 +257,13 @@ int hwc_region_enter(struct hwc_region *region)
         region->room = room;
     }
     uint64_t *visit = region->visits + words * region->depth;
-    int error = hwc_counters_read(region->counters, visit);
+    int error = hold_model(region);
     if (error)
         return error;
+    if ((error = hwc_counters_read(region->counters, visit))) {
+        release_model(region);
+        return error;
+    }
     for (size_t index = 0; index < words; index++)
         visit[index] = region->total[index] - visit[index];
     region->depth++;
@@ -228,6 +279,7 @@ int hwc_region_leave(struct hwc_region *region)
     const uint64_t *visit = region->visits + words * region->depth;
     uint64_t now[words];
     int error = hwc_counters_read(region->counters, now);
+    release_model(region);
     if (error)
         return error;
     STORE(region->changes, region->changes + 1);
@@ -254,6 +306,8 @@ uint64_t hwc_region_read(const struct hwc_region *region, uint64_t *total, size_
 
 void hwc_region_close(struct hwc_region *region)
 {
+    for (size_t visit = 0; visit < region->depth; visit++)
+        release_model(region);
     free(region->visits);
     region->visits = NULL;
     region->depth = region->room = 0;

@@ -17,6 +17,7 @@
 #include "../common/own_memory.h"
 #include "../common/profiler.h"
 #include "../native/clock.h"
+#include "../native/model_calls.h"
 #include "../native/regions.h"
 
 #define BUCKETS 48
@@ -105,6 +106,9 @@ static void open_log(void)
         shared = log;
     if (shared && !getauxval(AT_BASE)) /* there is no dynamic loader */
         shared->static_program = 1;
+    for (uint32_t index = 0; shared && index < shared->counter_count; index++)
+        if (shared->counters[index].method == HWC_READ_MODEL)
+            hwc_model_expect();
 }
 
 static struct thread *this_thread(void)
@@ -198,10 +202,12 @@ EXPORT void hwcount_mark(const char *name, size_t length, int begins)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     int saved = errno;
     pthread_once(&once, open_log);
+    int was_paused = hwc_model_pause();
     length = length < HWC_MAX_REGION_NAME ? length : HWC_MAX_REGION_NAME;
     struct thread *thread = shared ? this_thread() : NULL;
     struct hwc_region_entry *entry = thread ? entry_of(thread, length ? name : "", length) : NULL;
     if (entry)
         mark(entry, begins);
+    hwc_model_resume(was_paused);
     errno = saved;
 }

@@ -29,7 +29,8 @@ enum departure {
     DEPARTED_SHARED_ADDRESS_SPACE,
     DEPARTED_TRACED,
     DEPARTED_EARLY_THREADS,
-    DEPARTURE_COUNT
+    DEPARTURE_COUNT,
+    NO_DEPARTURE
 };
 
 struct departures {
@@ -38,7 +39,7 @@ struct departures {
 };
 
 struct channel {
-    char arena_path[64];
+    char results_path[64]; /* of the arena or the ledger */
     /* A robust futex, which the kernel marks when the translator ends. A program marks it too, if
      * the translator does not answer. */
     uint32_t translator;

@@ -3,7 +3,7 @@
 #include <sched.h>
 #include <string.h>
 
-#include "runtime.h"
+#include "feed.h"
 
 static uint64_t clone_flags(long number, const uint64_t *arguments)
 {
@@ -20,7 +20,7 @@ static uint64_t clone_flags(long number, const uint64_t *arguments)
 /* The locks keep the other threads from leaving the child with something half changed. */
 static long fork_process(struct guest *guest)
 {
-    look_for_shared_memory(guest->thread);
+    feed_before_clone(guest, guest);
     guest->birth = BORN_BY_FORK;
     model_lock(&code_lock);
     model_lock(&actions_lock);
@@ -58,8 +58,9 @@ void *handle_clone(struct guest *guest, long number, const uint64_t *arguments)
         return leave_before_call(guest, DEPARTED_NO_MEMORY);
     enum birth birth = flags & CLONE_VFORK ? BORN_BY_VFORK : BORN_AS_THREAD;
     /* Its exec will be neither translated nor, most likely, made through the launch library. */
-    if (birth == BORN_BY_VFORK && note_mapping(guest->thread, guest->ip) == PROGRAM_CODE)
+    if (birth == BORN_BY_VFORK && is_program_code(guest->ip))
         FETCH_INCREMENT(channel->direct_vforks);
+    feed_before_clone(guest, child);
     return finish_syscall(guest, share_memory_with(child, guest, birth));
 }
 
@@ -76,8 +77,7 @@ static void start_after_fork(struct guest *child)
     model_unlock(&actions_lock);
     model_unlock(&code_lock);
     forget_other_guests(child);
-    if (!stopped)
-        model_begin_process();
+    feed_begin_process();
     restart_seen_time();
 }
 
@@ -87,8 +87,6 @@ void *start_child(struct guest *child)
         return start_after_vfork(child);
     if (child->birth == BORN_BY_FORK)
         start_after_fork(child);
-    else
-        child->stack_top = child->state.registers[RSP];
-    become_guest(child); /* if it fails the model has stopped, and so the child will leave */
+    become_guest(child); /* if it fails the feed has stopped, and so the child will leave */
     return finish_syscall(child, 0);
 }

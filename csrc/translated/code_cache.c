@@ -18,7 +18,7 @@ enum { GRANULE_BYTES = 32, BUCKETS = 1 << 18 };
 enum { PAGE_FILTER_BYTES = 1 << 16 };
 
 int code_lock;
-uint64_t *branch_table;
+uint32_t epoch;
 
 static struct {
     uint8_t *code_start, *code_next, *code_end;
@@ -29,6 +29,7 @@ static struct {
     struct block *buckets[BUCKETS];
     bool page_may_have_units[PAGE_FILTER_BYTES];
     bool has_dropped;
+    uint64_t *branch_tables[VARIANTS];
 } cache;
 
 bool open_code_cache(uint64_t address_space)
@@ -39,14 +40,30 @@ bool open_code_cache(uint64_t address_space)
     cache.code_start = cache.code_next = map_own_memory(bytes, -1);
     cache.units = map_own_memory(cells / 2 * sizeof *cache.units, -1);
     cache.blocks = map_own_memory(cells * sizeof *cache.blocks, -1);
-    branch_table = map_own_memory(BRANCH_TABLE_ENTRIES * sizeof *branch_table, -1);
-    if (!cache.code_start || !cache.units || !cache.blocks || !branch_table ||
+    if (!cache.code_start || !cache.units || !cache.blocks ||
         RAW_SYSCALL(SYS_mprotect, cache.code_start, bytes, PROT_READ | PROT_WRITE | PROT_EXEC))
         return false;
     cache.code_end = cache.code_start + bytes;
-    for (size_t index = 0; index < BRANCH_TABLE_ENTRIES; index++)
-        branch_table[index] = (uintptr_t)branch_miss;
     return true;
+}
+
+uint64_t *branch_table_for(unsigned variant)
+{
+    uint64_t *known = LOAD_ACQUIRE(cache.branch_tables[variant]);
+    uint64_t *table = known ? NULL : map_own_memory(BRANCH_TABLE_ENTRIES * sizeof *table, -1);
+    if (!table)
+        return known;
+    for (size_t index = 0; index < BRANCH_TABLE_ENTRIES; index++)
+        table[index] = (uintptr_t)branch_miss;
+    if (COMPARE_AND_SWAP(cache.branch_tables[variant], known, table))
+        return table;
+    munmap(table, BRANCH_TABLE_ENTRIES * sizeof *table);
+    return known;
+}
+
+static uint64_t *branch_entry(const struct block *block)
+{
+    return &cache.branch_tables[block->unit->variant][block->ip % BRANCH_TABLE_ENTRIES];
 }
 
 static void unmap_between(const void *used_end, const void *end)
@@ -79,10 +96,10 @@ static bool *page_filter(uint64_t address)
     return &cache.page_may_have_units[address / MIN_PAGE_BYTES % PAGE_FILTER_BYTES];
 }
 
-struct block *find_block(uint64_t ip)
+struct block *find_block(uint64_t ip, unsigned variant)
 {
     struct block *block = LOAD_ACQUIRE(*bucket_of(ip));
-    while (block && block->ip != ip)
+    while (block && (block->ip != ip || block->unit->variant != variant))
         block = LOAD_ACQUIRE(block->next);
     return block;
 }
@@ -93,7 +110,8 @@ void list_known_blocks(struct request *request)
     uint32_t count = 0;
     for (uint64_t granule = start & -GRANULE_BYTES; granule < end; granule += GRANULE_BYTES)
         for (const struct block *block = *bucket_of(granule); block; block = block->next)
-            if (block->ip >= start && block->ip < end && count < MAX_KNOWN_BLOCKS)
+            if (block->ip >= start && block->ip < end && block->unit->variant == request->variant &&
+                count < MAX_KNOWN_BLOCKS)
                 request->known[count++] = block->ip - start;
     request->known_count = count;
 }
@@ -155,7 +173,7 @@ static void write_cells(struct unit *unit, const struct reply *reply)
             continue;
         unit->targets_start = MIN(unit->targets_start, stop->ip);
         unit->targets_end = MAX(unit->targets_end, stop->ip + 1);
-        const struct block *target = find_block(stop->ip);
+        const struct block *target = find_block(stop->ip, unit->variant);
         if (target)
             stop->displacement = (intptr_t)target->code;
         else
@@ -176,8 +194,22 @@ static void publish_blocks(struct unit *unit, const struct reply *reply)
     }
 }
 
-bool add_unit(uint64_t window, const struct reply *reply)
+static uint64_t checksum_of(const uint8_t *code, size_t size)
 {
+    uint64_t sum = 0, word;
+    size_t at = 0;
+    for (; at + sizeof word <= size; at += sizeof word) {
+        __builtin_memcpy(&word, code + at, sizeof word);
+        sum = (sum ^ sum >> 32 ^ word) * HASH_MULTIPLIER;
+    }
+    for (; at < size; at++)
+        sum = (sum ^ sum >> 32 ^ code[at]) * HASH_MULTIPLIER;
+    return sum;
+}
+
+bool add_unit(const struct request *request, const struct reply *reply, int32_t mapping)
+{
+    uint64_t window = request->address;
     if (cache.unit_count == MAX_UNITS)
         return false;
     size_t cell_bytes = reply->stop_count * CELL_BYTES, code_bytes = roundup(reply->code_size, 8);
@@ -198,7 +230,13 @@ bool add_unit(uint64_t window, const struct reply *reply)
                           .position_count = reply->position_count,
                           .stop_count = reply->stop_count,
                           .block_count = reply->block_count,
-                          .blocks = cache.blocks + cache.block_count};
+                          .blocks = cache.blocks + cache.block_count,
+                          .checksum =
+                              checksum_of(request->code + reply->start, reply->end - reply->start),
+                          .epoch = LOAD(epoch),
+                          .mapping = mapping,
+                          .variant = request->variant,
+                          .may_change = request->traits & CODE_MAY_CHANGE};
     memcpy(code, reply->code, reply->code_size);
     write_cells(unit, reply);
     cache.block_count += unit->block_count;
@@ -216,6 +254,8 @@ static bool is_dropped(const struct unit *unit)
 /* These two take no lock, so they look afterwards whether the target was dropped meanwhile. */
 void link_jump(struct stop *jump, const struct block *target)
 {
+    if (unit_at(jump)->variant != target->unit->variant) /* the thread is changing its variant */
+        return;
     __atomic_store_n(&jump->displacement, (intptr_t)target->code, __ATOMIC_SEQ_CST);
     if (is_dropped(target->unit))
         unlink_jump(jump);
@@ -242,7 +282,7 @@ void link_indirectly(struct block *target)
     if (!LOAD_ACQUIRE(target->indirect_entry))
         add_indirect_entry(target);
     uint8_t *entry = LOAD_ACQUIRE(target->indirect_entry);
-    uint64_t *place = &branch_table[target->ip % BRANCH_TABLE_ENTRIES];
+    uint64_t *place = branch_entry(target);
     if (entry)
         __atomic_store_n(place, (uintptr_t)entry, __ATOMIC_SEQ_CST);
     if (is_dropped(target->unit))
@@ -287,7 +327,7 @@ static void withdraw_blocks(struct unit *unit)
         while (*link != block)
             link = &(*link)->next;
         STORE_RELEASE(*link, block->next);
-        STORE(branch_table[block->ip % BRANCH_TABLE_ENTRIES], (uintptr_t)branch_miss);
+        STORE(*branch_entry(block), (uintptr_t)branch_miss);
     }
 }
 
@@ -337,4 +377,37 @@ void drop_code(uint64_t start, uint64_t size)
     }
     if (highest)
         unlink_jumps_to(lowest, highest);
+}
+
+void begin_epoch(void)
+{
+    model_lock(&code_lock);
+    forget_code_ranges(0, UINT64_MAX);
+    STORE(epoch, epoch + 1);
+    model_unlock(&code_lock);
+}
+
+/* A unit spans two pages at most. One in writable memory would need to check itself. */
+static bool fits_program(const struct unit *unit)
+{
+    uint64_t first_page = unit->start & -MIN_PAGE_BYTES;
+    uint64_t last_page = (unit->end - 1) & -MIN_PAGE_BYTES;
+    for (uint64_t page = first_page; page <= last_page; page += MIN_PAGE_BYTES)
+        if (!can_read(page) || (!unit->may_change && can_write(page)))
+            return false;
+    return checksum_of((const uint8_t *)unit->start, unit->end - unit->start) == unit->checksum;
+}
+
+bool confirm_unit(struct unit *unit)
+{
+    if (LOAD_ACQUIRE(unit->epoch) == LOAD(epoch))
+        return true;
+    model_lock(&code_lock);
+    bool fits = fits_program(unit);
+    if (fits)
+        STORE_RELEASE(unit->epoch, epoch);
+    else
+        drop_unit(unit);
+    model_unlock(&code_lock);
+    return fits;
 }

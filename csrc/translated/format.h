@@ -3,6 +3,8 @@
 #pragma once
 #include <stdint.h>
 
+#include "../counts/kinds.h"
+
 /* The shapes of AMX's tile registers, as sttilecfg stores them. */
 struct tile_config {
     uint8_t palette, start_row, reserved[14];
@@ -45,6 +47,31 @@ struct tally {
     /* A pointer to a site follows for each of the block's accesses. */
 };
 
+/* This takes its place if the instruction mix is counted. */
+struct mix_tally {
+    int32_t countdown;
+    uint32_t stamp; /* of the thread, when it last found the block to be up to date */
+    uint64_t charged, published;
+    uint32_t not_taken, not_taken_published; /* of the branch that ends the block */
+    const struct stop *stop;                 /* the block's, while the tally is in its list */
+    struct mix_tally *next;
+    /* These are in the ledger, if that keeps places. */
+    struct counted_instruction *instructions;
+    struct counted_events *branch_events;
+};
+
+struct instruction_mix {
+    uint16_t offset; /* from the start of its block */
+    struct mix mix;
+};
+
+/* What one run of a block adds to the counts. It lies in the unit, behind the code. */
+struct block_mix {
+    uint16_t totals[MIX_KINDS];
+    uint16_t instruction_count;
+    struct instruction_mix instructions[];
+};
+
 /* Why translated code has stopped, and called on the runtime. */
 enum stop_kind {
     STOP_JUMP,           /* to code of another unit, to which it is not yet linked */
@@ -80,7 +107,8 @@ enum { FLAGS_IN_PROBE = 1, LAST_OF_BLOCK = 2 }; /* the bits of `traits` */
 
 struct stop {
     uint64_t ip; /* of the instruction, or of a jump's target */
-    /* For a jump, this is where its code goes. For a countdown, it is the number of sites. */
+    /* For a jump, this is where its code goes. For a countdown, it is the number of sites, or with
+     * COUNTS_MIX the distance from here to the block's mix. That is 0 for hwcount's own code. */
     int64_t displacement;
     int32_t resume;   /* where the code goes on, as an offset from this stop */
     uint32_t tally;   /* the offset from %gs of the block's tally, or of the access's site */
@@ -108,7 +136,7 @@ enum {
     /* These follow from the worst case, in which each instruction is a block. */
     MAX_UNIT_STOPS = 4 * MAX_UNIT_INSTRUCTIONS + MAX_UNIT_ACCESSES,
     MAX_UNIT_POSITIONS = 3 * MAX_UNIT_INSTRUCTIONS,
-    MAX_UNIT_CODE_BYTES = 330 * MAX_UNIT_INSTRUCTIONS + 270 * MAX_UNIT_ACCESSES,
+    MAX_UNIT_CODE_BYTES = 400 * MAX_UNIT_INSTRUCTIONS + 270 * MAX_UNIT_ACCESSES,
 };
 
 enum {
@@ -117,11 +145,19 @@ enum {
     CODE_IS_PROGRAM = 4,   /* and no library */
 };
 
+/* A variant says what a translation has besides the program's code. One block may have several. */
+enum {
+    PERMIT_SHIFT_BITS = 63, /* the shift of an index of permits, or 0 to check no access */
+    COUNTS_MIX = 64,
+    COUNTS_NOT_TAKEN = 128,
+    VARIANTS = 256,
+};
+
 /* A window of the program's code, with the block that is wanted. */
 struct request {
     uint64_t address;
     uint32_t size, entry, traits;
-    uint32_t first_tally, permit_shift;
+    uint32_t first_tally, variant;
     uint32_t known_count;
     uint16_t known[MAX_KNOWN_BLOCKS]; /* the offsets of blocks that have a translation */
     uint8_t code[WINDOW_BYTES];

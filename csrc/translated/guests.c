@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "../common/own_memory.h"
-#include "runtime.h"
+#include "feed.h"
 
 /* It has room for the frames of several signals, which are put off in turn. */
 enum { STACK_BYTES = 256 << 10 };
@@ -47,10 +47,8 @@ static struct guest *add_guest(void)
     return guest;
 }
 
-static void clear_counts(struct guest *guest)
+void clear_tallies(struct guest *guest)
 {
-    STORE(guest->tallies, NULL);
-    guest->just_begun = NULL;
     madvise(permits_of(guest), tally_end - PERMITS_AT, MADV_DONTNEED);
 }
 
@@ -60,51 +58,46 @@ struct guest *claim_guest(void)
     if (!guest)
         return NULL;
     memset(guest, 0, offsetof(struct guest, tid));
-    clear_counts(guest);
     guest->self = guest;
-    guest->state.permit_multiplier = shape.permit_multiplier;
-    guest->state.branch_table = (uintptr_t)branch_table;
     guest->state.enter_runtime = (uintptr_t)enter_runtime;
     return guest;
+}
+
+void set_variant(struct guest *guest, unsigned variant)
+{
+    guest->variant = variant;
+    guest->state.branch_table = (uintptr_t)branch_table_for(variant);
+    if (!guest->state.branch_table)
+        depart(DEPARTED_NO_MEMORY);
 }
 
 bool become_guest(struct guest *guest)
 {
     RAW_SYSCALL(SYS_arch_prctl, ARCH_SET_GS, guest);
     RAW_SYSCALL(SYS_arch_prctl, ARCH_GET_FS, &guest->state.fs_base);
-    guest->thread = LOAD(stopped) ? NULL : thread_begin(0);
-    if (!guest->thread)
+    if (!feed_begin_thread(guest))
         return false;
-    guest->thread->permits = permits_of(guest);
     STORE(guest->tid, RAW_SYSCALL(SYS_gettid));
     return true;
 }
 
-void end_guest(struct guest *guest)
-{
-    if (!guest->thread)
-        return;
-    publish_tallies(guest);
-    STORE(guest->tallies, NULL);
-    thread_end(guest->thread);
-    guest->thread = NULL;
-}
-
 void forget_other_guests(struct guest *guest)
 {
-    for (struct guest *other = guests; other; other = other->next) {
-        other->tallies = NULL; /* their sites are the parent's */
-        other->tid = other == guest ? NOT_TRANSLATED : NO_THREAD;
+    for (struct guest *each = guests; each; each = each->next) {
+        clear_tallies(each); /* they lead to the parent's records */
+        each->tid = each == guest ? NOT_TRANSLATED : NO_THREAD;
+        if (each != guest)
+            memset(each->feed, 0, sizeof each->feed);
     }
-    clear_counts(guest);
 }
 
-/* %gs cannot tell: a thread that was made natively has its parent's, or none. */
-struct guest *calling_guest(void)
+struct guest *guest_of(int tid)
 {
-    int tid = RAW_SYSCALL(SYS_gettid);
     struct guest *guest = LOAD_ACQUIRE(guests);
     while (guest && LOAD(guest->tid) != tid)
         guest = guest->next;
     return guest;
 }
+
+/* %gs cannot tell: a thread that was made natively has its parent's, or none. */
+struct guest *calling_guest(void) { return guest_of(RAW_SYSCALL(SYS_gettid)); }

@@ -2,13 +2,15 @@
  *
  * The program's code, stack and return addresses are untouched, so a thread leaves with a jump. The
  * whole process leaves, since a native thread could change code without the runtime knowing. */
+#define _GNU_SOURCE
 #include <string.h>
 #include <sys/resource.h>
 
-#include "runtime.h"
+#include "../common/mailbox.h"
+#include "feed.h"
 
 char program_name[sizeof channel->departures->first];
-static bool is_leaving;
+static enum departure departure = NO_DEPARTURE;
 static uint64_t reported_microseconds;
 
 static uint64_t user_microseconds(void)
@@ -22,7 +24,7 @@ void restart_seen_time(void) { reported_microseconds = user_microseconds(); }
 
 void report_seen_time(void)
 {
-    if (LOAD(is_leaving))
+    if (present_departure() != NO_DEPARTURE)
         return;
     uint64_t now = user_microseconds();
     uint64_t before = __atomic_exchange_n(&reported_microseconds, now, __ATOMIC_RELAXED);
@@ -39,15 +41,20 @@ void report_departure(enum departure reason)
 void depart(enum departure reason)
 {
     report_seen_time();
-    if (!__atomic_exchange_n(&is_leaving, true, __ATOMIC_RELAXED))
+    enum departure none = NO_DEPARTURE;
+    if (COMPARE_AND_SWAP(departure, none, reason))
         report_departure(reason);
 }
 
-bool must_leave(void)
+enum departure present_departure(void) { return LOAD(departure); }
+
+void forget_departure(void) { STORE(departure, NO_DEPARTURE); }
+
+bool must_leave(struct guest *guest)
 {
-    if (!LOAD(is_leaving) && !has_translator())
+    if (present_departure() == NO_DEPARTURE && !has_translator(LOAD(channel)))
         depart(DEPARTED_NO_TRANSLATOR);
-    return LOAD(is_leaving) || LOAD(stopped);
+    return present_departure() != NO_DEPARTURE || feed_has_stopped(guest);
 }
 
 static bool has_translated_threads(void)
@@ -58,14 +65,19 @@ static bool has_translated_threads(void)
     return false;
 }
 
-void *leave_at(struct guest *guest, uint64_t ip)
+void *leave_for_good(struct guest *guest, uint64_t ip)
 {
-    defer_all_signals(guest); /* from here on a handler would run at once, on the runtime's stack */
-    end_guest(guest);
     __atomic_store_n(&guest->tid, NOT_TRANSLATED, __ATOMIC_SEQ_CST);
     if (!has_translated_threads())
         give_back_handlers();
     return with_signals(guest, ip, (void *)ip);
+}
+
+void *leave_at(struct guest *guest, uint64_t ip)
+{
+    defer_all_signals(guest); /* from here on a handler would run at once, on the runtime's stack */
+    feed_end_thread(guest, false);
+    return feed_leave(guest, ip);
 }
 
 void *leave_before_call(struct guest *guest, enum departure reason)

@@ -112,6 +112,12 @@ size_t strlen(const char *text)
 
 char *strcpy(char *to, const char *from) { return memcpy(to, from, strlen(from) + 1); }
 
+char *stpcpy(char *to, const char *from)
+{
+    size_t length = strlen(from);
+    return (char *)memcpy(to, from, length + 1) + length;
+}
+
 int strncmp(const char *one, const char *other, size_t size)
 {
     for (; size; size--, one++, other++)

@@ -1,20 +1,29 @@
-/* The translated feed: a preloaded library that runs a program's threads in translated code.
+/* The runtime: a library that runs a program's threads in translated code. It is linked with one of
+ * two feeds, which pass what it sees to a model: see feed.h.
  *
  * It runs between any two of the program's instructions. So it has a stack of its own, touches no
  * vector register, and uses neither the C library nor thread-local storage. It never runs a signal
  * handler either: a signal that interrupts it is put off. See signals.c. */
 #pragma once
 #include <asm/prctl.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stddef.h>
 #include <sys/syscall.h>
+#include <ucontext.h>
 
-#include "../exact/model.h"
+#include "../common/compiler.h"
+#include "../exact/permits.h"
 #include "channel.h"
 
 enum { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11 };
-enum { SYSCALL_CLONE3 = 435 }; /* which older headers lack */
+enum { SYSCALL_RSEQ = 334, SYSCALL_CLONE3 = 435 }; /* which older headers lack */
 enum birth { BORN_AS_THREAD, BORN_BY_FORK, BORN_BY_VFORK };
-enum { SEQUENCE_WORD_OFFSET = 8 };           /* of rseq_cs, in the kernel's struct rseq */
 enum { NO_THREAD = 0, NOT_TRANSLATED = -1 }; /* values of `tid` */
+
+/* glibc keeps this signal for itself, and lets no thread block it. */
+enum { SUMMONS_SIGNAL = 33, MASK_BYTES = 8 };
+#define BIT_OF(signal) (UINT64_C(1) << ((signal)-1))
 
 /* One of the program's threads. %gs points here, and the runtime's stack lies just below. */
 struct guest {
@@ -32,18 +41,14 @@ struct guest {
     uint64_t earlier_mask;
 
     enum birth birth;
-    bool is_escaping; /* it is in an exec of a program that will not be translated */
-    uint32_t sample_weight;
+    unsigned variant; /* of the code that it is to run */
+    bool is_in_exec;
     uint64_t next_ip; /* after the system call at `ip` */
-    uint64_t stack_top;
-    uint64_t sequence_word;   /* the address that would start a restartable sequence, or 0 */
-    struct tally *tallies;    /* of the blocks that it has run */
-    struct tally *just_begun; /* the block that it has been counted as running, but has not run */
-    struct thread *thread;
 
     /* claim_guest zeroes all that comes before these. */
     int tid;
     struct guest *next;
+    uint64_t feed[16]; /* room for the feed's own structure */
 };
 
 /* One translated request. */
@@ -54,7 +59,11 @@ struct unit {
     const struct position *positions;
     uint32_t code_size, position_count, stop_count, block_count;
     struct block *blocks;
-    bool is_dropped;
+    uint64_t checksum; /* of the program's code */
+    uint32_t epoch;    /* in which that was last found to be right */
+    int32_t mapping;   /* the feed's number for the one that holds the code */
+    uint8_t variant;
+    bool may_change, is_dropped;
 };
 
 struct block {
@@ -75,8 +84,22 @@ _Noreturn void return_from_signal(void);
 /* Makes the guest's system call. A child begins in start_child. */
 long clone_guest(struct guest *child);
 
+/* Gives the thread the registers in the frame, and goes on natively. It stores NO_THREAD in `tid`
+ * once it needs the guest no more. */
+struct native_frame {
+    uint64_t unblocking, registers[16], flags, ip;
+    char red_zone[128];
+};
+_Noreturn void return_to_native(struct native_frame *frame, int *tid);
+/* Returns in translated code if `start` returns true, having made the calling thread a guest. */
+void call_and_enter(void *first, void *second, bool start(void *first, void *second));
+
 /* start.c */
 extern struct channel *channel;
+bool open_channel(int file);
+uint64_t allowed_address_space(void);
+/* Returns why the calling thread cannot be translated, or NO_DEPARTURE. */
+enum departure obstacle_in_thread(void);
 bool start_process(char **arguments, char **environment);
 
 /* stops.c. What returns code returns where the thread is to go on. */
@@ -86,11 +109,18 @@ void *continue_at(struct guest *guest, uint64_t ip);
  */
 void *with_signals(struct guest *guest, uint64_t ip, void *code);
 
-/* accesses.c */
-void *handle_access(struct stop *stop, struct guest *guest);
-void begin_sample(struct stop *stop, struct guest *guest);
-/* Brings the totals of a thread's sites up to date. Any thread may call it, at any time. */
-void publish_tallies(const struct guest *guest);
+/* operands.c */
+typedef void part_visitor(const struct stop *stop, struct guest *guest, uint64_t address,
+                          uint64_t size);
+uint64_t address_of(const struct stop *stop, const struct guest *guest);
+/* Calls `visit` for each run of bytes that the stop's access uses. */
+void visit_parts(const struct stop *stop, struct guest *guest, part_visitor *visit);
+
+/* locks.c */
+void model_lock(int *word);
+void model_unlock(int *word);
+/* Unlike nanosleep, this leaves the thread able to restart a call that a signal has interrupted. */
+void sleep_briefly(long nanoseconds);
 
 /* guests.c */
 extern struct guest *guests;
@@ -98,11 +128,15 @@ extern uint32_t tally_end;
 void size_guests(uint64_t address_space);
 /* Returns NULL if there is no memory. */
 struct guest *claim_guest(void);
-/* Makes the calling thread that guest, and returns whether the model could take it. */
+/* Makes the calling thread that guest, and returns whether the feed could take it. */
 bool become_guest(struct guest *guest);
-void end_guest(struct guest *guest);
+/* Zeroes its permits and its tallies. */
+void clear_tallies(struct guest *guest);
+void set_variant(struct guest *guest, unsigned variant);
+/* Call it in the child of a fork. `guest` may be NULL. */
 void forget_other_guests(struct guest *guest);
-/* Returns NULL if the calling thread is not translated. */
+/* These return NULL if the thread is not translated. */
+struct guest *guest_of(int tid);
 struct guest *calling_guest(void);
 
 /* leaving.c */
@@ -110,8 +144,15 @@ extern char program_name[sizeof channel->departures->first];
 void report_departure(enum departure reason);
 /* Makes each of the process's threads go on natively, as soon as it notices. */
 void depart(enum departure reason);
-bool must_leave(void);
+/* Returns why the process has departed, or NO_DEPARTURE. */
+enum departure present_departure(void);
+/* No thread may be translated. */
+void forget_departure(void);
+/* Once this is true for a guest, it stays so until the guest has left. */
+bool must_leave(struct guest *guest);
 void *leave_at(struct guest *guest, uint64_t ip);
+/* This is for feed_leave. It needs nothing of the program's, but the guest can never be reused. */
+void *leave_for_good(struct guest *guest, uint64_t ip);
 /* The program then makes its system call itself. */
 void *leave_before_call(struct guest *guest, enum departure reason);
 void report_seen_time(void);
@@ -119,15 +160,16 @@ void restart_seen_time(void);
 
 /* code_cache.c */
 extern int code_lock; /* held to add or drop code, and to change the mappings that it came from */
-extern uint64_t *branch_table;
 bool open_code_cache(uint64_t address_space);
 /* Unmaps the room that is not yet in use, so that the cache is full. */
 void shrink_code_cache(void);
-struct block *find_block(uint64_t ip);
+/* Returns NULL if there is no memory. */
+uint64_t *branch_table_for(unsigned variant);
+struct block *find_block(uint64_t ip, unsigned variant);
 /* Stores the offsets of the window's blocks in the request. */
 void list_known_blocks(struct request *request);
 /* Returns false if the cache is full. */
-bool add_unit(uint64_t window, const struct reply *reply);
+bool add_unit(const struct request *request, const struct reply *reply, int32_t mapping);
 void link_jump(struct stop *jump, const struct block *target);
 void link_indirectly(struct block *target);
 /* Returns NULL if the address is not in translated code. */
@@ -136,17 +178,21 @@ const struct position *position_at(const struct unit *unit, const uint8_t *code)
 bool is_in_dropped_code(const struct stop *stop);
 void drop_unit(struct unit *unit);
 void drop_code(uint64_t start, uint64_t size);
+/* Call it when threads have run natively, and so may have changed any code. */
+void begin_epoch(void);
+extern uint32_t epoch;
+/* Returns whether the unit still fits the program's code, and drops it if not. */
+bool confirm_unit(struct unit *unit);
 
 /* translating.c */
 /* Returns NULL if the address cannot be executed, or after it has called `depart`. */
-struct block *block_at(uint64_t ip);
+struct block *block_at(uint64_t ip, unsigned variant);
+bool is_program_code(uint64_t ip);
 void forget_code_ranges(uint64_t start, uint64_t size);
-bool has_translator(void);
 
 /* syscalls.c */
 void *handle_syscall(struct guest *guest);
 void *finish_syscall(struct guest *guest, long result);
-void end_failed_exec(struct guest *guest);
 
 /* children.c */
 void *handle_clone(struct guest *guest, long number, const uint64_t *arguments);
@@ -159,6 +205,13 @@ void give_back_handlers(void);
 long handle_sigaction(const uint64_t *arguments);
 _Noreturn void handle_sigreturn(struct guest *guest);
 void defer_all_signals(struct guest *guest);
+/* Returns whether the runtime would get this signal. */
+bool is_taken_over(int signal);
+/* Puts the program's own state into a signal's context, and returns whether that is known. */
+bool restore_program_state(struct guest *guest, ucontext_t *context, bool is_fault);
+void defer_signal(struct guest *guest, int signal, siginfo_t *info, ucontext_t *context);
+/* Gives the guest the general registers and the signal stack of a context. */
+void take_context(struct guest *guest, const ucontext_t *context);
 #pragma GCC visibility pop
 
 /* Returns a negative errno on failure. */
@@ -185,6 +238,37 @@ INLINE bool can_read(uint64_t address)
 {
     enum { INVALID_REQUEST = -22 };
     return address && RAW_SYSCALL(SYS_rt_sigprocmask, -1, address, 0, 8) == INVALID_REQUEST;
+}
+
+/* Returns whether the aligned word at `address` can be written. It leaves the word as it is. */
+INLINE bool can_write(uint64_t address)
+{
+    enum { PRIVATE_WAKE_OP = 128 | 5, ADD_NOTHING = 1 << 28 };
+    uint32_t unused = 0;
+    return raw_syscall6(SYS_futex, (uintptr_t)&unused, PRIVATE_WAKE_OP, 0, 0, address,
+                        ADD_NOTHING) >= 0;
+}
+
+INLINE uint64_t *mask_in(ucontext_t *context) { return (uint64_t *)&context->uc_sigmask; }
+
+/* Returns the address of a plain access whose operand has no special addressing. */
+INLINE uint64_t simple_address(const struct stop *stop, const struct guest *guest)
+{
+    const struct operand *operand = &stop->operand;
+    uint64_t base = operand->base == NO_REGISTER ? 0 : guest->state.registers[operand->base];
+    uint64_t index = operand->index == NO_REGISTER ? 0 : guest->state.registers[operand->index];
+    return base + index * operand->scale + stop->displacement;
+}
+
+INLINE bool is_simple(const struct operand *operand)
+{
+    return operand->kind == STOP_ACCESS && !operand->addressing && operand->index <= NO_REGISTER;
+}
+
+/* Returns the stop's tally, or the place of its site. */
+INLINE void *tally_of(const struct stop *stop, struct guest *guest)
+{
+    return (char *)guest + stop->tally;
 }
 
 INLINE struct permits *permits_of(struct guest *guest)

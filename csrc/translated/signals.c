@@ -10,13 +10,12 @@
 #include <signal.h>
 #include <ucontext.h>
 
-#include "runtime.h"
+#include "feed.h"
 
-#define BIT_OF(signal) (UINT64_C(1) << ((signal)-1))
 #define FAULTS                                                                                     \
     (BIT_OF(SIGSEGV) | BIT_OF(SIGBUS) | BIT_OF(SIGILL) | BIT_OF(SIGFPE) | BIT_OF(SIGTRAP) |        \
      BIT_OF(SIGSYS))
-enum { LAST_SIGNAL = 64, MASK_BYTES = 8 };
+enum { LAST_SIGNAL = 64 };
 /* The flags in which the kernel's action may differ from the program's. */
 #define EMULATED_FLAGS (SA_SIGINFO | SA_NODEFER | (uint64_t)(unsigned)SA_RESETHAND)
 
@@ -43,8 +42,6 @@ static long set_action(int signal, const struct action *action, struct action *o
     return RAW_SYSCALL(SYS_rt_sigaction, signal, action, old, MASK_BYTES);
 }
 
-static uint64_t *mask_in(ucontext_t *context) { return (uint64_t *)&context->uc_sigmask; }
-
 void defer_all_signals(struct guest *guest)
 {
     uint64_t all = UINT64_MAX, before = 0;
@@ -52,7 +49,7 @@ void defer_all_signals(struct guest *guest)
     guest->deferred |= ~before;
 }
 
-static void defer(struct guest *guest, int signal, siginfo_t *info, ucontext_t *context)
+void defer_signal(struct guest *guest, int signal, siginfo_t *info, ucontext_t *context)
 {
     uint64_t bit = BIT_OF(signal);
     *mask_in(context) |= bit;
@@ -69,14 +66,6 @@ static void restore_at_fault(const struct guest *guest, const struct unit *unit,
         registers[places[position->borrowed]] = guest->state.borrowed;
 }
 
-/* The block will be counted again after the handler. A tally joins its list at its first count. */
-static void uncount_block(struct guest *guest)
-{
-    struct tally *tally = guest->just_begun;
-    if (tally && !--tally->charged)
-        STORE_RELEASE(guest->tallies, tally->next);
-}
-
 static void restore_from_guest(struct guest *guest, greg_t *registers)
 {
     for (size_t number = 0; number < ARRAY_LENGTH(places); number++)
@@ -84,12 +73,12 @@ static void restore_from_guest(struct guest *guest, greg_t *registers)
     registers[REG_RIP] = guest->ip;
     registers[REG_EFL] = flags_of(guest);
     guest->unblocking = 0;
-    uncount_block(guest);
+    feed_uncount_block(guest);
 }
 
-/* Puts the program's own state into the registers, and returns whether that is known. */
-static bool restore_program_state(struct guest *guest, greg_t *registers, bool is_fault)
+bool restore_program_state(struct guest *guest, ucontext_t *context, bool is_fault)
 {
+    greg_t *registers = context->uc_mcontext.gregs;
     const uint8_t *code = (const uint8_t *)registers[REG_RIP];
     const struct unit *unit = is_fault ? unit_at(code) : NULL;
     if (unit)
@@ -115,21 +104,33 @@ static void reset_if_one_shot(int signal)
     }
 }
 
-/* The kernel always blocks the signal, or a second one could be deferred before the first. This
- * returns its bit if the program has asked otherwise. */
-static uint64_t blocked_against_wish(int signal)
+/* The kernel always blocks the signal, or a second one could be deferred before the first. It also
+ * blocks a summons, which must not move the thread in the middle of on_signal. This returns those
+ * of the two that the program would not have blocked. */
+static uint64_t blocked_against_wish(int signal, ucontext_t *context)
 {
-    return actions[signal].flags & SA_NODEFER ? BIT_OF(signal) & ~actions[signal].mask : 0;
+    uint64_t blocked = BIT_OF(SUMMONS_SIGNAL) & ~*mask_in(context) & ~BIT_OF(signal);
+    if (actions[signal].flags & SA_NODEFER)
+        blocked |= BIT_OF(signal);
+    return blocked & ~actions[signal].mask;
 }
 
 static void run_handler_natively(int signal, siginfo_t *info, ucontext_t *context)
 {
     handler *run = (handler *)LOAD(actions[signal].handler);
-    uint64_t unblocking = blocked_against_wish(signal);
+    uint64_t unblocking = blocked_against_wish(signal, context);
     reset_if_one_shot(signal);
     if (unblocking)
         RAW_SYSCALL(SYS_rt_sigprocmask, SIG_UNBLOCK, &unblocking, NULL, MASK_BYTES);
     run(signal, info, context);
+}
+
+void take_context(struct guest *guest, const ucontext_t *context)
+{
+    for (size_t number = 0; number < ARRAY_LENGTH(places); number++)
+        guest->state.registers[number] = context->uc_mcontext.gregs[places[number]];
+    guest->signal_stack = (uintptr_t)context->uc_stack.ss_sp;
+    guest->signal_stack_size = context->uc_stack.ss_size;
 }
 
 _Noreturn static void start_handler(struct guest *guest, int signal, siginfo_t *info,
@@ -138,18 +139,15 @@ _Noreturn static void start_handler(struct guest *guest, int signal, siginfo_t *
     /* The handler's own mask may keep blocked what was only deferred. */
     uint64_t handler_mask = actions[signal].mask | BIT_OF(signal);
     __atomic_fetch_and(&guest->deferred, ~handler_mask, __ATOMIC_RELAXED);
-    __atomic_fetch_or(&guest->deferred, blocked_against_wish(signal), __ATOMIC_RELAXED);
+    __atomic_fetch_or(&guest->deferred, blocked_against_wish(signal, context), __ATOMIC_RELAXED);
 
+    take_context(guest, context);
     uint64_t *registers = guest->state.registers;
-    for (size_t number = 0; number < ARRAY_LENGTH(places); number++)
-        registers[number] = context->uc_mcontext.gregs[places[number]];
     registers[RAX] = 0;
     registers[RDI] = signal;
     registers[RSI] = (uintptr_t)info;
     registers[RDX] = (uintptr_t)context;
     registers[RSP] = (uintptr_t)context - sizeof(void *); /* at the return address */
-    guest->signal_stack = (uintptr_t)context->uc_stack.ss_sp;
-    guest->signal_stack_size = context->uc_stack.ss_size;
     guest->ip = LOAD(actions[signal].handler);
     reset_if_one_shot(signal);
     resume_guest();
@@ -159,7 +157,7 @@ _Noreturn static void start_handler(struct guest *guest, int signal, siginfo_t *
 static void die_of_own_fault(int signal)
 {
     static const char message[] = "hwcount: the program ends because the translator's runtime has "
-                                  "failed. Run it with --source emulated or --source timer.\n";
+                                  "failed. Measure it with another source.\n";
     RAW_SYSCALL(SYS_write, 2, message, sizeof message - 1);
     set_action(signal, &(struct action){(uintptr_t)SIG_DFL, 0, 0, 0}, NULL);
 }
@@ -167,13 +165,15 @@ static void die_of_own_fault(int signal)
 static void on_signal(int signal, siginfo_t *info, void *pointer)
 {
     ucontext_t *context = pointer;
+    if (feed_takes_signal(signal, info, context))
+        return;
     struct guest *guest = calling_guest();
     if (!guest)
         return run_handler_natively(signal, info, context);
     greg_t *registers = context->uc_mcontext.gregs;
     void *code = (void *)registers[REG_RIP];
     bool is_fault = BIT_OF(signal) & FAULTS && info->si_code > 0;
-    if (restore_program_state(guest, registers, is_fault)) {
+    if (restore_program_state(guest, context, is_fault)) {
         if (is_fault && info->si_addr == code)
             info->si_addr = (void *)registers[REG_RIP];
         /* No signal is deferred in a system call, and after one such as sigsuspend the frame may
@@ -185,7 +185,7 @@ static void on_signal(int signal, siginfo_t *info, void *pointer)
     if (is_fault)
         die_of_own_fault(signal);
     else
-        defer(guest, signal, info, context);
+        defer_signal(guest, signal, info, context);
 }
 
 _Noreturn void handle_sigreturn(struct guest *guest)
@@ -209,6 +209,7 @@ static long install(int signal, struct action action, struct action *old)
         actions[signal] = action;
         action.handler = (uintptr_t)on_signal;
         action.flags = (action.flags & ~EMULATED_FLAGS) | SA_SIGINFO;
+        action.mask |= BIT_OF(SUMMONS_SIGNAL);
     }
     return set_action(signal, &action, old);
 }
@@ -219,6 +220,7 @@ static void disguise(struct action *action, const struct action *asked)
     if (action->handler == (uintptr_t)on_signal) {
         action->handler = asked->handler;
         action->flags = (action->flags & ~EMULATED_FLAGS) | (asked->flags & EMULATED_FLAGS);
+        action->mask &= asked->mask;
     }
 }
 
@@ -240,20 +242,31 @@ long handle_sigaction(const uint64_t *arguments)
     return result;
 }
 
+bool is_taken_over(int signal)
+{
+    struct action action = {0};
+    return !set_action(signal, NULL, &action) && action.handler == (uintptr_t)on_signal;
+}
+
 void take_over_handlers(void)
 {
     struct action action = {0};
+    model_lock(&actions_lock);
     for (int signal = 1; signal <= LAST_SIGNAL; signal++)
-        if (!set_action(signal, NULL, &action) && is_handler(action.handler))
+        if (!set_action(signal, NULL, &action) && is_handler(action.handler) &&
+            action.handler != (uintptr_t)on_signal)
             install(signal, action, NULL);
+    model_unlock(&actions_lock);
 }
 
 void give_back_handlers(void)
 {
     struct action action = {0};
+    model_lock(&actions_lock);
     for (int signal = 1; signal <= LAST_SIGNAL; signal++)
         if (!set_action(signal, NULL, &action) && action.handler == (uintptr_t)on_signal) {
             disguise(&action, &actions[signal]);
             set_action(signal, &action, NULL);
         }
+    model_unlock(&actions_lock);
 }

@@ -8,21 +8,16 @@
 
 #include "../common/own_memory.h"
 #include "../common/profiler.h"
-#include "../common/program.h"
-#include "runtime.h"
-
-/* glibc has registered the first thread for restartable sequences, if it has these. */
-__attribute__((weak)) extern const ptrdiff_t __rseq_offset;
-__attribute__((weak)) extern const unsigned __rseq_size;
+#include "feed.h"
 
 struct channel *channel;
 
 static const char *channel_path(char **environment)
 {
-    static const char prefix[] = TRANSLATOR_VARIABLE "=";
+    size_t length = strlen(feed_variable);
     for (; *environment; environment++)
-        if (!strncmp(*environment, prefix, sizeof prefix - 1))
-            return *environment + sizeof prefix - 1;
+        if (!strncmp(*environment, feed_variable, length))
+            return *environment + length;
     return NULL;
 }
 
@@ -35,27 +30,25 @@ static void remember_name(const char *path)
     memcpy(program_name, name, MIN(strlen(name), sizeof program_name - 1));
 }
 
-static bool open_channel(const char *path)
+bool open_channel(int file)
+{
+    struct channel *mapping = NULL;
+    if (lseek(file, 0, SEEK_END) == sizeof *channel)
+        mapping = map_own_memory(sizeof *channel, file);
+    if (mapping)
+        STORE(channel, mapping);
+    return mapping;
+}
+
+/* Calls `use` with one of hwcount's files, and returns whether that went well. */
+static bool use_file(const char *path, bool use(int file))
 {
     int file = profiler_open_file(path);
     if (file < 0)
         return false;
-    if (lseek(file, 0, SEEK_END) == sizeof *channel)
-        channel = map_own_memory(sizeof *channel, file);
+    bool is_used = use(file);
     close(file);
-    return channel;
-}
-
-static bool open_model(void)
-{
-    int file = profiler_open_file(channel->arena_path);
-    if (file < 0)
-        return false;
-    bool is_open = model_open(file);
-    close(file);
-    if (is_open)
-        model_begin_process();
-    return is_open && !stopped;
+    return is_used;
 }
 
 /* Without a shadow stack the instruction does nothing. */
@@ -72,6 +65,13 @@ static bool is_gs_in_use(void)
     return RAW_SYSCALL(SYS_arch_prctl, ARCH_GET_GS, &base) || base;
 }
 
+enum departure obstacle_in_thread(void)
+{
+    if (has_shadow_stack())
+        return DEPARTED_SHADOW_STACK;
+    return is_gs_in_use() ? DEPARTED_GS : NO_DEPARTURE;
+}
+
 /* The folder has a link for each thread, and two more. */
 static bool has_other_threads(void)
 {
@@ -79,7 +79,7 @@ static bool has_other_threads(void)
     return !RAW_SYSCALL(SYS_stat, "/proc/self/task", &status) && status.st_nlink > 3;
 }
 
-static uint64_t allowed_address_space(void)
+uint64_t allowed_address_space(void)
 {
     struct rlimit space = {RLIM_INFINITY, 0}, data = space;
     RAW_SYSCALL(SYS_prlimit64, 0, RLIMIT_AS, NULL, &space);
@@ -98,8 +98,6 @@ static bool start_first_thread(void)
     struct guest *guest = claim_guest();
     if (!guest || !become_guest(guest))
         return decline(DEPARTED_NO_MEMORY);
-    if (&__rseq_size && __rseq_size)
-        guest->sequence_word = guest->state.fs_base + __rseq_offset + SEQUENCE_WORD_OFFSET;
     take_over_handlers();
     return true;
 }
@@ -107,18 +105,18 @@ static bool start_first_thread(void)
 bool start_process(char **arguments, char **environment)
 {
     mark_own_variables();
-    if (!open_channel(channel_path(environment)))
+    if (!use_file(channel_path(environment), open_channel))
         return false;
     remember_name(arguments[0] ?: "a program");
-    if (has_shadow_stack())
-        return decline(DEPARTED_SHADOW_STACK);
-    if (is_gs_in_use())
-        return decline(DEPARTED_GS);
+    enum departure obstacle = obstacle_in_thread();
+    if (obstacle != NO_DEPARTURE)
+        return decline(obstacle);
     if (has_own_tracer()) /* a debugger would find the threads in code that it does not know */
         return decline(DEPARTED_TRACED);
     if (has_own_filter())
         return decline(DEPARTED_SANDBOX);
-    if (!open_model()) /* this is the likeliest to fail, and then leaves nothing mapped */
+    /* This is the likeliest to fail, and then leaves nothing mapped. */
+    if (!use_file(channel->results_path, feed_open) || !feed_begin_process())
         return decline(DEPARTED_NO_MEMORY);
     uint64_t address_space = allowed_address_space();
     size_guests(address_space);
@@ -128,10 +126,4 @@ bool start_process(char **arguments, char **environment)
         report_departure(DEPARTED_EARLY_THREADS);
     restart_seen_time();
     return start_first_thread();
-}
-
-/* The preloaded heap library calls this, in translated code. handle_syscall knows the call. */
-EXPORT void hwcount_heap_message(enum heap_message message, uint64_t address, uint64_t size)
-{
-    RAW_SYSCALL(SYS_getpid, HEAP_MAGIC, message, address, size);
 }

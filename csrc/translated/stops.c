@@ -1,5 +1,6 @@
 /* What the runtime does when translated code stops, and where the thread then goes on. */
-#include "runtime.h"
+#define _GNU_SOURCE
+#include "feed.h"
 
 void *with_signals(struct guest *guest, uint64_t ip, void *code)
 {
@@ -9,26 +10,17 @@ void *with_signals(struct guest *guest, uint64_t ip, void *code)
     return code;
 }
 
-static void follow_time(struct guest *guest)
-{
-    if (guest->thread->slot != LOAD(arena->slot)) {
-        change_slot(guest->thread);
-        report_seen_time(); /* a process that is killed cannot do it at its end */
-    }
-}
-
 static struct block *block_to_run(struct guest *guest, uint64_t ip)
 {
-    guest->state.permit_multiplier = shape.permit_multiplier;
-    guest->just_begun = NULL;
-    return must_leave() ? NULL : block_at(ip);
+    feed_before_block(guest);
+    return must_leave(guest) ? NULL : block_at(ip, guest->variant);
 }
 
 static void *go_to(struct guest *guest, uint64_t ip, const struct block *block)
 {
     if (block)
         return with_signals(guest, ip, block->code);
-    if (must_leave())
+    if (must_leave(guest))
         return leave_at(guest, ip);
     /* There is no code there. The CPU raises the right fault, and a handler is translated. */
     return with_signals(guest, ip, (void *)ip);
@@ -36,7 +28,9 @@ static void *go_to(struct guest *guest, uint64_t ip, const struct block *block)
 
 void *continue_at(struct guest *guest, uint64_t ip)
 {
-    end_failed_exec(guest);
+    if (guest->is_in_exec)
+        feed_after_failed_exec(guest);
+    guest->is_in_exec = false;
     return go_to(guest, ip, block_to_run(guest, ip));
 }
 
@@ -61,13 +55,11 @@ static void *handle_branch_miss(struct guest *guest)
 static void *handle_countdown(struct stop *stop, struct guest *guest)
 {
     take_flags_from_probe(stop, guest);
-    if (must_leave() || is_in_dropped_code(stop)) {
-        struct tally *tally = (struct tally *)((char *)guest + stop->tally);
-        tally->countdown = 0;
+    if (must_leave(guest) || is_in_dropped_code(stop) || !feed_count_block(stop, guest)) {
+        int32_t *countdown = tally_of(stop, guest); /* it comes first in either kind of tally */
+        STORE(*countdown, 0);
         return continue_at(guest, stop->ip);
     }
-    follow_time(guest);
-    begin_sample(stop, guest);
     return with_signals(guest, stop->ip, (char *)stop + stop->resume);
 }
 
@@ -92,7 +84,7 @@ NOINLINE static void *handle_rare_stop(struct stop *stop, struct guest *guest)
         guest->next_ip = stop->ip + stop->operand.size;
         return handle_syscall(guest);
     case STOP_AFTER_SYSCALL:
-        follow_time(guest); /* it may have slept for long */
+        feed_after_waiting(guest);
         return finish_syscall(guest, guest->state.registers[RAX]);
     case STOP_UNTRANSLATABLE: depart(DEPARTED_INSTRUCTION); return leave_at(guest, stop->ip);
     default: return continue_at(guest, guest->ip);
@@ -102,6 +94,6 @@ NOINLINE static void *handle_rare_stop(struct stop *stop, struct guest *guest)
 void *handle_stop(struct stop *stop, struct guest *guest)
 {
     if (LIKELY(stop->operand.kind >= STOP_ACCESS && stop->operand.kind <= STOP_STRING))
-        return handle_access(stop, guest);
+        return feed_access(stop, guest);
     return handle_rare_stop(stop, guest);
 }

@@ -1,4 +1,5 @@
 /* The ways between translated code and the runtime's C. */
+#define _GNU_SOURCE
 #include "runtime.h"
 
 /* The assembly cannot ask for an offset, so each is stated and checked. */
@@ -20,6 +21,9 @@ OFFSET(UNBLOCKING, unblocking, 336);
 OFFSET(SIGNAL_STACK, signal_stack, 344);
 OFFSET(SIGNAL_STACK_SIZE, signal_stack_size, 352);
 OFFSET(EARLIER_MASK, earlier_mask, 360);
+_Static_assert(offsetof(struct native_frame, ip) == 144 && sizeof(struct native_frame) == 280,
+               "the frame");
+__asm__(".set FRAME_IP, 144\n.set FRAME_BYTES, 280");
 
 #define USED __attribute__((used, visibility("hidden")))
 USED struct stop branch_miss_stop = {.operand.kind = STOP_BRANCH_MISS};
@@ -37,6 +41,7 @@ USED struct stop after_syscall_stop = {.operand.kind = STOP_AFTER_SYSCALL};
     move(r9, 72) move(r10, 80) move(r12, 96) move(r13, 104) move(r14, 112) move(r15, 120)
 #define SAVE(name, offset) "mov %" #name ", %gs:" #offset "\n"
 #define RESTORE(name, offset) "mov %gs:" #offset ", %" #name "\n"
+#define FROM_FRAME(name, offset) "mov 8 + " #offset "(%rsp), %" #name "\n"
 
 __asm__(
     ".pushsection .text\n"
@@ -167,12 +172,39 @@ __asm__(
     "call start_child\n"
     "jmp .Lleave_runtime\n"
 
+    /* The guest may be given to another thread at once, and a signal may bring this one back into
+     * translated code at any of the later instructions. So they use only the program's stack. */
+    LABEL(return_to_native)
+    ".cfi_startproc\n"
+    ".cfi_signal_frame\n"
+    "mov %rdi, %rsp\n"
+    ".cfi_def_cfa_offset FRAME_BYTES\n"
+    ".cfi_rel_offset %rip, FRAME_IP\n"
+    ".cfi_rel_offset %rbx, 32\n.cfi_rel_offset %rbp, 48\n.cfi_rel_offset %r12, 104\n"
+    ".cfi_rel_offset %r13, 112\n.cfi_rel_offset %r14, 120\n.cfi_rel_offset %r15, 128\n"
+    "movl $0, (%rsi)\n" /* NO_THREAD */
+    "mov " NUMBER(SYS_rt_sigprocmask) ", %eax\n"
+    "mov $1, %edi\n" /* SIG_UNBLOCK */
+    "mov %rsp, %rsi\n"
+    "xor %edx, %edx\n"
+    "mov $8, %r10d\n"
+    "syscall\n"
+    OTHER_REGISTERS(FROM_FRAME) FROM_FRAME(rax, 0) FROM_FRAME(rcx, 8) FROM_FRAME(r11, 88)
+    "add $FRAME_IP - 8, %rsp\n"
+    ".cfi_endproc\n"
+    "popfq\n"
+    "ret $FRAME_BYTES - FRAME_IP - 8\n"
+
     /* The library's constructor. It returns to the loader in translated code. */
-    ".Lenter_translation:\n"
+    ".Lconstructor:\n"
     "mov %rsi, %rdi\n"
     "mov %rdx, %rsi\n"
+    "lea start_process(%rip), %rdx\n"
+
+    /* It calls %rdx, and returns in translated code if that has made the thread a guest. */
+    LABEL(call_and_enter)
     "push %rax\n"
-    "call start_process\n"
+    "call *%rdx\n"
     "pop %rcx\n"
     "test %al, %al\n"
     "jnz 1f\n"
@@ -183,5 +215,5 @@ __asm__(
 
     ".pushsection .init_array, \"aw\"\n"
     ".balign 8\n"
-    ".quad .Lenter_translation\n"
+    ".quad .Lconstructor\n"
     ".popsection\n");

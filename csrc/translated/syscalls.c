@@ -7,15 +7,13 @@
 #include <sys/resource.h>
 #include <sys/shm.h>
 
-#include "runtime.h"
+#include "feed.h"
 
 /* Older headers lack these. */
 enum {
     SYSCALL_PKEY_MPROTECT = 329,
-    SYSCALL_RSEQ = 334,
     ENABLE_SHADOW_STACK = 0x5001,
     SET_SYSCALL_USER_DISPATCH = 59,
-    RSEQ_UNREGISTER = 1,
 };
 
 void *finish_syscall(struct guest *guest, long result)
@@ -52,7 +50,6 @@ static void forget_code_before(long number, const uint64_t *arguments)
 static long change_mappings(struct guest *guest, long number, const uint64_t *arguments)
 {
     bool only_adds = number == SYS_mmap && !(arguments[3] & MAP_FIXED);
-    model_before_syscall(guest->thread, number, arguments);
     if (!only_adds) {
         model_lock(&code_lock);
         forget_code_before(number, arguments);
@@ -60,18 +57,14 @@ static long change_mappings(struct guest *guest, long number, const uint64_t *ar
     long result = make_call(number, arguments);
     if (!only_adds)
         model_unlock(&code_lock);
-    model_after_syscall(guest->thread, number, arguments, result);
+    feed_after_syscall(guest, number, arguments, result);
     return result;
 }
 
 static long register_sequences(struct guest *guest, const uint64_t *arguments)
 {
     long result = make_call(SYSCALL_RSEQ, arguments);
-    if (!result) {
-        guest->sequence_word =
-            arguments[2] & RSEQ_UNREGISTER ? 0 : arguments[0] + SEQUENCE_WORD_OFFSET;
-        revoke_permit(permits_of(guest), guest->sequence_word & -PERMIT_BYTES, WRITES);
-    }
+    feed_after_syscall(guest, SYSCALL_RSEQ, arguments, result);
     return result;
 }
 
@@ -101,13 +94,13 @@ static bool restricts_syscalls(long number, const uint64_t *arguments)
 /* The runtime's mappings were sized for the limits at its start, and count against the new one. */
 static bool leaves_too_little_memory(int resource, uint64_t new_limit)
 {
-    enum { PART_FOR_ARENA = 4 };
+    enum { PART_FOR_FEED = 4 };
     struct rlimit old = {0};
     if ((resource != RLIMIT_AS && resource != RLIMIT_DATA) || !can_read(new_limit))
         return false;
     RAW_SYSCALL(SYS_prlimit64, 0, resource, NULL, &old);
     rlim_t bytes = ((const struct rlimit *)new_limit)->rlim_cur;
-    return bytes < old.rlim_cur && bytes / PART_FOR_ARENA < arena_bytes;
+    return bytes < old.rlim_cur && bytes / PART_FOR_FEED < feed_reserved_bytes();
 }
 
 static bool lowers_memory_limit(long number, const uint64_t *arguments)
@@ -121,19 +114,19 @@ static bool lowers_memory_limit(long number, const uint64_t *arguments)
 
 static void *leave_for_memory_limit(struct guest *guest)
 {
-    void *code = leave_before_call(guest, DEPARTED_NO_MEMORY);
-    give_up_memory();
+    depart(DEPARTED_NO_MEMORY);
+    defer_all_signals(guest);
+    feed_end_thread(guest, false);
+    feed_give_up_memory();
     model_lock(&code_lock);
     shrink_code_cache();
     model_unlock(&code_lock);
-    return code;
+    return feed_leave(guest, guest->ip);
 }
 
-static void publish_process(struct guest *guest)
+static void finish_process(struct guest *guest, bool escapes)
 {
-    for (const struct guest *each = LOAD_ACQUIRE(guests); each; each = each->next)
-        publish_tallies(each);
-    look_for_shared_memory(guest->thread);
+    feed_finish_process(guest, escapes);
     report_seen_time();
 }
 
@@ -148,24 +141,14 @@ static bool preloads_runtime(char *const *environment)
 
 static void begin_exec(struct guest *guest, uint64_t environment)
 {
-    publish_process(guest);
-    guest->is_escaping = !preloads_runtime((char *const *)environment);
-    if (guest->is_escaping)
-        FETCH_INCREMENT(arena->escapes);
-}
-
-void end_failed_exec(struct guest *guest)
-{
-    if (guest->is_escaping)
-        __atomic_fetch_sub(&arena->escapes, 1, __ATOMIC_RELAXED);
-    guest->is_escaping = false;
+    guest->is_in_exec = true;
+    finish_process(guest, !preloads_runtime((char *const *)environment));
 }
 
 _Noreturn static void end_thread(struct guest *guest, uint64_t status)
 {
     defer_all_signals(guest);
-    forget_stack(guest->state.registers[RSP], guest->stack_top);
-    end_guest(guest);
+    feed_end_thread(guest, true);
     report_seen_time();
     /* Another thread may take this stack as soon as the guest is free. */
     __asm__ volatile("movl %[none], %[tid]\n syscall"
@@ -181,13 +164,9 @@ void *handle_syscall(struct guest *guest)
     const uint64_t arguments[] = {registers[RDI], registers[RSI], registers[RDX],
                                   registers[R10], registers[R8],  registers[R9]};
     long number = (int)registers[RAX];
-    guest->just_begun = NULL;
-    switch (number) {
-    case SYS_getpid:
-        if (arguments[0] != HEAP_MAGIC)
-            break;
-        model_before_syscall(guest->thread, number, arguments);
+    if (feed_before_syscall(guest, number, arguments))
         return finish_syscall(guest, 0);
+    switch (number) {
     case SYS_mmap:
     case SYS_munmap:
     case SYS_mremap:
@@ -219,7 +198,7 @@ void *handle_syscall(struct guest *guest)
         break;
     case SYS_execve: begin_exec(guest, arguments[2]); break;
     case SYS_execveat: begin_exec(guest, arguments[3]); break;
-    case SYS_exit_group: publish_process(guest); break;
+    case SYS_exit_group: finish_process(guest, false); break;
     case SYS_exit: end_thread(guest, arguments[0]);
     }
     return with_signals(guest, guest->ip, syscall_window);

@@ -1,33 +1,27 @@
 /* Asking the translator for the code at an address. */
 #define _GNU_SOURCE
-#include <linux/futex.h>
 #include <string.h>
 #include <sys/param.h>
-#include <time.h>
 
-#include "../common/profiler.h"
-#include "runtime.h"
+#include "../common/mailbox.h"
+#include "feed.h"
 
 /* Loops lead back a little way from a block, and most else leads on. */
 enum { BYTES_BEFORE_ENTRY = 1024, MAX_INSTRUCTION_BYTES = 15 };
 enum { KNOWN_RANGES = 1024 };
-/* Most answers come sooner than a sleep would end. Waits are counted in ticks and not by the clock,
- * so that a job which is stopped for an hour does not give up when it goes on. */
-enum { YIELDS_BEFORE_SLEEP = 2000, TICK_NANOSECONDS = 10000000, MAX_TICKS = 2000 };
 
 /* A mapping, as far as translating goes. */
 struct code_range {
     uint64_t start, end;
     bool is_executable, is_readable;
     uint32_t traits;
+    int32_t mapping; /* the feed's number for it */
 };
 
 /* All of these are under code_lock. */
 static struct code_range ranges[KNOWN_RANGES];
 static unsigned ranges_added;
 static uint32_t next_tally = TALLIES_AT;
-
-bool has_translator(void) { return !(LOAD(channel->translator) & FUTEX_OWNER_DIED); }
 
 static struct code_range *end_of_ranges(void) { return ranges + MIN(ranges_added, KNOWN_RANGES); }
 
@@ -41,7 +35,11 @@ void forget_code_ranges(uint64_t start, uint64_t size)
 static struct code_range range_of(const struct mapping *mapping)
 {
     const char *rights = strchr(mapping->text, ' ') + 1;
-    struct code_range range = {mapping->start, mapping->end, rights[2] == 'x', rights[0] == 'r', 0};
+    struct code_range range = {.start = mapping->start,
+                               .end = mapping->end,
+                               .is_executable = rights[2] == 'x',
+                               .is_readable = rights[0] == 'r',
+                               .mapping = feed_note_mapping(mapping)};
     /* A program that was built with `hwcount cc` makes its atomic accesses in that library. */
     if (strstr(mapping->text, "/libhwcount_") && !strstr(mapping->text, "/libhwcount_exact"))
         range.traits |= CODE_IS_UNWATCHED;
@@ -58,7 +56,8 @@ static struct code_range read_range(uint64_t address)
     uint64_t page = address & -MIN_PAGE_BYTES;
     if (!maps_open(&maps)) { /* the program has changed its root, or has no descriptor to spare */
         bool exists = can_read(page);
-        return (struct code_range){page, page + MIN_PAGE_BYTES, exists, exists, CODE_MAY_CHANGE};
+        return (struct code_range){page,   page + MIN_PAGE_BYTES, exists,
+                                   exists, CODE_MAY_CHANGE,       -1};
     }
     struct code_range range = {0};
     struct mapping mapping;
@@ -78,6 +77,14 @@ static struct code_range range_at(uint64_t address)
     if (range.is_executable)
         ranges[ranges_added++ % KNOWN_RANGES] = range;
     return range;
+}
+
+bool is_program_code(uint64_t ip)
+{
+    model_lock(&code_lock);
+    bool is_program = range_at(ip).traits & CODE_IS_PROGRAM;
+    model_unlock(&code_lock);
+    return is_program;
 }
 
 /* The last instruction of a mapping may run on into the next. */
@@ -109,89 +116,52 @@ static void write_request(struct request *request, uint64_t ip, const struct cod
     request->entry = ip - start;
     request->traits = range->traits;
     request->first_tally = next_tally;
-    request->permit_shift = shape.permit_shift;
     memcpy(request->code, (const void *)start, end - start);
     list_known_blocks(request);
 }
 
-static void sleep_for_a_tick(uint32_t *word, uint32_t value)
+static enum departure accept_reply(const struct mailbox *mailbox, const struct code_range *range)
 {
-    struct timespec tick = {0, TICK_NANOSECONDS};
-    RAW_SYSCALL(SYS_futex, word, FUTEX_WAIT, value, &tick);
+    enum departure objection = feed_review_code(&mailbox->request, &mailbox->reply);
+    if (objection != NO_DEPARTURE)
+        return objection;
+    if (mailbox->reply.tally_end > tally_end)
+        return DEPARTED_NO_MEMORY;
+    next_tally = mailbox->reply.tally_end;
+    bool is_added = add_unit(&mailbox->request, &mailbox->reply, range->mapping);
+    return is_added ? NO_DEPARTURE : DEPARTED_NO_MEMORY;
 }
 
-/* Returns the mailbox's number, or -1. */
-static int claim_mailbox(void)
+static void translate(uint64_t ip, unsigned variant, const struct code_range *range)
 {
-    struct thread_ids ids;
-    int32_t owner = profiler_ids(&ids) ? (int32_t)ids.tid : UNKNOWN_OWNER;
-    for (int tick = 0; tick < MAX_TICKS && has_translator(); tick++) {
-        for (int number = 0; number < MAILBOXES; number++) {
-            int32_t nobody = NO_OWNER;
-            if (COMPARE_AND_SWAP(channel->owners[number], nobody, owner))
-                return number;
-        }
-        uint32_t never_woken = 0;
-        sleep_for_a_tick(&never_woken, 0);
-    }
-    return -1;
-}
-
-static bool is_answered(int number)
-{
-    return __atomic_load_n(&channel->states[number], __ATOMIC_SEQ_CST) == MAILBOX_ANSWERED;
-}
-
-static bool ask(int number)
-{
-    STORE(channel->sleepers[number], 0);
-    STORE_RELEASE(channel->states[number], MAILBOX_ASKED);
-    __atomic_fetch_add(&channel->doorbell, 1, __ATOMIC_SEQ_CST);
-    if (__atomic_load_n(&channel->translator_sleeps, __ATOMIC_SEQ_CST))
-        RAW_SYSCALL(SYS_futex, &channel->doorbell, FUTEX_WAKE, 1);
-    /* A yield returns at once if the translator has a CPU of its own, and else gives it this. */
-    for (int turn = 0; turn < YIELDS_BEFORE_SLEEP && !is_answered(number); turn++)
-        RAW_SYSCALL(SYS_sched_yield);
-    __atomic_store_n(&channel->sleepers[number], 1, __ATOMIC_SEQ_CST);
-    for (int tick = 0; tick < MAX_TICKS && !is_answered(number) && has_translator(); tick++)
-        sleep_for_a_tick(&channel->states[number], MAILBOX_ASKED);
-    return is_answered(number);
-}
-
-static void translate(uint64_t ip, const struct code_range *range)
-{
-    int number = claim_mailbox();
-    if (number < 0)
+    struct channel *asked = LOAD(channel);
+    struct mailbox *mailbox = claim_mailbox(asked);
+    if (!mailbox)
         return depart(DEPARTED_NO_TRANSLATOR);
-    struct mailbox *mailbox = &channel->mailboxes[number];
+    mailbox->request.variant = variant;
     write_request(&mailbox->request, ip, range);
-    if (!ask(number)) {
-        /* Each later program of the run would otherwise wait as long again. */
-        __atomic_fetch_or(&channel->translator, FUTEX_OWNER_DIED, __ATOMIC_RELAXED);
+    if (!ask_translator(asked, mailbox))
         return depart(DEPARTED_NO_TRANSLATOR);
-    }
-    if (mailbox->reply.tally_end <= tally_end &&
-        add_unit(mailbox->request.address, &mailbox->reply))
-        next_tally = mailbox->reply.tally_end;
-    else
-        depart(DEPARTED_NO_MEMORY);
-    STORE_RELEASE(channel->owners[number], NO_OWNER);
+    enum departure failure = accept_reply(mailbox, range);
+    free_mailbox(asked, mailbox);
+    if (failure != NO_DEPARTURE)
+        depart(failure);
 }
 
-struct block *block_at(uint64_t ip)
+struct block *block_at(uint64_t ip, unsigned variant)
 {
-    struct block *block = find_block(ip);
+    struct block *block = find_block(ip, variant);
     if (block)
         return block;
     model_lock(&code_lock);
-    if (!find_block(ip) && !must_leave()) {
+    if (!find_block(ip, variant) && present_departure() == NO_DEPARTURE) {
         struct code_range range = range_for_block(ip);
         if (range.is_executable && range.is_readable && can_read(ip & -MIN_PAGE_BYTES))
-            translate(ip, &range);
+            translate(ip, variant, &range);
         else if (range.is_executable)
             depart(DEPARTED_UNREADABLE_CODE);
     }
-    block = find_block(ip);
+    block = find_block(ip, variant);
     model_unlock(&code_lock);
     return block;
 }

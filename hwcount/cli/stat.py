@@ -8,6 +8,7 @@ from functools import partial
 import hwcount
 from hwcount.cli import options, writing
 from hwcount.cli.stopping import stop_explained
+from hwcount.defaults import COUNT_PLACES, COUNT_SOURCES
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -30,12 +31,25 @@ def declare(parser: argparse.ArgumentParser) -> None:
         default="raise",
         help="skip: run even if an event cannot be counted, and report it as missing",
     )
+    add(
+        "--source",
+        choices=COUNT_SOURCES,
+        help="model: count without a PMU, in a slowed run; auto: do so only if the PMU cannot "
+        "count every event (default: hardware, or HWCOUNT_COUNT_SOURCE)",
+    )
+    add(
+        "--cache",
+        metavar="SIZE,WAYS[:SIZE,WAYS]",
+        help="the model's L1 and L2 caches, or `host` (default: 32K,8:1M,16)",
+    )
+    add("--by", choices=COUNT_PLACES, help="say where the model's counts fall")
     options.declare_json(parser)
     options.declare_tables(parser)
 
 
 def _measure(arguments: argparse.Namespace) -> "hwcount.Counts":
-    keywords = ("events", "pid", "duration", "per_thread", "kernel", "missing", "output")
+    keywords = ["events", "pid", "duration", "per_thread", "kernel", "missing", "output"]
+    keywords += ["source", "cache", "by"]
     try:
         return hwcount.stat(
             options.command_of(arguments), **{name: getattr(arguments, name) for name in keywords}

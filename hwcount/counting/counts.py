@@ -83,6 +83,11 @@ class Counts(Mapping[str, int | None]):
         return ByEvent((name, why) for name, why in self._by_event("missing").items() if why)
 
     @property
+    def modelled(self) -> list[str]:
+        """The events whose counts come from the model, and not from a PMU."""
+        return [event.name for event in self._tally.events if event.modelled]
+
+    @property
     def caveats(self) -> dict[str, str]:
         """The way in which each approximate event differs from its name."""
         return ByEvent((name, text) for name, text in self._by_event("caveat").items() if text)

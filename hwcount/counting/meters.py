@@ -4,11 +4,12 @@ import os
 import resource
 import threading
 import time
-from collections.abc import Collection, Iterable, MutableMapping
+from collections.abc import Collection, Iterable
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from hwcount.counting.backends.base import ProcessCounters, Readings
+from hwcount.counting.backends.base import PendingCommand, ProcessCounters, Readings
+from hwcount.counting.model import own_process
 from hwcount.counting.plan import Plan
 from hwcount.counting.scope import scope_of
 from hwcount.counting.tally import CountRow, Tally, event_counts, make_row
@@ -16,6 +17,7 @@ from hwcount.errors import EventUnavailable, UsageError
 from hwcount.kernel.perf.counters import CounterReading, ThreadCounters, split_words
 from hwcount.kernel.perf.refusals import explain_refusal
 from hwcount.kernel.process.threads import open_on_threads, process_of, thread_ids, thread_name
+from hwcount.kernel.shared.own_model import Hold
 
 
 def _cannot_open(error: OSError) -> EventUnavailable:
@@ -31,6 +33,8 @@ def _join(by_backend: Iterable[Readings]) -> Readings:
 
 
 def open_thread_counters(plan: Plan) -> ThreadCounters:
+    if plan.model:
+        own_process.prepare()
     try:
         return ThreadCounters(plan.thread_specs())
     except OSError as error:
@@ -47,9 +51,12 @@ class ThreadMeter:
         self.tid = threading.get_native_id()
         self.scope = scope_of(plan, "thread")
         self._name = thread_name(self.pid, self.tid)
+        self._hold = Hold(plan.model.settings) if plan.model else None
         self.restart()
 
     def restart(self) -> None:
+        if self._hold:
+            own_process.take_hold(self._hold)
         self._at_start = self._counters.read()
 
     def tally(self) -> Tally:
@@ -62,7 +69,13 @@ class ThreadMeter:
         events = event_counts(self._plan, readings)
         return Tally(nanoseconds / 1e9, events, [row], self._plan.notes, scope=self.scope)
 
+    def stop(self) -> None:
+        """Nothing more will be read before a restart."""
+        if self._hold:
+            self._hold.release()
+
     def close(self) -> None:
+        self.stop()
         self._counters.close()
 
 
@@ -112,8 +125,6 @@ class ProcessMeter:
             self._notes.append(
                 f"{missed} threads started just as counting began, and may be left out."
             )
-        for counters in self._opened.counters:
-            self._notes += counters.notes
         if children or any(counters.includes_children for counters in self._opened.counters):
             self.scope = scope_of(plan, "process_and_new_children")
         else:
@@ -123,8 +134,12 @@ class ProcessMeter:
         # The calling thread starts last, to keep this work out of its count.
         caller = threading.get_native_id()
         caller_last = sorted(self._opened.tids, key=lambda tid: tid == caller)
-        for counters in reversed(self._opened.counters):
-            counters.start(caller_last)
+        try:
+            for counters in reversed(self._opened.counters):
+                counters.start(caller_last)
+        except BaseException:
+            self.close()
+            raise
         self._began = time.perf_counter()
 
     def poll(self) -> None:
@@ -140,7 +155,8 @@ class ProcessMeter:
             readings = _join(own.by_thread[tid] for own in by_backend)
             rows.append(make_row(self._plan, readings, pid=self._pid, tid=tid, thread=name))
         events = event_counts(self._plan, _join(own.total for own in by_backend))
-        return Tally(seconds, events, rows, self._notes, scope=self.scope)
+        notes = self._notes + [note for own in self._opened.counters for note in own.notes]
+        return Tally(seconds, events, rows, notes, scope=self.scope)
 
     def close(self) -> None:
         self._opened.close()
@@ -149,10 +165,10 @@ class ProcessMeter:
 class CommandMeter:
     """Counts in a command, whose threads are reported to it as they start and end."""
 
-    def __init__(self, plan: Plan, environment: MutableMapping[str, str]) -> None:
+    def __init__(self, plan: Plan, command: PendingCommand) -> None:
         self._plan = plan
         self._counters = [
-            backend.open_command(groups, environment)
+            backend.open_command(groups, command)
             for backend, groups in plan.groups_by_backend.items()
         ]
         self._pid_by_tid: dict[int, int | None] = {}  # of the threads that are being counted
@@ -201,6 +217,11 @@ class CommandMeter:
             self.end_thread(tid)
         total = _join(counters.total(rusage) for counters in self._counters)
         return total, sorted(self._rows, key=lambda row: (row.pid or 0, row.tid or 0))
+
+    def amend(self, tally: Tally) -> Tally:
+        for counters in self._counters:
+            tally = counters.amend(tally)
+        return tally
 
     @property
     def notes(self) -> list[str]:

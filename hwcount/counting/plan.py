@@ -4,9 +4,12 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from hwcount.counting.backends.base import Backend, Counter, PlannedEvent, Term
+from hwcount.counting.backends.model import ModelBackend
 from hwcount.counting.backends.perf import PERF
 from hwcount.counting.backends.rusage import RUSAGE
+from hwcount.counting.model.request import CountRequest
 from hwcount.errors import EventUnavailable, UsageError
+from hwcount.events.model import model_formula, needs_pmu
 from hwcount.events.names import Event, resolve
 from hwcount.kernel.perf.counters import SpecGroups
 
@@ -27,6 +30,8 @@ DEFAULT_EVENTS = (
     "BR_MSP",
     "L1_DCM",
 )
+DEFAULT_MODELLED_EVENTS = ("TOT_INS", "BR_INS", "FP_OPS", "L1_DCA", "L1_DCM", "L2_DCM", "HITM")
+HARDWARE_ONLY = CountRequest()
 
 
 class PlacedTerm(NamedTuple):
@@ -42,13 +47,16 @@ class _GroupedTerm(NamedTuple):
 class Plan:
     """The counters for some events. A counter that several groups need is opened in each."""
 
-    def __init__(self, planned: Iterable[PlannedEvent]) -> None:
+    def __init__(self, planned: Iterable[PlannedEvent], model: ModelBackend | None = None) -> None:
         unique = list({one.event.name: one for one in planned}.values())
         self.planned_events = unique
         self.events = [one.event for one in unique]
         self.notes: list[str] = []
 
-        self._groups: dict[Backend, list[list[Counter]]] = {backend: [] for backend in BACKENDS}
+        # The model, if it counts any of the events.
+        self.model = model if any(event.modelled for event in self.events) else None
+        backends = [self.model, *BACKENDS] if self.model else BACKENDS
+        self._groups: dict[Backend, list[list[Counter]]] = {backend: [] for backend in backends}
         grouped = {}
         for event, parts in unique:
             grouped[event.name] = [self._group_formula(event, terms) for terms in parts]
@@ -150,20 +158,73 @@ def probe_event(event: Event) -> Event:
     return plan_event(event).event
 
 
-def make_plan(names: Sequence[str], missing: Missing, kernel: bool, pid: int = 0) -> Plan:
+def _plan_with_model(events: Iterable[Event], model: ModelBackend) -> list[PlannedEvent]:
+    return [model.choose_counters(event) or plan_event(event) for event in events]
+
+
+def _model_hint(absent: Sequence[Event], kernel: bool) -> list[str]:
+    """Returns a sentence on what the model could do for events that the hardware cannot count."""
+    names = [event.name for event in absent if needs_pmu(event)]
+    modelled = [name for name in names if not model_formula(name, kernel).absent]
+    how = 'source="auto" (--source auto)'
+    if modelled:
+        return [f"With {how}, a model counts {', '.join(modelled)} without a PMU."]
+    if names:
+        return [f"With {how}, a model counts many other events; `hwcount events` lists them."]
+    return []
+
+
+class _Choice(NamedTuple):
+    planned: list[PlannedEvent]
+    model: ModelBackend | None = None
+    hints: Sequence[str] = ()  # on the events that are absent
+
+
+def _choose_source(names: Sequence[str], kernel: bool, pid: int, request: CountRequest) -> _Choice:
+    def events(defaults: Sequence[str]) -> list[Event]:
+        return [resolve(name, kernel, pid) for name in names or defaults]
+
+    if request.source == "model":
+        model = ModelBackend(request, kernel, pid)
+        return _Choice(_plan_with_model(events(DEFAULT_MODELLED_EVENTS), model), model)
+    wanted = events(DEFAULT_EVENTS)
+    planned = [plan_event(event) for event in wanted]
+    absent = [one.event for one in planned if one.event.absent and needs_pmu(one.event)]
+    if request.source == "hardware" or not absent:
+        return _Choice(planned, hints=_model_hint(absent, kernel))
+    model = ModelBackend(request, kernel, pid)
+    if not model.has_any(wanted):
+        reasons = dict.fromkeys(model_formula(event.name, kernel).absent for event in absent)
+        return _Choice(planned, hints=[f"The model is no help: {why}." for why in reasons])
+    if model.obstacle:
+        return _Choice(planned, hints=[f"The model is no help: {model.obstacle}."])
+    return _Choice(_plan_with_model(events(DEFAULT_MODELLED_EVENTS), model), model)
+
+
+def make_plan(
+    names: Sequence[str],
+    missing: Missing,
+    kernel: bool,
+    pid: int = 0,
+    request: CountRequest = HARDWARE_ONLY,
+) -> Plan:
     """With no names, plans those of the default events that can be counted."""
     if missing not in ("raise", "skip"):
         raise UsageError(f"missing must be 'raise' or 'skip', not {missing!r}")
-    events = [resolve(name, kernel, pid) for name in names or DEFAULT_EVENTS]
-    planned = [plan_event(event) for event in events]
+    planned, model, hints = _choose_source(names, kernel, pid, request)
     absences = _explain_absences([one.event for one in planned if one.event.absent])
+    countable = [one for one in planned if not one.event.absent]
+    if absences and missing == "raise" and (names or (model and not countable)):
+        raise EventUnavailable("\n".join([*absences, *hints]))
     if names:
-        if absences and missing == "raise":
-            raise EventUnavailable("\n".join(absences))
-        plan = Plan(planned)
+        plan = Plan(planned, model)
     else:
-        plan = Plan(one for one in planned if not one.event.absent)
+        plan = Plan(countable, model)
         plan.notes += absences
+    if not names or request.source == "auto":
+        plan.notes += hints
+    if request.has_own_cache and not plan.model:
+        plan.notes.append("The cache that was given is ignored, because no count is modelled.")
     for backend in plan.groups_by_backend:
         plan.notes += backend.notes(plan.planned_events, pid)
     return plan

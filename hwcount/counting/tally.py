@@ -22,6 +22,7 @@ class EventCount:
     quality: str
     caveat: str | None
     formula: str | None
+    modelled: bool = False
 
 
 @dataclass(frozen=True)
@@ -120,9 +121,10 @@ def _estimate(plan: Plan, event: Event, readings: Readings) -> _Estimate:
     return _Estimate(max(value, 0), max(raw, 0), float(coverage))
 
 
-def _why_missing(event: Event, estimate: _Estimate) -> str | None:
+def _why_missing(plan: Plan, event: Event, estimate: _Estimate) -> str | None:
     if estimate.coverage == 0:
-        return "it never got a turn on a counter; count fewer events at once, or for longer"
+        first_term = plan.formulas[event.name][0][0]
+        return plan.counters[first_term.index_in_plan].backend.why_never_ran()
     if estimate.coverage is None and not event.absent:
         return "its counter could not be read to the end"
     return event.absent
@@ -137,10 +139,11 @@ def event_counts(plan: Plan, readings: Readings) -> list[EventCount]:
             value=estimate.value,
             raw=estimate.raw,
             coverage=estimate.coverage,
-            missing=_why_missing(event, estimate),
+            missing=_why_missing(plan, event, estimate),
             quality=event.quality,
             caveat="; ".join(event.caveats) or None,
             formula=event.formula or None,
+            modelled=event.modelled,
         )
         counts.append(count)
     return counts

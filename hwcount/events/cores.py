@@ -51,6 +51,11 @@ def _layers(core_name: str) -> Iterator[Layer]:
             yield from _with_bases(table)  # a user's table that names no core is for all
 
 
+def tables_for_every_core() -> list[Layer]:
+    """Returns the layers of those of the user's tables that name no core."""
+    return [layer for table in _users_tables() if not table.core for layer in _with_bases(table)]
+
+
 def _letters_and_digits(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 

@@ -45,6 +45,7 @@ class Event:
     absent: str | None = None  # why it cannot be counted
     always: bool = False  # any code raises it
     hybrid: bool = False  # each part counts only on its own kind of core
+    modelled: bool = False  # its count comes from the model, and so it has no parts
 
     @property
     def quality(self) -> str:

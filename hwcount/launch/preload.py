@@ -9,14 +9,13 @@ from hwcount.kernel.libraries import FOLDER
 from hwcount.kernel.process.descendants import BackgroundProcesses
 from hwcount.kernel.process.procfs import path_for_others
 from hwcount.kernel.process.programs import (
+    COUNTING_VARIABLE,
     FOLDER_VARIABLE,
-    TRANSLATOR_VARIABLE,
     LaunchLog,
     MissedPrograms,
     Obstacle,
     Program,
 )
-from hwcount.kernel.shared import signal_ring
 from hwcount.kernel.shared.region_log import RegionLog
 
 # Each completes "because it ...".
@@ -59,17 +58,16 @@ def _folder_without_separators(cleanup: ExitStack) -> str:
     return path_for_others(descriptor)
 
 
-class Preloading:
+class PreloadedLibraries:
     """It adds to `environment` the variables that load hwcount's libraries into the program.
 
-    If the signal source or the translator is in use, its variable must be there already.
+    If the signal source, the translator or the counting model is in use, its variable must be
+    there already.
     """
 
     def __init__(self, path: str, environment: dict[str, str], cleanup: ExitStack) -> None:
         self.program = Program(path, environment.get("LD_PRELOAD", ""))
-        self.regions = cleanup.enter_context(closing(RegionLog(environment)))
         self._log = cleanup.enter_context(closing(LaunchLog(environment)))
-        self.background = BackgroundProcesses(self.regions.variable, self._log.inode)
         self.folder = _folder_without_separators(cleanup)
         environment[FOLDER_VARIABLE] = self.folder
         if not self.program.obstacle:
@@ -77,11 +75,7 @@ class Preloading:
 
     def _set_preload(self, environment: dict[str, str]) -> None:
         # csrc/launch/environment.c does the same for later programs, and undoes it.
-        ours = self.program.preload_list(
-            self.folder,
-            with_signals=signal_ring.VARIABLE in environment,
-            with_translator=TRANSLATOR_VARIABLE in environment,
-        )
+        ours = self.program.preload_list(self.folder, environment)
         if "LD_PRELOAD" in environment:
             environment["LD_PRELOAD"] = f"{ours} {environment['LD_PRELOAD']}"
         else:
@@ -93,6 +87,16 @@ class Preloading:
         files."""
         first = MissedPrograms(self.program.obstacle, PurePath(self.program.path).name, 1)
         return [missed for missed in (first, *self._log.read()) if missed.obstacle in _REASONS]
+
+
+class Preloading(PreloadedLibraries):
+    """The libraries for a sharing run, with its log of regions."""
+
+    def __init__(self, path: str, environment: dict[str, str], cleanup: ExitStack) -> None:
+        environment.pop(COUNTING_VARIABLE, None)  # that of an outer `hwcount stat`
+        self.regions = cleanup.enter_context(closing(RegionLog(environment)))
+        super().__init__(path, environment, cleanup)
+        self.background = BackgroundProcesses(self.regions.variable, self._log.inode)
 
     def notes(self, consequence: str = "Heap blocks have no allocation site") -> list[str]:
         """Returns a note for each kind of program that ran without the libraries."""

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 from hwcount.errors import SourceUnavailable, UsageError
+from hwcount.launch.translated import why_not_translated
 from hwcount.sources.base import Source, SourceRequest
 from hwcount.sources.exact.compiled import CompiledSource
 from hwcount.sources.exact.emulated import EmulatedSource
 from hwcount.sources.exact.runner import is_instrumented
-from hwcount.sources.exact.translated import TranslatedSource, why_not_translated
+from hwcount.sources.exact.translated import TranslatedSource
 from hwcount.sources.live.hardware import hardware_source, tested_hardware_sampler
 from hwcount.sources.live.hardware_events import NoHardwarePmu
 from hwcount.sources.live.perf_source import PerfSource

@@ -136,6 +136,7 @@ class StoredEventCount(Struct):
     quality: str
     caveat: str | None
     formula: str | None
+    modelled: bool = False
 
 
 class StoredRow(Struct):

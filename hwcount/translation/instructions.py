@@ -20,6 +20,7 @@ from hwcount.translation.accesses import (
     signed,
 )
 from hwcount.translation.encoding import LEA, LOAD, R11, RBP, RBX, RDI, RSI, RSP, STORE
+from hwcount.translation.mix import mix_of
 
 _NOT_WRITES = (OpAccess.READ, OpAccess.COND_READ, OpAccess.NO_MEM_ACCESS)
 _SHIFTS = frozenset(
@@ -178,6 +179,7 @@ def _form_of(decoded: iced.Instruction, raw: bytes) -> Form:
         if each.access not in _NOT_WRITES and not (number == RSP and form.stack_change):
             form.writes |= 1 << number
     form.accesses = accesses_of(decoded, info)
+    form.mix = mix_of(decoded, form.accesses)
 
     if decoded.flow_control != FlowControl.NEXT:
         _describe_flow(decoded, raw, used, form)

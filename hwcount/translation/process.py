@@ -3,8 +3,10 @@
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import Any
 
 from hwcount.errors import SourceUnavailable
 from hwcount.kernel.process.limits import allowed_bytes
@@ -12,30 +14,57 @@ from hwcount.kernel.process.procfs import path_for_others
 from hwcount.kernel.shared.translator_channel import CHANNEL_BYTES, Channel, new_channel_file
 
 
-def _start_server(channel_file: int, cleanup: ExitStack) -> None:
+def _launch_server(channel_file: int, *options: str, **popen: Any) -> subprocess.Popen[bytes]:
+    """The server ends when its standard input does."""
     # It must import this very hwcount, however this process found it.
     search_path = [str(Path(__file__).parents[2]), *sys.path]
-    arguments = [str(channel_file), str(os.getpid())]
-    server = subprocess.Popen(
-        [sys.executable, "-S", "-P", "-m", "hwcount.translation.server", *arguments],
+    module = ["-S", "-P", "-m", "hwcount.translation.server"]
+    return subprocess.Popen(
+        [sys.executable, *module, str(channel_file), *options],
         env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, search_path))},
-        stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         pass_fds=[channel_file],
-        process_group=0,  # out of reach of Ctrl-C, which the program may handle and survive
+        **popen,
     )
-    cleanup.enter_context(server)
-    cleanup.callback(server.kill)
-    if not (server.stdout and server.stdout.readline()):
-        raise SourceUnavailable("the translator did not start; --source emulated does without it")
 
 
-def start_translator(arena_path: str, cleanup: ExitStack) -> tuple[Channel, str]:
-    """Returns the channel of a translator that is ready, and the path by which programs open it."""
-    allowed_bytes(CHANNEL_BYTES, CHANNEL_BYTES, "the translated source")
+def _is_ready(server: subprocess.Popen[bytes]) -> bool:
+    return bool(server.stdout and server.stdout.readline())
+
+
+def _new_channel(cleanup: ExitStack) -> int:
+    allowed_bytes(CHANNEL_BYTES, CHANNEL_BYTES, "the translator")
     file = new_channel_file()
     cleanup.callback(os.close, file)
+    return file
+
+
+def start_translator(results_path: str, cleanup: ExitStack) -> tuple[Channel, str]:
+    """Returns the channel of a translator that is ready, and the path by which programs open it."""
+    file = _new_channel(cleanup)
     channel = cleanup.enter_context(closing(Channel(file)))
-    channel.name_arena(arena_path)
-    _start_server(file, cleanup)
+    channel.name_results(results_path)
+    # Its own group keeps it out of reach of Ctrl-C, which the program may handle and survive.
+    server = cleanup.enter_context(_launch_server(file, stdin=subprocess.PIPE, process_group=0))
+    cleanup.callback(server.kill)
+    if not _is_ready(server):
+        raise SourceUnavailable("the translator did not start")
     return channel, path_for_others(file)
+
+
+def start_lasting_translator(attach: Callable[[int], None]) -> None:
+    """Starts a translator for this process and its forks, and gives `attach` the channel's file.
+
+    It lasts as long as they do. It is not a child, since the program may wait for all of those.
+    """
+    with ExitStack() as cleanup, ExitStack() as on_failure:
+        file = _new_channel(cleanup)
+        watched, lifeline = os.pipe()
+        cleanup.callback(os.close, watched)
+        on_failure.callback(os.close, lifeline)
+        streams = {"stdin": watched, "stderr": subprocess.DEVNULL}
+        with _launch_server(file, "detach", start_new_session=True, **streams) as server:
+            if not _is_ready(server):
+                raise SourceUnavailable("the translator did not start")
+        attach(file)
+        on_failure.pop_all()

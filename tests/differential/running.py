@@ -62,7 +62,8 @@ def build_driver(folder):
 def build_tracing_runtime(folder):
     """Builds the runtime as setup.py does, but with tracing.c between it and the model."""
     csrc = PROJECT / "csrc"
-    patterns = ["exact/*.c", "translated/*.c", "common/remote_heap.c", "common/profiler.c"]
+    patterns = ["exact/*.c", "translated/*.c", "translated_exact/*.c"]
+    patterns += [f"common/{name}.c" for name in ("mailbox", "maps_file", "profiler", "remote_heap")]
     sources = [path for pattern in patterns for path in csrc.glob(pattern)]
     flags = ["-std=gnu11", "-Og", "-fPIC", "-fvisibility=hidden", "-mgeneral-regs-only"]
     flags += ["-fno-stack-protector", "-U_FORTIFY_SOURCE", "-fno-strict-aliasing"]
@@ -137,7 +138,7 @@ class Translator:
         """Returns the runs, and the model's total of accesses for each instruction."""
         environment = os.environ | {"LD_PRELOAD": str(runtime), TRANSLATOR_VARIABLE: self._path}
         with closing(Arena(line_size)) as arena:
-            self._channel.name_arena(arena.path)
+            self._channel.name_results(arena.path)
             runs = _drive(driver, folder, arguments, environment)
             sites = arena.records()[Kind.SITES]
         assert not self._channel.departures()

@@ -28,7 +28,7 @@ class Shape(NamedTuple):
 
 def build_with_model(name, folder, *flags):
     sources = [*CSRC.glob("exact/*.c"), *CSRC.glob("callbacks/*.c")]
-    sources += [CSRC / "common/remote_heap.c", CSRC / "common/profiler.c"]
+    sources += [CSRC / f"common/{name}.c" for name in ("maps_file", "profiler", "remote_heap")]
     return build(PROGRAMS / f"{name}.c", folder / name, f"-I{CSRC}/callbacks", *flags, *sources)
 
 

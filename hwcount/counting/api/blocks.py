@@ -6,12 +6,15 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from typing import Literal, Self
 
+from hwcount.counting.api.interrupts import SureExit
 from hwcount.counting.counts import Counts
 from hwcount.counting.meters import ProcessMeter, ThreadMeter
+from hwcount.counting.model.request import Source, count_request
 from hwcount.counting.plan import Missing, Plan, make_plan
 from hwcount.counting.tally import Tally, event_counts
 from hwcount.errors import UsageError
 from hwcount.kernel.process.threads import process_of, thread_ids
+from hwcount.kernel.shared.own_model import uncounted
 
 Names = str | Iterable[str]
 
@@ -57,6 +60,7 @@ class CountedBlock(Counts):
         self._lock = _PerProcessLock()  # another thread may be reading as the block ends
 
     @property
+    @uncounted
     def _tally(self) -> Tally:
         with self._lock():
             if self._meter:
@@ -65,6 +69,7 @@ class CountedBlock(Counts):
                 return self._ended
         raise UsageError("nothing is counted yet: use `with hwcount.count(...) as counts:`")
 
+    @uncounted
     def __enter__(self) -> Self:
         with self._lock():
             if self._meter:
@@ -77,6 +82,7 @@ class CountedBlock(Counts):
                 self._meter = ProcessMeter(self._plan, pid, children=False)
         return self
 
+    @uncounted
     def __exit__(self, *_: object) -> None:
         with self._lock():
             meter, self._meter = self._meter, None
@@ -89,6 +95,11 @@ class CountedBlock(Counts):
                     notes = ["The block began in this process's parent, so it has no counts here."]
                     self._ended = Tally(0, unread, [], notes, scope=meter.scope)
 
+    @uncounted
+    def __getitem__(self, name: str) -> int | None:
+        return super().__getitem__(name)
+
+    @uncounted
     def __repr__(self) -> str:
         if self._meter or self._ended:
             return super().__repr__()
@@ -96,18 +107,32 @@ class CountedBlock(Counts):
         return f"<hwcount.count of {names}, not begun>"
 
 
+class _ModelledBlock(CountedBlock):
+    def depth(self) -> int:
+        return 1 if self._meter else 0
+
+    __exit__ = SureExit(CountedBlock.__exit__)
+
+
+@uncounted
 def count(
     *names: Names,
     missing: Missing = "raise",
     scope: Literal["process", "thread"] = "process",
     pid: int | None = None,
     kernel: bool = False,
+    source: Source | None = None,
+    cache: str | None = None,
 ) -> CountedBlock:
     """Count events during a `with` block, in every thread of this process or of `pid`.
 
     Child processes are left out. With no names, count a useful set of what this machine can.
     An event that cannot be counted raises EventUnavailable, or with missing="skip" reads None.
     Only user mode is counted, unless `kernel` is set.
+
+    `source` is "hardware", unless HWCOUNT_COUNT_SOURCE says otherwise. With "model", the block runs
+    slowly under a model that needs no PMU, and `cache` may give that model's caches, as in
+    "32K,8:1M,16". "auto" takes the model only if the PMU cannot count every event.
     """
     if scope not in ("process", "thread") or (scope == "thread" and pid is not None):
         raise UsageError(f"the scope is 'process', or 'thread' without a pid; not {scope!r}")
@@ -115,14 +140,24 @@ def count(
         raise UsageError(f"there is no process {pid!r}")
     if pid:
         pid = process_of(pid)  # it may be the id of any of the process's threads
-    return CountedBlock(make_plan(flatten_names(names), missing, kernel, pid or 0), scope, pid)
+    plan = make_plan(flatten_names(names), missing, kernel, pid or 0, count_request(source, cache))
+    return (_ModelledBlock if plan.model else CountedBlock)(plan, scope, pid)
 
 
 class EventSet:
     """Counters of the thread that starts them. `start` and `reset` count again from 0."""
 
-    def __init__(self, *names: Names, missing: Missing = "raise", kernel: bool = False) -> None:
-        self._plan = make_plan(flatten_names(names), missing, kernel)
+    @uncounted
+    def __init__(
+        self,
+        *names: Names,
+        missing: Missing = "raise",
+        kernel: bool = False,
+        source: Source | None = None,
+        cache: str | None = None,
+    ) -> None:
+        request = count_request(source, cache)
+        self._plan = make_plan(flatten_names(names), missing, kernel, request=request)
         self._meter: ThreadMeter | None = None
         self._stopped: Counts | None = None
         self._state: Literal["not started", "running", "stopped", "closed"] = "not started"
@@ -133,6 +168,7 @@ class EventSet:
             raise UsageError(f"the event set is {self._state}")
         return self._meter
 
+    @uncounted
     def start(self) -> None:
         with self._lock():
             if self._state == "closed":
@@ -141,10 +177,11 @@ class EventSet:
                 self._meter = ThreadMeter(self._plan)
             elif self._state == "running":
                 raise UsageError("the event set is already running")
+            self._meter.restart()
             self._state = "running"
             self._stopped = None
-            self._meter.restart()
 
+    @uncounted
     def read(self) -> Counts:
         """Return the counts so far, or those at `stop`."""
         with self._lock():
@@ -152,6 +189,7 @@ class EventSet:
                 return self._stopped
             return Counts(self._running_meter().tally())
 
+    @uncounted
     def reset(self) -> None:
         with self._lock():
             if self._state == "stopped":
@@ -161,12 +199,16 @@ class EventSet:
                 self.read()  # refuses a closed set, and another thread's
                 self._running_meter().restart()
 
+    @uncounted
     def stop(self) -> Counts:
         with self._lock():
-            self._stopped = Counts(self._running_meter().tally())
+            meter = self._running_meter()
+            self._stopped = Counts(meter.tally())
+            meter.stop()
             self._state = "stopped"
             return self._stopped
 
+    @uncounted
     def close(self) -> None:
         with self._lock():
             self._meter = None  # the counters close when they are dropped

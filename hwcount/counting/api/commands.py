@@ -7,8 +7,10 @@ from dataclasses import replace
 
 from hwcount._util import launchers
 from hwcount._util.saving import Saver
+from hwcount.counting.backends.base import PendingCommand
 from hwcount.counting.counts import Counts
 from hwcount.counting.meters import CommandMeter, ProcessMeter
+from hwcount.counting.model.request import By, Source, count_request
 from hwcount.counting.plan import Missing, Plan, make_plan
 from hwcount.counting.region_rows import RegionTotals, region_rows, thread_rows
 from hwcount.counting.scope import scope_of
@@ -69,7 +71,6 @@ def _count_command(
         events=event_counts(plan, total),
         threads=rows if per_thread else [],
         notes=[*plan.notes, *doubts, *command.notes, *meter.notes],
-        command=command.command,
         status=command.status,
         scope=scope_of(plan, "process_and_children"),
     )
@@ -100,31 +101,41 @@ def stat(
     streams: Sequence[int] = (),
     timeout: float | None = None,
     output: str | os.PathLike[str] | None = None,
+    source: Source | None = None,
+    cache: str | None = None,
+    by: By | None = None,
 ) -> Counts:
     """Run `command`, or watch the process `pid`, and count events in it and in the children that
     it starts from now on. `environment`, `streams`, `timeout` and `output` are as for
-    `sharing`."""
+    `sharing`, and `source` and `cache` as for `count`. With `by`, the model also says in which
+    functions or lines the counts fall."""
     names = [events] if isinstance(events, str) else list(events)
     words = check_target(command, pid, duration)
     if words is None and (environment is not None or streams or timeout is not None):
         raise UsageError("an environment, streams and a timeout go with a command")
+    request = count_request(source, cache, by, words[0] if words else None)
     saver = Saver(output)
     with closing(Interrupts(until_closed=output is not None)) as interrupts:
         if words is not None:
-            plan = make_plan(names, missing, kernel)
-            environment = environment_for(environment)
+            plan = make_plan(names, missing, kernel, request=request)
+            pending = PendingCommand(find_program(words[0]), words, environment_for(environment))
             with (
-                closing(RegionLog(environment, plan.thread_specs())) as log,
-                closing(CommandMeter(plan, environment)) as meter,
+                closing(RegionLog(pending.environment, plan.thread_specs())) as log,
+                closing(CommandMeter(plan, pending)) as meter,
             ):
                 background = BackgroundProcesses(log.variable)
-                child = TracedCommand(find_program(words[0]), words, environment, streams, timeout)
+                child = TracedCommand(
+                    pending.program, pending.argv, pending.environment, streams, timeout
+                )
                 tally = _count_command(plan, meter, child, per_thread, background, interrupts)
-                tally = _with_regions(tally, plan, log)
+                tally = meter.amend(_with_regions(replace(tally, command=words), plan, log))
         else:
             assert pid
             process = RunningProcess(pid, duration)
-            tally = _count_process(make_plan(names, missing, kernel, pid), process, interrupts)
+            plan = make_plan(names, missing, kernel, pid, request)
+            if plan.model:
+                raise UsageError("to model this very process, use `hwcount.count` round a block")
+            tally = _count_process(plan, process, interrupts)
         counts = Counts(replace(tally, rank=launchers.rank(), host=launchers.host()))
         saver.save(counts.save)
     return saver.checked(counts)

@@ -11,9 +11,11 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, Self, TypeVar, overload
 
 from hwcount.counting.api.blocks import Names, flatten_names
+from hwcount.counting.api.interrupts import SureExit
 from hwcount.counting.counts import REGION_KEYS, REGION_THREAD_KEYS, SCHEMA, Counts
 from hwcount.counting.meters import open_thread_counters
-from hwcount.counting.plan import Missing, make_plan
+from hwcount.counting.model.request import Source, count_request
+from hwcount.counting.plan import Missing, Plan, make_plan
 from hwcount.counting.region_rows import RegionTotals, add_totals, region_rows, thread_rows
 from hwcount.counting.render.html import regions_html
 from hwcount.counting.render.text import closing_lines, row_table
@@ -21,6 +23,7 @@ from hwcount.counting.scope import scope_of
 from hwcount.counting.tally import Tally, event_counts
 from hwcount.errors import EventUnavailable, NotMeasured, UsageError
 from hwcount.kernel.perf.counters import RegionAccumulator, enter_region, leave_region
+from hwcount.kernel.shared.own_model import OTHER_CACHE, end_lingering, uncounted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -76,8 +79,8 @@ class _RegionStore:
     regions frees everything at once.
     """
 
-    def __init__(self, names: list[str], missing: Missing, kernel: bool) -> None:
-        self.plan = make_plan(names, missing, kernel)
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
         self._closed = False
         self.reset()
 
@@ -97,6 +100,7 @@ class _RegionStore:
         for state in self._state_by_pid.copy().values():
             state.counters = _PerThread()
 
+    @uncounted
     def new_handle(self, region: str) -> Any:
         """Returns a handle through which the calling thread enters and leaves the region."""
         state = self._own_state()
@@ -114,6 +118,7 @@ class _RegionStore:
 
     def totals(self) -> list[RegionTotals]:
         """Returns the totals of each region in each thread that has left it at least once."""
+        end_lingering()  # what follows is likely to be a report
         found: dict[_RegionInThread, RegionTotals] = {}
         for key, accumulator in self._own_state().accumulators.copy():
             calls, words = accumulator.read()
@@ -146,6 +151,8 @@ class Region:
         handle = self._store.new_handle(self._name)
         handles.set(handle)
         if failure := enter_region(handle):
+            if -failure == errno.EBUSY:
+                raise UsageError(OTHER_CACHE)
             raise EventUnavailable(f"cannot read the counters: {os.strerror(-failure)}")
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
@@ -173,6 +180,18 @@ class Region:
         return counted
 
 
+class _ModelledRegion(Region):
+    """A visit that was never left would keep the whole process slow."""
+
+    __slots__ = ()
+
+    def depth(self) -> int:
+        box = getattr(self.handles.local, "box", None)
+        return int(box.value.depth) if hasattr(box, "value") and box else 0
+
+    __exit__ = SureExit(Region.__exit__)
+
+
 class Regions:
     """`with regions("solve"):`, `@regions("solve")` or `@regions`, in any thread.
 
@@ -180,8 +199,19 @@ class Regions:
     A forked child starts with none.
     """
 
-    def __init__(self, *names: Names, missing: Missing = "raise", kernel: bool = False) -> None:
-        self._store = _RegionStore(flatten_names(names), missing, kernel)
+    @uncounted
+    def __init__(
+        self,
+        *names: Names,
+        missing: Missing = "raise",
+        kernel: bool = False,
+        source: Source | None = None,
+        cache: str | None = None,
+    ) -> None:
+        request = count_request(source, cache)
+        plan = make_plan(flatten_names(names), missing, kernel, request=request)
+        self._store = _RegionStore(plan)
+        self._region_class = _ModelledRegion if plan.model else Region
         self._regions: dict[Any, Region] = {}
 
     @overload
@@ -199,7 +229,7 @@ class Regions:
             return region(function)
         if not isinstance(name, str):
             raise UsageError(f"a region is named by a string, not by {name!r}")
-        return self._regions.setdefault(name, Region(self._store, name))
+        return self._regions.setdefault(name, self._region_class(self._store, name))
 
     def _tally(self, totals: list[RegionTotals]) -> Tally:
         plan = self._store.plan
@@ -215,6 +245,7 @@ class Regions:
             scope=scope_of(plan, "regions"),
         )
 
+    @uncounted
     def __getitem__(self, region: str) -> Counts:
         totals = [own for own in self._store.totals() if own.region == region]
         if not totals:
@@ -224,6 +255,11 @@ class Regions:
     @property
     def missing(self) -> dict[str, str]:
         return Counts(self._tally([])).missing
+
+    @property
+    def modelled(self) -> list[str]:
+        """The events whose counts come from the model."""
+        return [event.name for event in self._store.plan.events if event.modelled]
 
     def to_frame(self, per_thread: bool = False) -> "pd.DataFrame":
         """Return a row for each region, or for each region in each thread."""
@@ -247,6 +283,7 @@ class Regions:
     def _drop_handles(self) -> None:
         for region in self._regions.copy().values():
             region.handles = _PerThread()
+        end_lingering()
 
     def reset(self) -> None:
         """Forget all totals, and the visits that are under way."""

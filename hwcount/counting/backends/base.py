@@ -13,12 +13,16 @@ counters yet, also add a method to `enum hwc_read_method` in csrc/native/counter
 """
 
 import resource
-from collections.abc import Collection, Mapping, MutableMapping, Sequence
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from hwcount.events.names import Event
 from hwcount.kernel.perf.counters import CounterReading, CounterSpec
 from hwcount.kernel.perf.pmus import Pmu
+
+if TYPE_CHECKING:
+    from hwcount.counting.tally import Tally
 
 Mode: TypeAlias = Literal["user", "kernel", "user_and_kernel"]
 
@@ -89,6 +93,15 @@ class ProcessCounters(Protocol):
     def close(self) -> None: ...
 
 
+@dataclass
+class PendingCommand:
+    """What is about to be executed. A back end may change any of it."""
+
+    program: str
+    argv: Sequence[str]
+    environment: dict[str, str]
+
+
 class CommandCounters(Protocol):
     """One back end's counters on a command. A thread is paused while it is added."""
 
@@ -107,6 +120,10 @@ class CommandCounters(Protocol):
 
         `rusage` is what wait4 gave, if the command could be waited for.
         """
+
+    def amend(self, tally: "Tally") -> "Tally":
+        """Returns the command's result, with whatever else this back end knows of the run."""
+        return tally
 
     def close(self) -> None: ...
 
@@ -133,10 +150,12 @@ class Backend(Protocol):
         They also count the threads that those start, and with `children` their child processes.
         """
 
-    def open_command(
-        self, groups: Sequence[Group], environment: MutableMapping[str, str]
-    ) -> CommandCounters:
-        """Prepares to count a command that has yet to start. It may add to the environment."""
+    def open_command(self, groups: Sequence[Group], command: PendingCommand) -> CommandCounters:
+        """Prepares to count a command that has yet to start."""
+
+    def why_never_ran(self) -> str:
+        """Returns why one of its counters was enabled, but did not run."""
+        return "it never got a turn on a counter; count fewer events at once, or for longer"
 
     def core_sentinels(self, groups: Sequence[Group]) -> list[Counter] | None:
         """Returns a counter for each kind of core of a hybrid CPU that the groups leave out.

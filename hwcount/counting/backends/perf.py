@@ -4,7 +4,7 @@ import fcntl
 import os
 import resource
 import struct
-from collections.abc import Collection, Mapping, MutableMapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
@@ -14,6 +14,7 @@ from hwcount.counting.backends.base import (
     Counter,
     Group,
     Mode,
+    PendingCommand,
     PlannedEvent,
     ProcessCounters,
     ProcessReadings,
@@ -141,7 +142,7 @@ class _PerfProcessCounters:
             events.close()
 
 
-class _PerfCommandCounters:
+class _PerfCommandCounters(CommandCounters):
     def __init__(self, groups: Sequence[Group]) -> None:
         self._groups = groups
         self._running: dict[int, _TaskEvents] = {}
@@ -224,9 +225,7 @@ class PerfBackend(Backend):
     ) -> ProcessCounters:
         return _PerfProcessCounters(groups, tids, children)
 
-    def open_command(
-        self, groups: Sequence[Group], environment: MutableMapping[str, str]
-    ) -> CommandCounters:
+    def open_command(self, groups: Sequence[Group], command: PendingCommand) -> CommandCounters:
         return _PerfCommandCounters(groups)
 
     def core_sentinels(self, groups: Sequence[Group]) -> list[Counter] | None:

@@ -2,7 +2,7 @@
 
 import os
 import resource
-from collections.abc import Collection, MutableMapping, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from hwcount.counting.backends.base import (
@@ -10,6 +10,7 @@ from hwcount.counting.backends.base import (
     CommandCounters,
     Counter,
     Group,
+    PendingCommand,
     PlannedEvent,
     ProcessCounters,
     ProcessReadings,
@@ -111,7 +112,7 @@ class _RusageProcessCounters:
         pass
 
 
-class _RusageCommandCounters:
+class _RusageCommandCounters(CommandCounters):
     def __init__(self, groups: Sequence[Group]) -> None:
         self._figures = _figures(groups)
         self._threads_at_start: dict[int, Usage | None] = {}
@@ -157,9 +158,7 @@ class RusageBackend(Backend):
     ) -> ProcessCounters:
         return _RusageProcessCounters(groups, pid, tids)
 
-    def open_command(
-        self, groups: Sequence[Group], environment: MutableMapping[str, str]
-    ) -> CommandCounters:
+    def open_command(self, groups: Sequence[Group], command: PendingCommand) -> CommandCounters:
         return _RusageCommandCounters(groups)
 
     def notes(self, events: Sequence[PlannedEvent], pid: int) -> list[str]:

@@ -7,6 +7,7 @@ from hwcount.kernel._native import ffi, lib
 from hwcount.kernel.calls import checked
 from hwcount.kernel.perf.attr import Attr
 from hwcount.kernel.process.rusage import UsageFigure
+from hwcount.kernel.shared.count_kinds import ModelSettings
 
 MAX_GROUP_COUNTERS: int = lib.HWC_MAX_GROUP
 _CLOCK_WORDS: int = lib.HWC_CLOCK_WORDS
@@ -28,6 +29,10 @@ def perf_spec(attr: Attr) -> CounterSpec:
 
 def rusage_spec(figure: UsageFigure) -> CounterSpec:
     return {"method": lib.HWC_READ_RUSAGE, "figure": figure}
+
+
+def model_spec(kind: int, settings: ModelSettings) -> CounterSpec:
+    return {"method": lib.HWC_READ_MODEL, "kind": kind, "settings": settings.members()}
 
 
 def flatten_specs(groups: SpecGroups) -> list[CounterSpec]:

@@ -1,7 +1,7 @@
 """Whether hwcount's libraries can go into a program. See csrc/common/program.h."""
 
 import os
-from collections.abc import MutableMapping
+from collections.abc import Mapping, MutableMapping
 from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +12,13 @@ from hwcount.kernel.process.procfs import path_for_others
 
 FOLDER_VARIABLE = text_of(lib.FOLDER_VARIABLE)  # csrc/launch/launch.h says what it is for
 TRANSLATOR_VARIABLE = text_of(lib.TRANSLATOR_VARIABLE)
+COUNTING_VARIABLE = text_of(lib.COUNTING_VARIABLE)
+# The variables whose presence asks for a library.
+_EXTRAS = {
+    text_of(lib.SIGNAL_RING_VARIABLE): lib.HWC_WITH_SIGNALS,
+    TRANSLATOR_VARIABLE: lib.HWC_WITH_TRANSLATOR,
+    COUNTING_VARIABLE: lib.HWC_WITH_COUNTING,
+}
 
 
 class Obstacle(IntEnum):
@@ -40,13 +47,11 @@ class Program:
         self.instrumented = bool(self._facts.instrumented)
         self.is_java = bool(self._facts.is_java)
 
-    def preload_list(self, folder: str, with_signals: bool, with_translator: bool) -> str:
+    def preload_list(self, folder: str, environment: Mapping[str, str]) -> str:
         """Returns the value of LD_PRELOAD that gives it the libraries in that folder."""
         encoded = os.fsencode(folder)
         text = ffi.new("char[]", lib.hwc_preload_room(encoded))
-        extras = lib.HWC_WITH_SIGNALS if with_signals else 0
-        if with_translator:
-            extras |= lib.HWC_WITH_TRANSLATOR
+        extras = sum(bit for variable, bit in _EXTRAS.items() if variable in environment)
         lib.hwc_preload_list(self._facts, encoded, extras, text)
         return text_of(text)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from hwcount.kernel._native import ffi, lib
 from hwcount.kernel.calls import checked
+from hwcount.kernel.shared.count_kinds import Mix
 
 READS: int = lib.READS
 WRITES: int = lib.WRITES
@@ -83,6 +84,7 @@ class Form:
     pops_flags: bool = False
     writes: int = ANY_REGISTER
     stack_change: int = 0
+    mix: Mix = field(default_factory=Mix)
     accesses: list[Access] = field(default_factory=list)
 
 
@@ -131,6 +133,7 @@ def learn_form(code: bytes, form: Form) -> None:
         "pops_flags": form.pops_flags,
         "writes": form.writes,
         "stack_change": form.stack_change,
+        "mix": (bytes(form.mix),),
         "access_count": len(form.accesses),
         "accesses": [_access_members(access) for access in form.accesses],
     }

@@ -51,8 +51,8 @@ class Channel:
         del self._channel  # so that a later use is an error, and not a crash
         self._mapping.close()
 
-    def name_arena(self, path: str) -> None:
-        self._channel.arena_path = os.fsencode(path)
+    def name_results(self, path: str) -> None:
+        self._channel.results_path = os.fsencode(path)
 
     def departures(self) -> list[DepartedPrograms]:
         found = []

@@ -7,7 +7,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 from support import missing, need_library
 
-from hwcount.sources.exact.translated import why_not_translated
+from hwcount.launch.translated import why_not_translated
 
 if reason := why_not_translated():
     pytest.skip(reason, allow_module_level=True)

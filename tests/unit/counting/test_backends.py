@@ -9,7 +9,14 @@ from page_faults import PAGES, about, touch
 import hwcount
 from hwcount.counting import plan
 from hwcount.counting.backends import perf, rusage
-from hwcount.counting.backends.base import Backend, Counter, PlannedEvent, ProcessReadings, Term
+from hwcount.counting.backends.base import (
+    Backend,
+    CommandCounters,
+    Counter,
+    PlannedEvent,
+    ProcessReadings,
+    Term,
+)
 from hwcount.counting.probe import ProbeResult, try_group
 from hwcount.events import cores
 from hwcount.kernel.perf.counters import CounterReading, rusage_spec
@@ -19,7 +26,7 @@ pytestmark = pytest.mark.perf_events
 EACH_THREAD, WHOLE = CounterReading(5, 0, 0), CounterReading(7, 0, 0)
 
 
-class MadeUpCounters:
+class MadeUpCounters(CommandCounters):
     """Serves for a process and for a command, and logs what is asked of it."""
 
     includes_children = False
@@ -76,8 +83,8 @@ class MadeUpBackend(Backend):
             raise self.error
         return MadeUpCounters(self.log, tids)
 
-    def open_command(self, groups, environment):
-        environment["MADE_UP_STATUS"] = "9"
+    def open_command(self, groups, command):
+        command.environment["MADE_UP_STATUS"] = "9"
         return MadeUpCounters(self.log)
 
     def notes(self, events, pid):

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 from support import slow_unless
 
-from hwcount.sources.exact.translated import why_not_translated
+from hwcount.launch.translated import why_not_translated
 
 if reason := why_not_translated():
     pytest.skip(reason, allow_module_level=True)

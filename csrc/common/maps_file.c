@@ -1,5 +1,4 @@
-/* Reading /proc/self/maps. These are raw system calls, because a thread can be cancelled in the
- * others. */
+/* These are raw system calls, because a thread can be cancelled in the others. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -8,7 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "model.h"
+#include "heap_table.h"
+#include "maps_file.h"
 
 bool maps_open(struct maps_file *maps)
 {
@@ -48,4 +48,13 @@ void maps_close(struct maps_file *maps)
 {
     syscall(SYS_close, maps->file);
     errno = maps->saved_errno;
+}
+
+enum code_owner owner_of_code(const struct mapping *mapping)
+{
+    if (strstr(mapping->text, HEAP_LIBRARY_NAME))
+        return HEAP_LIBRARY_CODE;
+    if (strstr(mapping->text, "/lib") && strstr(mapping->text, ".so"))
+        return LIBRARY_CODE;
+    return PROGRAM_CODE;
 }

@@ -1,0 +1,68 @@
+#define _GNU_SOURCE
+#include "model_calls.h"
+
+#include <dlfcn.h>
+#include <stdbool.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "../common/compiler.h"
+
+static void (*call_natively)(struct model_call *call);
+static bool may_be_modelled;
+
+void hwc_model_expect(void) { STORE(may_be_modelled, true); }
+
+const char *hwc_model_load(const char *path)
+{
+    void *library = dlopen(path, RTLD_NOW | RTLD_NODELETE);
+    void *entry = library ? dlsym(library, "hwcount_model_call") : NULL;
+    if (!entry)
+        return dlerror();
+    STORE(call_natively, (void (*)(struct model_call *))entry);
+    hwc_model_expect();
+    return NULL;
+}
+
+int hwc_model_call(struct model_call *call)
+{
+    call->result = UNANSWERED;
+    if (LOAD(may_be_modelled))
+        syscall(SYS_getpid, MODEL_MAGIC, call);
+    if (call->result == UNANSWERED && call->request >= MODEL_FIND_TRANSLATOR && LOAD(call_natively))
+        LOAD(call_natively)(call);
+    return call->result;
+}
+
+int hwc_model_request(enum model_request request)
+{
+    return hwc_model_call(&(struct model_call){.request = request});
+}
+
+int hwc_model_pause(void) { return hwc_model_request(MODEL_PAUSE) == 1; }
+
+void hwc_model_resume(int was_paused)
+{
+    if (!was_paused)
+        hwc_model_request(MODEL_RESUME);
+}
+
+int hwc_hold_take(struct hwc_hold *hold)
+{
+    if (hold->pid == getpid())
+        return 0;
+    hwc_model_request(MODEL_END_LINGERING); /* so that the caches start empty */
+    struct model_call call = {.request = MODEL_HOLD, .settings = &hold->settings};
+    if (hwc_model_call(&call) < 0)
+        return call.result;
+    hold->pid = getpid();
+    return 0;
+}
+
+void hwc_hold_release(struct hwc_hold *hold)
+{
+    if (__atomic_exchange_n(&hold->pid, 0, __ATOMIC_RELAXED) != getpid())
+        return;
+    hwc_model_request(MODEL_RELEASE);
+    hwc_model_request(MODEL_END_LINGERING);
+}

@@ -1,0 +1,1 @@
+"""Counting with the model: in this very process, and in a command."""

@@ -1,0 +1,79 @@
+"""The model's counts of a command."""
+
+import resource
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from hwcount.counting.backends.base import PendingCommand, Readings
+from hwcount.counting.model.feeds import start_feed
+from hwcount.counting.model.readings import LOST, readings_of
+from hwcount.kernel.shared.count_kinds import ModelSettings
+from hwcount.kernel.shared.ledger import Gaps, Ledger, Table
+
+if TYPE_CHECKING:
+    from hwcount.counting.tally import Tally
+
+_IN_PART = "a part of the run is left out"
+_UNFINISHED = (
+    "A process was killed, or was still running. The counts of its instructions may be short by an "
+    "eighth, but by no more than 4,093 runs of each."
+)
+
+
+def _is_out_of_memory(gaps: Gaps) -> bool:
+    return gaps.memory_refused or Table.THREADS in gaps.full
+
+
+class ModelledCommand:
+    """It changes `command` so that the command runs under the model."""
+
+    def __init__(
+        self, settings: ModelSettings, kinds: Sequence[int], by: str | None, command: PendingCommand
+    ) -> None:
+        self._kinds = kinds
+        self._by = by
+        self._records_read = 0
+        self._records_by_tid: dict[int, list[int]] = defaultdict(list)
+        with ExitStack() as cleanup:
+            self._ledger = cleanup.enter_context(closing(Ledger(settings, by is not None)))
+            self._feed = start_feed(command, self._ledger, cleanup)
+            self._cleanup = cleanup.pop_all()
+
+    def add_thread(self, tid: int, inherit: bool, before_exec: bool) -> None:
+        pass  # each thread takes a record by itself
+
+    def end_thread(self, tid: int) -> Readings:
+        for thread in self._ledger.threads(self._records_read):
+            if not thread.tid:  # it is being written
+                break
+            self._records_by_tid[thread.tid].append(self._records_read)
+            self._records_read += 1
+        records = [self._ledger.threads(index, 1)[0] for index in self._records_by_tid.pop(tid, [])]
+        return readings_of(self._kinds, [thread.counts for thread in records])
+
+    def total(self, rusage: resource.struct_rusage | None) -> Readings:
+        if _is_out_of_memory(self._ledger.gaps()):
+            return [LOST] * len(self._kinds)
+        return readings_of(self._kinds, [thread.counts for thread in self._ledger.threads()])
+
+    def amend(self, tally: "Tally") -> "Tally":
+        gaps = self._ledger.gaps()
+        unseen = self._feed.unseen(gaps.escapes)
+        notes = [*tally.notes, *self._feed.notes(tally.status), *unseen]
+        if _is_out_of_memory(gaps):
+            notes.append("The model ran out of memory.")
+        if gaps.unfinished > 0:
+            notes.append(_UNFINISHED)
+        events = []
+        for event in tally.events:
+            if unseen and event.modelled and event.value is not None:
+                caveat = "; ".join(filter(None, (event.caveat, _IN_PART)))
+                event = replace(event, quality="approximate", caveat=caveat)
+            events.append(event)
+        return replace(tally, events=events, notes=notes)
+
+    def close(self) -> None:
+        self._cleanup.close()

@@ -1,0 +1,58 @@
+"""What the counting model makes of an event. events/model.toml has its presets."""
+
+from functools import cache
+
+from hwcount.events.cores import tables_for_every_core, tables_version
+from hwcount.events.files import Layer, shipped_table
+from hwcount.events.names import SOFTWARE, Event, split_modes
+from hwcount.events.presets import Core, Formula, preset_name
+from hwcount.kernel.shared.count_kinds import KINDS
+
+# Those of perf's generic names that mean the same as a preset.
+_PRESET_BY_GENERIC_NAME = {
+    "cycles": "TOT_CYC",
+    "cpu-cycles": "TOT_CYC",
+    "ref-cycles": "REF_CYC",
+    "instructions": "TOT_INS",
+    "branches": "BR_INS",
+    "branch-instructions": "BR_INS",
+    "branch-misses": "BR_MSP",
+    "l1-dcache-loads": "LD_INS",
+    "l1-dcache-stores": "SR_INS",
+    "l1-dcache-load-misses": "L1_LDM",
+    "l1-dcache-store-misses": "L1_STM",
+}
+_NOT_MODELLED = "it needs an event of the CPU's own, which the model does not have"
+
+
+@cache
+def _core(version: object) -> Core:
+    """The argument serves only as the cache's key."""
+    kinds = Layer(native={kind: number for number, kind in enumerate(KINDS)})
+    layers = [shipped_table("presets"), *tables_for_every_core(), kinds, shipped_table("model")]
+    return Core("model", "The counting model", layers)
+
+
+def model_core() -> Core:
+    """Returns the model's presets, with those that the user has made of other presets."""
+    return _core(tables_version())
+
+
+def needs_pmu(event: Event) -> bool:
+    """Returns whether it is a hardware event, and not one that the kernel counts."""
+    return not event.parts or any(native.pmu != SOFTWARE for native in event.natives())
+
+
+def model_formula(spelling: str, kernel: bool = False) -> Formula:
+    """Returns the formula of a hardware event. Its terms are among KINDS, unless it is absent."""
+    name, suffix = split_modes(spelling)
+    core = model_core()
+    preset = _PRESET_BY_GENERIC_NAME.get(name.lower(), preset_name(name))
+    if preset not in core.entries:
+        return Formula(absent=_NOT_MODELLED)
+    formula = core.preset(preset)
+    if any(term not in KINDS for _, term in formula.terms):
+        return Formula(absent=_NOT_MODELLED)
+    if not formula.absent and ("k" in suffix or (kernel and not suffix)):
+        return Formula(absent="the model sees only user mode")
+    return formula
