@@ -29,7 +29,7 @@ class BuildExtensions(build_ext):
         The plain libraries use nothing of Python's, and have this name under every Python: programs
         built with `hwcount cc` hold the path of one.
         """
-        is_versioned = FREE_THREADED and fullname.endswith("_native")
+        is_versioned = FREE_THREADED and fullname.endswith(("_native", "_uncounted"))
         suffix: str = sysconfig.get_config_var("EXT_SUFFIX") if is_versioned else ".abi3.so"
         return fullname.replace(".", "/") + suffix
 
@@ -77,6 +77,16 @@ def translated_library(name: str, feed: list[str]) -> Extension:
     return extension
 
 
+def uncounted_module() -> Extension:
+    return Extension(
+        "hwcount.kernel._uncounted",
+        sources=files("uncounted/*.c"),
+        depends=files("counts/*.h"),
+        define_macros=[] if FREE_THREADED else [("Py_LIMITED_API", "0x030B0000")],
+        extra_compile_args=["-std=gnu11", "-O2"],
+    )
+
+
 def dependencies() -> list[str]:
     project = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8"))
     lists: dict[str, list[str]] = project["tool"]["hwcount"]["dependencies"]
@@ -99,6 +109,7 @@ setup(
     cmdclass={"build_ext": BuildExtensions},
     cffi_modules=["csrc/native/build_ffi.py:ffi"],
     ext_modules=[
+        uncounted_module(),
         library("heap", HEAP, "-fno-builtin"),
         library("heap_cxx", HEAP + files("heap/operator_new.c"), "-fno-builtin", "-DWRAPS_NEW"),
         library("launch", files("launch/*.c", "common/locking.c", "common/program.c") + PROFILER),

@@ -233,8 +233,6 @@ static int hold_model(struct hwc_region *region)
         hwc_model_request(MODEL_END_LINGERING);
         hwc_model_call(&call);
     }
-    if (call.result == HAS_JOINED)
-        hwc_model_request(MODEL_RESUME);
     return call.result == -EBUSY ? -EBUSY : 0;
 }
 

@@ -46,7 +46,7 @@ uint64_t hwc_reference_ticks(void);
 
 /* One thread's totals for one region. When a region is inside itself, the outermost visit counts.
  * A visit that is never left loses only its own counts. Each visit has a hold on the model, if the
- * counters need that. */
+ * counters need that, and then the model must be paused for these calls. */
 struct hwc_region {
     struct hwc_counters *counters;
     uint64_t calls;

@@ -17,6 +17,14 @@ enum { BRANCH_TABLE_ENTRIES = 1 << 16 };
 enum { GRANULE_BYTES = 32, BUCKETS = 1 << 18 };
 enum { PAGE_FILTER_BYTES = 1 << 16 };
 
+enum { KNOWN_PAGES = 1024 };
+
+struct page_rights {
+    uint64_t page;
+    uint32_t epoch;
+    bool is_readable, is_writable;
+};
+
 int code_lock;
 uint32_t epoch;
 
@@ -387,14 +395,24 @@ void begin_epoch(void)
     model_unlock(&code_lock);
 }
 
-/* A unit spans two pages at most. One in writable memory would need to check itself. */
+/* Most pages have many units, and each answer takes system calls. */
+static struct page_rights rights_of(uint64_t page)
+{
+    static struct page_rights known[KNOWN_PAGES];
+    struct page_rights *rights = &known[page / MIN_PAGE_BYTES % KNOWN_PAGES];
+    if (rights->page != page || rights->epoch != epoch)
+        *rights = (struct page_rights){page, epoch, can_read(page), can_write(page)};
+    return *rights;
+}
+
+/* A unit in writable memory would need to check itself. */
 static bool fits_program(const struct unit *unit)
 {
-    uint64_t first_page = unit->start & -MIN_PAGE_BYTES;
-    uint64_t last_page = (unit->end - 1) & -MIN_PAGE_BYTES;
-    for (uint64_t page = first_page; page <= last_page; page += MIN_PAGE_BYTES)
-        if (!can_read(page) || (!unit->may_change && can_write(page)))
+    for (uint64_t page = unit->start & -MIN_PAGE_BYTES; page < unit->end; page += MIN_PAGE_BYTES) {
+        struct page_rights rights = rights_of(page);
+        if (!rights.is_readable || (rights.is_writable && !unit->may_change))
             return false;
+    }
     return checksum_of((const uint8_t *)unit->start, unit->end - unit->start) == unit->checksum;
 }
 
@@ -403,7 +421,7 @@ bool confirm_unit(struct unit *unit)
     if (LOAD_ACQUIRE(unit->epoch) == LOAD(epoch))
         return true;
     model_lock(&code_lock);
-    bool fits = fits_program(unit);
+    bool fits = !unit->is_dropped && fits_program(unit);
     if (fits)
         STORE_RELEASE(unit->epoch, epoch);
     else

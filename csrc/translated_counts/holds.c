@@ -251,7 +251,8 @@ static int carry_out(struct guest *guest, const struct model_call *call)
 void answer_call(struct guest *guest, struct model_call *call)
 {
     call->result = carry_out(guest, call);
-    call->departure = present_departure();
+    bool is_short_of_memory = ledger && LOAD(ledger->memory_refused);
+    call->departure = is_short_of_memory ? DEPARTED_NO_MEMORY : present_departure();
     call->ledger = ledger;
 }
 

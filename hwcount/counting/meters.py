@@ -59,23 +59,33 @@ class ThreadMeter:
             own_process.take_hold(self._hold)
         self._at_start = self._counters.read()
 
-    def tally(self) -> Tally:
+    def _read(self) -> list[int]:
         if threading.get_native_id() != self.tid:
             raise UsageError(f"these counters are thread {self.tid}'s, and only it can read them")
-        now = self._counters.read()
+        return self._counters.read()
+
+    def finish(self) -> Tally:
+        """Returns the last tally before a restart. The model stops first, so that this is quick."""
+        now = self._read()
+        self._release()
+        return self._tally_at(now)
+
+    def tally(self) -> Tally:
+        return self._tally_at(self._read())
+
+    def _tally_at(self, now: list[int]) -> Tally:
         changes = [last - first for first, last in zip(self._at_start, now, strict=True)]
         nanoseconds, readings = split_words(changes)
         row = make_row(self._plan, readings, pid=self.pid, tid=self.tid, thread=self._name)
         events = event_counts(self._plan, readings)
         return Tally(nanoseconds / 1e9, events, [row], self._plan.notes, scope=self.scope)
 
-    def stop(self) -> None:
-        """Nothing more will be read before a restart."""
+    def _release(self) -> None:
         if self._hold:
             self._hold.release()
 
     def close(self) -> None:
-        self.stop()
+        self._release()
         self._counters.close()
 
 
@@ -147,8 +157,18 @@ class ProcessMeter:
         for counters in self._opened.counters:
             counters.poll()
 
+    def finish(self) -> Tally:
+        """Returns the last tally. The model stops first, so that making it is quick."""
+        ended = time.perf_counter()
+        for counters in self._opened.counters:
+            counters.stop()
+        return self._tally_at(ended)
+
     def tally(self) -> Tally:
-        seconds = time.perf_counter() - self._began
+        return self._tally_at(time.perf_counter())
+
+    def _tally_at(self, now: float) -> Tally:
+        seconds = now - self._began
         by_backend = [counters.read() for counters in self._opened.counters]
         rows = []
         for tid, name in self._thread_names.items():

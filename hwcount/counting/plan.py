@@ -12,6 +12,7 @@ from hwcount.errors import EventUnavailable, UsageError
 from hwcount.events.model import model_formula, needs_pmu
 from hwcount.events.names import Event, resolve
 from hwcount.kernel.perf.counters import SpecGroups
+from hwcount.kernel.perf.pmus import core_pmus
 
 Missing: TypeAlias = Literal["raise", "skip"]
 
@@ -158,13 +159,9 @@ def probe_event(event: Event) -> Event:
     return plan_event(event).event
 
 
-def _plan_with_model(events: Iterable[Event], model: ModelBackend) -> list[PlannedEvent]:
-    return [model.choose_counters(event) or plan_event(event) for event in events]
-
-
-def _model_hint(absent: Sequence[Event], kernel: bool) -> list[str]:
+def _model_hint(events: Sequence[Event], kernel: bool) -> list[str]:
     """Returns a sentence on what the model could do for events that the hardware cannot count."""
-    names = [event.name for event in absent if needs_pmu(event)]
+    names = [event.name for event in events if event.absent and needs_pmu(event)]
     modelled = [name for name in names if not model_formula(name, kernel).absent]
     how = 'source="auto" (--source auto)'
     if modelled:
@@ -180,25 +177,30 @@ class _Choice(NamedTuple):
     hints: Sequence[str] = ()  # on the events that are absent
 
 
-def _choose_source(names: Sequence[str], kernel: bool, pid: int, request: CountRequest) -> _Choice:
-    def events(defaults: Sequence[str]) -> list[Event]:
-        return [resolve(name, kernel, pid) for name in names or defaults]
+def _why_model_is_no_help(events: Sequence[Event], model: ModelBackend, kernel: bool) -> list[str]:
+    reasons = [model_formula(event.name, kernel).absent for event in events if needs_pmu(event)]
+    if all(reasons):
+        return [f"The model is no help: {reason}." for reason in dict.fromkeys(reasons)]
+    return [f"The model is no help: {model.obstacle}."] if model.obstacle else []
 
-    if request.source == "model":
-        model = ModelBackend(request, kernel, pid)
-        return _Choice(_plan_with_model(events(DEFAULT_MODELLED_EVENTS), model), model)
-    wanted = events(DEFAULT_EVENTS)
-    planned = [plan_event(event) for event in wanted]
-    absent = [one.event for one in planned if one.event.absent and needs_pmu(one.event)]
-    if request.source == "hardware" or not absent:
-        return _Choice(planned, hints=_model_hint(absent, kernel))
+
+def _choose_source(names: Sequence[str], kernel: bool, pid: int, request: CountRequest) -> _Choice:
+    events = [resolve(name, kernel, pid) for name in names or DEFAULT_EVENTS]
+    if request.source == "hardware":
+        planned = [plan_event(event) for event in events]
+        return _Choice(planned, hints=_model_hint([one.event for one in planned], kernel))
+
+    # Trying each event takes longer than the rest of a modelled block, so it is not done in vain.
+    hardware_events = [event for event in events if needs_pmu(event)]
+    may_suffice = request.source == "auto" and (not hardware_events or core_pmus())
+    if may_suffice and not any(probe_event(event).absent for event in hardware_events):
+        return _Choice([plan_event(event) for event in events])
     model = ModelBackend(request, kernel, pid)
-    if not model.has_any(wanted):
-        reasons = dict.fromkeys(model_formula(event.name, kernel).absent for event in absent)
-        return _Choice(planned, hints=[f"The model is no help: {why}." for why in reasons])
-    if model.obstacle:
-        return _Choice(planned, hints=[f"The model is no help: {model.obstacle}."])
-    return _Choice(_plan_with_model(events(DEFAULT_MODELLED_EVENTS), model), model)
+    if request.source == "auto" and (hints := _why_model_is_no_help(events, model, kernel)):
+        return _Choice([plan_event(event) for event in events], hints=hints)
+    if not names:
+        events = [resolve(name, kernel, pid) for name in DEFAULT_MODELLED_EVENTS]
+    return _Choice([model.choose_counters(event) or plan_event(event) for event in events], model)
 
 
 def make_plan(

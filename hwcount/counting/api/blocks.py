@@ -2,11 +2,11 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
-from hwcount.counting.api.interrupts import SureExit
 from hwcount.counting.counts import Counts
 from hwcount.counting.meters import ProcessMeter, ThreadMeter
 from hwcount.counting.model.request import Source, count_request
@@ -14,9 +14,10 @@ from hwcount.counting.plan import Missing, Plan, make_plan
 from hwcount.counting.tally import Tally, event_counts
 from hwcount.errors import UsageError
 from hwcount.kernel.process.threads import process_of, thread_ids
-from hwcount.kernel.shared.own_model import uncounted
+from hwcount.kernel.uncounted import uncounted, uncounted_enter, uncounted_exit
 
 Names = str | Iterable[str]
+_REHEARSALS = 12
 
 
 def flatten_names(arguments: Sequence[Names]) -> list[str]:
@@ -69,7 +70,6 @@ class CountedBlock(Counts):
                 return self._ended
         raise UsageError("nothing is counted yet: use `with hwcount.count(...) as counts:`")
 
-    @uncounted
     def __enter__(self) -> Self:
         with self._lock():
             if self._meter:
@@ -82,14 +82,13 @@ class CountedBlock(Counts):
                 self._meter = ProcessMeter(self._plan, pid, children=False)
         return self
 
-    @uncounted
     def __exit__(self, *_: object) -> None:
         with self._lock():
             meter, self._meter = self._meter, None
             assert meter
             with closing(meter):
                 if os.getpid() == self._entering_pid:
-                    self._ended = meter.tally()
+                    self._ended = meter.finish()
                 else:
                     unread = event_counts(self._plan, [None] * len(self._plan.counters))
                     notes = ["The block began in this process's parent, so it has no counts here."]
@@ -108,10 +107,32 @@ class CountedBlock(Counts):
 
 
 class _ModelledBlock(CountedBlock):
-    def depth(self) -> int:
-        return 1 if self._meter else 0
+    # `as counts` drops the block that had the name before, inside the new block. Freeing that would
+    # take many times the instructions of an empty block, so the latest ones are kept alive.
+    _latest: ClassVar[deque[CountedBlock]] = deque(maxlen=32)
+    _has_rehearsed: ClassVar[bool] = False
 
-    __exit__ = SureExit(CountedBlock.__exit__)
+    def _rehearse(self) -> None:
+        """Python changes its code in the first runs of a function, and that needs translating too.
+        This puts all of that cost into the process's first block."""
+        _ModelledBlock._has_rehearsed = True
+        for _ in range(_REHEARSALS):
+            with _ModelledBlock(self._plan, self._scope, self._pid):
+                pass
+
+    def _enter(self) -> Self:
+        if not self._has_rehearsed:
+            self._rehearse()
+        self._latest.append(self)
+        try:
+            return super().__enter__()
+        except KeyboardInterrupt:  # `__exit__` will not be called
+            if self._meter:
+                super().__exit__()
+            raise
+
+    __enter__ = uncounted_enter(_enter)
+    __exit__ = uncounted_exit(CountedBlock.__exit__)
 
 
 @uncounted
@@ -202,9 +223,7 @@ class EventSet:
     @uncounted
     def stop(self) -> Counts:
         with self._lock():
-            meter = self._running_meter()
-            self._stopped = Counts(meter.tally())
-            meter.stop()
+            self._stopped = Counts(self._running_meter().finish())
             self._state = "stopped"
             return self._stopped
 

@@ -11,7 +11,6 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, Self, TypeVar, overload
 
 from hwcount.counting.api.blocks import Names, flatten_names
-from hwcount.counting.api.interrupts import SureExit
 from hwcount.counting.counts import REGION_KEYS, REGION_THREAD_KEYS, SCHEMA, Counts
 from hwcount.counting.meters import open_thread_counters
 from hwcount.counting.model.request import Source, count_request
@@ -23,7 +22,8 @@ from hwcount.counting.scope import scope_of
 from hwcount.counting.tally import Tally, event_counts
 from hwcount.errors import EventUnavailable, NotMeasured, UsageError
 from hwcount.kernel.perf.counters import RegionAccumulator, enter_region, leave_region
-from hwcount.kernel.shared.own_model import OTHER_CACHE, end_lingering, uncounted
+from hwcount.kernel.shared.own_model import OTHER_CACHE, end_lingering
+from hwcount.kernel.uncounted import uncounted, uncounted_enter, uncounted_exit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -100,7 +100,6 @@ class _RegionStore:
         for state in self._state_by_pid.copy().values():
             state.counters = _PerThread()
 
-    @uncounted
     def new_handle(self, region: str) -> Any:
         """Returns a handle through which the calling thread enters and leaves the region."""
         state = self._own_state()
@@ -181,15 +180,9 @@ class Region:
 
 
 class _ModelledRegion(Region):
-    """A visit that was never left would keep the whole process slow."""
-
     __slots__ = ()
-
-    def depth(self) -> int:
-        box = getattr(self.handles.local, "box", None)
-        return int(box.value.depth) if hasattr(box, "value") and box else 0
-
-    __exit__ = SureExit(Region.__exit__)
+    __enter__ = uncounted_enter(Region.__enter__)
+    __exit__ = uncounted_exit(Region.__exit__)
 
 
 class Regions:

@@ -87,6 +87,9 @@ class ProcessCounters(Protocol):
     def poll(self) -> None:
         """Saves whatever would be lost if the process ended now."""
 
+    def stop(self) -> None:
+        """Only one more `read` will follow, and it may give the counts as they are now."""
+
     def read(self) -> ProcessReadings:
         """Returns the counts since `start`. It may be called again later."""
 

@@ -1,6 +1,6 @@
 """Counting with the model, which needs no PMU. docs/internals/counting-model.md describes it."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from hwcount.cache_model.cache_shape import describe_level
@@ -44,10 +44,6 @@ class ModelBackend(Backend):
         else:
             self.obstacle = feeds.why_not_modelled(request.program)
 
-    def has_any(self, events: Iterable[Event]) -> bool:
-        """Returns whether the model has any of these events, be it able to run or not."""
-        return any(not model_formula(event.name, self._kernel).absent for event in events)
-
     def choose_counters(self, event: Event) -> PlannedEvent | None:
         if not needs_pmu(event):
             return None
@@ -78,7 +74,7 @@ class ModelBackend(Backend):
 
     def why_never_ran(self) -> str:
         departure = own_model.departure() if self._request.program is None else None
-        if departure:
+        if departure is not None:
             return f"the model had to leave this process, because {describe_departure(departure)}"
         return "the model did not see the run"
 

@@ -126,6 +126,9 @@ class _PerfProcessCounters:
     def poll(self) -> None:
         pass  # an event stays readable after its thread has ended
 
+    def stop(self) -> None:
+        pass
+
     def read(self) -> ProcessReadings:
         # In reverse, so that the calling thread is read before it has done this work.
         now = {tid: self._events[tid].read() for tid in reversed(self._at_start)}

@@ -99,6 +99,9 @@ class _RusageProcessCounters:
     def poll(self) -> None:
         self._latest = _try_process_usage(self._pid) or self._latest
 
+    def stop(self) -> None:
+        pass
+
     def read(self) -> ProcessReadings:
         self.poll()
         total = _readings_between(self._figures, self._at_start, self._latest)

@@ -61,7 +61,7 @@ def prepare() -> None:
 
 def take_hold(hold: own_model.Hold) -> None:
     prepare()
-    if departure := hold.take():
+    if (departure := hold.take()) is not None:
         hold.release()
         if departure is Departure.GS:
             remedy = "If `hwcount sharing` is running it, run it alone."
@@ -83,23 +83,26 @@ class OwnProcessCounters:
         self._kinds = kinds
         self.tids = tids
         self.notes: list[str] = []
-        self._at_start: list[CountedThread] = []
 
     def start(self, tids: Sequence[int]) -> None:
         take_hold(self._hold)
-        self._at_start = own_model.snapshot().threads
+
+    def stop(self) -> None:
+        self._hold.release()
 
     def poll(self) -> None:
         pass
 
-    def _counts_by_thread(self, threads: Sequence[CountedThread]) -> dict[int, list[int]]:
+    def _counts_by_thread(
+        self, at_start: Sequence[CountedThread], threads: Sequence[CountedThread]
+    ) -> dict[int, list[int]]:
         pid = os.getpid()  # under `hwcount stat`, the records of other processes are here too
         by_tid: dict[int, list[int]] = {}
         charged_tids: list[int] = []
         for index, thread in enumerate(threads):
             counts, tid = thread.counts, thread.tid
-            if index < len(self._at_start):
-                counts = add_counts(counts, self._at_start[index].counts, -1)
+            if index < len(at_start):
+                counts = add_counts(counts, at_start[index].counts, -1)
             elif 0 <= thread.parent < index and tid not in self.tids:
                 tid = charged_tids[thread.parent]
             charged_tids.append(tid)
@@ -117,11 +120,11 @@ class OwnProcessCounters:
             ]
 
     def read(self) -> ProcessReadings:
-        threads, is_whole = own_model.snapshot()
-        if not is_whole:
+        at_start, latest = self._hold.snapshots()
+        if latest.departure is not None:
             lost = [LOST] * len(self._kinds)
             return ProcessReadings(lost, dict.fromkeys(self.tids, lost))
-        by_tid = self._counts_by_thread(threads)
+        by_tid = self._counts_by_thread(at_start.threads, latest.threads)
         self._note_unreached(by_tid)
         by_thread: dict[int, Readings] = {}
         for tid in self.tids:

@@ -3,38 +3,18 @@
 import errno
 import functools
 import os
-from collections.abc import Callable
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple
 
 from hwcount.errors import SourceUnavailable, UsageError
 from hwcount.kernel._native import ffi, lib
 from hwcount.kernel.calls import checked, text_of
 from hwcount.kernel.libraries import library_path
 from hwcount.kernel.shared.count_kinds import ModelSettings
-from hwcount.kernel.shared.ledger import CountedThread, Table, unpack_thread
+from hwcount.kernel.shared.ledger import CountedThread, unpack_thread
 from hwcount.kernel.shared.translator_channel import Departure
 
 LIBRARY = "libhwcount_translated_counts"
 OTHER_CACHE = "the model is running with another cache, for a block or a region that has not ended"
-
-Arguments = ParamSpec("Arguments")
-Returned = TypeVar("Returned")
-_pause, _resume = lib.hwc_model_pause, lib.hwc_model_resume
-
-
-def uncounted(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
-    """Keeps the function's work out of the model's counts."""
-
-    @functools.wraps(function)
-    def paused(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
-        was_paused = False
-        try:
-            was_paused = _pause()
-            return function(*args, **kwargs)
-        finally:
-            _resume(was_paused)
-
-    return paused
 
 
 def _call(request: int, **members: Any) -> Any:
@@ -43,9 +23,8 @@ def _call(request: int, **members: Any) -> Any:
     return call
 
 
-def _departure_in(call: Any) -> Departure | None:
-    is_none = call.result == lib.UNANSWERED or call.departure == lib.NO_DEPARTURE
-    return None if is_none else Departure(call.departure)
+def _departure(number: int) -> Departure | None:
+    return None if number == lib.NO_DEPARTURE else Departure(number)
 
 
 @functools.cache
@@ -68,40 +47,38 @@ def end_lingering() -> None:
     lib.hwc_model_request(lib.MODEL_END_LINGERING)
 
 
+def departure() -> Departure | None:
+    """Returns why the model has stopped early, if it has done so since it last began."""
+    return _departure(_call(lib.MODEL_FIND_TRANSLATOR).departure)
+
+
+class Snapshot(NamedTuple):
+    threads: list[CountedThread]  # each that the model has seen since it began
+    departure: Departure | None
+
+
+def _unpack(snapshot: Any) -> Snapshot:
+    threads = [unpack_thread(snapshot.threads[index]) for index in range(snapshot.count)]
+    return Snapshot(threads, _departure(snapshot.departure))
+
+
 class Hold:
     """The model runs in all of the process's threads until this is released or dropped."""
 
     def __init__(self, settings: ModelSettings) -> None:
         members = {"settings": settings.members()}
-        self._hold = ffi.gc(ffi.new("struct hwc_hold *", members), lib.hwc_hold_release)
+        self._hold = ffi.gc(ffi.new("struct hwc_hold *", members), lib.hwc_hold_close)
 
     def take(self) -> Departure | None:
         """Returns why nothing will be counted, if so. Call it from an `uncounted` function."""
         if lib.hwc_hold_take(self._hold) == -errno.EBUSY:
             raise UsageError(OTHER_CACHE)
-        return departure()
+        return _departure(self._hold.at_start.departure)
 
     def release(self) -> None:
         lib.hwc_hold_release(self._hold)
 
-
-def departure() -> Departure | None:
-    """Returns why the model has stopped early, if it has done so since it last began."""
-    call = _call(lib.MODEL_FIND_TRANSLATOR)
-    if call.ledger and call.ledger.memory_refused:
-        return Departure.NO_MEMORY
-    return _departure_in(call)
-
-
-class Snapshot(NamedTuple):
-    threads: list[CountedThread]  # each that the model has seen since it began
-    is_whole: bool
-
-
-def snapshot() -> Snapshot:
-    """The caller must have a hold."""
-    call = _call(lib.MODEL_PUBLISH)
-    array = call.ledger.arrays[Table.THREADS]
-    records = ffi.cast("struct counted_thread *", ffi.cast("char *", call.ledger) + array.offset)
-    threads = [unpack_thread(records[index]) for index in range(min(array.taken, array.room))]
-    return Snapshot(threads, not departure())
+    def snapshots(self) -> tuple[Snapshot, Snapshot]:
+        """Returns those of when it was taken, and of now or of when it was released."""
+        lib.hwc_hold_read(self._hold)
+        return _unpack(self._hold.at_start), _unpack(self._hold.latest)

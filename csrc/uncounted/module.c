@@ -1,0 +1,76 @@
+/* Calls a Python function with the counting model paused.
+ *
+ * This is the only C that knows of Python. Through cffi, the pause and the resume would themselves
+ * add two thousand instructions to each block, and Ctrl-C could come between the two. */
+#include <Python.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "../counts/calls.h"
+
+static int ask_model(enum model_request request)
+{
+    struct model_call call = {.request = request, .result = UNANSWERED};
+    syscall(SYS_getpid, MODEL_MAGIC, &call);
+    return call.result;
+}
+
+static PyObject *call_first(PyObject *arguments, PyObject *keywords)
+{
+    PyObject *function = PyTuple_GetItem(arguments, 0);
+    PyObject *rest = function ? PyTuple_GetSlice(arguments, 1, PY_SSIZE_T_MAX) : NULL;
+    PyObject *result = rest ? PyObject_Call(function, rest, keywords) : NULL;
+    Py_XDECREF(rest);
+    return result;
+}
+
+/* Python would raise KeyboardInterrupt before the function's first line. This raises it after. */
+static PyObject *call_first_despite_signals(PyObject *arguments, PyObject *keywords)
+{
+    if (!PyErr_CheckSignals())
+        return call_first(arguments, keywords);
+    PyObject *kind, *error, *traceback;
+    PyErr_Fetch(&kind, &error, &traceback);
+    Py_XDECREF(call_first(arguments, keywords));
+    PyErr_Restore(kind, error, traceback);
+    return NULL;
+}
+
+static PyObject *while_paused(PyObject *run(PyObject *, PyObject *), PyObject *arguments,
+                              PyObject *keywords)
+{
+    int was_paused = ask_model(MODEL_PAUSE) == 1;
+    PyObject *result = run(arguments, keywords);
+    if (!was_paused)
+        ask_model(MODEL_RESUME);
+    return result;
+}
+
+static PyObject *call(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords)
+{
+    return while_paused(call_first, arguments, keywords);
+}
+
+static PyObject *call_despite_signals(PyObject *Py_UNUSED(module), PyObject *arguments,
+                                      PyObject *keywords)
+{
+    return while_paused(call_first_despite_signals, arguments, keywords);
+}
+
+#define FUNCTION(name)                                                                             \
+    {                                                                                              \
+#name, (PyCFunction)(void (*)(void))name, METH_VARARGS | METH_KEYWORDS, NULL               \
+    }
+static PyMethodDef functions[] = {FUNCTION(call), FUNCTION(call_despite_signals), {0}};
+
+static PyModuleDef_Slot slots[] = {
+#ifdef Py_GIL_DISABLED
+    {Py_mod_gil, Py_MOD_GIL_NOT_USED},
+#endif
+    {0},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "hwcount.kernel._uncounted",
+                                 .m_methods = functions, .m_slots = slots};
+
+PyMODINIT_FUNC PyInit__uncounted(void) { return PyModuleDef_Init(&definition); }

@@ -1,0 +1,18 @@
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+_Arguments = ParamSpec("_Arguments")
+_Returned = TypeVar("_Returned")
+
+def call(
+    function: Callable[_Arguments, _Returned],
+    /,
+    *args: _Arguments.args,
+    **kwargs: _Arguments.kwargs,
+) -> _Returned: ...
+def call_despite_signals(
+    function: Callable[_Arguments, _Returned],
+    /,
+    *args: _Arguments.args,
+    **kwargs: _Arguments.kwargs,
+) -> _Returned: ...
