@@ -1,6 +1,9 @@
 /* How hwcount's code inside a program asks the counting model for something. The request is a
- * getpid with two arguments, MODEL_MAGIC and a struct model_call, which a feed sees and answers.
- * Where no feed runs, it does nothing. */
+ * system call that does nothing by itself, and that a feed sees and answers: rt_sigprocmask with no
+ * masks. Its first argument is MODEL_MAGIC, and a fifth points to a struct model_call.
+ *
+ * A call without arguments would not do. The program's own would find them still in the registers.
+ */
 #pragma once
 #include <stdint.h>
 
@@ -8,6 +11,7 @@
 
 /* "hwmodel1" */
 #define MODEL_MAGIC 0x316c65646f6d7768
+#define ASK_MODEL(call) syscall(SYS_rt_sigprocmask, MODEL_MAGIC, NULL, NULL, 8L, call)
 
 enum model_request {
     MODEL_PAUSE,  /* stops counting the calling thread. The result says whether it had stopped. */

@@ -33,7 +33,7 @@ int hwc_model_call(struct model_call *call)
     call->result = UNANSWERED;
     call->departure = NO_DEPARTURE;
     if (LOAD(may_be_modelled))
-        syscall(SYS_getpid, MODEL_MAGIC, call);
+        ASK_MODEL(call);
     if (call->result == UNANSWERED && call->request >= MODEL_FIND_TRANSLATOR && LOAD(call_natively))
         LOAD(call_natively)(call);
     return call->result;

@@ -24,14 +24,14 @@ static long or_minus_one(long result) { return result < 0 && result >= -MAX_ERRN
 
 long syscall(long number, ...)
 {
-    uint64_t arguments[4];
+    uint64_t arguments[5];
     va_list rest;
     va_start(rest, number);
     for (size_t index = 0; index < ARRAY_LENGTH(arguments); index++)
         arguments[index] = va_arg(rest, uint64_t);
     va_end(rest);
-    return or_minus_one(
-        RAW_SYSCALL(number, arguments[0], arguments[1], arguments[2], arguments[3]));
+    return or_minus_one(raw_syscall6(number, arguments[0], arguments[1], arguments[2], arguments[3],
+                                     arguments[4], 0));
 }
 
 #define CALL(name, ...) or_minus_one(RAW_SYSCALL(SYS_##name, __VA_ARGS__))

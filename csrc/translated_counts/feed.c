@@ -86,9 +86,9 @@ void *feed_leave(struct guest *guest, uint64_t ip)
 bool feed_before_syscall(struct guest *guest, long number, const uint64_t *arguments)
 {
     counted(guest)->just_begun = NULL;
-    bool is_call = number == SYS_getpid && arguments[0] == MODEL_MAGIC;
+    bool is_call = number == SYS_rt_sigprocmask && arguments[0] == MODEL_MAGIC;
     if (is_call)
-        answer_call(guest, (struct model_call *)arguments[1]);
+        answer_call(guest, (struct model_call *)arguments[4]);
     return is_call;
 }
 

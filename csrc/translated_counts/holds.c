@@ -272,7 +272,7 @@ static bool answer_native_call(void *pointer, UNUSED void *unused)
     struct model_call *call = pointer;
     uint64_t all = UINT64_MAX, before = 0;
     RAW_SYSCALL(SYS_rt_sigprocmask, SIG_BLOCK, &all, &before, MASK_BYTES);
-    RAW_SYSCALL(SYS_getpid, MODEL_MAGIC, call); /* it may have been summoned since it asked */
+    ASK_MODEL(call); /* it may have been summoned since it asked */
     if (call->result == UNANSWERED) {
         follow_native_fork();
         answer_call(NULL, call);

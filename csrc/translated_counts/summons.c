@@ -17,11 +17,12 @@ enum { SUMMONS_MAGIC = 0x68776d6f, NO_CALL = -1, SYSCALL_BYTES = 2 };
 /* The waits between rounds grow from the first of these to the second. */
 enum { SHORTEST_WAIT_NANOSECONDS = 20000, LONGEST_WAIT_NANOSECONDS = 1000000 };
 /* The C library blocks all signals for a moment now and then. */
-enum { ROUNDS_FOR_BLOCKED = 50, MAX_ROUNDS = 2000 };
+enum { ROUNDS_FOR_BLOCKED = 50, QUIET_ROUNDS = 4, MAX_ROUNDS = 2000 };
 enum { PATH_BYTES = 64, KNOWN_DEAF = 256 };
 
 /* The threads that have left a summons blocked for long. */
 static int deaf_tids[KNOWN_DEAF];
+static unsigned arrivals; /* of native threads */
 
 static bool open_task_file(struct lines *lines, const char *tid, const char *name)
 {
@@ -90,45 +91,48 @@ static void send_summons(int tid, const char *name)
     RAW_SYSCALL(SYS_rt_tgsigqueueinfo, getpid(), tid, SUMMONS_SIGNAL, &info);
 }
 
-/* Returns whether the thread is worth waiting for. */
-static bool summon(int tid, const char *name, unsigned round)
+/* A thread's state in one round, from the least pressing to the most. */
+enum progress { HAS_COME, IS_NEW, IS_LATE };
+
+static enum progress summon(int tid, const char *name, unsigned round)
 {
     struct signal_state state = read_signal_state(name);
     if (!state.is_alive)
-        return false;
+        return HAS_COME;
     if (!state.is_pending) {
         send_summons(tid, name);
-        return true;
+        return IS_NEW;
     }
     const struct guest *guest = guest_of(tid);
     bool is_deferred = guest && LOAD(guest->deferred) & BIT_OF(SUMMONS_SIGNAL);
     if (!state.is_blocked || is_deferred)
-        return true;
+        return IS_LATE;
     if (round >= ROUNDS_FOR_BLOCKED)
         STORE(deaf_tids[tid % KNOWN_DEAF], tid);
-    return LOAD(deaf_tids[tid % KNOWN_DEAF]) != tid;
+    return LOAD(deaf_tids[tid % KNOWN_DEAF]) == tid ? HAS_COME : IS_LATE;
 }
 
-/* Returns whether any thread has yet to come. The list is read anew, as threads may start others.
+/* The list is read anew, as threads may start others.
  */
-static bool summon_round(bool has_come(int tid), unsigned round)
+static enum progress summon_round(bool has_come(int tid), unsigned round)
 {
     long folder = RAW_SYSCALL(SYS_openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_CLOEXEC);
     int own_tid = RAW_SYSCALL(SYS_gettid);
-    bool is_waiting = false;
+    enum progress worst = HAS_COME;
     char entries[2048] ALIGNED(8);
     for (long size; (size = RAW_SYSCALL(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
         for (long at = 0; at < size;) {
             const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
             char *end;
             int tid = strtoull(entry->d_name, &end, 10);
-            if (tid && tid != own_tid && !has_come(tid))
-                is_waiting |= summon(tid, entry->d_name, round);
+            bool is_due = tid && tid != own_tid && !has_come(tid);
+            enum progress progress = is_due ? summon(tid, entry->d_name, round) : HAS_COME;
+            worst = MAX(worst, progress);
             at += entry->d_reclen;
         }
     }
     RAW_SYSCALL(SYS_close, folder);
-    return is_waiting;
+    return worst;
 }
 
 void summon_threads(bool has_come(int tid))
@@ -137,9 +141,18 @@ void summon_threads(bool has_come(int tid))
     if (!is_taken_over(SUMMONS_SIGNAL))
         return;
     long wait = SHORTEST_WAIT_NANOSECONDS;
-    for (unsigned round = 0; round < MAX_ROUNDS && summon_round(has_come, round); round++) {
+    unsigned quiet_rounds = 0;
+    for (unsigned round = 0; round < MAX_ROUNDS; round++) {
+        unsigned arrivals_before = LOAD(arrivals);
+        enum progress progress = summon_round(has_come, round);
+        /* A translated thread that keeps starting others always has one on its way in or out. */
+        quiet_rounds += progress == IS_NEW;
+        if (progress == HAS_COME || quiet_rounds > QUIET_ROUNDS)
+            return;
         sleep_briefly(wait);
         wait = MIN(2 * wait, LONGEST_WAIT_NANOSECONDS);
+        if (LOAD(arrivals) != arrivals_before)
+            quiet_rounds = 0;
     }
 }
 
@@ -238,6 +251,7 @@ bool feed_takes_signal(int signal, siginfo_t *info, ucontext_t *context)
     } else {
         if (!(guest = join()))
             return true;
+        FETCH_INCREMENT(arrivals);
         call = was_interrupted ? native_call(info, registers) : NO_CALL;
     }
     long next_call = was_interrupted ? call_to_go_on(call, registers) : NO_CALL;

@@ -11,7 +11,7 @@
 static int ask_model(enum model_request request)
 {
     struct model_call call = {.request = request, .result = UNANSWERED};
-    syscall(SYS_getpid, MODEL_MAGIC, &call);
+    ASK_MODEL(&call);
     return call.result;
 }
 
@@ -24,11 +24,11 @@ static PyObject *call_first(PyObject *arguments, PyObject *keywords)
     return result;
 }
 
-/* Python would raise KeyboardInterrupt before the function's first line. This raises it after. */
-static PyObject *call_first_despite_signals(PyObject *arguments, PyObject *keywords)
+static PyObject *call_first_again_on_error(PyObject *arguments, PyObject *keywords)
 {
-    if (!PyErr_CheckSignals())
-        return call_first(arguments, keywords);
+    PyObject *result = call_first(arguments, keywords);
+    if (result)
+        return result;
     PyObject *kind, *error, *traceback;
     PyErr_Fetch(&kind, &error, &traceback);
     Py_XDECREF(call_first(arguments, keywords));
@@ -51,17 +51,17 @@ static PyObject *call(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject
     return while_paused(call_first, arguments, keywords);
 }
 
-static PyObject *call_despite_signals(PyObject *Py_UNUSED(module), PyObject *arguments,
-                                      PyObject *keywords)
+static PyObject *call_again_on_error(PyObject *Py_UNUSED(module), PyObject *arguments,
+                                     PyObject *keywords)
 {
-    return while_paused(call_first_despite_signals, arguments, keywords);
+    return while_paused(call_first_again_on_error, arguments, keywords);
 }
 
 #define FUNCTION(name)                                                                             \
     {                                                                                              \
 #name, (PyCFunction)(void (*)(void))name, METH_VARARGS | METH_KEYWORDS, NULL               \
     }
-static PyMethodDef functions[] = {FUNCTION(call), FUNCTION(call_despite_signals), {0}};
+static PyMethodDef functions[] = {FUNCTION(call), FUNCTION(call_again_on_error), {0}};
 
 static PyModuleDef_Slot slots[] = {
 #ifdef Py_GIL_DISABLED

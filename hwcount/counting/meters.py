@@ -55,9 +55,14 @@ class ThreadMeter:
         self.restart()
 
     def restart(self) -> None:
-        if self._hold:
-            own_process.take_hold(self._hold)
-        self._at_start = self._counters.read()
+        self._at_finish: list[int] | None = None
+        try:
+            if self._hold:
+                own_process.take_hold(self._hold)
+            self._at_start = self._counters.read()
+        except BaseException:
+            self._release()
+            raise
 
     def _read(self) -> list[int]:
         if threading.get_native_id() != self.tid:
@@ -66,9 +71,9 @@ class ThreadMeter:
 
     def finish(self) -> Tally:
         """Returns the last tally before a restart. The model stops first, so that this is quick."""
-        now = self._read()
+        self._at_finish = self._at_finish or self._read()
         self._release()
-        return self._tally_at(now)
+        return self._tally_at(self._at_finish)
 
     def tally(self) -> Tally:
         return self._tally_at(self._read())
@@ -147,10 +152,10 @@ class ProcessMeter:
         try:
             for counters in reversed(self._opened.counters):
                 counters.start(caller_last)
+            self._began = time.perf_counter()
         except BaseException:
             self.close()
             raise
-        self._began = time.perf_counter()
 
     def poll(self) -> None:
         """Saves whatever would be lost if the process ended now."""

@@ -10,7 +10,7 @@ def call(
     *args: _Arguments.args,
     **kwargs: _Arguments.kwargs,
 ) -> _Returned: ...
-def call_despite_signals(
+def call_again_on_error(
     function: Callable[_Arguments, _Returned],
     /,
     *args: _Arguments.args,

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
-from hwcount.kernel._uncounted import call, call_despite_signals
+from hwcount.kernel._uncounted import call, call_again_on_error
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
@@ -35,8 +35,8 @@ def uncounted_enter(method: Callable[..., Any]) -> Any:
 
 
 def uncounted_exit(method: Callable[..., None]) -> Any:
-    """The method runs even if Ctrl-C has come during the block's last call, as into NumPy.
+    """The method is called once more if it raises, so that Ctrl-C cannot leave the model running.
 
-    Any other `__exit__` is skipped then, and this one would leave the process under the model.
+    After a long call into NumPy, Python raises KeyboardInterrupt before the method's first line.
     """
-    return _MethodOfWith(call_despite_signals, method)
+    return _MethodOfWith(call_again_on_error, method)

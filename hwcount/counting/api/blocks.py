@@ -4,7 +4,6 @@ import os
 import threading
 from collections import deque
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 from typing import ClassVar, Literal, Self
 
 from hwcount.counting.counts import Counts
@@ -82,17 +81,25 @@ class CountedBlock(Counts):
                 self._meter = ProcessMeter(self._plan, pid, children=False)
         return self
 
+    def _last_tally(self, meter: ThreadMeter | ProcessMeter) -> Tally:
+        if os.getpid() == self._entering_pid:
+            return meter.finish()
+        unread = event_counts(self._plan, [None] * len(self._plan.counters))
+        notes = ["The block began in this process's parent, so it has no counts here."]
+        return Tally(0, unread, [], notes, scope=meter.scope)
+
     def __exit__(self, *_: object) -> None:
         with self._lock():
-            meter, self._meter = self._meter, None
-            assert meter
-            with closing(meter):
-                if os.getpid() == self._entering_pid:
-                    self._ended = meter.finish()
-                else:
-                    unread = event_counts(self._plan, [None] * len(self._plan.counters))
-                    notes = ["The block began in this process's parent, so it has no counts here."]
-                    self._ended = Tally(0, unread, [], notes, scope=meter.scope)
+            if not (meter := self._meter):
+                return
+            try:
+                self._ended = self._last_tally(meter)
+            except Exception:  # after Ctrl-C the meter stays, so that a second call can end well
+                self._meter = None
+                meter.close()
+                raise
+            self._meter = None
+            meter.close()
 
     @uncounted
     def __getitem__(self, name: str) -> int | None:
@@ -127,8 +134,7 @@ class _ModelledBlock(CountedBlock):
         try:
             return super().__enter__()
         except KeyboardInterrupt:  # `__exit__` will not be called
-            if self._meter:
-                super().__exit__()
+            super().__exit__()
             raise
 
     __enter__ = uncounted_enter(_enter)

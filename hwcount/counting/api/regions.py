@@ -181,7 +181,23 @@ class Region:
 
 class _ModelledRegion(Region):
     __slots__ = ()
-    __enter__ = uncounted_enter(Region.__enter__)
+
+    def _depth(self) -> int:
+        try:
+            return int(self.handles.local.box.value.depth)
+        except AttributeError:
+            return 0
+
+    def _enter(self) -> None:
+        depth = self._depth()
+        try:
+            super().__enter__()
+        except KeyboardInterrupt:  # `__exit__` will not be called, and the visit holds the model
+            if self._depth() > depth:
+                super().__exit__(None, None, None)
+            raise
+
+    __enter__ = uncounted_enter(_enter)
     __exit__ = uncounted_exit(Region.__exit__)
 
 
