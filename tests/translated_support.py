@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from support import output_of
 
+import hwcount
 from hwcount.kernel.process.interrupts import Interrupts
 from hwcount.launch.translated import why_not_translated
 from hwcount.sources.base import Launch, SourceRequest
@@ -50,3 +52,12 @@ def translated(*command, timeout=60):
         output = printed.read().decode()
     doubts = " ".join(doubt.message for doubt in capture.run.doubts)
     return Translated(capture.run.status, output, doubts, _counts(capture.model.instruction_totals))
+
+
+def modelled(*command, timeout=60, events=("TOT_INS", "BR_TKN", "HITM", "TLB_DM")):
+    """Runs a command under the counting model. Its doubts are the notes on what was not seen."""
+    counts, output = output_of(
+        hwcount.stat, *command, events=events, source="model", timeout=timeout
+    )
+    unseen = " ".join(note for note in counts.notes if "did not see" in note)
+    return Translated(counts.status, output, unseen, list(counts.values()))

@@ -50,6 +50,4 @@ bool feed_takes_signal(int signal, siginfo_t *info, ucontext_t *context);
 
 /* Returns the number by which units are to know this mapping of code. */
 int32_t feed_note_mapping(const struct mapping *mapping);
-/* Returns why the code that has just been translated must not run so, or NO_DEPARTURE. */
-enum departure feed_review_code(const struct request *request, const struct reply *reply);
 #pragma GCC visibility pop

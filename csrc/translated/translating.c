@@ -120,16 +120,13 @@ static void write_request(struct request *request, uint64_t ip, const struct cod
     list_known_blocks(request);
 }
 
-static enum departure accept_reply(const struct mailbox *mailbox, const struct code_range *range)
+/* Returns false if there is no room. */
+static bool accept_reply(const struct mailbox *mailbox, const struct code_range *range)
 {
-    enum departure objection = feed_review_code(&mailbox->request, &mailbox->reply);
-    if (objection != NO_DEPARTURE)
-        return objection;
     if (mailbox->reply.tally_end > tally_end)
-        return DEPARTED_NO_MEMORY;
+        return false;
     next_tally = mailbox->reply.tally_end;
-    bool is_added = add_unit(&mailbox->request, &mailbox->reply, range->mapping);
-    return is_added ? NO_DEPARTURE : DEPARTED_NO_MEMORY;
+    return add_unit(&mailbox->request, &mailbox->reply, range->mapping);
 }
 
 static void translate(uint64_t ip, unsigned variant, const struct code_range *range)
@@ -142,10 +139,9 @@ static void translate(uint64_t ip, unsigned variant, const struct code_range *ra
     write_request(&mailbox->request, ip, range);
     if (!ask_translator(asked, mailbox))
         return depart(DEPARTED_NO_TRANSLATOR);
-    enum departure failure = accept_reply(mailbox, range);
+    if (!accept_reply(mailbox, range))
+        depart(DEPARTED_NO_MEMORY);
     free_mailbox(asked, mailbox);
-    if (failure != NO_DEPARTURE)
-        depart(failure);
 }
 
 struct block *block_at(uint64_t ip, unsigned variant)

@@ -41,14 +41,14 @@ void add_member(void);
 bool remove_member(void);
 /* These two count the work that is done while the model lingers. The second ends the modelling
  * once there has been enough, and returns whether it has. */
-void note_translation(void);
+void note_new_block(void);
 bool has_lingered_enough(struct guest *guest, uint64_t instructions);
 /* Makes the calling thread a guest, with its signals blocked. Returns NULL if it cannot. */
 struct guest *join(void);
 void answer_call(struct guest *guest, struct model_call *call);
 
 /* sequences.c */
-bool has_restartable_sequence(const struct request *request, const struct reply *reply);
+bool begins_restartable_sequence(uint64_t block_start, const struct block_mix *mix);
 
 /* summons.c */
 /* Interrupts each of the process's other threads until `has_come` holds for it, or it proves to be

@@ -119,9 +119,3 @@ int32_t feed_note_mapping(const struct mapping *mapping)
 {
     return note_code_mapping(mapping->text);
 }
-
-enum departure feed_review_code(const struct request *request, const struct reply *reply)
-{
-    note_translation();
-    return has_restartable_sequence(request, reply) ? DEPARTED_RESTARTABLE_SEQUENCE : NO_DEPARTURE;
-}

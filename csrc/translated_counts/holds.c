@@ -12,8 +12,8 @@
 #include "../common/own_memory.h"
 #include "counts_feed.h"
 
-/* Translating a unit takes about as long as running that many instructions. */
-enum { LINGERING_INSTRUCTIONS = 10000000, INSTRUCTIONS_FOR_A_UNIT = 30000 };
+/* Translating a block takes about as long as running that many instructions. */
+enum { LINGERING_INSTRUCTIONS = 10000000, INSTRUCTIONS_FOR_A_BLOCK = 3000 };
 enum { MAX_LEDGER_BYTES = 256 << 20, PART_OF_ADDRESS_SPACE = 64 };
 
 static struct {
@@ -112,9 +112,9 @@ static void end_unless_held(struct guest *guest)
     model_unlock(&model.lock);
 }
 
-void note_translation(void)
+void note_new_block(void)
 {
-    __atomic_fetch_add(&model.idle_work, INSTRUCTIONS_FOR_A_UNIT, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&model.idle_work, INSTRUCTIONS_FOR_A_BLOCK, __ATOMIC_RELAXED);
 }
 
 bool has_lingered_enough(struct guest *guest, uint64_t instructions)

@@ -31,14 +31,15 @@ static bool describes_sequence_near(uint64_t address, uint64_t ip)
            descriptor->length < MIN_PAGE_BYTES && can_read(descriptor->abort);
 }
 
-bool has_restartable_sequence(const struct request *request, const struct reply *reply)
+bool begins_restartable_sequence(uint64_t block_start, const struct block_mix *mix)
 {
-    for (uint32_t at = reply->start; at + LEA_BYTES <= reply->end; at++) {
-        if (!is_relative_lea(request->code + at))
+    for (size_t index = 0; index < mix->instruction_count; index++) {
+        const uint8_t *code = (const uint8_t *)block_start + mix->instructions[index].offset;
+        if (!is_relative_lea(code))
             continue;
         int32_t distance;
-        memcpy(&distance, request->code + at + LEA_BYTES - sizeof distance, sizeof distance);
-        uint64_t next_ip = request->address + at + LEA_BYTES;
+        memcpy(&distance, code + LEA_BYTES - sizeof distance, sizeof distance);
+        uint64_t next_ip = (uintptr_t)code + LEA_BYTES;
         if (describes_sequence_near(next_ip + distance, next_ip))
             return true;
     }

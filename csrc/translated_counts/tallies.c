@@ -87,8 +87,15 @@ static bool confirm_block(struct mix_tally *tally, const struct stop *stop, stru
     struct unit *unit = unit_at(stop);
     if (unit->variant != guest->variant || !confirm_unit(unit))
         return false;
-    if (ledger->keeps_places && stop->displacement && !tally->instructions)
-        add_places(tally, stop, unit);
+    if (stop->displacement && !tally->stamp) {
+        if (begins_restartable_sequence(stop->ip, mix_of(stop))) {
+            depart(DEPARTED_RESTARTABLE_SEQUENCE);
+            return false;
+        }
+        note_new_block();
+        if (ledger->keeps_places)
+            add_places(tally, stop, unit);
+    }
     tally->stamp = counted(guest)->stamp;
     return true;
 }

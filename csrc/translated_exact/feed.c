@@ -142,13 +142,6 @@ bool feed_takes_signal(UNUSED int signal, UNUSED siginfo_t *info, UNUSED ucontex
 /* The model notes the mappings of its sites by itself. */
 int32_t feed_note_mapping(UNUSED const struct mapping *mapping) { return 0; }
 
-/* feed_access notices a restartable sequence when it begins. */
-enum departure feed_review_code(UNUSED const struct request *request,
-                                UNUSED const struct reply *reply)
-{
-    return NO_DEPARTURE;
-}
-
 /* The preloaded heap library calls this, in translated code. feed_before_syscall knows the call. */
 EXPORT void hwcount_heap_message(enum heap_message message, uint64_t address, uint64_t size)
 {

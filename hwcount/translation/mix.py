@@ -20,10 +20,9 @@ _ARITHMETIC = re.compile(
 )
 _X87_ARITHMETIC = re.compile(r"FI?(?:ADD|SUBR?|MUL|DIVR?)P?|FSQRT")
 _ELEMENT_BYTES = {"H": 2, "S": 4, "D": 8}
-# These use a vector register, but only move data or work on one element.
-_NOT_VECTOR_WORK = re.compile(
-    r"V?(?:MOV(?!MSK).*|LDDQU|P?MASKMOV.*|ZERO.*|CVT.*S[DHSI]2.*|CVTU?SI2.*|U?COMIS.|[^P].*S[SDH])"
-)
+# Instructions of these two kinds use a vector register, but do no vector work.
+_MOVES = re.compile(r"V?(?:MOV(?!MSK).*|LDDQU|P?MASKMOV.*|P?BROADCAST.*|ZERO.*)")
+_SCALAR = re.compile(r"V?CVTT?(?:S[SDH]|U?SI)2.*|(?!V?P).*S[SDH]")
 _ZEROING = re.compile(r"V?(?:PXOR[DQ]?|XORP[SD])")
 _BRANCHES = (
     FlowControl.UNCONDITIONAL_BRANCH,
@@ -54,7 +53,7 @@ def _kind_of(mnemonic: int) -> _Kind:
         return _Kind(operations, _ELEMENT_BYTES[match["precision"]], is_packed, is_packed)
     if _X87_ARITHMETIC.fullmatch(name):
         return _Kind(operations=1)
-    is_work = not _NOT_VECTOR_WORK.fullmatch(name) or name.startswith("VP")
+    is_work = not (_MOVES.fullmatch(name) or _SCALAR.fullmatch(name))
     return _Kind(may_be_vector_work=is_work, may_be_zeroing=bool(_ZEROING.fullmatch(name)))
 
 

@@ -9,13 +9,19 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from support import PROGRAMS, PROJECT, need, run
 
 import hwcount.kernel
 from differential import layout
 from differential.oracle import Access, mark_of
-from hwcount.kernel.process.programs import TRANSLATOR_VARIABLE
+from hwcount.counting.model.request import DEFAULT_L1, DEFAULT_L2
+from hwcount.kernel.dtypes import struct_dtype
+from hwcount.kernel.libraries import library_path
+from hwcount.kernel.process.programs import COUNTING_VARIABLE, TRANSLATOR_VARIABLE
 from hwcount.kernel.shared.arena import Arena, Kind
+from hwcount.kernel.shared.count_kinds import ModelSettings
+from hwcount.kernel.shared.ledger import Ledger, Table
 from hwcount.translation.process import start_translator
 
 REAL_RUNTIME = Path(hwcount.kernel.__file__).with_name("libhwcount_translated.abi3.so")
@@ -146,4 +152,19 @@ class Translator:
         totals = Counter()
         for ip, accesses in zip(sites["ip"].tolist(), sites["accesses"].tolist(), strict=True):
             totals[ip] += accesses
+        return runs, totals
+
+    def count(self, driver, folder, parts, *arguments):
+        """Returns the runs under the counting model, and how often it counted each instruction."""
+        library = library_path("libhwcount_translated_counts")
+        environment = os.environ | {"LD_PRELOAD": str(library), COUNTING_VARIABLE: self._path}
+        with closing(Ledger(ModelSettings(parts, DEFAULT_L1, DEFAULT_L2), True)) as ledger:
+            self._channel.name_results(ledger.path)
+            runs = _drive(driver, folder, arguments, environment)
+            dtype = struct_dtype("struct counted_instruction")
+            records = np.frombuffer(ledger.records(Table.INSTRUCTIONS), dtype)
+        assert not self._channel.departures()
+        totals = Counter()
+        for ip, count in zip(records["ip"].tolist(), records["runs"].tolist(), strict=True):
+            totals[ip] += count
         return runs, totals

@@ -9,6 +9,7 @@ from functools import cache
 import pytest
 from support import slow_unless
 
+from hwcount.kernel.shared.count_kinds import Part
 from hwcount.launch.translated import why_not_translated
 
 if reason := why_not_translated():
@@ -40,6 +41,7 @@ class Trial:
         self.native = running.step_natively(driver, folder)
         self.expected = [list(expectations(self.instructions, run.steps)) for run in self.native]
         self.translate = cache(lambda *arguments: translator.run(driver, folder, *arguments))
+        self.count = lambda *arguments: translator.count(driver, folder, *arguments)
 
     def pair_up(self, runs):
         """Returns each translated run with the number of the native run that had its input."""
@@ -153,3 +155,16 @@ def test_no_check_lets_a_miss_pass(trial, tracing_runtime):
         assert first_uses(run.trace) == misses[number], trial.listing(number)
     reported = sum(len(run.trace) for run in runs)
     assert reported < ROUNDS * sum(len(run.trace) for run in every_access), "no check passed"
+
+
+@mappings
+@pytest.mark.parametrize("parts", [Part.NONE, ~Part.NONE], ids=["mix", "all parts"])
+def test_the_counting_model_changes_nothing_and_counts_each_step(trial, parts, mapping):
+    runs, totals = trial.count(parts, ROUNDS, mapping)
+    trial.check_outcomes(runs)
+    for first in range(0, len(trial.native), INPUTS):
+        numbers = range(first, first + INPUTS)
+        if any(map(trial.has_faulted, numbers)):
+            continue
+        expected = Counter(ip for number in numbers for ip, _ in trial.expected[number] * ROUNDS)
+        assert {ip: totals[ip] for ip in expected} == expected, trial.listing(first)

@@ -103,14 +103,17 @@ static void begin_sequence(void)
 {
     enum { RSEQ = 334, SIGNATURE = 0x53053053 };
     static __thread _Alignas(32) uint64_t own_area[4];
-    static const uint32_t signed_place[] = {SIGNATURE, 0};
-    static _Alignas(32) const void *empty_sequence[] = {0, 0, 0, signed_place + 1};
     volatile uint64_t *area = own_area;
     if (&__rseq_size && __rseq_size)
         area = (uint64_t *)((char *)pthread_self() + __rseq_offset);
     else
         CHECK(!syscall(RSEQ, own_area, sizeof own_area, 0, SIGNATURE));
-    area[1] = (uintptr_t)empty_sequence;
+    __asm__ volatile(".pushsection .data\n .balign 32\n 1: .quad 0, 2f, 3f - 2f, 4f\n .popsection\n"
+                     "5: lea 1b(%%rip), %%rax\n mov %%rax, %0\n 2: nop\n 3: jmp 6f\n"
+                     ".long %c1\n 4: jmp 5b\n 6:"
+                     : "=m"(area[1])
+                     : "i"(SIGNATURE)
+                     : "rax");
     area[1] = 0;
 }
 

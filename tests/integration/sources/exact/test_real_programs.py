@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from support import need, run, slow_unless
-from translated_support import needs_translator, translated
+from translated_support import modelled, needs_translator, translated
 
 pytestmark = needs_translator
 
@@ -23,10 +23,11 @@ def need_for(entry):
             pytest.skip(f"this Python has no {module}")
 
 
+@pytest.mark.parametrize("feed", [translated, slow_unless(False, modelled)])
 @pytest.mark.parametrize(
     "name", [slow_unless(entry.get("quick"), name) for name, entry in TABLE.items()]
 )
-def test_as_alone(name, tmp_path, monkeypatch):
+def test_as_alone(name, feed, tmp_path, monkeypatch):
     entry = TABLE[name]
     need_for(entry)
     monkeypatch.setenv("PYTHON", sys.executable)
@@ -47,7 +48,7 @@ def test_as_alone(name, tmp_path, monkeypatch):
     assert alone.stdout and alone.returncode == entry.get("status", 0), alone.stdout
 
     enter("translated")
-    result = translated(*command, timeout=300)
+    result = feed(*command, timeout=300)
     assert (result.output, result.status) == (alone.stdout.decode(), alone.returncode)
     assert sum(result.counts) > 0
     assert entry["unseen"] in result.doubts if "unseen" in entry else result.doubts == ""
