@@ -95,7 +95,8 @@ class Ledger:
         """Returns the bytes of a table's records from `first` on, or of `count` of them."""
         offset, room = self._arrays[table]
         if count is None:
-            count = max(min(self._header().arrays[table].taken, room) - first, 0)
+            header = self._header()  # a member does not keep its struct alive
+            count = max(min(header.arrays[table].taken, room) - first, 0)
         size = ffi.sizeof(STRUCTS[table])
         with mmap.mmap(self._file, offset + (first + count) * size) as mapping:
             return mapping[offset + first * size :]
