@@ -1,6 +1,6 @@
 """From a capture to a recording, while the binaries and sources are still at hand."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,13 +10,13 @@ from hwcount._util.progress import Progress
 from hwcount.data.code import Disassembled, Frame, InstructionInfo, SourceFile
 from hwcount.data.doubts import Cause, Doubt
 from hwcount.data.recording import Catalogue, Recording
-from hwcount.elf import Image
 from hwcount.elf.faults import containing_faults, take_fault_notes
 from hwcount.process_map.capture import Capture
 from hwcount.symbols.code.disassembly import disassemble
 from hwcount.symbols.code.jit import JitFunction
 from hwcount.symbols.code.names import CodeNames
 from hwcount.symbols.code.source_text import copy_sources
+from hwcount.symbols.damage_notes import damage_notes
 from hwcount.symbols.data.buffers import Buffer
 from hwcount.symbols.data.names import DataNames, name_data, name_data_by_symbols, unnamed_data
 
@@ -25,14 +25,6 @@ _UNLOCATED = Doubt(
     "Through hwcount's own fault, accesses were not matched to objects. Sharing in reused "
     "memory or between processes may therefore be misjudged.",
 )
-
-
-def _damage_notes(images: Iterable[Image]) -> list[str]:
-    notes = set()
-    for image in images:
-        if causes := "; ".join(sorted(image.damage.causes)):
-            notes.add(f"Names from {image.path} may be missing: {causes}.")
-    return sorted(notes)
 
 
 def _name_data(
@@ -119,7 +111,7 @@ def symbolize(
             sources = copy_sources(_frames_to_quote(code, disassembly), code_names.build_times)
 
     images = data.images | {place.image for place in places if place.image}
-    notes = [*run.notes, *_damage_notes(images), *data.notes, *take_fault_notes()]
+    notes = [*run.notes, *damage_notes(images), *data.notes, *take_fault_notes()]
     catalogue = Catalogue(
         run=replace(run, notes=notes),
         threads=capture.threads,

@@ -4,6 +4,7 @@ import os
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from hwcount.data.code import LAST_LINE, Frame, InstructionInfo
@@ -33,7 +34,7 @@ _RUNTIME_FUNCTION = re.compile(
 _GUESSED_FUNCTION_BYTES = 4096
 
 
-def _module_path(place: CodeAddress) -> str | None:
+def module_path(place: CodeAddress) -> str | None:
     mapping = place.mapping
     return mapping.path if mapping and (mapping.has_file or mapping.path == "[vdso]") else None
 
@@ -50,6 +51,12 @@ def _frame_without_line(
     return Frame(function, None, None, in_runtime or bool(_RUNTIME_FUNCTION.match(function)))
 
 
+def _frame_with_line(symbol: str, path: str, line: int) -> Frame:
+    file = os.path.normpath(path)
+    function = demangle(symbol, fortran=bool(FORTRAN_FILE.search(file)))
+    return Frame(function, file, line, bool(_RUNTIME_FILE.search(file)))
+
+
 class CodeNames:
     """Names the instructions of one run. Without `lines`, it reads only symbol tables."""
 
@@ -57,6 +64,8 @@ class CodeNames:
         self._with_lines = lines
         self._jit = sorted(jit, key=lambda function: function.start)
         self.build_times: dict[str, float] = {}  # for each source file, when its binary was written
+        # The instructions of a line come together, and so do those of an inlined call.
+        self._frame_with_line = lru_cache(maxsize=4096)(_frame_with_line)
         self._line_tables: dict[Image, Any] = {}
         self._function_ids: dict[tuple[Image | None, int], int] = {}
         self._latest_ranges: dict[Image, AddressRange | None] = {}
@@ -86,18 +95,18 @@ class CodeNames:
                 return list(table.lookup(address - image.extent.start))
         return []
 
-    def _frames_with_lines(self, image: Image, address: int, symbol: str | None) -> list[Frame]:
+    def frames_with_lines(self, image: Image, address: int, symbol: str | None) -> list[Frame]:
+        """Returns none if the instruction has no line. `symbol` is that of its function."""
         frames = []
         locations = self._source_locations(image, address)
         for location in locations:
             if not location.full_path or not 0 < location.line <= LAST_LINE:
                 continue
-            file = os.path.normpath(location.full_path)
             # For a function in several parts, the line table may name the wrong part.
             name = symbol if symbol and location is locations[-1] else location.symbol
-            function = demangle(name, fortran=bool(FORTRAN_FILE.search(file)))
-            frames.append(Frame(function, file, location.line, bool(_RUNTIME_FILE.search(file))))
-            self.build_times[file] = image.modified
+            frame = self._frame_with_line(name, location.full_path, location.line)
+            frames.append(frame)
+            self.build_times[str(frame.file)] = image.modified
         return frames
 
     def _name_generated(self, place: CodeAddress) -> InstructionInfo | None:
@@ -111,7 +120,7 @@ class CodeNames:
 
     def _name_from_module(self, place: CodeAddress) -> InstructionInfo:
         image, address = place.image, place.address
-        path = _module_path(place)
+        path = module_path(place)
         module = path.rpartition("/")[2] if path else ""
         in_runtime = bool(_RUNTIME_MODULE.fullmatch(module))
         found = image.functions.at(address) if image else None
@@ -119,7 +128,7 @@ class CodeNames:
 
         frames = []
         if image and self._with_lines and not in_runtime:
-            frames = self._frames_with_lines(image, address, symbol)
+            frames = self.frames_with_lines(image, address, symbol)
         bounds = self._function_range(image, address) if image else None
         start = bounds.start if bounds else address - address % _GUESSED_FUNCTION_BYTES
         return InstructionInfo(
@@ -130,6 +139,14 @@ class CodeNames:
             frames=frames or [_frame_without_line(place, module, symbol, in_runtime)],
             openmp=bool(OPENMP_BODY.search(symbol or "") or _OPENMP_RUNTIME.match(module)),
         )
+
+    def has_lines(self, place: CodeAddress) -> bool:
+        """Returns whether any instruction in this one's module may be given a line."""
+        module = (module_path(place) or "").rpartition("/")[2]
+        if place.image and self._with_lines and not _RUNTIME_MODULE.fullmatch(module):
+            with containing_faults("reading lines"):
+                return self._line_table(place.image) is not None
+        return False
 
     def name(self, place: CodeAddress) -> InstructionInfo:
         """Returns what is known of an instruction. After a fault, that is only its address."""
