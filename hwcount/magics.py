@@ -15,7 +15,15 @@ import hwcount
 from hwcount.cli import options, reporting, sharing, stat
 
 Shell = Any  # IPython's methods have no types
-_COUNTING_FLAGS = ("--events", "--per-thread", "--kernel", "--missing", "--table")
+_COUNTING_FLAGS = (
+    "--events",
+    "--per-thread",
+    "--kernel",
+    "--missing",
+    "--table",
+    "--source",
+    "--cache",
+)
 _SHARING_FLAGS = (
     "--source",
     "--frequency",
@@ -121,7 +129,13 @@ def _count(shell: Shell, arguments: argparse.Namespace, cell: str) -> Any:
     with _without_traceback():
         options.load_tables(arguments)
         names = (*arguments.names, arguments.events)
-        counts = hwcount.count(*names, missing=arguments.missing, kernel=arguments.kernel)
+        counts = hwcount.count(
+            *names,
+            missing=arguments.missing,
+            kernel=arguments.kernel,
+            source=arguments.source,
+            cache=arguments.cache,
+        )
 
     def show() -> None:
         text = counts.to_text(arguments.per_thread)

@@ -42,7 +42,8 @@ def run(arguments: argparse.Namespace) -> int:
     status = 0
     if isinstance(result, hwcount.Counts):
         reporting.refuse_for_counts(arguments)
-        writing.write_result(result.to_text(arguments.per_thread), result.to_dict, arguments)
+        text = result.to_text(arguments.per_thread, arguments.by)
+        writing.write_result(text, partial(result.to_dict, arguments.by), arguments)
     else:
         stdout_is_taken = writing.STANDARD_OUTPUT in (arguments.json, arguments.html)
         status = reporting.report(result, arguments, None if stdout_is_taken else sys.stdout)

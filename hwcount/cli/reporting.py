@@ -93,7 +93,7 @@ def options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def refuse_for_counts(arguments: argparse.Namespace) -> None:
-    for name in ("html", "by", "annotate", "fail_on", *_FILTERS):
+    for name in ("html", "annotate", "fail_on", *_FILTERS):
         if getattr(arguments, name):
             flag = name.replace("_", "-")
             raise UsageError(f"--{flag} needs a recording from `hwcount sharing`; this has counts")

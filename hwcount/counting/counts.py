@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from hwcount.counting.metrics import derive_metrics
+from hwcount.counting.places import regrouped
 from hwcount.counting.render.html import counts_html
 from hwcount.counting.render.text import render_counts
 from hwcount.counting.tally import Tally
@@ -85,7 +86,7 @@ class Counts(Mapping[str, int | None]):
     @property
     def modelled(self) -> list[str]:
         """The events whose counts come from the model, and not from a PMU."""
-        return [event.name for event in self._tally.events if event.modelled]
+        return self._tally.modelled_names()
 
     @property
     def caveats(self) -> dict[str, str]:
@@ -104,9 +105,11 @@ class Counts(Mapping[str, int | None]):
 
     @property
     def metrics(self) -> dict[str, float]:
-        """IPC, miss rates and the like, where their events were counted."""
+        """IPC, miss rates and the like, where their events were counted. None of them mixes a
+        modelled count with time."""
         tally = self._tally
-        return derive_metrics({event.name: event.value for event in tally.events}, tally.seconds)
+        values = {event.name: event.value for event in tally.events}
+        return derive_metrics(values, tally.seconds, tally.modelled_names())
 
     @property
     def notes(self) -> list[str]:
@@ -121,14 +124,30 @@ class Counts(Mapping[str, int | None]):
     def per_thread(self) -> "pd.DataFrame":
         from hwcount.counting.render.frames import row_frame
 
-        return row_frame(self._tally.threads, ("pid", "tid", "thread"), list(self))
+        tally = self._tally
+        return row_frame(tally.threads, ("pid", "tid", "thread"), tally.events)
 
     @property
     def regions(self) -> "pd.DataFrame":
         """The regions that a compiled program marked, by thread."""
         from hwcount.counting.render.frames import row_frame
 
-        return row_frame(self._tally.region_threads, REGION_THREAD_KEYS, list(self))
+        tally = self._tally
+        return row_frame(tally.region_threads, REGION_THREAD_KEYS, tally.events)
+
+    def by(self, key: str) -> "pd.DataFrame":
+        """Return the modelled counts of each "function" or "line", the largest first.
+
+        They are kept by `stat(by=...)`. Counts that were kept by line can be had by function too.
+        """
+        from hwcount.counting.render.frames import place_frame
+
+        tally = self._tally
+        return place_frame(regrouped(tally.by, key), list(tally.modelled_totals()))
+
+    def _tally_by(self, key: str | None) -> Tally:
+        tally = self._tally
+        return tally if key is None else replace(tally, by=regrouped(tally.by, key))
 
     def to_frame(self) -> "pd.DataFrame":
         """Return a row for each event."""
@@ -136,16 +155,16 @@ class Counts(Mapping[str, int | None]):
 
         return event_frame(self._tally.events).rename(columns={"name": "event"})
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return what `hwcount stat --json` writes."""
-        return {"schema": SCHEMA, "metrics": self.metrics, **asdict(self._tally)}
+    def to_dict(self, by: str | None = None) -> dict[str, Any]:
+        """Return what `hwcount stat --json` writes. `by` defaults to the key that `stat` had."""
+        return {"schema": SCHEMA, "metrics": self.metrics, **asdict(self._tally_by(by))}
 
-    def to_text(self, per_thread: bool = False) -> str:
-        return render_counts(self._tally, per_thread)
+    def to_text(self, per_thread: bool = False, by: str | None = None) -> str:
+        return render_counts(self._tally_by(by), per_thread)
 
-    def to_html(self, per_thread: bool = False) -> str:
+    def to_html(self, per_thread: bool = False, by: str | None = None) -> str:
         """Return the tables that a notebook shows."""
-        return counts_html(self._tally, per_thread)
+        return counts_html(self._tally_by(by), per_thread)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a recording, for `hwcount.load` and `hwcount report`."""

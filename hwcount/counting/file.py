@@ -19,4 +19,7 @@ def read_tally(archive: ZipFile) -> Tally:
     for row in (*tally.threads, *tally.regions, *tally.region_threads):
         if any(list(by_event) != names for by_event in (row.values, row.raw, row.coverage)):
             raise ValueError("its rows and its events do not fit together")
+    modelled = list(tally.modelled_totals())
+    if tally.by and any(list(place.values) != modelled for place in tally.by.rows):
+        raise ValueError(f"its counts by {tally.by.key} and its events do not fit together")
     return tally

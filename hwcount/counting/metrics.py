@@ -1,6 +1,6 @@
 """Ratios that follow from the events that were counted."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 
@@ -30,10 +30,20 @@ _RATIOS = (
 )
 
 
-def derive_metrics(values: Mapping[str, int | None], seconds: float | None) -> dict[str, float]:
+def modelled_metrics(modelled: Collection[str]) -> set[str]:
+    """Returns the names of the metrics that are made of these events alone."""
+    return {ratio.name for ratio in _RATIOS if {ratio.numerator, ratio.denominator} <= {*modelled}}
+
+
+def derive_metrics(
+    values: Mapping[str, int | None], seconds: float | None, modelled: Collection[str]
+) -> dict[str, float]:
+    """No metric mixes a modelled count with a time or a measured count."""
     known: dict[str, float | None] = {**values, "seconds": seconds}
     metrics = {}
     for ratio in _RATIOS:
+        if (ratio.numerator in modelled) != (ratio.denominator in modelled):
+            continue
         numerator, denominator = known.get(ratio.numerator), known.get(ratio.denominator)
         if numerator is not None and denominator:
             metrics[ratio.name] = ratio.scale * numerator / denominator

@@ -227,6 +227,8 @@ def make_plan(
         plan.notes += hints
     if request.has_own_cache and not plan.model:
         plan.notes.append("The cache that was given is ignored, because no count is modelled.")
+    if request.by and not plan.model:
+        plan.notes.append(f"There are no counts by {request.by}, because no count is modelled.")
     for backend in plan.groups_by_backend:
         plan.notes += backend.notes(plan.planned_events, pid)
     return plan

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hwcount.counting.backends.base import Readings
+from hwcount.counting.model.caches import ModelledCache
+from hwcount.counting.places import Places
 from hwcount.counting.plan import PlacedTerm, Plan
 from hwcount.counting.scope import Scope
 from hwcount.events.names import Event
@@ -23,6 +25,7 @@ class EventCount:
     caveat: str | None
     formula: str | None
     modelled: bool = False
+    caches: list[ModelledCache] = field(default_factory=list)  # those that it was modelled with
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,15 @@ class Tally:
     rank: int | None = None  # in an MPI or Slurm job
     host: str | None = None
     scope: Scope | None = None  # older recordings lack it
+    by: Places | None = None
+
+    def modelled_names(self) -> list[str]:
+        return [event.name for event in self.events if event.modelled]
+
+    def modelled_totals(self) -> dict[str, int]:
+        """Returns the modelled counts, without any that are missing."""
+        modelled = (event for event in self.events if event.modelled)
+        return {event.name: event.value for event in modelled if event.value is not None}
 
 
 class _Estimate(NamedTuple):
@@ -132,7 +144,8 @@ def _why_missing(plan: Plan, event: Event, estimate: _Estimate) -> str | None:
 
 def event_counts(plan: Plan, readings: Readings) -> list[EventCount]:
     counts = []
-    for event in plan.events:
+    for planned in plan.planned_events:
+        event = planned.event
         estimate = _estimate(plan, event, readings)
         count = EventCount(
             name=event.name,
@@ -144,6 +157,7 @@ def event_counts(plan: Plan, readings: Readings) -> list[EventCount]:
             caveat="; ".join(event.caveats) or None,
             formula=event.formula or None,
             modelled=event.modelled,
+            caches=plan.model.caches_for(planned.counters()) if plan.model else [],
         )
         counts.append(count)
     return counts

@@ -127,6 +127,11 @@ class StoredCatalogue(Struct):
     disassembly: dict[int, list[StoredDisassembled]] = {}
 
 
+class StoredCache(Struct):
+    size: int
+    ways: int
+
+
 class StoredEventCount(Struct):
     name: str
     value: int | None
@@ -137,6 +142,7 @@ class StoredEventCount(Struct):
     caveat: str | None
     formula: str | None
     modelled: bool = False
+    caches: list[StoredCache] = []
 
 
 class StoredRow(Struct):
@@ -156,6 +162,19 @@ class StoredScope(Struct):
     modes: dict[str, str]
 
 
+class StoredPlaceRow(Struct):
+    function: str
+    file: str | None
+    line: int | None
+    module: str | None
+    values: dict[str, int]
+
+
+class StoredPlaces(Struct):
+    key: Literal["function", "line"]
+    rows: list[StoredPlaceRow]
+
+
 class StoredCounts(Struct):
     seconds: float
     events: list[StoredEventCount]
@@ -168,3 +187,4 @@ class StoredCounts(Struct):
     rank: int | None = None
     host: str | None = None
     scope: StoredScope | None = None
+    by: StoredPlaces | None = None

@@ -15,6 +15,9 @@ import hwcount
 from hwcount.checking.report import CheckReport
 from hwcount.checking.results import CountCheck, SourceCheck
 from hwcount.cli import _parser
+from hwcount.counting.model.caches import ModelledCache
+from hwcount.counting.places import PlaceRow, Places
+from hwcount.counting.tally import EventCount, Tally
 
 RECORDINGS = TESTS / "recordings/1"
 PINNED = tomllib.loads((TESTS / "interface.toml").read_text())
@@ -77,6 +80,14 @@ def check_keys():
     return {key for key in keys(document, "doctor") if not re.search(r"\.(caps|sysctls)\.", key)}
 
 
+def modelled_counts():
+    """The model does not run on every machine."""
+    caches = [ModelledCache(32768, 8)]
+    event = EventCount("L1_DCM", 1, 1, 1.0, None, "exact", None, None, True, caches)
+    places = Places("line", [PlaceRow("main", "a.c", 1, "a.out", {"L1_DCM": 1})])
+    return hwcount.Counts(Tally(1.0, [event], [], [], by=places))
+
+
 def json_keys(tmp_path):
     def of(name, *arguments):
         return keys(json.loads(cli_in_process(*arguments, "--json=-").stdout), name)
@@ -87,6 +98,7 @@ def json_keys(tmp_path):
     for source in ("timer", "compiled", "pebs"):
         yield from keys(hwcount.load(RECORDINGS / f"{source}.hwc").to_dict("line"), "sharing")
     yield from of("stat", "report", RECORDINGS / "counts.hwc")
+    yield from keys(modelled_counts().to_dict(), "stat")
     yield from of("job", "report", *twice("timer.hwc"))
     yield from of("job", "report", *twice("counts.hwc"))
     yield from of("events", "events")
@@ -102,6 +114,8 @@ def columns():
             yield from (f"{table}.{column}" for column in getattr(profile, table))
     counts = hwcount.load(RECORDINGS / "counts.hwc")
     yield from (f"counts.{column}" for column in counts.to_frame())
+    places = modelled_counts().by("line")
+    yield from (f"counts_by.{column}" for column in places if column.islower())
     yield from (f"events.{column}" for column in hwcount.list_events())
 
 

@@ -8,8 +8,9 @@ import pytest
 from html_text import ParsedHtml
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
-from support import build, slow_unless
+from support import build, python, slow_unless
 from traitlets.config import Config
+from translated_support import needs_translator
 
 import hwcount
 
@@ -55,6 +56,22 @@ def test_a_counted_cell_runs_in_the_users_namespace(shell):
     assert faults >= 100 and "pages" in shell.user_ns
     assert {"PAGE_FAULTS", f"{faults:,}", "TASK_CLOCK"} <= set(html_shown(captured).texts)
     assert "tid" not in html_shown(captured).texts
+
+
+@needs_translator
+def test_a_cell_under_the_model(tmp_path, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    events = python("""
+        from IPython.core.interactiveshell import InteractiveShell
+
+        shell = InteractiveShell.instance()
+        shell.run_line_magic("load_ext", "hwcount")
+        flags = "DP_OPS L1_DCM --source model --cache 16K,4 -o counts"
+        shell.run_cell_magic("hwcount", flags, "x = 0.5\\nfor _ in range(1000): x += 0.5")
+        print(json.dumps(shell.user_ns["counts"].to_dict()["events"]))
+    """)
+    assert events[0]["modelled"] and events[0]["value"] == pytest.approx(1000, abs=10)
+    assert events[1]["caches"] == [{"size": 16384, "ways": 4}]
 
 
 @pytest.mark.perf_events

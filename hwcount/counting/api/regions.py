@@ -274,11 +274,10 @@ class Regions:
         """Return a row for each region, or for each region in each thread."""
         from hwcount.counting.render.frames import row_frame
 
-        plan, totals = self._store.plan, self._store.totals()
-        names = [event.name for event in plan.events]
+        tally = self._tally(self._store.totals())
         if per_thread:
-            return row_frame(thread_rows(plan, totals), REGION_THREAD_KEYS, names)
-        return row_frame(region_rows(plan, totals), REGION_KEYS, names)
+            return row_frame(tally.region_threads, REGION_THREAD_KEYS, tally.events)
+        return row_frame(tally.regions, REGION_KEYS, tally.events)
 
     @property
     def per_thread(self) -> "pd.DataFrame":
@@ -287,7 +286,9 @@ class Regions:
     def to_dict(self) -> dict[str, Any]:
         tally = asdict(self._tally(self._store.totals()))
         keys = ("regions", "region_threads", "notes", "scope")
-        return {"schema": SCHEMA, **{key: tally[key] for key in keys}}
+        caches = {event["name"]: event["caches"] for event in tally["events"] if event["modelled"]}
+        marks = {"modelled": self.modelled, "caches": caches}
+        return {"schema": SCHEMA, **{key: tally[key] for key in keys}, **marks}
 
     def _drop_handles(self) -> None:
         for region in self._regions.copy().values():
@@ -312,7 +313,7 @@ class Regions:
 
     def __repr__(self) -> str:
         tally = self._tally(self._store.totals())
-        table = row_table(tally.regions) or ["No region has ended."]
+        table = row_table(tally.regions, self.modelled) or ["No region has ended."]
         return "\n".join(table + closing_lines(tally))
 
     def _repr_html_(self) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from hwcount.cache_model.cache_shape import describe_level
 from hwcount.counting.backends.base import (
     Backend,
     CommandCounters,
@@ -15,6 +14,7 @@ from hwcount.counting.backends.base import (
     Term,
 )
 from hwcount.counting.model import feeds, own_process
+from hwcount.counting.model.caches import ModelledCache, cache_notes, caches_in_use
 from hwcount.counting.model.command import ModelledCommand
 from hwcount.counting.model.request import CountRequest
 from hwcount.events.model import model_formula, needs_pmu
@@ -23,6 +23,10 @@ from hwcount.kernel.perf.counters import MAX_GROUP_COUNTERS, CounterSpec, model_
 from hwcount.kernel.shared import own_model
 from hwcount.kernel.shared.count_kinds import KINDS, ModelSettings, Part, parts_for
 from hwcount.launch.translated import describe_departure
+
+_SLOWED = (
+    "Modelled counts come from a model of a CPU, not from a PMU. Times in this run are slowed."
+)
 
 
 def _kinds(groups: Sequence[Group]) -> list[int]:
@@ -79,10 +83,16 @@ class ModelBackend(Backend):
         return "the model did not see the run"
 
     def notes(self, events: Sequence[PlannedEvent], pid: int) -> list[str]:
-        parts, l1, l2 = self.settings
-        if not parts & Part.L1:
-            return []
-        levels = f"an L1 cache of {describe_level(l1)}"
-        if parts & Part.L2:
-            levels += f" and an L2 cache of {describe_level(l2)}"
-        return [f"In the model, each thread has {levels}. Nothing is prefetched."]
+        notes = [_SLOWED, *cache_notes(caches_in_use(self.settings))]
+        beside = [one.event.name for one in events if one.parts and not one.event.modelled]
+        if beside:
+            notes.append(f"The model's own work is included in {', '.join(beside)}.")
+        return notes
+
+    def caches_for(self, counters: Iterable[Counter]) -> list[ModelledCache]:
+        """Returns the caches that an event with these counters is modelled with."""
+        parts = Part.NONE
+        for counter in counters:
+            if counter.backend is self:
+                parts |= parts_for(counter.key)
+        return caches_in_use(self.settings._replace(parts=parts))

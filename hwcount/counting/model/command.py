@@ -1,6 +1,7 @@
 """The model's counts of a command."""
 
 import resource
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING
 from hwcount.counting.backends.base import PendingCommand, Readings
 from hwcount.counting.model.feeds import start_feed
 from hwcount.counting.model.readings import LOST, readings_of
+from hwcount.counting.places import NOT_PLACED, add_up, remainder
 from hwcount.kernel.shared.count_kinds import ModelSettings
 from hwcount.kernel.shared.ledger import Gaps, Ledger, Table
 
@@ -20,6 +22,14 @@ _IN_PART = "a part of the run is left out"
 _UNFINISHED = (
     "A process was killed, or was still running. The counts of its instructions may be short by an "
     "eighth, but by no more than 4,093 runs of each."
+)
+_PLACES_FULL = (
+    f"The model's table of instructions was full, so some counts are in the row {NOT_PLACED}."
+)
+_MAPPINGS_FULL = "The model's table of modules was full, so some code has no name."
+_PLACES_DIFFER = (
+    f"The counts of the instructions differ from the totals by the row {NOT_PLACED}. That happens "
+    "if a process is killed, or is still running."
 )
 
 
@@ -35,6 +45,7 @@ class ModelledCommand:
     ) -> None:
         self._kinds = kinds
         self._by = by
+        self._began_ns = time.time_ns()
         self._records_read = 0
         self._records_by_tid: dict[int, list[int]] = defaultdict(list)
         with ExitStack() as cleanup:
@@ -59,6 +70,22 @@ class ModelledCommand:
             return [LOST] * len(self._kinds)
         return readings_of(self._kinds, [thread.counts for thread in self._ledger.threads()])
 
+    def _with_places(self, tally: "Tally", key: str, gaps: Gaps) -> "Tally":
+        from hwcount.counting.model.place_records import read_places
+
+        totals = tally.modelled_totals()
+        if not totals:
+            return tally
+        rows, notes = read_places(self._ledger, list(totals), self._began_ns)
+        rest = remainder(totals, rows)
+        if any(rest.values.values()):
+            is_full = Table.INSTRUCTIONS in gaps.full or Table.EVENTS in gaps.full
+            notes.append(_PLACES_FULL if is_full else _PLACES_DIFFER)
+        if Table.MAPPINGS in gaps.full:
+            notes.append(_MAPPINGS_FULL)
+        places = add_up(key, [*rows, rest], list(totals))
+        return replace(tally, by=places, notes=[*tally.notes, *notes])
+
     def amend(self, tally: "Tally") -> "Tally":
         gaps = self._ledger.gaps()
         unseen = self._feed.unseen(gaps.escapes)
@@ -73,7 +100,8 @@ class ModelledCommand:
                 caveat = "; ".join(filter(None, (event.caveat, _IN_PART)))
                 event = replace(event, quality="approximate", caveat=caveat)
             events.append(event)
-        return replace(tally, events=events, notes=notes)
+        tally = replace(tally, events=events, notes=notes)
+        return self._with_places(tally, self._by, gaps) if self._by else tally
 
     def close(self) -> None:
         self._cleanup.close()

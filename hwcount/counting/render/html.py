@@ -27,23 +27,33 @@ def paragraphs(lines: Iterable[str]) -> str:
     return "".join(_element("p", line, "left") for line in lines)
 
 
-def _row_table(rows: Sequence[CountRow]) -> str:
-    if not rows:
+def _with_footer(table: Sequence[Sequence[str]], rows: int, modelled: Sequence[str]) -> str:
+    return _table(table[0], table[1:]) + paragraphs(text.footer_lines(table, rows, modelled))
+
+
+def _row_table(rows: Sequence[CountRow], modelled: Sequence[str]) -> str:
+    return _with_footer(text.row_cells(rows, modelled), len(rows), modelled) if rows else ""
+
+
+def _place_table(tally: Tally) -> str:
+    table = text.place_cells(tally)
+    if not tally.by or not table:
         return ""
-    heading, *cells = text.row_cells(rows)
-    return _table(heading, cells) + paragraphs(text.hidden_rows_lines(rows))
+    return _with_footer(table, len(tally.by.rows), tally.modelled_names())
 
 
 def counts_html(tally: Tally, per_thread: bool) -> str:
+    modelled = tally.modelled_names()
     return (
         paragraphs(text.command_lines(tally))
         + _table(("event", "count", "remark"), text.event_cells(tally))
-        + _row_table(tally.threads if per_thread else [])
-        + _row_table(tally.region_threads if per_thread else tally.regions)
+        + _row_table(tally.threads if per_thread else [], modelled)
+        + _row_table(tally.region_threads if per_thread else tally.regions, modelled)
+        + _place_table(tally)
         + paragraphs(text.closing_lines(tally))
     )
 
 
 def regions_html(tally: Tally) -> str:
-    table = _row_table(tally.regions) or paragraphs(["No region has ended."])
-    return table + paragraphs(text.closing_lines(tally))
+    table = _row_table(tally.regions, tally.modelled_names())
+    return (table or paragraphs(["No region has ended."])) + paragraphs(text.closing_lines(tally))

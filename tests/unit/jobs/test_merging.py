@@ -76,6 +76,8 @@ def test_a_count_that_a_rank_lacks_is_missing(tmp_path, capsys):
     assert (job["TASK_CLOCK"], job.spread["TASK_CLOCK"].ranks) == (None, 1)
     assert job.missing["TASK_CLOCK"].startswith("Rank 1 did not count it")
     main(["report", str(tmp_path / "a"), "--by", "line"])
+    assert "not kept by line" in capsys.readouterr().err
+    main(["report", str(tmp_path / "a"), "--annotate"])
     assert "has counts" in capsys.readouterr().err
 
 
