@@ -1,6 +1,6 @@
 """Counting with the model, which needs no PMU. docs/internals/counting-model.md describes it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from hwcount.counting.backends.base import (
