@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from hwcount.counting.listing import formula_in_model
 from hwcount.events.cores import core_named
 from hwcount.events.files import shipped_names, shipped_table
 from hwcount.events.presets import Core
@@ -13,9 +14,10 @@ HEAD = """\
 # Presets by core
 
 A preset is a name for an event that means the same on every CPU. This page says what each preset
-means, and which cores have it. In the tables, ● means that the preset is exact, ◐ that it is
-approximate, and a blank that it is absent. `hwcount events --cpu CORE --verbose` gives each
-formula, caveat and reason.
+means, which cores have it, and how [the model](#the-model) counts it without a PMU.
+
+In the cores' tables, ● means that the preset is exact, ◐ that it is approximate, and a blank that
+it is absent. `hwcount events --cpu CORE --verbose` gives each formula, caveat and reason.
 
 `docs/make_preset_table.py` generates this page from `events/`.
 
@@ -30,6 +32,15 @@ counts what the preset means.
 | Core | Processors | Checked on hardware |
 |---|---|---|
 """
+MODEL_HEAD = """
+## The model
+
+These are the presets of [modelled counts](../guide/modelled-counts.md). The terms in a formula are
+what the model itself counts.
+
+| Preset | Formula | Why the model lacks it |
+|---|---|---|
+"""
 
 
 def _row(*cells: str) -> str:
@@ -41,6 +52,14 @@ def _table(title: str, cores: list[Core]) -> str:
     lines.append("|---" * (len(cores) + 1) + "|\n")
     for name in cores[0].entries:
         lines.append(_row(name, *(MARKS[core.preset(name).quality] for core in cores)))
+    return "".join(lines)
+
+
+def _model_table(core: Core) -> str:
+    lines = [MODEL_HEAD]
+    for name in core.entries:
+        formula = formula_in_model(name, core)
+        lines.append(_row(name, "" if formula.absent else f"`{formula}`", formula.absent or ""))
     return "".join(lines)
 
 
@@ -62,6 +81,7 @@ def page() -> str:
             _table("Intel performance cores", large),
             _table("Intel efficiency cores", small),
             _table("AMD, Arm and unknown CPUs", [c for c in cores if c not in large + small]),
+            _model_table(cores[0]),
         ]
     )
 

@@ -1,4 +1,4 @@
-"""List the presets, and which of them count on this machine."""
+"""List the presets, which of them count on this machine, and which the model has."""
 
 import argparse
 from dataclasses import asdict
@@ -21,19 +21,28 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def _text(title: str, rows: list["Listed"], formulas: bool) -> str:
+    from hwcount.counting.listing import KERNEL_COUNTS_IT
+
     note_numbers: dict[str, int] = {}
-    table = [["preset", "here", "quality", "note", "meaning"]]
+
+    def number_of(note: str | None) -> str:
+        return str(note_numbers.setdefault(note, len(note_numbers) + 1)) if note else ""
+
+    table = [["preset", "here", "quality", "note", "model", "note", "meaning"]]
     for row in rows:
-        number = ""
-        if note := row.reason or row.caveat:
-            number = str(note_numbers.setdefault(note, len(note_numbers) + 1))
-        table.append([row.name, _ANSWERS[row.available], row.quality, number, row.description])
-    head, *body = aligned(table, "<<<><")
-    lines = [harmless(title), "", head]
+        on_cpu = [_ANSWERS[row.available], row.quality, number_of(row.reason or row.caveat)]
+        in_model = _ANSWERS[None if row.model_reason == KERNEL_COUNTS_IT else row.in_model]
+        table.append([row.name, *on_cpu, in_model, number_of(row.model_reason), row.description])
+    head, *body = aligned(table, "<<<><><")
+    modelled = sum(row.in_model for row in rows)
+    offer = f"The model has {modelled} presets, which --source model or auto counts without a PMU."
+    lines = [harmless(title), offer, "", head]
     for line, row in zip(body, rows, strict=True):
         lines.append(line)
         if formulas and row.formula:
             lines.append(f"    = {harmless(row.formula)}")
+        if formulas and row.model_formula:
+            lines.append(f"    in the model = {harmless(row.model_formula)}")
     lines.append("")
     lines += [f"{number:>2}. {harmless(note)}" for note, number in note_numbers.items()]
     return "\n".join(lines)

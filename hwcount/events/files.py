@@ -11,6 +11,7 @@ from msgspec import Struct
 from hwcount.errors import TableError
 
 FOLDER = Path(__file__).with_name("tables")
+MODEL_TABLE = FOLDER / "model.toml"  # its terms are no core's events, so no table may extend it
 MAX_TABLE_BYTES = 1 << 20
 
 Word = Annotated[int, msgspec.Meta(ge=0)]
@@ -114,4 +115,4 @@ def shipped_table(name: str) -> TableFile:
 
 
 def shipped_names() -> list[str]:
-    return sorted(path.stem for path in FOLDER.glob("*.toml"))
+    return sorted(path.stem for path in FOLDER.glob("*.toml") if path != MODEL_TABLE)

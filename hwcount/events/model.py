@@ -2,8 +2,9 @@
 
 from functools import cache
 
+from hwcount.errors import TableError
 from hwcount.events.cores import tables_for_every_core, tables_version
-from hwcount.events.files import Layer, shipped_table
+from hwcount.events.files import MODEL_TABLE, Layer, read_table, shipped_table
 from hwcount.events.names import SOFTWARE, Event, split_modes
 from hwcount.events.presets import Core, Formula, preset_name
 from hwcount.kernel.shared.count_kinds import KINDS
@@ -29,7 +30,8 @@ _NOT_MODELLED = "it needs an event of the CPU's own, which the model does not ha
 def _core(version: object) -> Core:
     """The argument serves only as the cache's key."""
     kinds = Layer(native={kind: number for number, kind in enumerate(KINDS)})
-    layers = [shipped_table("presets"), *tables_for_every_core(), kinds, shipped_table("model")]
+    # The user's come first: another way to count a shipped preset on a CPU is not for the model.
+    layers = [*tables_for_every_core(), shipped_table("presets"), kinds, read_table(MODEL_TABLE)]
     return Core("model", "The counting model", layers)
 
 
@@ -50,7 +52,10 @@ def model_formula(spelling: str, kernel: bool = False) -> Formula:
     preset = _PRESET_BY_GENERIC_NAME.get(name.lower(), preset_name(name))
     if preset not in core.entries:
         return Formula(absent=_NOT_MODELLED)
-    formula = core.preset(preset)
+    try:
+        formula = core.preset(preset)
+    except TableError:  # the user's formula names an event from a core's own table
+        return Formula(absent=_NOT_MODELLED)
     if any(term not in KINDS for _, term in formula.terms):
         return Formula(absent=_NOT_MODELLED)
     if not formula.absent and ("k" in suffix or (kernel and not suffix)):

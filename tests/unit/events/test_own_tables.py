@@ -51,6 +51,7 @@ def test_own_table_for_an_unknown_cpu(fake_machine, tmp_path, monkeypatch):
         ('[preset]\nA.exakt = "TOT_INS"', "preset A.*exakt"),
         ("[native]\nA = -1", ">= 0"),
         ('extends = ["nope"]', "no table 'nope'"),
+        ('extends = ["model"]', "no table 'model'"),
         ("#" * (1 << 21), "1 MiB"),
     ],
     ids=lambda value: value[:20],
