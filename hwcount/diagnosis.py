@@ -3,16 +3,20 @@
 import mmap
 import os
 import resource
+import shutil
+import sys
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+import hwcount
 from hwcount._util.faults import report_fault
+from hwcount.counting.counts import Counts
 from hwcount.counting.listing import presets_here
 from hwcount.counting.meters import open_thread_counters
-from hwcount.counting.plan import make_plan
+from hwcount.counting.plan import HARDWARE_ONLY, make_plan
 from hwcount.counting.probe import try_group
 from hwcount.errors import Error
 from hwcount.events.cores import UNKNOWN
@@ -20,6 +24,7 @@ from hwcount.events.host import core_kinds
 from hwcount.events.names import resolve
 from hwcount.kernel.host.cpusets import cpuset_of
 from hwcount.kernel.host.topology import online_cpus
+from hwcount.kernel.known_work import Loop
 from hwcount.kernel.perf import libpfm
 from hwcount.kernel.perf.attr import DUMMY
 from hwcount.kernel.perf.pmus import core_pmus
@@ -31,6 +36,9 @@ from hwcount.sources.live.self_test import self_test
 from hwcount.sources.live.timer import why_no_timer
 
 _ROOMY_DESCRIPTORS = 256
+_MODEL_TRIAL_EVENTS = ("TOT_INS", "L1_DCM")
+_MODEL_TRIAL_ROUNDS = 10_000
+_MODEL_TRIAL_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -81,7 +89,8 @@ def _check_hardware_counters() -> _Answer:
 
 def _check_user_space_reads() -> _Answer:
     try:
-        with closing(open_thread_counters(make_plan(["TOT_CYC"], "raise", False))) as counters:
+        plan = make_plan(["TOT_CYC"], "raise", False, request=HARDWARE_ONLY)
+        with closing(open_thread_counters(plan)) as counters:
             counters.read()
             system_reads = counters.system_reads
     except Error:
@@ -154,6 +163,36 @@ def _check_cpus() -> _Answer:
     return _Answer(True, f"{cpus} allowed")
 
 
+def _judge_model_trial(counts: Counts, how: str) -> _Answer:
+    if problems := [*counts.missing.values(), *counts.caveats.values()]:
+        return _Answer(False, " ".join([f"{problems[0]}.", *counts.notes]))
+    if not all(counts.values()):
+        return _Answer(False, "the model ran, but it counted nothing")
+    presets = sum(preset.in_model for preset in presets_here())
+    return _Answer(True, f"{how} counts {presets} presets without a PMU")
+
+
+def _check_modelled_blocks() -> _Answer:
+    with hwcount.count(_MODEL_TRIAL_EVENTS, missing="skip", source="model") as counts:
+        Loop.MIX.run(_MODEL_TRIAL_ROUNDS)
+    return _judge_model_trial(counts, '`hwcount.count(..., source="model")`')
+
+
+def _check_modelled_commands() -> _Answer:
+    # The interpreter is sure to be here, but it is far more code to translate.
+    command = ["true"] if shutil.which("true") else [sys.executable, "-I", "-S", "-c", ""]
+    counts = hwcount.stat(
+        command,
+        events=_MODEL_TRIAL_EVENTS,
+        missing="skip",
+        timeout=_MODEL_TRIAL_SECONDS,
+        source="model",
+    )
+    if counts.status:
+        return _Answer(False, f"`{command[0]}` ended with status {counts.status} under the model")
+    return _judge_model_trial(counts, "`hwcount stat --source model`")
+
+
 def _run_check(name: str, check: Callable[[], _Answer]) -> Check:
     try:
         return Check(name, *check())
@@ -179,3 +218,11 @@ def diagnose() -> list[Check]:
         "CPUs": _check_cpus,
     }
     return [perf_event_open, *(_run_check(name, check) for name, check in others.items())]
+
+
+def diagnose_model() -> list[Check]:
+    """Runs the counting model, which leaves a translator that serves this process until it ends."""
+    return [
+        _run_check("modelled blocks", _check_modelled_blocks),
+        _run_check("modelled commands", _check_modelled_commands),
+    ]

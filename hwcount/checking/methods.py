@@ -1,4 +1,7 @@
-"""Each of hwcount's ways to measure an event, as functions with one signature."""
+"""Each of hwcount's ways to measure an event, as functions with one signature.
+
+Each names its source, or HWCOUNT_COUNT_SOURCE could make a modelled count pass for the PMU's.
+"""
 
 from collections.abc import Callable
 from typing import TypeAlias
@@ -22,26 +25,26 @@ def _value(counts: Counts, event: str) -> int:
 
 
 def by_count(event: str, work: Workload, rounds: int) -> int:
-    with hwcount.count(event, scope="thread") as counts:
+    with hwcount.count(event, scope="thread", source="hardware") as counts:
         work.run(rounds)
     return _value(counts, event)
 
 
 def by_process_count(event: str, work: Workload, rounds: int) -> int:
-    with hwcount.count(event) as counts:
+    with hwcount.count(event, source="hardware") as counts:
         work.run(rounds)
     return _value(counts, event)
 
 
 def by_event_set(event: str, work: Workload, rounds: int) -> int:
-    with hwcount.EventSet(event) as events:
+    with hwcount.EventSet(event, source="hardware") as events:
         events.start()
         work.run(rounds)
         return _value(events.stop(), event)
 
 
 def by_regions(event: str, work: Workload, rounds: int) -> int:
-    with hwcount.Regions(event) as regions:
+    with hwcount.Regions(event, source="hardware") as regions:
         for part in (rounds // 2, rounds - rounds // 2):
             with regions("work"):
                 work.run(part)
@@ -50,7 +53,7 @@ def by_regions(event: str, work: Workload, rounds: int) -> int:
 
 def by_stat(event: str, work: Workload, rounds: int) -> int:
     assert work.command
-    counts = hwcount.stat(work.command(rounds), events=event)
+    counts = hwcount.stat(work.command(rounds), events=event, source="hardware")
     if counts.status:
         raise EventUnavailable(f"the command that runs the loop ended with {counts.status}")
     return _value(counts, event)
@@ -60,7 +63,8 @@ def by_multiplexing(event: str, work: Workload, rounds: int) -> int:
     if not rounds:
         return 0  # so short a block would get no turn, and its cost is far below the tolerance
     all_presets = [preset.name for preset in presets_here() if preset.available]
-    with hwcount.count(event, all_presets, scope="thread", missing="skip") as counts:
+    block = hwcount.count(event, all_presets, scope="thread", missing="skip", source="hardware")
+    with block as counts:
         work.run(rounds * _MULTIPLEXED_REPEATS)
     if counts.coverage[event] == 1:
         raise EventUnavailable("all the presets fit on the counters at once")

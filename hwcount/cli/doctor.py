@@ -22,11 +22,11 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from hwcount.diagnosis import diagnose
+    from hwcount.diagnosis import diagnose, diagnose_model
 
     writing.check_outputs(arguments)
     machine = hwcount.machine()
-    checks = diagnose()
+    checks = [*diagnose(), *diagnose_model()]
     title = (
         f"{machine.model or machine.identity}, {machine.architecture}, {machine.cpus} CPUs, "
         f"{machine.line_size}-byte lines"

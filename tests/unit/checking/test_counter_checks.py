@@ -1,10 +1,13 @@
 """`hwcount doctor --check` agrees with a counter that is right, and with no other."""
 
 import os
+from contextlib import suppress
 
 import pytest
 
+import hwcount
 from hwcount.checking import counters, expectations, methods
+from hwcount.counting import plan
 from hwcount.counting.listing import presets_of
 
 CPU = min(os.sched_getaffinity(0))
@@ -32,6 +35,14 @@ def test_what_cannot_be_counted_is_not_tried(fake_machine):
     check = counters.compare("BR_CN", expectations.MIX, "count", CPU)
     assert (check.outcome, check.measured) == ("not_tried", None)
     assert "conditional branches" in check.reason
+
+
+@pytest.mark.parametrize("through", counters._METHODS)
+def test_the_default_source_cannot_put_the_model_in_place_of_the_pmu(monkeypatch, through):
+    monkeypatch.setenv("HWCOUNT_COUNT_SOURCE", "model")
+    monkeypatch.setattr(plan, "ModelBackend", lambda *_: pytest.fail("the model was asked"))
+    with suppress(hwcount.EventUnavailable):
+        counters._METHODS[through]("TOT_INS", expectations.MIX, 10)
 
 
 def test_all_work_runs_and_names_real_presets():
