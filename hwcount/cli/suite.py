@@ -14,7 +14,7 @@ from hwcount.errors import UsageError
 
 if TYPE_CHECKING:
     from hwcount.suite.results import SuiteReport
-    from hwcount.suite.settings import Settings
+    from hwcount.suite.settings import CountSource, Settings
 
 _SOURCES = ("hardware", "timer", "signal", "compiled", "translated", "emulated")
 _KERNEL_REPEATS, _TEST_REPEATS = 5, 3
@@ -33,8 +33,9 @@ def _names(text: str) -> list[str]:
 
 def _source_names(text: str) -> list[str]:
     names = [] if text == "none" else list(dict.fromkeys(_names(text)))
-    if not set(names) <= {"auto", *_SOURCES}:
-        raise argparse.ArgumentTypeError(f"it takes none, or some of auto, {', '.join(_SOURCES)}")
+    known = ("auto", *_SOURCES, "model")
+    if not set(names) <= set(known):
+        raise argparse.ArgumentTypeError(f"it takes none, or some of {', '.join(known)}")
     return names
 
 
@@ -80,7 +81,14 @@ def declare(parser: argparse.ArgumentParser) -> None:
         "--source",
         type=_source_names,
         metavar="A,B",
-        help="sharing sources, or none (default: all, or auto for your own tests)",
+        help="sharing sources, or none (default: all, or auto for your own tests); "
+        "model among them means --count-source model",
+    )
+    add(
+        "--count-source",
+        choices=("hardware", "model"),
+        help="model: take the presets that the model has from a further, untimed run "
+        "(default: model only if there is no PMU)",
     )
     add(
         "-e",
@@ -98,6 +106,16 @@ def declare(parser: argparse.ArgumentParser) -> None:
     options.declare_tables(parser)
 
 
+def _count_source(arguments: argparse.Namespace) -> "CountSource":
+    from hwcount.suite.modelling import usual_count_source
+
+    if "model" not in (arguments.source or ()):
+        return arguments.count_source or usual_count_source()
+    if arguments.count_source == "hardware":
+        raise UsageError("--source model and --count-source hardware contradict each other")
+    return "model"
+
+
 def _settings(arguments: argparse.Namespace) -> "Settings":
     from hwcount.events.names import resolve
     from hwcount.suite.placement import usual_thread_counts
@@ -105,12 +123,15 @@ def _settings(arguments: argparse.Namespace) -> "Settings":
 
     repeats = _TEST_REPEATS if arguments.paths else _KERNEL_REPEATS
     sources = ("auto",) if arguments.paths else _SOURCES
+    if arguments.source is not None:
+        sources = tuple(source for source in arguments.source if source != "model")
     return Settings(
         arguments.threads or usual_thread_counts(),
         repeats if arguments.repeats is None else arguments.repeats,
         arguments.timeout,
-        sources if arguments.source is None else arguments.source,
+        sources,
         [resolve(event).name for event in arguments.events],
+        _count_source(arguments),
     )
 
 

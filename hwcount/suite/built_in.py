@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from hwcount._util.build_folders import build_folder
 from hwcount._util.progress import Progress
+from hwcount.counting.plan import DEFAULT_MODELLED_EVENTS
 from hwcount.errors import Error
 from hwcount.events.host import core_kinds
 from hwcount.suite.build_cache import build_kernels
@@ -23,6 +25,7 @@ from hwcount.suite.measuring import (
     kernel_command,
     split_into_passes,
 )
+from hwcount.suite.modelling import events_for_model, model_kernel
 from hwcount.suite.placement import Team, oversubscription_notes, teams_of
 from hwcount.suite.results import CaseResult, Judgement, SharingVerdict, SuiteReport, add_speedups
 from hwcount.suite.runs import RunFailure
@@ -40,7 +43,7 @@ def _team_to_judge(teams: Sequence[Team]) -> Team:
 
 
 class _KernelSuite:
-    """Counts each kernel on every team. Presets are judged, and sharing is sought, on one."""
+    """Counts each kernel on every team. The model, the judging and the sharing sources get one."""
 
     def __init__(self, kernels: Sequence[Kernel], settings: Settings, scratch: Path) -> None:
         self._settings = settings
@@ -60,6 +63,7 @@ class _KernelSuite:
             compiler=compiler.version,
             expectations={kernel.name: kernel.expectation for kernel in kernels},
             notes=oversubscription_notes(self._teams),
+            count_source=settings.count_source,
         )
 
     def _count(self, kernel: Kernel, events: Sequence[str], team: Team) -> Twins:
@@ -88,16 +92,36 @@ class _KernelSuite:
             result.missing |= twins.missing
         return passes
 
-    def _judge(self, kernel: Kernel, passes: Sequence[Twins], failure: str | None) -> None:
-        obstacle = failure or self._judged_team.obstacle(kernel.needs)
+    def _model(self, kernel: Kernel, result: CaseResult) -> Twins | None:
+        """Fills in the result's modelled counts. Returns their repeats, if there are any."""
+        wanted = events_for_model((*kernel.presets, *self._settings.events), self._settings)
+        if not wanted:
+            return None
+        # With these, every kernel runs under the same parts of the model.
+        events = list(dict.fromkeys((*wanted, *DEFAULT_MODELLED_EVENTS)))
+        program = self._programs[kernel.name]
+        result.modelled, twins = model_kernel(program, events, self._judged_team, self._settings)
+        return twins
+
+    def _judge(
+        self, kernel: Kernel, result: CaseResult, passes: Sequence[Twins], modelled: Twins | None
+    ) -> None:
+        obstacle = result.reason or self._judged_team.obstacle(kernel.needs)
+        modelled_presets = events_for_model(kernel.presets, self._settings)
         for preset in kernel.presets:
             if obstacle:
                 reason = f"the kernel cannot show its bottleneck here: {obstacle}"
                 judgement = Judgement(preset, kernel.name, kernel.sign, "unavailable", reason)
-            else:
+            elif preset not in modelled_presets:
                 twins = next(twins for twins in passes if twins.has_event(preset))
                 judgement = judge(preset, kernel, twins)
-            self.report.presets.append(judgement)
+            elif modelled:
+                judgement = judge(preset, kernel, modelled, native=passes[0])
+            else:
+                assert result.modelled
+                reason = result.modelled.missing[preset]
+                judgement = Judgement(preset, kernel.name, kernel.sign, "unavailable", reason)
+            self.report.presets.append(replace(judgement, modelled=preset in modelled_presets))
 
     def _sharing(
         self, kernel: Kernel, twin: Literal["kernel", "control"], source: str
@@ -128,7 +152,8 @@ class _KernelSuite:
             )
             passes = self._measure(kernel, team, result)
             if team is self._judged_team:
-                self._judge(kernel, passes, result.reason)
+                modelled = self._model(kernel, result) if passes else None
+                self._judge(kernel, result, passes, modelled)
                 if passes:
                     self._profile(kernel, result)
             result.elapsed = time.monotonic() - began
@@ -137,9 +162,9 @@ class _KernelSuite:
         self.report.results += results
 
     def improve_mapping(self) -> None:
-        """Tries other events for the presets that failed to detect a bottleneck."""
+        """Tries other events for the presets that failed to detect a bottleneck on the PMU."""
         report = self.report
-        if not report.failed_presets:
+        if all(failed.modelled for failed in report.failed_presets):
             return
         kinds = core_kinds()
         if len(kinds) > 1:

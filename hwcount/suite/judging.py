@@ -73,7 +73,9 @@ def _is_slower(twins: Twins) -> bool:
     return bool(_rises(kernel_ns, control_ns, MIN_TIME_RISE_RATIO))
 
 
-def _decide(rises: bool | None, sign: Sign, twins: Twins) -> tuple[Detection, str | None]:
+def _decide(
+    rises: bool | None, sign: Sign, twins: Twins, native: Twins
+) -> tuple[Detection, str | None]:
     if rises is None:
         return "inconclusive", "the repeats disagree; try more, or a quieter machine"
     should_rise = sign != "quiet"
@@ -83,14 +85,19 @@ def _decide(rises: bool | None, sign: Sign, twins: Twins) -> tuple[Detection, st
         return "inconclusive", "other work took the CPUs from the threads"
     if sign == "quiet":
         return "does_not_detect", "it rises for sharing that is harmless"
-    if not _is_slower(twins):
+    if not _is_slower(native):
         return "inconclusive", "the kernel was not clearly slower than its control here"
     reason = "the kernel is slower than its control, and the count does not show it"
     return "does_not_detect", reason
 
 
-def judge(preset: str, kernel: Kernel, twins: Twins, terms: Terms = ()) -> Judgement:
-    """Returns whether the preset, or a formula of `terms` in its place, detects the bottleneck."""
+def judge(
+    preset: str, kernel: Kernel, twins: Twins, terms: Terms = (), native: Twins | None = None
+) -> Judgement:
+    """Returns whether the preset, or a formula of `terms` in its place, detects the bottleneck.
+
+    If `twins` ran under the model, only `native` can tell whether the kernel is slower.
+    """
     terms = terms or [(1, preset)]
     for _, event in terms:
         if event in twins.missing:
@@ -104,7 +111,8 @@ def judge(preset: str, kernel: Kernel, twins: Twins, terms: Terms = ()) -> Judge
         reason = f"telling signal from noise takes {MIN_REPEATS} counted repeats"
     else:
         ratio = MIN_TIME_RISE_RATIO if preset in _TIME_PRESETS else MIN_RISE_RATIO
-        verdict, reason = _decide(_rises(of_kernel, of_control, ratio), kernel.sign, twins)
+        rises = _rises(of_kernel, of_control, ratio)
+        verdict, reason = _decide(rises, kernel.sign, twins, native or twins)
     threads = len(twins.kernel[0].counts)
     return Judgement(
         preset, kernel.name, kernel.sign, verdict, reason, threads, of_kernel, of_control

@@ -27,7 +27,7 @@ def _result_case(result: CaseResult) -> Element:
 
 
 def _preset_case(judgement: Judgement) -> Element:
-    case = Element("testcase", classname=judgement.bottleneck, name=judgement.preset)
+    case = Element("testcase", classname=judgement.bottleneck, name=judgement.label)
     if judgement.verdict != "detects":
         tag = "failure" if judgement.verdict == "does_not_detect" else "skipped"
         SubElement(case, tag, message=_xml_text(f"{judgement.verdict}: {judgement.reason}"))
@@ -37,8 +37,9 @@ def _preset_case(judgement: Judgement) -> Element:
 def to_junit(report: SuiteReport) -> str:
     root = Element("testsuites")
     SubElement(root, "testsuite", name="hwcount suite").extend(map(_result_case, report.results))
-    if report.presets:
-        SubElement(root, "testsuite", name="presets").extend(map(_preset_case, report.presets))
+    for name, modelled in (("presets", False), ("modelled presets", True)):
+        if judgements := [one for one in report.presets if one.modelled == modelled]:
+            SubElement(root, "testsuite", name=name).extend(map(_preset_case, judgements))
     for suite in (root, *root):
         for total, tag in _TOTALS.items():
             suite.set(total, str(len(list(suite.iter(tag)))))

@@ -23,7 +23,8 @@ def try_candidates(
 
     The first one that passes every kernel which the preset passed or failed is chosen.
     """
-    decided = [one for one in judgements if one.verdict in ("detects", "does_not_detect")]
+    native = [one for one in judgements if not one.modelled]  # the model has no other formulas
+    decided = [one for one in native if one.verdict in ("detects", "does_not_detect")]
     failed_presets = dict.fromkeys(one.preset for one in decided if one.verdict != "detects")
     candidates = []
     for preset in failed_presets:

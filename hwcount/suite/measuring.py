@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import hwcount
 from hwcount.analysis.compare.sums import total
-from hwcount.counting.plan import make_plan
+from hwcount.counting.counts import Counts
+from hwcount.counting.plan import HARDWARE_ONLY, make_plan
 from hwcount.suite import runs
 from hwcount.suite.medians import figures_of
 from hwcount.suite.placement import Team
@@ -48,30 +49,43 @@ class Twins:
         return event in self.kernel[0].counts[0]
 
 
+class CacheSizes(NamedTuple):
+    """The caches that a kernel is to overflow, or to fit in."""
+
+    line_bytes: int
+    l1_bytes: int
+    l1_ways: int
+    l2_bytes: int
+
+
 def kernel_command(
     program: Path,
     twin: Literal["kernel", "control", "both"],
     seconds: float,
     repeats: int = 1,
     streaming_threads: int | None = None,
+    caches: CacheSizes | None = None,
 ) -> list[str]:
     """Returns the command line that kernels/harness.c takes.
 
     With `streaming_threads`, that many threads together stream more than the caches hold.
+    `caches` stands in for this machine's.
     """
     machine = hwcount.machine()
     by_level = {
         cache.level: cache for cache in machine.caches if cache.kind != "instruction" and cache.size
     }
     l1, l2 = by_level.get(1), by_level.get(2)
-    l1_shape = (l1.size, l1.ways) if l1 and l1.ways else (_GUESSED_L1_BYTES, _GUESSED_L1_WAYS)
-    l2_bytes = l2.size if l2 else _GUESSED_L2_BYTES
+    l1_shape = (_GUESSED_L1_BYTES, _GUESSED_L1_WAYS)
+    if l1 and l1.size and l1.ways:
+        l1_shape = (l1.size, l1.ways)
+    l2_bytes = l2.size if l2 and l2.size else _GUESSED_L2_BYTES
     stream_bytes = _SMALL_STREAM_BYTES
     if streaming_threads:
         level_bytes = [(cache.size or 0) * cache.count for cache in by_level.values()]
         largest = max(level_bytes, default=_GUESSED_LAST_LEVEL_BYTES)
         stream_bytes = 1 << (2 * largest // streaming_threads).bit_length()
-    sizes = (machine.line_size, *l1_shape, l2_bytes, stream_bytes)
+    sizes = (*(caches or CacheSizes(machine.line_size, *l1_shape, l2_bytes)), stream_bytes)
     return [str(program), twin, f"{seconds:f}", str(repeats), *map(str, sizes)]
 
 
@@ -80,7 +94,8 @@ def split_into_passes(events: Sequence[str]) -> list[list[str]]:
     passes: list[list[str]] = []
     for event in dict.fromkeys(events):
         for names in passes:
-            if not make_plan([*names, event], "skip", kernel=False).is_multiplexed:
+            plan = make_plan([*names, event], "skip", kernel=False, request=HARDWARE_ONLY)
+            if not plan.is_multiplexed:
                 names.append(event)
                 break
         else:
@@ -90,6 +105,11 @@ def split_into_passes(events: Sequence[str]) -> list[list[str]]:
 
 def count_twins(command: Sequence[str], events: Sequence[str], team: Team, timeout: float) -> Twins:
     counts, output = runs.count(command, list(dict.fromkeys([*events, CLOCK])), team, timeout)
+    return twins_of(counts, output, team)
+
+
+def twins_of(counts: Counts, output: str, team: Team) -> Twins:
+    """Returns the repeats of a kernel's run, from its regions and from what it printed."""
     all_rows = sorted(counts.to_dict()["region_threads"], key=lambda row: row["tid"])
     twins = Twins([], [], dict(counts.missing))
     for region, twin, operations in _REGION_LINE.findall(output):

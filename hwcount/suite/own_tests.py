@@ -9,14 +9,21 @@ from hwcount._util.build_folders import build_folder
 from hwcount._util.plain_text import harmless
 from hwcount._util.progress import Progress
 from hwcount.counting.counts import Counts
-from hwcount.counting.plan import DEFAULT_EVENTS
+from hwcount.counting.plan import DEFAULT_EVENTS, DEFAULT_MODELLED_EVENTS
 from hwcount.errors import Error
-from hwcount.suite import runs
+from hwcount.suite import modelling, runs
 from hwcount.suite.compilers import BuildFailure, Compiler, language_of
 from hwcount.suite.helpers import helpers_of
 from hwcount.suite.medians import Values, figures_of
 from hwcount.suite.placement import Team, oversubscription_notes, teams_of
-from hwcount.suite.results import CaseResult, Figures, SharingVerdict, SuiteReport, add_speedups
+from hwcount.suite.results import (
+    CaseResult,
+    Figures,
+    ModelledRun,
+    SharingVerdict,
+    SuiteReport,
+    add_speedups,
+)
 from hwcount.suite.settings import Settings
 from hwcount.suite.sharing_runs import sharing_of
 
@@ -76,6 +83,24 @@ def _sharing(test: Path, scratch: Path, source: str, team: Team, timeout: float)
     return sharing_of([program], source, team, timeout)
 
 
+def _model(command: Sequence[str], team: Team, settings: Settings) -> ModelledRun | None:
+    """The test runs only once, since the model is slow. That run never fails it."""
+    events = modelling.events_for_model((*DEFAULT_MODELLED_EVENTS, *settings.events), settings)
+    if not events:
+        return None
+    try:
+        counts, _ = modelling.count(command, events, team, settings.timeout)
+    except Error as error:
+        return modelling.not_modelled(events, error)
+    regions = {
+        name: modelling.without_times(figures)
+        for name, figures in _region_figures([counts]).items()
+    }
+    return ModelledRun(
+        dict(counts), regions=regions, missing=dict(counts.missing), notes=counts.notes
+    )
+
+
 def _measure(test: Path, scratch: Path, team: Team, settings: Settings, result: CaseResult) -> None:
     command = [_build(test, scratch)]
     events = (*DEFAULT_EVENTS, *settings.events)
@@ -87,6 +112,7 @@ def _measure(test: Path, scratch: Path, team: Team, settings: Settings, result: 
     result.regions = _region_figures(repeats)
     result.figures = figures_of([counts.seconds for counts in repeats], repeats)
     result.missing = dict(repeats[-1].missing)
+    result.modelled = _model(command, team, settings)
     if team.threads > 1:
         result.sharing = [
             _sharing(test, scratch, source, team, settings.timeout) for source in settings.sources
@@ -122,7 +148,7 @@ def run_tests(
     tests: Sequence[Path], helpers: Sequence[Path], settings: Settings, progress: Progress
 ) -> SuiteReport:
     teams = teams_of(settings.threads)
-    report = SuiteReport(notes=oversubscription_notes(teams))
+    report = SuiteReport(notes=oversubscription_notes(teams), count_source=settings.count_source)
     if helpers:
         names = ", ".join(map(str, helpers))
         report.notes.append(f"These sources have no main program, so they were not run: {names}.")

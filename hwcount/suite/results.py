@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from hwcount.suite.catalogue import Sign
+from hwcount.suite.settings import CountSource
 
 SCHEMA = 1
 Status: TypeAlias = Literal["passed", "failed", "crashed", "timed_out", "compile_failed"]
@@ -20,6 +21,26 @@ class Figures:
     slowest: float
     counters: dict[str, float | None]
     per_thread: list[dict[str, float | None]] | None
+
+
+@dataclass(frozen=True)
+class ModelledFigures:
+    """It has no times, since the model slows the run."""
+
+    counters: dict[str, float | None]
+    per_thread: list[dict[str, float | None]] | None
+
+
+@dataclass(frozen=True)
+class ModelledRun:
+    """The counts of a further run, under the model."""
+
+    counters: dict[str, float | None]
+    per_thread: list[dict[str, float | None]] | None = None
+    control: ModelledFigures | None = None
+    regions: dict[str, ModelledFigures] = field(default_factory=dict)
+    missing: dict[str, str] = field(default_factory=dict)
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -60,6 +81,7 @@ class CaseResult:
     sharing: list[SharingVerdict] = field(default_factory=list)
     control: Figures | None = None
     control_sharing: list[SharingVerdict] = field(default_factory=list)
+    modelled: ModelledRun | None = None  # all the other figures are from native runs
 
     def to_dict(self) -> dict[str, Any]:
         row = asdict(self)
@@ -79,6 +101,11 @@ class Judgement:
     threads: int | None = None
     kernel: Sequence[float] | None = None  # what was compared, for each repeat
     control: Sequence[float] | None = None
+    modelled: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"{self.preset} (modelled)" if self.modelled else self.preset
 
 
 @dataclass(frozen=True)
@@ -100,6 +127,7 @@ class SuiteReport:
     candidates: list[Candidate] = field(default_factory=list)
     mapping: str | None = None
     notes: list[str] = field(default_factory=list)
+    count_source: CountSource = "hardware"
 
     @property
     def passed(self) -> bool:

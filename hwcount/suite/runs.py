@@ -89,4 +89,6 @@ def run(measure: Callable[..., Measurement], team: Team, timeout: float) -> tupl
 def count(
     command: Sequence[str], events: Sequence[str], team: Team, timeout: float
 ) -> tuple["hwcount.Counts", str]:
-    return run(partial(hwcount.stat, command, events=events, missing="skip"), team, timeout)
+    """Counts in a native run, whatever HWCOUNT_COUNT_SOURCE says."""
+    measure = partial(hwcount.stat, command, events=events, missing="skip", source="hardware")
+    return run(measure, team, timeout)

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 from hwcount.errors import UsageError
 
 MAX_THREADS = 1024  # as in kernels/harness.h
 MAX_REPEATS = 1000
+CountSource: TypeAlias = Literal["hardware", "model"]
 
 
 @dataclass(frozen=True)
@@ -15,8 +17,9 @@ class Settings:
     threads: Sequence[int]
     repeats: int
     timeout: float
-    sources: Sequence[str]
+    sources: Sequence[str]  # of sharing
     events: Sequence[str] = ()
+    count_source: CountSource = "hardware"
 
     def __post_init__(self) -> None:
         if not all(1 <= count <= MAX_THREADS for count in self.threads):

@@ -2,11 +2,19 @@
 
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from statistics import median
 
 from hwcount._util.plain_text import aligned, harmless
-from hwcount.suite.results import CaseResult, Figures, Judgement, SharingVerdict, SuiteReport
+from hwcount.suite.results import (
+    CaseResult,
+    Figures,
+    Judgement,
+    ModelledFigures,
+    ModelledRun,
+    SharingVerdict,
+    SuiteReport,
+)
 
 _WIDTH = 100
 _MAX_OUTPUT_LINES = 8
@@ -69,7 +77,9 @@ def _verdict_cell(sharing: SharingVerdict, footnotes: _Footnotes) -> str:
     return word + footnotes.mark(sharing.reason)
 
 
-def _count_cell(figures: Figures | None, event: str, scale: int = 1) -> str:
+def _count_cell(
+    figures: Figures | ModelledFigures | ModelledRun | None, event: str, scale: int = 1
+) -> str:
     value = figures.counters.get(event) if figures else None
     return _number(None if value is None else value * scale)
 
@@ -105,17 +115,25 @@ def _judgement_cell(judgement: Judgement | None, footnotes: _Footnotes) -> str:
     return _MARKS[judgement.verdict] + footnotes.mark(judgement.reason)
 
 
-def _preset_lines(report: SuiteReport) -> Iterator[str]:
-    judgements = {(one.bottleneck, one.preset): one for one in report.presets}
-    presets = list(dict.fromkeys(judgement.preset for judgement in report.presets))
+def _preset_lines(report: SuiteReport, modelled: bool) -> Iterator[str]:
+    judgements = {
+        (one.bottleneck, one.preset): one for one in report.presets if one.modelled == modelled
+    }
+    if not judgements:
+        return
+    if modelled:
+        yield "Modelled presets, judged on the model's counts in a further run and not on a PMU's:"
+    else:
+        yield "Presets judged on this machine's own counters, in native runs:"
+    presets = list(dict.fromkeys(preset for _, preset in judgements))
     footnotes = _Footnotes()
     rows = [["Bottleneck", *presets]]
-    for name in report.expectations:
+    for name in dict.fromkeys(bottleneck for bottleneck, _ in judgements):
         cells = [_judgement_cell(judgements.get((name, preset)), footnotes) for preset in presets]
         rows.append([name, *cells])
     yield from aligned(rows, "<")
     yield "yes: detects   NO: does not detect   ?: inconclusive   n/a: unavailable   .: not tried"
-    if any(judgement.sign == "quiet" for judgement in report.presets):
+    if any(judgement.sign == "quiet" for judgement in judgements.values()):
         yield "quiet: rightly does not rise"
     yield from footnotes.lines()
 
@@ -127,7 +145,7 @@ def _median_text(values: Sequence[float] | None) -> str:
 def _mapping_lines(report: SuiteReport) -> Iterator[str]:
     for failed in report.failed_presets:
         kernel, control = _median_text(failed.kernel), _median_text(failed.control)
-        yield f"{failed.preset} fails on {failed.bottleneck}: {kernel}, and the control {control}."
+        yield f"{failed.label} fails on {failed.bottleneck}: {kernel}, and the control {control}."
     for candidate in report.candidates:
         passed = sum(judgement.verdict == "detects" for judgement in candidate.judgements)
         tried = len(candidate.judgements)
@@ -135,7 +153,7 @@ def _mapping_lines(report: SuiteReport) -> Iterator[str]:
     if report.mapping:
         yield "\nA better mapping. Save it with -o; load it with --table or hwcount.load_events:\n"
         yield report.mapping
-    elif report.failed_presets:
+    elif any(not failed.modelled for failed in report.failed_presets):
         yield "No better event was found in this core's table."
 
 
@@ -194,13 +212,13 @@ def _test_rows(result: CaseResult, events: Sequence[str], footnotes: _Footnotes)
     return rows
 
 
-def _missing_event_lines(results: Sequence[CaseResult]) -> Iterator[str]:
+def _missing_event_lines(runs: Sequence[CaseResult | ModelledRun], how: str) -> Iterator[str]:
     by_reason: dict[str, list[str]] = {}
-    for result in results:
-        for event, reason in result.missing.items():
+    for run in runs:
+        for event, reason in run.missing.items():
             by_reason.setdefault(reason, []).append(event)
     for reason, events in by_reason.items():
-        yield from _wrap(f"{', '.join(dict.fromkeys(events))} cannot be counted: {reason}")
+        yield from _wrap(f"{', '.join(dict.fromkeys(events))} cannot be {how}: {reason}")
 
 
 def _test_lines(results: Sequence[CaseResult]) -> Iterator[str]:
@@ -212,7 +230,37 @@ def _test_lines(results: Sequence[CaseResult]) -> Iterator[str]:
         rows += _test_rows(result, events, footnotes)
     yield from aligned(rows, "<><" + ">" * len(number_columns) + "<")
     yield from footnotes.lines()
-    yield from _missing_event_lines(results)
+    yield from _missing_event_lines(results, "counted")
+
+
+def _modelled_test_lines(results: Sequence[CaseResult]) -> Iterator[str]:
+    modelled = [(result, result.modelled) for result in results if result.modelled]
+    if not modelled:
+        return
+    runs = [run for _, run in modelled]
+    events = list(runs[0].counters)
+    rows = [["Test", "Threads", *events]]
+    for result, run in modelled:
+        counts = [_count_cell(run, event) for event in events]
+        rows.append([result.kernel, _threads_cell(result), *counts])
+        for name, region in run.regions.items():
+            rows.append([f"  {name}", "", *(_count_cell(region, event) for event in events)])
+    yield "Modelled counts, from a further run that is not timed:"
+    yield from aligned(rows, "<>")
+    yield from _missing_event_lines(runs, "modelled")
+    yield from _model_note_lines(results)
+
+
+def _model_note_lines(results: Sequence[CaseResult]) -> Iterator[str]:
+    """A note that holds for only some of the programs names them."""
+    notes_by_program: dict[str, list[str]] = {}
+    for result in results:
+        if result.modelled and result.modelled.notes:
+            notes_by_program.setdefault(result.kernel, []).extend(result.modelled.notes)
+    for note in dict.fromkeys(chain(*notes_by_program.values())):
+        programs = [name for name, notes in notes_by_program.items() if note in notes]
+        is_general = len(programs) == len(notes_by_program)
+        yield from _wrap(note if is_general else f"{', '.join(programs)}: {note}")
 
 
 def _failure_lines(results: Sequence[CaseResult]) -> Iterator[str]:
@@ -243,12 +291,13 @@ def to_text(report: SuiteReport) -> str:
         sections = [
             [harmless(f"Built with {report.compiler}")],
             _timing_lines(results),
-            _preset_lines(report),
+            _preset_lines(report, modelled=False),
+            chain(_preset_lines(report, modelled=True), _model_note_lines(results)),
             _mapping_lines(report),
             _source_lines(results),
         ]
     else:
-        sections = [_test_lines(results)]
+        sections = [_test_lines(results), _modelled_test_lines(results)]
         tests = {result.kernel for result in results}
         failed = {result.kernel for result in results if result.status != "passed"}
         closing.append(f"{len(tests - failed)} passed, {len(failed)} failed")

@@ -7,7 +7,10 @@ from xml.etree import ElementTree
 import psutil
 import pytest
 from support import CORPUS, cli_in_process, need, slow_unless
+from translated_support import needs_translator
 
+from hwcount.counting import plan
+from hwcount.counting.model import feeds
 from hwcount.suite.catalogue import kernels_named
 
 TESTS = {
@@ -27,6 +30,16 @@ TESTS = {
     "parts/b.f90": "module b\ninteger :: one = 1\nend module\n",
 }
 HANGS = '#!/bin/sh\nsleep 600 & echo $! >> "$0.pids"; wait\n'
+# Its region has 1,000,000 additions of doubles.
+ADDS = """#include <hwcount.h>
+int main(void) {
+    volatile double sum = 0;
+    hwcount_begin("adding");
+    for (int term = 0; term < 1000000; term++) sum += 1;
+    hwcount_end("adding");
+}
+"""
+FAILS_THE_SECOND_TIME = '#!/bin/sh\ntest -e "$0.ran" && exit 3\n: > "$0.ran"\n'
 
 
 @pytest.fixture
@@ -59,7 +72,7 @@ def test_each_kind_of_failure_is_named_and_the_rest_go_on(suite, tmp_path):
         (tmp_path / "own" / name).chmod(0o755)
     shutil.copy(shutil.which("false"), tmp_path / "own/passes")
     options = ("--threads=1,2", "--repeats=1", "--source=none", "--junit=out.xml")
-    result, report = suite("own", *options)
+    result, report = suite("own", *options, "--count-source=hardware")
     statuses = {}
     for row in report["results"]:
         statuses.setdefault(row["kernel"].removeprefix("own/"), []).append(row["status"])
@@ -111,7 +124,7 @@ def test_own_tests_get_scaling_counters_and_a_verdict(suite):
 def test_every_kernel_is_counted_and_judged(suite, compiler, names):
     kernels = kernels_named(names)
     options = ["--threads=1,2", "--repeats=3", "--source=none", *(f"-k{name}" for name in names)]
-    result, report = suite(*options, CC=need(compiler))
+    result, report = suite(*options, "--count-source=hardware", CC=need(compiler))
     assert result.returncode == 0, result.stdout + result.stderr
     rows = {(row["kernel"], row["threads"]): row for row in report["results"]}
     assert set(rows) == {(kernel.name, threads) for kernel in kernels for threads in (1, 2)}
@@ -132,10 +145,75 @@ def test_every_kernel_is_counted_and_judged(suite, compiler, names):
     [("chunk_size", "false_sharing"), slow_unless(False, "atomic", "true_sharing")],
 )
 def test_sources_tell_a_kernel_from_its_control(suite, kernel, deserved):
-    _, report = suite("-k", kernel, "--threads=2", "--repeats=1", "--source=auto,compiled")
+    options = ("--threads=2", "--repeats=1", "--source=auto,compiled", "--count-source=hardware")
+    _, report = suite("-k", kernel, *options)
     (row,) = report["results"]
     assert [sharing["verdict"] for sharing in row["sharing"]] == [deserved] * 2
     assert [sharing["verdict"] for sharing in row["control_sharing"]] == ["clean"] * 2
+
+
+@needs_translator
+@pytest.mark.sampling
+@pytest.mark.parametrize(
+    "names",
+    [
+        pytest.param(["migratory", "read_sharing", "cache_capacity"], id="some"),
+        pytest.param([], id="all", marks=pytest.mark.slow),
+    ],
+)
+def test_modelled_presets_detect_the_bottlenecks(suite, tmp_path, names):
+    options = ("--threads=2", "--source=model", "--junit=out.xml", *(f"-k{name}" for name in names))
+    result, report = suite(*options)
+    assert result.returncode == 0 and report["count_source"] == "model"
+    for cell in report["presets"]:
+        assert cell["modelled"] == (cell["preset"] not in ("TASK_CLOCK", "TOT_CYC", "RES_STL"))
+        if cell["modelled"]:
+            assert (cell["verdict"], len(cell["kernel"])) == ("detects", 5), cell
+    rows = {row["kernel"]: row for row in report["results"]}
+    assert all(row["sharing"] == [] for row in rows.values())
+    # Each operation is one load, from twice as many lines as the model's L2 holds.
+    capacity = rows["cache_capacity"]["modelled"]
+    assert capacity["counters"]["L1_DCM"] == pytest.approx(1, rel=0.02)
+    assert capacity["counters"]["L2_DCM"] > 0.5  # a repeat may begin on lines that L2 still has
+    assert capacity["control"]["counters"]["L1_DCM"] < 0.01
+    assert not {"seconds", "TASK_CLOCK"} & {*capacity, *capacity["counters"], *capacity["control"]}
+    assert "Modelled presets" in result.stdout
+    junit = ElementTree.parse(tmp_path / "out.xml")
+    cases = junit.findall("testsuite[@name='modelled presets']/testcase")
+    assert len(cases) == sum(cell["modelled"] for cell in report["presets"])
+
+
+@needs_translator
+def test_own_tests_get_modelled_counts_from_a_run_that_cannot_fail_them(suite, tmp_path):
+    (tmp_path / "adds.c").write_text(ADDS)
+    (tmp_path / "once").write_text(FAILS_THE_SECOND_TIME)
+    (tmp_path / "once").chmod(0o755)
+    options = ("--threads=1", "--repeats=1", "--source=model", "-eDP_OPS")
+    result, report = suite("adds.c", "once", *options)
+    adds, once = report["results"]
+    assert adds["modelled"]["regions"]["adding"]["counters"]["DP_OPS"] == 1_000_000
+    assert "Modelled counts" in result.stdout and "1,000,000" in result.stdout
+    assert (result.returncode, once["status"]) == (0, "passed")
+    assert once["modelled"]["counters"]["TOT_INS"] is None
+    assert "cannot be modelled: under the model, its exit status was 3" in " ".join(
+        result.stdout.split()
+    )
+
+
+def test_where_the_model_cannot_run_its_presets_are_unavailable(suite, monkeypatch):
+    monkeypatch.setattr(feeds, "why_not_modelled", lambda _: "there is no translator")
+    result, report = suite("-kcache_conflict", "--threads=1", "--source=model")
+    (cell,) = (cell for cell in report["presets"] if cell["modelled"])
+    assert (cell["verdict"], cell["reason"]) == ("unavailable", "there is no translator")
+    assert result.returncode == 0 and report["results"][0]["seconds"] > 0
+
+
+def test_the_default_source_of_counts_cannot_bring_in_the_model(suite, monkeypatch):
+    monkeypatch.setattr(plan, "ModelBackend", lambda *_: pytest.fail("the model was asked"))
+    options = ("--threads=1", "--source=none", "--count-source=hardware")
+    _, report = suite("-kcache_conflict", *options, HWCOUNT_COUNT_SOURCE="model")
+    assert report["count_source"] == "hardware" and report["results"][0]["modelled"] is None
+    assert [cell["modelled"] for cell in report["presets"]] == [False] * 3
 
 
 def test_one_thread_shows_no_sharing_and_says_so(suite):

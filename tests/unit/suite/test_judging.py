@@ -1,12 +1,16 @@
 """The suite's judging, on made-up counts."""
 
+from dataclasses import replace
+
 import pytest
 
 import hwcount
 from hwcount.events import cores
 from hwcount.events.host import core_kinds
+from hwcount.suite import modelling
 from hwcount.suite.catalogue import kernels_named
 from hwcount.suite.judging import judge
+from hwcount.suite.junit import to_junit
 from hwcount.suite.mapping import mapping_table, try_candidates
 from hwcount.suite.measuring import Repeat, Twins
 from hwcount.suite.placement import Cpu, Team, in_binding_order
@@ -65,6 +69,37 @@ def test_an_event_that_cannot_count_is_unavailable():
     counted.missing["HITM"] = "there is no PMU"
     found = judge("HITM", FALSE, counted)
     assert (found.verdict, found.reason) == ("unavailable", "there is no PMU")
+
+
+@pytest.mark.parametrize(
+    ("under_model", "natively", "verdict"), [(1, 4, "does_not_detect"), (4, 1, "inconclusive")]
+)
+def test_only_native_times_say_that_a_kernel_is_slower(under_model, natively, verdict):
+    modelled, native = (twins([0] * 3, [0] * 3, slowdown) for slowdown in (under_model, natively))
+    assert judge("HITM", FALSE, modelled, native=native).verdict == verdict
+
+
+def test_a_failing_modelled_preset_is_labelled_and_gets_no_event_of_a_core(fake_machine):
+    fake_machine("coffee-lake")
+    dead = twins([0] * 3, [0] * 3, events=["CL_XFER"])
+    failed = [replace(judge("CL_XFER", FALSE, dead), modelled=True)]
+    assert try_candidates(core_kinds()[0].core, failed, lambda *_: pytest.fail("counted")) == []
+    report = SuiteReport([], "gcc", {FALSE.name: ""}, failed)
+    assert "CL_XFER (modelled) fails on false_sharing" in to_text(report)
+    assert "core's table" not in to_text(report)
+    assert 'name="CL_XFER (modelled)"' in to_junit(report)
+
+
+@pytest.mark.parametrize(
+    ("counted", "source"),
+    [(["TOT_CYC", "TOT_INS"], "hardware"), (["TOT_CYC"], "hardware"), ([], "model")],
+)
+def test_the_model_is_the_default_only_without_a_pmu(monkeypatch, counted, source):
+    def probe(event):
+        return replace(event, absent=None if event.name in counted else "it does not count")
+
+    monkeypatch.setattr(modelling, "probe_event", probe)
+    assert modelling.usual_count_source() == source
 
 
 def test_a_failing_preset_gets_a_mapping_that_loads(fake_machine, tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ from support import cli_in_process
         (["-k", "false_shring"], "try false_sharing"),
         (["--threads=0"], "from 1 to"),
         (["--threads=two"], "such as 1,2,4"),
+        (["--source=model", "--count-source=hardware"], "contradict"),
         (["nowhere"], "No such file"),
         (["."], "holds no executables"),
         (["--junit=nowhere/out.xml"], "nowhere"),
