@@ -6,16 +6,24 @@ from typing import Any
 
 import pytest
 
+from hwcount.defaults import COUNT_SOURCES
 from hwcount.pytest_plugin.fixture import Recorder
-from hwcount.pytest_plugin.markers import MARKERS, check_limits, check_sharing, failing_clearly
+from hwcount.pytest_plugin.markers import MARKERS, check_sharing, failing_clearly
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.getgroup("hwcount").addoption(
+    group = parser.getgroup("hwcount")
+    group.addoption(
         "--hwcount-events",
         metavar="A,B",
-        help="add these events' counts for each iteration to pytest-benchmark's results; "
-        "'default' is a useful set",
+        help="show these events' counts for each iteration of a benchmark, and add them to "
+        "pytest-benchmark's results; 'default' is a useful set",
+    )
+    group.addoption(
+        "--hwcount-source",
+        choices=COUNT_SOURCES,
+        help="model: count without a PMU, in a slowed run; auto: do so only if the PMU cannot "
+        "count every event (default: hardware, or HWCOUNT_COUNT_SOURCE)",
     )
 
 
@@ -27,14 +35,14 @@ def pytest_configure(config: pytest.Config) -> None:
             raise pytest.UsageError("--hwcount-events needs pytest-benchmark")
         from hwcount.pytest_plugin.benchmarks import BenchmarkCounters
 
-        config.pluginmanager.register(BenchmarkCounters(wanted))
+        config.pluginmanager.register(BenchmarkCounters(wanted, config.getoption("hwcount_source")))
 
 
 @pytest.fixture(name="hwcount")
-def _recorder() -> Recorder:
-    """The hwcount module, except that what cannot be measured here skips the test, and that
-    results are added to the test's report."""
-    return Recorder()
+def _recorder(pytestconfig: pytest.Config) -> Recorder:
+    """The hwcount module, except that what cannot be measured here skips the test, that results
+    are added to the test's report, and that --hwcount-source is the default source of counts."""
+    return Recorder(pytestconfig.getoption("hwcount_source"))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -52,7 +60,9 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, Any]:
                     check_sharing(item, reasons_to_skip, *marker.args, **marker.kwargs)
                 )
             if limits := list(item.iter_markers("limit_count")):
-                checks.enter_context(check_limits(limits, reasons_to_skip))
+                from hwcount.pytest_plugin.limits import check_limits
+
+                checks.enter_context(check_limits(item, limits, reasons_to_skip))
         result = yield
     if reasons_to_skip:
         pytest.skip(" ".join(reasons_to_skip))

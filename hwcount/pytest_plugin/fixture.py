@@ -8,22 +8,28 @@ import pytest
 
 import hwcount
 
-_MEASURING_NAMES = ("count", "stat", "sharing", "sample", "Regions", "EventSet")
+_COUNTING_NAMES = ("count", "stat", "Regions", "EventSet")
+_MEASURING_NAMES = (*_COUNTING_NAMES, "sharing", "sample")
 
 
 class Recorder:
     """The fixture's name hides the module in a test, so it has all the module's names."""
 
-    def __init__(self) -> None:
+    def __init__(self, count_source: str | None) -> None:
+        self._count_source = count_source
         self._results: list[object] = []
 
-    def _with_recording(self, measure: Callable[..., Any]) -> Callable[..., Any]:
+    def _with_recording(self, measure: Callable[..., Any], counts: bool) -> Callable[..., Any]:
         @wraps(measure, updated=())
         def call(*arguments: Any, **keywords: Any) -> Any:
+            follows_option = counts and keywords.get("source") is None
+            if follows_option:
+                keywords["source"] = self._count_source
             try:
                 result = measure(*arguments, **keywords)
             except (hwcount.EventUnavailable, hwcount.SourceUnavailable) as error:
-                pytest.skip(str(error))
+                advice = "\nIn pytest, --hwcount-source sets the source of counts."
+                pytest.skip(f"{error}{advice if follows_option else ''}")
             self._results.append(result)
             return result
 
@@ -31,7 +37,9 @@ class Recorder:
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(hwcount, name)
-        return self._with_recording(found) if name in _MEASURING_NAMES else found
+        if name not in _MEASURING_NAMES:
+            return found
+        return self._with_recording(found, counts=name in _COUNTING_NAMES)
 
     def add_to_report(self, item: pytest.Item) -> None:
         item.add_report_section("call", "hwcount", "\n\n".join(map(repr, self._results)))

@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from types import FrameType
 from typing import Any
@@ -81,25 +81,3 @@ def check_sharing(
         pytest.fail(profile.to_text(), pytrace=False)
     if is_inconclusive and inconclusive == "skip":
         reasons_to_skip.append(f"False sharing was not ruled out. {profile.notes[0]}")
-
-
-def _checked_limit(event: str, at_most: float) -> tuple[str, float]:
-    if not isinstance(event, str) or not isinstance(at_most, int | float) or not at_most >= 0:
-        raise hwcount.UsageError(f"limit_count takes an event and a count, not {event, at_most}")
-    return event, at_most
-
-
-@contextmanager
-def check_limits(markers: Sequence[pytest.Mark], reasons_to_skip: list[str]) -> Iterator[None]:
-    # The marker nearest to the test comes first, and wins.
-    limits = dict(_checked_limit(*marker.args, **marker.kwargs) for marker in reversed(markers))
-    with hwcount.count(limits, missing="skip") as counts:
-        yield
-    reasons_to_skip += [f"{name} was not counted: {why}." for name, why in counts.missing.items()]
-    excesses = []
-    for event, at_most in limits.items():
-        count = counts[event]
-        if count is not None and count > at_most:
-            excesses.append(f"{event} counted {count:,}, over its limit of {at_most:,.0f}")
-    if excesses:
-        pytest.fail("\n".join([*excesses, "", counts.to_text(per_thread=True)]), pytrace=False)

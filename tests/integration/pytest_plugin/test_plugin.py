@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 from support import PROGRAMS, run
+from translated_support import needs_translator
 
 from hwcount.pytest_plugin.benchmarks import BenchmarkCounters
 
@@ -43,6 +44,10 @@ LIMITS = """
     @pytest.mark.limit_count("GONE", 5)
     def test_own_failure_wins():
         assert 1 == 2
+
+    @pytest.mark.limit_count("BR_NTK", 1e12)
+    def test_in_model():
+        pass
 
     @pytest.mark.limit_count("PAGE_FALTS", 5)
     def test_mistyped():
@@ -91,6 +96,95 @@ COUNT_IN = """
         totals = np.zeros(32, np.int64)
         count_in(totals.ctypes.data, totals.ctypes.data + {gap}, 0.8)
 """
+# Each round of this loop is a known number of instructions.
+LOOP = """
+    from hwcount.checking.expectations import MIX
+    from hwcount.kernel._native import lib
+
+    def execute(instructions):
+        MIX.run(round(instructions / MIX.expected["TOT_INS"].per_round))
+
+    def is_under_model():
+        lib.hwc_model_pause()
+        was_paused = lib.hwc_model_pause()
+        lib.hwc_model_resume(False)
+        return bool(was_paused)
+"""
+MODELLED_LIMITS = """
+    import unittest
+
+    @pytest.fixture
+    def busy_fixture():
+        execute(5e6)
+
+    @pytest.mark.limit_count("TOT_INS", 10_000)
+    def test_empty(busy_fixture):
+        pass
+
+    @pytest.mark.limit_count("TOT_INS", 1.05e6)
+    @pytest.mark.parametrize("instructions", [1_000_000, 1_100_000])
+    def test_loop(instructions):
+        execute(instructions)
+
+    @pytest.mark.limit_count("tot ins", 1.05e6)
+    class Case(unittest.TestCase):
+        def test_short(self):
+            execute(1e6)
+
+        def test_long(self):
+            execute(2e6)
+
+    @pytest.mark.limit_count("TOT_INS", 1e9)
+    def test_own_failure():
+        assert 1 == 2
+
+    def test_native_afterwards():
+        assert not is_under_model()
+
+    @pytest.mark.limit_count("TOT_CYC", 1e12)
+    def test_not_in_model():
+        pass
+
+    @pytest.mark.limit_count("TOT_INS", 1e9)
+    @pytest.mark.limit_count("TASK_CLOCK", 1)
+    def test_time():
+        pass
+
+    @pytest.mark.limit_count("TOT_INS", 1e9)
+    @pytest.mark.no_false_sharing(inconclusive="pass")
+    def test_sharing():
+        assert not is_under_model()
+
+    def test_fixture(hwcount):
+        with hwcount.count("TOT_INS") as counts:
+            execute(1e6)
+        assert counts.modelled == ["TOT_INS"] and 1e6 < counts["TOT_INS"] < 1.05e6
+        with hwcount.count("TOT_INS", source="hardware", missing="skip") as counts:
+            assert not is_under_model()
+"""
+MODELLED_BENCHMARKS = """
+    def test_plain(benchmark):
+        benchmark(execute, 1e7)
+
+    def test_warm(benchmark):
+        benchmark(bytearray(1 << 19).count, 1)
+
+    def test_rounds(benchmark):
+        seen = []
+
+        def work():
+            seen.append(is_under_model())
+            touch(100)
+
+        benchmark.pedantic(work, rounds=3)
+        assert seen[-2:] == [True, False] and not any(seen[:-2])
+
+    @pytest.mark.limit_count("TOT_INS", 1)
+    def test_limited(benchmark):
+        seen = []
+        benchmark.pedantic(lambda: seen.append(is_under_model()))
+        assert seen[0] == benchmark.disabled
+"""
 
 
 class Outcome(NamedTuple):
@@ -137,6 +231,75 @@ def test_limits_and_the_fixture(one_run):
     assert "over its limit of 500" in outcomes["test_over"].text
     assert "it has gone" in outcomes["test_unavailable"].text
     assert "PAGE_FAULTS" in outcomes["test_mistyped"].text
+
+
+def test_a_skip_names_the_option(one_run):
+    outcomes, _ = one_run
+    assert "--hwcount-source auto would not help" in outcomes["test_unavailable"].text
+    assert "--hwcount-source" in outcomes["test_fixture_skips"].text
+    if outcomes["test_in_model"].status != "passed":  # as it does with a PMU that has the event
+        assert "With --hwcount-source auto, a model counts it" in outcomes["test_in_model"].text
+
+
+@needs_translator
+def test_limits_on_modelled_counts(tmp_path):
+    outcomes, printed = run_pytest(tmp_path, LOOP + MODELLED_LIMITS, "--hwcount-source=model")
+    assert {name: outcome.status for name, outcome in outcomes.items()} == {
+        "test_empty": "passed",
+        "test_loop[1000000]": "passed",
+        "test_loop[1100000]": "failure",
+        "test_short": "passed",
+        "test_long": "failure",
+        "test_own_failure": "failure",
+        "test_native_afterwards": "passed",
+        "test_not_in_model": "skipped",
+        "test_time": "skipped",
+        "test_sharing": "skipped",
+        "test_fixture": "passed",
+    }, printed
+    for name in ("test_loop[1100000]", "test_long"):
+        assert "The count is modelled" in outcomes[name].text
+    assert "counted_body" not in outcomes["test_own_failure"].text
+    assert "cycles are not modelled" in outcomes["test_not_in_model"].text
+    assert "the model's own work" in outcomes["test_time"].text
+    for name in ("test_not_in_model", "test_time", "test_sharing"):
+        assert "--hwcount-source" in outcomes[name].text
+
+
+def shown_instructions(printed):
+    table = printed.partition("hwcount: counts for each iteration")[2]
+    assert "TOT_INS (modelled)  L2_DCM (modelled)  PAGE_FAULTS\n" in table, printed
+    row = next(line for line in table.splitlines() if line.startswith("test_plain "))
+    return int(row.split()[1].replace(",", ""))
+
+
+@needs_translator
+def test_benchmarks_are_modelled_apart_from_their_timed_rounds(tmp_path, monkeypatch):
+    monkeypatch.setenv("HWCOUNT_COUNT_SOURCE", "model")
+    options = ("-pbenchmark", "--benchmark-json=saved.json", "--benchmark-max-time=0.02")
+    events = "--hwcount-events=TOT_INS,L2_DCM,PAGE_FAULTS"
+    outcomes, printed = run_pytest(tmp_path, LOOP + MODELLED_BENCHMARKS, *options, events)
+    assert [outcome.status for outcome in outcomes.values()] == ["passed"] * 3 + ["skipped"]
+    assert "timed rounds" in outcomes["test_limited"].text
+    saved = json.loads((tmp_path / "saved.json").read_text())["benchmarks"]
+    plain, warm, rounds, _ = (one["extra_info"]["hwcount"] for one in saved)
+    assert plain["modelled"] == ["TOT_INS", "L2_DCM"]
+    # Its 8,192 lines fit in L2, so only a first call would miss them.
+    assert warm["per_iteration"]["L2_DCM"] * warm["iterations"] < 8192
+    assert plain["per_iteration"]["TOT_INS"] == pytest.approx(1e7, rel=0.005)
+    assert rounds["per_iteration"]["PAGE_FAULTS"] == pytest.approx(100, rel=0.1)
+    assert shown_instructions(printed) == round(plain["per_iteration"]["TOT_INS"])
+    assert printed.index("Legend:") < printed.index("hwcount: counts")
+
+
+@needs_translator
+def test_modelled_counts_under_xdist(tmp_path):
+    options = ("-pbenchmark", "-pxdist", "-n1", "--hwcount-source=model")
+    events = "--hwcount-events=TOT_INS,L2_DCM,PAGE_FAULTS"
+    outcomes, printed = run_pytest(tmp_path, LOOP + MODELLED_BENCHMARKS, *options, events)
+    assert [outcome.status for outcome in outcomes.values()] == ["passed"] * 3 + ["failure"]
+    assert "The count is modelled" in outcomes["test_limited"].text
+    assert shown_instructions(printed) == pytest.approx(1e7, rel=0.005)
 
 
 def test_benchmark_results(tmp_path):
