@@ -99,6 +99,7 @@ COUNTERS = files("native/counters.c", "native/event.c", "native/model_calls.c")
 MODEL = files("exact/*.c", "common/maps_file.c", "common/remote_heap.c") + PROFILER
 COUNTING_MODEL = files("counts/*.c", "common/maps_file.c") + PROFILER
 CALLBACKS = MODEL + files("callbacks/*.c")
+PLUGIN = files("emulated/qemu.c", "emulated/locking.c")
 TRANSLATED = [
     translated_library("translated", MODEL + files("translated_exact/*.c")),
     translated_library("translated_counts", COUNTING_MODEL + files("translated_counts/*.c")),
@@ -121,7 +122,11 @@ setup(
             "-fno-omit-frame-pointer",
             needs="atomic",
         ),
-        library("plugin", CALLBACKS + files("emulated/*.c"), "-DSITE_SHIFT=1"),
+        library("plugin", CALLBACKS + PLUGIN + files("emulated/plugin.c"), "-DSITE_SHIFT=1"),
+        library(
+            "plugin_counts",
+            COUNTING_MODEL + PLUGIN + files("emulated_counts/*.c", "common/mailbox.c"),
+        ),
         *(TRANSLATED if compiles_for_x86_64() else []),
     ],
     options={} if FREE_THREADED else {"bdist_wheel": {"py_limited_api": "cp311"}},

@@ -49,7 +49,7 @@ def describe_missed(missed: MissedPrograms) -> str:
     return f"{name_programs(missed.first, missed.total)}, because it {_REASONS[missed.obstacle]}"
 
 
-def _folder_without_separators(cleanup: ExitStack) -> str:
+def folder_without_separators(cleanup: ExitStack) -> str:
     """Returns a path to the libraries that LD_PRELOAD and QEMU can take. Neither has quoting."""
     if not re.search(r"[\s:,]", str(FOLDER)):
         return str(FOLDER)
@@ -68,7 +68,7 @@ class PreloadedLibraries:
     def __init__(self, path: str, environment: dict[str, str], cleanup: ExitStack) -> None:
         self.program = Program(path, environment.get("LD_PRELOAD", ""))
         self._log = cleanup.enter_context(closing(LaunchLog(environment)))
-        self.folder = _folder_without_separators(cleanup)
+        self.folder = folder_without_separators(cleanup)
         environment[FOLDER_VARIABLE] = self.folder
         if not self.program.obstacle:
             self._set_preload(environment)

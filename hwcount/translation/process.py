@@ -39,13 +39,18 @@ def _new_channel(cleanup: ExitStack) -> int:
     return file
 
 
-def start_translator(results_path: str, cleanup: ExitStack) -> tuple[Channel, str]:
-    """Returns the channel of a translator that is ready, and the path by which programs open it."""
+def start_translator(results_path: str, cleanup: ExitStack, *options: str) -> tuple[Channel, str]:
+    """Returns the channel of a translator that is ready, and the path by which programs open it.
+
+    `options` are those of hwcount.translation.server.
+    """
     file = _new_channel(cleanup)
     channel = cleanup.enter_context(closing(Channel(file)))
     channel.name_results(results_path)
     # Its own group keeps it out of reach of Ctrl-C, which the program may handle and survive.
-    server = cleanup.enter_context(_launch_server(file, stdin=subprocess.PIPE, process_group=0))
+    server = cleanup.enter_context(
+        _launch_server(file, *options, stdin=subprocess.PIPE, process_group=0)
+    )
     cleanup.callback(server.kill)
     if not _is_ready(server):
         raise SourceUnavailable("the translator did not start")

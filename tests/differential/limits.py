@@ -2,7 +2,7 @@
 
 from hwcount.kernel._native import ffi, lib
 from hwcount.kernel.shared.translated_code import Mailbox
-from hwcount.translation.server import translate
+from hwcount.translation.windows import translate
 
 WINDOW_BYTES = lib.WINDOW_BYTES
 _MAILBOX = ffi.new("struct mailbox *")

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from typing import Protocol
 
 from hwcount.counting.backends.base import PendingCommand
+from hwcount.counting.model.emulated_feed import EmulatedFeed, why_not_emulated
 from hwcount.kernel.process.programs import COUNTING_VARIABLE, TRANSLATOR_VARIABLE
 from hwcount.kernel.shared import signal_ring
 from hwcount.kernel.shared.ledger import Ledger
@@ -40,12 +41,16 @@ class TranslatedFeed:
 def why_not_modelled(name: str) -> str | None:
     """Returns why the command with this first word cannot run under the model, or None."""
     reason = why_not_translated(name)
-    return reason and f"the command cannot be modelled, because {reason}"
+    if not reason or not (obstacle := why_not_emulated(name, reason)):
+        return None
+    return f"the command cannot be modelled, because {obstacle}"
 
 
 def start_feed(command: PendingCommand, ledger: Ledger, cleanup: ExitStack) -> Feed:
     """Changes the command so that its counts reach the ledger."""
     # With one of these, the libraries of an outer `hwcount sharing` would be loaded instead.
-    for variable in (TRANSLATOR_VARIABLE, signal_ring.VARIABLE):
+    for variable in (TRANSLATOR_VARIABLE, COUNTING_VARIABLE, signal_ring.VARIABLE):
         command.environment.pop(variable, None)
+    if reason := why_not_translated(command.argv[0]):
+        return EmulatedFeed(command, ledger, cleanup, reason)
     return TranslatedFeed(command, ledger, cleanup)

@@ -2,11 +2,14 @@
 
 import mmap
 import os
-from enum import IntEnum
-from typing import NamedTuple
+from collections.abc import Iterable
+from enum import IntEnum, IntFlag
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
 
 from hwcount.kernel._native import ffi, lib
 from hwcount.kernel.calls import checked, text_of
+from hwcount.kernel.shared.count_kinds import Mix
 from hwcount.kernel.shared.translated_code import Mailbox
 
 CHANNEL_BYTES: int = ffi.sizeof("struct channel")
@@ -33,6 +36,43 @@ class DepartedPrograms(NamedTuple):
     reason: Departure
     first: str  # its name
     total: int
+
+
+class Traits(IntFlag):
+    """What QEMU's plugin must know of an instruction, besides its mix."""
+
+    NONE = 0
+    UNKNOWN = lib.DECODED_UNKNOWN
+    STRING = lib.DECODED_STRING
+    GATHER = lib.DECODED_GATHER
+    SEEN_BY_NEW = lib.DECODED_SEEN_BY_NEW
+
+
+class DecodedInstruction(NamedTuple):
+    mix: Mix
+    op: int = 0  # of every one of its accesses, or 0 if they differ
+    traits: Traits = Traits.NONE
+
+    def pack(self) -> bytes:
+        """Returns the bytes of a struct decoded_instruction."""
+        members = ((bytes(self.mix),), self.op, self.traits)
+        return bytes(ffi.buffer(ffi.new("struct decoded_instruction *", members)))
+
+
+class Decoding:
+    """The instructions that QEMU's plugin asks about, and the room for the answers."""
+
+    def __init__(self, mailbox: Any) -> None:
+        self._decoding = ffi.addressof(mailbox, "decoding")
+
+    def instructions(self) -> list[bytes]:
+        sizes = ffi.buffer(self._decoding.sizes)[: self._decoding.count]
+        code = ffi.buffer(self._decoding.code)[: sum(sizes)]
+        return [code[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]
+
+    def write_answers(self, packed: Iterable[bytes]) -> None:
+        answers = b"".join(packed)
+        ffi.buffer(self._decoding.answers)[: len(answers)] = answers
 
 
 def new_channel_file() -> int:
@@ -66,6 +106,10 @@ class Channel:
         count: int = self._channel.direct_vforks
         return count
 
+    def emulated_traits(self) -> Traits:
+        """Returns those of the instructions whose counts QEMU has left in doubt."""
+        return Traits(self._channel.emulated_traits)
+
     def seen_seconds(self) -> float:
         """Returns the user time that processes had while they were translated."""
         microseconds: int = self._channel.seen_microseconds
@@ -82,6 +126,9 @@ class Channel:
 
     def mailboxes(self) -> list[Mailbox]:
         return [Mailbox(mailbox) for mailbox in self._channel.mailboxes]
+
+    def decodings(self) -> list[Decoding]:
+        return [Decoding(mailbox) for mailbox in self._channel.mailboxes]
 
     def answer(self, number: int) -> None:
         """Tells the program that the reply is in that mailbox."""

@@ -46,7 +46,7 @@ class EmulatedSource(ExactSource):
             doubt = _not_emulated_doubt(preloading.program)
             return PreparedCommand(program, argv, preloading, [doubt])
         qemu_argv = emulator_command(qemu, guest, guest_argv, environment, preloading.folder)
-        return PreparedCommand(qemu, qemu_argv, preloading)
+        return PreparedCommand(qemu.path, qemu_argv, preloading)
 
     def doubts_about(self, unseen: Unseen) -> list[Doubt]:
         if not unseen.escapes:
