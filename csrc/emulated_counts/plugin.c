@@ -40,8 +40,9 @@ void depart(enum departure reason)
 static void report_doubts(const struct instruction *instruction)
 {
     unsigned doubtful = DECODED_UNKNOWN;
-    if (ledger->settings.parts & MODELS_L1 && qemu_plugin_version < REVEALING_VERSION)
-        doubtful |= DECODED_SEEN_BY_NEW;
+    if (ledger->settings.parts & MODELS_L1)
+        doubtful |=
+            DECODED_UNSEEN | (qemu_plugin_version < REVEALING_VERSION ? DECODED_SEEN_BY_NEW : 0);
     if ((doubtful &= instruction->decoded.traits))
         __atomic_fetch_or(&channel->emulated_traits, doubtful, __ATOMIC_RELAXED);
 }

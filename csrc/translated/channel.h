@@ -16,6 +16,7 @@ enum {
     DECODED_STRING = 2,      /* it repeats its accesses, and moves on through memory */
     DECODED_GATHER = 4,      /* or scatter */
     DECODED_SEEN_BY_NEW = 8, /* only a newer QEMU tells a plugin of its accesses */
+    DECODED_UNSEEN = 16,     /* no QEMU does */
 };
 
 /* QEMU runs the code itself, so csrc/emulated_counts asks only what each instruction does. */

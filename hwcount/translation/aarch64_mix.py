@@ -49,7 +49,7 @@ def _access(name: str, operands: str) -> tuple[int, Traits]:
     if _FILL.match(name):
         return WRITES, Traits.STRING
     if name == "dc" and operands.startswith(("zva", "gzva")):
-        return WRITES, Traits.SEEN_BY_NEW
+        return WRITES, Traits.UNSEEN
     if not name.startswith(("ld", "st")):
         return 0, Traits.NONE
     traits = Traits.NONE

@@ -199,6 +199,8 @@ int main(int argc, char **argv)
         sem_init(&may_go[1], 0, 0);
         run_two(hand_over, 0, 1);
     }
+    if (IS("memset"))
+        explicit_bzero(memory, turns * LINE);
     if (IS("pause"))
         pause_and_read();
 #ifdef __x86_64__
@@ -211,6 +213,8 @@ int main(int argc, char **argv)
 #else
     if (IS("sve"))
         use_sve();
+    if (IS("zva"))
+        __asm__ volatile("dc zva, %0" : : "r"(memory) : "memory");
 #endif
 #ifdef WITH_REGIONS
     for (int visit = 0; IS("regions") && visit < 2; visit++) {

@@ -36,8 +36,11 @@ _X86_64 = _Cpu("max", "has no AVX-512", _BUILD_PLAINLY)
 # QEMU's exact pointer authentication is very slow.
 _AARCH64_OPTION = "max,pauth-impdef=on,sme=off"
 # An older QEMU hides SVE's accesses from plugins, and the C library uses SVE wherever it finds it.
+# Every QEMU hides those of `dc zva`. glibc's memset avoids that on a CPU with a Kunpeng 920's id.
 _AARCH64 = _Cpu(
-    f"{_AARCH64_OPTION},sve=off", "has no SVE", f"If it needs SVE, set {SVE_VARIABLE}=1."
+    f"{_AARCH64_OPTION},sve=off,midr=0x481fd010",
+    "has no SVE",
+    f"If it needs SVE, set {SVE_VARIABLE}=1.",
 )
 # This allows no other length than that of hwcount/translation/aarch64_mix.py.
 _AARCH64_WITH_SVE = _Cpu(
@@ -46,9 +49,10 @@ _AARCH64_WITH_SVE = _Cpu(
 _DOUBTS = {
     Traits.UNKNOWN: "The decoder did not know some instructions, which count only as instructions.",
     Traits.SEEN_BY_NEW: (
-        "The caches may have missed the accesses of SVE instructions or of `dc zva`, which a QEMU "
-        "before 9.0 need not report."
+        "The caches may not have seen the accesses of SVE instructions, which a QEMU before 9.0 "
+        "need not report."
     ),
+    Traits.UNSEEN: "The caches did not see what `dc zva` cleared, since QEMU does not report that.",
 }
 
 

@@ -46,6 +46,7 @@ class Traits(IntFlag):
     STRING = lib.DECODED_STRING
     GATHER = lib.DECODED_GATHER
     SEEN_BY_NEW = lib.DECODED_SEEN_BY_NEW
+    UNSEEN = lib.DECODED_UNSEEN
 
 
 class DecodedInstruction(NamedTuple):

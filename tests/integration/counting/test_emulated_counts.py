@@ -76,7 +76,7 @@ def test_a_known_loop(static, machine):
     assert (set(counts.modelled), counts.caveats) == (set(in_a_turn), {})
     (note,) = counts.notes
     assert "came from QEMU" in note
-    assert ("linked statically" if machine == HOST == "x86_64" else "64") in note
+    assert ("linked statically" in note) == (machine == HOST == "x86_64")
 
 
 @on_both
@@ -85,6 +85,19 @@ def test_a_sweep_misses_once_for_each_line(static, machine):
     counts = stat("L1_LDM L1_STM L2_LDM L2_STM", static(machine), "sweep", turns)
     expected = [16 * turns * small, turns * large, small, turns * large]
     assert list(counts.values()) == approx(expected, abs=300)
+
+
+@on_both
+def test_the_c_librarys_memset_is_seen(static, machine):
+    lines = 100_000
+    counts = stat("L1_STM", static(machine), "memset", lines)
+    assert (counts["L1_STM"], counts.caveats) == (approx(lines, rel=0.01), {})
+
+
+def test_an_access_that_qemu_hides_is_a_caveat(static):
+    counts = stat("L1_STM", static("aarch64"), "zva", 1)
+    assert "L1_STM" in counts.caveats
+    assert "dc zva" in notes_of(counts)
 
 
 @on_both
@@ -123,7 +136,7 @@ def test_sve_must_be_asked_for_and_has_a_fixed_length(static, tmp_path, monkeypa
     counts = stat("DP_OPS L1_DCM", *command, turns, environment={emulated_feed.SVE_VARIABLE: "1"})
     assert counts["DP_OPS"] == 4 * turns
     # It depends on QEMU's version whether the loads are seen.
-    assert (counts["L1_DCM"] < turns) == ("L1_DCM" in counts.caveats)
+    assert (counts["L1_DCM"] < turns) == ("accesses of SVE" in notes_of(counts))
 
 
 @on_both

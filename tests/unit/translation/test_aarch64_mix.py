@@ -92,7 +92,7 @@ ACCESSES = [
     ("ldr z0, [x0]", 0x85804000, READS, Traits.NONE),
     ("st1w z0.s, p0, [x0]", 0xE540E000, WRITES, Traits.SEEN_BY_NEW),
     ("ld1d z0.d, p0/z, [x0, z1.d]", 0xC5C1C000, READS, Traits.SEEN_BY_NEW | Traits.GATHER),
-    ("dc zva, x0", 0xD50B7420, WRITES, Traits.SEEN_BY_NEW),
+    ("dc zva, x0", 0xD50B7420, WRITES, Traits.UNSEEN),
     ("cpyfm [x0]!, [x1]!, x2!", 0x19410440, 0, Traits.STRING),
     ("setm [x0]!, x1!, x2", 0x19C24420, WRITES, Traits.STRING),
 ]
