@@ -26,17 +26,17 @@ __attribute__((constructor)) static void choose_version(void)
 static void on_translation(void *block, UNUSED void *data) { instrument_block(block); }
 
 /* Those of the thread's latest system call, since QEMU gives only the result afterwards. */
-static THREAD_LOCAL uint64_t arguments[4];
+static THREAD_LOCAL uint64_t arguments[5];
 
 static void on_syscall(UNUSED unsigned cpu, int64_t number, uint64_t first, uint64_t second,
-                       uint64_t third, uint64_t fourth, UNUSED uint64_t fifth,
-                       UNUSED uint64_t sixth, UNUSED uint64_t seventh, UNUSED uint64_t eighth,
-                       UNUSED void *data)
+                       uint64_t third, uint64_t fourth, uint64_t fifth, UNUSED uint64_t sixth,
+                       UNUSED uint64_t seventh, UNUSED uint64_t eighth, UNUSED void *data)
 {
     arguments[0] = first;
     arguments[1] = second;
     arguments[2] = third;
     arguments[3] = fourth;
+    arguments[4] = fifth;
     before_syscall(number, arguments);
 }
 

@@ -46,7 +46,7 @@ extern uint64_t access_answers[1 << ANSWER_INDEX_BITS];
 void register_callbacks(plugin_id id);
 
 /* Each plugin defines these. A system call has the number that the program's machine gives it, and
- * `arguments` are its first four. */
+ * `arguments` are its first five. */
 void instrument_block(void *block);
 void before_syscall(int64_t number, const uint64_t *arguments);
 void after_syscall(int64_t number, const uint64_t *arguments, int64_t result);

@@ -15,15 +15,15 @@
 enum { REVEALING_VERSION = 2 };
 
 /* The numbers of system calls on the program's machine. */
-static const struct machine {
+struct machine {
     const char *name;
-    int getpid, clone, execve, execveat, exit, exit_group, mmap, munmap;
-} machines[] =
-    {
-        {"x86_64", 39, 56, 59, 322, 60, 231, 9, 11},
-        {"aarch64", 172, 220, 221, 281, 93, 94, 222, 215},
-},
-  *machine;
+    int sigprocmask, clone, execve, execveat, exit, exit_group, mmap, munmap;
+};
+static const struct machine machines[] = {
+    {"x86_64", 14, 56, 59, 322, 60, 231, 9, 11},
+    {"aarch64", 135, 220, 221, 281, 93, 94, 222, 215},
+};
+static const struct machine *machine;
 
 struct channel *channel;
 enum departure departure = NO_DEPARTURE;
@@ -71,8 +71,8 @@ static bool is_exec(int64_t number)
 
 void before_syscall(int64_t number, const uint64_t *arguments)
 {
-    if (number == machine->getpid && arguments[0] == MODEL_MAGIC)
-        answer_call((struct model_call *)arguments[1]);
+    if (number == machine->sigprocmask && arguments[0] == MODEL_MAGIC)
+        answer_call((struct model_call *)arguments[4]);
     if (number == machine->exit)
         end_thread();
     if (number == machine->exit_group || is_exec(number))

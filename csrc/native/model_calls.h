@@ -12,7 +12,7 @@ int hwc_model_request(enum model_request request);
 /* These two go round hwcount's own work. The second takes what the first returned. */
 int hwc_model_pause(void);
 void hwc_model_resume(int was_paused);
-/* Call it in a process that was started under the model. */
+/* Call it in a process that may have been started under the model. */
 void hwc_model_expect(void);
 
 /* A copy of the ledger's threads. */

@@ -45,6 +45,8 @@ void feed_after_waiting(struct guest *guest);
 void feed_finish_process(struct guest *guest, bool escapes);
 void feed_after_failed_exec(struct guest *guest);
 
+/* The guest is to go on at its `ip`, after a signal. Returns the code for that. */
+void *feed_resume(struct guest *guest);
 /* Returns whether the signal is the feed's own, if it returns at all. */
 bool feed_takes_signal(int signal, siginfo_t *info, ucontext_t *context);
 

@@ -84,13 +84,15 @@ _Noreturn void return_from_signal(void);
 /* Makes the guest's system call. A child begins in start_child. */
 long clone_guest(struct guest *child);
 
-/* Gives the thread the registers in the frame, and goes on natively. It stores NO_THREAD in `tid`
- * once it needs the guest no more. */
+/* What a thread needs from the program's stack in order to go on natively. That may be short. */
 struct native_frame {
-    uint64_t unblocking, registers[16], flags, ip;
+    uint64_t unblocking;
+    uint64_t registers[7]; /* those that a system call takes or changes, in order */
+    uint64_t flags, ip;
     char red_zone[128];
 };
-_Noreturn void return_to_native(struct native_frame *frame, int *tid);
+/* It stores NO_THREAD in `tid` once it needs the guest no more. */
+_Noreturn void return_to_native(struct native_frame *frame, struct guest *guest, int *tid);
 /* Returns in translated code if `start` returns true, having made the calling thread a guest. */
 void call_and_enter(void *first, void *second, bool start(void *first, void *second));
 
@@ -200,6 +202,8 @@ void *start_child(struct guest *child);
 
 /* signals.c */
 extern int actions_lock;
+bool has_handler(int signal);
+void take_over_handler(int signal);
 void take_over_handlers(void);
 void give_back_handlers(void);
 long handle_sigaction(const uint64_t *arguments);

@@ -104,12 +104,17 @@ static void reset_if_one_shot(int signal)
     }
 }
 
-/* The kernel always blocks the signal, or a second one could be deferred before the first. It also
- * blocks a summons, which must not move the thread in the middle of on_signal. This returns those
- * of the two that the program would not have blocked. */
+/* A summons must not move the thread in the middle of on_signal, nor be interrupted itself. */
+static uint64_t added_mask(int signal)
+{
+    return signal == SUMMONS_SIGNAL ? UINT64_MAX : BIT_OF(SUMMONS_SIGNAL);
+}
+
+/* The kernel also always blocks the signal, or a second one could be deferred before the first.
+ * This returns what it has blocked that the program would not have. */
 static uint64_t blocked_against_wish(int signal, ucontext_t *context)
 {
-    uint64_t blocked = BIT_OF(SUMMONS_SIGNAL) & ~*mask_in(context) & ~BIT_OF(signal);
+    uint64_t blocked = added_mask(signal) & ~*mask_in(context) & ~BIT_OF(signal);
     if (actions[signal].flags & SA_NODEFER)
         blocked |= BIT_OF(signal);
     return blocked & ~actions[signal].mask;
@@ -209,7 +214,7 @@ static long install(int signal, struct action action, struct action *old)
         actions[signal] = action;
         action.handler = (uintptr_t)on_signal;
         action.flags = (action.flags & ~EMULATED_FLAGS) | SA_SIGINFO;
-        action.mask |= BIT_OF(SUMMONS_SIGNAL);
+        action.mask |= added_mask(signal);
     }
     return set_action(signal, &action, old);
 }
@@ -248,15 +253,26 @@ bool is_taken_over(int signal)
     return !set_action(signal, NULL, &action) && action.handler == (uintptr_t)on_signal;
 }
 
-void take_over_handlers(void)
+bool has_handler(int signal)
+{
+    struct action action = {0};
+    return !set_action(signal, NULL, &action) && is_handler(action.handler);
+}
+
+void take_over_handler(int signal)
 {
     struct action action = {0};
     model_lock(&actions_lock);
-    for (int signal = 1; signal <= LAST_SIGNAL; signal++)
-        if (!set_action(signal, NULL, &action) && is_handler(action.handler) &&
-            action.handler != (uintptr_t)on_signal)
-            install(signal, action, NULL);
+    if (!set_action(signal, NULL, &action) && is_handler(action.handler) &&
+        action.handler != (uintptr_t)on_signal)
+        install(signal, action, NULL);
     model_unlock(&actions_lock);
+}
+
+void take_over_handlers(void)
+{
+    for (int signal = 1; signal <= LAST_SIGNAL; signal++)
+        take_over_handler(signal);
 }
 
 void give_back_handlers(void)

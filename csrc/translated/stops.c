@@ -87,7 +87,7 @@ NOINLINE static void *handle_rare_stop(struct stop *stop, struct guest *guest)
         feed_after_waiting(guest);
         return finish_syscall(guest, guest->state.registers[RAX]);
     case STOP_UNTRANSLATABLE: depart(DEPARTED_INSTRUCTION); return leave_at(guest, stop->ip);
-    default: return continue_at(guest, guest->ip);
+    default: return feed_resume(guest);
     }
 }
 

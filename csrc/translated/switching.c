@@ -21,9 +21,9 @@ OFFSET(UNBLOCKING, unblocking, 336);
 OFFSET(SIGNAL_STACK, signal_stack, 344);
 OFFSET(SIGNAL_STACK_SIZE, signal_stack_size, 352);
 OFFSET(EARLIER_MASK, earlier_mask, 360);
-_Static_assert(offsetof(struct native_frame, ip) == 144 && sizeof(struct native_frame) == 280,
+_Static_assert(offsetof(struct native_frame, ip) == 72 && sizeof(struct native_frame) == 208,
                "the frame");
-__asm__(".set FRAME_IP, 144\n.set FRAME_BYTES, 280");
+__asm__(".set FRAME_IP, 72\n.set FRAME_BYTES, 208");
 
 #define USED __attribute__((used, visibility("hidden")))
 USED struct stop branch_miss_stop = {.operand.kind = STOP_BRANCH_MISS};
@@ -41,7 +41,7 @@ USED struct stop after_syscall_stop = {.operand.kind = STOP_AFTER_SYSCALL};
     move(r9, 72) move(r10, 80) move(r12, 96) move(r13, 104) move(r14, 112) move(r15, 120)
 #define SAVE(name, offset) "mov %" #name ", %gs:" #offset "\n"
 #define RESTORE(name, offset) "mov %gs:" #offset ", %" #name "\n"
-#define FROM_FRAME(name, offset) "mov 8 + " #offset "(%rsp), %" #name "\n"
+#define POP(name) "pop %" #name "\n.cfi_adjust_cfa_offset -8\n"
 
 __asm__(
     ".pushsection .text\n"
@@ -177,23 +177,24 @@ __asm__(
     LABEL(return_to_native)
     ".cfi_startproc\n"
     ".cfi_signal_frame\n"
+    "mov 24(%rsi), %rbx\n mov 40(%rsi), %rbp\n mov 64(%rsi), %r8\n mov 72(%rsi), %r9\n"
+    "mov 96(%rsi), %r12\n mov 104(%rsi), %r13\n mov 112(%rsi), %r14\n mov 120(%rsi), %r15\n"
     "mov %rdi, %rsp\n"
     ".cfi_def_cfa_offset FRAME_BYTES\n"
     ".cfi_rel_offset %rip, FRAME_IP\n"
-    ".cfi_rel_offset %rbx, 32\n.cfi_rel_offset %rbp, 48\n.cfi_rel_offset %r12, 104\n"
-    ".cfi_rel_offset %r13, 112\n.cfi_rel_offset %r14, 120\n.cfi_rel_offset %r15, 128\n"
-    "movl $0, (%rsi)\n" /* NO_THREAD */
+    "movl $0, (%rdx)\n" /* NO_THREAD */
     "mov " NUMBER(SYS_rt_sigprocmask) ", %eax\n"
     "mov $1, %edi\n" /* SIG_UNBLOCK */
     "mov %rsp, %rsi\n"
     "xor %edx, %edx\n"
     "mov $8, %r10d\n"
     "syscall\n"
-    OTHER_REGISTERS(FROM_FRAME) FROM_FRAME(rax, 0) FROM_FRAME(rcx, 8) FROM_FRAME(r11, 88)
-    "add $FRAME_IP - 8, %rsp\n"
-    ".cfi_endproc\n"
+    POP(rax) /* which was the mask */
+    POP(rax) POP(rcx) POP(rdx) POP(rsi) POP(rdi) POP(r10) POP(r11)
     "popfq\n"
+    ".cfi_adjust_cfa_offset -8\n"
     "ret $FRAME_BYTES - FRAME_IP - 8\n"
+    ".cfi_endproc\n"
 
     /* The library's constructor. It returns to the loader in translated code. */
     ".Lconstructor:\n"

@@ -14,7 +14,8 @@ struct counted_guest {
     const struct counted_thread *parent;
     struct core *core; /* it is made when the thread first needs it */
     uint32_t stamp;    /* its variant, and the epoch */
-    bool is_paused, is_leaving, is_escaping;
+    bool is_paused, is_waiting, is_leaving, is_escaping;
+    bool is_restarting; /* a summons has interrupted its system call, and put it back before that */
     bool has_begun_operand; /* of the access that is being passed to the model */
 };
 _Static_assert(sizeof(struct counted_guest) <= sizeof((struct guest *)0)->feed, "it has room");
@@ -54,4 +55,7 @@ bool begins_restartable_sequence(uint64_t block_start, const struct block_mix *m
 /* Interrupts each of the process's other threads until `has_come` holds for it, or it proves to be
  * out of reach. An interrupted thread joins or leaves, whichever is due. */
 void summon_threads(bool has_come(int tid));
+/* Call it just before signals are let in. Returns where the thread goes on, which is after the call
+ * that it was to restart at `ip` if a signal has come meanwhile. */
+uint64_t settle_restart(struct guest *guest, uint64_t ip);
 #pragma GCC visibility pop

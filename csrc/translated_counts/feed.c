@@ -47,7 +47,7 @@ bool feed_begin_thread(struct guest *guest)
     if (guest->birth == BORN_BY_FORK) /* another thread may have been publishing */
         *own = (struct counted_guest){.parent = own->parent};
     own->stamp = 0;
-    own->is_paused = own->is_leaving = false;
+    own->is_paused = own->is_leaving = own->is_restarting = false;
     add_member();
     own->record = count_new_thread(own->parent);
     if (!own->record) {
@@ -74,13 +74,17 @@ void *feed_leave(struct guest *guest, uint64_t ip)
 {
     if (is_command)
         return leave_for_good(guest, ip);
-    struct native_frame *frame = (struct native_frame *)guest->state.registers[RSP] - 1;
-    memcpy(frame->registers, guest->state.registers, sizeof frame->registers);
+    ip = settle_restart(guest, ip);
+    const uint64_t *registers = guest->state.registers;
+    struct native_frame *frame = (struct native_frame *)registers[RSP] - 1;
+    static const uint8_t in_frame[] = {RAX, RCX, RDX, RSI, RDI, R10, R11};
+    for (size_t index = 0; index < ARRAY_LENGTH(in_frame); index++)
+        frame->registers[index] = registers[in_frame[index]];
     frame->unblocking = guest->deferred;
     frame->flags = flags_of(guest);
     frame->ip = ip;
     RAW_SYSCALL(SYS_arch_prctl, ARCH_SET_GS, 0);
-    return_to_native(frame, &guest->tid);
+    return_to_native(frame, guest, &guest->tid);
 }
 
 bool feed_before_syscall(struct guest *guest, long number, const uint64_t *arguments)

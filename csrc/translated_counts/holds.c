@@ -5,6 +5,7 @@
  * threads translated and the caches warm, unless much work comes in between. */
 #define _GNU_SOURCE
 #include <errno.h>
+#include <linux/futex.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -16,21 +17,32 @@
 enum { LINGERING_INSTRUCTIONS = 10000000, INSTRUCTIONS_FOR_A_BLOCK = 3000 };
 enum { MAX_LEDGER_BYTES = 256 << 20, PART_OF_ADDRESS_SPACE = 64 };
 
+/* A translated thread needs the runtime to have the signal handlers, and a native one must not find
+ * them changed. So they change hands only while all threads wait, in the two phases between. */
+enum phase { NATIVE, GATHERING, TRANSLATED, DISMISSING };
+enum { LEAVING_WAIT_NANOSECONDS = 20000, MAX_LEAVING_WAITS = 10000 };
+
 static struct {
     int lock;
     int pid;
     unsigned holds, members;
-    bool is_on;           /* threads are to run translated */
-    bool has_all_threads; /* they have all been summoned since it was turned on */
-    uint64_t idle_work;   /* the instructions since the last release */
+    enum phase phase;   /* a futex */
+    uint64_t idle_work; /* the instructions since the last release */
 } model;
 
 void reset_holds(void)
 {
     memset(&model, 0, sizeof model);
     model.pid = getpid();
-    model.is_on = model.has_all_threads = is_command;
+    model.phase = is_command ? TRANSLATED : NATIVE;
     model.holds = is_command;
+}
+
+/* The caller has the lock. */
+static void set_phase(enum phase phase)
+{
+    STORE(model.phase, phase);
+    RAW_SYSCALL(SYS_futex, &model.phase, FUTEX_WAKE_PRIVATE, INT32_MAX);
 }
 
 void add_member(void)
@@ -49,23 +61,34 @@ bool remove_member(void)
     /* A thread that has just taken a hold may have yet to join. */
     if (was_last && (!model.holds || present_departure() != NO_DEPARTURE)) {
         give_back_handlers();
-        STORE(model.is_on, false);
+        set_phase(NATIVE);
     }
     model_unlock(&model.lock);
     return was_last;
 }
 
 /* Under the lock, a new hold either keeps the guest or knows that it must be summoned again. */
-bool feed_has_stopped(struct guest *guest)
+COLD static void wait_for_decision(struct guest *guest)
 {
     struct counted_guest *own = counted(guest);
-    if (UNLIKELY(!LOAD(model.is_on))) {
-        model_lock(&model.lock);
-        if (!model.is_on)
-            STORE(own->is_leaving, true);
+    defer_all_signals(guest);
+    model_lock(&model.lock);
+    STORE(own->is_waiting, true);
+    for (enum phase phase; (phase = model.phase) == GATHERING || phase == DISMISSING;) {
         model_unlock(&model.lock);
+        RAW_SYSCALL(SYS_futex, &model.phase, FUTEX_WAIT_PRIVATE, phase);
+        model_lock(&model.lock);
     }
-    return own->is_leaving;
+    STORE(own->is_leaving, model.phase == NATIVE);
+    STORE(own->is_waiting, false);
+    model_unlock(&model.lock);
+}
+
+bool feed_has_stopped(struct guest *guest)
+{
+    if (UNLIKELY(LOAD(model.phase) != TRANSLATED) && !counted(guest)->is_leaving)
+        wait_for_decision(guest);
+    return counted(guest)->is_leaving;
 }
 
 struct guest *join(void)
@@ -91,25 +114,47 @@ static bool has_joined(int tid)
     return present_departure() != NO_DEPARTURE || (guest && !LOAD(counted(guest)->is_leaving));
 }
 
-static bool has_left(int tid) { return LOAD(model.is_on) || !guest_of(tid); }
+static bool is_on_way_out(struct guest *guest)
+{
+    return LOAD(counted(guest)->is_waiting) || LOAD(counted(guest)->is_leaving);
+}
+
+static bool is_ready_to_leave(int tid)
+{
+    struct guest *guest = guest_of(tid);
+    return LOAD(model.phase) != DISMISSING || !guest || is_on_way_out(guest);
+}
+
+/* The next hold can start afresh only once they have gone. */
+static void wait_for_others_to_leave(void)
+{
+    unsigned waits = 0;
+    for (struct guest *guest = LOAD_ACQUIRE(guests); guest; guest = guest->next)
+        while (LOAD(guest->tid) > 0 && is_on_way_out(guest) && LOAD(model.phase) == NATIVE &&
+               waits++ < MAX_LEAVING_WAITS)
+            sleep_briefly(LEAVING_WAIT_NANOSECONDS);
+}
 
 /* The calling thread, if it is a guest, leaves at its next block. */
 static void end_unless_held(struct guest *guest)
 {
     model_lock(&model.lock);
-    bool ends = model.is_on && !model.holds;
+    bool ends = model.phase == TRANSLATED && !model.holds;
     if (ends)
-        STORE(model.is_on, false);
+        set_phase(DISMISSING);
     model_unlock(&model.lock);
     if (!ends)
         return;
     if (guest)
         defer_all_signals(guest);
-    summon_threads(has_left);
+    summon_threads(is_ready_to_leave);
     model_lock(&model.lock);
-    if (!model.is_on)
+    if (model.phase == DISMISSING) {
         give_back_handlers();
+        set_phase(NATIVE);
+    }
     model_unlock(&model.lock);
+    wait_for_others_to_leave();
 }
 
 void note_new_block(void)
@@ -169,12 +214,15 @@ static bool adopt_settings(const struct model_settings *wanted)
     return true;
 }
 
-static void turn_on(void)
+static void gather_threads(void)
 {
-    begin_epoch();
-    take_over_handlers();
-    STORE(model.has_all_threads, false);
-    STORE(model.is_on, true);
+    summon_threads(has_joined);
+    model_lock(&model.lock);
+    if (model.phase == GATHERING) {
+        take_over_handlers();
+        set_phase(TRANSLATED);
+    }
+    model_unlock(&model.lock);
 }
 
 /* A hold is taken even if the process has departed, and then nothing is counted. */
@@ -186,8 +234,14 @@ static int hold(struct guest *guest, const struct model_settings *settings)
     bool can_run = present_departure() == NO_DEPARTURE;
     bool is_held = !can_run || adopt_settings(settings);
     STORE(model.holds, model.holds + is_held);
-    if (is_held && can_run && !model.is_on)
-        turn_on();
+    bool gathers = is_held && can_run && model.phase == NATIVE;
+    if (gathers) {
+        begin_epoch();
+        take_over_handler(SUMMONS_SIGNAL);
+        set_phase(GATHERING);
+    } else if (is_held && model.phase == DISMISSING) {
+        set_phase(TRANSLATED);
+    }
     model_unlock(&model.lock);
     if (!is_held || !can_run)
         return is_held ? 0 : -EBUSY;
@@ -195,12 +249,8 @@ static int hold(struct guest *guest, const struct model_settings *settings)
     struct guest *newcomer = guest ? NULL : join();
     if (newcomer)
         counted(newcomer)->is_paused = true;
-    if (!LOAD(model.has_all_threads)) {
-        summon_threads(has_joined);
-        if (present_departure() == NO_DEPARTURE)
-            take_over_handlers(); /* a thread may have installed one just before it came */
-        STORE(model.has_all_threads, true);
-    }
+    if (gathers)
+        gather_threads();
     return newcomer ? HAS_JOINED : 0;
 }
 

@@ -17,7 +17,7 @@ enum { SUMMONS_MAGIC = 0x68776d6f, NO_CALL = -1, SYSCALL_BYTES = 2 };
 /* The waits between rounds grow from the first of these to the second. */
 enum { SHORTEST_WAIT_NANOSECONDS = 20000, LONGEST_WAIT_NANOSECONDS = 1000000 };
 /* The C library blocks all signals for a moment now and then. */
-enum { ROUNDS_FOR_BLOCKED = 50, QUIET_ROUNDS = 4, MAX_ROUNDS = 2000 };
+enum { ROUNDS_FOR_BLOCKED = 50, QUIET_ROUNDS = 4, MAX_ROUNDS = 500 };
 enum { PATH_BYTES = 64, KNOWN_DEAF = 256 };
 
 /* The threads that have left a summons blocked for long. */
@@ -156,21 +156,31 @@ void summon_threads(bool has_come(int tid))
     }
 }
 
+/* Returns the number in a `mov $number, %eax` shortly before a syscall instruction, or NO_CALL. */
+static long number_before(const uint8_t *instruction)
+{
+    enum { MOV_TO_EAX = 0xb8, MOV_BYTES = 5, PREFIX_FOR_R8 = 0x41, RETURN = 0xc3, MOST_BYTES = 20 };
+    if (!can_read((uintptr_t)instruction - MOST_BYTES) || !can_read((uintptr_t)instruction) ||
+        memcmp(instruction, "\x0f\x05", SYSCALL_BYTES))
+        return NO_CALL;
+    for (int back = 1; back < MOST_BYTES && instruction[-back] != RETURN; back++) {
+        const uint8_t *code = instruction - back;
+        if (back >= MOV_BYTES && code[0] == MOV_TO_EAX && code[-1] != PREFIX_FOR_R8)
+            return *(const int32_t *)(code + 1);
+    }
+    return NO_CALL;
+}
+
 /* Returns the call that a native thread has just made, or NO_CALL. The thread may have begun it
- * after it was looked at, and then only `mov $number, %eax` just before the instruction tells. */
+ * after it was looked at, and then only its code can tell. */
 static long native_call(const siginfo_t *info, const greg_t *registers)
 {
-    enum { MOV_TO_EAX = 0xb8, MOV_BYTES = 5, PREFIX_FOR_R8 = 0x41 };
     if (registers[REG_RCX] != registers[REG_RIP]) /* as a syscall instruction leaves it */
         return NO_CALL;
     uint64_t seen = fingerprint(registers[REG_RDI], registers[REG_RSP], registers[REG_RIP]);
     if ((int)info->si_uid != NO_CALL && (uintptr_t)info->si_ptr == seen)
         return info->si_uid;
-    const uint8_t *mov = (const uint8_t *)registers[REG_RIP] - SYSCALL_BYTES - MOV_BYTES;
-    if (!can_read((uintptr_t)mov - 1) || mov[0] != MOV_TO_EAX || mov[-1] == PREFIX_FOR_R8 ||
-        memcmp(mov + MOV_BYTES, "\x0f\x05", SYSCALL_BYTES))
-        return NO_CALL;
-    return *(const int32_t *)(mov + 1);
+    return number_before((const uint8_t *)registers[REG_RIP] - SYSCALL_BYTES);
 }
 
 /* Returns the call that goes on with one that gave EINTR, or NO_CALL. restart_syscall knows how
@@ -228,12 +238,15 @@ _Noreturn static void resume_from(struct guest *guest, ucontext_t *context)
     resume_guest();
 }
 
+static bool is_summons(const siginfo_t *info)
+{
+    return info->si_code == SI_QUEUE && info->si_errno == SUMMONS_MAGIC;
+}
+
 bool feed_takes_signal(int signal, siginfo_t *info, ucontext_t *context)
 {
-    if (signal != SUMMONS_SIGNAL || info->si_code != SI_QUEUE || info->si_errno != SUMMONS_MAGIC)
+    if (signal != SUMMONS_SIGNAL || !is_summons(info))
         return false;
-    uint64_t all = UINT64_MAX;
-    RAW_SYSCALL(SYS_rt_sigprocmask, SIG_BLOCK, &all, NULL, MASK_BYTES);
     greg_t *registers = context->uc_mcontext.gregs;
     bool was_interrupted = registers[REG_RAX] == -EINTR;
     long call = NO_CALL;
@@ -258,6 +271,55 @@ bool feed_takes_signal(int signal, siginfo_t *info, ucontext_t *context)
     if (next_call != NO_CALL) {
         registers[REG_RAX] = next_call;
         registers[REG_RIP] -= SYSCALL_BYTES;
+        counted(guest)->is_restarting = true;
     }
     resume_from(guest, context);
+}
+
+/* A second summons may have been sent while the first was being answered. */
+static void discard_summons(void)
+{
+    uint64_t set = BIT_OF(SUMMONS_SIGNAL);
+    struct timespec no_time = {0};
+    siginfo_t info = {0};
+    while (RAW_SYSCALL(SYS_rt_sigtimedwait, &set, &info, &no_time, MASK_BYTES) > 0) {
+        if (is_summons(&info))
+            continue;
+        RAW_SYSCALL(SYS_rt_tgsigqueueinfo, getpid(), RAW_SYSCALL(SYS_gettid), SUMMONS_SIGNAL,
+                    &info);
+        return;
+    }
+}
+
+/* Its handler would otherwise run before the call, which would then wait for it in vain. */
+static bool is_handler_due(const struct guest *guest)
+{
+    uint64_t pending = 0;
+    RAW_SYSCALL(SYS_rt_sigpending, &pending, MASK_BYTES);
+    pending &= guest->deferred & ~BIT_OF(SUMMONS_SIGNAL);
+    for (; pending; pending &= pending - 1)
+        if (has_handler(1 + __builtin_ctzll(pending)))
+            return true;
+    return false;
+}
+
+uint64_t settle_restart(struct guest *guest, uint64_t ip)
+{
+    discard_summons();
+    bool gives_up = counted(guest)->is_restarting && is_handler_due(guest);
+    counted(guest)->is_restarting = false;
+    if (!gives_up)
+        return ip;
+    guest->state.registers[RAX] = -EINTR;
+    return ip + SYSCALL_BYTES;
+}
+
+void *feed_resume(struct guest *guest)
+{
+    uint64_t ip = guest->ip;
+    if (!counted(guest)->is_restarting || must_leave(guest))
+        return continue_at(guest, ip);
+    guest->next_ip = ip + SYSCALL_BYTES;
+    return settle_restart(guest, ip) == ip ? handle_syscall(guest)
+                                           : continue_at(guest, guest->next_ip);
 }

@@ -134,6 +134,8 @@ void feed_after_failed_exec(struct guest *guest)
         __atomic_fetch_sub(&arena->escapes, 1, __ATOMIC_RELAXED);
 }
 
+void *feed_resume(struct guest *guest) { return continue_at(guest, guest->ip); }
+
 bool feed_takes_signal(UNUSED int signal, UNUSED siginfo_t *info, UNUSED ucontext_t *context)
 {
     return false;

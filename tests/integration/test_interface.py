@@ -104,7 +104,9 @@ def json_keys(tmp_path):
     yield from of("events", "events")
     yield from of("doctor", "doctor")
     yield from check_keys()
-    yield from of("suite", "suite", "-k", "atomic", "--threads=1", "--repeats=1")
+    yield from of(
+        "suite", "suite", "-k", "atomic", "--threads=1", "--repeats=1", "--count-source=model"
+    )
 
 
 def columns():

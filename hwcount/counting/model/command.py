@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 _IN_PART = "a part of the run is left out"
 _UNFINISHED = (
-    "A process was killed, or was still running. The counts of its instructions may be short by an "
-    "eighth, but by no more than 4,093 runs of each."
+    "A process was killed, or was still running, so its counts may lack the last few thousand runs "
+    "of each instruction."
 )
 _PLACES_FULL = (
     f"The model's table of instructions was full, so some counts are in the row {NOT_PLACED}."

@@ -31,11 +31,11 @@ def why_not_modelled(pid: int) -> str | None:
             "the model cannot enter another process that is running. Start that program under "
             "`hwcount stat --source model`"
         )
+    if own_model.has_translator():
+        return None
     if reason := why_not_translated():
         remedy = "Use a Python with the GIL" if "free-threaded" in reason else _TRY_STAT
         return f"a block cannot be modelled, because {reason}. {remedy}"
-    if own_model.has_translator():
-        return None
     if _is_traced():
         reason = "a debugger or another tracer is watching this process"
         return f"a block cannot be modelled, because {reason}. Run the program without it"
@@ -52,8 +52,8 @@ def prepare() -> None:
     """Makes this process ready to take a hold on the model."""
     with _starting_by_pid.setdefault(os.getpid(), threading.Lock()):
         try:
-            own_model.load()
             if not own_model.has_translator():
+                own_model.load()
                 start_lasting_translator(own_model.attach)
         except SourceUnavailable as error:
             raise EventUnavailable(f"a block cannot be modelled: {error}") from error

@@ -14,7 +14,10 @@ from hwcount.kernel.shared.ledger import CountedThread, unpack_thread
 from hwcount.kernel.shared.translator_channel import Departure
 
 LIBRARY = "libhwcount_translated_counts"
-OTHER_CACHE = "the model is running with another cache, for a block or a region that has not ended"
+OTHER_CACHE = (
+    "the model is already running with another cache, for a block or a region that has not ended, "
+    "or for `hwcount stat`"
+)
 
 
 def _call(request: int, **members: Any) -> Any:
@@ -35,6 +38,8 @@ def load() -> None:
 
 
 def has_translator() -> bool:
+    """That is also so in a command that `hwcount stat` runs under the model, on any machine."""
+    lib.hwc_model_expect()
     return bool(lib.hwc_model_request(lib.MODEL_FIND_TRANSLATOR) == 1)
 
 

@@ -1,6 +1,12 @@
 /* Signals that come from outside the instruction that they interrupt. */
 #include "cases.h"
 
+/* AMID_BLOCKS is set if another thread keeps taking this one into the model and letting it go. On
+ * its way out, a thread uses a little of its stack and runs a few of hwcount's instructions. */
+#ifndef AMID_BLOCKS
+#define AMID_BLOCKS 0
+#endif
+
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <sys/select.h>
@@ -50,7 +56,8 @@ static void storm_leaves_registers_alone(void)
     tick_every(0);
     for (size_t index = 0; index < LENGTH(interrupted); index++) {
         Dl_info place;
-        CHECK(dladdr(interrupted[index], &place) && !strstr(place.dli_fname, "hwcount_translated"));
+        CHECK(dladdr(interrupted[index], &place) &&
+              (AMID_BLOCKS || !strstr(place.dli_fname, "hwcount_translated")));
     }
 }
 
@@ -291,7 +298,7 @@ static void contexts_with_tiny_stacks(void)
     unsigned char *stack = map_pages(2, PROT_READ | PROT_WRITE);
     CHECK(!mprotect(stack, PAGE, PROT_NONE));
     getcontext(&small_context);
-    small_context.uc_stack = (stack_t){stack + PAGE, 0, 256};
+    small_context.uc_stack = (stack_t){stack + PAGE, 0, AMID_BLOCKS ? 1024 : 256};
     makecontext(&small_context, switch_back_for_ever, 0);
     handle(SIGALRM, count_tick, SA_ONSTACK);
     tick_every(200);
@@ -323,7 +330,7 @@ static void every_thread_answers(void)
 {
     pthread_t threads[3];
     char letter;
-    received = 0;
+    received = is_done = 0;
     handle(SIGUSR1, acknowledge, SA_RESTART);
     for (size_t index = 0; index < LENGTH(threads); index++)
         threads[index] = start_thread(allocate_until_done, NULL);

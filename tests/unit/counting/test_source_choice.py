@@ -18,6 +18,7 @@ from hwcount.kernel.shared.count_kinds import KINDS, Mix, Part
 @pytest.fixture(autouse=True)
 def where_blocks_can_be_modelled(monkeypatch):
     monkeypatch.setattr(own_process, "why_not_translated", lambda: None)
+    monkeypatch.setattr(own_process.own_model, "has_translator", lambda: False)
     monkeypatch.delenv(SOURCE_VARIABLE, raising=False)
 
 

@@ -272,6 +272,33 @@ def test_another_thread_notices_nothing(bystander, work):
     assert not any("could not reach" in note for note in notes)
 
 
+@pytest.mark.parametrize("name", ["signals.c", "faults.c"])
+def test_a_thread_s_signals_amid_another_s_blocks(compiled, name):
+    library = compiled(PROGRAMS / "translated" / name, "-O1", "-shared", "-fPIC", "-DAMID_BLOCKS")
+    code = """
+        import ctypes, signal, sys, threading, time
+        has_begun, is_over, missing = threading.Event(), threading.Event(), []
+        def count_blocks():
+            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+            while not is_over.is_set():
+                event = "L1_DCM" if len(missing) % 3 else "TOT_INS"
+                with hwcount.count(event, source="model") as counts:
+                    time.sleep(0.0005 * (len(missing) % 7))
+                missing.append(counts.missing)
+                has_begun.set()
+        thread = threading.Thread(target=count_blocks, daemon=True)
+        thread.start()
+        assert has_begun.wait(60)
+        while len(missing) < 20 and thread.is_alive():
+            ctypes.CDLL(sys.argv[1]).main(1, (ctypes.c_char_p * 1)(b"cases"))
+        is_over.set()
+        thread.join()
+        print(json.dumps(missing))
+    """
+    missing = python(code, library)
+    assert len(missing) >= 20 and not any(missing)
+
+
 def test_a_thread_out_of_reach_is_reported(bystander, loop):
     bystander.start(b"out_of_reach")
     with flops() as counts:
