@@ -11,7 +11,7 @@ enum { DECREMENT = 1, JUMP_INDIRECTLY = 4 }; /* in GROUP_FF, they take the place
 enum { GS_PREFIX = 0x65 };
 enum width { NARROW, WIDE };
 
-unsigned permit_shift;
+unsigned variant;
 
 #define STATE(member) offsetof(struct guest_state, member)
 #define PUT(out, ...)                                                                              \
@@ -123,6 +123,17 @@ void put_countdown(struct reply *out, uint32_t tally)
     put_with_state(out, NARROW, GROUP_FF, DECREMENT, tally + offsetof(struct tally, countdown));
 }
 
+void put_load_countdown(struct reply *out, uint32_t tally)
+{
+    put_with_state(out, NARROW, LOAD_FROM, R11, tally + offsetof(struct tally, countdown));
+}
+
+void put_countdown_in_r11(struct reply *out, uint32_t tally)
+{
+    PUT(out, 0x41, 0xff, 0xcb); /* dec %r11d */
+    put_with_state(out, NARROW, STORE_TO, R11, tally + offsetof(struct tally, countdown));
+}
+
 void put_increment(struct reply *out, uint32_t offset_from_gs)
 {
     put_with_state(out, NARROW, LOAD_FROM, R11, offset_from_gs);
@@ -178,9 +189,15 @@ static void put_shift_r11_right(struct reply *out, unsigned bits)
 static void put_look_up(struct reply *out, unsigned op)
 {
     size_t table = op & WRITES ? offsetof(struct permits, writes) : offsetof(struct permits, reads);
-    PUT(out, GS_PREFIX, 0x4c, 0x0f, 0xaf, 0x1c, 0x25); /* imul %gs:permit_multiplier, %r11 */
-    put_32(out, STATE(permit_multiplier));
-    put_shift_r11_right(out, permit_shift);
+    unsigned shift = variant & PERMIT_SHIFT_BITS;
+    if (variant & COUNTS_MIX) {     /* this feed takes no samples, and its index is the low bits */
+        PUT(out, 0x41, 0x81, 0xe3); /* and $mask, %r11d */
+        put_32(out, UINT64_MAX >> shift);
+    } else {
+        PUT(out, GS_PREFIX, 0x4c, 0x0f, 0xaf, 0x1c, 0x25); /* imul %gs:permit_multiplier, %r11 */
+        put_32(out, STATE(permit_multiplier));
+        put_shift_r11_right(out, shift);
+    }
     PUT(out, GS_PREFIX);
     put_with_memory(out, WIDE, LOAD_FROM, R11,
                     (struct address){NO_REGISTER, R11, 8, 0, PERMITS_AT + table});

@@ -40,7 +40,8 @@ struct form {
     uint8_t distance_at, distance_size;
     uint8_t flags_read, flags_kept; /* sets of the status flags */
     uint8_t pops_flags;
-    uint8_t borrowed; /* a register of the program's that `load_address` takes, or NO_REGISTER */
+    uint8_t keeps_r11; /* its code leaves that register alone */
+    uint8_t borrowed;  /* a register of the program's that `load_address` takes, or NO_REGISTER */
     uint8_t access_count;
     uint32_t writes; /* a set of registers, without %rsp if `stack_change` says how it changes */
     int64_t stack_change;

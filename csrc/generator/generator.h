@@ -66,7 +66,7 @@ size_t place_probes(const struct request *request, const struct block *block, st
 
 /* assembler.c. These add to the reply's code. A place in that code is an offset from its start. */
 enum condition { ALWAYS, IF_ABOVE = 0x87, IF_NOT_EQUAL = 0x85, IF_SIGN = 0x88 };
-extern unsigned permit_shift; /* that of the request in hand */
+extern unsigned variant; /* that of the request in hand */
 void put_piece(struct reply *out, const struct piece *piece);
 void put_address(struct reply *out, uint64_t address);
 void put_distance(struct reply *out, int32_t place);
@@ -80,6 +80,9 @@ void put_restore_flags(struct reply *out);
  */
 void put_trap_test(struct reply *out);
 void put_countdown(struct reply *out, uint32_t tally);
+/* These two do the same for a loop that keeps its countdown in %r11. */
+void put_load_countdown(struct reply *out, uint32_t tally);
+void put_countdown_in_r11(struct reply *out, uint32_t tally);
 /* It leaves the flags alone. */
 void put_increment(struct reply *out, uint32_t offset_from_gs);
 void put_data(struct reply *out, const void *bytes, size_t size);

@@ -120,18 +120,24 @@ static bool counts_mix(void)
     return unit.request->variant & COUNTS_MIX && !(unit.request->traits & CODE_IS_UNWATCHED);
 }
 
+static struct stop *add_countdown_stop(int64_t at, uint32_t tally)
+{
+    unit.countdowns[unit.out->block_count - 1] = unit.out->stop_count;
+    struct stop *stop = add_stop(at, (struct operand){.kind = STOP_COUNTDOWN});
+    stop->tally = tally;
+    return stop;
+}
+
 static void put_counting(const struct probe *probe, size_t site_count)
 {
     bool is_for_mix = unit.request->variant & COUNTS_MIX;
     uint32_t tally = take_tally_bytes(is_for_mix ? sizeof(struct mix_tally) : sizeof(struct tally));
-    unit.countdowns[unit.out->block_count - 1] = unit.out->stop_count;
     unit.sites.next = take_tally_bytes(site_count * sizeof(void *));
     unit.sites.end = unit.out->tally_end;
     put_countdown(unit.out, tally);
     put_jump(unit.out, IF_SIGN, next_cell() + CELL_ENTRY);
-    struct stop *stop = add_stop(probe->before->at, (struct operand){.kind = STOP_COUNTDOWN});
+    struct stop *stop = add_countdown_stop(probe->before->at, tally);
     stop->displacement = site_count;
-    stop->tally = tally;
     stop->traits = traits_of(probe);
 }
 
@@ -277,11 +283,50 @@ static bool may_close_a_loop(const struct block *block)
     return form->flow == FLOW_INDIRECT_JUMP || form->flow == FLOW_INDIRECT_CALL;
 }
 
+/* A countdown in memory takes longer than a whole turn of a small loop. So a block that branches to
+ * its own start keeps it in %r11, if nothing else needs that. */
+static bool is_simple_loop(const struct block *block)
+{
+    if (!counts_mix() || checks_accesses(unit.request) || unit.request->traits & CODE_MAY_CHANGE ||
+        block->live_flags || block->last->form->flow != FLOW_BRANCH ||
+        block->last->target != block->start)
+        return false;
+    for (const struct instruction *each = block->first; each <= block->last; each++)
+        if (!each->form->keeps_r11)
+            return false;
+    return true;
+}
+
+static void put_simple_loop(const struct block *block)
+{
+    struct reply *out = unit.out;
+    uint32_t tally = take_tally_bytes(sizeof(struct mix_tally));
+    put_load_countdown(out, tally);
+    int32_t again = out->code_size;
+    put_countdown_in_r11(out, tally);
+    int32_t cell = next_cell();
+    put_jump(out, IF_SIGN, cell + CELL_ENTRY);
+    struct stop *stop = add_countdown_stop(block->start, tally);
+    int32_t body = out->code_size;
+    for (const struct instruction *each = block->first; each <= block->last; each++)
+        put_instruction(each);
+    put_distance(out, again);
+    put_not_taken();
+    put_jump_to(block->end);
+
+    /* The runtime comes back here, with a new countdown. */
+    stop->resume = out->code_size - cell - CELL_STOP;
+    put_load_countdown(out, tally);
+    put_jump(out, ALWAYS, body);
+}
+
 static void put_block(const struct block *block, const struct block *next)
 {
     struct reply *out = unit.out;
     out->blocks[out->block_count++] = (struct position){out->code_size, block->start, NO_REGISTER};
     out->end = MAX(out->end, MAX(block->end, block->start + 1));
+    if (is_simple_loop(block))
+        return put_simple_loop(block);
     if (unit.request->traits & CODE_MAY_CHANGE)
         put_guard(block);
 
@@ -329,7 +374,7 @@ int hwc_generate(const struct request *request, struct reply *reply)
         return unknown;
     unit.request = request;
     unit.out = reply;
-    permit_shift = request->variant & PERMIT_SHIFT_BITS;
+    variant = request->variant;
     unit.probe_count = unit.check_count = unit.detour_count = 0;
     unit.jump_end_count = unit.inner_jump_count = 0;
     const struct block *blocks = unit.graph.blocks;

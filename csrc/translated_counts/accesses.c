@@ -43,6 +43,7 @@ void *feed_access(struct stop *stop, struct guest *guest)
     void *resume = (char *)stop + stop->resume;
     if (LIKELY(is_simple(operand))) {
         uint64_t address = simple_address(stop, guest);
+        __builtin_prefetch((const void *)address); /* so that a real miss overlaps this work */
         if (LIKELY(address % MODEL_LINE_BYTES + operand->size <= MODEL_LINE_BYTES)) {
             count_events(stop, guest, access_caches(counted(guest)->core, address, operand->op));
             return resume;

@@ -126,9 +126,8 @@ void feed_before_block(struct guest *guest)
     settle_tallies(guest);
     own->stamp = stamp;
     set_variant(guest, stamp % VARIANTS);
-    unsigned permit_shift = guest->variant & PERMIT_SHIFT_BITS;
-    guest->state.permit_multiplier = UINT64_C(1) << permit_shift;
-    if (permit_shift && !own->core && !(own->core = begin_core(permits_of(guest))))
+    bool needs_core = guest->variant & PERMIT_SHIFT_BITS;
+    if (needs_core && !own->core && !(own->core = begin_core(permits_of(guest))))
         depart(DEPARTED_NO_MEMORY);
 }
 

@@ -193,6 +193,7 @@ def _form_of(decoded: iced.Instruction, raw: bytes) -> Form:
     elif decoded.code in _CHANGE_FS:
         form.code += _NOTE_FS_BASE
         form.writes |= BARRIER
+    form.keeps_r11 = form.flow is Flow.BRANCH or (form.code == raw and not form.load_address)
     return form
 
 

@@ -150,8 +150,9 @@ static void use_sve(void)
 static uint64_t dp_operations(enum model_request request)
 {
     uint64_t counts[COUNT_KINDS] = {0};
-    syscall(SYS_getpid, MODEL_MAGIC, &(struct model_call){.request = MODEL_READ, .counts = counts});
-    syscall(SYS_getpid, MODEL_MAGIC, &(struct model_call){.request = request});
+    struct model_call reading = {.request = MODEL_READ, .counts = counts};
+    ASK_MODEL(&reading);
+    ASK_MODEL(&(struct model_call){.request = request});
     return counts[COUNT_DP_OPERATIONS];
 }
 

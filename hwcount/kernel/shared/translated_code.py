@@ -82,6 +82,7 @@ class Form:
     flags_read: int = 0
     flags_kept: int = ALL_STATUS_FLAGS
     pops_flags: bool = False
+    keeps_r11: bool = False
     writes: int = ANY_REGISTER
     stack_change: int = 0
     mix: Mix = field(default_factory=Mix)
@@ -131,6 +132,7 @@ def learn_form(code: bytes, form: Form) -> None:
         "flags_read": form.flags_read,
         "flags_kept": form.flags_kept,
         "pops_flags": form.pops_flags,
+        "keeps_r11": form.keeps_r11,
         "writes": form.writes,
         "stack_change": form.stack_change,
         "mix": (bytes(form.mix),),

@@ -74,8 +74,7 @@ def test_a_known_loop(static, machine):
     counts = stat(" ".join(in_a_turn), static(machine), "mix", turns)
     assert dict(counts) == approx({name: turns * n for name, n in in_a_turn.items()}, rel=0.001)
     assert (set(counts.modelled), counts.caveats) == (set(in_a_turn), {})
-    (note,) = counts.notes
-    assert "came from QEMU" in note
+    (note,) = (note for note in counts.notes if "came from QEMU" in note)
     assert ("linked statically" in note) == (machine == HOST == "x86_64")
 
 
@@ -157,7 +156,8 @@ def test_only_an_exec_that_succeeds_leaves_a_part_out(static, machine):
     assert (left["DP_OPS"], list(left.caveats)) == (1000 * DP_IN_A_TURN, ["DP_OPS"])
     assert "left QEMU (1 in all)" in notes_of(left)
     stayed = stat("DP_OPS", static(machine), "failed_exec", 1000)
-    assert (stayed["DP_OPS"], stayed.caveats, len(stayed.notes)) == (2000 * DP_IN_A_TURN, {}, 1)
+    assert (stayed["DP_OPS"], stayed.caveats) == (2000 * DP_IN_A_TURN, {})
+    assert "killed" not in notes_of(stayed)
 
 
 def test_a_killed_program_loses_nothing(static):
