@@ -8,14 +8,16 @@ from pathlib import Path
 import nbformat
 import pytest
 from nbclient import NotebookClient
-from support import PROJECT, need, slow_unless
+from support import PROJECT, need, need_source, slow_unless
 
 NOTEBOOKS = PROJECT / "notebooks"
 # Each runs in its notebook's kernel, after the last cell.
 CHECKS = {
     "1-counting-regions": """
-assert counts["PAGE_FAULTS"] > 0
-assert regions["reusing"]["PAGE_FAULTS"] < regions["allocating: distances"]["PAGE_FAULTS"]
+if counts.modelled:  # a real CPU has other caches, and prefetches
+    assert 1 <= counts["DP_OPS"] / (2 * steps) < 1.05
+    assert orders["ijk"]["L1_DCM"] > 7 * orders["ikj"]["L1_DCM"]
+    assert blocks[str(best)]["L2_DCM"] < orders["ikj"]["L2_DCM"] / 10
 """,
     "2-false-sharing-hunt": """
 assert (profile.verdict, fixed.verdict) == ("false_sharing", "clean"), (profile, fixed)
@@ -51,6 +53,8 @@ def test_every_notebook_is_checked_and_has_no_outputs():
 @pytest.mark.parametrize("name", [slow_unless(name.startswith("1-"), name) for name in CHECKS])
 def test_a_notebook_ends_on_a_measured_result(name, tmp_path, monkeypatch):
     need("gcc")
+    if name.startswith("1-"):
+        need_source("translated")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
     notebook = read(name)
