@@ -35,6 +35,8 @@ static void access_part(const struct stop *stop, struct guest *guest, uint64_t a
         own->has_begun_operand = true;
         count_events(stop, guest, events);
     }
+    if (kind == STOP_STRING)
+        note_string(guest, size);
 }
 
 void *feed_access(struct stop *stop, struct guest *guest)

@@ -40,9 +40,10 @@ void reset_holds(void);
 void add_member(void);
 /* Returns whether that was the last translated thread. */
 bool remove_member(void);
-/* These two count the work that is done while the model lingers. The second ends the modelling
+/* These three count the work that is done while the model lingers. The last ends the modelling
  * once there has been enough, and returns whether it has. */
 void note_new_block(void);
+void note_string(struct guest *guest, uint64_t bytes);
 bool has_lingered_enough(struct guest *guest, uint64_t instructions);
 /* Makes the calling thread a guest, with its signals blocked. Returns NULL if it cannot. */
 struct guest *join(void);

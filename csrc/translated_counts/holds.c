@@ -15,6 +15,7 @@
 
 /* Translating a block takes about as long as running that many instructions. */
 enum { LINGERING_INSTRUCTIONS = 10000000, INSTRUCTIONS_FOR_A_BLOCK = 3000 };
+enum { INSTRUCTIONS_FOR_A_LINE = 20 }; /* that a string instruction touches */
 enum { MAX_LEDGER_BYTES = 256 << 20, PART_OF_ADDRESS_SPACE = 64 };
 
 /* A translated thread needs the runtime to have the signal handlers, and a native one must not find
@@ -160,6 +161,16 @@ static void end_unless_held(struct guest *guest)
 void note_new_block(void)
 {
     __atomic_fetch_add(&model.idle_work, INSTRUCTIONS_FOR_A_BLOCK, __ATOMIC_RELAXED);
+}
+
+void note_string(struct guest *guest, uint64_t bytes)
+{
+    if (LIKELY(LOAD(model.holds)))
+        return;
+    uint64_t instructions = bytes / MODEL_LINE_BYTES * INSTRUCTIONS_FOR_A_LINE;
+    uint64_t work = __atomic_add_fetch(&model.idle_work, instructions, __ATOMIC_RELAXED);
+    if (work >= LINGERING_INSTRUCTIONS)
+        settle_tallies(guest); /* so that the next block asks */
 }
 
 bool has_lingered_enough(struct guest *guest, uint64_t instructions)

@@ -3,15 +3,21 @@
  * This is the only C that knows of Python. Through cffi, the pause and the resume would themselves
  * add two thousand instructions to each block, and Ctrl-C could come between the two. */
 #include <Python.h>
+#include <stdbool.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "../common/compiler.h"
 #include "../counts/calls.h"
+
+/* A process that never meets the model is spared the system calls. */
+static bool may_be_modelled;
 
 static int ask_model(enum model_request request)
 {
     struct model_call call = {.request = request, .result = UNANSWERED};
-    ASK_MODEL(&call);
+    if (LOAD(may_be_modelled))
+        ASK_MODEL(&call);
     return call.result;
 }
 
@@ -57,11 +63,19 @@ static PyObject *call_again_on_error(PyObject *Py_UNUSED(module), PyObject *argu
     return while_paused(call_first_again_on_error, arguments, keywords);
 }
 
+static PyObject *expect_model(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments),
+                              PyObject *Py_UNUSED(keywords))
+{
+    STORE(may_be_modelled, true);
+    return Py_BuildValue("");
+}
+
 #define FUNCTION(name)                                                                             \
     {                                                                                              \
 #name, (PyCFunction)(void (*)(void))name, METH_VARARGS | METH_KEYWORDS, NULL               \
     }
-static PyMethodDef functions[] = {FUNCTION(call), FUNCTION(call_again_on_error), {0}};
+static PyMethodDef functions[] = {
+    FUNCTION(call), FUNCTION(call_again_on_error), FUNCTION(expect_model), {0}};
 
 static PyModuleDef_Slot slots[] = {
 #ifdef Py_GIL_DISABLED
@@ -73,4 +87,11 @@ static PyModuleDef_Slot slots[] = {
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "hwcount.kernel._uncounted",
                                  .m_methods = functions, .m_slots = slots};
 
-PyMODINIT_FUNC PyInit__uncounted(void) { return PyModuleDef_Init(&definition); }
+PyMODINIT_FUNC PyInit__uncounted(void)
+{
+    struct model_call probe = {.request = MODEL_FIND_TRANSLATOR, .result = UNANSWERED};
+    ASK_MODEL(&probe); /* `hwcount stat` may be running this process */
+    if (probe.result != UNANSWERED)
+        STORE(may_be_modelled, true);
+    return PyModuleDef_Init(&definition);
+}

@@ -8,8 +8,8 @@ from hwcount.kernel.shared.count_kinds import LINE_BYTES, CacheLevel
 
 _MAX_CACHE_BYTES = 64 << 20
 _MAX_COUNTED_WAYS = 1024  # each miss looks at them all
-_SIZE_AND_WAYS = re.compile(r"(?P<size>\d{1,10}) ?(?P<unit>[KM]?)(?:I?B)?, ?(?P<ways>\d{1,7})")
-_UNIT_BYTES = {"": 1, "K": 1 << 10, "M": 1 << 20}
+_SIZE_AND_WAYS = re.compile(r"(?P<size>\d{1,10}) ?(?P<unit>[KMG]?)(?:I?B)?, ?(?P<ways>\d{1,7})")
+_UNIT_BYTES = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 
 
 def _host_level(level: int) -> CacheLevel:

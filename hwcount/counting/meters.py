@@ -181,7 +181,8 @@ class ProcessMeter:
             rows.append(make_row(self._plan, readings, pid=self._pid, tid=tid, thread=name))
         events = event_counts(self._plan, _join(own.total for own in by_backend))
         notes = self._notes + [note for own in self._opened.counters for note in own.notes]
-        return Tally(seconds, events, rows, notes, scope=self.scope)
+        tally = Tally(seconds, events, rows, notes, scope=self.scope)
+        return tally.modelled_in_part() if any(own.is_partial for own in by_backend) else tally
 
     def close(self) -> None:
         self._opened.close()

@@ -1,7 +1,7 @@
 """What was counted. These fields are the keys of the JSON: see docs/reference/json.md."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from hwcount.counting.backends.base import Readings
@@ -12,6 +12,8 @@ from hwcount.counting.scope import Scope
 from hwcount.events.names import Event
 from hwcount.kernel.perf.counters import CounterReading
 from hwcount.kernel.perf.pmus import Pmu
+
+IN_PART = "a part of the run is left out"
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,16 @@ class Tally:
         """Returns the modelled counts, without any that are missing."""
         modelled = (event for event in self.events if event.modelled)
         return {event.name: event.value for event in modelled if event.value is not None}
+
+    def modelled_in_part(self) -> "Tally":
+        """Returns a copy whose modelled counts say that they lack a part of the run."""
+        events = []
+        for event in self.events:
+            if event.modelled and event.value is not None:
+                caveat = "; ".join(filter(None, (event.caveat, IN_PART)))
+                event = replace(event, quality="approximate", caveat=caveat)
+            events.append(event)
+        return replace(self, events=events)
 
 
 class _Estimate(NamedTuple):

@@ -13,6 +13,7 @@ import hwcount
 from hwcount.counting.api.blocks import CountedBlock
 from hwcount.counting.counts import ByEvent, Counts
 from hwcount.counting.model.request import Source
+from hwcount.counting.tally import IN_PART
 from hwcount.pytest_plugin.count_source import advice_on_missing, modelled_among, source_in_force
 
 
@@ -76,6 +77,8 @@ def _judge(
     for event, at_most in limits.items():
         count = counts[event]
         if count is None or count <= at_most:
+            if IN_PART in counts.caveats.get(event, ""):
+                reasons_to_skip.append(f"{event} is within its limit, but {IN_PART}.")
             continue
         excess = f"{event} counted {count:,}, over its limit of {at_most:,.0f}"
         if event in modelled:

@@ -1,5 +1,6 @@
 """Starting and ending the translator's process."""
 
+import fcntl
 import os
 import subprocess
 import sys
@@ -13,12 +14,18 @@ from hwcount.kernel.process.limits import allowed_bytes
 from hwcount.kernel.process.procfs import path_for_others
 from hwcount.kernel.shared.translator_channel import CHANNEL_BYTES, Channel, new_channel_file
 
+_SERVER = "hwcount.translation.server"
+_DID_NOT_START = "the translator did not start"
+
 
 def _launch_server(channel_file: int, *options: str, **popen: Any) -> subprocess.Popen[bytes]:
     """The server ends when its standard input does."""
     # It must import this very hwcount, however this process found it.
-    search_path = [str(Path(__file__).parents[2]), *sys.path]
-    module = ["-S", "-P", "-m", "hwcount.translation.server"]
+    search_path = [
+        str(Path(__file__).parents[2]),
+        *(entry for entry in sys.path if isinstance(entry, str)),
+    ]
+    module = ["-S", "-P", "-m", _SERVER]
     return subprocess.Popen(
         [sys.executable, *module, str(channel_file), *options],
         env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, search_path))},
@@ -32,9 +39,17 @@ def _is_ready(server: subprocess.Popen[bytes]) -> bool:
     return bool(server.stdout and server.stdout.readline())
 
 
+def _above_standard_streams(descriptor: int) -> int:
+    """A program may have closed those, and expect its next file to take their place."""
+    try:
+        return fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 3)
+    finally:
+        os.close(descriptor)
+
+
 def _new_channel(cleanup: ExitStack) -> int:
     allowed_bytes(CHANNEL_BYTES, CHANNEL_BYTES, "the translator")
-    file = new_channel_file()
+    file = _above_standard_streams(new_channel_file())
     cleanup.callback(os.close, file)
     return file
 
@@ -53,7 +68,7 @@ def start_translator(results_path: str, cleanup: ExitStack, *options: str) -> tu
     )
     cleanup.callback(server.kill)
     if not _is_ready(server):
-        raise SourceUnavailable("the translator did not start")
+        raise SourceUnavailable(_DID_NOT_START)
     return channel, path_for_others(file)
 
 
@@ -64,12 +79,14 @@ def start_lasting_translator(attach: Callable[[int], None]) -> None:
     """
     with ExitStack() as cleanup, ExitStack() as on_failure:
         file = _new_channel(cleanup)
-        watched, lifeline = os.pipe()
+        watched, lifeline = map(_above_standard_streams, os.pipe())
         cleanup.callback(os.close, watched)
         on_failure.callback(os.close, lifeline)
         streams = {"stdin": watched, "stderr": subprocess.DEVNULL}
         with _launch_server(file, "detach", start_new_session=True, **streams) as server:
             if not _is_ready(server):
-                raise SourceUnavailable("the translator did not start")
+                raise SourceUnavailable(
+                    f"{_DID_NOT_START}. It runs as {sys.executable} -m {_SERVER}"
+                )
         attach(file)
         on_failure.pop_all()

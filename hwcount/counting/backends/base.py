@@ -65,6 +65,7 @@ Readings: TypeAlias = Sequence[CounterReading | None]
 class ProcessReadings(NamedTuple):
     total: Readings  # this may cover more than the threads do
     by_thread: Mapping[int, Readings]
+    is_partial: bool = False  # the model could not reach some thread
 
 
 class ProcessCounters(Protocol):

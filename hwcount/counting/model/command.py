@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from hwcount.counting.backends.base import PendingCommand, Readings
 from hwcount.counting.model.feeds import start_feed
-from hwcount.counting.model.readings import LOST, readings_of
+from hwcount.counting.model.readings import LOST, readings_of, several_threads_notes
 from hwcount.counting.places import NOT_PLACED, add_up, remainder
 from hwcount.kernel.shared.count_kinds import ModelSettings
 from hwcount.kernel.shared.ledger import Gaps, Ledger, Table
@@ -18,10 +18,9 @@ from hwcount.kernel.shared.ledger import Gaps, Ledger, Table
 if TYPE_CHECKING:
     from hwcount.counting.tally import Tally
 
-_IN_PART = "a part of the run is left out"
 _UNFINISHED = (
-    "A process was killed, or was still running, so its counts may lack the last few thousand runs "
-    "of each instruction."
+    "A process was killed, or was still running when the command ended. Its counts lack whatever "
+    "it did later, and perhaps the last few thousand runs of each instruction."
 )
 _PLACES_FULL = (
     f"The model's table of instructions was full, so some counts are in the row {NOT_PLACED}."
@@ -94,13 +93,10 @@ class ModelledCommand:
             notes.append("The model ran out of memory.")
         if gaps.unfinished > 0:
             notes.append(_UNFINISHED)
-        events = []
-        for event in tally.events:
-            if unseen and event.modelled and event.value is not None:
-                caveat = "; ".join(filter(None, (event.caveat, _IN_PART)))
-                event = replace(event, quality="approximate", caveat=caveat)
-            events.append(event)
-        tally = replace(tally, events=events, notes=notes)
+        notes += several_threads_notes(self._ledger.threads())
+        tally = replace(tally, notes=notes)
+        if unseen or gaps.unfinished > 0:
+            tally = tally.modelled_in_part()
         return self._with_places(tally, self._by, gaps) if self._by else tally
 
     def close(self) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from hwcount.counting.backends.base import ProcessReadings, Readings
-from hwcount.counting.model.readings import LOST, add_counts, readings_of
+from hwcount.counting.model.readings import LOST, add_counts, readings_of, several_threads_notes
 from hwcount.errors import EventUnavailable, SourceUnavailable
 from hwcount.kernel.process.procfs import proc_id
 from hwcount.kernel.process.threads import thread_ids
@@ -55,7 +55,7 @@ def prepare() -> None:
             if not own_model.has_translator():
                 own_model.load()
                 start_lasting_translator(own_model.attach)
-        except SourceUnavailable as error:
+        except (SourceUnavailable, OSError) as error:
             raise EventUnavailable(f"a block cannot be modelled: {error}") from error
 
 
@@ -83,9 +83,12 @@ class OwnProcessCounters:
         self._kinds = kinds
         self.tids = tids
         self.notes: list[str] = []
+        self._alive_at_start: Collection[int] = ()
 
     def start(self, tids: Sequence[int]) -> None:
         take_hold(self._hold)
+        # The others were not out of reach, but had ended.
+        self._alive_at_start = set(self.tids).intersection(thread_ids(os.getpid()))
 
     def stop(self) -> None:
         self._hold.release()
@@ -94,42 +97,44 @@ class OwnProcessCounters:
         pass
 
     def _counts_by_thread(
-        self, at_start: Sequence[CountedThread], threads: Sequence[CountedThread]
+        self, threads: Sequence[CountedThread], older: int
     ) -> dict[int, list[int]]:
+        """The first `older` threads were there at the start."""
         pid = os.getpid()  # under `hwcount stat`, the records of other processes are here too
         by_tid: dict[int, list[int]] = {}
         charged_tids: list[int] = []
         for index, thread in enumerate(threads):
             counts, tid = thread.counts, thread.tid
-            if index < len(at_start):
-                counts = add_counts(counts, at_start[index].counts, -1)
-            elif 0 <= thread.parent < index and tid not in self.tids:
+            if index >= older and 0 <= thread.parent < index and tid not in self.tids:
                 tid = charged_tids[thread.parent]
             charged_tids.append(tid)
             if thread.pid == pid:
                 by_tid[tid] = add_counts(by_tid[tid], counts) if tid in by_tid else counts
         return by_tid
 
-    def _note_unreached(self, reached: Collection[int]) -> None:
-        unreached = [tid for tid in self.tids if tid not in reached]
-        count = len(set(unreached).intersection(thread_ids(os.getpid()))) if unreached else 0
-        if count:
-            self.notes = [
-                f"The model could not reach {count} of the threads, which block every signal. "
-                "Their work is left out."
-            ]
-
     def read(self) -> ProcessReadings:
         at_start, latest = self._hold.snapshots()
         if latest.departure is not None:
             lost = [LOST] * len(self._kinds)
             return ProcessReadings(lost, dict.fromkeys(self.tids, lost))
-        by_tid = self._counts_by_thread(at_start.threads, latest.threads)
-        self._note_unreached(by_tid)
+        threads = list(latest.threads)
+        for index, earlier in enumerate(at_start.threads):
+            counts = add_counts(threads[index].counts, earlier.counts, -1)
+            threads[index] = threads[index]._replace(counts=counts)
+        by_tid = self._counts_by_thread(threads, len(at_start.threads))
+
+        self.notes = several_threads_notes([one for one in threads if one.pid == os.getpid()])
+        unreached = [tid for tid in self._alive_at_start if tid not in by_tid]
+        if unreached:
+            self.notes.append(
+                f"The model could not reach {len(unreached)} of the threads, which block every "
+                "signal. Their work is left out."
+            )
         by_thread: dict[int, Readings] = {}
         for tid in self.tids:
             by_thread[tid] = readings_of(self._kinds, [by_tid[tid]] if tid in by_tid else [])
-        return ProcessReadings(readings_of(self._kinds, by_tid.values()), by_thread)
+        total = readings_of(self._kinds, by_tid.values())
+        return ProcessReadings(total, by_thread, is_partial=bool(unreached))
 
     def close(self) -> None:
         self._hold.release()

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from hwcount.errors import SourceUnavailable, UsageError
 from hwcount.kernel._native import ffi, lib
+from hwcount.kernel._uncounted import expect_model
 from hwcount.kernel.calls import checked, text_of
 from hwcount.kernel.libraries import library_path
 from hwcount.kernel.shared.count_kinds import ModelSettings
@@ -32,6 +33,7 @@ def _departure(number: int) -> Departure | None:
 
 @functools.cache
 def load() -> None:
+    expect_model()
     failure = lib.hwc_model_load(os.fsencode(library_path(LIBRARY)))
     if failure:
         raise SourceUnavailable(f"cannot load the counting model: {text_of(failure)}")

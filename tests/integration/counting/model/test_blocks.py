@@ -303,8 +303,9 @@ def test_a_thread_out_of_reach_is_reported(bystander, loop):
     bystander.start(b"out_of_reach")
     with flops() as counts:
         loop()
-    assert bystander.finish() == 0
+        assert bystander.finish() == 0
     assert counts["DP_OPS"] == loops(1)
+    assert counts.caveats["DP_OPS"].endswith("a part of the run is left out")
     assert "could not reach 1 of the threads" in " ".join(counts.notes)
     assert [row["values"]["DP_OPS"] for row in counts.to_dict()["threads"]].count(None) == 1
 
@@ -418,3 +419,38 @@ def test_regions_in_several_threads(loop):
     for thread in threads:
         thread.join()
     assert regions["counted"]["DP_OPS"] == loops(30)
+
+
+def test_a_note_says_when_several_threads_were_busy(loop):
+    with flops() as alone:
+        loop()
+    with flops() as together:
+        helper = threading.Thread(target=loop)
+        helper.start()
+        loop()
+        helper.join()
+    assert "Several threads" not in " ".join(alone.notes)
+    assert "Several threads" in " ".join(together.notes)
+
+
+def test_long_string_instructions_end_the_lingering():
+    buffer = ctypes.create_string_buffer(1 << 20)
+    with hwcount.Regions("L1_DCM", source="model") as regions:
+        with regions("empty"):
+            pass
+        for _ in range(100):
+            ctypes.memset(buffer, 1, len(buffer))
+        assert not is_modelled()
+
+
+def test_a_block_in_a_process_with_no_standard_input_and_an_odd_path():
+    code = """
+        import os, pathlib, sys
+        sys.path.append(pathlib.Path("/nowhere"))
+        os.close(0)
+        with hwcount.count("TOT_INS", source="model") as counts:
+            sum(range(1000))
+        print(json.dumps([counts["TOT_INS"], os.open("/dev/null", os.O_RDONLY)]))
+    """
+    instructions, next_descriptor = python(code)
+    assert instructions > 1000 and next_descriptor == 0
