@@ -11,8 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from hwcount._util.progress import silent
+from hwcount.analysis.classified import classify_recording
 from hwcount.analysis.options import Options
-from hwcount.analysis.views import classify_recording
 from hwcount.data.access_ops import READ, UPDATE
 from hwcount.data.capabilities import Capabilities, Evidence
 from hwcount.data.code import Disassembled, Frame, InstructionInfo, SourceFile

@@ -1,13 +1,17 @@
 """The results. Their fields are the keys of the JSON: see docs/reference/json.md."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from hwcount.data.doubts import Doubt
 from hwcount.data.objects import Storage
 
 Verdict: TypeAlias = Literal["false_sharing", "true_sharing", "clean", "inconclusive"]
 Kind: TypeAlias = Literal["false", "true", "mixed"]
+Change: TypeAlias = Literal[
+    "pad_elements", "pad_slices", "separate_fields", "separate_objects", "none"
+]
+Cost: TypeAlias = Literal["likely", "doubtful"]
 
 # The names of the cache model's counts.
 PRIVATE_MISSES = ("cold", "capacity", "conflict")  # no other thread has a part in these
@@ -89,6 +93,21 @@ class Speedup:
 
 
 @dataclass(frozen=True)
+class Fix:
+    """The change of layout that is advised."""
+
+    change: Change
+    saves: float  # the part of the finding's line transfers that it removes
+    bytes_added: int
+
+    def __getitem__(self, key: str) -> Any:
+        return vars(self)[key]
+
+
+NO_FIX = Fix("none", 0.0, 0)
+
+
+@dataclass(frozen=True)
 class Finding:
     """An object whose cache lines threads contend for."""
 
@@ -104,6 +123,14 @@ class Finding:
     line_map: LineMap
     advice: str
     speedup: Speedup | None = None
+    fix: Fix = NO_FIX
+    cost: Cost = "likely"
+    cost_doubt: str | None = None  # why the cost is doubtful
+
+    @property
+    def false_share(self) -> float:
+        """The part of `share` that is false sharing. The rest is true sharing."""
+        return self.share * {"false": 1, "true": 0, "mixed": self.fix.saves}[self.kind]
 
 
 @dataclass(frozen=True)

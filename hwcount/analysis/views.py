@@ -6,17 +6,23 @@ only chooses which of them to count.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from hwcount._util.columns import Column
-from hwcount._util.progress import Progress
 from hwcount.analysis.classify.reasons import Classes
 from hwcount.analysis.evidence.base import BaseEvidence, Selection
 from hwcount.analysis.evidence.choose import evidence_of
 from hwcount.analysis.explore.regions import RegionCoverage
 from hwcount.analysis.options import Options
+from hwcount.analysis.replay.choice import Replay
 from hwcount.data.recording import Recording
+
+
+class Replays(NamedTuple):
+    results: list[Replay]
+    of_access: Column  # an index in `results` for each access of the whole run, or -1
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,7 @@ class View:
     recording: Recording
     classes: Classes
     options: Options
+    replays: Replays | None = None  # only the whole run has them
     # Only a part has these: the whole run, each access's row in it, and the filters in words.
     _whole: "View | None" = None
     _rows_in_whole: Column | None = None
@@ -36,7 +43,7 @@ class View:
 
     @property
     def line_size(self) -> int:
-        return _line_size(self.recording, self.options)
+        return self.options.line_size or self.recording.catalogue.run.line_size
 
     @property
     def whole(self) -> "View":
@@ -78,12 +85,3 @@ class View:
             filters=(*self.filters, description),
             regions=(*self.regions, *selection.regions),
         )
-
-
-def _line_size(recording: Recording, options: Options) -> int:
-    return options.line_size or recording.catalogue.run.line_size
-
-
-def classify_recording(recording: Recording, options: Options, progress: Progress) -> View:
-    classes = evidence_of(recording).classify(_line_size(recording, options), progress)
-    return View(recording, classes, options)

@@ -1,12 +1,14 @@
 """The shape of a type, and the name of the part of it at an offset."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 _MAX_TYPE_BYTES = 1 << 62
 _MAX_PARTS_TRIED = 300  # for one name: each union in a union multiplies them
+_SUBSCRIPT = re.compile(r"[\[(][-\d]")
 
 
 class Member(NamedTuple):
@@ -95,6 +97,10 @@ def _subscript(layout: Layout, offset: int, element_size: int) -> _Subscript | N
 def is_offset(step: Step) -> bool:
     """Returns whether the step is a bare offset, which stands where several members could."""
     return step.text.startswith("+")
+
+
+def is_subscript(step: Step) -> bool:
+    return bool(_SUBSCRIPT.match(step.text))
 
 
 def _is_scalar(layout: Layout) -> bool:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from hwcount._util.progress import Progress, silent
 from hwcount._util.saving import Saver
+from hwcount.analysis.classified import classify_recording
 from hwcount.analysis.options import Options
-from hwcount.analysis.views import classify_recording
 from hwcount.counting import file as counts_file
 from hwcount.counting.counts import Counts
 from hwcount.data.recording import Recording

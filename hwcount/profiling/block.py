@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Self
 from rich.console import RenderableType
 
 from hwcount._util.progress import Progress
+from hwcount.analysis.classified import classify_recording
 from hwcount.analysis.options import Options
-from hwcount.analysis.views import classify_recording
 from hwcount.errors import UsageError
 from hwcount.kernel.process.limits import explain_shortages
 from hwcount.kernel.process.targets import OwnProcess

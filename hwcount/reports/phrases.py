@@ -128,17 +128,30 @@ def headlines(summary: Summary) -> list[Headline]:
         return [Headline("inconclusive", "Inconclusive.", summary.notes[0])]
     if summary.verdict == "clean":
         return [Headline("clean", "Clean:", "no contended cache line was found.")]
-    shares_by_tone = {
-        "false": [finding.share for finding in summary.findings if finding.kind != "true"],
-        "true": [finding.share for finding in summary.findings if finding.kind == "true"],
-    }
-    sentences = []
-    for tone, shares in shares_by_tone.items():
-        if shares:
-            share = percent(min(sum(shares), 1))
-            rest = f"{share} of {whole_of(summary)}, on {plural(len(shares), 'object')}."
-            sentences.append(Headline(tone, f"{TITLES[tone]}:", rest))
-    return sentences
+    return _sharing_headlines(summary)
+
+
+def _sharing_headlines(summary: Summary) -> list[Headline]:
+    """A mixed finding is split between the two. What is likely to cost the most comes first."""
+    ranked = []
+    for tone in ("false", "true"):
+        shares = [
+            (
+                finding.false_share if tone == "false" else finding.share - finding.false_share,
+                finding,
+            )
+            for finding in summary.findings
+            if finding.kind in (tone, "mixed")
+        ]
+        if not shares:
+            continue
+        total = min(sum(share for share, _ in shares), 1)
+        is_likely = any(finding.cost == "likely" for _, finding in shares)
+        rest = f"{percent(total)} of {whole_of(summary)}, on {plural(len(shares), 'object')}."
+        if not is_likely:
+            rest += " It may cost nothing."
+        ranked.append(((is_likely, total), Headline(tone, f"{TITLES[tone]}:", rest)))
+    return [headline for _, headline in sorted(ranked, reverse=True)]
 
 
 def _size(size: int) -> str:

@@ -109,6 +109,8 @@ def _finding_body(
     yield from _quoted_source(quotes(finding, sources), sources)
     yield Text()
     yield _labelled("Advice:", finding.advice)
+    if finding.cost_doubt:
+        yield _labelled("This may cost nothing.", finding.cost_doubt)
     if finding.speedup:
         yield _labelled("Worth:", phrases.worth(finding.speedup))
 

@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from hwcount.analysis.advice.edits import BY_THREAD
+from hwcount.analysis.replay.choice import Replay
 from hwcount.analysis.results import Access, Kind, SharedObject
+from hwcount.data.recording import Recording
 from hwcount.symbols.demangling import FORTRAN_FILE
 
 _LOCK_NAME = re.compile(r"mutex|(^|[\W_])(rw|spin_?|rd|wr|un|try)?lock|critical|sem_", re.I)
@@ -19,6 +21,8 @@ _STRAY_ONE_IN = 100  # neighbours with less of the count are only used now and t
 
 @dataclass(frozen=True)
 class AdviceInput:
+    recording: Recording
+    replay: Replay
     kind: Kind
     object: SharedObject
     accesses: list[Access]

@@ -47,6 +47,7 @@ class Reason(IntEnum):
     IRREGULAR_OTHER_BYTES = FALSE, "Threads share most lines of the object, but no bytes."
     OBJECT_MOSTLY_FALSE = FALSE, "The line has few samples, and most of the object's are false."
     MODEL_FALSE = FALSE, "The model saw that the threads used different bytes of the line."
+    REPLAY_FALSE = FALSE, "Another layout ends most of the transfers of these bytes."
 
     SAME_BYTES = TRUE, "Other threads were using the same bytes."
     INSTRUCTION_SHARES_BYTES = TRUE, "This instruction often meets other threads on its bytes."
@@ -59,6 +60,7 @@ class Reason(IntEnum):
     OBJECT_MOSTLY_TRUE = TRUE, "The line has few samples, and most of the object's are true."
     MODEL_TRUE = TRUE, "The model saw that the threads used the same bytes."
     LOST_INSIDE_LOCK = TRUE, "The line was lost between two accesses to data that is truly shared."
+    REPLAY_TRUE = TRUE, "No layout ends the transfers of these bytes."
 
 
 _CLASS_OF_REASON = np.array([reason.sharing_class for reason in Reason], np.uint8)

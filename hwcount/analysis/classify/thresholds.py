@@ -71,6 +71,29 @@ MIN_TRUE_MISS_PART = 0.1
 # Handing a buffer over costs one miss for each line, so contention starts at two.
 MIN_CONTENDED_MISSES_PER_LINE = 2
 
+# Replaying the evidence under other layouts (replay/). The empirical values here give the changes
+# that really gain for the programs in tests/layouts.
+
+# A thread with under this part of the busiest one's use of some bytes is a stray there. Empirical.
+STRAY_THREAD_PART = 0.1
+# Bytes are used by several threads at once if this part of their accesses are true. Empirical.
+MIN_SHARED_BYTES_PART = 0.05
+# Hits are seen less often than misses. So a use that is seen this often, against the commonest of
+# its visit, is taken to be in every visit. Empirical.
+REGULAR_USE_PART = 0.3
+# The part of its time for which a thread is in some visit. Empirical.
+VISIT_OVERLAP = 0.5
+# With fewer transfers than this in a replay, no two threads were seen to meet.
+MIN_REPLAYED_TRANSFERS = 100
+# A change must remove this part of the transfers, or its gain could not be 1.25 times.
+MIN_SAVING = 0.2
+# A smaller change is preferred if it removes this part of what the best one does. Empirical.
+NEARLY_BEST_PART = 0.85
+# One more line for a record is not worth it for this part of the transfers.
+NEGLIGIBLE_SAVING = 0.03
+# Elements that pass between threads can be dealt out in chunks only if they fill this many lines.
+MIN_CHUNKED_LINES = 4
+
 # Findings (verdict/findings.py, verdict/weights.py)
 
 # A finding needs this many charged samples. Empirical.
@@ -80,6 +103,13 @@ MIN_FINDING_MISSES = 200
 MIN_FINDING_MISSES_PER_ACCESS = 2e-4
 # A finding is mixed if the lesser kind of sharing is this part of it. Empirical.
 MIN_MIXED_PART = 0.1
+# A fix is likely to gain 1.1 times if it removes this part of the time. That would be a tenth if all
+# the time at a contended access were the contention's. Empirical.
+MIN_LIKELY_SHARE = 0.2
+# Or if it removes this many misses and invalidations for each access of the run. Empirical.
+MIN_LIKELY_MISSES_PER_ACCESS = 0.003
+# Data is only stored to if under this part of its accesses read it. Empirical.
+MIN_LOADED_PART = 0.02
 # A share of the stores that missed L1 is given only if the run has as many as a finding needs.
 MIN_MISSED_STORES = MIN_FINDING_SAMPLES
 # The clock varies during a run, and on real machines it stays within a factor of two of this.

@@ -30,10 +30,9 @@ from hwcount.analysis.results import (
     MemoryTotals,
     MissTotals,
     Summary,
-    count_with_invalidations,
 )
 from hwcount.analysis.summary import verdict_of
-from hwcount.analysis.verdict.findings import MAX_LISTED_ACCESSES, kind_of
+from hwcount.analysis.verdict.findings import MAX_LISTED_ACCESSES
 from hwcount.data.doubts import Cause, Doubt
 
 RankSummaries: TypeAlias = Sequence[tuple[Rank, Summary]]
@@ -72,7 +71,7 @@ def _merge_accesses(findings: Sequence[Finding]) -> list[Access]:
 
 
 def _merge_finding(alike: list[_RankFinding], parts: RankSummaries) -> _JobFinding:
-    """The drawing and the advice are those of the rank with the largest share."""
+    """The kind, the drawing, the fix and the advice are those of the rank with the largest share."""
     alike = sorted(alike, key=lambda one: -one.finding.share)
     findings = [one.finding for one in alike]
     shares: dict[Rank, float] = defaultdict(float)
@@ -80,14 +79,10 @@ def _merge_finding(alike: list[_RankFinding], parts: RankSummaries) -> _JobFindi
         shares[rank] += finding.share
 
     accesses = _merge_accesses(findings)
-    count_by_kind = {"false": 0, "true": 0}
-    for access in accesses:
-        count_by_kind[access.kind] += count_with_invalidations(access)
     unlisted = max(finding.access_count - len(finding.accesses) for finding in findings)
     merged = add_fields(
         findings,
         ["count"],
-        kind=kind_of(count_by_kind["false"], count_by_kind["true"]),
         share=weighted_mean((shares.get(rank, 0), summary.total or 0) for rank, summary in parts),
         accesses=accesses[:MAX_LISTED_ACCESSES],
         access_count=len(accesses) + unlisted,

@@ -9,12 +9,14 @@ import numpy as np
 
 from hwcount._util.columns import Column
 from hwcount._util.progress import Progress
+from hwcount.analysis.classify import thresholds
 from hwcount.analysis.classify.line_accesses import LineAccesses
 from hwcount.analysis.classify.reasons import Classes
 from hwcount.analysis.explore.regions import RegionCoverage
 from hwcount.analysis.results import MemoryTotals, MissTotals
 from hwcount.analysis.verdict.sufficiency import Sufficiency
 from hwcount.analysis.verdict.weights import Weights
+from hwcount.data.access_ops import READ
 from hwcount.data.recording import Recording
 from hwcount.data.tables import HardwareInfo
 
@@ -117,6 +119,11 @@ class BaseEvidence(ABC):
     def is_handed_over(self, object_number: int, rows: Column) -> Column:
         """Returns which of an object's contended accesses only passed it to another thread."""
         return np.zeros(len(rows), bool)
+
+    def is_loaded(self, rows: Column) -> bool:
+        """Returns whether the threads read the data of these accesses, and do not only store it."""
+        reads = self.recording.accesses.op[rows] & READ != 0
+        return bool(reads.mean() >= thresholds.MIN_LOADED_PART)
 
     # Totals
 

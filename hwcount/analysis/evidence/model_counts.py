@@ -11,6 +11,7 @@ import numpy as np
 
 from hwcount._util.columns import Column
 from hwcount._util.progress import Progress
+from hwcount.analysis.classify import thresholds
 from hwcount.analysis.classify.exact import COUNTS, classify_misses
 from hwcount.analysis.classify.line_accesses import LineAccesses, expand_line_masks
 from hwcount.analysis.classify.reasons import Classes
@@ -79,6 +80,15 @@ class ModelEvidence(BaseEvidence):
 
     def is_handed_over(self, object_number: int, rows: Column) -> Column:
         return find_hand_over(self.recording, self._miss_rows, object_number, rows)
+
+    def is_loaded(self, rows: Column) -> bool:
+        """A load that hits is no miss, so the totals of the object's lines must tell."""
+        if super().is_loaded(rows):
+            return True
+        blocks = self.recording.access_blocks
+        same_blocks = np.isin(blocks, np.unique(blocks[rows]))
+        reads, writes = self._miss_rows.reads[same_blocks], self._miss_rows.writes[same_blocks]
+        return bool(reads.sum() >= thresholds.MIN_LOADED_PART * writes.sum())
 
     @property
     def single_threaded(self) -> bool:

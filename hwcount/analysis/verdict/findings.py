@@ -12,8 +12,11 @@ from hwcount.analysis.classify import thresholds
 from hwcount.analysis.classify.line_accesses import LineAccesses, cut_by_line, objects_of
 from hwcount.analysis.classify.reasons import FALSE, TRUE
 from hwcount.analysis.group_sums import evenly_thinned, largest_first
-from hwcount.analysis.results import Finding, Kind, Location, SharedObject
+from hwcount.analysis.replay.choice import Replay, replay
+from hwcount.analysis.replay.uses import read_uses
+from hwcount.analysis.results import Finding, Fix, Kind, Location, SharedObject
 from hwcount.analysis.verdict.accesses import describe_accesses, location_of
+from hwcount.analysis.verdict.costs import doubt_about_cost
 from hwcount.analysis.verdict.line_maps import draw_line, find_busiest_line
 from hwcount.analysis.views import View
 from hwcount.data.access_paths import AccessPath
@@ -36,6 +39,12 @@ def kind_of(false: int, true: int) -> Kind:
     if min(false, true) >= thresholds.MIN_MIXED_PART * (false + true):
         return "mixed"
     return "false" if false > true else "true"
+
+
+def kind_after(fix: Fix) -> Kind:
+    if fix.change == "none":
+        return "true"
+    return "false" if fix.saves >= 1 - thresholds.MIN_MIXED_PART else "mixed"
 
 
 def _commonest(values: Column) -> int:
@@ -100,7 +109,7 @@ class FindingMaker:
         starts: Column = self._recording.accesses.address[rows] // line_size * line_size
         return starts
 
-    def _neighbour_rows(self, number: int, rows: Column) -> Column:
+    def neighbour_rows(self, number: int, rows: Column) -> Column:
         """Returns the contended accesses to other objects on the same lines."""
         accesses = self._all_accesses
         own_lines = self._all_lines[np.isin(accesses.access, rows)]
@@ -111,6 +120,17 @@ class FindingMaker:
         weights = self._view.evidence.weights
         true = weights.count(rows[self._view.classes.of_access[rows] == TRUE])
         return kind_of(weights.count(rows) - true, true)
+
+    def _replay(self, number: int, rows: Column) -> Replay:
+        """A filter may make a finding of what is none in the whole run, and so has no replay."""
+        view = self._view
+        numbers = view.replays.of_access[rows] if view.replays else rows[:0]
+        if view.replays and (numbers >= 0).any():
+            return view.replays.results[_commonest(numbers[numbers >= 0])]
+        counts, reasons = view.evidence.weights.counts, view.classes.reasons
+        near = self.neighbour_rows(number, rows)
+        uses = read_uses(self._recording, rows, near, counts, reasons, view.line_size)
+        return replay(self._recording, uses, view.line_size, view.classes.interleavings.get(number))
 
     def on_the_same_lines(self, number: int, rows: Column) -> Column:
         """Returns all the object's contended accesses to the lines of `rows`.
@@ -125,11 +145,13 @@ class FindingMaker:
     def make(self, number: int, rows: Column) -> Finding:
         view = self._view
         recording = self._recording
-        kind = self._kind(rows)
+        result = self._replay(number, rows)
+        kind = self._kind(rows) if view.filters else kind_after(result.fix)
+        cost_doubt = doubt_about_cost(view, rows, result.fix)
         lines, line_counts = np.unique(self._line_addresses(rows), return_counts=True)
         accesses, access_count = describe_accesses(view, rows, MAX_LISTED_ACCESSES)
-        neighbour_rows = self._neighbour_rows(number, rows)
-        neighbours, _ = describe_accesses(view, neighbour_rows, _MAX_LISTED_NEIGHBOURS)
+        near = self.neighbour_rows(number, rows)
+        neighbours, _ = describe_accesses(view, near, _MAX_LISTED_NEIGHBOURS)
 
         own = self._thinned_by_line(rows)
         shared = _describe_object(recording, number, recording.access_blocks[own.access])
@@ -144,6 +166,8 @@ class FindingMaker:
             lines
         ) > _MANY_LINES and access_count > _MANY_ACCESSES_PER_LINE * len(lines)
         advice_input = AdviceInput(
+            recording=recording,
+            replay=result,
             kind=kind,
             object=shared,
             accesses=accesses,
@@ -166,4 +190,7 @@ class FindingMaker:
             neighbours=neighbours,
             line_map=draw_line(view, busiest),
             advice=advise(advice_input),
+            fix=result.fix,
+            cost="doubtful" if cost_doubt else "likely",
+            cost_doubt=cost_doubt,
         )

@@ -106,6 +106,15 @@ def _rows_to_report(view: View, number: int, rows: Column, left_out: LeftOut) ->
     return rest if is_enough(rest) else None
 
 
+def objects_to_report(
+    view: View, contended: Column, left_out: LeftOut
+) -> Iterator[tuple[int, Column]]:
+    """Yields the number and the accesses of each object that makes a finding."""
+    for number, all_rows in _contended_objects(view, contended):
+        if (rows := _rows_to_report(view, number, all_rows, left_out)) is not None:
+            yield number, rows
+
+
 def _log_reasons(view: View, number: int, rows: Column, finding: Finding) -> None:
     if not logger.isEnabledFor(logging.DEBUG):
         return
@@ -124,16 +133,15 @@ def select_findings(view: View) -> tuple[list[Finding], LeftOut]:
     whole_run_maker = FindingMaker(view.whole) if view.filters else None
     findings = []
     left_out = LeftOut()
-    for number, contended in _contended_objects(view, maker.contended):
-        rows = _rows_to_report(view, number, contended, left_out)
-        if rows is None:
-            continue
+    for number, rows in objects_to_report(view, maker.contended, left_out):
         finding = maker.make(number, rows)
         if whole_run_maker:
             # The drawing and the advice need the other threads, which a filter may have left out.
             all_rows = whole_run_maker.on_the_same_lines(number, view.rows_in_whole(rows))
             unfiltered = whole_run_maker.make(number, all_rows)
-            finding = replace(finding, line_map=unfiltered.line_map, advice=unfiltered.advice)
+            finding = replace(
+                finding, line_map=unfiltered.line_map, advice=unfiltered.advice, fix=unfiltered.fix
+            )
         _log_reasons(view, number, rows, finding)
         findings.append(finding)
     return sorted(findings, key=lambda finding: -finding.share), left_out

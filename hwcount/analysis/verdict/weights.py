@@ -37,6 +37,14 @@ class Weights(ABC):
         """Returns False only if they are known to cost too little for a finding."""
         return True
 
+    def why_too_cheap(self, rows: Column, part: float) -> str | None:
+        """Returns why removing that part of their cost may gain nothing."""
+        if self.caveat:
+            return "The samples do not tell how much of the time it takes."
+        if self.share(rows) * part < thresholds.MIN_LIKELY_SHARE:
+            return "It takes too little of the time to be sure of a gain."
+        return None
+
 
 class SampleWeights(Weights):
     """A sample stands for a period of a thread's time."""
@@ -126,10 +134,20 @@ class MissWeights(Weights):
         self.counts = rows.misses + rows.invalidations
         self.total = other_misses + int(rows.misses.sum())
         self._misses_and_invalidations = other_misses + int(self.counts.sum())
+        self._accesses = int(totals.accesses.sum())
         self.min_finding_count = max(
             thresholds.MIN_FINDING_MISSES,
-            thresholds.MIN_FINDING_MISSES_PER_ACCESS * int(totals.accesses.sum()),
+            thresholds.MIN_FINDING_MISSES_PER_ACCESS * self._accesses,
         )
 
     def share(self, rows: Column) -> float:
         return self.count(rows) / self._misses_and_invalidations
+
+    def why_too_cheap(self, rows: Column, part: float) -> str | None:
+        count = self.count(rows)
+        if count * part >= thresholds.MIN_LIKELY_MISSES_PER_ACCESS * self._accesses:
+            return None
+        return (
+            f"It has only one miss or invalidation for every {self._accesses // count:,} accesses "
+            "of the run."
+        )

@@ -7,11 +7,11 @@ import pytest
 from synthetic import analysed, crowded, three_phases, with_catalogue
 
 from hwcount._util.progress import silent
+from hwcount.analysis.classified import classify_recording
 from hwcount.analysis.explore.timeline import timeline
 from hwcount.analysis.options import Options
 from hwcount.analysis.results import Speedup
 from hwcount.analysis.summary import summarise
-from hwcount.analysis.views import classify_recording
 from hwcount.reports.page import limits, render_page
 
 
