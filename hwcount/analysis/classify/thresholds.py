@@ -103,8 +103,8 @@ MIN_FINDING_MISSES = 200
 MIN_FINDING_MISSES_PER_ACCESS = 2e-4
 # A finding is mixed if the lesser kind of sharing is this part of it. Empirical.
 MIN_MIXED_PART = 0.1
-# A fix is likely to gain 1.1 times if it removes this part of the time. That would be a tenth if all
-# the time at a contended access were the contention's. Empirical.
+# A fix is likely to gain 1.1 times if it removes this part of the time. That would be a tenth if
+# all the time at a contended access were the contention's. Empirical.
 MIN_LIKELY_SHARE = 0.2
 # Or if it removes this many misses and invalidations for each access of the run. Empirical.
 MIN_LIKELY_MISSES_PER_ACCESS = 0.003

@@ -71,7 +71,7 @@ def _merge_accesses(findings: Sequence[Finding]) -> list[Access]:
 
 
 def _merge_finding(alike: list[_RankFinding], parts: RankSummaries) -> _JobFinding:
-    """The kind, the drawing, the fix and the advice are those of the rank with the largest share."""
+    """The kind, the drawing and the advice are those of the rank with the largest share."""
     alike = sorted(alike, key=lambda one: -one.finding.share)
     findings = [one.finding for one in alike]
     shares: dict[Rank, float] = defaultdict(float)

@@ -47,8 +47,8 @@ class Replayer:
         firsts = [line_of(*place) for place in places]
         pairs = zip(places, self._uses, strict=True)
         lasts = [line_of(area, offset + use.size - 1) for (area, offset), use in pairs]
-        counts: Column = count_transfers(self._trace, np.array(firsts), np.array(lasts))
-        return counts * self._is_own
+        counts = count_transfers(self._trace, np.array(firsts), np.array(lasts))
+        return np.where(self._is_own, counts, 0)
 
 
 def present_places(uses: Sequence[Use]) -> list[Place]:

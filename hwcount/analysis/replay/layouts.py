@@ -15,7 +15,8 @@ from hwcount.data.types import Layout, is_offset, is_subscript
 
 # A type of a language's library, such as a lock, is one field. Its user cannot change it.
 _LIBRARY_TYPE = re.compile(
-    r"((const|volatile|struct|union) )*(_|pthread_|sem_t|omp_|std::|core::|alloc::|sync[./]|runtime\.)"
+    r"((const|volatile|struct|union) )*"
+    r"(_|pthread_|sem_t|omp_|std::|core::|alloc::|sync[./]|runtime\.)"
 )
 _MAX_CUTS_TRIED = 12
 

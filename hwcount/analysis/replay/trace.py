@@ -73,7 +73,7 @@ def make_trace(uses: Sequence[Use], catalogue: Catalogue, line_size: int) -> Tra
 
 
 def count_transfers(trace: Trace, first_lines: Column, last_lines: Column) -> Column:
-    """Returns the transfers of each use, given the numbers of the lines on which it begins and ends.
+    """Returns the transfers of each use, given the lines on which it begins and ends.
 
     A read needs one if another has written since the actor last had the line. A write needs one if
     another has the line.
