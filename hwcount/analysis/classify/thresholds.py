@@ -85,8 +85,8 @@ REGULAR_USE_PART = 0.3
 VISIT_OVERLAP = 0.5
 # With fewer transfers than this in a replay, no two threads were seen to meet.
 MIN_REPLAYED_TRANSFERS = 100
-# A change must remove this part of the transfers, or its gain could not be 1.25 times.
-MIN_SAVING = 0.2
+# Where nearly all accesses are true, a change must remove this part of the transfers. Empirical.
+MIN_SAVING_ON_SHARED_BYTES = 0.2
 # A smaller change is preferred if it removes this part of what the best one does. Empirical.
 NEARLY_BEST_PART = 0.85
 # One more line for a record is not worth it for this part of the transfers.

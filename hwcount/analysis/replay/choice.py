@@ -60,11 +60,29 @@ def _folded_places(uses: Sequence[Use], period_bytes: int) -> list[Place]:
     return [Place(use.memory, use.position % period_bytes) for use in uses]
 
 
-def _least_change(scored: Sequence[tuple[Candidate, float]]) -> tuple[Candidate, float] | None:
+def _least_saving(uses: Sequence[Use]) -> float:
+    """A gain on bytes that threads do share rests on the replay alone, and so must be clearer."""
+    own = [use for use in uses if use.is_own]
+    false_part = weight_of(use for use in own if not use.is_true) / weight_of(own)
+    if false_part >= thresholds.MIN_MIXED_PART:
+        return thresholds.MIN_MIXED_PART
+    return thresholds.MIN_SAVING_ON_SHARED_BYTES
+
+
+def _least_change(
+    scored: Sequence[tuple[Candidate, float]], least: float
+) -> tuple[Candidate, float] | None:
     best = max((saves for _, saves in scored), default=0)
-    if best < thresholds.MIN_SAVING:
+    if best < least:
         return None
     nearly_best = [pair for pair in scored if pair[1] >= thresholds.NEARLY_BEST_PART * best]
+    # A slice of just one element is better described as that, although padding all adds more.
+    strides = {one.target.stride for one, _ in nearly_best if one.target.change == "pad_elements"}
+    nearly_best = [
+        (one, saves)
+        for one, saves in nearly_best
+        if one.target.change != "pad_slices" or one.target.stride not in strides
+    ]
     return min(nearly_best, key=lambda pair: pair[0].bytes_added)
 
 
@@ -74,7 +92,7 @@ def _without_replay(uses: list[Use], line_size: int) -> Replay:
     access = max(own, key=lambda use: use.weight).access
     false_part = weight_of(use for use in own if not use.is_true) / weight_of(own)
     fix = NO_FIX
-    if false_part >= thresholds.MIN_SAVING:
+    if false_part >= thresholds.MIN_MIXED_PART:
         fix = Fix("separate_fields", round(false_part, 2), line_size)
     return Replay(fix, Target(fix.change, access), uses, len(regular_threads(uses)))
 
@@ -127,7 +145,8 @@ def replay(
         return float(1 - replayer.transfers(places).sum() / before.sum())
 
     def best_of(candidates: Iterable[Candidate]) -> tuple[Candidate, float] | None:
-        return _least_change([(candidate, score(candidate.places)) for candidate in candidates])
+        scored = [(candidate, score(candidate.places)) for candidate in candidates]
+        return _least_change(scored, _least_saving(uses))
 
     layouts = Layouts(recording, uses, present, line_size)
     choice = best_of(layouts.candidates(score)) or best_of(layouts.last_resorts())

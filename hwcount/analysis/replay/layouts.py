@@ -19,6 +19,7 @@ _LIBRARY_TYPE = re.compile(
     r"(_|pthread_|sem_t|omp_|std::|core::|alloc::|sync[./]|runtime\.)"
 )
 _MAX_CUTS_TRIED = 12
+_MAX_STRIDES_TRIED = 3
 
 
 class Place(NamedTuple):
@@ -181,37 +182,42 @@ class Layouts:
             target = Target("pad_elements", busiest.access, depth, stride=size)
             yield Candidate(target, self._moving(place_of), bytes_added)
 
-    def _pad_inferred_elements(self) -> Iterator[Candidate]:
-        """Without a subscript, the addresses that one instruction uses tell an element's size."""
-        if any(is_subscript(step) for step in _busiest(self._own).steps):
-            return
-        same_code = grouped(self._own, lambda use: (use.block, use.code))
-        stride = math.gcd(*(use.offset - own[0].offset for own in same_code for use in own))
-        if stride < max(use.size for use in self._own) or not stride % self._line_size:
-            return
-        busiest = _busiest(self._own)
+    def _pad_inferred_elements(self, stride: int, inside: Sequence[Use]) -> Candidate | None:
+        """`inside` are the uses of the instructions whose addresses lie `stride` bytes apart."""
+        busiest = _busiest(inside)
+        # A pointer to one element gives its type, but no subscript.
         is_whole_type = busiest.steps and self._types[busiest.steps[0].layout].size == stride
-        if busiest.steps and not is_whole_type:
-            return
-        if is_whole_type:  # as through a pointer to one element
-            start = busiest.instance
-        else:
-            start = min(use.position for use in self._own if use.block == busiest.block)
+        if (busiest.steps and not is_whole_type) or stride < max(use.size for use in inside):
+            return None
+        positions = [use.position for use in inside if use.block == busiest.block]
+        start = busiest.instance if is_whole_type else min(positions)
+        first = (min(positions) - start) // stride
+        last = (max(positions) - start) // stride
 
-        def place_of(use: Use) -> Place:
+        def place_of(use: Use) -> Place | None:
             index, offset = divmod(use.position - start, stride)
-            return Place((use.memory, index), offset)
+            is_inside = use.block == busiest.block and first <= index <= last
+            return Place((use.block, index), offset) if is_inside else None
 
-        places = self._moving(place_of)
-        count = len({place_of(use).area for use in self._own})
-        if not self._is_in_area(busiest):
-            count = self._block_bytes(self._own) // stride
+        count = last - first + 1
+        if is_whole_type and not self._is_in_area(busiest):
+            count = self._block_bytes([busiest]) // stride
         target = Target("pad_elements", busiest.access, 0 if is_whole_type else None, stride=stride)
-        yield Candidate(target, places, count * _padding(stride, self._line_size))
+        return Candidate(target, self._moving(place_of), count * _padding(stride, self._line_size))
 
     def pad_elements(self) -> Iterator[Candidate]:
         yield from self._pad_typed_elements()
-        yield from self._pad_inferred_elements()
+        # Without a subscript, the addresses that one instruction uses tell an element's size.
+        by_stride: dict[int, list[Use]] = {}
+        unindexed = [use for use in self._own if not any(map(is_subscript, use.steps))]
+        for own in grouped(unindexed, lambda use: (use.block, use.code)):
+            if stride := math.gcd(*(use.offset - own[0].offset for use in own)):
+                by_stride.setdefault(stride, []).extend(own)
+        for stride in sorted(by_stride, key=lambda size: -weight_of(by_stride[size]))[
+            :_MAX_STRIDES_TRIED
+        ]:
+            if candidate := self._pad_inferred_elements(stride, by_stride[stride]):
+                yield candidate
 
     def _differ_by_member(self) -> bool:
         """Returns whether the threads have different members, and not different elements."""

@@ -120,6 +120,28 @@ def regular_threads(uses: Sequence[Use]) -> set[int]:
     return {thread for thread, weight in weights.items() if weight >= least}
 
 
+def _with_overlaps_joined(uses: Sequence[Use]) -> list[Use]:
+    """Truly shared bytes cannot be moved apart, so a use that begins inside another goes with it."""
+    joined = []
+    lower = None
+    for use in sorted(uses, key=lambda use: use.address):
+        overlaps = (
+            lower and lower.memory == use.memory and use.position < lower.position + lower.size
+        )
+        if use.is_true and lower and overlaps and use.position > lower.position:
+            use = replace(
+                use,
+                offset=lower.offset,
+                position=lower.position,
+                instance=lower.instance,
+                steps=lower.steps,
+            )
+        elif use.is_true:
+            lower = use
+        joined.append(use)
+    return joined
+
+
 def _is_private(uses: Sequence[Use]) -> bool:
     """Returns whether one address is written, and belongs to one thread at a time."""
     writers = {use.thread for use in uses if use.writes}
@@ -209,5 +231,5 @@ def read_uses(
     rows, weights = rows[chosen], weights[chosen]
     columns = (rows, weights, reasons[rows], np.isin(rows, own))
     uses = [_describe(recording, *use) for use in zip(*(c.tolist() for c in columns), strict=True)]
-    uses = _with_actors(uses, line_size)
+    uses = _with_actors(_with_overlaps_joined(uses), line_size)
     return uses + _in_all_threads(uses) + _unseen_hits(uses, line_size)
