@@ -2,7 +2,9 @@
 
 import tomllib
 
-from support import TESTS, build, need, run
+from support import TESTS, build, need, output_of, run
+
+import hwcount
 
 FOLDER = TESTS / "layouts"
 LAYOUTS = tomllib.loads((FOLDER / "labels.toml").read_text())
@@ -27,3 +29,13 @@ def build_layout(name, folder, change=None):
         run(need("rustc"), "--edition=2021", "-g", "-O", source, "-o", program)
         return program
     return build(source, program, "-O2", f"-I{FOLDER}", *LAYOUTS[name].get("flags", []))
+
+
+def profile_layout(name, program, source):
+    scale = 1
+    if source == "exact":
+        # In a much shorter run, one thread may finish before the other gets a CPU of its own.
+        scale = 0.03 if LAYOUTS[name].get("dense") else 0.15
+    profile, printed = output_of(hwcount.sharing, program, scale, source=source)
+    assert profile.status == 0, printed
+    return profile

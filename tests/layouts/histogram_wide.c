@@ -1,5 +1,5 @@
-/* All threads add to random bins of one large histogram. A bin's last writer is as likely to be
- * another thread when it has a line to itself. */
+/* All threads add to random bins of one large histogram. Padding the bins saves no transfers, since
+ * a bin's last writer is as likely to be another thread, but the threads collide less often. */
 #include "layouts.h"
 
 #define BINS 1024
