@@ -13,7 +13,7 @@ SOURCES = ("timer", "exact")
 PAIRS = 5
 SCALE = 0.4  # of a program's usual work
 WORTHWHILE = 1.1
-# A twin is slower if it gains less than this. Twins that change nothing gain 0.93x to 1.07x.
+# A twin is slower if it gains less than this. Medians of twins that change nothing stray by 7%.
 SLOWER = 0.9
 TOO_GOOD_TO_MISS = 1.3
 RULES = {
