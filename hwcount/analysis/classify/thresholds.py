@@ -78,17 +78,19 @@ MIN_CONTENDED_MISSES_PER_LINE = 2
 STRAY_THREAD_PART = 0.1
 # Bytes are used by several threads at once if this part of their accesses are true. Empirical.
 MIN_SHARED_BYTES_PART = 0.05
+# They are also if several threads were seen to store to them, in this part of them. Empirical.
+MIN_SHARED_STORE_PART = 0.01
+# An array that one thread fills for others is known by at least this many addresses. Empirical.
+MIN_STREAMED_ADDRESSES = 8
 # Hits are seen less often than misses. So a use that is seen this often, against the commonest of
 # its visit, is taken to be in every visit. Empirical.
 REGULAR_USE_PART = 0.3
-# The part of its time for which a thread is in some visit. Empirical.
-VISIT_OVERLAP = 0.5
 # With fewer transfers than this in a replay, no two threads were seen to meet.
 MIN_REPLAYED_TRANSFERS = 100
 # Where nearly all accesses are true, a change must remove this part of the transfers. Empirical.
-MIN_SAVING_ON_SHARED_BYTES = 0.2
+MIN_SAVING_ON_SHARED_BYTES = 0.15
 # A smaller change is preferred if it removes this part of what the best one does. Empirical.
-NEARLY_BEST_PART = 0.85
+NEARLY_BEST_PART = 0.8
 # One more line for a record is not worth it for this part of the transfers.
 NEGLIGIBLE_SAVING = 0.03
 # Elements that pass between threads can be dealt out in chunks only if they fill this many lines.

@@ -123,7 +123,8 @@ class BaseEvidence(ABC):
     def is_loaded(self, rows: Column) -> bool:
         """Returns whether the threads read the data of these accesses, and do not only store it."""
         reads = self.recording.accesses.op[rows] & READ != 0
-        return bool(reads.mean() >= thresholds.MIN_LOADED_PART)
+        seen = np.maximum(self.weights.counts[rows], 1)
+        return bool(np.average(reads, weights=seen) >= thresholds.MIN_LOADED_PART)
 
     # Totals
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 from hwcount.analysis.classify import thresholds
-from hwcount.analysis.replay.uses import Use, grouped, regular_threads, weight_of
+from hwcount.analysis.replay.uses import Use, are_truly_shared, grouped, regular_threads, weight_of
 from hwcount.analysis.results import Change
 from hwcount.data.recording import Recording
 from hwcount.data.types import Layout, is_offset, is_subscript
@@ -233,8 +233,9 @@ class Layouts:
         owned = [own for own in addresses if len({use.actor for use in own}) == 1]
         if self._differ_by_member() or 2 * sum(map(weight_of, owned)) < weight_of(self._own):
             return
-        owners = {own[0].address: _busiest(own).actor for own in addresses}
-        in_order = sorted({use.address: use for use in self._own}.values(), key=lambda u: u.address)
+        sliced = [own for own in addresses if not (own[0].steps and are_truly_shared(own))] or owned
+        owners = {own[0].address: _busiest(own).actor for own in sliced}
+        in_order = sorted((own[0] for own in sliced), key=lambda use: use.address)
         starts = [in_order[0]]
         starts += [b for a, b in pairwise(in_order) if owners[a.address] != owners[b.address]]
         threads = len(regular_threads(self._own))
@@ -251,20 +252,14 @@ class Layouts:
         stride = None
         bytes_added = threads * self._line_size
         if not is_interleaved:
-            stride = self._slice_bytes(starts, owners)
+            stride = self._slice_bytes(starts)
             bytes_added = len(starts) * _padding(stride or 1, self._line_size)
-        places = self._moving(lambda use: Place(("slice", owners[use.address]), use.position))
+        places = self._moving(lambda use: Place(("slice", owners.get(use.address)), use.position))
         target = Target("pad_slices", _busiest(self._own).access, None, (), stride, is_interleaved)
         yield Candidate(target, places, bytes_added)
 
-    def _slice_bytes(
-        self, starts: Sequence[Use], owners: dict[tuple[int, int], Hashable]
-    ) -> int | None:
+    def _slice_bytes(self, starts: Sequence[Use]) -> int | None:
         """Returns None if the evidence shows only where the slices meet."""
-        lowest: dict[tuple[int, Hashable], int] = {}
-        for use in self._own:
-            key = (use.code, owners[use.address])
-            lowest[key] = min(use.position, lowest.get(key, use.position))
         if not self._is_in_area(starts[0]) and starts[0].position - starts[0].instance > 0:
             first_line = starts[0].position // self._line_size
             if first_line > starts[0].instance // self._line_size:
@@ -294,7 +289,7 @@ class Layouts:
             return self._member_offset(record, name_of(use))
 
         def is_true(uses: Sequence[Use]) -> bool:
-            return 2 * weight_of(use for use in uses if use.is_true) > weight_of(uses)
+            return are_truly_shared(uses) and any(use.writes for use in uses)
 
         members = sorted(grouped(inside, start_of), key=lambda uses: start_of(uses[0]))
         # Members that are both truly shared go together, as a lock and its data do.
@@ -335,9 +330,8 @@ class Layouts:
         """Without types, bytes go together if the same threads use them in the same way."""
         kinds: dict[tuple[int, int], Hashable] = {}
         for own in grouped(self._own, lambda use: use.address):
-            is_true = 2 * weight_of(use for use in own if use.is_true) > weight_of(own)
             writers = frozenset(use.actor for use in own if use.writes)
-            kinds[own[0].address] = "shared" if is_true else writers
+            kinds[own[0].address] = "shared" if are_truly_shared(own) else writers
         if (count := len(set(kinds.values()))) > 1:
             places = self._moving(lambda use: Place(("kind", kinds[use.address]), use.position))
             target = Target("separate_fields", _busiest(self._own).access)
@@ -348,13 +342,32 @@ class Layouts:
             if candidate := self._divide_record(layout, depth_of, score):
                 yield candidate
 
+    def _is_streamed(self) -> bool:
+        """Returns whether one thread fills an array that others read, as with a queue's slots.
+
+        One transfer then serves all the elements of a line, which a replay's random order hides.
+        """
+        writes = [use for use in self._own if use.writes]
+        writers = regular_threads(writes)
+        reads = [use for use in self._own if use.thread not in writers]
+        written, read = ({use.position for use in uses} for uses in (writes, reads))
+        if len(writers) != 1 or len(written | read) < thresholds.MIN_STREAMED_ADDRESSES or not read:
+            return False
+        first = min(written)
+        stride = math.gcd(*(position - first for position in written))
+        return len(written) > 1 and any((position - first) % stride == 0 for position in read)
+
     def candidates(self, score: Score) -> Iterator[Candidate]:
         """Yields them in the order in which they are preferred, if they add as many bytes."""
-        yield from self.pad_elements()
+        is_streamed = self._is_streamed()
+        if not is_streamed:
+            yield from self.pad_elements()
         yield from self.separate_objects()
         yield from self.separate_fields(score)
-        yield from self.pad_slices()
+        if not is_streamed:
+            yield from self.pad_slices()
 
     def last_resorts(self) -> Iterator[Candidate]:
         """Yields layouts that no declaration describes."""
-        yield from self._group_by_users()
+        if not self._is_streamed():
+            yield from self._group_by_users()

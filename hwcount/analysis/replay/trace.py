@@ -2,7 +2,7 @@
 
 The evidence says how often each use comes, but not in what order. So a thread makes *visits*, at
 random times. A visit has the uses that one function makes of one element, in the order of the code.
-It lasts a while, so another thread's accesses can come in between.
+It lasts until the next on average, so another thread's accesses can come in between.
 """
 
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from hwcount._util.columns import Column, number_rows, run_starts
 from hwcount.analysis.classify import thresholds
 from hwcount.analysis.replay.uses import Use, grouped
 from hwcount.data.recording import Catalogue
+from hwcount.data.types import is_subscript
 
 _ACCESSES = 30_000  # enough to give a part of the transfers within about 0.01
 
@@ -37,7 +38,9 @@ def _visits(uses: Sequence[Use], catalogue: Catalogue, line_size: int) -> list[_
 
     def kind_of_visit(use: Use) -> tuple[object, ...]:
         place = use.element if use.steps else (use.memory, use.position // line_size)
-        return use.actor, catalogue.code[use.code].function_id, place
+        # Locking a shard, using it and unlocking it are one visit, though in three functions.
+        is_shard = use.is_true and any(map(is_subscript, use.steps[:-1]))
+        return use.actor, None if is_shard else catalogue.code[use.code].function_id, place
 
     visits = []
     for together in grouped(uses, kind_of_visit):
@@ -58,7 +61,7 @@ def make_trace(uses: Sequence[Use], catalogue: Catalogue, line_size: int) -> Tra
     actor_numbers = {use.actor: number for number, use in enumerate(uses)}
     actors = np.array([actor_numbers[use.actor] for use in uses])
     threads = len({use.thread for use in uses})
-    duration = thresholds.VISIT_OVERLAP * threads / (scale * sum(visit.weight for visit in visits))
+    duration = threads / (scale * sum(visit.weight for visit in visits))
 
     chosen, times = [], []
     for visit in visits:

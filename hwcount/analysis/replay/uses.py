@@ -120,6 +120,19 @@ def regular_threads(uses: Sequence[Use]) -> set[int]:
     return {thread for thread, weight in weights.items() if weight >= least}
 
 
+def are_truly_shared(uses: Sequence[Use]) -> bool:
+    """A store is seldom sampled. So a few, from several threads, show that the bytes are shared."""
+    writes = [use for use in uses if use.writes]
+    writers = max((len({use.actor for use in own}) for own in grouped(writes, _address)), default=0)
+    if writers > 1 and weight_of(writes) >= thresholds.MIN_SHARED_STORE_PART * weight_of(uses):
+        return True
+    return 2 * weight_of(use for use in uses if use.is_true) > weight_of(uses)
+
+
+def _address(use: Use) -> Hashable:
+    return use.address
+
+
 def _with_overlaps_joined(uses: Sequence[Use]) -> list[Use]:
     """Truly shared bytes cannot be moved apart, so a use that begins inside another goes with it."""
     joined = []
@@ -201,6 +214,9 @@ def _unseen_hits(uses: Sequence[Use], line_size: int) -> list[Use]:
             if not theirs or any(other.address == use.address for other in theirs):
                 continue
             written = max(theirs, key=lambda other: (other.is_true, other.weight))
+            own_writes = {other.address for other in writes if other.thread == use.thread}
+            if not use.writes and written.address in own_writes:
+                continue  # a write after a read is no hit, so that use was seen
             added.append(
                 replace(
                     written,

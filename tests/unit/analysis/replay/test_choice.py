@@ -90,3 +90,18 @@ def test_a_recording_always_gives_the_same_fix():
 
     made = recording(mixed)
     assert len({only_finding(made).fix for _ in range(3)}) == 1
+
+
+def test_a_queue_s_slots_are_not_padded():
+    def producer_and_consumer(thread, times, random):
+        return 8 * random.integers(400, size=len(times)), (WRITE, READ)[thread], 2 * thread
+
+    assert only_finding(recording(producer_and_consumer)).fix.change == "none"
+
+
+def test_a_barrier_s_phase_is_shared_though_its_stores_are_seldom_seen():
+    def barrier(thread, times, random):
+        step = random.choice(3, size=len(times), p=[0.33, 0.65, 0.02])
+        return np.where(step == 0, 0, 4), np.choose(step, (UPDATE, READ, WRITE)), step % 2
+
+    assert only_finding(recording(barrier, size=4)).fix.change == "none"
