@@ -25,7 +25,7 @@ from hwcount.errors import (
 )
 
 if TYPE_CHECKING:
-    from hwcount.analysis.results import Access, Finding
+    from hwcount.analysis.results import Access, Finding, Risk
     from hwcount.counting.api.blocks import EventSet, count
     from hwcount.counting.api.commands import stat
     from hwcount.counting.api.regions import Regions
@@ -59,6 +59,7 @@ __all__ = [
     "Profile",
     "RecordingError",
     "Regions",
+    "Risk",
     "Sampling",
     "SourceUnavailable",
     "TableError",
@@ -80,7 +81,7 @@ __all__ = [
 
 # Loaded on first use, so that `import hwcount` waits for nothing, and counting not for NumPy.
 _HOMES = {
-    "analysis.results": ("Access", "Finding"),
+    "analysis.results": ("Access", "Finding", "Risk"),
     "counting.api.blocks": ("EventSet", "count"),
     "counting.api.commands": ("stat",),
     "counting.counts": ("Counts",),

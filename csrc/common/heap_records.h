@@ -11,8 +11,9 @@ struct heap_block {
 };
 
 /* The stack of the allocator's caller, for hwcount to unwind if the block turns out to matter.
- * `size` is how many bytes of `stack` are filled. */
+ * `alignment` is what the call was promised, or 0 if that is not known. `size` is how many bytes of
+ * `stack` are filled. */
 struct heap_snapshot {
-    uint64_t pc, sp, fp, size;
+    uint64_t pc, sp, fp, alignment, size;
     unsigned char stack[HEAP_SNAPSHOT_BYTES];
 };

@@ -116,20 +116,25 @@ EXPORT void *realloc(void *block, size_t size)
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-    return READY(aligned_alloc) ? track(next.aligned_alloc(alignment, size), size) : NULL;
+    if (!READY(aligned_alloc))
+        return NULL;
+    return track_aligned(next.aligned_alloc(alignment, size), size, alignment);
 }
 
 EXPORT void *memalign(size_t alignment, size_t size)
 {
-    return READY(memalign) ? track(next.memalign(alignment, size), size) : NULL;
+    return READY(memalign) ? track_aligned(next.memalign(alignment, size), size, alignment) : NULL;
 }
 
-EXPORT void *valloc(size_t size) { return READY(valloc) ? track(next.valloc(size), size) : NULL; }
+EXPORT void *valloc(size_t size)
+{
+    return READY(valloc) ? track_aligned(next.valloc(size), size, MIN_PAGE_BYTES) : NULL;
+}
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 {
     int failure = READY(posix_memalign) ? next.posix_memalign(block, alignment, size) : ENOMEM;
     if (!failure)
-        track(*block, size);
+        track_aligned(*block, size, alignment);
     return failure;
 }

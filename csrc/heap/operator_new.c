@@ -41,12 +41,13 @@ static void *find_operator(const char *name)
         found;                                                                                     \
     })
 
-#define NEW(name)                                                                                  \
+/* `alignment` is an expression, which may use the arguments. */
+#define NEW(name, alignment)                                                                       \
     EXPORT void *name(size_t size, uintptr_t second, uintptr_t third)                              \
     {                                                                                              \
         new_operator *next = REAL_OPERATOR(new_operator, name);                                    \
         void *block = next(size, second, third);                                                   \
-        return table.smallest_shift ? track(block, size) : block;                                  \
+        return table.smallest_shift ? track_aligned(block, size, alignment) : block;               \
     }
 
 /* The usual operator delete goes on to free, which forgets the block. */
@@ -59,14 +60,14 @@ static void *find_operator(const char *name)
         next(block, second, third);                                                                \
     }
 
-NEW(_Znwm)
-NEW(_Znam)
-NEW(_ZnwmRKSt9nothrow_t)
-NEW(_ZnamRKSt9nothrow_t)
-NEW(_ZnwmSt11align_val_t)
-NEW(_ZnamSt11align_val_t)
-NEW(_ZnwmSt11align_val_tRKSt9nothrow_t)
-NEW(_ZnamSt11align_val_tRKSt9nothrow_t)
+NEW(_Znwm, MALLOC_ALIGNMENT)
+NEW(_Znam, MALLOC_ALIGNMENT)
+NEW(_ZnwmRKSt9nothrow_t, MALLOC_ALIGNMENT)
+NEW(_ZnamRKSt9nothrow_t, MALLOC_ALIGNMENT)
+NEW(_ZnwmSt11align_val_t, second)
+NEW(_ZnamSt11align_val_t, second)
+NEW(_ZnwmSt11align_val_tRKSt9nothrow_t, second)
+NEW(_ZnamSt11align_val_tRKSt9nothrow_t, second)
 DELETE(_ZdlPv)
 DELETE(_ZdaPv)
 DELETE(_ZdlPvm)

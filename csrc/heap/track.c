@@ -142,7 +142,7 @@ COLD static size_t copy_stack(unsigned char *copy, char *stack)
 }
 
 /* `frame` is a frame record: the caller's frame pointer, then the return address. */
-static uint32_t find_origin(size_t size, void *const *frame, void *stack)
+static uint32_t find_origin(size_t size, size_t alignment, void *const *frame, void *stack)
 {
     void *caller = (void *)without_tag((uintptr_t)frame[1]);
     uint64_t key = site_key(caller, size);
@@ -162,6 +162,7 @@ static uint32_t find_origin(size_t size, void *const *frame, void *stack)
     snapshot->pc = (uintptr_t)caller;
     snapshot->sp = (uintptr_t)stack;
     snapshot->fp = (uintptr_t)frame[0];
+    snapshot->alignment = MAX(alignment, MALLOC_ALIGNMENT);
     snapshot->size = copy_stack(snapshot->stack, stack);
     STORE_RELEASE(table.site_snapshots[site][turn], HEAP_SITES + index);
     return HEAP_SITES + index;
@@ -197,12 +198,12 @@ static void enter_huge(uint64_t address, size_t size, uint32_t origin)
     }
 }
 
-void *track_slowly(void *block, size_t size, void *const *frame, void *stack)
+void *track_slowly(void *block, size_t size, size_t alignment, void *const *frame, void *stack)
 {
     if (!block)
         return NULL;
     uint64_t address = (uintptr_t)block;
-    uint32_t origin = find_origin(size, frame, stack);
+    uint32_t origin = find_origin(size, alignment, frame, stack);
     if (size >= HEAP_HUGE_SIZE) {
         enter_huge(address, size, origin);
         return block;

@@ -8,6 +8,7 @@
 #include "../common/heap_table.h"
 
 enum { REGION_NUMBERS = 1 << (ADDRESS_BITS - HEAP_REGION_SHIFT), SMALL_BLOCK_BYTES = 1 << 8 };
+enum { MALLOC_ALIGNMENT = _Alignof(max_align_t) };
 
 #pragma GCC visibility push(hidden)
 extern struct heap_table table;
@@ -26,7 +27,7 @@ void find_model(void);
 void tell_model(enum heap_message message, const void *address, size_t size);
 
 void start_tracking(unsigned smallest_shift);
-void *track_slowly(void *block, size_t size, void *const *frame, void *stack);
+void *track_slowly(void *block, size_t size, size_t alignment, void *const *frame, void *stack);
 void forget_slowly(void *block);
 #pragma GCC visibility pop
 
@@ -44,7 +45,7 @@ INLINE uint64_t *small_entries_of(uint64_t address)
 }
 
 /* Must be inlined into the exported function, whose caller it records. Returns `block`. */
-INLINE void *track(void *block, size_t size)
+INLINE void *track_aligned(void *block, size_t size, size_t alignment)
 {
     uint64_t address = (uintptr_t)block, *entries = small_entries_of(address);
     uint64_t key = site_key(__builtin_return_address(0), size);
@@ -54,9 +55,14 @@ INLINE void *track(void *block, size_t size)
               heap_entry(size, address % (1 << GLIBC_SHIFT), site));
         return block;
     }
-    block = track_slowly(block, size, __builtin_frame_address(0), __builtin_dwarf_cfa());
+    block = track_slowly(block, size, alignment, __builtin_frame_address(0), __builtin_dwarf_cfa());
     __asm__ volatile("" ::: "memory"); /* no tail call: the callee reads this frame */
     return block;
+}
+
+INLINE void *track(void *block, size_t size)
+{
+    return track_aligned(block, size, MALLOC_ALIGNMENT);
 }
 
 /* Call it before the block is freed, since afterwards another thread may own the address. If it

@@ -12,6 +12,7 @@ Change: TypeAlias = Literal[
     "pad_elements", "pad_slices", "separate_fields", "separate_objects", "none"
 ]
 Cost: TypeAlias = Literal["likely", "doubtful"]
+RiskCause: TypeAlias = Literal["alignment", "line_size"]
 
 # The names of the cache model's counts.
 PRIVATE_MISSES = ("cold", "capacity", "conflict")  # no other thread has a part in these
@@ -134,6 +135,16 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class Risk:
+    """An object that threads would contend for at another address, or with wider cache lines."""
+
+    object: SharedObject
+    fields: list[str]  # that would meet on one line, in the order of their addresses
+    when: str
+    cause: RiskCause
+
+
+@dataclass(frozen=True)
 class Instruction:
     ip: int
     function: str
@@ -235,5 +246,6 @@ class Summary:
     memory: MemoryTotals
     misses: MissTotals | None
     findings: list[Finding]
+    risks: list[Risk]  # they have no part in the verdict
     instructions: list[Instruction]
     thread_matrix: list[Transfer]

@@ -3,6 +3,7 @@
 from hwcount.analysis.explore.instructions import list_instructions
 from hwcount.analysis.explore.thread_matrix import count_transfers
 from hwcount.analysis.results import Cache, Finding, MissTotals, Summary, Verdict
+from hwcount.analysis.risks.search import find_risks
 from hwcount.analysis.verdict.selection import LeftOut, select_findings
 from hwcount.analysis.verdict.speedups import with_speedups
 from hwcount.analysis.verdict.sufficiency import Sufficiency
@@ -77,6 +78,7 @@ def summarise(view: View) -> Summary:
         memory=evidence.memory_totals(),
         misses=MissTotals() if sufficiency.not_measured else evidence.miss_totals(),
         findings=findings,
+        risks=find_risks(view),
         instructions=list_instructions(view),
         thread_matrix=count_transfers(view),
     )

@@ -19,6 +19,7 @@ class DataObject:
     is_unnamed_area: bool
     site: Frame | None = None
     access_path: AccessPath | None = None  # from the start of each of its blocks
+    alignment: int | None = None  # that its allocator promises, in bytes
 
     @property
     def label(self) -> str:

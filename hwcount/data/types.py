@@ -33,6 +33,12 @@ class Layout:
     dimensions: list[Dimension] = field(default_factory=list)
     language: str = "c"  # or c++, fortran, rust, numpy
     strides: list[int] = field(default_factory=list)  # in bytes, if the elements are not packed
+    alignment: int | None = None  # in bytes, if it is known
+
+
+def alignment_of(number: int) -> int:
+    """Returns the largest power of two that divides a number other than 0."""
+    return number & -number
 
 
 def is_plausible(layout: Layout) -> bool:

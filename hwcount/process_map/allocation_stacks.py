@@ -22,6 +22,18 @@ class AllocationStack(NamedTuple):
     sp: int
     fp: int
     stack: bytes
+    alignment: int = 0  # that the allocator promised, or 0 if that is not known
+
+
+def allocation_alignments(
+    stacks: list[AllocationStack], processes: Processes
+) -> dict[tuple[int, int], int]:
+    """Returns the largest alignment that was promised for each space and origin, where known."""
+    known = [one for one in stacks if one.alignment.bit_count() == 1]
+    known.sort(key=lambda one: one.alignment)
+    pids, times = np.array([(one.pid, one.time) for one in known], np.int64).reshape(-1, 2).T
+    pairs = zip(processes.spaces_at(pids, times).tolist(), known, strict=True)
+    return {(space, one.origin): one.alignment for space, one in pairs}
 
 
 def allocation_chains(

@@ -1,6 +1,6 @@
 """A finished run with its addresses worked out but not yet named."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from hwcount._util.columns import Column
 from hwcount.data.run import Run, Thread
@@ -35,6 +35,7 @@ class Capture:
     stack_pointers: Column  # of each sample
     heap_observations: HeapObservations
     allocation_chains: dict[tuple[int, int], set[int]]  # by space and origin
+    allocation_alignments: dict[tuple[int, int], int] = field(default_factory=dict)  # likewise
     hardware: HardwareInfo | None = None
     model: ModelCounts | None = None
     register_snapshots: RegisterSnapshots | None = None

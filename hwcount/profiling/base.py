@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console, RenderableType
 
-from hwcount.analysis.results import Finding, Summary, Verdict
+from hwcount.analysis.results import Finding, Risk, Summary, Verdict
 from hwcount.data.doubts import Doubt
 from hwcount.reports.text import heading
 
@@ -31,6 +31,11 @@ class ProfileBase(ABC):
     @property
     def findings(self) -> list[Finding]:
         return self._summary.findings
+
+    @property
+    def risks(self) -> list[Risk]:
+        """The data that is clean only by luck. It has no part in the verdict."""
+        return self._summary.risks
 
     @property
     def notes(self) -> list[str]:

@@ -15,6 +15,7 @@ from hwcount.reports import phrases
 from hwcount.reports.access_table import access_table
 from hwcount.reports.miss_table import miss_table
 from hwcount.reports.quotes import Quote, file_title, quotes, quotes_of
+from hwcount.reports.risk_notes import risk_remarks, risk_warnings
 
 MAX_FINDINGS = 10
 _MAX_ACCESS_ROWS = 8
@@ -164,10 +165,13 @@ def render(summary: Summary, sources: Mapping[str, SourceFile]) -> RenderableTyp
     shown = summary.findings[:MAX_FINDINGS]
     for number, finding in enumerate(shown, 1):
         parts.append(_finding(number, finding, summary, sources))
+    for warning in risk_warnings(summary):
+        parts += [Text(), _labelled("Risk:", warning, "bold yellow")]
     notes = phrases.further_notes(summary)
     if hidden := len(summary.findings) - len(shown):
         notes.append(f"{plural_is(hidden, 'more finding')} not shown. --json gives them all.")
     if notes:
         parts.append(Text())
         parts += [_labelled("Note:", note) for note in notes]
+    parts += [plain(remark, "dim") for remark in risk_remarks(summary)]
     return Group(*parts)

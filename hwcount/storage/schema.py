@@ -87,6 +87,7 @@ class StoredObject(Struct):
     is_unnamed_area: bool = field(name="is_region")
     site: StoredFrame | None = None
     access_path: StoredAccessPath | None = field(name="route", default=None)
+    alignment: int | None = None
 
 
 class StoredLayout(Struct):
@@ -97,6 +98,7 @@ class StoredLayout(Struct):
     dimensions: list[StoredDimension] = []
     language: str = "c"
     strides: list[int] = []
+    alignment: int | None = None
 
 
 class StoredSourceFile(Struct):

@@ -38,7 +38,7 @@ def _objects_to_fold(accesses: LineAccesses, reasons: Column) -> Iterator[Column
         yield rows[part]
 
 
-def _classify_window(rules: SampleRules, accesses: LineAccesses, line_size: int) -> Classes:
+def classify_window(rules: SampleRules, accesses: LineAccesses, line_size: int) -> Classes:
     """Returns a reason for each row of `accesses`."""
     reasons = rules.reasons_for(accesses)
     interleavings: dict[int, OwnershipPattern] = {}
@@ -67,7 +67,7 @@ def classify_samples(rules: SampleRules, line_size: int, progress: Progress) -> 
             continue
         progress("Comparing threads", start / access_bounds[-1])
         accesses = cut_by_line(recording, np.arange(start, end), line_size)
-        window = _classify_window(rules, accesses, line_size)
+        window = classify_window(rules, accesses, line_size)
         np.maximum.at(reasons, accesses.access, window.reasons)
         interleavings |= window.interleavings
     return Classes(reasons, interleavings)

@@ -94,6 +94,15 @@ NEGLIGIBLE_SAVING = 0.03
 # Elements that pass between threads can be dealt out in chunks only if they fill this many lines.
 MIN_CHUNKED_LINES = 4
 
+# Risks (risks/, slot_meetings.py)
+
+# This part of its functions' accesses to an object must come to be contended. Where two threads'
+# chunks meet, that takes chunks of at most five to ten lines. Empirical.
+MIN_RISKED_USE_PART = 0.1
+# The model's uses of a line would be contended if others came to it this often for each. A miss
+# costs about a hundred hits, so this is where the time would double.
+MIN_MEETINGS_PER_USE = 0.01
+
 # Findings (verdict/findings.py, verdict/weights.py)
 
 # A finding needs this many charged samples. Empirical.

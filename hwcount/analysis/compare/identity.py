@@ -6,7 +6,7 @@ Addresses differ between runs, so things are matched by their names.
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
-from hwcount.analysis.results import Access, Finding, Instruction
+from hwcount.analysis.results import Access, Finding, Instruction, Risk
 
 Item = TypeVar("Item")
 
@@ -18,6 +18,14 @@ def finding_identity(finding: Finding) -> Hashable:
         return shared.storage, shared.allocated_at or shared.name
     busiest = finding.accesses[0]
     return shared.storage, busiest.function, busiest.file, busiest.line
+
+
+def risk_identity(risk: Risk) -> Hashable:
+    """A stack's name has its thread's id, so such a risk is known by its fields."""
+    shared = risk.object
+    if shared.storage != "stack":
+        return shared.storage, shared.allocated_at or shared.name
+    return shared.storage, *(field for field in risk.fields if not field.startswith("0x"))
 
 
 def access_identity(access: Access) -> Hashable:

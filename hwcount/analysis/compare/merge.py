@@ -10,6 +10,7 @@ from hwcount.analysis.compare.identity import (
     finding_identity,
     group_alike,
     instruction_identity,
+    risk_identity,
 )
 from hwcount.analysis.compare.ranks import (
     Rank,
@@ -29,6 +30,7 @@ from hwcount.analysis.results import (
     Instruction,
     MemoryTotals,
     MissTotals,
+    Risk,
     Summary,
 )
 from hwcount.analysis.summary import verdict_of
@@ -103,6 +105,15 @@ def _merge_findings(parts: RankSummaries, min_share: float) -> list[_JobFinding]
     merged = [_merge_finding(alike, parts) for alike in groups]
     kept = [one for one in merged if one.spread and one.spread.max >= min_share]
     return sorted(kept, key=lambda one: -one.finding.share)
+
+
+def _merge_risks(summaries: Sequence[Summary], findings: Sequence[Finding]) -> list[Risk]:
+    """An object is no longer a risk if some rank was unlucky, and has it as a finding."""
+    found = {finding_identity(finding) for finding in findings}
+    risks = [risk for summary in summaries for risk in summary.risks]
+    risks.sort(key=lambda risk: risk.cause != "alignment")
+    firsts = [alike[0] for alike in group_alike(risks, risk_identity)]
+    return [risk for risk in firsts if risk_identity(risk) not in found]
 
 
 def _merge_instructions(summaries: Sequence[Summary]) -> list[Instruction]:
@@ -193,6 +204,7 @@ def merge_summaries(
         memory=_merge_memory_totals(summaries),
         misses=_merge_miss_totals(summaries),
         findings=findings,
+        risks=_merge_risks(summaries, findings),
         instructions=_merge_instructions(summaries),
         thread_matrix=[],
     )

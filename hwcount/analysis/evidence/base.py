@@ -56,6 +56,13 @@ class LineUses(NamedTuple):
     counted: Column  # how many it adds to the totals
 
 
+class UseCounts(NamedTuple):
+    """How many uses of memory each access stands for, whether they were contended or not."""
+
+    in_all: Column
+    at_address: Column  # those that are known to be on the line of its address
+
+
 class TransferRows(NamedTuple):
     """Each row counts the times that one thread took a line from another."""
 
@@ -124,6 +131,15 @@ class BaseEvidence(ABC):
         """Returns whether the threads read the data of these accesses, and do not only store it."""
         reads = self.recording.accesses.op[rows] & READ != 0
         return bool(reads.mean() >= thresholds.MIN_LOADED_PART)
+
+    # Risks
+
+    @abstractmethod
+    def use_counts(self) -> UseCounts: ...
+
+    @abstractmethod
+    def would_contend(self, accesses: LineAccesses, line_size: int) -> Column:
+        """Returns which of these rows would be contended, had they been on these lines."""
 
     # Totals
 

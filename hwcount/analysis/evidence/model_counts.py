@@ -6,6 +6,7 @@ their row numbers.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from hwcount.analysis.classify import thresholds
 from hwcount.analysis.classify.exact import COUNTS, classify_misses
 from hwcount.analysis.classify.line_accesses import LineAccesses, expand_line_masks
 from hwcount.analysis.classify.reasons import Classes
+from hwcount.analysis.classify.slot_meetings import meet_in_a_slot
 from hwcount.analysis.evidence.base import (
     AccessFigures,
     BaseEvidence,
@@ -22,6 +24,7 @@ from hwcount.analysis.evidence.base import (
     LineUses,
     Selection,
     TransferRows,
+    UseCounts,
 )
 from hwcount.analysis.explore.regions import RegionCoverage
 from hwcount.analysis.results import SHARING_COUNTS, MissTotals
@@ -35,6 +38,7 @@ from hwcount.data.tables import InstructionTotals, MissRows, ModelCounts
 from hwcount.errors import UsageError
 
 _EVICTION_COUNTS = ("capacity", "conflict")
+_BITS_IN_BYTE = np.array([byte.bit_count() for byte in range(256)], np.uint8)
 
 
 def _sharing_counts(rows: MissRows) -> dict[str, Column]:
@@ -89,6 +93,21 @@ class ModelEvidence(BaseEvidence):
         same_blocks = np.isin(blocks, np.unique(blocks[rows]))
         reads, writes = self._miss_rows.reads[same_blocks], self._miss_rows.writes[same_blocks]
         return bool(reads.sum() >= thresholds.MIN_LOADED_PART * writes.sum())
+
+    @cached_property
+    def _lines_per_row(self) -> Column:
+        masks = np.maximum(self._miss_rows.lines, 1).astype(np.uint64)
+        counts: Column = _BITS_IN_BYTE[masks.view(np.uint8)].reshape(-1, 8).sum(axis=1)
+        return counts
+
+    def use_counts(self) -> UseCounts:
+        counts = self._miss_rows.reads + self._miss_rows.writes
+        return UseCounts(counts, counts / self._lines_per_row)
+
+    def would_contend(self, accesses: LineAccesses, line_size: int) -> Column:
+        rows, lines = self._miss_rows.take(accesses.access), self._lines_per_row[accesses.access]
+        slots = self.recording.samples.time[accesses.sample]
+        return meet_in_a_slot(accesses, slots, rows.reads / lines, rows.writes / lines)
 
     @property
     def single_threaded(self) -> bool:

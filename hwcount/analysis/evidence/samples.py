@@ -9,13 +9,14 @@ from hwcount._util.progress import Progress
 from hwcount.analysis.classify.line_accesses import LineAccesses
 from hwcount.analysis.classify.reasons import FALSE, TRUE, Classes
 from hwcount.analysis.classify.rules import SampleRules
-from hwcount.analysis.classify.sampled import classify_samples
+from hwcount.analysis.classify.sampled import classify_samples, classify_window
 from hwcount.analysis.evidence.base import (
     AccessFigures,
     BaseEvidence,
     CountedRows,
     LineUses,
     TransferRows,
+    UseCounts,
 )
 from hwcount.analysis.evidence.last_writers import estimate_transfers
 from hwcount.analysis.explore.regions import RegionCoverage
@@ -54,6 +55,15 @@ class SampleEvidence(BaseEvidence):
         self, small: list[Column], min_share: float, has_findings: bool
     ) -> str | None:
         return self._checker().check_small_objects(small, min_share, has_findings)
+
+    def use_counts(self) -> UseCounts:
+        # An access that hits is quick, so its sample is often charged to another instruction.
+        ones = np.ones(len(self.recording.accesses), np.uint8)
+        return UseCounts(ones, ones)
+
+    def would_contend(self, accesses: LineAccesses, line_size: int) -> Column:
+        classes = classify_window(SampleRules(self.recording), accesses, line_size)
+        return classes.of_access >= FALSE
 
     def count(self, rows: Column) -> int:
         return self.weights.count(rows)

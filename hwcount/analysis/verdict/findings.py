@@ -71,7 +71,7 @@ def _type_name(recording: Recording, path: AccessPath, blocks: Column) -> str:
     return f"{layout.name}[{int(sizes[0]) // (layout.size or 1)}]"
 
 
-def _describe_object(recording: Recording, number: int, blocks: Column) -> SharedObject:
+def describe_object(recording: Recording, number: int, blocks: Column) -> SharedObject:
     found = recording.catalogue.objects[number]
     shared = SharedObject(found.storage, found.name, type=None, allocated_at=None, allocation=[])
     if site := found.site:
@@ -154,7 +154,7 @@ class FindingMaker:
         neighbours, _ = describe_accesses(view, near, _MAX_LISTED_NEIGHBOURS)
 
         own = self._thinned_by_line(rows)
-        shared = _describe_object(recording, number, recording.access_blocks[own.access])
+        shared = describe_object(recording, number, recording.access_blocks[own.access])
         if shared.storage == "global" and recording.catalogue.objects[number].is_unnamed_area:
             lowest = min(accesses, key=lambda access: access.address)
             shared = replace(shared, name=lowest.field)

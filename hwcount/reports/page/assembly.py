@@ -25,6 +25,7 @@ from hwcount.reports.page.details import run_details
 from hwcount.reports.page.listings import list_functions
 from hwcount.reports.page.matrix import heat_map
 from hwcount.reports.quotes import file_title, quotes, quotes_of
+from hwcount.reports.risk_notes import risk_remarks, risk_warnings
 
 _PACKAGE = "hwcount.reports.page"
 _THREAD_COLOURS = 6  # as page.css has
@@ -58,6 +59,8 @@ def _environment() -> Environment:
         "plural": plural,
         "quotes": quotes,
         "quotes_of": quotes_of,
+        "risk_remarks": risk_remarks,
+        "risk_warnings": risk_warnings,
         "file_title": file_title,
         "file_and_line": cells.file_and_line,
     }

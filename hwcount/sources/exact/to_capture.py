@@ -18,7 +18,11 @@ from hwcount.process_map.address_spaces import (
     Processes,
     parse_padded_mapping,
 )
-from hwcount.process_map.allocation_stacks import AllocationStack, allocation_chains
+from hwcount.process_map.allocation_stacks import (
+    AllocationStack,
+    allocation_alignments,
+    allocation_chains,
+)
 from hwcount.process_map.capture import Capture
 from hwcount.process_map.heap_blocks import HeapObservations
 from hwcount.process_map.modules import ImageOpener, Modules
@@ -124,10 +128,10 @@ def _caller_chains(
 
 
 def _allocation_stacks(records: Column, time: int) -> list[AllocationStack]:
-    columns = records[["process", "origin", "pc", "sp", "fp", "size", "stack"]]
+    columns = records[["process", "origin", "pc", "sp", "fp", "alignment", "size", "stack"]]
     return [
-        AllocationStack(process, time, origin, pc, sp, fp, stack[: size - size % 8])
-        for process, origin, pc, sp, fp, size, stack in columns.tolist()
+        AllocationStack(process, time, origin, pc, sp, fp, stack[: size - size % 8], alignment)
+        for process, origin, pc, sp, fp, alignment, size, stack in columns.tolist()
     ]
 
 
@@ -225,6 +229,7 @@ def capture_of(
         stack_pointers=np.zeros(len(rows), np.uint64),
         heap_observations=_heap_observations(records[Kind.HEAP_OBSERVATIONS], starts),
         allocation_chains=chains,
+        allocation_alignments=allocation_alignments(stacks, processes),
         model=ModelCounts(
             replace(miss_rows, other=threads.indices(miss_rows.other)),
             _instruction_totals(sites, site_threads, site_code),

@@ -178,5 +178,6 @@ class Sideband:
                 self._add_mapping(time, pid, mapping)
             case RecordType.ORIGIN:
                 registers = fields["pc"], fields["sp"], fields["fp"]
-                stack = AllocationStack(pid, time, fields["origin"], *registers, copied)
+                origin, alignment = fields["origin"], fields["alignment"]
+                stack = AllocationStack(pid, time, origin, *registers, copied, alignment)
                 self.allocation_stacks.append(stack)

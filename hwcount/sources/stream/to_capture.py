@@ -15,7 +15,7 @@ from hwcount.data.tables import Accesses, HardwareInfo, Samples
 from hwcount.decoding import architecture_named, host_architecture
 from hwcount.kernel.perf.records import Records
 from hwcount.process_map.address_spaces import Processes
-from hwcount.process_map.allocation_stacks import allocation_chains
+from hwcount.process_map.allocation_stacks import allocation_alignments, allocation_chains
 from hwcount.process_map.capture import Capture
 from hwcount.process_map.modules import ImageOpener, Modules
 from hwcount.process_map.register_snapshots import RegisterSnapshots
@@ -220,6 +220,7 @@ def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
         stack_pointers=recovered.stack_pointer,
         heap_observations=sideband.heap_observations,
         allocation_chains=chains,
+        allocation_alignments=allocation_alignments(sideband.allocation_stacks, processes),
         hardware=hardware,
         register_snapshots=tables.register_snapshots,
     )

@@ -178,7 +178,9 @@ class FunctionVariables:
         rank: VariableRank,
     ) -> Iterator[BaseVariable]:
         """Yields the variable itself if it is in memory, and whatever its pointers lead to."""
-        access_path = path_of_variable(self._types, local.name, self._types.read(local.type))
+        layout = self._types.read(local.type)
+        aligned = self._types.aligned_as(layout, local.alignment)
+        access_path = path_of_variable(self._types, local.name, aligned)
         for piece in self._pieces(location.operations, state):
             base = BaseVariable(access_path, piece.value, rank)
             if not piece.in_memory:

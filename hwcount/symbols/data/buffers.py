@@ -15,6 +15,7 @@ from hwcount.data.types import Dimension, Layout, Member
 from hwcount.errors import UsageError
 
 _FOR_EVER = np.iinfo(np.int64).max
+_NUMPY_ALIGNMENT = 16  # NumPy takes its arrays from malloc
 _OWN_REFERENCES = 3  # the frame's, a local variable and getrefcount's argument
 
 
@@ -60,6 +61,8 @@ class Buffer:
         first_element = array.__array_interface__["data"][0]
         self.address: int = first_element + sum(span for span in spans if span < 0)
         self.size = sum(map(abs, spans)) + array.itemsize if array.size else 0
+        # A view may have been cut to start where its user wanted.
+        self.alignment = _NUMPY_ALIGNMENT if array.flags.owndata else None
         self._kept = None if isinstance(owner, np.ndarray) else owner
         self._released = _FOR_EVER
         self._ends: list[int] = []  # takes the time at which the owner goes

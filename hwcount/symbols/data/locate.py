@@ -5,7 +5,7 @@ of addresses that an object occupies in one process.
 """
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -133,7 +133,8 @@ class _BlockFinder:
         return self._shared_files.setdefault(key, -1 - len(self._shared_files))
 
     def _add_buffer(self, space: int, buffer: Buffer, mapping: Mapping | None) -> int:
-        number = self._add_object(buffer, DataObject("heap", buffer.name, False))
+        named = DataObject("heap", buffer.name, False, alignment=buffer.alignment)
+        number = self._add_object(buffer, named)
         self.buffers[number] = buffer
         memory, position = space, buffer.address
         if mapping and mapping.shared:
@@ -228,6 +229,9 @@ class _BlockFinder:
         # Inlining and cloning give one line several functions.
         key = (site.file, site.line or site.function) if site else None
         number = self._add_object(("site", key), DataObject("heap", None, site is None, site))
+        if alignment := self._capture.allocation_alignments.get((space, origin)):
+            found = self.objects[number]
+            self.objects[number] = replace(found, alignment=max(alignment, found.alignment or 0))
         if site:
             earlier = self.allocation_calls.get(number, chains[0])
             self.allocation_calls[number] = _common_prefix([*chains, earlier])

@@ -20,6 +20,7 @@ from hwcount.elf import Image
 from hwcount.elf.damage import Damaged, DamageLog, is_damage
 from hwcount.elf.symtab import Symbol
 from hwcount.symbols.demangling import demangle
+from hwcount.symbols.dwarf.alignments import declared_alignment
 from hwcount.symbols.dwarf.entries import (
     attribute,
     children,
@@ -170,7 +171,8 @@ class GlobalVariables:
         type_entry = referent(die, "type") or referent(declaration, "type")
         if not type_entry:  # as with -g1
             return None
-        layout = self._types.read(type_entry)
+        alignment = max(declared_alignment(die), declared_alignment(declaration))
+        layout = self._types.aligned_as(self._types.read(type_entry), alignment)
         if self._types.layouts[layout].size > symbol.size:
             return None
         qualified = demangle(symbol.name)

@@ -9,6 +9,7 @@ from elftools.dwarf.locationlists import LocationParser
 
 from hwcount.elf.call_frames import AddressRange
 from hwcount.elf.damage import Damaged
+from hwcount.symbols.dwarf.alignments import declared_alignment
 from hwcount.symbols.dwarf.entries import (
     attribute,
     children,
@@ -38,6 +39,7 @@ class LocalVariable(NamedTuple):
     locations: list[VariableLocation]
     # The ranges of each inlined call that it lies in, outermost first.
     inlined_in: list[list[AddressRange]]
+    alignment: int = 1  # that its declaration asks for
 
 
 class FunctionScope(NamedTuple):
@@ -154,7 +156,9 @@ class ScopeReader:
                 declaration = _declaration(die)
                 name = name_of(declaration)
                 if name and (type_entry := referent(die, "type") or referent(declaration, "type")):
-                    yield LocalVariable(name, type_entry, self._locations(die, ranges), inlined_in)
+                    locations = self._locations(die, ranges)
+                    alignment = declared_alignment(declaration)
+                    yield LocalVariable(name, type_entry, locations, inlined_in, alignment)
 
     def at(self, address: int) -> FunctionScope | None:
         """Returns the scope of the function that holds an address, if DWARF describes one."""

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from hwcount.data.types import Layout, Member, is_plausible
 from hwcount.elf.damage import Damaged
+from hwcount.symbols.dwarf.alignments import declared_alignment, type_alignment
 from hwcount.symbols.dwarf.entries import (
     attribute,
     children,
@@ -113,12 +114,24 @@ class TypeReader:
             die = referent(die, "signature") or die
             self._depth = one_deeper(self._depth)
             try:
-                index = self.add(replace(self._layout(die), language=language_of(die)))
+                layout = self._layout(die)
+                alignment = type_alignment(die, layout, self.layouts)
+                index = self.add(replace(layout, language=language_of(die), alignment=alignment))
             finally:
                 self._depth -= 1
             self._indices[key] = index
             self._note_pointee(die, index)
         return self._indices[key]
+
+    def aligned_as(self, index: int, alignment: int) -> int:
+        """Returns the layout of a variable or member that is declared with its own alignment."""
+        if alignment <= (self.layouts[index].alignment or 1):
+            return index
+        aligned = self.add(replace(self.layouts[index], alignment=alignment))
+        for table in (self.pointees, self.open_arrays):
+            if index in table:
+                table[aligned] = table[index]
+        return aligned
 
     def _note_pointee(self, die: Any, index: int) -> None:
         tag, inner = tag_of(die), referent(die, "type")
@@ -147,7 +160,7 @@ class TypeReader:
             offset = first_bit // 8
         if _PRIVATE_MEMBER.match(name) or type(offset) is not int:
             return None
-        layout = self.read(referent(die, "type"))
+        layout = self.aligned_as(self.read(referent(die, "type")), declared_alignment(die))
         width = constant(die, "bit_size")
         if width and first_bit is not None:
             covered_bytes = math.ceil((first_bit % 8 + width) / 8)
@@ -169,6 +182,6 @@ class TypeReader:
         if inner is not None and _is_alias(tag):
             original = self.layouts[self.read(inner)]
             if _OPAQUE_TYPE.match(name):
-                return Layout(name, original.size)
+                return Layout(name, original.size, alignment=original.alignment)
             return replace(original, name=name)
         return Layout(name, size)
