@@ -284,6 +284,7 @@ INLINE void access_line(struct thread *thread, struct site *site, uint64_t addre
     if (__builtin_add_overflow(*count, weight, count))
         *count = UINT32_MAX;
     own->uses[index].ip_low = site->ip;
+    own->uses[index].offset = address & ((1u << shape.sector_shift) - 1);
     if (shape.sector_shift == PERMIT_SHIFT)
         grant_permit(thread, own, first, address, op);
 }

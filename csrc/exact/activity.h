@@ -8,7 +8,7 @@
 /* How one thread used one line in one slot. */
 struct line_use {
     uint64_t reads, writes;
-    uint64_t address; /* of the first byte that was used */
+    uint64_t address; /* of the last access that was noted, which `ip_low` made */
     uint32_t ip_low;
 };
 
@@ -16,16 +16,14 @@ INLINE struct line_use sum_sectors(const struct thread_page *page, unsigned firs
                                    unsigned sector_size)
 {
     struct line_use use = {0};
-    /* Backwards, so that the address is that of the first sector that was used. */
+    /* Backwards, so that the address is in the first sector that was used. */
     for (unsigned index = first + count; index-- > first;) {
         const struct sector_use *sector = &page->uses[index];
         if (!(sector->reads | sector->writes))
             continue;
-        uint64_t used = LOAD(sector->bytes);
-        unsigned first_byte = used ? __builtin_ctzll(used) : 0;
         use.reads += sector->reads;
         use.writes += sector->writes;
-        use.address = page->address + index * sector_size + first_byte;
+        use.address = page->address + index * sector_size + sector->offset;
         use.ip_low = sector->ip_low;
     }
     return use;

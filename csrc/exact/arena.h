@@ -106,7 +106,8 @@ struct sector_use {
     uint64_t bytes;
     uint32_t reads, writes, ip_low; /* in this slot */
     uint16_t settling_hits;         /* the accesses since one changed anything */
-    uint16_t had_permit;            /* since the line was fetched, so `bytes` may lack some */
+    uint8_t had_permit;             /* since the line was fetched, so `bytes` may lack some */
+    uint8_t offset;                 /* in the sector, of the access that `ip_low` made */
 };
 
 /* What one thread knows of one page. It is in the arena so that hwcount can still get the activity

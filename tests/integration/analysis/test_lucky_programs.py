@@ -64,7 +64,7 @@ def test_data_that_is_padded_for_wide_lines_is_no_risk(program):
 
 @pytest.mark.slow
 @pytest.mark.sampling
-@pytest.mark.parametrize("how", ["new", "aligned_new"])
+@pytest.mark.parametrize("how", ["malloc", "new", "aligned_new"])
 def test_the_exact_source_finds_risks(program, how):
     need_source("translated")
     profile = hwcount.sharing([program, how], source="translated")

@@ -186,7 +186,7 @@ def test_a_long_run_is_searched_where_the_threads_meet():
 
 
 @pytest.mark.parametrize(("at_once", "expected"), [(True, ["alignment"]), (False, [])])
-def test_the_model_knows_a_line_s_first_byte_and_its_slots(at_once, expected):
+def test_the_model_s_threads_must_meet_in_a_slot(at_once, expected):
     made = modelled([{"accesses": 10**5}], threads=((100, 100), (100, 101)))
     threads, times = made.samples.thread, made.samples.time
     writes = np.where(at_once | ((times >= 50 * MS) == threads), 500, 0)

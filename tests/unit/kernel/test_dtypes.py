@@ -43,10 +43,10 @@ def test_the_items_of_an_array_can_be_named():
 
 
 def test_a_nested_struct_is_flattened_and_its_bytes_keep_their_zeros():
-    snapshot = {"pc": 3, "sp": 4, "fp": 5, "size": 6, "stack": b"a\0b"}
+    snapshot = {"pc": 3, "sp": 4, "fp": 5, "alignment": 6, "size": 7, "stack": b"a\0b"}
     stack = ffi.new("struct allocation_stack *", {"process": 1, "origin": 2, "snapshot": snapshot})
     row = as_row(stack, struct_dtype("struct allocation_stack"))
-    assert row.item() == (1, 2, 3, 4, 5, 6, b"a\0b".ljust(lib.HEAP_SNAPSHOT_BYTES, b"\0"))
+    assert row.item() == (1, 2, 3, 4, 5, 6, 7, b"a\0b".ljust(lib.HEAP_SNAPSHOT_BYTES, b"\0"))
 
 
 def test_an_array_of_char_is_text():
