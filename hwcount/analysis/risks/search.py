@@ -39,15 +39,18 @@ def _as_they_ran(uses: Sequence[Use], line_size: int) -> list[Use]:
     return result
 
 
-def _meeting_uses(uses: Sequence[Use], added: Column, placement: Placement) -> list[Use]:
-    """Returns each actor's busiest use of the line that would gain most transfers, in order."""
+def _meeting_uses(
+    uses: Sequence[Use], added: Column, placement: Placement, line_size: int
+) -> list[Use]:
+    """Returns each actor's busiest use of each present line that the worst new line would join."""
 
     def lines_of(use: Use) -> set[tuple[int, int]]:
         ends = (use.position, use.position + use.size - 1)
         return {(use.memory, (end + placement.shift) // placement.line_size) for end in ends}
 
     lines = lines_of(uses[int(added.argmax())])
-    by_actor = grouped((use for use in uses if lines_of(use) & lines), lambda use: use.actor)
+    meeting = [use for use in uses if lines_of(use) & lines]
+    by_actor = grouped(meeting, lambda use: (use.actor, use.position // line_size))
     busiest = [max(own, key=lambda use: (use.writes, use.weight)) for own in by_actor]
     return sorted(busiest, key=lambda use: use.position)
 
@@ -130,7 +133,7 @@ class _RiskSearch:
         added = replayer.transfers(moved, placement.line_size) - replayer.transfers(present)
         if added.sum() < thresholds.MIN_REPLAYED_TRANSFERS:
             return []
-        return _meeting_uses(uses, added, placement)
+        return _meeting_uses(uses, added, placement, view.line_size)
 
     def _risk(self, candidate: Candidate, cause: RiskCause) -> Risk | None:
         view, recording = self._view, self._recording
