@@ -56,6 +56,13 @@ class LineUses(NamedTuple):
     counted: Column  # how many it adds to the totals
 
 
+class UseCounts(NamedTuple):
+    """How many uses of memory each access stands for, whether they were contended or not."""
+
+    in_all: Column
+    at_address: Column  # those that are known to be on the line of its address
+
+
 class TransferRows(NamedTuple):
     """Each row counts the times that one thread took a line from another."""
 
@@ -125,6 +132,15 @@ class BaseEvidence(ABC):
         reads = self.recording.accesses.op[rows] & READ != 0
         seen = np.maximum(self.weights.counts[rows], 1)
         return bool(np.average(reads, weights=seen) >= thresholds.MIN_LOADED_PART)
+
+    # Risks
+
+    @abstractmethod
+    def use_counts(self) -> UseCounts: ...
+
+    @abstractmethod
+    def would_contend(self, accesses: LineAccesses, line_size: int) -> Column:
+        """Returns which of these rows would be contended, had they been on these lines."""
 
     # Totals
 
