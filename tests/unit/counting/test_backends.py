@@ -42,6 +42,9 @@ class MadeUpCounters(CommandCounters):
     def poll(self):
         pass
 
+    def stop(self):
+        pass
+
     def read(self):
         return ProcessReadings([WHOLE], {tid: [EACH_THREAD] for tid in self.tids})
 
