@@ -71,12 +71,21 @@ class Recording:
     def object_of(self, access: int) -> DataObject:
         return self.catalogue.objects[int(self.blocks.object[self.access_blocks[access]])]
 
+    def _points_at_member(self, path: AccessPath, access: int) -> bool:
+        """A pointer to a scalar says less than the type of the one record that its block holds."""
+        whole = self.object_of(access).access_path
+        if not whole or (whole.kind, path.kind) != ("pointer", "pointer"):
+            return False
+        record, pointed_at = (self.catalogue.layouts[one.layout] for one in (whole, path))
+        is_inside = self._offset_in_block(access) < record.size
+        return is_inside and bool(record.members) and not pointed_at.members
+
     def _path_and_offset(self, access: int) -> tuple[AccessPath | None, int]:
         """Returns how the source code gets at the access, and its offset from that path's start."""
         number = int(self.access_paths[access])
-        if number < 0:
+        path = self.catalogue.paths[number] if number >= 0 else None
+        if path is None or self._points_at_member(path, access):
             return self.object_of(access).access_path, self._offset_in_block(access)
-        path = self.catalogue.paths[number]
         if path.offset is not None:
             return path, path.offset
         return path, int(self.accesses.address[access]) - (path.address or 0)

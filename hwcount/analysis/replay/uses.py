@@ -134,9 +134,9 @@ def _address(use: Use) -> Hashable:
 
 
 def _with_overlaps_joined(uses: Sequence[Use]) -> list[Use]:
-    """Truly shared bytes cannot be moved apart, so a use that begins inside another goes with it."""
+    """Truly shared bytes cannot be moved apart, so a use that begins in another goes with it."""
     joined = []
-    lower = None
+    lower: Use | None = None
     for use in sorted(uses, key=lambda use: use.address):
         overlaps = (
             lower and lower.memory == use.memory and use.position < lower.position + lower.size
