@@ -21,7 +21,7 @@ def verdict_of(findings: list[Finding], doubts: list[Doubt]) -> Verdict:
 def _check_sufficiency(view: View, findings: list[Finding], left_out: LeftOut) -> Sufficiency:
     evidence = view.evidence
     min_share = view.options.min_share
-    sufficiency = view.whole.evidence.sufficiency(view.whole.classes)
+    sufficiency = view.whole.evidence.sufficiency(view.whole.classes, view.line_size)
     if view.filters:
         sufficiency = evidence.sufficiency_of_part(sufficiency, view.regions)
     if left_out.too_small and not sufficiency.doubts:

@@ -68,6 +68,7 @@ class View:
             accesses=replace(accesses, sample=new_sample_numbers[accesses.sample]),
             access_blocks=old.access_blocks[rows],
             access_paths=old.access_paths[rows],
+            placed_loads=None,
         )
         return View(
             recording=self.evidence.narrow_own_tables(recording, selection),

@@ -11,6 +11,7 @@ from hwcount.data.tables import (
     Accesses,
     HardwareInfo,
     ModelCounts,
+    PlacedLoads,
     RegionIntervals,
     RunIntervals,
     Samples,
@@ -30,6 +31,7 @@ class ConfirmRun:
     # Both are keyed by function id: the samples of each thread, and all those off that one CPU.
     samples_by_function: dict[int, list[int]]
     escaped: dict[int, int]
+    cpu_seconds: float | None = None  # with the time in the kernel, which gives no samples
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ class Recording:
     hardware: HardwareInfo | None = None  # a row for each sample
     model: ModelCounts | None = None
     region_intervals: RegionIntervals | None = None
+    placed_loads: PlacedLoads | None = None  # a part of a run has none
 
     def _offset_in_block(self, access: int) -> int:
         start = self.blocks.address[self.access_blocks[access]]

@@ -29,6 +29,22 @@ class Accesses(Table):
 
 
 @dataclass(frozen=True)
+class LoadBases(Table):
+    """Each row is a sample at a load that overwrote its index, with the pointer that was left."""
+
+    sample: Column
+    address: Column
+
+
+@dataclass(frozen=True)
+class PlacedLoads(Table):
+    """Each row is a sample at a load whose address is unknown, but whose block is known."""
+
+    sample: Column
+    block: Column
+
+
+@dataclass(frozen=True)
 class HardwareInfo(Table):
     """Each row is what the hardware adds to one sample."""
 

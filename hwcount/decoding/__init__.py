@@ -6,7 +6,8 @@ A decoder (`x86_64`, `x86_64_capstone` or `aarch64`) lifts each instruction to t
 For one sampled address, `paths` finds the instructions that must run just before and after it, and
 `symbolic_execution` runs their effects on unknown values. `solver` expresses such a value in terms
 of the sampled registers, and `address_plans` does so for each access that matters. The results are
-`formulas`, which are evaluated for all the samples at that address at once.
+`formulas`, which are evaluated for all the samples at that address at once. Where a load has
+overwritten its index, `load_bases` finds the pointer that is left.
 
 `function_values` executes a whole function in the same way, so that naming can tell through which
 variable an access goes.

@@ -4,9 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hwcount.data.access_ops import WRITE
+from hwcount.data.access_ops import READ, WRITE
 from hwcount.decoding.formulas import Formula, MemoryContent
 from hwcount.decoding.instruction import Architecture, Effect, Fence, Flow, MemoryEffect, Slow
+from hwcount.decoding.load_bases import surviving_base
 from hwcount.decoding.paths import CodePath
 from hwcount.decoding.solver import Solver, slots_by_value
 from hwcount.decoding.symbolic_execution import (
@@ -43,6 +44,7 @@ class AddressPlan:
     ip: int  # of the instruction that the sample is charged to
     charged: AddressFormula | None  # its access, if it has one that another thread could share
     understood: bool  # False if it has an access whose address cannot be had
+    load_base: Formula | None  # where the array starts, if that access is a load from one
     # These are charged nothing, but show which bytes are in use.
     nearby_accesses: list[AddressFormula]
     observed_slots: list[ObservedSlot]
@@ -194,10 +196,13 @@ def plan_addresses(
     operands = executor.memory_operands
     candidates = [one for one in operands if one.instruction == stalled and not one.thread_local]
     merger = _AccessMerger(operands, ips, solver)
-    charged = None
+    charged = load_base = None
     if candidates:
         # Of `push [x]`, x is the one that can stall.
-        charged = merger.take(max(candidates, key=lambda one: _is_outside_frame(executor, one)))
+        operand = max(candidates, key=lambda one: _is_outside_frame(executor, one))
+        charged = merger.take(operand)
+        if operand.address and operand.op == READ:
+            load_base = surviving_base(operand.address, solver)
 
     outside_frame = [one for one in operands if _is_outside_frame(executor, one)]
     nearby = [access for one in _by_usefulness(outside_frame, here) if (access := merger.take(one))]
@@ -205,6 +210,7 @@ def plan_addresses(
         ip=ips[max(here - 1, 0) if stalled is None else stalled],
         charged=charged,
         understood=charged is not None or not candidates,
+        load_base=load_base,
         nearby_accesses=nearby[:MAX_NEARBY_ACCESSES],
         observed_slots=_observed_slots(executor, solver),
     )

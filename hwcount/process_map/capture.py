@@ -7,6 +7,7 @@ from hwcount.data.run import Run, Thread
 from hwcount.data.tables import (
     Accesses,
     HardwareInfo,
+    LoadBases,
     ModelCounts,
     RegionIntervals,
     RunIntervals,
@@ -39,6 +40,7 @@ class Capture:
     model: ModelCounts | None = None
     register_snapshots: RegisterSnapshots | None = None
     region_intervals: RegionIntervals | None = None
+    load_bases: LoadBases | None = None
 
 
 def with_notes(capture: Capture, notes: list[str]) -> Capture:

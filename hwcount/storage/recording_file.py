@@ -15,6 +15,7 @@ from hwcount.data.tables import (
     InstructionTotals,
     MissRows,
     ModelCounts,
+    PlacedLoads,
     RegionIntervals,
     RunIntervals,
     Samples,
@@ -36,6 +37,8 @@ def _tables_of(recording: Recording) -> Iterator[tuple[StoredTable, dict[str, Co
     yield tables.RUN_INTERVALS, recording.run_intervals.columns()
     if recording.region_intervals is not None:
         yield tables.REGION_INTERVALS, recording.region_intervals.columns()
+    if recording.placed_loads is not None:
+        yield tables.PLACED_LOADS, recording.placed_loads.columns()
     if recording.hardware is not None:
         yield tables.HARDWARE, recording.hardware.columns()
     if recording.model is not None:
@@ -85,7 +88,7 @@ def read_recording(archive: ZipFile, path: Path) -> Recording:
     present = [table for table in tables.TABLES if _row_count(archive, table) is not None]
     catalogue = read_json(archive, CATALOGUE_MEMBER, StoredCatalogue)
     upgrade_catalogue(catalogue, archive.namelist())
-    hardware = model = region_intervals = None
+    hardware = model = region_intervals = placed_loads = None
     if tables.HARDWARE in present:
         hardware = HardwareInfo(**_read_table(archive, tables.HARDWARE))
     if tables.MISS_ROWS in present or tables.INSTRUCTION_TOTALS in present:
@@ -95,6 +98,8 @@ def read_recording(archive: ZipFile, path: Path) -> Recording:
         )
     if tables.REGION_INTERVALS in present:
         region_intervals = RegionIntervals(**_read_table(archive, tables.REGION_INTERVALS))
+    if tables.PLACED_LOADS in present:
+        placed_loads = PlacedLoads(**_read_table(archive, tables.PLACED_LOADS))
     accesses = _read_table(archive, tables.ACCESSES)
     access_blocks, access_paths = accesses.pop("block"), accesses.pop("path")
     recording = Recording(
@@ -108,6 +113,7 @@ def read_recording(archive: ZipFile, path: Path) -> Recording:
         hardware=hardware,
         model=model,
         region_intervals=region_intervals,
+        placed_loads=placed_loads,
     )
     if fault := find_fault(recording):
         raise RecordingError(f"{path} is damaged: its {fault} do not fit together")

@@ -112,6 +112,7 @@ class StoredConfirmRun(Struct, kw_only=True):
     samples: int
     samples_by_function: dict[int, list[int]] = field(name="routines")
     escaped: dict[int, int]
+    cpu_seconds: float | None = None
 
 
 class StoredCatalogue(Struct):

@@ -45,6 +45,13 @@ ACCESSES = StoredTable(
         "path": StoredColumn("route", "<i4"),
     },
 )
+PLACED_LOADS = StoredTable(
+    "placed_loads",
+    {
+        "sample": StoredColumn("sample", "<i4"),
+        "block": StoredColumn("block", "<i4"),
+    },
+)
 BLOCKS = StoredTable(
     "blocks",
     {
@@ -114,6 +121,7 @@ INSTRUCTION_TOTALS = StoredTable(
 TABLES = (
     SAMPLES,
     ACCESSES,
+    PLACED_LOADS,
     BLOCKS,
     RUN_INTERVALS,
     REGION_INTERVALS,

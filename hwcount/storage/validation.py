@@ -90,7 +90,8 @@ def _evidence_holds(recording: Recording) -> bool:
 
 def _confirm_run_holds(run: ConfirmRun) -> bool:
     counts = [count for threads in run.samples_by_function.values() for count in threads]
-    return run.seconds >= 0 and _within([*counts, *run.escaped.values()], run.samples + 1)
+    seconds = min(run.seconds, run.cpu_seconds or 0)
+    return seconds >= 0 and _within([*counts, *run.escaped.values()], run.samples + 1)
 
 
 def _code_holds(recording: Recording) -> bool:
@@ -129,6 +130,14 @@ def _accesses_hold(recording: Recording) -> bool:
     )
 
 
+def _placed_loads_hold(recording: Recording) -> bool:
+    loads = recording.placed_loads
+    return not loads or (
+        _within(loads.sample, len(recording.samples))
+        and _within(loads.block, len(recording.blocks))
+    )
+
+
 def _blocks_hold(recording: Recording) -> bool:
     blocks, catalogue = recording.blocks, recording.catalogue
     has_objects = _within(blocks.object, len(catalogue.objects))
@@ -152,6 +161,7 @@ def find_fault(recording: Recording) -> str | None:
         "slots": _within(run.slots, _MAX_MAGNITUDE) and _rising(np.array(run.slots)),
         "samples": _samples_hold(recording),
         "accesses": _accesses_hold(recording),
+        "placed loads": _placed_loads_hold(recording),
         "details": recording.hardware is None or len(recording.hardware) == len(recording.samples),
         "counts": _counts_hold(recording),
         "blocks": _blocks_hold(recording),

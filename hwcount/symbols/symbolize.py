@@ -61,6 +61,7 @@ def _sorted_recording(capture: Capture, catalogue: Catalogue, data: DataNames) -
     start, intervals, model = capture.start, capture.run_intervals, capture.model
     if model:
         model = model._replace(miss_rows=model.miss_rows.take(by_time))
+    loads = data.placed_loads
     return Recording(
         catalogue=catalogue,
         samples=replace(capture.samples, time=capture.samples.time - start).take(by_time),
@@ -72,6 +73,7 @@ def _sorted_recording(capture: Capture, catalogue: Catalogue, data: DataNames) -
         hardware=None if capture.hardware is None else capture.hardware.take(by_time),
         model=model,
         region_intervals=capture.region_intervals,
+        placed_loads=replace(loads, sample=new_rows[loads.sample]) if loads else None,
     )
 
 

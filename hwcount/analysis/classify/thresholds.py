@@ -101,9 +101,12 @@ NOTABLE_CONCURRENT_PART = 0.25
 # It takes a known address, or a known lack of one, for this part of the program's time.
 CLEAN_COVERAGE = 0.5
 NOTABLE_COVERAGE = 0.9
-# One instruction with an unknown address may have at most this part of the samples, if several
-# threads run it. Samples pile up on a miss, so such an instruction could hide a whole finding.
+# One instruction with an unknown address may have at most this part of the samples, if another
+# thread runs it too or writes meanwhile. Samples pile up on a miss, so such an instruction could
+# hide a whole finding. The same goes for all such loads from an object that another thread writes.
 MAX_UNKNOWN_INSTRUCTION_PART = 0.1
+# A thread's loads from a block are cleared by the lack of a writer only if they have this many.
+MIN_PLACED_LOAD_SAMPLES = MIN_FINDING_SAMPLES
 # The kernel's account of user time is sampled at its tick, so it is only so good. Time counts as
 # unsampled only if the samples, with these seconds added, are under this part of that account.
 ACCOUNTING_SLACK_SECONDS = 0.03

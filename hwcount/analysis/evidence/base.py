@@ -99,7 +99,7 @@ class BaseEvidence(ABC):
     def _make_weights(self) -> Weights: ...
 
     @abstractmethod
-    def sufficiency(self, classes: Classes) -> Sufficiency:
+    def sufficiency(self, classes: Classes, line_size: int) -> Sufficiency:
         """Returns whether this run saw enough to be called clean."""
 
     @abstractmethod

@@ -42,8 +42,8 @@ class MemorySampleEvidence(SampleEvidence):
         # The CPU samples by events, so no amount of time is due to give samples.
         return SampleChecker(self.recording, self.weights, remedy, seconds_due=0)
 
-    def sufficiency(self, classes: Classes) -> Sufficiency:
-        found = super().sufficiency(classes)
+    def sufficiency(self, classes: Classes, line_size: int) -> Sufficiency:
+        found = super().sufficiency(classes, line_size)
         check_memory_samples(self.recording, self._hardware, classes, self.weights, found)
         if found.coverage is None:
             return found

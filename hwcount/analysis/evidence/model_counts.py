@@ -69,7 +69,7 @@ class ModelEvidence(BaseEvidence):
     def _make_weights(self) -> Weights:
         return MissWeights(self._model)
 
-    def sufficiency(self, classes: Classes) -> Sufficiency:
+    def sufficiency(self, classes: Classes, line_size: int) -> Sufficiency:
         return check_modelled_run(self.recording, self._miss_rows, self.weights)
 
     def sufficiency_of_part(

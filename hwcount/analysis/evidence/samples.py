@@ -42,8 +42,8 @@ class SampleEvidence(BaseEvidence):
             remedy = "Give the program more work."
         return SampleChecker(self.recording, self.weights, remedy, run.user_seconds or 0)
 
-    def sufficiency(self, classes: Classes) -> Sufficiency:
-        return self._checker().check_run(classes)
+    def sufficiency(self, classes: Classes, line_size: int) -> Sufficiency:
+        return self._checker().check_run(classes, line_size)
 
     def sufficiency_of_part(
         self, whole: Sufficiency, regions: Sequence[RegionCoverage]

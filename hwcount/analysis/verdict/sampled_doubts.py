@@ -9,9 +9,15 @@ from hwcount.analysis.classify import thresholds
 from hwcount.analysis.classify.line_accesses import objects_of
 from hwcount.analysis.classify.reasons import UNJUDGED, Classes
 from hwcount.analysis.plurals import plural
+from hwcount.analysis.verdict.lost_addresses import (
+    LostAddresses,
+    bound_lost_addresses,
+    others_write_during,
+)
 from hwcount.analysis.verdict.sufficiency import NOTHING_CHOSEN, Sufficiency, why_not_parallel
 from hwcount.analysis.verdict.weights import Weights
 from hwcount.data.doubts import Cause, Doubt
+from hwcount.data.objects import DataObject
 from hwcount.data.recording import Recording
 from hwcount.defaults import MIN_SHARE
 
@@ -41,6 +47,10 @@ def _count_concurrent_samples(recording: Recording) -> int:
     return int((running > 0).sum())
 
 
+def _name_of(found: DataObject) -> str:
+    return f"the blocks from {found.label}" if found.site else found.label
+
+
 @dataclass(frozen=True)
 class SampleChecker:
     recording: Recording
@@ -48,10 +58,10 @@ class SampleChecker:
     remedy: str  # a sentence that says how to get more samples
     seconds_due: float  # the CPU time that should have given samples
 
-    def check_run(self, classes: Classes) -> Sufficiency:
-        samples = self.recording.samples
-        total = len(samples)
-        understood = float(samples.understood.mean()) if total else 1
+    def check_run(self, classes: Classes, line_size: int) -> Sufficiency:
+        total = len(self.recording.samples)
+        lost = bound_lost_addresses(self.recording, line_size)
+        understood = float((~lost.unexplained).mean()) if total else 1
         sampled = self._sampled_part()
         # A run with no samples has a coverage only if it should have had some.
         coverage = understood * sampled if total or not sampled else None
@@ -62,8 +72,10 @@ class SampleChecker:
         self._check_coverage(understood, sampled, found)
         if total >= thresholds.CLEAN_SAMPLES:
             self._check_unjudged(classes, found)
-            if understood >= thresholds.CLEAN_COVERAGE:  # or that is a doubt already
-                self._check_unknown_instruction(found)
+            if message := self._loads_from_written_object(lost):
+                found.add_doubt(Cause.LOW_COVERAGE, message)
+            elif understood >= thresholds.CLEAN_COVERAGE:  # or that is a doubt already
+                self._check_unknown_instructions(lost, found)
         if partly_unseen:  # more work, or more threads, would not help
             return found
         if total >= thresholds.CLEAN_SAMPLES:
@@ -182,25 +194,40 @@ class SampleChecker:
             return f"{fact} {_WHY_UNSAMPLED_WITH_PRELOAD.format(source=run.source)}"
         return f"{fact} {_WHY_UNSAMPLED}"
 
-    def _check_unknown_instruction(self, found: Sufficiency) -> None:
-        samples = self.recording.samples
-        unknown = samples.take(~samples.understood)
-        if not len(unknown):
-            return
-        counts = np.bincount(unknown.code)
-        code = int(counts.argmax())
-        part = counts[code] / len(samples)
-        threads = np.unique(unknown.thread[unknown.code == code])
-        if part <= thresholds.MAX_UNKNOWN_INSTRUCTION_PART or len(threads) < 2:
-            return
-        frame = self.recording.catalogue.code[code].frames[0]
-        place = f"{frame.function} at {frame.label}" if frame.line else frame.function
-        found.add_doubt(
-            Cause.LOW_COVERAGE,
-            f"{part:.0%} of the samples are on one instruction of {place}, and hwcount could not "
-            "work out which memory it touched. Several threads run it, so it may be contended. "
-            "`--source exact` sees every address.",
+    def _loads_from_written_object(self, lost: LostAddresses) -> str | None:
+        objects = lost.written_object[lost.written_object >= 0]
+        part = len(objects) / len(self.recording.samples)
+        if part <= thresholds.MAX_UNKNOWN_INSTRUCTION_PART:
+            return None
+        busiest = self.recording.catalogue.objects[np.bincount(objects).argmax()]
+        return (
+            f"{part:.0%} of the samples are on loads from data that another thread writes in or "
+            f"beside, chiefly {_name_of(busiest)}. The loads overwrite their own index, so hwcount "
+            "cannot tell which cache lines they touched. `--source exact` sees every address."
         )
+
+    def _check_unknown_instructions(self, lost: LostAddresses, found: Sufficiency) -> None:
+        samples = self.recording.samples
+        unknown = np.flatnonzero(lost.unexplained)
+        parts = np.bincount(samples.code[unknown]) / len(samples)
+        hot = np.flatnonzero(parts > thresholds.MAX_UNKNOWN_INSTRUCTION_PART)
+        for code in hot[np.argsort(-parts[hot])]:
+            rows = unknown[samples.code[unknown] == code]
+            if len(np.unique(samples.thread[rows])) > 1:
+                why = "Several threads run it"
+            elif others_write_during(self.recording, rows):
+                why = "Other threads write to memory meanwhile"
+            else:
+                continue
+            frame = self.recording.catalogue.code[code].frames[0]
+            place = f"{frame.function} at {frame.label}" if frame.line else frame.function
+            found.add_doubt(
+                Cause.LOW_COVERAGE,
+                f"{parts[code]:.0%} of the samples are on one instruction of {place}, and hwcount "
+                f"could not work out which memory it touched. {why}, so it may be contended. "
+                "`--source exact` sees every address.",
+            )
+            return
 
     def _check_unjudged(self, classes: Classes, found: Sufficiency) -> None:
         recording = self.recording
@@ -209,12 +236,11 @@ class SampleChecker:
         if part < thresholds.NOTABLE_UNJUDGED_PART or not self.weights.may_matter(unjudged):
             return
         busiest = recording.catalogue.objects[np.bincount(objects_of(recording, unjudged)).argmax()]
-        name = f"the blocks from {busiest.label}" if busiest.site else busiest.label
         found.add_doubt(
             Cause.UNCLASSIFIED,
             f"{part:.0%} of the samples are on data that several threads use and write, chiefly "
-            f"{name}. There are too few on each cache line to tell whether it is contended. "
-            f"{self.remedy}",
+            f"{_name_of(busiest)}. There are too few on each cache line to tell whether it is "
+            f"contended. {self.remedy}",
             serious=part > thresholds.MAX_UNJUDGED_PART,
         )
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hwcount._util.columns import Column, Table, groups
-from hwcount.data.tables import Accesses
+from hwcount.data.tables import Accesses, LoadBases
 from hwcount.decoding.address_plans import AddressFormula, AddressPlan, plan_addresses
 from hwcount.decoding.formulas import Evaluator
 from hwcount.decoding.instruction import Architecture
@@ -124,6 +124,8 @@ class Recovery:
         self._windows = CodeWindows(architecture, modules)
         self._plans: dict[int, _PlanInFunction | None] = {}  # by place
         self.register_snapshots: list[RegisterSnapshots] = []  # one table for each chunk
+        self.load_bases: list[LoadBases] = []  # these count samples from the first chunk's first
+        self._samples_done = 0
 
     def _has_frame_pointer(self, place: CodeAddress) -> bool:
         rule = place.image.unwind_rule(place.address) if place.image else None
@@ -176,6 +178,17 @@ class Recovery:
             charged=np.full(len(rows), charged),
         )
 
+    def _keep_load_bases(
+        self, batch: _PlannedBatch, evaluate: Evaluator, understood: Column
+    ) -> None:
+        lost = ~understood[batch.rows]
+        if batch.plan.load_base and lost.any():
+            addresses, valid = evaluate(batch.plan.load_base)
+            addresses = addresses & WITHOUT_TAG
+            kept = lost & valid & (addresses >= _MIN_ADDRESS)
+            samples = (self._samples_done + batch.rows[kept]).astype(np.int32)
+            self.load_bases.append(LoadBases(samples, addresses[kept]))
+
     def _find_callers(
         self, chunk: _SampleChunk, spaces: Column, places: Column, accesses: Accesses
     ) -> Column:
@@ -218,8 +231,10 @@ class Recovery:
                 parts.append(charged)
             else:
                 understood[batch.rows] = plan.understood
+            self._keep_load_bases(batch, evaluate, understood)
             for nearby in plan.nearby_accesses:
                 parts.append(self._evaluate_access(batch, evaluate, nearby, charged=False))
+        self._samples_done += len(places)
         accesses = Accesses.join(parts)
         callers = self._find_callers(chunk, spaces, places, accesses)
         return Recovered(charged_places, callers, understood, chunk.stacks.pointer), accesses

@@ -11,7 +11,7 @@ from hwcount._util.progress import Progress
 from hwcount.data.data_source import DataSources
 from hwcount.data.doubts import Cause, Doubt
 from hwcount.data.run import Run, Thread
-from hwcount.data.tables import Accesses, HardwareInfo, Samples
+from hwcount.data.tables import Accesses, HardwareInfo, LoadBases, Samples
 from hwcount.decoding import architecture_named, host_architecture
 from hwcount.kernel.perf.records import Records
 from hwcount.process_map.address_spaces import Processes
@@ -222,4 +222,5 @@ def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
         allocation_chains=chains,
         hardware=hardware,
         register_snapshots=tables.register_snapshots,
+        load_bases=LoadBases.join(from_registers.load_bases) if from_registers.load_bases else None,
     )

@@ -14,6 +14,7 @@ import numpy as np
 from hwcount._util.columns import Column, Table, groups
 from hwcount.data.code import Frame, InstructionInfo, users_frame
 from hwcount.data.objects import Blocks, DataObject
+from hwcount.data.tables import LoadBases, PlacedLoads
 from hwcount.elf import Image
 from hwcount.elf.symtab import Symbol
 from hwcount.process_map.address_spaces import Mapping, find_mappings
@@ -25,12 +26,16 @@ from hwcount.symbols.demangling import demangle
 
 _ANONYMOUS_FILES = ("/dev/zero", "/SYSV", "/anon_hugepage", "[anon_shmem")
 _ADDRESS_LIMIT = 1 << 64
+# A pointer that is nearer than this to its block's end may be meant for the next block, as when a
+# compiler subtracts an array's lower bound from its address.
+_MIN_BYTES_AFTER_BASE = 256
 
 
 class LocatedData(NamedTuple):
     objects: list[DataObject]
     blocks: Blocks
     access_blocks: Column
+    placed_loads: PlacedLoads | None
     # These tell more of some objects, and are keyed by the object's index.
     symbols: dict[int, tuple[Image, Symbol]]
     buffers: dict[int, Buffer]
@@ -282,11 +287,10 @@ class _BlockFinder:
         return blocks
 
 
-def locate_data(
-    capture: Capture, code: Sequence[InstructionInfo], buffers: Sequence[Buffer]
-) -> LocatedData:
-    """Returns the block of every access, with the objects that the blocks belong to."""
-    finder = _BlockFinder(capture, code, buffers)
+def _find_blocks(
+    finder: _BlockFinder, capture: Capture, all_samples: Column, all_addresses: Column
+) -> Column:
+    """Returns the block of each address, at the time of its sample."""
     # The first of these that holds an address names it.
     searches = (
         finder.in_buffers,
@@ -295,21 +299,46 @@ def locate_data(
         finder.in_heap,
         finder.in_any_mapping,
     )
-    accesses, samples = capture.accesses, capture.samples
-    access_blocks = np.empty(len(accesses), np.int32)
-    for space, rows in groups(capture.sample_spaces[accesses.sample]):
-        addresses, sample_rows = accesses.address[rows], accesses.sample[rows]
+    samples = capture.samples
+    found = np.empty(len(all_addresses), np.int32)
+    for space, rows in groups(capture.sample_spaces[all_samples]):
+        addresses, sample_rows = all_addresses[rows], all_samples[rows]
         times = samples.time[sample_rows]
         mappings = find_mappings(capture.spaces[space].mappings, addresses, times)
         unlocated = _UnlocatedAccesses(addresses, times, samples.thread[sample_rows], mappings)
         for search in searches:
             blocks = search(space, unlocated)
-            access_blocks[rows] = blocks
+            found[rows] = blocks
             rows, unlocated = rows[blocks < 0], unlocated.take(blocks < 0)
+    return found
+
+
+def _placed_loads(
+    bases: LoadBases, found: Column, blocks: Blocks, objects: list[DataObject]
+) -> PlacedLoads:
+    """Returns the loads whose block holds their whole array. An unnamed area need not do so."""
+    is_area = np.array([one.is_unnamed_area for one in objects], bool)[blocks.object[found]]
+    bytes_after = blocks.address[found] + blocks.size[found] - bases.address
+    return PlacedLoads(bases.sample, found).take(~is_area & (bytes_after >= _MIN_BYTES_AFTER_BASE))
+
+
+def locate_data(
+    capture: Capture, code: Sequence[InstructionInfo], buffers: Sequence[Buffer]
+) -> LocatedData:
+    """Returns the block of every access, with the objects that the blocks belong to."""
+    finder = _BlockFinder(capture, code, buffers)
+    accesses, bases = capture.accesses, capture.load_bases
+    samples, addresses = accesses.sample, accesses.address
+    if bases:  # in the same search, so that a block gets one row
+        samples, addresses = np.append(samples, bases.sample), np.append(addresses, bases.address)
+    found = _find_blocks(finder, capture, samples, addresses)
+    access_blocks, base_blocks = np.split(found, [len(accesses)])
+    blocks = finder.blocks()
     return LocatedData(
         objects=finder.objects,
-        blocks=finder.blocks(),
+        blocks=blocks,
         access_blocks=access_blocks,
+        placed_loads=_placed_loads(bases, base_blocks, blocks, finder.objects) if bases else None,
         symbols=finder.symbols,
         buffers=finder.buffers,
         allocation_calls=finder.allocation_calls,

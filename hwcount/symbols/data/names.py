@@ -10,6 +10,7 @@ from hwcount._util.columns import Column, number_rows
 from hwcount.data.access_paths import AccessPath
 from hwcount.data.code import InstructionInfo
 from hwcount.data.objects import Blocks, DataObject
+from hwcount.data.tables import PlacedLoads
 from hwcount.data.types import Layout
 from hwcount.decoding import architecture_named
 from hwcount.elf import Image
@@ -36,6 +37,7 @@ class DataNames(NamedTuple):
     access_paths: Column  # -1 for none
     images: set[Image]  # that hold its variables
     notes: list[str]
+    placed_loads: PlacedLoads | None = None
 
 
 def _without_types(objects: list[DataObject], blocks: Blocks, access_blocks: Column) -> DataNames:
@@ -61,7 +63,8 @@ def unnamed_data(capture: Capture) -> DataNames:
 def name_data_by_symbols(capture: Capture, code: Sequence[InstructionInfo]) -> DataNames:
     """Returns the objects without their types, so that no DWARF is read."""
     located = locate_data(capture, code, ())
-    return _without_types(located.objects, located.blocks, located.access_blocks)
+    names = _without_types(located.objects, located.blocks, located.access_blocks)
+    return names._replace(placed_loads=located.placed_loads)
 
 
 def _busiest_objects(
@@ -167,4 +170,5 @@ def name_data(
         access_paths=access_paths,
         images={image for image, _ in located.symbols.values()},
         notes=notes,
+        placed_loads=located.placed_loads,
     )

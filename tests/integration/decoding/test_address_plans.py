@@ -135,6 +135,42 @@ def test_x86_guesses_no_address(x86, text, understood):
     assert (plan.charged, plan.understood) == (None, understood)
 
 
+def load_base(plan, registers):
+    return plan.load_base and int(Evaluator(OneSample(registers))(plan.load_base).values[0])
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("cmovb rax, r8; mov eax, [rbx+rax*4]", 0x5000),
+        ("mov rax, [rbx+rax*8+64]", 0x5040),
+        ("mov eax, [rbx+rax*4-4]", 0x5000),
+        ("movzx eax, byte ptr [rax+rbx]", 0x5000),
+        ("shl rax, 4; add rax, rbx; mov rax, [rax+8]", 0x5008),
+        ("mov eax, [rax*4+0x404040]", 0x404040),
+        ("mov rax, [rax+0x404040]", None),
+        ("mov rax, [rax+rbx*8]", None),
+        ("mov rax, [rax]", None),
+        ("xchg rax, [rbx+rax*8]", None),
+    ],
+)
+def test_x86_base_of_a_load_that_overwrites_its_index(x86, text, expected):
+    plan = x86.plan(text)
+    assert (plan.charged, load_base(plan, X86_REGISTERS)) == (None, expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("ldr w0, [x1, w0, uxtw #2]", 0x5000),
+        ("ldr x0, [x1, x0, lsl #3]", 0x5000),
+        ("ldr x0, [x0, x1, lsl #3]", None),
+    ],
+)
+def test_arm_base_of_a_load_that_overwrites_its_index(arm, text, expected):
+    assert load_base(arm.plan(text), ARM_REGISTERS) == expected
+
+
 def test_pointer_comes_from_the_copy_of_the_stack(x86):
     plan = x86.plan("mov rax, [rbp-24]; mov rax, [rax+8]", frame_pointer=True)
     assert resolve(plan.charged, OneSample({"rbp": 0x8018}, {0x8000: 0x5000})) == (0x5008, 8, READ)

@@ -43,6 +43,7 @@ def test_the_schema_has_every_attribute(own, stored, only_read):
     ("own", "stored"),
     [
         (tables.Samples, table_schema.SAMPLES),
+        (tables.PlacedLoads, table_schema.PLACED_LOADS),
         (objects.Blocks, table_schema.BLOCKS),
         (tables.RunIntervals, table_schema.RUN_INTERVALS),
         (tables.RegionIntervals, table_schema.REGION_INTERVALS),

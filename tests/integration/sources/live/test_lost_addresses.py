@@ -1,0 +1,30 @@
+"""Real loads that overwrite their own address are cleared only if nobody else writes there."""
+
+import platform
+
+import pytest
+from support import PROGRAMS
+
+import hwcount
+
+pytestmark = [
+    pytest.mark.sampling,
+    pytest.mark.skipif(platform.machine() != "x86_64", reason="the loads are in x86-64 assembly"),
+]
+
+
+@pytest.mark.parametrize("name", ["own", "read"])
+def test_a_chase_through_data_that_no_other_thread_writes(compiled, name, tmp_path):
+    saved = tmp_path / "run.hwc"
+    profile = hwcount.sharing([compiled(PROGRAMS / "chase.c", "-O2"), name], output=saved)
+    assert profile._view.recording.samples.understood.mean() < 0.5
+    assert profile.verdict == "clean", profile
+    assert hwcount.load(saved).to_dict() == profile.to_dict()
+
+
+@pytest.mark.parametrize("name", ["inside", "beside", "pointer"])
+def test_a_chase_through_falsely_shared_data_is_never_clean(compiled, name):
+    profile = hwcount.sharing([compiled(PROGRAMS / "chase.c", "-O2"), name])
+    assert profile.verdict in ("inconclusive", "false_sharing"), profile
+    if name != "pointer":
+        assert "chiefly table" in str(profile.notes), profile
