@@ -32,6 +32,7 @@ class ConfirmRun:
     samples_by_function: dict[int, list[int]]
     escaped: dict[int, int]
     cpu_seconds: float | None = None  # with the time in the kernel, which gives no samples
+    period_ns: int | None = None  # the CPU time that a sample stands for
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 from hwcount._util.progress import Progress, silent
 from hwcount._util.saving import Saver
 from hwcount.analysis.options import Options
+from hwcount.analysis.verdict.speedups import WHY_NONE_FOR_TRUE_SHARING
 from hwcount.analysis.views import classify_recording
 from hwcount.counting import file as counts_file
 from hwcount.counting.counts import Counts
@@ -102,6 +103,8 @@ def sharing(
     if confirm:
         if profile.verdict == "false_sharing":
             profile = _analyse(_with_confirm_runs(recording, request, progress), options, progress)
+        elif profile.verdict == "true_sharing":
+            profile = _analyse(_with_note(recording, WHY_NONE_FOR_TRUE_SHARING), options, progress)
         saver.save(profile.save)
     return saver.checked(profile)
 
@@ -122,6 +125,12 @@ def _measure(
 
 def _analyse(recording: Recording, options: Options, progress: Progress) -> Profile:
     return Profile(classify_recording(recording, options, progress))
+
+
+def _with_note(recording: Recording, note: str) -> Recording:
+    run = recording.catalogue.run
+    catalogue = replace(recording.catalogue, run=replace(run, notes=[note, *run.notes]))
+    return replace(recording, catalogue=catalogue)
 
 
 def _with_confirm_runs(

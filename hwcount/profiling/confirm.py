@@ -1,6 +1,7 @@
 """Running a command again, as it is and with its threads on one CPU, where no line can bounce."""
 
 import os
+import resource
 import stat
 import time
 from bisect import bisect_left
@@ -77,6 +78,11 @@ def _silent_streams() -> Iterator[list[int]]:
         yield [reading.fileno(), writing.fileno(), writing.fileno()]
 
 
+def _children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def _run_once(
     argv: Sequence[str], source: Source, recording: Recording, cpu: int | None, limit_seconds: float
 ) -> ConfirmRun:
@@ -85,9 +91,11 @@ def _run_once(
     monitor = _RunMonitor(cpu, limit_seconds)
     # OpenMP counts its CPUs before the pinning, and would spin away each turn on the one.
     environment = {"OMP_WAIT_POLICY": "passive", **os.environ} if pinned else None
+    cpu_seconds_before = _children_cpu_seconds()
     with _silent_streams() as streams:
         launch = Launch(argv, environment, streams, monitor=monitor)
         capture = source.run(launch, silent, Interrupts())
+    cpu_seconds = _children_cpu_seconds() - cpu_seconds_before
     with closing(capture.modules):
         function_ids = _function_ids(capture, recording)
 
@@ -105,6 +113,8 @@ def _run_once(
         samples=len(samples),
         samples_by_function=samples_by_function,
         escaped=escaped,
+        cpu_seconds=cpu_seconds,
+        period_ns=capture.run.typical_gap_ns,
     )
 
 

@@ -113,6 +113,7 @@ class StoredConfirmRun(Struct, kw_only=True):
     samples_by_function: dict[int, list[int]] = field(name="routines")
     escaped: dict[int, int]
     cpu_seconds: float | None = None
+    period_ns: int | None = None
 
 
 class StoredCatalogue(Struct):

@@ -90,8 +90,8 @@ def _evidence_holds(recording: Recording) -> bool:
 
 def _confirm_run_holds(run: ConfirmRun) -> bool:
     counts = [count for threads in run.samples_by_function.values() for count in threads]
-    seconds = min(run.seconds, run.cpu_seconds or 0)
-    return seconds >= 0 and _within([*counts, *run.escaped.values()], run.samples + 1)
+    least = min(run.seconds, run.cpu_seconds or 0, run.period_ns or 0)
+    return least >= 0 and _within([*counts, *run.escaped.values()], run.samples + 1)
 
 
 def _code_holds(recording: Recording) -> bool:

@@ -130,22 +130,32 @@ CLEAN_RESOLVED_REGION_PART = 0.25
 # A hypervisor that runs two virtual CPUs in turns takes half of their time. This is half of that.
 MAX_STOLEN_PART = 0.25
 
-# Whether the runs of --confirm give a speed-up (verdict/speedups.py). All of these are empirical.
+# Whether the runs of --confirm give a speed-up (verdict/confirm_pairs.py). All are empirical.
 
 # The finding's functions need this many samples in a run.
 MIN_CONFIRM_SAMPLES = 10
-# The top of the estimate's range may be this many times its bottom.
-MAX_SPEEDUP_RANGE_FACTOR = 2.0
 # Code that is this many times slower on one CPU is taken to spin-wait.
-SPIN_WAIT_SLOWDOWN_FACTOR = 1.5
+SPIN_WAIT_SLOWDOWN_FACTOR = 1.25
 # A program whose time changes by under this part on one CPU is taken to work until a deadline.
 SAME_DURATION_PART = 0.02
 # Runs that are this many times shorter than the first are taken to do other work.
 OTHER_WORK_FACTOR = 4
-# This part of a pinned run's samples, and this many more, may be on other CPUs.
-MAX_ESCAPED_PART = 0.15
-MAX_ESCAPED_EXTRA_SAMPLES = 3
+# A pinned run may do this part of the finding's work before its threads are pinned.
+MAX_UNPINNED_WORK_PART = 0.5
 # A thread is busy with over this part of the busiest one's samples. The run with fewer busy threads
 # must have this part of the other's.
 BUSY_THREAD_PART = 0.1
 MIN_BUSY_THREADS_PART = 0.75
+
+# The range of a speed-up (verdict/speedups.py). These were chosen on benchmarks/programs/twins.c.
+# Leave tests/layouts out of any tuning, because the benchmark checks them on it.
+
+# Samples divide a function's saving among its sharing only roughly. The odds of a finding's part
+# may be wrong by this factor.
+SAVING_ODDS_FACTOR = 6
+# What contention costs may change by this factor from one series of runs to the next.
+CONTENTION_DRIFT_FACTOR = 1.2
+# The time of the same work changes by this factor, with the machine's load and the data's layout.
+TIMING_NOISE_FACTOR = 1.05
+# A note names each cause that widens the range by more than this factor.
+NOTABLE_RANGE_FACTOR = 1.3

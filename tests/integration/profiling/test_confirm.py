@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 from source_support import without_system_debug_files  # noqa: F401
-from support import PROGRAMS, cli
+from support import CORPUS, PROGRAMS, cli
 from synthetic import analysed
 
 import hwcount
@@ -23,6 +23,7 @@ def test_command_is_rerun_in_silence(compiled, tmp_path):
     assert [run.pinned for run in confirm_runs[:4]] == [False, True] * 2
     for run in confirm_runs:
         assert sum(map(sum, run.samples_by_function.values())) > run.samples / 2
+        assert run.cpu_seconds > 0 and run.period_ns > 0
     # Whether the pairs agree with each other is up to the machine, so each is judged by itself.
     made = profile._view.recording
     for free, pinned in zip(confirm_runs[::2], confirm_runs[1::2], strict=True):
@@ -30,6 +31,15 @@ def test_command_is_rerun_in_silence(compiled, tmp_path):
         pair = [free, replace(pinned, seconds=2 * free.seconds)]
         alone = analysed(replace(made, catalogue=replace(made.catalogue, confirm_runs=pair)))
         assert alone.findings[0].speedup, alone
+
+
+@pytest.mark.sampling
+def test_true_sharing_is_not_rerun_and_a_note_says_why(compiled, tmp_path):
+    program, saved = compiled(CORPUS / "true_counter.c", "-O2"), tmp_path / "run.hwc"
+    hwcount.sharing([program], confirm=True, output=saved)
+    profile = hwcount.load(saved)
+    assert profile._view.recording.catalogue.confirm_runs == []
+    assert sum("no speed-up for true sharing" in note for note in profile.notes) == 1
 
 
 @pytest.mark.sampling
