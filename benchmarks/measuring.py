@@ -16,6 +16,7 @@ class Outcome(NamedTuple):
     started: float  # on CLOCK_MONOTONIC
     ended: float
     megabytes: float  # peak resident memory
+    cpu_seconds: float
 
     @property
     def output(self):

@@ -1,4 +1,5 @@
-"""launcher FILE COMMAND...: writes when the command started and ended, and its peak megabytes.
+"""launcher FILE COMMAND...: writes when the command started and ended, its peak megabytes
+and its CPU seconds.
 
 A child inherits its parent's peak, so the parent must be as small as this one.
 """
@@ -10,5 +11,6 @@ import time
 started = time.monotonic()
 _, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
 with open(sys.argv[1], "w") as figures:  # noqa: PTH123
-    print(started, time.monotonic(), usage.ru_maxrss / 1024, file=figures)
+    cpu_seconds = usage.ru_utime + usage.ru_stime
+    print(started, time.monotonic(), usage.ru_maxrss / 1024, cpu_seconds, file=figures)
 sys.exit(os.waitstatus_to_exitcode(status))
