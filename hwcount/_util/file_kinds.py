@@ -8,6 +8,7 @@ from pathlib import Path
 
 RECORDING_MARK = "hwcount-format"
 RECORDING_MARK_OFFSET = 30  # where a zip has the name of its first member
+PATCH_MARK = "# This patch is from hwcount."
 START_BYTES = 8192
 
 
@@ -24,7 +25,8 @@ class FileKind(StrEnum):
 
 
 _SIGNATURES = {
-    FileKind.REPORT: rb'\s*(\{\s*"schema"|<!doctype html>|<\?xml[^>]*>\s*<testsuites)',
+    FileKind.REPORT: rb'\s*(\{\s*"schema"|<!doctype html>|<\?xml[^>]*>\s*<testsuites)|'
+    + re.escape(PATCH_MARK.encode()),
     FileKind.RECORDING: rb"(?s).{%d}%b" % (RECORDING_MARK_OFFSET, RECORDING_MARK.encode()),
     FileKind.TABLE: rb"\[core\.|# hwcount suite found",
     FileKind.PERF_DATA: rb"PERFILE2|2ELIFREP|PERFFILE",

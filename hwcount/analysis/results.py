@@ -1,10 +1,12 @@
 """The results. Their fields are the keys of the JSON: see docs/reference/json.md."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from hwcount.data.code import Frame
 from hwcount.data.doubts import Doubt
 from hwcount.data.objects import Storage
+from hwcount.data.types import Declaration
 
 Verdict: TypeAlias = Literal["false_sharing", "true_sharing", "clean", "inconclusive"]
 Kind: TypeAlias = Literal["false", "true", "mixed"]
@@ -108,6 +110,29 @@ NO_FIX = Fix("none", 0.0, 0)
 
 
 @dataclass(frozen=True)
+class Alignment:
+    """Something in the source that is to start a cache line."""
+
+    what: Literal["type", "variable", "blocks"]
+    name: str
+    declared: Declaration | None = None
+    fields: tuple[str, ...] = ()  # all those of a type, by which to know it in the source
+    members: tuple[str, ...] = ()  # those to align, if not the type as a whole
+    storage: Storage = "global"
+    allocation: tuple[Frame, ...] = ()  # the allocating line, then its callers
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A fix as a patch would make it. The JSON leaves it out."""
+
+    language: str
+    alignments: tuple[Alignment, ...] = ()
+    files: tuple[str, ...] = ()  # those that use the data, where a type may be looked for
+    obstacle: str | None = None  # why there are no alignments
+
+
+@dataclass(frozen=True)
 class Finding:
     """An object whose cache lines threads contend for."""
 
@@ -126,6 +151,7 @@ class Finding:
     fix: Fix = NO_FIX
     cost: Cost = "likely"
     cost_doubt: str | None = None  # why the cost is doubtful
+    edit: Edit = field(default=Edit("c", obstacle="it has no fix"), repr=False)
 
     @property
     def false_share(self) -> float:

@@ -45,7 +45,11 @@ def run(arguments: argparse.Namespace) -> int:
         text = result.to_text(arguments.per_thread, arguments.by)
         writing.write_result(text, partial(result.to_dict, arguments.by), arguments)
     else:
-        stdout_is_taken = writing.STANDARD_OUTPUT in (arguments.json, arguments.html)
+        stdout_is_taken = writing.STANDARD_OUTPUT in (
+            arguments.json,
+            arguments.html,
+            arguments.patch,
+        )
         status = reporting.report(result, arguments, None if stdout_is_taken else sys.stdout)
     unreadable_ranks = getattr(result, "unreadable", {})
     for reason in unreadable_ranks.values():

@@ -2,12 +2,13 @@
 
 import argparse
 import shutil
+import sys
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any, TextIO
 
 from hwcount.cli.options import declare_json
 from hwcount.cli.statuses import FAILED_CHECK
-from hwcount.cli.writing import write_file, write_json, write_text
+from hwcount.cli.writing import write_bytes, write_file, write_json, write_text
 from hwcount.defaults import DOMINANT_SHARE, FEW_THREADS, KEYS, MIN_SHARE
 from hwcount.errors import UsageError
 
@@ -69,6 +70,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     declare_json(group)
     add = group.add_argument
     add("--html", metavar="FILE", help="also write a page that needs no network")
+    add("--patch", metavar="FILE", help="also write the fixes as a diff for `patch -p1`")
     add(
         "--min-share",
         type=float,
@@ -93,7 +95,7 @@ def options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def refuse_for_counts(arguments: argparse.Namespace) -> None:
-    for name in ("html", "annotate", "fail_on", *_FILTERS):
+    for name in ("html", "patch", "annotate", "fail_on", *_FILTERS):
         if getattr(arguments, name):
             flag = name.replace("_", "-")
             raise UsageError(f"--{flag} needs a recording from `hwcount sharing`; this has counts")
@@ -127,12 +129,23 @@ def _print_views(
     write_text("\n\n".join(parts), stream)
 
 
+def _write_patch(profile: "Profile | JobProfile", destination: str) -> None:
+    from hwcount.reports.patch import make_patch
+
+    patch = make_patch(profile._summary)
+    write_bytes(patch.content, destination)
+    for note in patch.notes:
+        write_text(f"hwcount: {note}", sys.stderr)
+
+
 def report(
     profile: "Profile | JobProfile", arguments: argparse.Namespace, stream: TextIO | None
 ) -> int:
     """Writes all that the options ask for. Returns the status that --fail-on gives."""
     # If one output cannot be written, the others still are.
     with ExitStack() as later:
+        if arguments.patch is not None:
+            later.callback(_write_patch, profile, arguments.patch)
         if arguments.html is not None:
             later.callback(lambda: write_file(profile.to_html(), arguments.html))
         later.callback(write_json, lambda: profile.to_dict(arguments.by), arguments.json)

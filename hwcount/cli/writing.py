@@ -6,8 +6,8 @@ import os
 import shlex
 import shutil
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO, TypeVar, cast
 
@@ -24,7 +24,13 @@ from hwcount.errors import OutputError, UsageError
 
 Result = TypeVar("Result")
 STANDARD_OUTPUT = "-"
-_FILE_OPTIONS = {"output": "-o", "json": "--json", "html": "--html", "junit": "--junit"}
+_FILE_OPTIONS = {
+    "output": "-o",
+    "json": "--json",
+    "html": "--html",
+    "patch": "--patch",
+    "junit": "--junit",
+}
 
 
 def _files_in_use(arguments: argparse.Namespace, inputs: Sequence[Path]) -> dict[str, str]:
@@ -87,13 +93,19 @@ def check_outputs(arguments: argparse.Namespace, *inputs: Path) -> None:
         taken[path.resolve()] = flag
 
 
-def write_text(text: str, stream: TextIO) -> None:
+@contextmanager
+def _report_errors_explained() -> Iterator[None]:
     try:
-        print(text, file=stream, flush=True)
+        yield
     except BrokenPipeError:
         raise
     except OSError as error:
         raise OutputError(f"cannot write the report: {error.strerror}") from error
+
+
+def write_text(text: str, stream: TextIO) -> None:
+    with _report_errors_explained():
+        print(text, file=stream, flush=True)
 
 
 def write_file(text: str, destination: str) -> None:
@@ -102,6 +114,17 @@ def write_file(text: str, destination: str) -> None:
     else:
         with replacing(Path(destination)) as file:
             file.write(f"{text}\n".encode(errors="replace"))
+
+
+def write_bytes(content: bytes, destination: str) -> None:
+    if destination != STANDARD_OUTPUT:
+        with replacing(Path(destination)) as file:
+            file.write(content)
+        return
+    with _report_errors_explained():
+        sys.stdout.flush()
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
 
 
 def write_json(document: Callable[[], Any], destination: str | None) -> None:

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 from hwcount._util.columns import Column, Table
 from hwcount.data.access_paths import AccessPath
 from hwcount.data.code import Frame
+from hwcount.data.types import Declaration
 
 Storage: TypeAlias = Literal["global", "heap", "stack", "mapping", "unknown"]
 
@@ -19,6 +20,7 @@ class DataObject:
     is_unnamed_area: bool
     site: Frame | None = None
     access_path: AccessPath | None = None  # from the start of each of its blocks
+    declared: Declaration | None = None  # only for a global variable
 
     @property
     def label(self) -> str:

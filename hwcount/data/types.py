@@ -22,6 +22,15 @@ class Dimension(NamedTuple):
     length: int
 
 
+class Declaration(NamedTuple):
+    """Where the source defines a record or a variable."""
+
+    name: str  # as it stands there. It is empty for a struct that only a typedef names.
+    file: str
+    line: int
+    library: bool  # it is in the system's headers
+
+
 @dataclass(frozen=True)
 class Layout:
     """Layouts lie in one list, and refer to earlier ones by their index."""
@@ -31,8 +40,11 @@ class Layout:
     members: list[Member] = field(default_factory=list)
     element: int | None = None
     dimensions: list[Dimension] = field(default_factory=list)
-    language: str = "c"  # or c++, fortran, rust, numpy
+    language: str = "c"  # or c++, fortran, rust, go, numpy
     strides: list[int] = field(default_factory=list)  # in bytes, if the elements are not packed
+    declared: Declaration | None = None  # only for a record
+    keyword: str | None = None  # of a record: struct, class or union
+    is_bit_field: bool = False
 
 
 def is_plausible(layout: Layout) -> bool:

@@ -5,10 +5,12 @@ from abc import ABC, abstractmethod
 from functools import cached_property
 from html import escape
 from io import StringIO
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich.console import Console, RenderableType
 
+from hwcount._util.outputs import replacing
 from hwcount.analysis.results import Finding, Summary, Verdict
 from hwcount.data.doubts import Doubt
 from hwcount.reports.text import heading
@@ -85,6 +87,17 @@ class ProfileBase(ABC):
         console = Console(file=text, width=width, color_system=None, force_jupyter=False)
         console.print(heading(self._summary, brief=True) if brief else self)
         return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+    def to_patch(self, path: str | os.PathLike[str] | None = None) -> str:
+        """Returns the fixes as a diff that `patch -p1` applies in the current folder. Its heading
+        says why any finding has none. It is also written to `path`, if given."""
+        from hwcount.reports.patch import make_patch
+
+        patch = make_patch(self._summary)
+        if path is not None:
+            with replacing(Path(path)) as file:
+                file.write(patch.content)
+        return patch.text
 
     def __repr__(self) -> str:
         return self.to_text()

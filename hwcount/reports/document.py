@@ -24,6 +24,8 @@ def _with_hex_addresses(value: Any, is_address: bool = False) -> Any:
 
 def to_document(summary: Summary, bands: list[Band] | None) -> dict[str, Any]:
     document = {"schema": SCHEMA, **_with_hex_addresses(msgspec.to_builtins(summary))}
+    for finding in document["findings"]:
+        del finding["edit"]
     document["doubts"] = [doubt.message for doubt in summary.doubts]
     document["doubt_causes"] = [doubt.cause.value for doubt in summary.doubts]
     document["timeline"] = msgspec.to_builtins(bands)

@@ -15,6 +15,7 @@ COUNTS_MEMBER = "counts.json"
 StoredThread: TypeAlias = tuple[int, int]  # pid, tid
 StoredFrame: TypeAlias = tuple[str, str | None, int | None, bool]  # function, file, line, library
 StoredMember: TypeAlias = tuple[str, int, int]  # name, offset, layout
+StoredDeclaration: TypeAlias = tuple[str, str, int, bool]  # name, file, line, library
 StoredDimension: TypeAlias = tuple[int, int]  # lower bound, length
 # Its offset, size, text, file and line.
 StoredDisassembled: TypeAlias = tuple[int, int, str, str | None, int | None]
@@ -87,6 +88,7 @@ class StoredObject(Struct):
     is_unnamed_area: bool = field(name="is_region")
     site: StoredFrame | None = None
     access_path: StoredAccessPath | None = field(name="route", default=None)
+    declared: StoredDeclaration | None = None
 
 
 class StoredLayout(Struct):
@@ -97,6 +99,9 @@ class StoredLayout(Struct):
     dimensions: list[StoredDimension] = []
     language: str = "c"
     strides: list[int] = []
+    declared: StoredDeclaration | None = None
+    keyword: str | None = None
+    is_bit_field: bool = False
 
 
 class StoredSourceFile(Struct):

@@ -1,178 +1,258 @@
-"""The edit that moves two fields apart, in the language of their type."""
+"""The fix as an edit, in the program's language. Code in backquotes compiles as it stands."""
 
 import math
 import re
-from collections.abc import Sequence
-from itertools import zip_longest
 
-from hwcount.data.access_paths import spelled
-from hwcount.data.types import Layout, Step, is_offset
+from hwcount.analysis.advice.subject import (
+    AdviceInput,
+    is_users_record,
+    join_names,
+    unqualified_name,
+)
+from hwcount.analysis.advice.thread_axis import thread_axis
+from hwcount.data.types import Layout, is_subscript
 
-BY_THREAD = "Make the thread the"  # begins an edit that also ends any interleaving
-_QUALIFIERS = re.compile(r"\b(const|volatile) ")
 _NUMPY_NUMBER = re.compile(r"u?int|float|complex")
-_SUBSCRIPT = re.compile(r"[\[(][-\d]")
+_JAVA_LONG_BYTES = 8
+# DWARF's names leave out namespaces, and say nothing of a function's parameters or of a type
+# without a name. So only types of these forms can be written out again.
+_PLAIN_TYPE = re.compile(r"(?!(const |volatile )*void \*)[\w ]+( \*)*(\[\d+\])*")
+_STD_TYPE = re.compile(r"(atomic<[a-z ]+>|atomic_\w+|(shared_|recursive_)?mutex)(\[\d+\])*")
 
 
-def _unqualified_name(layout: Layout) -> str:
-    return _QUALIFIERS.sub("", layout.name)
+def _alignas(finding: AdviceInput) -> str:
+    return f"{'alignas' if finding.language == 'c++' else '_Alignas'}({finding.line_size})"
 
 
-def _declaration(layout: Layout, name: str) -> str:
-    type_name, bracket, lengths = layout.name.partition("[")
+def _declaration(layout: Layout, name: str) -> str | None:
+    spelling = layout.name
+    is_in_std = layout.language == "c++" and layout.declared and layout.declared.library
+    if layout.language == "c++" and _STD_TYPE.fullmatch(spelling):
+        spelling = f"std::{spelling}"
+    elif not _PLAIN_TYPE.fullmatch(spelling) or not layout.size or is_in_std:
+        return None
+    type_name, bracket, lengths = spelling.partition("[")
     return f"{type_name} {name}{bracket}{lengths};"
 
 
-def _pad_numpy_array(
-    array: Layout, element: Layout, name: str, thread_axis: int, line_size: int
-) -> str:
-    shape = [dimension.length for dimension in array.dimensions]
-    threads = shape.pop(thread_axis)
-    row_length = shape.pop() if shape else 1
-    per_line = max(line_size // element.size, 1)
-    # A spare line, because NumPy does not align its arrays to one.
-    padded_length = (math.ceil(row_length / per_line) + 1) * per_line
-    dtype = f"np.{element.name}" if _NUMPY_NUMBER.match(element.name) else f"{name}.dtype"
-    return (
-        f"{BY_THREAD} first index, with padded rows: {name} = "
-        f"np.zeros({(threads, *shape, padded_length)}, {dtype}), and let thread t use only "
-        f"{name}[t]."
-    )
-
-
-def _pad_record(layouts: Sequence[Layout], record: Layout, on_heap: bool, line_size: int) -> str:
-    name = _unqualified_name(record)
-    match record.language:
-        case "fortran":
-            padding = line_size + -record.size % line_size
-            return f"Add the component `integer(1) :: pad({padding})` at the end of type {name}."
-        case "rust":
-            return f"Put #[repr(align({line_size}))] on {name}."
-        case "c++":
-            return f"Declare it as `struct alignas({line_size}) {name}`, in C++17 or later."
-    first = record.members[0]
-    member = _declaration(layouts[first.layout], first.name)
-    edit = f"Begin {name} with `_Alignas({line_size}) {member}`"
-    if on_heap:
-        edit += f", and allocate with aligned_alloc({line_size}, n * sizeof({name}))"
-    return f"{edit}."
-
-
-def _pad_scalar(element: Layout, name: str | None, on_heap: bool, line_size: int) -> str:
-    member = _declaration(element, "value")
-    match element.language:
-        case "fortran":
-            rows = max(line_size // element.size, 1)
-            array = name or "a"
-            return f"Add a first dimension, {array}({rows}, n), and use {array}(1, i)."
-        case "rust":
-            padded = f"#[repr(align({line_size}))] struct Padded({_unqualified_name(element)});"
-        case "c++":
-            padded = f"struct alignas({line_size}) Padded {{ {member} }};"
-        case _:
-            padded = f"struct padded {{ _Alignas({line_size}) {member} }};"
-    edit = f"Give {name or 'the threads'} elements of `{padded}`"
-    if on_heap and element.language == "c":
-        edit += f", from aligned_alloc({line_size}, ...)"
-    return f"{edit}."
-
-
-def _pad_element(
-    layouts: Sequence[Layout], element: Layout, name: str | None, on_heap: bool, line_size: int
-) -> str:
-    if element.members and element.members[0].name:
-        return _pad_record(layouts, element, on_heap, line_size)
-    return _pad_scalar(element, name, on_heap, line_size)
-
-
-def _separate_members(
-    layouts: Sequence[Layout], record: Layout, later: Step, line_size: int
-) -> str:
-    member = later.text.lstrip("%.->")
-    member_type = layouts[later.layout]
-    name = _unqualified_name(record)
-    match record.language:
-        case "fortran":
-            return f"In {name}, put `integer(1) :: pad({line_size})` before {member}."
-        case "rust":
-            padded = f"#[repr(align({line_size}))] struct Padded<T>(T);"
-            return f"In {name}, write `{member}: Padded<{member_type.name}>`, with `{padded}`"
-        case "numpy":
-            return f"Move the field {member} to an array of its own."
-    align = "alignas" if record.language == "c++" else "_Alignas"
-    return f"In {name}, declare `{align}({line_size}) {_declaration(member_type, member)}`"
-
-
-def _thread_axis(array: Layout, one: Step, other: Step) -> int:
-    """Returns, of the indices that differ, the one whose neighbours lie closest in memory."""
-    indices = zip(one.text.split(","), other.text.split(","), strict=True)
-    differing = [axis for axis, (first, second) in enumerate(indices) if first != second]
-    return min(differing, key=lambda axis: abs(array.strides[axis]))
-
-
-def _separate_elements(
-    layouts: Sequence[Layout],
-    lower: list[Step],
-    upper: list[Step],
-    fork: int,
-    on_heap: bool,
-    line_size: int,
-) -> str:
-    """The two paths first differ at the step `fork`, which is a subscript."""
-    name = spelled(upper[:fork])
-    array = layouts[upper[fork - 1].layout]
-    element = layouts[upper[fork].layout]
-    if element.language == "numpy":
-        if fork > 1:
-            return f"Move {name} to an array of its own, with a padded row for each thread."
-        axis = _thread_axis(array, lower[fork], upper[fork])
-        return _pad_numpy_array(array, element, name, axis, line_size)
-
-    # Through a pointer to rows, the threads may differ in a later index.
-    next_step = slice(fork + 1, fork + 2)
-    differ_within_rows = bool(element.dimensions) and lower[next_step] != upper[next_step]
-    if len(array.dimensions) > 1 or differ_within_rows:
-        slowest = "last" if element.language == "fortran" else "first"
-        return (
-            f"{BY_THREAD} {slowest} index of {name}, and pad each thread's part of it "
-            f"by {line_size} bytes."
-        )
-    return _pad_element(layouts, element, name, on_heap, line_size)
-
-
-def _first_difference(lower: list[Step], upper: list[Step]) -> int | None:
-    """Returns the first step, after the variable, at which two paths differ."""
-    for index, (one, other) in enumerate(zip_longest(lower, upper)):
-        if index > 0 and one != other:
-            return index
+def _member_declaration(finding: AdviceInput, record: Layout, name: str) -> str | None:
+    layouts = finding.recording.catalogue.layouts
+    for member in record.members:
+        if name and member.name == name and not layouts[member.layout].is_bit_field:
+            return _declaration(layouts[member.layout], name)
     return None
 
 
-def edit_for(
-    layouts: Sequence[Layout],
-    lower: list[Step],
-    upper: list[Step],
-    separate_instances: bool,
-    on_heap: bool,
-    line_size: int,
-) -> str | None:
-    """Returns the edit that puts the fields at the ends of two paths on different lines.
+def _type_name(record: Layout) -> str:
+    name = unqualified_name(record).partition("<")[0]
+    return "the struct" if "{" in name else name.removeprefix("main.")
 
-    `separate_instances` is whether they lie in different instances of their variables' types.
-    """
-    if not lower or not upper or is_offset(lower[-1]) or is_offset(upper[-1]):
-        return None
-    fork = _first_difference(lower, upper)
-    if separate_instances or fork is None:
-        instance = layouts[lower[0].layout]
-        same_type = _unqualified_name(instance) == _unqualified_name(layouts[upper[0].layout])
-        if not same_type or instance.language == "numpy":
-            return None
-        return _pad_element(layouts, instance, None, on_heap, line_size)
 
-    one_holds_the_other = fork >= min(len(lower), len(upper))
-    if one_holds_the_other or lower[0].layout != upper[0].layout:
+def _with_allocation(finding: AdviceInput, edit: str) -> str:
+    """Only C's allocator does not follow the alignment of a type."""
+    if finding.language == "c" and finding.object.storage == "heap":
+        return f"{edit}, and allocate with aligned_alloc({finding.line_size}, size)."
+    return f"{edit}."
+
+
+def _gap(finding: AdviceInput) -> str:
+    """Returns a field that is a line long, for the languages that cannot align one."""
+    size = finding.line_size
+    if finding.language == "java":
+        names = ", ".join(f"pad{number}" for number in range(max(size // _JAVA_LONG_BYTES, 1)))
+        return f"`long {names};`"
+    return f"`_ [{size}]byte`" if finding.language == "go" else f"`integer(1) :: pad({size})`"
+
+
+def _rust_wrapper(finding: AdviceInput) -> str:
+    return f"`#[repr(align({finding.line_size}))] struct Padded<T>(T);`"
+
+
+def _pad_record(finding: AdviceInput, record: Layout) -> str:
+    name, size = _type_name(record), finding.line_size
+    match finding.language:
+        case "fortran" | "go":
+            return f"Add {_gap(finding)} at the end of type {name}."
+        case "rust":
+            return f"Put #[repr(align({size}))] on {name}."
+        case "c++" if name.isidentifier():
+            keyword = record.keyword or "struct"
+            return f"Declare it as `{keyword} alignas({size}) {name}`, in C++17 or later."
+    first = record.members[0].name if record.members else ""
+    if member := _member_declaration(finding, record, first):
+        return _with_allocation(finding, f"Begin {name} with `{_alignas(finding)} {member}`")
+    edit = f"Put `__attribute__((aligned({size})))` after the closing brace of {name}"
+    return _with_allocation(finding, edit)
+
+
+def _pad_unknown_type(finding: AdviceInput, what: str) -> str:
+    size = finding.line_size
+    match finding.language:
+        case "fortran" | "go":
+            return f"Give {what} a type that ends in {_gap(finding)}."
+        case "rust":
+            return f"Wrap {what} in {_rust_wrapper(finding)}."
+        case "java":
+            return (
+                f"Give {what} a class that ends in {_gap(finding)}, or in an array of numbers "
+                f"leave {size} bytes unused after each."
+            )
+        case "numpy":
+            return f"Give {what} a row of its own, with {size} unused bytes at its end."
+    edit = f"Give {what} a struct whose first member has `{_alignas(finding)}`"
+    return _with_allocation(finding, edit)
+
+
+def _pad_scalar(finding: AdviceInput, element: Layout) -> str:
+    name, size = finding.array_name, finding.line_size
+    if finding.language == "fortran" and name:
+        rows = math.ceil(size / element.size)
+        return f"Add a first dimension, {name}({rows}, n), and use {name}(1, i)."
+    member = _declaration(element, "value")
+    if finding.language == "go" and element.name.isidentifier():
+        padded = f"type padded struct {{ value {element.name}; _ [{size}]byte }}"
+    elif finding.language == "c++" and member:
+        padded = f"struct alignas({size}) Padded {{ {member} }};"
+    elif finding.language == "c" and member:
+        padded = f"struct padded {{ _Alignas({size}) {member} }};"
+    else:
+        return _pad_unknown_type(finding, "each element")
+    return _with_allocation(finding, f"Give {name or 'the threads'} elements of `{padded}`")
+
+
+def _pad_numpy_array(finding: AdviceInput) -> str | None:
+    """Returns None if no index of the array is the thread's number."""
+    found = thread_axis(finding)
+    if not found or not finding.steps:
         return None
-    if _SUBSCRIPT.match(upper[fork].text):
-        return _separate_elements(layouts, lower, upper, fork, on_heap, line_size)
-    return _separate_members(layouts, layouts[upper[fork - 1].layout], upper[fork], line_size)
+    variable, axis = finding.steps[0], found[0]
+    array, name = finding.layout_of(variable), variable.text
+    shape = [dimension.length for dimension in array.dimensions]
+    if array.element is None or axis >= len(shape):
+        return (
+            f"Move {finding.array_name} to an array of its own, with a padded row for each thread."
+        )
+    element = finding.recording.catalogue.layouts[array.element]
+    threads = shape.pop(axis)
+    row_length = shape[-1] if shape else 1
+    per_line = math.ceil(finding.line_size / element.size)
+    # A spare line, because NumPy does not align its arrays to one.
+    padded = (threads, *shape[:-1], (math.ceil(row_length / per_line) + 1) * per_line)
+    dtype = f"np.{element.name}" if _NUMPY_NUMBER.match(element.name) else f"{name}.dtype"
+    view = f"[..., :{row_length}]" if shape else "[:, 0]"
+    code = f"`{name} = np.zeros({padded}, {dtype}){view}`"
+    if axis:
+        return f"Make the thread the first index, with padded rows: {code}."
+    return f"Pad each thread's {'row' if shape else 'element'}: {code}."
+
+
+def _end_interleaving(finding: AdviceInput) -> str:
+    size = finding.line_size
+    axis, count = thread_axis(finding) or (0, 1)
+    is_fortran = finding.language == "fortran"
+    if count > 1 and axis != (count - 1 if is_fortran else 0):
+        return (
+            f"Make the thread the {'last' if is_fortran else 'first'} index of "
+            f"{finding.array_name or 'the array'}, and pad each thread's part by {size} bytes."
+        )
+    if finding.openmp:
+        chunk = math.ceil(size / _element_bytes(finding))
+        return (
+            "Change the OpenMP chunk: use `schedule(static)` with no chunk size, or a chunk that "
+            f"is a large multiple of {chunk} elements."
+        )
+    return f"Give each thread a contiguous chunk of whole {size}-byte lines."
+
+
+def _element_bytes(finding: AdviceInput) -> int:
+    subscripts = [step for step in finding.steps if is_subscript(step)]
+    return (subscripts and finding.layout_of(subscripts[-1]).size) or finding.own_uses[0].size
+
+
+def _round_slices(finding: AdviceInput) -> str:
+    size, stride, element = finding.line_size, finding.target.stride, _element_bytes(finding)
+    is_declared = finding.object.storage in ("global", "stack")
+    # Elsewhere, as in a std::vector, an array may start anywhere in a line.
+    if finding.language != "c" and not (finding.language == "c++" and is_declared):
+        return f"Leave {math.ceil(size / element)} unused elements ({size} bytes) after each slice."
+    unit = math.lcm(size, element)
+    length = f"a multiple of {unit // element} elements"
+    if stride:
+        rounded = math.ceil(stride / unit) * unit
+        length = f"{rounded // element} elements ({rounded} bytes)"
+    start = f"declare the array with `{_alignas(finding)}`"
+    if not is_declared:
+        start = f"allocate the array with aligned_alloc({size}, size)"
+    return f"Round each slice up to {length}, and {start}."
+
+
+def _pad_slices(finding: AdviceInput) -> str:
+    if finding.target.is_interleaved:
+        return _end_interleaving(finding)
+    return _round_slices(finding)
+
+
+def _pad_elements(finding: AdviceInput) -> str:
+    element = finding.changed_type
+    if not element or finding.language == "numpy":
+        return _pad_unknown_type(finding, "each element")
+    if is_users_record(element):
+        return _pad_record(finding, element)
+    return _pad_scalar(finding, element)
+
+
+def _separate_fields(finding: AdviceInput) -> str:
+    record, members = finding.changed_type, finding.target.members
+    where = f"In {_type_name(record)}, " if record else "In its type, "
+    which = join_names(members[:3]) if len(members) < 4 else ", ".join(members)
+    which = which or "the first field of each thread's part"
+    match finding.language:
+        case "numpy":
+            return f"Move {which if members else 'each part'} to an array of its own."
+        case "java":
+            # The JVM orders the fields of one class as it likes, but keeps a superclass's first.
+            return (
+                "Move each thread's fields to a class of their own, which extends one with "
+                f"{_gap(finding)}."
+            )
+        case "fortran" | "go":
+            is_repeated = finding.language == "fortran" and len(members) > 1
+            again = ", under a new name each time" if is_repeated else ""
+            return f"{where}put {_gap(finding)} before {which}{again}."
+        case "rust":
+            return f"{where}wrap {which} in {_rust_wrapper(finding)}."
+    declared = [_member_declaration(finding, record, name) for name in members if record]
+    edit = f"{where}put `{_alignas(finding)}` on {which}"
+    if declared and len(declared) < 3 and all(declared):
+        edit = f"{where}declare " + " and ".join(f"`{_alignas(finding)} {one}`" for one in declared)
+    return _with_allocation(finding, edit)
+
+
+def _separate_objects(finding: AdviceInput) -> str:
+    size, language = finding.line_size, finding.language
+    is_heap = finding.object.storage == "heap"
+    if finding.object.storage == "global":
+        if language in ("c", "c++"):
+            return f"Declare each of them with `{_alignas(finding)}`."
+        return _pad_unknown_type(finding, "each of them")
+    records = [finding.whole_record(access) for access in finding.separated]
+    if records[0] and len({record and unqualified_name(record) for record in records}) == 1:
+        return _pad_record(finding, records[0])
+    if is_heap and language == "c":
+        return f"Allocate each with aligned_alloc({size}, size), in a multiple of {size} bytes."
+    if is_heap and not any(records) and language != "java":
+        return f"Allocate each with {size} unused bytes at its end."
+    return _pad_unknown_type(finding, "each of them")
+
+
+def describe_edit(finding: AdviceInput) -> str:
+    change = finding.target.change
+    pads_array = change in ("pad_elements", "pad_slices")
+    if finding.language == "numpy" and pads_array and (edit := _pad_numpy_array(finding)):
+        return edit
+    return {
+        "pad_elements": _pad_elements,
+        "pad_slices": _pad_slices,
+        "separate_fields": _separate_fields,
+        "separate_objects": _separate_objects,
+    }[change](finding)

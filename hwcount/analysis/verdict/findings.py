@@ -6,8 +6,9 @@ from itertools import takewhile
 import numpy as np
 
 from hwcount._util.columns import Column
-from hwcount.analysis.advice.pairs import edit_for_line
-from hwcount.analysis.advice.wording import AdviceInput, advise
+from hwcount.analysis.advice.declarations import edit_of
+from hwcount.analysis.advice.subject import AdviceInput
+from hwcount.analysis.advice.wording import advise
 from hwcount.analysis.classify import thresholds
 from hwcount.analysis.classify.line_accesses import LineAccesses, cut_by_line, objects_of
 from hwcount.analysis.classify.reasons import FALSE, TRUE
@@ -29,10 +30,6 @@ _MAX_LISTED_NEIGHBOURS = 50
 _MAX_ALLOCATION_FRAMES = 4
 # Details that need no exact count are taken from at most this many accesses, evenly spaced.
 _MAX_DETAIL_ACCESSES = 200_000
-# With more lines than this, and more distinct accesses for each, a finding gets the advice for
-# interleaved data even if no pattern was found in it.
-_MANY_LINES = 8
-_MANY_ACCESSES_PER_LINE = 2
 
 
 def kind_of(false: int, true: int) -> Kind:
@@ -161,22 +158,13 @@ class FindingMaker:
 
         pattern = view.classes.interleavings.get(number)
         busiest = find_busiest_line(view, own, self._all_accesses, pattern)
-        blocks_on_line = recording.blocks.address[recording.access_blocks[busiest.accesses.access]]
-        looks_interleaved = len(
-            lines
-        ) > _MANY_LINES and access_count > _MANY_ACCESSES_PER_LINE * len(lines)
         advice_input = AdviceInput(
             recording=recording,
             replay=result,
-            kind=kind,
             object=shared,
-            accesses=accesses,
-            neighbours=neighbours,
+            is_mixed=kind_after(result.fix) == "mixed",
             line_size=view.line_size,
-            interleaved=pattern is not None or looks_interleaved,
-            several_blocks=len(np.unique(blocks_on_line)) > 1,
             openmp=_is_in_openmp_region(recording, own),
-            edit=edit_for_line(view, busiest.accesses),
         )
         return Finding(
             kind=kind,
@@ -191,6 +179,7 @@ class FindingMaker:
             line_map=draw_line(view, busiest),
             advice=advise(advice_input),
             fix=result.fix,
+            edit=edit_of(advice_input),
             cost="doubtful" if cost_doubt else "likely",
             cost_doubt=cost_doubt,
         )

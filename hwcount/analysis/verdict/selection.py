@@ -140,7 +140,11 @@ def select_findings(view: View) -> tuple[list[Finding], LeftOut]:
             all_rows = whole_run_maker.on_the_same_lines(number, view.rows_in_whole(rows))
             unfiltered = whole_run_maker.make(number, all_rows)
             finding = replace(
-                finding, line_map=unfiltered.line_map, advice=unfiltered.advice, fix=unfiltered.fix
+                finding,
+                line_map=unfiltered.line_map,
+                advice=unfiltered.advice,
+                fix=unfiltered.fix,
+                edit=unfiltered.edit,
             )
         _log_reasons(view, number, rows, finding)
         findings.append(finding)

@@ -22,7 +22,7 @@ _RUNTIME_MODULE = re.compile(
     r"|gomp|i?omp5?|gfortran|jemalloc|tcmalloc\w*|mimalloc|hwcount_(heap|signal|regions)\w*))[.-].*so.*|\[vdso\]"
 )
 _OPENMP_RUNTIME = re.compile(r"lib[gi]?omp")
-_RUNTIME_FILE = re.compile(
+RUNTIME_FILE = re.compile(
     r"^/usr/(local/)?include/|/include/c\+\+/|/lib(64)?/(gcc|clang|llvm)|^/rustc/|/rustlib/"
     r"|^/rust/deps/|/go[^/]*/src/(runtime|sync|internal)/"
 )
@@ -54,7 +54,7 @@ def _frame_without_line(
 def _frame_with_line(symbol: str, path: str, line: int) -> Frame:
     file = os.path.normpath(path)
     function = demangle(symbol, fortran=bool(FORTRAN_FILE.search(file)))
-    return Frame(function, file, line, bool(_RUNTIME_FILE.search(file)))
+    return Frame(function, file, line, bool(RUNTIME_FILE.search(file)))
 
 
 class CodeNames:

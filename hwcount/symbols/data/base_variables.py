@@ -215,7 +215,7 @@ class FunctionVariables:
     def _match_global(self, address: int) -> Iterator[PathMatch]:
         if not (symbol := self.image.variables.at(address)):
             return
-        name, layout = self._globals.describe(self.image, symbol)
+        name, layout, _ = self._globals.describe(self.image, symbol)
         if layout is not None:
             start = self.values.executor.constant(symbol.address)
             access_path = path_of_variable(self._types, name, layout)

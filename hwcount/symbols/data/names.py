@@ -77,9 +77,11 @@ def _busiest_objects(
 def _type_globals(located: LocatedData, global_variables: GlobalVariables) -> None:
     objects = located.objects
     for number in _busiest_objects(located, located.symbols, slice(None), MAX_TYPED_VARIABLES):
-        name, layout = global_variables.describe(*located.symbols[number])
+        name, layout, declared = global_variables.describe(*located.symbols[number])
         access_path = None if layout is None else AccessPath(name, layout)
-        objects[number] = replace(objects[number], name=name, access_path=access_path)
+        objects[number] = replace(
+            objects[number], name=name, access_path=access_path, declared=declared
+        )
 
 
 def _type_buffers(located: LocatedData, layouts: list[Layout]) -> None:

@@ -12,7 +12,7 @@ MAX_NESTING_LEVELS = 150
 # Values of DW_AT_language.
 _FORTRAN = {0x07, 0x08, 0x0E, 0x22, 0x23, 0x2D}  # Fortran 77 to Fortran 2018
 _C = {0x01, 0x02, 0x0C, 0x1D, 0x2C}  # C89 to C17
-_RUST = 0x1C
+_OTHER_LANGUAGES = {0x16: "go", 0x1C: "rust"}
 _CONSTANT_FORM = re.compile("data|implicit")
 
 
@@ -88,7 +88,7 @@ def language_of(die: Any) -> str:
         return "fortran"
     if number in _C:
         return "c"
-    return "rust" if number == _RUST else "c++"
+    return _OTHER_LANGUAGES.get(number or 0, "c++")
 
 
 def is_fortran(die: Any) -> bool:

@@ -15,11 +15,12 @@ from typing import Any, NamedTuple
 from elftools.common.utils import struct_parse
 from elftools.dwarf.die import DIE
 
-from hwcount.data.types import Layout, Member
+from hwcount.data.types import Declaration, Layout, Member
 from hwcount.elf import Image
 from hwcount.elf.damage import Damaged, DamageLog, is_damage
 from hwcount.elf.symtab import Symbol
 from hwcount.symbols.demangling import demangle
+from hwcount.symbols.dwarf.declarations import declaration_of
 from hwcount.symbols.dwarf.entries import (
     attribute,
     children,
@@ -41,6 +42,7 @@ _MAX_CHECKED_UNIT_BYTES = 64 << 10
 class GlobalVariable(NamedTuple):
     name: str
     layout: int | None
+    declared: Declaration | None = None
 
 
 def _find_all(needle: bytes, data: bytes, start: int, end: int) -> Iterator[int]:
@@ -175,8 +177,8 @@ class GlobalVariables:
             return None
         qualified = demangle(symbol.name)
         if "::" in qualified and not is_fortran(die):
-            return GlobalVariable(qualified, layout)
-        return GlobalVariable(name, layout)
+            name = qualified
+        return GlobalVariable(name, layout, declaration_of(die, declaration))
 
     def _search(self, image: Image) -> _EntrySearch | None:
         if image not in self._searches:

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from hwcount.data.types import Layout, Member, is_plausible
 from hwcount.elf.damage import Damaged
+from hwcount.symbols.dwarf.declarations import declaration_of
 from hwcount.symbols.dwarf.entries import (
     attribute,
     children,
@@ -151,7 +152,7 @@ class TypeReader:
         width = constant(die, "bit_size")
         if width and first_bit is not None:
             covered_bytes = math.ceil((first_bit % 8 + width) / 8)
-            layout = self.add(replace(self.layouts[layout], size=covered_bytes))
+            layout = self.add(replace(self.layouts[layout], size=covered_bytes, is_bit_field=True))
         return Member(name, offset, layout)
 
     def _layout(self, die: Any) -> Layout:
@@ -165,7 +166,8 @@ class TypeReader:
             return Layout(name, size, [], element, dimensions)
         if tag in RECORDS and not _OPAQUE_TYPE.match(name):
             members = [member for child in children(die) if (member := self._member(child))]
-            return Layout(name, size, members)
+            keyword = RECORDS[tag].strip() or "class"
+            return Layout(name, size, members, declared=declaration_of(die), keyword=keyword)
         if inner is not None and _is_alias(tag):
             original = self.layouts[self.read(inner)]
             if _OPAQUE_TYPE.match(name):
