@@ -11,6 +11,7 @@ from hwcount.data.access_ops import READ
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _NOT_A_LOCK = re.compile(r"lock_?(free|less)", re.IGNORECASE)
+_SWAP = re.compile(r"\b(xchg|swp)")
 _MAIN_PART = 0.9  # of the weight. Addresses beyond that are strays, and do not shape the pattern.
 _FEW_ADDRESSES = 4
 _MIN_POLLING_PART = 0.25
@@ -97,12 +98,21 @@ def _have_different_roles(uses: Sequence[Use]) -> bool:
     return 2 * sum(map(weight_of, alone)) > weight_of(uses)
 
 
+def _is_swap(finding: AdviceInput, use: Use) -> bool:
+    catalogue = finding.recording.catalogue
+    code = catalogue.code[use.code]
+    listing = catalogue.disassembly.get(code.function_id, [])
+    return any(one.offset == code.offset and _SWAP.search(one.text) for one in listing)
+
+
 def _is_taken_and_released(finding: AdviceInput, uses: Sequence[Use]) -> bool:
-    """A lock is taken by an exchange, and given back by a plain store."""
+    """A lock is taken by an exchange, and given back by a plain store, which is seldom seen."""
     ops = finding.recording.accesses.op
     exchanges = [use for use in uses if use.writes and ops[use.access] & READ]
     stores = [use for use in uses if not ops[use.access] & READ]
-    return len(_writers(exchanges)) > 1 and len(_writers(stores)) > 1
+    if len(_writers(exchanges)) < 2:
+        return False
+    return len(_writers(stores)) > 1 or _is_swap(finding, exchanges[0])
 
 
 def _polling_weight(finding: AdviceInput, uses: Sequence[Use]) -> float:

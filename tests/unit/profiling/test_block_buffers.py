@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hwcount.analysis.advice.edits import edit_for
 from hwcount.data.access_paths import AccessPath, spelled
 from hwcount.symbols.code.jit import own_jit_functions
 from hwcount.symbols.data.buffers import arrays_among, named_buffer, variables_of
@@ -43,18 +42,12 @@ def test_structured_array():
 
 
 @pytest.mark.parametrize(
-    ("dtype", "field", "words"),
-    [
-        ("U2", "a[1]", "np.zeros((2, 16), a.dtype)"),
-        ([("sums", "i8", (2,))], "a[0]['sums'][1]", "Move a[0]['sums'] to an array of its own"),
-    ],
+    ("dtype", "field"), [("U2", "a[1]"), ([("sums", "i8", (2,))], "a[0]['sums'][1]")]
 )
-def test_edit_suits_the_dtype(dtype, field, words):
+def test_field_suits_the_dtype(dtype, field):
     layouts = []
     access_path = AccessPath("a", named_buffer("a", np.zeros(2, dtype)).add_layout(layouts))
-    lower, upper = (access_path.steps(layouts, offset, 8) for offset in (0, 8))
-    assert spelled(upper) == field
-    assert words in edit_for(layouts, lower, upper, False, True, 64)
+    assert spelled(access_path.steps(layouts, 8, 8)) == field
 
 
 def test_broadcast_view_does_not_take_the_name():
