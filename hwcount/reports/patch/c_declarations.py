@@ -8,8 +8,10 @@ from hwcount.reports.patch.sources import NoPatch, Replacement, Source, insertio
 
 _DECLARATOR = r"(?<![\w.]){name}\b(?P<lengths>(?:\s*\[[^\]]*\])*)(?=\s*(?:[;,={{(]|__attribute__))"
 _ACCESS_LABEL = r"\b(?:public|protected|private)\s*:"
-_PLAIN_SPECIFIERS = re.compile(r"[\w\s:*&<>]+")
+# These are on one line, since an earlier one may hold a macro that is no part of the declaration.
+_PLAIN_SPECIFIERS = re.compile(r"[\w \t:*&<>]+")
 _NOT_A_TYPE = re.compile(r"\b(return|else|template|typedef|using|register)\b")
+_USUAL_LINE_BYTES = 64  # what a macro for an alignment is likely to stand for
 _PACKING = re.compile(r"^\s*#\s*pragma\s+pack\b", re.MULTILINE)
 
 
@@ -47,7 +49,8 @@ class Aligner:
         # defines. The attribute after one name applies only to that.
         follows_a_body = bool(ends) and ends[-1][0] == "}" and not re.search(r"\w", before)
         is_alone = "," not in re.sub(r"\{[^{}]*\}|\([^()]*\)", "", after)
-        if is_alone and not follows_a_body and _PLAIN_SPECIFIERS.fullmatch(before):
+        is_plain = _PLAIN_SPECIFIERS.fullmatch(source.text, start, declarator.start())
+        if is_alone and is_plain and not follows_a_body:
             return [insertion(source, start, f"{self._specifier(source)} ")]
         return [insertion(source, declarator.end(), f" {self._attribute}")]
 
@@ -78,7 +81,7 @@ class Aligner:
         return [insertion(source, record.after_keyword, f" {specifier}")]
 
     def record(self, record: Record, wanted: Alignment) -> list[Replacement]:
-        _check_free_layout(record, wanted)
+        _check_free_layout(record, wanted, self._line_size)
         if wanted.members:
             return [change for name in wanted.members for change in self._member(record, name)]
         return self._whole_type(record, wanted)
@@ -108,7 +111,7 @@ def _is_declared_at(code: str, position: int) -> bool:
     )
 
 
-def _check_free_layout(record: Record, wanted: Alignment) -> None:
+def _check_free_layout(record: Record, wanted: Alignment, line_size: int) -> None:
     source = record.source
     head = source.code[record.start : record.opener]
     if _PACKING.search(source.text) or re.search(r"(?i)packed", f"{head} {record.tail}"):
@@ -117,3 +120,8 @@ def _check_free_layout(record: Record, wanted: Alignment) -> None:
     assertion = rf"[sS]tatic_assert\s*\([^;]*\b(sizeof|offsetof)\s*\([^;()]*\b({names})\b"
     if found := re.search(assertion, source.code):
         raise NoPatch(f"{source.place(found.start())} asserts the present layout of {wanted.name}")
+    # A variable may not ask for less alignment than its type has.
+    for found in re.finditer(rf"[aA]lignas\s*\((\w+)\)[\w\s]*\b({names})\s+\w", source.code):
+        asked = int(found[1]) if found[1].isdecimal() else _USUAL_LINE_BYTES
+        if asked < line_size:
+            raise NoPatch(f"{source.place(found.start())} asks for a smaller alignment")

@@ -9,13 +9,13 @@ from support import COMPILERS, CORPUS, LABELS, marked_lines, slow_unless
 import hwcount
 
 ADVICE = {
-    "false_struct_fields.c": "Pad and align the element type",
-    "false_array_slots.c": "accumulate locally",
-    "false_reader_writer.c": "read-mostly data off: reads of server.limit",
+    "false_struct_fields.c": "Begin struct tally with `_Alignas(64) volatile long int hits;`",
+    "false_array_slots.c": "Give slots elements of `struct padded",
+    "false_reader_writer.c": "Read-mostly data, server.limit",
     "false_heap_blocks.c": "aligned_alloc",
     "false_interleaved_large.c": "contiguous chunk",
     "false_omp_static_chunk.c": "OpenMP chunk",
-    "false_fortran_partial_sums.f90": "reduction clause",
+    "false_fortran_partial_sums.f90": "Add a first dimension",
     "true_counter.c": "Padding will not help",
     "true_mutex.c": "Take the lock less often",
 }

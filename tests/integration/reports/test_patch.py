@@ -141,6 +141,7 @@ def test_other_bytes_are_kept(folder):
         ("a.c", SLOT + '_Static_assert(sizeof(struct slot) == 8, "");', {}, "a.c:2 asserts"),
         ("a.c", SLOT + "void f(void) { p = malloc(16); }", {"allocated_on": [2]}, "too small"),
         ("a.c", "struct slot { int a, b : 2; };", {"members": ("b",)}, "no one plain member"),
+        ("a.c", SLOT + "_Alignas(16) struct slot data[2];", {}, "smaller alignment"),
         ("../a.c", SLOT, {}, "outside the current folder"),
         ("a.rs", "#[repr(C, packed)]\nstruct slot { a: u8 }", {"line": None}, "repr(packed)"),
         ("a.rs", "struct slot{a: u8} mod m {struct slot{a: u8}}", {"line": None}, "more than one"),

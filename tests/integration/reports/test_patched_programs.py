@@ -11,7 +11,8 @@ import hwcount
 pytestmark = pytest.mark.sampling
 QUICK = ("false_struct_fields.c", "false_atomic_members.cpp")
 PATCHED = {
-    "corpus": [*QUICK, "false_reader_writer.c", "false_heap_blocks.c", "false_stack_array.c"],
+    "corpus": [*QUICK, "false_reader_writer.c", "false_heap_blocks.c"],
+    "layouts": [],
 }
 GO_PROGRAM = TESTS / "programs/counters.go"
 

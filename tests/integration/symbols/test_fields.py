@@ -36,7 +36,7 @@ def fields_of(profile):
             "`_Alignas(64) long int misses;`",
         ),
         slow_unless(False, "openmp", {"sums[0]", "sums[1]"}, "Give sums elements of"),
-        slow_unless(False, "cast", {"+0x0", "+0x8"}, "alignas(64)"),
+        slow_unless(False, "cast", {"+0x0", "+0x8"}, "`_Alignas(64)`"),
     ],
 )
 def test_c(compiled, level, case, fields, words):

@@ -192,7 +192,7 @@ def test_nearly_every_sample_is_understood(replayed, name):
         ("c-O0.index", "struct padded { _Alignas(64) long int value; }"),
         ("c-O2.chain", "`_Alignas(64) long int misses;`"),
         ("c-O2.openmp", "Give sums elements of"),
-        ("c-O2.cast", "alignas(64)"),
+        ("c-O2.cast", "`_Alignas(64)`"),
         ("cxx-O2.run", "`struct alignas(64) Worker`"),
         ("fortran-O2.run", "part(8, n), and use part(1, i)"),
     ],

@@ -75,7 +75,7 @@ def test_counters_are_false_sharing_and_the_lock_is_true():
     assert profile.verdict == "false_sharing"
     assert [kinds[offset] for offset in (0, 8, 0x10, 0x18)] == [{"false"}] * 4
     assert [kinds[offset] for offset in (0x28, 0x30, 0x38, 0x3C)] == [{"true"}] * 4
-    assert "read-mostly" not in profile.findings[0].advice
+    assert "Read-mostly" not in profile.findings[0].advice
     assert (profile.samples.hitm == "local").sum() == profile.instructions.hitm.sum() == 299
     assert set(profile.samples.node) == {0}
 
