@@ -117,7 +117,8 @@ def _pad_scalar(finding: AdviceInput, element: Layout) -> str:
         padded = f"struct padded {{ _Alignas({size}) {member} }};"
     else:
         return _pad_unknown_type(finding, "each element")
-    return _with_allocation(finding, f"Give {name or 'the threads'} elements of `{padded}`")
+    lead = f"Give {name} elements of" if name else "Put each in a"
+    return _with_allocation(finding, f"{lead} `{padded}`")
 
 
 def _pad_numpy_array(finding: AdviceInput) -> str | None:

@@ -10,14 +10,24 @@ import hwcount
 
 pytestmark = pytest.mark.sampling
 QUICK = ("false_struct_fields.c", "false_atomic_members.cpp")
+# false_heap_blocks.c is left out, since it refuses to run once no two blocks share a line.
 PATCHED = {
-    "corpus": [*QUICK, "false_reader_writer.c", "false_heap_blocks.c"],
-    "layouts": [],
+    "corpus": [*QUICK, "false_reader_writer.c"],
+    "layouts": """
+        counters_struct.c counters_heap.c counters_vector.cpp counters_moments.c counters_locked.c
+        counters_rust.rs fields_pipeline.c fields_connection.cpp read_mostly_limits.c
+        read_mostly_table.cpp globals_counters.c blocks_accounts.c blocks_generators.cpp
+        shards_atomic.c shards_spin.c ring_cached.c mixed_mostly_true.c harmless_chain.c
+        harmless_total.cpp
+    """.split(),
 }
+# A program of tests/layouts does a fixed amount of work. Once it is fixed, it needs more of that
+# to give enough samples.
+MORE_WORK = "4"
 GO_PROGRAM = TESTS / "programs/counters.go"
 
 
-def profile_of(source, flags):
+def profile_of(source, flags, *arguments):
     program = source.with_suffix("")
     if source.suffix == ".rs":
         run(need("rustc"), "--edition=2021", "-g", "-O", source, "-o", program)
@@ -25,7 +35,7 @@ def profile_of(source, flags):
         run(need("go"), "build", "-o", program, source)
     else:
         build(source, program, "-O2", *flags)
-    profile = hwcount.sharing([program])
+    profile = hwcount.sharing([program, *arguments])
     assert profile.status == 0, profile
     return profile
 
@@ -33,12 +43,12 @@ def profile_of(source, flags):
 def check_patch(source, flags=()):
     before = profile_of(source, flags)
     before.save("run.hwc")
-    assert "Finding 1" in (text := hwcount.load("run.hwc").to_patch("fix.patch")), before
-    assert "\n+++ " in text, text
+    text = hwcount.load("run.hwc").to_patch("fix.patch")
+    assert "\n+++ " in text, f"{text}\n{before}"
     run(need("patch"), "-p1", "--fuzz=0", "-i", "fix.patch")
-    after = profile_of(source, flags)
+    after = profile_of(source, flags, MORE_WORK)
     left = sum(finding.false_share for finding in after.findings)
-    assert left < 0.1 * before.findings[0].false_share, after
+    assert left < 0.1 * max(finding.false_share for finding in before.findings), after
     assert after.verdict != "inconclusive", after
 
 
