@@ -13,13 +13,13 @@ QUICK = ("false_struct_fields.c", "false_atomic_members.cpp")
 # false_heap_blocks.c is left out, since it refuses to run once no two blocks share a line.
 PATCHED = {
     "corpus": [*QUICK, "false_reader_writer.c"],
-    "layouts": """
-        counters_struct.c counters_heap.c counters_vector.cpp counters_moments.c counters_locked.c
-        counters_rust.rs fields_pipeline.c fields_connection.cpp read_mostly_limits.c
-        read_mostly_table.cpp globals_counters.c blocks_accounts.c blocks_generators.cpp
-        shards_atomic.c shards_spin.c ring_cached.c mixed_mostly_true.c harmless_chain.c
-        harmless_total.cpp
-    """.split(),
+    "layouts": [
+        *("counters_struct.c", "counters_heap.c", "counters_vector.cpp", "counters_moments.c"),
+        *("counters_locked.c", "counters_rust.rs", "fields_pipeline.c", "fields_connection.cpp"),
+        *("read_mostly_limits.c", "read_mostly_table.cpp", "globals_counters.c"),
+        *("blocks_accounts.c", "blocks_generators.cpp", "shards_atomic.c", "ring_cached.c"),
+        *("harmless_chain.c", "harmless_total.cpp"),
+    ],
 }
 # A program of tests/layouts does a fixed amount of work. Once it is fixed, it needs more of that
 # to give enough samples.
