@@ -63,7 +63,7 @@ def read_names(path, functions, data, lines=False):
     with closing(image):
         _ = image.needed, image.build_id
         for symbol in filter(None, map(image.variables.at, data)):
-            name, layout = global_variables.describe(image, symbol)
+            name, layout, _ = global_variables.describe(image, symbol)
             if layout is not None:
                 names.add(name)
         for address in functions:
