@@ -24,7 +24,7 @@ def address_of(program, symbol):
 def field(program, symbol, offset, size):
     image, types = open_image(program), TypeReader()
     found = image.variables.at(address_of(program, symbol))
-    name, layout = GlobalVariables(types).describe(image, found)
+    name, layout, _ = GlobalVariables(types).describe(image, found)
     return spelled(AccessPath(name, layout).steps(types.layouts, offset, size))
 
 
