@@ -25,7 +25,7 @@ from hwcount.errors import (
 )
 
 if TYPE_CHECKING:
-    from hwcount.analysis.results import Access, Finding, Risk
+    from hwcount.analysis.results import Access, Finding, Fix, Risk
     from hwcount.counting.api.blocks import EventSet, count
     from hwcount.counting.api.commands import stat
     from hwcount.counting.api.regions import Regions
@@ -51,6 +51,7 @@ __all__ = [
     "EventSet",
     "EventUnavailable",
     "Finding",
+    "Fix",
     "JobCounts",
     "JobProfile",
     "NotMeasured",
@@ -81,7 +82,7 @@ __all__ = [
 
 # Loaded on first use, so that `import hwcount` waits for nothing, and counting not for NumPy.
 _HOMES = {
-    "analysis.results": ("Access", "Finding", "Risk"),
+    "analysis.results": ("Access", "Finding", "Fix", "Risk"),
     "counting.api.blocks": ("EventSet", "count"),
     "counting.api.commands": ("stat",),
     "counting.counts": ("Counts",),

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
 
@@ -86,17 +86,9 @@ class AdviceInput:
         """The way to the data that is to move."""
         return self.recording.steps(self.replay.target.access)
 
-    @cached_property
+    @property
     def target(self) -> Target:
-        """Slices of one element each are rounded up by padding the element, which is less work."""
-        target = self.replay.target
-        if target.change == "pad_slices" and not target.is_interleaved:
-            for depth, step in reversed(list(enumerate(self.steps))):
-                layout = self.layout_of(step)
-                is_element = is_subscript(step) or (depth == 0 and is_users_record(layout))
-                if is_element and layout.size == target.stride and not layout.dimensions:
-                    return replace(target, change="pad_elements", depth=depth)
-        return target
+        return self.replay.target
 
     def layout_of(self, step: Step) -> Layout:
         return self.recording.catalogue.layouts[step.layout]

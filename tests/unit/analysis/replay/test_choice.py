@@ -102,6 +102,6 @@ def test_a_queue_s_slots_are_not_padded():
 def test_a_barrier_s_phase_is_shared_though_its_stores_are_seldom_seen():
     def barrier(thread, times, random):
         step = random.choice(3, size=len(times), p=[0.33, 0.65, 0.02])
-        return np.where(step == 0, 0, 4), np.choose(step, (UPDATE, READ, WRITE)), step % 2
+        return np.where(step == 0, 0, 4), np.choose(step, (UPDATE, READ, WRITE)), step
 
     assert only_finding(recording(barrier, size=4)).fix.change == "none"
