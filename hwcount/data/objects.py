@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+import numpy as np
+
 from hwcount._util.columns import Column, Table
 from hwcount.data.access_paths import AccessPath
 from hwcount.data.code import Frame
@@ -50,3 +52,16 @@ class Blocks(Table):
     memory: Column  # one for each process's private memory, and one for each shared file
     position: Column  # of its first byte in that memory
     allocation: Column  # the chain of calls that allocated it, or 0
+
+    def overlapping(self, theirs: Column, own: Column) -> Column:
+        """Returns those of `theirs` that have some byte in common with one of `own`."""
+        found = []
+        for memory in np.unique(self.memory[own]):
+            mine = own[self.memory[own] == memory]
+            mine = mine[np.argsort(self.position[mine])]
+            ends = np.maximum.accumulate(self.position[mine] + self.size[mine])
+            near = theirs[self.memory[theirs] == memory]
+            starts = self.position[near]
+            below = np.searchsorted(self.position[mine], starts + self.size[near]) - 1
+            found.append(near[(below >= 0) & (ends[below] > starts)])
+        return np.concatenate(found)

@@ -111,7 +111,17 @@ class FindingMaker:
         accesses = self._all_accesses
         own_lines = self._all_lines[np.isin(accesses.access, rows)]
         is_neighbour = np.isin(self._all_lines, own_lines) & (accesses.object != number)
-        return np.unique(accesses.access[is_neighbour])
+        others = np.unique(accesses.access[is_neighbour])
+        # A block that has one of the object's addresses had it at another time.
+        blocks, numbers = self._recording.blocks, self._recording.access_blocks
+        objects = self._recording.catalogue.objects
+        if objects[number].site:
+            own = np.unique(numbers[rows])
+            theirs = np.unique(numbers[others])
+            has_site = [bool(objects[blocks.object[block]].site) for block in theirs]
+            theirs = theirs[np.array(has_site, bool)]
+            others = others[~np.isin(numbers[others], blocks.overlapping(theirs, own))]
+        return others
 
     def _kind(self, rows: Column) -> Kind:
         weights = self._view.evidence.weights
