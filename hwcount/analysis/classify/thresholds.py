@@ -78,8 +78,8 @@ MIN_CONTENDED_MISSES_PER_LINE = 2
 STRAY_THREAD_PART = 0.1
 # Bytes are used by several threads at once if this part of their accesses are true. Empirical.
 MIN_SHARED_BYTES_PART = 0.05
-# They are also if several threads were seen to store to them, in this part of them. Empirical.
-MIN_SHARED_STORE_PART = 0.01
+# They are also if several threads read them, and stores are between these parts. Empirical.
+HIDDEN_STORE_PARTS = (0.002, 0.05)
 # An array that one thread fills for others is known by at least this many addresses. Empirical.
 MIN_STREAMED_ADDRESSES = 8
 # Hits are seen less often than misses. So a use that is seen this often, against the commonest of
@@ -89,6 +89,9 @@ REGULAR_USE_PART = 0.3
 MIN_REPLAYED_TRANSFERS = 100
 # Where nearly all accesses are true, a change must remove this part of the transfers. Empirical.
 MIN_SAVING_ON_SHARED_BYTES = 0.15
+# Padding the elements of a small array costs little, and needs only this part. Empirical.
+MIN_SAVING_BY_CHEAP_PADDING = 0.07
+MAX_CHEAP_PADDING_BYTES = 4096
 # A smaller change is preferred if it removes this part of what the best one does. Empirical.
 NEARLY_BEST_PART = 0.8
 # One more line for a record is not worth it for this part of the transfers.

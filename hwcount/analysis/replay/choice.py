@@ -69,12 +69,20 @@ def _least_saving(uses: Sequence[Use]) -> float:
     return thresholds.MIN_SAVING_ON_SHARED_BYTES
 
 
+def _is_worth_it(candidate: Candidate, saves: float, least: float) -> bool:
+    is_cheap = candidate.bytes_added <= thresholds.MAX_CHEAP_PADDING_BYTES
+    if is_cheap and candidate.target.change == "pad_elements":
+        least = thresholds.MIN_SAVING_BY_CHEAP_PADDING
+    return saves >= least
+
+
 def _least_change(
     scored: Sequence[tuple[Candidate, float]], least: float
 ) -> tuple[Candidate, float] | None:
-    best = max((saves for _, saves in scored), default=0)
-    if best < least:
+    scored = [(one, saves) for one, saves in scored if _is_worth_it(one, saves, least)]
+    if not scored:
         return None
+    best = max(saves for _, saves in scored)
     nearly_best = [pair for pair in scored if pair[1] >= thresholds.NEARLY_BEST_PART * best]
     # A slice of just one element is better described as that, although padding all adds more.
     strides = {one.target.stride for one, _ in nearly_best if one.target.change == "pad_elements"}

@@ -120,17 +120,19 @@ def regular_threads(uses: Sequence[Use]) -> set[int]:
     return {thread for thread, weight in weights.items() if weight >= least}
 
 
+def _has_hidden_stores(uses: Sequence[Use]) -> bool:
+    """A store is seldom sampled. So a few, among several threads' reads, stand for many."""
+    store_part = weight_of(use for use in uses if use.writes) / weight_of(uses)
+    least, most = thresholds.HIDDEN_STORE_PARTS
+    return least <= store_part <= most and len(regular_threads(uses)) > 1
+
+
 def are_truly_shared(uses: Sequence[Use]) -> bool:
-    """A store is seldom sampled. So a few, from several threads, show that the bytes are shared."""
-    writes = [use for use in uses if use.writes]
-    writers = max((len({use.actor for use in own}) for own in grouped(writes, _address)), default=0)
-    if writers > 1 and weight_of(writes) >= thresholds.MIN_SHARED_STORE_PART * weight_of(uses):
-        return True
+    for own in grouped(uses, lambda use: use.address):
+        writers = {use.actor for use in own if use.writes}
+        if len(writers) > 1 or _has_hidden_stores(own):
+            return True
     return 2 * weight_of(use for use in uses if use.is_true) > weight_of(uses)
-
-
-def _address(use: Use) -> Hashable:
-    return use.address
 
 
 def _with_overlaps_joined(uses: Sequence[Use]) -> list[Use]:
@@ -160,6 +162,7 @@ def _is_private(uses: Sequence[Use]) -> bool:
     writers = {use.thread for use in uses if use.writes}
     true_weight = weight_of(use for use in uses if use.is_true)
     is_shared = true_weight >= thresholds.MIN_SHARED_BYTES_PART * weight_of(uses)
+    is_shared = is_shared or _has_hidden_stores(uses)
     return bool(writers) and not is_shared and regular_threads(uses) <= writers
 
 
