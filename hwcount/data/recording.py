@@ -76,13 +76,13 @@ class Recording:
         return self.catalogue.objects[int(self.blocks.object[self.access_blocks[access]])]
 
     def _points_at_member(self, path: AccessPath, access: int) -> bool:
-        """A pointer to a scalar says less than the type of the one record that its block holds."""
+        """A pointer to a member says less than the type of the one record that its block holds."""
         whole = self.object_of(access).access_path
         if not whole or (whole.kind, path.kind) != ("pointer", "pointer"):
             return False
         record, pointed_at = (self.catalogue.layouts[one.layout] for one in (whole, path))
         is_inside = self._offset_in_block(access) < record.size
-        return is_inside and bool(record.members) and not pointed_at.members
+        return is_inside and bool(record.members) and pointed_at.size < record.size
 
     def _path_and_offset(self, access: int) -> tuple[AccessPath | None, int]:
         """Returns how the source code gets at the access, and its offset from that path's start."""

@@ -141,7 +141,7 @@ def _pad_numpy_array(finding: AdviceInput) -> str | None:
     padded = (threads, *shape[:-1], (math.ceil(row_length / per_line) + 1) * per_line)
     dtype = f"np.{element.name}" if _NUMPY_NUMBER.match(element.name) else f"{name}.dtype"
     view = f"[..., :{row_length}]" if shape else "[:, 0]"
-    code = f"`{name} = np.zeros({padded}, {dtype}){view}`"
+    code = f"`{name} = np.zeros({padded}, {dtype}){view}`, and fill it as before"
     if axis:
         return f"Make the thread the first index, with padded rows: {code}."
     return f"Pad each thread's {'row' if shape else 'element'}: {code}."

@@ -213,6 +213,14 @@ class Layouts:
         for own in grouped(unindexed, lambda use: (use.block, use.code)):
             if stride := math.gcd(*(use.offset - own[0].offset for use in own)):
                 by_stride.setdefault(stride, []).extend(own)
+        # So does a pointer to a record, if each inlined copy of a method reaches another.
+        records = [
+            use for use in unindexed if use.steps and self._types[use.steps[0].layout].members
+        ]
+        for own in grouped(records, lambda use: (use.block, use.steps[0].layout)):
+            record = self._types[own[0].steps[0].layout]
+            if len({use.instance for use in own}) > 1 and not _LIBRARY_TYPE.match(record.name):
+                by_stride.setdefault(record.size, own)
         for stride in sorted(by_stride, key=lambda size: -weight_of(by_stride[size]))[
             :_MAX_STRIDES_TRIED
         ]:

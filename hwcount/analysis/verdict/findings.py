@@ -11,7 +11,7 @@ from hwcount.analysis.advice.subject import AdviceInput
 from hwcount.analysis.advice.wording import advise
 from hwcount.analysis.classify import thresholds
 from hwcount.analysis.classify.line_accesses import LineAccesses, cut_by_line, objects_of
-from hwcount.analysis.classify.reasons import FALSE, TRUE
+from hwcount.analysis.classify.reasons import FALSE
 from hwcount.analysis.group_sums import evenly_thinned, largest_first
 from hwcount.analysis.replay.choice import Replay, replay
 from hwcount.analysis.replay.uses import read_uses
@@ -30,12 +30,6 @@ _MAX_LISTED_NEIGHBOURS = 50
 _MAX_ALLOCATION_FRAMES = 4
 # Details that need no exact count are taken from at most this many accesses, evenly spaced.
 _MAX_DETAIL_ACCESSES = 200_000
-
-
-def kind_of(false: int, true: int) -> Kind:
-    if min(false, true) >= thresholds.MIN_MIXED_PART * (false + true):
-        return "mixed"
-    return "false" if false > true else "true"
 
 
 def kind_after(fix: Fix) -> Kind:
@@ -123,11 +117,6 @@ class FindingMaker:
             others = others[~np.isin(numbers[others], blocks.overlapping(theirs, own))]
         return others
 
-    def _kind(self, rows: Column) -> Kind:
-        weights = self._view.evidence.weights
-        true = weights.count(rows[self._view.classes.of_access[rows] == TRUE])
-        return kind_of(weights.count(rows) - true, true)
-
     def _replay(self, number: int, rows: Column) -> Replay:
         """A filter may make a finding of what is none in the whole run, and so has no replay."""
         view = self._view
@@ -153,7 +142,7 @@ class FindingMaker:
         view = self._view
         recording = self._recording
         result = self._replay(number, rows)
-        kind = self._kind(rows) if view.filters else kind_after(result.fix)
+        kind = kind_after(result.fix)
         cost_doubt = doubt_about_cost(view, rows, result.fix)
         lines, line_counts = np.unique(self._line_addresses(rows), return_counts=True)
         accesses, access_count = describe_accesses(view, rows, MAX_LISTED_ACCESSES)

@@ -13,6 +13,12 @@ from hwcount.reports.patch.sources import Folder, NoPatch, Replacement, Source, 
 _CALL = (
     r"(?<![\w.>:])(?:std::|::)?(malloc|calloc|realloc|aligned_alloc|posix_memalign|memalign)\s*\("
 )
+_FIXED_SIZEOF = (
+    r"\bsizeof\s*\(\s*((?:(?:unsigned|signed|char|short|int|long|float|double|size_t|u?int\w+_t)"
+    r"\s*)+|[\w\s:]+\*+\s*)\)"
+)
+_RAW_MEMORY = r"_cast\s*<|operator\s+new|(\bnew|<)\s*(unsigned\s+|std::)?(char|byte|u?int8_t)\b"
+_RECORD = r"\b(?:struct|class|union)\s*(\w*)[^;{}()]*\{"
 _ZEROING_NAME = "calloc_aligned"
 _ZEROING_FUNCTION = """\
 #include <stdlib.h>
@@ -51,10 +57,32 @@ def _statement_at(source: Source, line: int) -> str:
 
 
 def _follows_the_type(source: Source, code: str) -> bool:
-    """Returns whether a size is worked out with sizeof, there or in a variable that it uses."""
+    """Returns whether a size is worked out with sizeof, there or in a variable that it uses.
+
+    That of a number or a pointer does not count, since it will not grow.
+    """
+    code, everywhere = (re.sub(_FIXED_SIZEOF, "", text) for text in (code, source.code))
     names = "|".join(re.findall(r"(?<![\w.>])[A-Za-z_]\w*", code))
     assigned = rf"\b({names})\s*=(?![^;]*alloc)[^;]*\bsizeof\b"
-    return "sizeof" in code or bool(names and re.search(assigned, source.code))
+    return "sizeof" in code or bool(names and re.search(assigned, everywhere))
+
+
+def _with_holders(sources: Iterable[Source], names: Sequence[str]) -> list[str]:
+    """Adds the names of the records that have one of these types as a member, at any depth."""
+    bodies = {}
+    for source in sources:
+        for found in re.finditer(_RECORD, source.code):
+            closer = source.closer_of(found.end() - 1)
+            alias = re.match(r"\s*(\w+)\s*;", source.code[closer + 1 :])
+            for name in filter(None, (found[1], alias and alias[1])):
+                bodies[name] = source.code[found.end() : closer]
+    known = list(names)
+    for name in known:  # it grows meanwhile
+        member = rf"\b{re.escape(name)}\s+\w"
+        known += [
+            one for one, body in bodies.items() if one not in known and re.search(member, body)
+        ]
+    return known
 
 
 def _after_includes(call: Call) -> int:
@@ -160,14 +188,18 @@ class Allocations:
 
     def follow_type(self, wanted: Alignment, defined_in: Source, tag: str) -> None:
         """Aligns the blocks of a type that is now aligned: the finding's, and others nearby."""
-        sources, calls = {defined_in: None}, []
+        sources, calls, is_raw = {defined_in: None}, [], False
         if wanted.allocation:
             site = wanted.allocation[0]
             source = self._folder.read(site.file or "")
             sources[source], calls = None, self._calls_at(site)
-            if calls or self._language == "c":
+            statement = _statement_at(source, site.line or 0)
+            is_raw = self._language == "c" or bool(re.search(_RAW_MEMORY, statement))
+            if calls or is_raw:
                 self._check_size(wanted)
-            if len(calls) > 1 or (not calls and self._language == "c"):
+            if re.search(r"(?s)sizeof.*\+.*sizeof", statement):
+                raise NoPatch(f"{site.label} puts {wanted.name} in one block with other data")
+            if len(calls) > 1 or (not calls and is_raw):
                 calls = []
                 self._say(f"{source.name}:{site.line}")
         elif wanted.storage not in ("global", "stack"):
@@ -175,10 +207,9 @@ class Allocations:
                 f"The allocation of {wanted.name} was not seen. It must be aligned to "
                 f"{self._line_size} bytes, and have room for the larger type."
             )
-        names = list(filter(None, [tag, bare_name(wanted.name)]))
+        names = _with_holders(sources, list(filter(None, [tag, bare_name(wanted.name)])))
         for call in dict.fromkeys([*calls, *self._calls_naming(sources, names)]):
             self._align_or_say(call)
-        if self._language == "c++" and wanted.storage == "heap" and not calls:
+        if self._language == "c++" and wanted.storage == "heap" and not (calls or is_raw):
             self.notes.append("new and the standard containers follow the alignment from C++17 on.")
-        elif wanted.storage == "heap":
-            self.notes.append(f"Any other allocation that holds {wanted.name} must be aligned too.")
+        self.notes.append(f"Any other allocation that holds {wanted.name} must be aligned too.")

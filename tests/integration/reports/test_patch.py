@@ -216,3 +216,27 @@ def test_source_is_not_overwritten(folder):
     result = cli_in_process("sharing", "--patch", "a.c", "--", "true")
     assert "--patch would overwrite a.c" in result.stderr
     assert (folder / "a.c").read_text() == SLOT
+
+
+def test_the_allocation_of_a_struct_that_holds_the_type_is_aligned(folder):
+    holders = "struct inner { struct slot one; };\ntypedef struct { struct inner in; } outer;\n"
+    makers = "void *f(void) { return malloc(sizeof(outer)); }\n"
+    path = written(folder / "a.c", INCLUDES + SLOT + holders + makers)
+    patch = patch_for(path, slot(path, 2))
+    apply(folder, patch)
+    assert "aligned_alloc(64, sizeof(outer))" in path.read_text()
+    assert "Any other allocation that holds slot" in " ".join(patch.notes)
+
+
+@pytest.mark.parametrize(
+    ("file", "allocation"),
+    [
+        ("a.c", "malloc(2 * sizeof(unsigned long))"),
+        ("a.c", "malloc(2 * sizeof(struct slot *))"),
+        ("a.c", "calloc(1, sizeof(int) + 2 * sizeof(struct slot))"),
+        ("a.cpp", "reinterpret_cast<slot *>(new char[16])"),
+    ],
+)
+def test_no_patch_if_the_block_would_not_fit_the_larger_type(folder, file, allocation):
+    path = written(folder / file, f"{INCLUDES}{SLOT}void *f(void) {{ return {allocation}; }}\n")
+    assert not patch_for(path, slot(path, 2, allocated_on=[3])).diff

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from synthetic import analysed, own_slot, recording, split_into_objects
+from synthetic import BASE, analysed, own_slot, recording, split_into_objects
 
 from hwcount.data.access_ops import READ, UPDATE, WRITE
 
@@ -105,3 +105,13 @@ def test_a_barrier_s_phase_is_shared_though_its_stores_are_seldom_seen():
         return np.where(step == 0, 0, 4), np.choose(step, (UPDATE, READ, WRITE)), step
 
     assert only_finding(recording(barrier, size=4)).fix.change == "none"
+
+
+def test_a_filter_does_not_change_a_finding_s_kind():
+    def half_common(thread, times, random):
+        common = random.random(len(times)) < 0.5
+        return np.where(common, 32, 8 * thread), UPDATE, np.where(common, 2, 0)
+
+    profile = analysed(recording(half_common))
+    (finding,) = profile.filter(address=BASE + 32).findings
+    assert (finding.kind, finding.fix) == ("mixed", profile.findings[0].fix)
