@@ -146,6 +146,8 @@ def select_findings(view: View) -> tuple[list[Finding], LeftOut]:
                 fix=unfiltered.fix,
                 edit=unfiltered.edit,
             )
+            if len({tid for access in finding.accesses for tid in access.tids}) < 2:
+                finding = replace(finding, kind=unfiltered.kind)  # one thread has no transfers
         _log_reasons(view, number, rows, finding)
         findings.append(finding)
     return sorted(findings, key=lambda finding: -finding.share), left_out

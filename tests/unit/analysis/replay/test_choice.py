@@ -107,11 +107,12 @@ def test_a_barrier_s_phase_is_shared_though_its_stores_are_seldom_seen():
     assert only_finding(recording(barrier, size=4)).fix.change == "none"
 
 
-def test_a_filter_does_not_change_a_finding_s_kind():
+def test_the_kind_of_a_filtered_finding():
     def half_common(thread, times, random):
         common = random.random(len(times)) < 0.5
         return np.where(common, 32, 8 * thread), UPDATE, np.where(common, 2, 0)
 
     profile = analysed(recording(half_common))
-    (finding,) = profile.filter(address=BASE + 32).findings
+    (finding,) = profile.filter(thread=101).findings
     assert (finding.kind, finding.fix) == ("mixed", profile.findings[0].fix)
+    assert profile.filter(address=BASE + 32).verdict == "true_sharing"
