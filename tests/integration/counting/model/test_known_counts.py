@@ -97,7 +97,8 @@ def test_a_string_instruction_has_an_access_for_each_line(known):
             | {"CA_INV": 1, "CA_SNP": 2},
         ),
         ("take_turns_writing", {"HITM": 0, "CL_XFER": 1, "RFO": 1, "CA_SHR": 0, "CA_CLN": 0}),
-        ("ping_pong", {"HITM": 1, "CA_INV": 1}),
+        # A spinning load may race with the store, and the transfer is then the next store's.
+        ("ping_pong", {"CL_XFER": 1, "CA_INV": 1}),
     ],
 )
 def test_lines_that_pass_between_threads(known, work, expected):
