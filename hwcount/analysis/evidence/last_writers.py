@@ -20,8 +20,8 @@ def _nearest_other_writers(accesses: LineAccesses) -> Column:
     lines, _ = accesses.number_lines()
     writes = History(lines[accesses.writes], accesses.sample[accesses.writes])
     # A search that runs off either end lands on the -1 that is added here.
-    writers = np.append(accesses.thread[accesses.writes][writes.order], -1)
-    written_lines = np.append(writes.keys, -1)
+    writers = np.append(accesses.thread[accesses.writes][writes.order], [-1])
+    written_lines = np.append(writes.keys, [-1])
     next_write = writes.position(lines, accesses.sample)
 
     found = np.full(len(accesses), -1)

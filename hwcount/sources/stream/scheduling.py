@@ -65,7 +65,7 @@ def _intervals(switches: _Switches, samples: Samples) -> RunIntervals:
     is_switch_in = events.running & ~is_sample
     firsts = np.flatnonzero(run_starts(events.thread, events.running) | is_switch_in)
     nexts = np.append(firsts[1:], len(events))[: len(firsts)]
-    same_thread_follows = np.append(events.thread, -1)[nexts] == events.thread[firsts]
+    same_thread_follows = np.append(events.thread, [-1])[nexts] == events.thread[firsts]
     switched_out = same_thread_follows & ~np.append(events.running, True)[nexts]
     # Without its switch out, a stretch is known to last only until its last sample.
     ends = np.where(switched_out, np.append(events.time, _FOR_EVER)[nexts], events.time[nexts - 1])

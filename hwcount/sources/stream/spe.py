@@ -124,7 +124,7 @@ def _threads_on(cpus: Column, times: Column, switches: Column, timer_samples: Co
     first_event = np.where(was_running, first_event, -1)
 
     rows = np.where(last_arrival >= 0, last_arrival, first_event)
-    return np.where(cpus >= 0, np.append(event_tids, -1)[rows], -1)
+    return np.where(cpus >= 0, np.append(event_tids, [-1])[rows], -1)
 
 
 def _pids_of(tids: Column, pids: Mapping[int, int]) -> Column:

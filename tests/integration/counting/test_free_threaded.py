@@ -17,7 +17,7 @@ def test_the_gil_stays_off(tmp_path):
         import importlib, pkgutil, re, sys
         # What decodes with iced-x86, which needs a GIL, and what needs another program round it.
         left_out = ["hwcount.decoding.x86_64", "hwcount.__main__", "hwcount.magics"]
-        for name in ("accesses", "instructions", "mix", "server"):
+        for name in ("accesses", "emulated_x86_64", "instructions", "mix", "server", "windows"):
             left_out.append(f"hwcount.translation.{name}")
         for module in pkgutil.walk_packages(hwcount.__path__, "hwcount."):
             if module.name not in left_out and not re.search("benchmarks|libhwcount", module.name):
