@@ -60,13 +60,9 @@ def _folded_places(uses: Sequence[Use], period_bytes: int) -> list[Place]:
     return [Place(use.memory, use.position % period_bytes) for use in uses]
 
 
-def _least_saving(uses: Sequence[Use]) -> float:
-    """A gain on bytes that threads do share rests on the replay alone, and so must be clearer."""
-    own = [use for use in uses if use.is_own]
-    false_part = weight_of(use for use in own if not use.is_true) / weight_of(own)
-    if false_part >= thresholds.MIN_MIXED_PART:
-        return thresholds.MIN_MIXED_PART
-    return thresholds.MIN_SAVING_ON_SHARED_BYTES
+def _false_part(uses: Sequence[Use]) -> float:
+    own = [use for use in uses if use.is_own] or uses
+    return weight_of(use for use in own if not use.is_true) / weight_of(own)
 
 
 def _is_worth_it(candidate: Candidate, saves: float, least: float) -> bool:
@@ -98,7 +94,7 @@ def _without_replay(uses: list[Use], line_size: int) -> Replay:
     """The samples never showed two threads on one line, so only their classes can tell."""
     own = [use for use in uses if use.is_own] or uses
     access = max(own, key=lambda use: use.weight).access
-    false_part = weight_of(use for use in own if not use.is_true) / weight_of(own)
+    false_part = _false_part(uses)
     fix = NO_FIX
     if false_part >= thresholds.MIN_MIXED_PART:
         fix = Fix("separate_fields", round(false_part, 2), line_size)
@@ -149,15 +145,21 @@ def replay(
         return _without_replay(uses, line_size)
     before = replayer.transfers(present)
 
+    # A gain on bytes that threads do share rests on the replay alone, and so must be clearer.
+    seems_true = _false_part(uses) < thresholds.MIN_MIXED_PART
+    least = thresholds.MIN_SAVING_ON_SHARED_BYTES if seems_true else thresholds.MIN_MIXED_PART
+
     def score(places: list[Place]) -> float:
         return float(1 - replayer.transfers(places).sum() / before.sum())
 
     def best_of(candidates: Iterable[Candidate]) -> tuple[Candidate, float] | None:
         scored = [(candidate, score(candidate.places)) for candidate in candidates]
-        return _least_change(scored, _least_saving(uses))
+        return _least_change(scored, least)
 
     layouts = Layouts(recording, uses, present, line_size)
-    choice = best_of(layouts.candidates(score)) or best_of(layouts.last_resorts())
+    choice = best_of(layouts.candidates(score))
+    if not choice and not seems_true:  # or it would split the words of a library's barrier
+        choice = best_of(layouts.last_resorts())
     threads = len(regular_threads(uses))
     if not choice:
         busiest = max((use for use in uses if use.is_own), key=lambda use: use.weight)
