@@ -1,7 +1,16 @@
 import ctypes
+import gc
 
 import pytest
 from support import PROGRAMS, build
+
+
+@pytest.fixture(autouse=True)
+def without_collections():
+    """A collection inside a block is counted, and its time and size depend on earlier tests."""
+    gc.disable()
+    yield
+    gc.enable()
 
 
 def _library(name, folders):

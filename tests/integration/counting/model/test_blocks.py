@@ -79,16 +79,17 @@ def test_an_empty_block_counts_little_and_leaves_nothing():
 
 
 def test_nested_blocks_leave_out_each_other_s_own_work(known, loop):
+    reads = 10 * TURNS  # the interpreter's own misses in the block, some thousands, count too
     with hwcount.count("DP_OPS", "TOT_INS", source="model", scope="thread") as outer:
         loop()
         with hwcount.count("DP_OPS", "L1_DCM", source="model") as inner:
             loop()
-            known("read_within_l2", TURNS)
+            known("read_within_l2", reads)
             assert inner["DP_OPS"] == loops(1)
         with hwcount.count("PAGE_FAULTS"):
             loop()
     assert (outer["DP_OPS"], inner["DP_OPS"]) == (loops(3), loops(1))
-    assert inner["L1_DCM"] == pytest.approx(TURNS, rel=0.01)
+    assert inner["L1_DCM"] == pytest.approx(reads, rel=0.01)
 
     with hwcount.count("TOT_INS", source="model", scope="thread") as outer:
         with hwcount.count("TOT_INS", source="model") as inner:
