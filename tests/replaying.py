@@ -19,6 +19,7 @@ from hwcount.data.capabilities import Capabilities, Evidence
 from hwcount.data.run import Run, Thread
 from hwcount.data.tables import RunIntervals, Samples
 from hwcount.elf import open_image
+from hwcount.kernel.perf.attr import Attr
 from hwcount.kernel.perf.records import OTHER, SAMPLE, SWITCH, Records
 from hwcount.process_map.address_spaces import Mapping, Processes
 from hwcount.process_map.allocation_stacks import AllocationStack, allocation_chains
@@ -89,9 +90,9 @@ class Replay:
             stack = bytes.fromhex(saved["stack"])
             row["stack"], row["stack_size"] = len(buffer), len(stack)
             buffer += stack
-        return Records(
-            memoryview(buffer), len(buffer), samples, np.zeros(0, SWITCH), np.zeros(0, OTHER), 0
-        )
+        attr = Attr(0, 0, registers=sum(1 << bit for bit in architecture.registers.values()))
+        others = np.zeros(0, SWITCH), np.zeros(0, OTHER)
+        return Records(memoryview(buffer), len(buffer), samples, *others, 0, [attr])
 
     def _run(self):
         return Run(
@@ -139,8 +140,8 @@ class Replay:
         processes = Processes()
         processes.begin(self.saved["pid"], 0, self.mappings)
         modules = Modules(processes, [], self._open)
-        unwinder = Unwinder(architecture, modules)
-        recovery = Recovery(architecture, modules, unwinder)
+        unwinder = Unwinder(architecture, processes, modules)
+        recovery = Recovery(architecture, modules)
         records = self._records(architecture)
         spaces = np.zeros(len(records.samples), np.int32)
         recovered, accesses = recovery.recover(records, spaces)
@@ -151,7 +152,7 @@ class Replay:
             thread=threads.astype(np.int32),
             cpu=records.samples["cpu"].astype(np.int32),
             code=recovered.code,
-            callers=recovered.callers,
+            callers=unwinder.callers_of_samples(records, spaces),
             understood=recovered.understood,
         )
         return Capture(

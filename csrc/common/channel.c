@@ -2,10 +2,13 @@
 #include "channel.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -13,8 +16,9 @@
 #include "../native/clock.h"
 #include "compiler.h"
 #include "readable.h"
+#include "stack_copy.h"
 
-enum { STACK_BYTES = 512, LOCK_ATTEMPTS = 2000, TIMER_NANOSECONDS = 100000 };
+enum { MAX_STACK_IN_USE_BYTES = 1 << 20, LOCK_ATTEMPTS = 2000, TIMER_NANOSECONDS = 100000 };
 /* A lock this old was held by a process that was killed. */
 #define ABANDONED_NANOSECONDS UINT64_C(500000000)
 
@@ -113,64 +117,85 @@ static bool try_lock(struct channel *channel, uint64_t now)
     return false;
 }
 
-static bool append(struct channel *channel, const struct perf_event_header *record)
+static uint64_t bytes_in_use(const struct channel *channel)
 {
-    char *data = (char *)channel + getpagesize();
-    __u64 head = channel->control.data_head;
-    uint64_t used = head - LOAD_ACQUIRE(channel->control.data_tail);
-    if (used + record->size > HWC_SIGNAL_RING_BYTES)
-        return false;
-    size_t start = head % HWC_SIGNAL_RING_BYTES, room = HWC_SIGNAL_RING_BYTES - start;
-    size_t before_wrap = MIN(record->size, room);
-    memcpy(data + start, record, before_wrap);
-    memcpy(data, (const char *)record + before_wrap, record->size - before_wrap);
-    return __atomic_compare_exchange_n(&channel->control.data_head, &head, head + record->size,
-                                       false, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
+    return LOAD(channel->control.data_head) - LOAD_ACQUIRE(channel->control.data_tail);
 }
 
-static void publish(struct channel *channel, const void *record, uint64_t now)
+/* A record comes in parts, so that a copy of the stack needs no room on the stack. */
+static bool append(struct channel *channel, const struct iovec *parts, int count)
+{
+    const struct perf_event_header *record = parts[0].iov_base;
+    char *data = (char *)channel + getpagesize();
+    __u64 head = channel->control.data_head, end = head;
+    if (bytes_in_use(channel) + record->size > HWC_SIGNAL_RING_BYTES)
+        return false;
+    for (const struct iovec *part = parts; part < parts + count; end += part++->iov_len) {
+        size_t start = end % HWC_SIGNAL_RING_BYTES;
+        size_t before_wrap = MIN(part->iov_len, HWC_SIGNAL_RING_BYTES - start);
+        memcpy(data + start, part->iov_base, before_wrap);
+        memcpy(data, (const char *)part->iov_base + before_wrap, part->iov_len - before_wrap);
+    }
+    return __atomic_compare_exchange_n(&channel->control.data_head, &head, end, false,
+                                       __ATOMIC_RELEASE, __ATOMIC_RELAXED);
+}
+
+static void publish(struct channel *channel, const struct iovec *parts, int count, uint64_t now)
 {
     bool written = false;
     if (try_lock(channel, now)) {
-        written = append(channel, record);
+        written = append(channel, parts, count);
         STORE_RELEASE(channel->locked_at, 0);
     }
     if (!written)
         FETCH_INCREMENT(channel->lost);
 }
 
-/* Returns how much of the stack to copy. A coroutine's may end just above the stack pointer. */
-static size_t stack_depth(uint64_t pointer)
+/* Returns how far it is to the end of the thread's own stack, or 0 on some other stack. The C
+ * library keeps a thread's descriptor there, and the kernel leaves random bytes above the first. */
+static uint64_t own_stack_above(uint64_t pointer)
 {
-    if (!readable(pointer))
-        return 0;
-    if (readable(pointer + STACK_BYTES - 8))
-        return STACK_BYTES;
-    size_t rest_of_page = -pointer % MIN_PAGE_BYTES;
-    return MIN(rest_of_page / 8 * 8, STACK_BYTES);
+    uint64_t distance = MIN(pthread_self() - pointer, getauxval(AT_RANDOM) - pointer);
+    return distance < MAX_STACK_IN_USE_BYTES ? distance : 0;
+}
+
+/* Returns how much of the stack to copy. A coroutine's may end just above the stack pointer, and
+ * what follows may be unmapped at any time. If hwcount falls behind, samples matter more than their
+ * callers. */
+static size_t stack_depth(const struct channel *channel, uint64_t pointer)
+{
+    size_t wanted = HWC_STACK_TOP_BYTES, depth = 0;
+    if (bytes_in_use(channel) < HWC_SIGNAL_RING_BYTES / 2)
+        wanted = MAX(wanted, MIN(own_stack_above(pointer), HWC_STACK_BYTES));
+    while (depth < wanted && readable(pointer + depth))
+        depth += MIN_PAGE_BYTES - (pointer + depth) % MIN_PAGE_BYTES;
+    return MIN(depth, wanted) / 8 * 8;
 }
 
 void channel_sample(struct channel *channel, const siginfo_t *signal, const void *context)
 {
     const mcontext_t *machine = &((const ucontext_t *)context)->uc_mcontext;
     int error = errno;
+    uint64_t pointer = REGISTER(machine, STACK_POINTER);
     struct {
         struct perf_event_header header;
         uint64_t ip;
         struct sample_id id;
         uint64_t abi, registers[REGISTERS], room;
-        char stack[STACK_BYTES];
-        uint64_t filled;
     } sample = {.header = {PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, sizeof sample},
                 .ip = PROGRAM_COUNTER(machine),
                 .id = sample_id_now(ids_in(signal)),
                 .abi = PERF_SAMPLE_REGS_ABI_64,
-                .room = STACK_BYTES};
+                .room = stack_depth(channel, pointer)};
     for (int index = 0; index < REGISTERS; index++)
         sample.registers[index] = REGISTER(machine, index);
-    sample.filled = stack_depth(sample.registers[STACK_POINTER]);
-    memcpy(sample.stack, (void *)(uintptr_t)sample.registers[STACK_POINTER], sample.filled);
-    publish(channel, &sample, sample.id.time);
+    /* After the stack comes how much of its room is filled, which is all of it. */
+    struct iovec parts[] = {{&sample, sizeof sample},
+                            {(void *)(uintptr_t)pointer, sample.room},
+                            {&sample.room, sizeof sample.room}};
+    if (sample.room)
+        sample.header.size += sample.room + sizeof sample.room;
+    publish(channel, parts, sample.room ? ARRAY_LENGTH(parts) : 1, sample.id.time);
     errno = error;
 }
 
@@ -188,7 +213,7 @@ void channel_fork(struct channel *channel, struct thread_ids ids, int parent)
                 .tid = now.tid,
                 .time = now.time,
                 .id = now};
-    publish(channel, &record, now.time);
+    publish(channel, &(struct iovec){&record, sizeof record}, 1, now.time);
 }
 
 void channel_exec(struct channel *channel, struct thread_ids ids)
@@ -203,5 +228,5 @@ void channel_exec(struct channel *channel, struct thread_ids ids)
                 .pid = now.pid,
                 .tid = now.tid,
                 .id = now};
-    publish(channel, &record, now.time);
+    publish(channel, &(struct iovec){&record, sizeof record}, 1, now.time);
 }

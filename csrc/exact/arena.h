@@ -25,6 +25,7 @@ enum {
     /* A sector is a line, or 64 bytes of a longer line. A page, to the model, is this many. */
     SECTORS = 64,
     MAX_CALLERS = 3,
+    SAMPLED_STACK_BYTES = 4032,
     /* From this many losses of a line by one thread, the line's sharing counts as repeated. */
     REPEATED_LOSSES = 3,
 };
@@ -39,6 +40,7 @@ enum record_kind {
     KIND_HEAP_OBSERVATION,
     KIND_ALLOCATION_STACK,
     KIND_SHARED_MAPPING,
+    KIND_SAMPLED_STACK,
     KIND_COUNT
 };
 
@@ -49,7 +51,7 @@ struct arena {
 
     /* The program writes these. Every slow access reads `slot`, so they keep off its line. */
     uint64_t chunks ALIGNED(128);
-    uint64_t threads, processes;
+    uint64_t threads, processes, sampled_stacks;
     uint64_t escapes; /* execs that the feed could not follow */
     /* Some process stopped counting, for want of room here or of memory of its own. */
     uint64_t full, memory_refused;
@@ -63,6 +65,7 @@ struct chunk {
 /* `thread` and `process` are the model's own numbers, which the other records use. */
 struct thread_record {
     int32_t thread, process, pid, tid;
+    char name[16];
 };
 
 /* The totals of one instruction in one thread. `misses` and `invalidations` count false sharing at
@@ -77,13 +80,15 @@ struct site {
     int64_t thread, cold, capacity, conflict, misses[2], invalidations[2];
 };
 
-/* The sharing of one instruction at one address in one slot. The pairs are as in a site. */
+/* The sharing of one instruction at one address in one slot. The pairs are as in a site. `callers`
+ * stand in if it has no sampled stack. */
 struct miss {
     uint64_t ip, address, callers[MAX_CALLERS];
     int64_t misses[2], invalidations[2];
     int32_t thread;
     int32_t other; /* the thread that took the line, or lost it */
     uint32_t era;
+    uint32_t stack; /* the number of a struct sampled_stack, or 0 */
     int16_t slot, cpu;
     uint8_t size, op;
     uint8_t repeated; /* the line's loser has lost it REPEATED_LOSSES times or more */
@@ -151,4 +156,12 @@ struct heap_observation {
 struct allocation_stack {
     int32_t process, origin;
     struct heap_snapshot snapshot;
+};
+
+/* The stack at one sharing miss, which stands for those that follow in the same context. */
+struct sampled_stack {
+    int32_t process;
+    uint32_t number;
+    uint64_t pc, sp, fp, size;
+    unsigned char stack[SAMPLED_STACK_BYTES];
 };

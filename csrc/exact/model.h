@@ -75,6 +75,18 @@ struct page {
     uint64_t contended, fought_over;
 };
 
+/* The program's registers at an access. */
+struct call_frame {
+    uint64_t pc, sp, fp;
+};
+
+/* The misses of one instruction that probably have the same callers. See callers.c. */
+struct call_context {
+    uint32_t key, stack, countdown, misses;
+};
+
+enum { CALL_CONTEXTS = 512 };
+
 struct thread {
     struct permits *permits;
     struct site *sites[SITE_BUCKETS];     /* for csrc/callbacks; each bucket has its latest first */
@@ -84,16 +96,19 @@ struct thread {
     uint64_t slot;  /* shifted, as in the arena */
     int32_t number; /* from 1 */
     int32_t cpu;
-    bool busy;           /* it is inside the model, which a signal handler must then keep out of */
-    uint64_t caller;     /* a return address, if the feed knows who called the running library */
-    uintptr_t stack_top; /* if frame pointers lead to the callers */
+    bool busy;       /* it is inside the model, which a signal handler must then keep out of */
+    uint64_t caller; /* a return address, if the feed knows who called the running library */
+    struct call_frame frame; /* if the feed knows it; or else the model's own frames lead there */
+    uintptr_t stack_top;     /* if the callers can be found on the stack */
     uintptr_t stack_bottom;
     struct thread_page *pages, *active_pages;
     struct cache *cache;
     struct heap_block last_heap_block;
     uint32_t miss_count;     /* the records made in this slot */
     uint32_t misses_thinned; /* those that found no record of their own, once there were many */
-    struct miss discarded;   /* takes the counts that the arena has no room for */
+    struct thread_record *record;
+    struct call_context contexts[CALL_CONTEXTS];
+    struct miss discarded; /* takes the counts that the arena has no room for */
     struct miss *misses[MISS_BUCKETS];
 
     /* What follows passes to the next thread that is given this structure. */
@@ -172,6 +187,14 @@ void end_slot(struct thread *thread);
 /* Gives the access's thread the line, and counts any miss or invalidation that this takes. */
 void acquire_line(const struct access *access, enum cache_outcome outcome);
 void model_forget(uint64_t address, uint64_t size);
+
+/* callers.c */
+struct callers {
+    uint64_t nearest[MAX_CALLERS]; /* each is one byte before a return address, or 0 */
+    uint32_t stack;                /* the number of a struct sampled_stack, or 0 */
+};
+/* Call it for each sharing miss and invalidation. */
+struct callers find_callers(struct thread *thread, uint64_t ip);
 
 /* misses.c */
 struct miss *miss_record(const struct access *access, int32_t other, bool repeated);

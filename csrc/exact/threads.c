@@ -34,7 +34,8 @@ struct thread *thread_begin(uintptr_t stack_top)
     thread->stack_top = stack_top;
     struct thread_ids ids;
     profiler_ids(&ids);
-    *record = (struct thread_record){thread->number, process_number, ids.pid, ids.tid};
+    *record = (struct thread_record){thread->number, process_number, ids.pid, ids.tid, ""};
+    thread->record = record;
     return thread;
 }
 

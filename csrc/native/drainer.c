@@ -14,10 +14,22 @@
 #include "drainer.h"
 #include "own_signals.h"
 #include "record_reader.h"
+#include "stack_changes.h"
 
 enum { ROUND_MILLISECONDS = 20 };
-/* A ring with less room than a sample takes may have turned one away. */
-enum { MAX_SAMPLE_BYTES = 1024 };
+
+/* A ring with less room than a sample takes may have turned one away. rings.py keeps a copy of the
+ * stack to half of this. */
+static size_t max_sample_bytes(const struct hwc_ring *ring)
+{
+    return MAX(1024, ring->data_size / 32);
+}
+
+struct buffers {
+    char *taken;     /* from one ring */
+    char *shortened; /* the records of all the rings */
+    struct hwc_known_stacks *known;
+};
 
 /* After a failure, such as a full disk, the rest is dropped and the start stays usable. */
 static void spool(struct hwc_drainer *drainer, const void *bytes, size_t size)
@@ -98,26 +110,27 @@ static void restart_after_truncation(struct hwc_ring *ring, const char *records,
         ioctl(ring->aux_events[index], PERF_EVENT_IOC_ENABLE, 0);
 }
 
-static void run_round(struct hwc_drainer *drainer, char *buffer)
+static void run_round(struct hwc_drainer *drainer, const struct buffers *buffers)
 {
     size_t used = 0;
     for (struct hwc_ring *ring = drainer->rings; ring < drainer->rings + drainer->ring_count;
          ring++) {
         struct perf_event_mmap_page *control = ring->mapping;
         if (ring->aux)
-            move_aux(drainer, ring, buffer + used);
+            move_aux(drainer, ring, buffers->taken);
         size_t length = take(drainer, (char *)ring->mapping + getpagesize(), ring->data_size,
-                             &control->data_head, &control->data_tail, buffer + used);
+                             &control->data_head, &control->data_tail, buffers->taken);
         if (length)
-            ring->was_full = length + MAX_SAMPLE_BYTES > ring->data_size;
+            ring->was_full = length + max_sample_bytes(ring) > ring->data_size;
         if (ring->aux)
-            restart_after_truncation(ring, buffer + used, length);
-        used += length;
+            restart_after_truncation(ring, buffers->taken, length);
+        used += hwc_shorten_stacks(buffers->known, drainer->format, buffers->taken, length,
+                                   buffers->shortened + used);
     }
-    spool(drainer, buffer, used);
+    spool(drainer, buffers->shortened, used);
     const char *copies;
     size_t size;
-    int error = hwc_inspect(drainer->inspector, buffer, used, &copies, &size);
+    int error = hwc_inspect(drainer->inspector, buffers->shortened, used, &copies, &size);
     spool(drainer, copies, size);
     if (!drainer->failure)
         drainer->failure = -error;
@@ -132,10 +145,11 @@ void hwc_drainer_run(struct hwc_drainer *drainer)
         waits[index] = (struct pollfd){drainer->rings[index].event, POLLIN, 0};
     }
     waits[count] = (struct pollfd){drainer->stop, POLLIN, 0};
-    char *buffer = malloc(room);
-    drainer->failure = buffer ? 0 : ENOMEM;
+    struct buffers buffers = {malloc(room), malloc(2 * room), calloc(1, sizeof *buffers.known)};
+    bool has_buffers = buffers.taken && buffers.shortened && buffers.known;
+    drainer->failure = has_buffers ? 0 : ENOMEM;
     STORE_RELEASE(drainer->running, 1);
-    while (buffer && !waits[count].revents) {
+    while (has_buffers && !waits[count].revents) {
         poll(waits, count + 1, ROUND_MILLISECONDS);
         /* An event whose thread has ended would wake us for ever. */
         for (size_t index = 0; index < count; index++)
@@ -143,12 +157,14 @@ void hwc_drainer_run(struct hwc_drainer *drainer)
                 waits[index].fd = -1;
         if (drainer->follows_threads)
             hwc_signals_follow();
-        run_round(drainer, buffer);
+        run_round(drainer, &buffers);
     }
     /* The kernel reports a loss only ahead of the ring's next record, and none has come. The signal
      * source's ring, which has no event, keeps its own count. */
     for (size_t index = 0; index < count; index++)
         if (drainer->rings[index].was_full && drainer->rings[index].event >= 0)
             drainer->uncounted_losses++;
-    free(buffer);
+    free(buffers.taken);
+    free(buffers.shortened);
+    free(buffers.known);
 }

@@ -9,6 +9,7 @@ struct hwc_drainer {
     /* The caller sets these. */
     struct hwc_ring *rings;
     size_t ring_count;
+    const struct hwc_format *format;
     struct hwc_inspector *inspector;
     int spool;           /* the descriptor that is written to */
     int stop;            /* a descriptor that becomes readable when it is time to stop */

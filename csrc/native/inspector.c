@@ -21,6 +21,7 @@ enum {
     READS_PER_ROUND = 512,
     /* Reading a process's mappings takes at most one part in this many of the time. */
     MAPS_PAUSE = 30,
+    ROUNDS_PER_THREAD_NAME = 16,
 };
 
 struct process {
@@ -162,6 +163,19 @@ static void copy_new_maps_lines(struct hwc_inspector *inspector, struct process 
     process->maps_due_at = began + MAPS_PAUSE * (nanoseconds(CLOCK_MONOTONIC) - began);
 }
 
+static void copy_thread_name(struct hwc_inspector *inspector, const struct process *process,
+                             uint32_t tid)
+{
+    /* A thread may rename itself, so it is asked again now and then. */
+    uint64_t occasion = inspector->round / ROUNDS_PER_THREAD_NAME << 32 | tid;
+    if (!is_first_time(inspector, process, HWC_RECORD_THREAD_NAME, occasion))
+        return;
+    struct hwc_thread_name_record record = {
+        .header = {.type = HWC_RECORD_THREAD_NAME, .pid = process->pid}, .tid = tid};
+    if (remote_thread_name(tid, record.name, sizeof record.name))
+        emit(inspector, &record, sizeof record);
+}
+
 static void copy_origin(struct hwc_inspector *inspector, const struct process *process,
                         uint32_t origin)
 {
@@ -244,21 +258,23 @@ static void inspect_sample(struct hwc_inspector *inspector, const char *buffer,
     if (process->pid != sample->pid)
         *process = (struct process){.pid = sample->pid, .serial = ++inspector->last_serial};
     choose_thread(inspector, process, sample->tid);
-    if (inspector->reads_maps)
+    if (inspector->reads_maps) {
         copy_new_maps_lines(inspector, process);
+        copy_thread_name(inspector, process, sample->tid);
+    }
     copy_code(inspector, process, sample->ip);
     if (!open_heap(inspector, process))
         return;
-    if (sample->address >= MIN_PAGE_BYTES)
-        copy_block(inspector, process, sample->address);
-    if (!sample->registers)
+    if (inspector->format.events[sample->event].sample_type & PERF_SAMPLE_ADDR) {
+        if (sample->address >= MIN_PAGE_BYTES)
+            copy_block(inspector, process, sample->address);
         return;
-    for (size_t index = 0; index < inspector->format.events->register_count; index++) {
-        uint64_t value;
-        memcpy(&value, buffer + sample->registers + 8 * index, sizeof value);
-        if (value >= MIN_PAGE_BYTES)
-            copy_block(inspector, process, value);
     }
+    uint64_t value;
+    for (unsigned bit = 0; bit < 64; bit++)
+        if (read_register(&inspector->format, buffer, sample, bit, &value) &&
+            value >= MIN_PAGE_BYTES)
+            copy_block(inspector, process, value);
 }
 
 /* After exec, or when a pid is used again, what we knew of it is about other memory. */

@@ -8,7 +8,13 @@
 #include "../common/heap_records.h"
 #include "records.h"
 
-enum { HWC_RECORD_CODE = 0x4000, HWC_RECORD_BLOCK, HWC_RECORD_ORIGIN, HWC_RECORD_MAPS_LINE };
+enum {
+    HWC_RECORD_CODE = 0x4000,
+    HWC_RECORD_BLOCK,
+    HWC_RECORD_ORIGIN,
+    HWC_RECORD_MAPS_LINE,
+    HWC_RECORD_THREAD_NAME
+};
 /* A copy of code has the granule of the sampled address, and one granule on each side. */
 enum { HWC_CODE_GRANULE_BYTES = 128, HWC_MAX_MAPS_LINE_BYTES = 4608 };
 
@@ -47,8 +53,15 @@ struct hwc_maps_line_record {
     char line[HWC_MAX_MAPS_LINE_BYTES];
 };
 
+struct hwc_thread_name_record {
+    struct hwc_copy_header header;
+    uint64_t tid;
+    char name[16];
+};
+
 struct hwc_inspector;
-/* With `reads_maps` it copies the processes' mappings too. The format must outlive it. */
+/* With `reads_maps` it copies the mappings and the threads' names too. The format must outlive it.
+ */
 struct hwc_inspector *hwc_inspector_create(const struct hwc_format *format, int reads_maps);
 void hwc_inspector_destroy(struct hwc_inspector *inspector);
 /* Makes the copies for the samples in `buffer`, which is one round. They stay at `out` until the

@@ -118,7 +118,8 @@ static void read_cpu(struct cursor *cursor, uint64_t type, struct hwc_sample *sa
     sample->cpu = type & PERF_SAMPLE_CPU ? (uint32_t)read_number(cursor, 8) : UINT32_MAX;
 }
 
-static void skip_unused_parts(struct cursor *cursor, const struct hwc_event_format *event)
+static void read_lists(struct cursor *cursor, const struct hwc_event_format *event,
+                       struct hwc_sample *sample)
 {
     uint64_t type = event->sample_type, read = event->read_format;
     if (type & PERF_SAMPLE_READ) {
@@ -128,7 +129,10 @@ static void skip_unused_parts(struct cursor *cursor, const struct hwc_event_form
              8);
         skip(cursor, values, 8 + 8 * count_present(read, PERF_FORMAT_ID | READ_LOST));
     }
-    skip(cursor, read_word_if(cursor, type & PERF_SAMPLE_CALLCHAIN), 8);
+    if (type & PERF_SAMPLE_CALLCHAIN) {
+        sample->call_chain = cursor->at;
+        skip(cursor, read_number(cursor, 8), 8);
+    }
     if (type & PERF_SAMPLE_RAW)
         skip(cursor, read_number(cursor, 4), 1);
     if (type & PERF_SAMPLE_BRANCH_STACK) {
@@ -143,7 +147,7 @@ static void read_user_state(struct cursor *cursor, const struct hwc_event_format
 {
     uint64_t abi = read_word_if(cursor, event->sample_type & PERF_SAMPLE_REGS_USER);
     if (abi != PERF_SAMPLE_REGS_ABI_NONE) {
-        size_t registers = skip(cursor, event->register_count, 8);
+        size_t registers = skip(cursor, __builtin_popcountll(event->register_mask), 8);
         sample->registers = abi == PERF_SAMPLE_REGS_ABI_64 ? registers : 0;
     }
     uint64_t room = read_word_if(cursor, event->sample_type & PERF_SAMPLE_STACK_USER);
@@ -168,12 +172,23 @@ bool read_sample(const struct hwc_format *format, const char *buffer, size_t off
     sample->address = read_word_if(&cursor, type & PERF_SAMPLE_ADDR);
     read_cpu(&cursor, type, sample);
     sample->period = type & PERF_SAMPLE_PERIOD ? read_number(&cursor, 8) : event->period;
-    skip_unused_parts(&cursor, event);
+    read_lists(&cursor, event, sample);
     read_user_state(&cursor, event, sample);
     sample->latency =
         (uint32_t)read_word_if(&cursor, type & (PERF_SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT));
     sample->data_source = read_word_if(&cursor, type & PERF_SAMPLE_DATA_SRC);
     return !cursor.overrun;
+}
+
+bool read_register(const struct hwc_format *format, const char *buffer,
+                   const struct hwc_sample *sample, unsigned bit, uint64_t *value)
+{
+    uint64_t mask = format->events[sample->event].register_mask;
+    if (!sample->registers || !(mask >> bit & 1))
+        return false;
+    size_t position = __builtin_popcountll(mask & ((UINT64_C(1) << bit) - 1));
+    memcpy(value, buffer + sample->registers + 8 * position, sizeof *value);
+    return true;
 }
 
 /* Reads the task, time and CPU that end each of the kernel's other records. */

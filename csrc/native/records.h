@@ -5,7 +5,7 @@
 
 /* The fields of an event's attr that decide the layout of its records. */
 struct hwc_event_format {
-    uint64_t sample_type, read_format, branch_type, period, register_count;
+    uint64_t sample_type, read_format, branch_type, period, register_mask;
 };
 
 struct hwc_event_id {
@@ -21,10 +21,10 @@ struct hwc_format {
     int has_trailers; /* sample_id_all */
 };
 
-/* `registers` and `stack` are offsets in the buffer, or 0 if the sample has none. `cpu` is all ones
- * if it is unknown. */
+/* `registers`, `stack` and `call_chain` are offsets in the buffer, or 0 if the sample has none. The
+ * last is that of the chain's length. `cpu` is all ones if it is unknown. */
 struct hwc_sample {
-    uint64_t time, ip, registers, stack, address, data_source, period;
+    uint64_t time, ip, registers, stack, call_chain, address, data_source, period;
     uint32_t stack_size, pid, tid, cpu, latency;
     uint16_t event, misc;
 };

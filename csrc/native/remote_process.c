@@ -32,12 +32,26 @@ static uint64_t search_for_locator(int pid, uint64_t start, uint64_t end)
     return 0;
 }
 
-FILE *remote_maps_open(int pid)
+static FILE *open_in_proc(int tid, const char *entry)
 {
-    char path[32];
-    int id = hwc_proc_id(pid);
-    snprintf(path, sizeof path, "/proc/%d/maps", id);
+    char path[48];
+    int id = hwc_proc_id(tid);
+    snprintf(path, sizeof path, "/proc/%d/%s", id, entry);
     return id < 0 ? NULL : fopen(path, "re");
+}
+
+FILE *remote_maps_open(int pid) { return open_in_proc(pid, "maps"); }
+
+bool remote_thread_name(int tid, char *name, size_t room)
+{
+    FILE *file = open_in_proc(tid, "comm");
+    if (!file)
+        return false;
+    size_t length = fread(name, 1, room, file);
+    fclose(file);
+    if (length)
+        name[length - 1] = 0; /* in place of the newline */
+    return length;
 }
 
 uint64_t remote_heap_locate(int pid)

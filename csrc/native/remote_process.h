@@ -1,11 +1,15 @@
 /* Finding things in another process. remote_process.c also has the remote_read that
  * remote_heap.h asks for. */
 #pragma once
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
 /* Opens its /proc/PID/maps. Returns NULL on failure. */
 FILE *remote_maps_open(int pid);
+
+/* Returns false if the thread has ended. */
+bool remote_thread_name(int tid, char *name, size_t room);
 
 /* Returns the address of its struct heap_table, or 0. */
 uint64_t remote_heap_locate(int pid);

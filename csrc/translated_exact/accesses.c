@@ -98,6 +98,13 @@ COLD static void *leave_for_sequence(const struct stop *stop, struct guest *gues
     return leave_at(guest, stop->ip - stop->hoisted);
 }
 
+INLINE void note_frame(struct thread *thread, const struct stop *stop, const struct guest *guest)
+{
+    const uint64_t *registers = guest->state.registers;
+    thread->caller = guest->state.caller;
+    thread->frame = (struct call_frame){stop->ip - stop->hoisted, registers[RSP], registers[RBP]};
+}
+
 NOINLINE static void *handle_any_access(struct stop *stop, struct guest *guest)
 {
     struct thread *thread = exact(guest)->thread;
@@ -106,7 +113,7 @@ NOINLINE static void *handle_any_access(struct stop *stop, struct guest *guest)
     if (UNLIKELY(!*site) && !add_site(stop, thread, site))
         return resume;
     follow_slot(thread);
-    thread->caller = guest->state.caller;
+    note_frame(thread, stop, guest);
     if (LIKELY(stop->operand.kind == STOP_ACCESS)) {
         uint64_t address = address_of(stop, guest);
         if (UNLIKELY(address == exact(guest)->sequence_word) && address &&
@@ -139,7 +146,7 @@ void *feed_access(struct stop *stop, struct guest *guest)
     if (UNLIKELY(!site || !guest->state.permit_multiplier || !is_in_one_line ||
                  is_near_sequence_word || thread->slot != LOAD(arena->slot)))
         return handle_any_access(stop, guest);
-    thread->caller = guest->state.caller;
+    note_frame(thread, stop, guest);
     model_access(thread, site, address, operand->size, operand->op, 1);
     return (char *)stop + stop->resume;
 }

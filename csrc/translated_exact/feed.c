@@ -11,6 +11,7 @@ enum { RSEQ_UNREGISTER = 1 };
 /* glibc has registered the first thread for restartable sequences, if it has these. */
 __attribute__((weak)) extern const ptrdiff_t __rseq_offset;
 __attribute__((weak)) extern const unsigned __rseq_size;
+__attribute__((weak)) extern void *__libc_stack_end;
 
 const char feed_variable[] = TRANSLATOR_VARIABLE "=";
 
@@ -40,6 +41,8 @@ bool feed_begin_thread(struct guest *guest)
     if (guest->birth == BORN_AS_THREAD) {
         clear_tallies(guest);
         own->stack_top = guest->state.registers[RSP];
+        if (is_first && &__libc_stack_end)
+            own->stack_top = (uintptr_t)__libc_stack_end;
         own->sequence_word = 0;
     }
     if (is_first && &__rseq_size && __rseq_size)
@@ -47,7 +50,7 @@ bool feed_begin_thread(struct guest *guest)
     is_first = false;
     STORE(own->tallies, NULL);
     set_variant(guest, shape.permit_shift);
-    own->thread = LOAD(stopped) ? NULL : thread_begin(0);
+    own->thread = LOAD(stopped) ? NULL : thread_begin(own->stack_top);
     if (own->thread)
         own->thread->permits = permits_of(guest);
     return own->thread;

@@ -30,6 +30,11 @@ class Location:
 
 
 @dataclass(frozen=True)
+class StackFrame(Location):
+    library: bool  # part of a language's runtime or of the system
+
+
+@dataclass(frozen=True)
 class Access:
     """The contended accesses that one instruction made to one address."""
 
@@ -54,6 +59,16 @@ class Access:
     hitm_remote: int | None = None
     peer: int | None = None
     invalidations: int | None = None
+
+
+@dataclass(frozen=True)
+class Stack:
+    """One path of calls by which a finding's accesses were reached."""
+
+    count: int  # samples, or misses
+    share: float  # of the finding
+    truncated: bool  # its outer frames are not known
+    frames: list[StackFrame]  # innermost first, with those that were inlined
 
 
 def count_with_invalidations(access: Access) -> int:
@@ -152,6 +167,7 @@ class Finding:
     fix: Fix = NO_FIX
     cost: Cost = "likely"
     cost_doubt: str | None = None  # why the cost is doubtful
+    stacks: list[Stack] = field(default_factory=list)  # the largest first
     edit: Edit = field(default=Edit("c", obstacle="it has no fix"), repr=False)
 
     @property
@@ -275,3 +291,4 @@ class Summary:
     risks: list[Risk]  # they have no part in the verdict
     instructions: list[Instruction]
     thread_matrix: list[Transfer]
+    thread_names: dict[int, str] = field(default_factory=dict)  # by tid

@@ -81,4 +81,5 @@ def summarise(view: View) -> Summary:
         risks=find_risks(view),
         instructions=list_instructions(view),
         thread_matrix=count_transfers(view),
+        thread_names=recording.catalogue.thread_names,
     )

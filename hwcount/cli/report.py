@@ -49,6 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
             arguments.json,
             arguments.html,
             arguments.patch,
+            arguments.folded,
         )
         status = reporting.report(result, arguments, None if stdout_is_taken else sys.stdout)
     unreadable_ranks = getattr(result, "unreadable", {})

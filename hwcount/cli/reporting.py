@@ -71,6 +71,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add = group.add_argument
     add("--html", metavar="FILE", help="also write a page that needs no network")
     add("--patch", metavar="FILE", help="also write the fixes as a diff for `patch -p1`")
+    add("--folded", metavar="FILE", help="also write folded stacks for flame-graph tools")
     add(
         "--min-share",
         type=float,
@@ -95,7 +96,7 @@ def options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def refuse_for_counts(arguments: argparse.Namespace) -> None:
-    for name in ("html", "patch", "annotate", "fail_on", *_FILTERS):
+    for name in ("html", "patch", "folded", "annotate", "fail_on", *_FILTERS):
         if getattr(arguments, name):
             flag = name.replace("_", "-")
             raise UsageError(f"--{flag} needs a recording from `hwcount sharing`; this has counts")
@@ -146,6 +147,8 @@ def report(
     with ExitStack() as later:
         if arguments.patch is not None:
             later.callback(_write_patch, profile, arguments.patch)
+        if arguments.folded is not None:
+            later.callback(lambda: write_bytes(profile.to_folded().encode(), arguments.folded))
         if arguments.html is not None:
             later.callback(lambda: write_file(profile.to_html(), arguments.html))
         later.callback(write_json, lambda: profile.to_dict(arguments.by), arguments.json)

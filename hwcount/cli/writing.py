@@ -29,6 +29,7 @@ _FILE_OPTIONS = {
     "json": "--json",
     "html": "--html",
     "patch": "--patch",
+    "folded": "--folded",
     "junit": "--junit",
 }
 

@@ -49,6 +49,9 @@ class Catalogue:
     paths: list[AccessPath] = field(default_factory=list)
     confirm_runs: list[ConfirmRun] = field(default_factory=list)
     disassembly: dict[int, list[Disassembled]] = field(default_factory=dict)  # by function id
+    # A call chain is whole if it ends in one of these instructions, at which threads start.
+    outermost_code: list[int] = field(default_factory=list)
+    thread_names: dict[int, str] = field(default_factory=dict)  # by tid
 
     def frames(self, chain: int) -> list[Frame]:
         return [frame for code in self.call_chains[chain] for frame in self.code[code].frames]

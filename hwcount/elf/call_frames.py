@@ -1,15 +1,18 @@
 """`.eh_frame`: where functions start, even in stripped code, and how to find their callers.
 
 The section has a frame description entry (FDE) for each function. Each FDE refers back to a common
-information entry (CIE), which holds what several of them share.
+information entry (CIE), which holds what several of them share. Go has `.debug_frame` instead,
+which differs only in the heads of its entries.
 """
 
 import struct
 from bisect import bisect_right
+from collections.abc import Iterator
 from io import BytesIO
 from typing import Any, NamedTuple
 
 from elftools.dwarf.callframe import CIE, FDE, CallFrameInfo
+from elftools.dwarf.dwarf_expr import DWARFExprParser
 from elftools.dwarf.structs import DWARFStructs
 
 from hwcount.elf.damage import Damaged, DamageLog
@@ -17,9 +20,13 @@ from hwcount.elf.damage import Damaged, DamageLog
 # Length, distance back to the CIE, start and size. Linkers write the last two as 32 bits,
 # relative to their own place; an entry in any other form is found out when it is parsed.
 _FDE_HEAD = struct.Struct("<IIiI")
+# In .debug_frame: length, offset of the CIE, start and size.
+_DEBUG_FDE_HEAD = struct.Struct("<IIQQ")
+_DEBUG_CIE_MARK = 0xFFFFFFFF
 _LENGTH_BYTES = 4
 _START_OFFSET = 8  # of that field in an FDE
 _MAX_FRAME_BYTES = 1 << 40
+_STRUCTS = DWARFStructs(little_endian=True, dwarf_format=32, address_size=8)
 
 
 class AddressRange(NamedTuple):
@@ -38,13 +45,19 @@ class UnwindRule(NamedTuple):
     cfa_offset: int
     return_offset: int | None  # from the CFA; None if still in the link register
     frame_pointer_offset: int | None  # from the CFA; None if still in its register
+    cfa_is_saved: bool = False  # at that address, as in a function that realigns the stack
+    is_outermost: bool = False
+
+
+_OUTERMOST = UnwindRule(-1, 0, None, None, is_outermost=True)
+_UNFOLLOWED = UnwindRule(-1, 0, None, None)
 
 
 class _RuleFrom(NamedTuple):
     """The rule holds from this address up to that of the next one."""
 
     address: int
-    rule: UnwindRule | None
+    rule: UnwindRule
 
 
 class _IndexedFde(NamedTuple):
@@ -53,21 +66,24 @@ class _IndexedFde(NamedTuple):
     offset: int  # in the section
 
 
-def _index(section: bytes, address: int) -> list[_IndexedFde]:
-    fdes = []
-    offset = 0
-    while offset + _FDE_HEAD.size <= len(section):
-        length, cie_distance, relative_start, size = _FDE_HEAD.unpack_from(section, offset)
-        if length and cie_distance and size:  # a CIE has no distance
-            start = address + offset + _START_OFFSET + relative_start
-            fdes.append(_IndexedFde(start, start + size, offset))
-        offset += _LENGTH_BYTES + length
-    return sorted(fdes)
-
-
 def _saved_at(row: dict[Any, Any], register: int) -> int | None:
     """Returns the offset from the CFA at which a register is saved, if it is."""
     return row[register].arg if register in row and row[register].type == "OFFSET" else None
+
+
+def _rule_of_expression(
+    expression: list[int], return_offset: int | None, frame_pointer_offset: int | None
+) -> UnwindRule:
+    """Knows the two expressions that are common, from their first steps."""
+    first, *rest = DWARFExprParser(_STRUCTS).parse_expr(expression)
+    if first.op_name in ("DW_OP_breg6", "DW_OP_breg7") and return_offset:
+        register, offset = int(first.op_name[-1]), first.args[0]
+        names = [step.op_name for step in rest]
+        if names == ["DW_OP_deref"]:
+            return UnwindRule(register, offset, return_offset, frame_pointer_offset, True)
+        if names[:1] == ["DW_OP_breg16"]:  # a stub in the PLT, which is right once it is bound
+            return UnwindRule(register, offset, return_offset, frame_pointer_offset)
+    return _UNFOLLOWED
 
 
 class CallFrames:
@@ -78,8 +94,17 @@ class CallFrames:
         self._address = address
         self._frame_pointer = frame_pointer
         self._damage = damage
-        self._fdes = _index(section, address)
+        self._fdes = sorted(self._index())
         self._rules: dict[_IndexedFde, list[_RuleFrom]] = {}
+
+    def _index(self) -> Iterator[_IndexedFde]:
+        offset = 0
+        while offset + _FDE_HEAD.size <= len(self._section):
+            length, cie_distance, relative, size = _FDE_HEAD.unpack_from(self._section, offset)
+            if length and cie_distance and size:  # a CIE has no distance
+                start = self._address + offset + _START_OFFSET + relative
+                yield _IndexedFde(start, start + size, offset)
+            offset += _LENGTH_BYTES + length
 
     def _fde_at(self, address: int) -> _IndexedFde | None:
         index = bisect_right(self._fdes, address, key=lambda fde: fde.start) - 1
@@ -96,8 +121,8 @@ class CallFrames:
             raise Damaged(f"there is no whole entry at offset {offset}")
         return entry
 
-    def _parse(self, offset: int) -> Any:
-        """Parses one FDE, by handing the parser a section that holds just it and its CIE."""
+    def _alone(self, offset: int) -> CallFrameInfo:
+        """Returns a parser for a section that holds just one FDE and its CIE."""
         fde = self._entry_bytes(offset)
         _, cie_distance, _, _ = _FDE_HEAD.unpack_from(fde)
         cie = self._entry_bytes(offset + _LENGTH_BYTES - cie_distance)
@@ -105,25 +130,29 @@ class CallFrames:
         section = cie + fde[:_LENGTH_BYTES] + new_distance + fde[_START_OFFSET:]
         # The FDE must keep its address, since its start is relative to that.
         address = self._address + offset - len(cie)
-        structs = DWARFStructs(little_endian=True, dwarf_format=32, address_size=8)
-        info = CallFrameInfo(BytesIO(section), len(section), address, structs, for_eh_frame=True)
-        entries: list[Any] = info.get_entries()
+        return CallFrameInfo(BytesIO(section), len(section), address, _STRUCTS, for_eh_frame=True)
+
+    def _parse(self, offset: int) -> Any:
+        entries: list[Any] = self._alone(offset).get_entries()
         parsed = entries[1] if len(entries) >= 2 else None
         if not isinstance(parsed, FDE) or not isinstance(parsed.cie, CIE):
             raise Damaged(f"the entry at offset {offset} does not describe a function")
         return parsed
 
-    def _rule(self, row: dict[Any, Any], return_register: int) -> UnwindRule | None:
+    def _rule(self, row: dict[Any, Any], return_register: int) -> UnwindRule:
+        if return_register in row and row[return_register].type == "UNDEFINED":
+            return _OUTERMOST
         cfa = row["cfa"]
-        is_outermost = return_register in row and row[return_register].type == "UNDEFINED"
-        if cfa.reg is None or cfa.offset is None or is_outermost:
-            return None
-        return_offset = _saved_at(row, return_register)
-        frame_pointer_offset = _saved_at(row, self._frame_pointer)
-        offsets = (cfa.offset, return_offset, frame_pointer_offset)
-        if any(abs(offset or 0) > _MAX_FRAME_BYTES for offset in offsets):
-            return None
-        return UnwindRule(cfa.reg, cfa.offset, return_offset, frame_pointer_offset)
+        saved = _saved_at(row, return_register), _saved_at(row, self._frame_pointer)
+        if cfa.expr:
+            rule = _rule_of_expression(cfa.expr, *saved)
+        elif cfa.reg is not None and cfa.offset is not None:
+            rule = UnwindRule(cfa.reg, cfa.offset, *saved)
+        else:
+            return _UNFOLLOWED
+        if any(abs(offset or 0) > _MAX_FRAME_BYTES for offset in (rule.cfa_offset, *saved)):
+            return _UNFOLLOWED
+        return rule
 
     def _read_rules(self, fde: _IndexedFde) -> list[_RuleFrom]:
         with self._damage.ignoring(".eh_frame"):
@@ -141,3 +170,21 @@ class CallFrames:
         rules = self._rules[fde]
         index = bisect_right(rules, address, key=lambda row: row.address) - 1
         return rules[index].rule if index >= 0 else None
+
+
+class DebugCallFrames(CallFrames):
+    def _index(self) -> Iterator[_IndexedFde]:
+        offset = 0
+        while offset + _DEBUG_FDE_HEAD.size <= len(self._section):
+            length, cie_offset, start, size = _DEBUG_FDE_HEAD.unpack_from(self._section, offset)
+            if length and cie_offset != _DEBUG_CIE_MARK and start and size:
+                yield _IndexedFde(start, start + size, offset)
+            offset += _LENGTH_BYTES + length
+
+    def _alone(self, offset: int) -> CallFrameInfo:
+        fde = self._entry_bytes(offset)
+        _, cie_offset, _, _ = _FDE_HEAD.unpack_from(fde)
+        section = (
+            self._entry_bytes(cie_offset) + fde[:_LENGTH_BYTES] + bytes(4) + fde[_START_OFFSET:]
+        )
+        return CallFrameInfo(BytesIO(section), len(section), 0, _STRUCTS)

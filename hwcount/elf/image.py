@@ -12,7 +12,7 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
 from hwcount._util.log import logger
-from hwcount.elf.call_frames import AddressRange, CallFrames, UnwindRule
+from hwcount.elf.call_frames import AddressRange, CallFrames, DebugCallFrames, UnwindRule
 from hwcount.elf.damage import Damaged, DamageLog, is_damage
 from hwcount.elf.faults import containing_faults
 from hwcount.elf.sections import size_problem
@@ -220,6 +220,15 @@ class Image:
                 return CallFrames(content, section["sh_addr"], frame_pointer, self.damage)
         return None
 
+    @cached_property
+    def _debug_call_frames(self) -> CallFrames | None:
+        frame_pointer = _DWARF_FRAME_POINTER.get(self.elf["e_machine"])
+        with self.damage.ignoring(".debug_frame"):
+            section = self.dwarf.elf.get_section_by_name(".debug_frame") if self.dwarf else None
+            if frame_pointer and section:
+                return DebugCallFrames(section.data(), 0, frame_pointer, self.damage)
+        return None
+
     def function_range(self, address: int) -> AddressRange | None:
         """Returns the bounds of the function at an address, by `.eh_frame` or by its symbol."""
         with containing_faults("finding the bounds of a function"):
@@ -231,7 +240,10 @@ class Image:
 
     def unwind_rule(self, address: int) -> UnwindRule | None:
         with containing_faults("finding a function's caller"):
-            return self._call_frames.unwind_rule(address) if self._call_frames else None
+            if self._call_frames and (rule := self._call_frames.unwind_rule(address)):
+                return rule
+            if self._debug_call_frames:
+                return self._debug_call_frames.unwind_rule(address)
         return None
 
 

@@ -1,6 +1,7 @@
 """The sharing of a job's ranks."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
@@ -78,6 +79,9 @@ class JobProfile(ProfileBase):
         note = f"This page shows only rank {self.worst.rank}, the worst of {len(self.ranks):,}."
         profile.notes.append(note)
         return profile.to_html(path)
+
+    def _folded_counts(self) -> Counter[str]:
+        return sum((self._reopen(rank.file)._folded_counts() for rank in self.ranks), Counter())
 
     def to_dict(self, by: str | None = None) -> dict[str, Any]:
         """Returns what `--json` writes, or `--json` with `--by`."""

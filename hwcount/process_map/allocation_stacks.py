@@ -7,9 +7,7 @@ import numpy as np
 
 from hwcount.process_map.address_spaces import Processes
 from hwcount.process_map.modules import Modules
-from hwcount.process_map.unwinding import Frames, StackCopies, Unwinder
-
-_MAX_DEPTH_FRAMES = 24
+from hwcount.process_map.unwinding import StackSnapshot, Unwinder
 
 
 class AllocationStack(NamedTuple):
@@ -40,27 +38,18 @@ def allocation_chains(
     stacks: list[AllocationStack], processes: Processes, modules: Modules, unwinder: Unwinder
 ) -> dict[tuple[int, int], set[int]]:
     """Returns the numbers of the call chains that were seen for each space and origin."""
-    numbers = [(one.pid, one.time, one.origin, one.pc, one.sp, one.fp) for one in stacks]
-    columns = np.array(numbers, np.uint64).reshape(-1, 6).T
-    pids, times, origins = columns[:3].astype(np.int64)
-    pc, sp, fp = columns[3:]
+    pids, times = np.array([(one.pid, one.time) for one in stacks], np.int64).reshape(-1, 2).T
     spaces = processes.spaces_at(pids, times)
     # One byte before a return address lies inside its call.
-    places = modules.locate(spaces, pc - np.uint64(1), times)
-
-    # The stacks lie one after another in `words`, whose last word keeps it from being empty.
-    words = np.frombuffer(b"".join([*(one.stack for one in stacks), bytes(8)]), np.uint64)
-    sizes = np.array([len(one.stack) for one in stacks], np.uint64)
-    offsets = np.cumsum(sizes) - sizes
-    chains = unwinder.unwind(
-        Frames(spaces, times, places, sp, fp, np.zeros_like(pc)),
-        StackCopies(sp, offsets, sizes),
-        words,
-        _MAX_DEPTH_FRAMES,
-        with_first=True,
-    )
-    keys = zip(spaces.tolist(), origins.tolist(), strict=True)
+    calls = np.array([one.pc for one in stacks], np.uint64) - np.uint64(1)
+    snapshots = [
+        StackSnapshot(space, one.time, call, one.sp, one.fp, one.stack)
+        for one, space, call in zip(stacks, spaces.tolist(), calls.tolist(), strict=True)
+    ]
+    places = modules.locate(spaces, calls, times).tolist()
+    callers = unwinder.callers_of_snapshots(snapshots).tolist()
+    chains = unwinder.chains
     chains_by_key = defaultdict(set)
-    for key, chain in zip(keys, chains.tolist(), strict=True):
-        chains_by_key[key].add(chain)
+    for one, space, place, chain in zip(stacks, spaces.tolist(), places, callers, strict=True):
+        chains_by_key[space, one.origin].add(unwinder.chain((place, *chains[chain])))
     return chains_by_key

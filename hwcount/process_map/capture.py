@@ -37,6 +37,8 @@ class Capture:
     heap_observations: HeapObservations
     allocation_chains: dict[tuple[int, int], set[int]]  # by space and origin
     allocation_alignments: dict[tuple[int, int], int] = field(default_factory=dict)  # likewise
+    outermost_places: list[int] = field(default_factory=list)  # those at which threads start
+    thread_names: dict[int, str] = field(default_factory=dict)  # by tid
     hardware: HardwareInfo | None = None
     model: ModelCounts | None = None
     register_snapshots: RegisterSnapshots | None = None
@@ -46,6 +48,11 @@ class Capture:
 
 def with_notes(capture: Capture, notes: list[str]) -> Capture:
     return replace(capture, run=replace(capture.run, notes=capture.run.notes + notes))
+
+
+def with_thread_names(capture: Capture, names: dict[int, str]) -> Capture:
+    known = {tid: names[tid] for _, tid in capture.threads if tid in names}
+    return replace(capture, thread_names=capture.thread_names | known)
 
 
 def with_line_size(capture: Capture, line_size: int | None) -> Capture:

@@ -7,7 +7,7 @@ import numpy as np
 from hwcount._util.columns import Column, Table, number_rows
 from hwcount.decoding.formulas import Evaluated, MemoryContent
 from hwcount.decoding.instruction import Architecture
-from hwcount.process_map.unwinding import StackCopies
+from hwcount.process_map.stack_copies import StackCopies
 
 STACK_WORDS = 64
 # Of each chunk of samples, the first and last are kept for this many pairs of address and thread.

@@ -1,75 +1,46 @@
-"""Copies of the top of a stack, and the chains of callers in them."""
+"""The chains of callers in copies of stacks."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from hwcount._util.columns import Column, Table, number_rows
-from hwcount.decoding.formulas import Evaluated
+from hwcount._util.columns import Column
 from hwcount.decoding.instruction import Architecture
+from hwcount.kernel.perf.records import SAMPLE, Records
+from hwcount.kernel.perf.unwinder import FIRST_FRAME, CodeRule, FrameKind, FrameRule, NativeUnwinder
+from hwcount.process_map.address_spaces import Mapping, Processes
 from hwcount.process_map.modules import CodeAddress, Modules
 
-# Finding a function's unwinding rule is slow, so each level follows only its commonest places.
-MAX_PLACES_PER_LEVEL = 200
-_ADDRESS_BITS = np.uint64((1 << 48) - 1)  # above them arm64 keeps a signature
+_FOR_EVER = np.iinfo(np.int64).max
+_NO_CALLER = FrameRule(FrameKind.NO_CALLER)
+# The frame pointer points at its caller's, and the return address follows.
+_FRAME_RECORD = FrameRule(FrameKind.FRAME_RECORD, cfa_offset=16, return_offset=-8, fp_offset=-16)
 
 
-@dataclass(frozen=True)
-class StackCopies(Table):
-    """This says where in a buffer each sample's copy of its stack lies."""
+class StackSnapshot(NamedTuple):
+    """One copy of a stack that is not part of a sample."""
 
-    pointer: Column  # the address that the copy starts at
-    offset: Column  # in the buffer, a multiple of 8
-    size: Column
-
-    def read(self, words: Column, address: Column, size: int) -> Evaluated:
-        """Returns the `size` bytes at each address. `words` is the buffer.
-
-        A value is valid if it lies in the copy and does not cross from one word to the next.
-        """
-        depth = address - self.pointer  # below the pointer, it wraps round to a huge number
-        in_copy = (depth < self.size) & (depth + np.uint64(size) <= self.size)
-        byte_in_word = depth & np.uint64(7)
-        valid = in_copy & (byte_in_word <= 8 - size)
-        whole_words = words[np.where(valid, (self.offset + depth) >> np.uint64(3), 0)]
-        shifted = whole_words >> (byte_in_word * np.uint64(8))
-        return Evaluated(shifted & np.uint64((1 << 8 * size) - 1), valid)
-
-
-@dataclass(frozen=True)
-class Frames(Table):
-    """This holds one frame of each of several stacks."""
-
-    space: Column
-    time: Column
-    place: Column
-    sp: Column
-    fp: Column
-    link: Column  # the link register, or 0 where it is unknown
-
-
-class UnwindRow(NamedTuple):
-    """This is an unwinding rule as plain numbers, so that many can be applied as columns.
-
-    The canonical frame address (CFA) is what the stack pointer was before the call.
-    """
-
-    valid: bool = False
-    cfa_uses_fp: bool = False  # or else the stack pointer
-    cfa_offset: int = 0
-    return_offset: int = 0  # from the CFA; 0 if the return address is still in the link register
-    fp_offset: int = 0  # from the CFA; 0 if the caller's frame pointer is still in its register
+    space: int
+    time: int
+    pc: int
+    sp: int
+    fp: int
+    stack: bytes
 
 
 class Unwinder:
     """Unwinds stacks, and numbers the distinct chains of places that it finds in them."""
 
-    def __init__(self, architecture: Architecture, modules: Modules) -> None:
+    def __init__(self, architecture: Architecture, processes: Processes, modules: Modules) -> None:
         self._architecture = architecture
+        self._spaces = processes.spaces
         self._modules = modules
+        self._native = NativeUnwinder(self._find_rule)
+        self._code_mappings: dict[int, list[Mapping]] = {}  # by space, the oldest first
         self._chains: dict[tuple[int, ...], int] = {(): 0}
-        self._rows: dict[int, UnwindRow] = {}  # by place
+        self._chain_of_node: dict[int, int] = {}
+        self.outermost_places: set[int] = set()  # those at which a thread starts
 
     @property
     def chains(self) -> list[tuple[int, ...]]:
@@ -79,70 +50,84 @@ class Unwinder:
         """Returns the index of this chain in `chains`, and adds it if it is new."""
         return self._chains.setdefault(places, len(self._chains))
 
-    def _read_row(self, place: CodeAddress) -> UnwindRow:
+    def _frame_rule(self, number: int, place: CodeAddress) -> FrameRule:
         architecture = self._architecture
         rule = place.image.unwind_rule(place.address) if place.image else None
         if not rule:
-            return UnwindRow()
-        cfa_register = architecture.dwarf_registers.get(rule.cfa_register)
-        if cfa_register not in (architecture.stack_pointer, architecture.frame_pointer):
-            return UnwindRow()
-        return UnwindRow(
-            valid=True,
-            cfa_uses_fp=cfa_register == architecture.frame_pointer,
-            cfa_offset=rule.cfa_offset,
-            return_offset=rule.return_offset or 0,
-            fp_offset=rule.frame_pointer_offset or 0,
-        )
+            return _FRAME_RECORD
+        if rule.is_outermost:
+            self.outermost_places.add(number)
+            return _NO_CALLER
+        register = architecture.dwarf_registers.get(rule.cfa_register)
+        if register == architecture.frame_pointer:
+            kind = FrameKind.SAVED_BY_FP if rule.cfa_is_saved else FrameKind.FROM_FP
+        elif register == architecture.stack_pointer and not rule.cfa_is_saved:
+            kind = FrameKind.FROM_SP
+        else:
+            return _NO_CALLER
+        offsets = rule.cfa_offset, rule.return_offset or 0, rule.frame_pointer_offset or 0
+        return FrameRule(kind, *offsets)
 
-    def _rule_columns(self, places: Column) -> Column:
-        """Returns a column for each field of UnwindRow. Negative offsets wrap round."""
-        distinct, which, counts = np.unique(places, return_inverse=True, return_counts=True)
-        rows = np.zeros((len(distinct), len(UnwindRow._fields)), np.int64)
-        for index in np.argsort(-counts, kind="stable")[:MAX_PLACES_PER_LEVEL]:
-            number = int(distinct[index])
-            if number not in self._rows:
-                self._rows[number] = self._read_row(self._modules.places[number])
-            rows[index] = self._rows[number]
-        columns: Column = rows[which].view(np.uint64).T
-        return columns
+    def _mappings_at(self, space: int, ip: int) -> list[Mapping]:
+        """Returns the mappings of code that ever held an address, the oldest first."""
+        if space not in self._code_mappings:
+            code = [mapping for mapping in self._spaces[space].mappings if mapping.executable]
+            self._code_mappings[space] = sorted(code, key=lambda mapping: mapping.birth)
+        return [one for one in self._code_mappings[space] if one.start <= ip < one.end]
 
-    def _callers(self, frames: Frames, stacks: StackCopies, words: Column) -> tuple[Frames, Column]:
-        """Returns the callers' frames that could be found, and which of `frames` have one."""
-        valid, cfa_uses_fp, cfa_offset, return_offset, fp_offset = self._rule_columns(frames.place)
-        cfa = np.where(cfa_uses_fp, frames.fp, frames.sp) + cfa_offset
+    def _find_rule(self, space: int, ip: int, time: int) -> CodeRule:
+        mappings = self._mappings_at(space, ip)
+        earlier = [mapping for mapping in mappings if mapping.birth <= time]
+        later = mappings[len(earlier) :]
+        until = later[0].birth - 1 if later else _FOR_EVER
+        if not earlier:
+            return CodeRule(-1, 0, until, _NO_CALLER)
+        number = self._modules.number(space, earlier[-1], ip)
+        rule = self._frame_rule(number, self._modules.places[number])
+        return CodeRule(number, earlier[-1].birth, until, rule)
 
-        saved_pc = stacks.read(words, cfa + return_offset, 8)
-        pc_on_stack = np.where(saved_pc.valid, saved_pc.values, np.uint64(0))
-        pc = np.where(return_offset, pc_on_stack, frames.link) & _ADDRESS_BITS
-        # In an epilogue the saved frame pointer lies below the stack pointer, already restored.
-        saved_fp = stacks.read(words, cfa + fp_offset, 8)
-        fp = np.where((fp_offset != 0) & saved_fp.valid, saved_fp.values, frames.fp)
+    def _unwind(self, buffer: memoryview, samples: Column, frames: Column) -> Column:
+        nodes = self._native.unwind(buffer, np.ascontiguousarray(samples), frames)
+        distinct = np.flatnonzero(np.bincount(nodes)).tolist()
+        new = [node for node in distinct if node not in self._chain_of_node]
+        for node, places in zip(new, self._native.chains(np.array(new, np.int32)), strict=True):
+            self._chain_of_node[node] = self.chain(places)
+        chains = np.zeros(max(distinct, default=0) + 1, np.int32)
+        chains[distinct] = [self._chain_of_node[node] for node in distinct]
+        return chains[nodes]
 
-        found = (valid != 0) & (pc != 0)
-        space, time, pc = frames.space[found], frames.time[found], pc[found]
-        # One back from a return address is within the call, which is the line to name.
-        place = self._modules.locate(space, pc - np.uint64(1), time)
-        return Frames(space, time, place, cfa[found], fp[found], np.zeros_like(pc)), found
+    def _register(self, records: Records, name: str | None) -> Column:
+        """Returns a register's value in each sample, or 0 where the sample lacks it."""
+        samples, attrs = records.samples, records.attrs
+        if name is None or not samples["registers"].any():
+            return np.zeros(len(samples), np.uint64)
+        bit = 1 << self._architecture.registers[name]
+        is_sampled = np.array([attr.registers & bit != 0 for attr in attrs])
+        positions = np.array([(attr.registers & (bit - 1)).bit_count() for attr in attrs])
+        is_known = is_sampled[samples["event"]] & (samples["registers"] != 0)
+        at = (samples["registers"] // 8).astype(np.int64) + positions[samples["event"]]
+        words = np.frombuffer(records.buffer, np.uint64, records.length // 8)
+        return np.where(is_known, words.take(at, mode="clip"), 0)
 
-    def unwind(
-        self, frames: Frames, stacks: StackCopies, words: Column, depth: int, *, with_first: bool
-    ) -> Column:
-        """Returns the index in `chains` of each stack's chain, which has up to `depth` callers.
+    def callers_of_samples(self, records: Records, spaces: Column) -> Column:
+        """Returns each sample's index in `chains`. Give it all of a stream's chunks, in order."""
+        samples, architecture = records.samples, self._architecture
+        frames = np.zeros(len(samples), FIRST_FRAME)
+        frames["space"] = spaces
+        frames["sp"] = self._register(records, architecture.stack_pointer)
+        frames["fp"] = self._register(records, architecture.frame_pointer)
+        frames["link"] = self._register(records, architecture.link_register)
+        return self._unwind(records.buffer, samples, frames)
 
-        With `with_first`, a chain starts with the place of the given frame itself.
-        """
-        levels = np.full((depth + 1, len(frames)), -1, np.int32)
-        if with_first:
-            levels[0] = frames.place
-        rows = np.arange(len(frames))
-        for level in levels[1:]:
-            frames, found = self._callers(frames, stacks, words)
-            rows, stacks = rows[found], stacks.take(found)
-            level[rows] = frames.place
-        which, firsts = number_rows(*levels)
-        numbers = [
-            self.chain(tuple(place for place in places if place >= 0))
-            for places in levels.T[firsts].tolist()
-        ]
-        return np.array(numbers, np.int32)[which]
+    def callers_of_snapshots(self, snapshots: Sequence[StackSnapshot]) -> Column:
+        """Returns each snapshot's index in `chains`."""
+        samples = np.zeros(len(snapshots), SAMPLE)
+        samples["time"] = [snapshot.time for snapshot in snapshots]
+        samples["ip"] = [snapshot.pc for snapshot in snapshots]
+        samples["stack_size"] = [len(snapshot.stack) for snapshot in snapshots]
+        samples["stack"] = np.cumsum(samples["stack_size"]) - samples["stack_size"]
+        frames = np.zeros(len(snapshots), FIRST_FRAME)
+        for name in ("space", "sp", "fp"):
+            frames[name] = [getattr(snapshot, name) for snapshot in snapshots]
+        buffer = b"".join(snapshot.stack for snapshot in snapshots)
+        return self._unwind(memoryview(buffer), samples, frames)

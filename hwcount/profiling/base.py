@@ -2,6 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
+from collections import Counter
 from functools import cached_property
 from html import escape
 from io import StringIO
@@ -13,6 +14,7 @@ from rich.console import Console, RenderableType
 from hwcount._util.outputs import replacing
 from hwcount.analysis.results import Finding, Risk, Summary, Verdict
 from hwcount.data.doubts import Doubt
+from hwcount.reports.folded import folded_text
 from hwcount.reports.text import heading
 
 if TYPE_CHECKING:
@@ -62,6 +64,11 @@ class ProfileBase(ABC):
         return self._summary.not_measured
 
     @property
+    def thread_names(self) -> dict[int, str]:
+        """The last name of each thread whose name is known, by its tid."""
+        return self._summary.thread_names
+
+    @property
     def lost(self) -> int:
         return self._summary.lost
 
@@ -103,6 +110,17 @@ class ProfileBase(ABC):
             with replacing(Path(path)) as file:
                 file.write(patch.content)
         return patch.text
+
+    @abstractmethod
+    def _folded_counts(self) -> Counter[str]: ...
+
+    def to_folded(self, path: str | os.PathLike[str] | None = None) -> str:
+        """Returns folded stacks for flame graphs. They are also written to `path`, if given."""
+        text = folded_text(self._folded_counts())
+        if path is not None:
+            with replacing(Path(path)) as file:
+                file.write(text.encode())
+        return text
 
     def __repr__(self) -> str:
         return self.to_text()

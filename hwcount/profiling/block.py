@@ -15,7 +15,8 @@ from hwcount.analysis.options import Options
 from hwcount.errors import UsageError
 from hwcount.kernel.process.limits import explain_shortages
 from hwcount.kernel.process.targets import OwnProcess
-from hwcount.process_map.capture import with_line_size
+from hwcount.kernel.process.threads import python_thread_names
+from hwcount.process_map.capture import with_line_size, with_thread_names
 from hwcount.profiling.profile import Profile
 from hwcount.sources.base import Source, Watch
 from hwcount.symbols.code.jit import own_jit_functions
@@ -85,6 +86,7 @@ class BlockProfile(Profile):
             buffers = self._buffers_to_name()
             capture = watch.capture(self._target, self._progress)
         capture = with_line_size(capture, self._options.line_size)
+        capture = with_thread_names(capture, python_thread_names())
         recording = symbolize(
             capture, self._source_text, self._progress, buffers, own_jit_functions()
         )

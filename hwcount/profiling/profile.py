@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +20,7 @@ from hwcount.analysis.views import View
 from hwcount.errors import UsageError
 from hwcount.profiling.base import ProfileBase
 from hwcount.reports.document import grouping_document, to_document
+from hwcount.reports.folded import folded_counts
 from hwcount.reports.tables import MAX_ROWS, annotation_text, grouping_text, not_measured_text
 from hwcount.reports.text import render
 from hwcount.storage.recording_file import write_recording
@@ -104,9 +106,9 @@ class Profile(ProfileBase):
         return self if view is self._view else Profile(view)
 
     def by(self, key: str) -> "pd.DataFrame":
-        """Returns totals for each "function", "line", "instruction", "thread", "object", "field",
-        "address", "cache_line", "page" or "node", the most contended first. Rows with equal
-        sharing are in the order of their other misses."""
+        """Returns totals for each "function", "line", "instruction", "thread", "caller", "object",
+        "field", "address", "cache_line", "page" or "node", the most contended first. Rows with
+        equal sharing are in the order of their other misses."""
         from hwcount.reports.frames import grouping_frame, qualified
 
         return qualified(grouping_frame(group(self._view, key)), self._summary)
@@ -158,6 +160,9 @@ class Profile(ProfileBase):
             with replacing(Path(path)) as file:
                 file.write(page.encode(errors="replace"))
         return page
+
+    def _folded_counts(self) -> Counter[str]:
+        return folded_counts(self._view)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the whole run, whatever the filters, for `hwcount.load` and `hwcount report`."""

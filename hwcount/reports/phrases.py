@@ -23,6 +23,8 @@ from hwcount.data.doubts import Cause
 
 TITLES = {"false": "False sharing", "true": "True sharing", "mixed": "False and true sharing"}
 _MAX_NAME_CHARACTERS = 90
+_MAX_THREAD_NAME_CHARACTERS = 24
+_KERNEL_NAME_CHARACTERS = 15
 _WHOLES = {  # by Summary.share_of
     "samples": "samples",
     "sampled_latency": "sampled cost",
@@ -75,6 +77,15 @@ def where(place: Access | Location) -> str:
     if isinstance(place, Access) and place.callers:
         return f"{function} from {shorten(place.callers[-1].function)}"
     return function
+
+
+def thread_label(tid: int, summary: Summary) -> str:
+    """Returns the tid, with the thread's name unless that is only the program's."""
+    name = summary.thread_names.get(tid)
+    program = PurePath(summary.command[0]).name if summary.command else ""
+    if not name or name == program[:_KERNEL_NAME_CHARACTERS]:
+        return str(tid)
+    return f"{tid} {shorten(name, _MAX_THREAD_NAME_CHARACTERS)}"
 
 
 def count_title(count_name: str) -> str:

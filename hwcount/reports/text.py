@@ -9,10 +9,11 @@ from rich.text import Text
 
 from hwcount._util.plain_text import harmless
 from hwcount.analysis.plurals import plural, plural_is
-from hwcount.analysis.results import Finding, LineMap, Summary
+from hwcount.analysis.results import Finding, Summary
 from hwcount.data.code import SourceFile
 from hwcount.reports import phrases
 from hwcount.reports.access_table import access_table
+from hwcount.reports.call_paths import call_path_rows
 from hwcount.reports.miss_table import miss_table
 from hwcount.reports.quotes import Quote, file_title, quotes, quotes_of
 from hwcount.reports.risk_notes import risk_remarks, risk_warnings
@@ -51,10 +52,11 @@ def _headlines(summary: Summary) -> Text:
     )
 
 
-def _line_drawing(line_map: LineMap, line_count: int) -> Iterator[Text]:
-    yield Text(f"{phrases.line_title(line_map, line_count)} (W written, r only read)")
+def _line_drawing(finding: Finding, summary: Summary) -> Iterator[Text]:
+    line_map = finding.line_map
+    yield Text(f"{phrases.line_title(line_map, finding.cache_line_count)} (W written, r only read)")
     uses = line_map.threads[:_MAX_DRAWN_THREADS]
-    labels = [f"tid {use.tid} " for use in uses]
+    labels = [harmless(f"tid {phrases.thread_label(use.tid, summary)} ") for use in uses]
     label_width = max(map(len, labels))
     line_size = len(uses[0].bytes)
     for start in range(0, line_size, _BYTES_ACROSS):
@@ -85,6 +87,18 @@ def _accesses(finding: Finding, unit: str) -> Iterator[RenderableType]:
         yield Text(accesses.remark, "dim")
 
 
+def _call_paths(finding: Finding) -> Iterator[RenderableType]:
+    if not (rows := call_path_rows(finding)):
+        return
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    table.add_column("part", justify="right", no_wrap=True)
+    table.add_column("call path", overflow="fold")
+    for row in rows:
+        table.add_row(row.share, plain(row.text))
+    yield Text()
+    yield table
+
+
 def _quoted_source(quoted: Iterable[Quote], sources: Mapping[str, SourceFile]) -> Iterator[Text]:
     for quote in quoted:
         yield Text()
@@ -99,14 +113,15 @@ def _quoted_source(quoted: Iterable[Quote], sources: Mapping[str, SourceFile]) -
 
 
 def _finding_body(
-    finding: Finding, unit: str, sources: Mapping[str, SourceFile]
+    finding: Finding, summary: Summary, sources: Mapping[str, SourceFile]
 ) -> Iterator[RenderableType]:
     for caller in finding.object.allocation[1:]:
         yield plain(f"called from {phrases.where(caller)}")
     yield Text()
-    yield from _line_drawing(finding.line_map, finding.cache_line_count)
+    yield from _line_drawing(finding, summary)
     yield Text()
-    yield from _accesses(finding, unit)
+    yield from _accesses(finding, summary.unit)
+    yield from _call_paths(finding)
     yield from _quoted_source(quotes(finding, sources), sources)
     yield Text()
     yield _labelled("Advice:", finding.advice)
@@ -124,7 +139,7 @@ def _finding(
         f", {phrases.percent(finding.share)} of {phrases.whole_of(summary)}: ",
         plain(phrases.object_description(finding.object), "bold"),
     )
-    body = Group(*_finding_body(finding, summary.unit, sources))
+    body = Group(*_finding_body(finding, summary, sources))
     return Group(Text(), title, Padding(body, (0, 0, 0, _FINDING_INDENT), expand=False))
 
 

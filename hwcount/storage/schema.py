@@ -134,6 +134,8 @@ class StoredCatalogue(Struct):
     paths: list[StoredAccessPath] = field(name="routes", default_factory=list)
     confirm_runs: list[StoredConfirmRun] = field(name="trials", default_factory=list)
     disassembly: dict[int, list[StoredDisassembled]] = {}
+    outermost_code: list[int] = []
+    thread_names: dict[int, str] = {}
 
 
 class StoredCache(Struct):

@@ -124,5 +124,7 @@ def symbolize(
         sources=sources,
         paths=data.paths,
         disassembly=disassembly,
+        outermost_code=capture.outermost_places,
+        thread_names=capture.thread_names,
     )
     return _sorted_recording(capture, catalogue, data)

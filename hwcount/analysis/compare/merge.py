@@ -24,6 +24,7 @@ from hwcount.analysis.compare.ranks import (
 from hwcount.analysis.compare.sums import add_fields, total, weighted_mean
 from hwcount.analysis.explore.grouping import Grouping
 from hwcount.analysis.explore.miss_places import misses_of
+from hwcount.analysis.explore.stacks import MAX_STACKS
 from hwcount.analysis.results import (
     Access,
     Finding,
@@ -31,6 +32,7 @@ from hwcount.analysis.results import (
     MemoryTotals,
     MissTotals,
     Risk,
+    Stack,
     Summary,
 )
 from hwcount.analysis.summary import verdict_of
@@ -72,6 +74,18 @@ def _merge_accesses(findings: Sequence[Finding]) -> list[Access]:
     return sorted(merged, key=lambda access: -access.count)
 
 
+def _merge_stacks(findings: Sequence[Finding]) -> list[Stack]:
+    total = sum(finding.count for finding in findings)
+    stacks = [
+        replace(stack, share=stack.share * (finding.count / total if total else 1 / len(findings)))
+        for finding in findings
+        for stack in finding.stacks
+    ]
+    groups = group_alike(stacks, lambda stack: (stack.truncated, *stack.frames))
+    merged = [add_fields(alike, ("count", "share")) for alike in groups]
+    return sorted(merged, key=lambda stack: -stack.share)[:MAX_STACKS]
+
+
 def _merge_finding(alike: list[_RankFinding], parts: RankSummaries) -> _JobFinding:
     """The kind, the drawing and the advice are those of the rank with the largest share."""
     alike = sorted(alike, key=lambda one: -one.finding.share)
@@ -89,6 +103,7 @@ def _merge_finding(alike: list[_RankFinding], parts: RankSummaries) -> _JobFindi
         accesses=accesses[:MAX_LISTED_ACCESSES],
         access_count=len(accesses) + unlisted,
         speedup=None,
+        stacks=_merge_stacks(findings),
     )
 
     def share_in(rank: Rank, summary: Summary) -> float | None:
@@ -207,6 +222,7 @@ def merge_summaries(
         risks=_merge_risks(summaries, findings),
         instructions=_merge_instructions(summaries),
         thread_matrix=[],
+        thread_names={tid: name for one in summaries for tid, name in one.thread_names.items()},
     )
     return summary, [one.spread for one in merged]
 

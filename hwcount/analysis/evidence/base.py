@@ -37,6 +37,7 @@ class CountedRows(NamedTuple):
 
     thread: Column
     code: Column
+    callers: Column  # the number of a call chain
     cpu: Column  # -1 for none
     access: Column  # -1 for none
     counts: dict[str, Column]  # by name; "false" and "true" are always among them
@@ -44,7 +45,12 @@ class CountedRows(NamedTuple):
     def take(self, rows: Column) -> "CountedRows":
         counts = {name: column[rows] for name, column in self.counts.items()}
         return CountedRows(
-            self.thread[rows], self.code[rows], self.cpu[rows], self.access[rows], counts
+            self.thread[rows],
+            self.code[rows],
+            self.callers[rows],
+            self.cpu[rows],
+            self.access[rows],
+            counts,
         )
 
 
@@ -150,8 +156,11 @@ class BaseEvidence(ABC):
         return False
 
     @abstractmethod
+    def counts_of(self, rows: Column) -> Column:
+        """Returns how many of `unit` each of these accesses has."""
+
     def count(self, rows: Column) -> int:
-        """Returns how many of `unit` these accesses have."""
+        return int(self.counts_of(rows).sum())
 
     @abstractmethod
     def access_figures(self, rows: Column) -> AccessFigures: ...
@@ -183,6 +192,11 @@ class BaseEvidence(ABC):
         """Returns who took the lines of the accesses in the mask `chosen`."""
 
     # Single rows
+
+    @cached_property
+    def known_callers(self) -> Column:
+        """Each sample's call chain, or 0 where that is only a guess."""
+        return self.recording.samples.callers
 
     @abstractmethod
     def line_uses(self, accesses: LineAccesses) -> LineUses: ...

@@ -117,8 +117,9 @@ class ModelEvidence(BaseEvidence):
         has_sharing = any(getattr(totals, name).any() for name in SHARING_COUNTS)
         return 0 < len(threads) == len({thread.pid for thread in threads}) and not has_sharing
 
-    def count(self, rows: Column) -> int:
-        return int(self._miss_rows.misses[rows].sum())
+    def counts_of(self, rows: Column) -> Column:
+        misses: Column = self._miss_rows.misses[rows]
+        return misses
 
     def access_figures(self, rows: Column) -> AccessFigures:
         return AccessFigures(invalidations=int(self._miss_rows.invalidations[rows].sum()))
@@ -150,13 +151,17 @@ class ModelEvidence(BaseEvidence):
         samples = self.recording.samples
         access = np.arange(len(samples))
         counts = _sharing_counts(self._miss_rows)
-        rows = CountedRows(samples.thread, samples.code, samples.cpu, access, counts)
+        rows = CountedRows(
+            samples.thread, samples.code, self.known_callers, samples.cpu, access, counts
+        )
         return rows.take(self.has_byte_address(access))
 
     def counted_code(self, classes: Classes) -> CountedRows:
         totals = self._model.instruction_totals
         none = np.full(len(totals), -1)
-        return CountedRows(totals.thread, totals.code, none, none, self._known_totals())
+        return CountedRows(
+            totals.thread, totals.code, np.zeros_like(none), none, none, self._known_totals()
+        )
 
     def sharing_by_access(self, classes: Classes) -> tuple[Column, Column]:
         counts = _sharing_counts(self._miss_rows)
@@ -165,6 +170,17 @@ class ModelEvidence(BaseEvidence):
     def transfers(self, classes: Classes, chosen: Column, line_size: int) -> TransferRows:
         losers = self.recording.samples.thread[chosen]
         return TransferRows(self._miss_rows.other[chosen], losers, self._miss_rows.misses[chosen])
+
+    @cached_property
+    def known_callers(self) -> Column:
+        """Without a copy of the stack, some feeds know only the program's latest call. That is the
+        caller of a library, but seldom that of the program's own code."""
+        catalogue, samples = self.recording.catalogue, self.recording.samples
+        if catalogue.run.capabilities.reports_by_calls:
+            return samples.callers
+        is_single = np.array([len(chain) == 1 for chain in catalogue.call_chains])
+        is_own = np.array([not code.frames[-1].library for code in catalogue.code], bool)
+        return np.where(is_single[samples.callers] & is_own[samples.code], 0, samples.callers)
 
     def line_uses(self, accesses: LineAccesses) -> LineUses:
         rows = self._miss_rows.take(accesses.access)

@@ -65,8 +65,9 @@ class SampleEvidence(BaseEvidence):
         classes = classify_window(SampleRules(self.recording), accesses, line_size)
         return classes.of_access >= FALSE
 
-    def count(self, rows: Column) -> int:
-        return self.weights.count(rows)
+    def counts_of(self, rows: Column) -> Column:
+        counts: Column = self.weights.counts[rows]
+        return counts
 
     def access_figures(self, rows: Column) -> AccessFigures:
         return AccessFigures(seen=len(rows))
@@ -95,7 +96,9 @@ class SampleEvidence(BaseEvidence):
             "false": sample_classes == FALSE,
             "true": sample_classes == TRUE,
         }
-        return CountedRows(samples.thread, samples.code, samples.cpu, access, counts)
+        return CountedRows(
+            samples.thread, samples.code, samples.callers, samples.cpu, access, counts
+        )
 
     def sharing_by_access(self, classes: Classes) -> tuple[Column, Column]:
         charged = self.recording.accesses.charged

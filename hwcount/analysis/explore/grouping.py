@@ -10,9 +10,11 @@ from hwcount._util.columns import Column, number_rows
 from hwcount.analysis.classify.line_accesses import objects_of
 from hwcount.analysis.evidence.base import CountedRows
 from hwcount.analysis.explore.instructions import costliest_first, private_misses
+from hwcount.analysis.explore.stacks import caller_of
 from hwcount.analysis.group_sums import distinct_by_group, first_rows, group_numbers
 from hwcount.analysis.verdict.accesses import source_location
 from hwcount.analysis.views import View
+from hwcount.data.code import Frame
 from hwcount.data.recording import Catalogue, Recording
 from hwcount.defaults import CODE_KEYS, KEYS
 from hwcount.errors import UsageError
@@ -64,9 +66,24 @@ def _by_code(catalogue: Catalogue, key: str, rows: CountedRows) -> _Partition:
     return _by_labels(names, labels, rows.code)
 
 
+def _own_functions(frames: list[Frame]) -> list[str]:
+    return [frame.function for frame in frames if not frame.library] or [frames[0].function]
+
+
+def _by_caller(catalogue: Catalogue, rows: CountedRows) -> _Partition:
+    index, firsts = number_rows(rows.code, rows.callers)
+    labels = []
+    for code, chain in zip(rows.code[firsts].tolist(), rows.callers[firsts].tolist(), strict=True):
+        caller = caller_of(catalogue, code, chain)
+        call = (caller.function, caller.file, caller.line) if caller else (None, None, None)
+        function, *hosts = _own_functions(catalogue.code[code].frames)
+        labels.append((function, hosts[-1] if hosts else None, *call))
+    return _by_labels(("function", "inlined_into", "caller", "file", "line"), labels, index)
+
+
 def _by_thread(catalogue: Catalogue, rows: CountedRows) -> _Partition:
-    labels = [(thread.tid, thread.pid) for thread in catalogue.threads]
-    return _by_labels(("tid", "pid"), labels, rows.thread)
+    labels = [(tid, pid, catalogue.thread_names.get(tid)) for pid, tid in catalogue.threads]
+    return _by_labels(("tid", "pid", "name"), labels, rows.thread)
 
 
 def _by_node(catalogue: Catalogue, rows: CountedRows) -> _Partition:
@@ -119,7 +136,7 @@ def _rows_to_total(view: View, key: str) -> CountedRows:
     if key in CODE_KEYS:
         return view.evidence.counted_code(view.classes)
     rows = view.evidence.counted_samples(view.classes)
-    return rows if key == "node" else rows.take(rows.access >= 0)
+    return rows if key in ("node", "caller") else rows.take(rows.access >= 0)
 
 
 def _partition(view: View, key: str, rows: CountedRows) -> _Partition:
@@ -127,6 +144,8 @@ def _partition(view: View, key: str, rows: CountedRows) -> _Partition:
     match key:
         case "function" | "line" | "instruction":
             return _by_code(recording.catalogue, key, rows)
+        case "caller":
+            return _by_caller(recording.catalogue, rows)
         case "thread":
             return _by_thread(recording.catalogue, rows)
         case "node":

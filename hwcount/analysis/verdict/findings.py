@@ -12,6 +12,7 @@ from hwcount.analysis.advice.wording import advise
 from hwcount.analysis.classify import thresholds
 from hwcount.analysis.classify.line_accesses import LineAccesses, cut_by_line, objects_of
 from hwcount.analysis.classify.reasons import FALSE
+from hwcount.analysis.explore.stacks import stacks_of
 from hwcount.analysis.group_sums import evenly_thinned, largest_first
 from hwcount.analysis.replay.choice import Replay, replay
 from hwcount.analysis.replay.uses import read_uses
@@ -161,7 +162,7 @@ class FindingMaker:
             recording=recording,
             replay=result,
             object=shared,
-            is_mixed=kind_after(result.fix) == "mixed",
+            is_mixed=kind == "mixed",
             line_size=view.line_size,
             openmp=_is_in_openmp_region(recording, own),
         )
@@ -181,4 +182,5 @@ class FindingMaker:
             edit=edit_of(advice_input),
             cost="doubtful" if cost_doubt else "likely",
             cost_doubt=cost_doubt,
+            stacks=stacks_of(view, rows),
         )

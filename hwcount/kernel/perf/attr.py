@@ -18,6 +18,8 @@ TYPE_HARDWARE, TYPE_SOFTWARE, TYPE_CACHE, TYPE_RAW = 0, 1, 3, 4
 SOFTWARE_CPU_CLOCK, SOFTWARE_DUMMY = 0, 9
 READ_TIMES = 3  # the time enabled and the time running
 ENABLE, DISABLE, SET_OUTPUT, GET_ID = 0x2400, 0x2401, 0x2405, 0x80082407  # ioctls
+STACK_TOP_BYTES: int = lib.HWC_STACK_TOP_BYTES
+STACK_BYTES: int = lib.HWC_STACK_BYTES
 EventKey: TypeAlias = tuple[int, int]  # an event's type and config
 
 

@@ -28,7 +28,7 @@ class RingDrainer:
         self._layout = layout
         self._spool = spool
         fields = {"inspector": inspector, "spool": spool.fileno(), "stop": os.eventfd(0)}
-        self._drainer = ffi.new("struct hwc_drainer *", fields)
+        self._drainer = ffi.new("struct hwc_drainer *", fields | {"format": layout.handle})
         self._rings: SimpleQueue[Any] = (
             SimpleQueue()
         )  # they come from `start`, or None from `close`

@@ -14,11 +14,12 @@ _CUT_SHORT: dict[int, np.dtype[np.void]] = {
     RecordType.CODE: struct_dtype("struct hwc_code_record"),
     RecordType.ORIGIN: struct_dtype("struct hwc_origin_record"),
     RecordType.MAPS_LINE: struct_dtype("struct hwc_maps_line_record"),
+    RecordType.THREAD_NAME: struct_dtype("struct hwc_thread_name_record"),
 }
 
 
 def split_record(record_type: int, record: bytes) -> tuple[dict[str, int], bytes]:
-    """Returns the numbers in a CODE, ORIGIN or MAPS_LINE record by name, and the bytes at its end.
+    """Returns the numbers in a record that ends in an array by name, and the bytes at its end.
 
     Raises ValueError if the record is too short.
     """

@@ -45,6 +45,7 @@ class RecordType(IntEnum):
     BLOCK = lib.HWC_RECORD_BLOCK
     ORIGIN = lib.HWC_RECORD_ORIGIN
     MAPS_LINE = lib.HWC_RECORD_MAPS_LINE
+    THREAD_NAME = lib.HWC_RECORD_THREAD_NAME
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Records:
     switches: NDArray[np.void]
     others: NDArray[np.void]
     malformed: int
+    attrs: Sequence[Attr]  # by the samples' `event`
 
     def of_type(self, *types: int) -> list[tuple[int, memoryview]]:
         """Returns the offset and the bytes of each record that has one of these types."""
@@ -72,7 +74,7 @@ def _event_format(attr: Attr) -> dict[str, int]:
         "branch_type": attr.branch_type,
         # It is given to samples that carry none. With a frequency it varies, so it is unknown.
         "period": 0 if attr.flags & Flag.FREQUENCY else attr.period,
-        "register_count": attr.registers.bit_count(),
+        "register_mask": attr.registers,
     }
 
 
@@ -109,7 +111,7 @@ class Format:
         found.switches = ffi.from_buffer("struct hwc_switch[]", switches)
         found.others = ffi.from_buffer("struct hwc_other[]", others)
         length = lib.hwc_records_parse(self.handle, start, len(buffer), found)
-        return Records(buffer, length, samples, switches, others, found.malformed_count)
+        return Records(buffer, length, samples, switches, others, found.malformed_count, self.attrs)
 
 
 def decode_spe(packets: bytes | memoryview) -> NDArray[np.void]:

@@ -23,6 +23,7 @@ from hwcount.kernel.perf.attr import (
     GET_ID,
     READ_TIMES,
     SET_OUTPUT,
+    STACK_TOP_BYTES,
     TYPE_SOFTWARE,
     Attr,
     EventKey,
@@ -33,6 +34,14 @@ from hwcount.kernel.perf.refusals import kernel_setting
 
 # What the kernel lets any user lock for each CPU, by default.
 RING_BYTES = 512 << 10
+# Copies of stacks are large, so rings for them grow up to these sizes, if the limits allow.
+_MAX_RING_BYTES = 4 << 20
+_MAX_BYTES_OF_ALL_RINGS = 64 << 20
+# A copy of the stack is cut to what lets a ring hold this much time, and this many samples.
+_MIN_SECONDS_IN_RING = 0.1
+_MIN_SAMPLES_IN_RING = 64
+# Loads and stores share a ring, and each overshoots until the kernel has found its period.
+_HARDWARE_MARGIN = 4
 MIN_RING_BYTES = max(16 << 10, mmap.PAGESIZE)
 # Events are enabled one after another, so over less time than this their times cannot be compared.
 _MIN_COMPARISON_NS = 10_000_000
@@ -77,6 +86,29 @@ def first_ring_bytes(ring_count: int) -> int:
     return size
 
 
+def ring_bytes_for_stacks(ring_count: int) -> int:
+    """Returns the size to try first. It leaves half of `ulimit -l` to the process itself."""
+    size = first_ring_bytes(ring_count)
+    own_limit, _ = resource.getrlimit(resource.RLIMIT_MEMLOCK)
+    room = _MAX_BYTES_OF_ALL_RINGS
+    if own_limit != resource.RLIM_INFINITY:
+        room = min(room, own_limit // 2)
+    while size < _MAX_RING_BYTES and 2 * size * ring_count <= room:
+        size *= 2
+    return size
+
+
+def stack_bytes_for(attr: Attr, ring_bytes: int) -> int:
+    """Returns how much of the stack the event can copy without filling a ring of this size."""
+    if not attr.stack_bytes or not attr.period:
+        return attr.stack_bytes
+    frequency = 1e9 / attr.period
+    if attr.flags & Flag.FREQUENCY:
+        frequency = _HARDWARE_MARGIN * attr.period
+    samples = max(int(frequency * _MIN_SECONDS_IN_RING), _MIN_SAMPLES_IN_RING)
+    return min(attr.stack_bytes, max(ring_bytes // samples // 8 * 8, STACK_TOP_BYTES))
+
+
 class Rings:
     """Events on some threads, and their rings. An inherited event can be mapped only if it is tied
     to a CPU, so there is one for each thread and CPU. The events of one CPU share a ring."""
@@ -92,7 +124,11 @@ class Rings:
         """`flags` are added to every event's. With `aux`, half of each ring is an AUX area."""
         self._flags, self._aux = flags, aux
         smallest = 4 * MIN_RING_BYTES if aux else MIN_RING_BYTES
-        self.ring_bytes = max(first_ring_bytes(len(cpus)), smallest)
+        has_stacks = any(
+            attr.stack_bytes for cpu in cpus for group in groups(cpu) for attr in group
+        )
+        first_size = ring_bytes_for_stacks if has_stacks else first_ring_bytes
+        self.ring_bytes = max(first_size(len(cpus)), smallest)
         tids = list(tids)
         while True:
             try:
@@ -108,7 +144,10 @@ class Rings:
         if not wakeup:  # then the drainer is woken when a quarter of the ring has filled
             flags |= Flag.WATERMARK
             wakeup = self.ring_bytes // 4
-        return replace(attr, flags=flags, wakeup=wakeup, read_format=READ_TIMES)
+        stack_bytes = stack_bytes_for(attr, self.ring_bytes // 2 if self._aux else self.ring_bytes)
+        return replace(
+            attr, flags=flags, wakeup=wakeup, read_format=READ_TIMES, stack_bytes=stack_bytes
+        )
 
     def _map(self, events: list[_OpenEvent], cleanup: ExitStack) -> None:
         owner = events[0]

@@ -47,6 +47,19 @@ def thread_name(pid: int, tid: int) -> str | None:
     return None
 
 
+def thread_names(pid: int) -> dict[int, str]:
+    return {tid: name for tid in thread_ids(pid) if (name := thread_name(pid, tid))}
+
+
+def python_thread_names() -> dict[int, str]:
+    """Returns the names of this interpreter's threads, which the kernel may not have been told.
+
+    The public list lacks the threads that have ended.
+    """
+    threads = list(vars(threading)["_dangling"])
+    return {thread.native_id: thread.name for thread in threads if thread.native_id}
+
+
 def call_in_new_thread(function: Callable[[], Result]) -> Result:
     """Returns what the function returns, or raises what it raises.
 

@@ -31,6 +31,7 @@ class Kind(IntEnum):
     HEAP_OBSERVATIONS = lib.KIND_HEAP_OBSERVATION
     STACKS = lib.KIND_ALLOCATION_STACK
     SHARED_MAPS = lib.KIND_SHARED_MAPPING
+    SAMPLED_STACKS = lib.KIND_SAMPLED_STACK
 
 
 _SHARING_NAMES = {
@@ -46,6 +47,7 @@ DTYPES = {
     Kind.HEAP_OBSERVATIONS: struct_dtype("struct heap_observation"),
     Kind.STACKS: struct_dtype("struct allocation_stack"),
     Kind.SHARED_MAPS: struct_dtype("struct shared_mapping"),
+    Kind.SAMPLED_STACKS: struct_dtype("struct sampled_stack"),
 }
 LAST_SLOT = int(np.iinfo(DTYPES[Kind.MISSES]["slot"]).max)
 _CHUNK_HEAD = struct_dtype("struct chunk")

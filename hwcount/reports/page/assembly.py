@@ -17,6 +17,7 @@ from hwcount.analysis.results import Summary
 from hwcount.analysis.views import View
 from hwcount.reports import phrases
 from hwcount.reports.access_table import access_table
+from hwcount.reports.call_paths import call_path_rows
 from hwcount.reports.miss_table import miss_table
 from hwcount.reports.page import cells, limits
 from hwcount.reports.page.anchors import Anchors
@@ -56,6 +57,7 @@ def _environment() -> Environment:
         "phrases": phrases,
         "limits": limits,
         "access_table": access_table,
+        "call_path_rows": call_path_rows,
         "plural": plural,
         "quotes": quotes,
         "quotes_of": quotes_of,

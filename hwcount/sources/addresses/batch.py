@@ -6,7 +6,7 @@ import numpy as np
 
 from hwcount._util.columns import Column, History
 from hwcount.decoding.formulas import Evaluated, MemoryContent
-from hwcount.process_map.unwinding import StackCopies
+from hwcount.process_map.stack_copies import StackCopies
 
 # Large odd numbers, which spread the bits of a key when it is multiplied by them.
 _FIRST_MIXER = np.uint64(0x9E3779B97F4A7C15)

@@ -74,7 +74,6 @@ class PreciseRecovery:
         )
         recovered = Recovered(
             code=places,
-            callers=np.zeros(len(samples), np.int32),
             understood=has_address,
             stack_pointer=np.zeros(len(samples), np.uint64),
         )

@@ -13,11 +13,10 @@ from hwcount.decoding.instruction import Architecture
 from hwcount.kernel.perf.records import Records
 from hwcount.process_map.modules import CodeAddress, Modules
 from hwcount.process_map.register_snapshots import RegisterSnapshots, take_snapshots
-from hwcount.process_map.unwinding import Frames, StackCopies, Unwinder
+from hwcount.process_map.stack_copies import StackCopies
 from hwcount.sources.addresses.batch import ObservedMemory, SampleBatch
 from hwcount.sources.addresses.code_window import CodeWindows
 
-MAX_CALLERS = 6
 # Each pass of observing memory follows one more pointer: p, then p->q.
 OBSERVING_PASSES = 2
 WITHOUT_TAG = np.uint64((1 << 56) - 1)  # arm64 ignores the top byte of an address
@@ -26,10 +25,9 @@ _MIN_ADDRESS = 4096
 
 @dataclass(frozen=True)
 class Recovered(Table):
-    """This has a row for each sample. The first three columns are those of `Samples`."""
+    """This has a row for each sample. The first two columns are those of `Samples`."""
 
     code: Column
-    callers: Column
     understood: Column
     stack_pointer: Column
 
@@ -76,10 +74,8 @@ class _SampleChunk:
             size=samples["stack_size"].astype(np.uint64),
         )
 
-    def register(self, name: str | None) -> Column:
+    def register(self, name: str) -> Column:
         """Returns a register's value in each sample, or 0 where there is none."""
-        if name is None:
-            return np.zeros(len(self.times), np.uint64)
         values = self.words[self._registers_at + self._register_positions[name]]
         return np.where(self.has_registers, values, 0)
 
@@ -115,12 +111,11 @@ def _observe_memory(batches: list[_PlannedBatch]) -> None:
 
 
 class Recovery:
-    """Works out the accesses and the callers of a run's samples, one chunk at a time."""
+    """Works out the accesses of a run's samples, one chunk at a time."""
 
-    def __init__(self, architecture: Architecture, modules: Modules, unwinder: Unwinder) -> None:
+    def __init__(self, architecture: Architecture, modules: Modules) -> None:
         self._architecture = architecture
         self._modules = modules
-        self._unwinder = unwinder
         self._windows = CodeWindows(architecture, modules)
         self._plans: dict[int, _PlanInFunction | None] = {}  # by place
         self.register_snapshots: list[RegisterSnapshots] = []  # one table for each chunk
@@ -129,7 +124,7 @@ class Recovery:
 
     def _has_frame_pointer(self, place: CodeAddress) -> bool:
         rule = place.image.unwind_rule(place.address) if place.image else None
-        if not rule:
+        if not rule or rule.is_outermost:
             return False
         cfa_register = self._architecture.dwarf_registers.get(rule.cfa_register)
         return cfa_register == self._architecture.frame_pointer
@@ -189,25 +184,6 @@ class Recovery:
             samples = (self._samples_done + batch.rows[kept]).astype(np.int32)
             self.load_bases.append(LoadBases(samples, addresses[kept]))
 
-    def _find_callers(
-        self, chunk: _SampleChunk, spaces: Column, places: Column, accesses: Accesses
-    ) -> Column:
-        """Returns each sample's chain of callers. Only samples with an access are unwound."""
-        frames = Frames(
-            space=spaces,
-            time=chunk.times,
-            place=places,
-            sp=chunk.stacks.pointer,
-            fp=chunk.register(self._architecture.frame_pointer),
-            link=chunk.register(self._architecture.link_register),
-        )
-        rows = np.flatnonzero(np.bincount(accesses.sample))
-        callers = np.zeros(len(places), np.int32)
-        callers[rows] = self._unwinder.unwind(
-            frames.take(rows), chunk.stacks.take(rows), chunk.words, MAX_CALLERS, with_first=False
-        )
-        return callers
-
     def recover(self, records: Records, spaces: Column) -> tuple[Recovered, Accesses]:
         """Returns what was worked out for these samples. `spaces` has the address space of each."""
         chunk = _SampleChunk(records, self._architecture)
@@ -235,6 +211,4 @@ class Recovery:
             for nearby in plan.nearby_accesses:
                 parts.append(self._evaluate_access(batch, evaluate, nearby, charged=False))
         self._samples_done += len(places)
-        accesses = Accesses.join(parts)
-        callers = self._find_callers(chunk, spaces, places, accesses)
-        return Recovered(charged_places, callers, understood, chunk.stacks.pointer), accesses
+        return Recovered(charged_places, understood, chunk.stacks.pointer), Accesses.join(parts)

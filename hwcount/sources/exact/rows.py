@@ -22,6 +22,7 @@ class ModelAccesses(Table):
     cpu: Column
     ip: Column
     callers: Column  # a few return addresses for each row; 0 where unknown
+    stack: Column  # the number of a sampled stack, or 0
     address: Column
     size: Column
     op: Column
@@ -71,6 +72,7 @@ def _activity_rows(
         cpu=activity["cpu"],
         ip=_full_ips(activity, sites),
         callers=np.zeros((len(activity), caller_depth), np.uint64),
+        stack=np.zeros(len(activity), np.uint32),
         address=activity["address"],
         size=np.zeros(len(activity), np.uint8),
         op=ops.astype(np.uint8),

@@ -16,6 +16,7 @@ from hwcount.process_map.address_spaces import (
     AddressSpace,
     Mapping,
     Processes,
+    decode_padded,
     parse_padded_mapping,
 )
 from hwcount.process_map.allocation_stacks import (
@@ -26,7 +27,7 @@ from hwcount.process_map.allocation_stacks import (
 from hwcount.process_map.capture import Capture
 from hwcount.process_map.heap_blocks import HeapObservations
 from hwcount.process_map.modules import ImageOpener, Modules
-from hwcount.process_map.unwinding import Unwinder
+from hwcount.process_map.unwinding import StackSnapshot, Unwinder
 from hwcount.sources.exact.rows import model_rows
 from hwcount.sources.exact.shared_spaces import with_shared_spaces
 
@@ -56,6 +57,10 @@ class _ModelThreads:
     def processes(self, indices: Column) -> Column:
         processes: Column = self._records["process"][indices]
         return processes
+
+    def names(self) -> dict[int, str]:
+        pairs = self._records[["tid", "name"]].tolist()
+        return {tid: decode_padded(name) for tid, name in pairs if name}
 
     def as_list(self) -> list[Thread]:
         return [Thread(pid, tid) for pid, tid in self._records[["pid", "tid"]].tolist()]
@@ -127,6 +132,24 @@ def _caller_chains(
     return chains
 
 
+def _sampled_chains(
+    stacks: Column, numbers: Column, processes: Processes, time: int, unwinder: Unwinder
+) -> Column:
+    """Returns the call chain of the sampled stack with each of these numbers, or 0."""
+    is_whole = (stacks["number"] > 0) & np.isin(stacks["process"], range(len(processes.spaces)))
+    stacks = stacks[is_whole & np.isin(stacks["number"], numbers)]
+    stacks = stacks[np.argsort(stacks["number"])]
+    columns = stacks[["process", "pc", "sp", "fp", "size", "stack"]]
+    chains = unwinder.callers_of_snapshots(
+        [
+            StackSnapshot(process, time, pc, sp, fp, stack[:size])
+            for process, pc, sp, fp, size, stack in columns.tolist()
+        ]
+    )
+    found = np.append(chains, [0])[np.searchsorted(stacks["number"], numbers)]
+    return np.where(np.isin(numbers, stacks["number"]), found, 0).astype(np.int32)
+
+
 def _allocation_stacks(records: Column, time: int) -> list[AllocationStack]:
     columns = records[["process", "origin", "pc", "sp", "fp", "alignment", "size", "stack"]]
     return [
@@ -191,12 +214,14 @@ def capture_of(
 
     processes = _build_processes(records, sites, site_processes, start)
     modules = Modules(processes, [], open_image)
-    unwinder = Unwinder(host_architecture(), modules)
+    unwinder = Unwinder(host_architecture(), processes, modules)
     # One byte before a return address lies inside its call.
     step_back = np.uint64(1 if run.capabilities.reports_by_calls else 0)
     code = modules.locate(row_processes, rows.ip - step_back, times)
     site_code = modules.locate(site_processes, sites["ip"] - step_back, np.full(len(sites), end))
     callers = _caller_chains(rows.callers, row_processes, times, modules, unwinder)
+    sampled = _sampled_chains(records[Kind.SAMPLED_STACKS], rows.stack, processes, end, unwinder)
+    callers = np.where(sampled, sampled, callers)
     stacks = _allocation_stacks(records[Kind.STACKS], end)
     chains = allocation_chains(stacks, processes, modules, unwinder)
     spaces, row_spaces = with_shared_spaces(
@@ -230,6 +255,8 @@ def capture_of(
         heap_observations=_heap_observations(records[Kind.HEAP_OBSERVATIONS], starts),
         allocation_chains=chains,
         allocation_alignments=allocation_alignments(stacks, processes),
+        outermost_places=sorted(unwinder.outermost_places),
+        thread_names=threads.names(),
         model=ModelCounts(
             replace(miss_rows, other=threads.indices(miss_rows.other)),
             _instruction_totals(sites, site_threads, site_code),

@@ -17,6 +17,7 @@ from hwcount.sources.live.sampler import (
     SIDEBAND,
     USER_MODE,
     WHO_AND_WHEN,
+    WITH_STACK,
     Sampler,
     checked_frequency,
     in_ring,
@@ -105,7 +106,7 @@ def pebs_group(pmu: Pmu, terms: str, frequency: int, sample_type: int) -> list[A
 
 
 def _pebs_sampler(pmus: list[Pmu], frequency: int, threshold: int) -> Sampler:
-    sample_type = memory_sample_type() | Sample.PERIOD
+    sample_type = memory_sample_type() | Sample.PERIOD | WITH_STACK
     threshold = max(threshold, _MIN_PEBS_THRESHOLD_CYCLES)
     terms_by_operation = {READ: f"mem-loads,ldlat={threshold}", WRITE: "mem-stores"}
     groups = []
@@ -141,7 +142,7 @@ def _ibs_sampler(pmu: Pmu, frequency: int, min_latency: int | None) -> Sampler:
     if can_exclude_kernel:
         terms += ",swfilt"
         flags |= USER_MODE
-    sample_type = memory_sample_type() | Sample.PERIOD
+    sample_type = memory_sample_type() | Sample.PERIOD | WITH_STACK
     attr = _pmu_event(pmu, terms, flags, frequency, sample_type)
     cpus = pmu.supported_cpus()
     if error := open_error([attr], min(cpus)):

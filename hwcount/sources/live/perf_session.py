@@ -17,7 +17,7 @@ from hwcount.kernel.perf.refusals import DENIALS, NO_LOCKED_MEMORY, explain_refu
 from hwcount.kernel.perf.rings import RingMemoryError, Rings
 from hwcount.kernel.process.descendants import descendants
 from hwcount.kernel.process.programs import MissedPrograms
-from hwcount.kernel.process.threads import open_on_threads
+from hwcount.kernel.process.threads import open_on_threads, thread_names
 from hwcount.process_map.address_spaces import current_mappings
 from hwcount.process_map.capture import Capture
 from hwcount.sources.live.hardware_gaps import (
@@ -48,6 +48,7 @@ class PerfSession(Session):
         self._children: list[int] = []
         self._running_parts: dict[EventKey, float] = {}
         self._watched_seconds = 0.0
+        self._thread_names: dict[int, str] = {}
         super().__init__(sampler, pid, paused)
 
     def _find_children(self) -> None:
@@ -114,7 +115,9 @@ class PerfSession(Session):
 
     def _enable(self) -> None:
         self._rings.enable()
-        # The kernel reports only the mappings that are made from now on.
+        # The kernel reports only the names and the mappings that are made from now on.
+        for pid in (self._pid, *self._children):
+            self._thread_names |= thread_names(pid)
         self._processes.begin(self._pid, 0, current_mappings(self._pid))
         for child in self._children:
             with suppress(FileNotFoundError, ProcessLookupError, PermissionError):
@@ -137,7 +140,9 @@ class PerfSession(Session):
             clock = SpeClock.through(self._start, self._end)
             spe = SpeTrace(clock, core_kinds()[0].cpu, self.sampler.spe_period, has_own_ids=False)
         scales = period_scales(self.spool.layout.attrs, self.sampler, self._running_parts)
-        return replace(super()._stream(), spe=spe, period_scales=scales)
+        return replace(
+            super()._stream(), spe=spe, period_scales=scales, thread_names=self._thread_names
+        )
 
     def _finish(
         self, run: Run, progress: Progress, missed_programs: Sequence[MissedPrograms]

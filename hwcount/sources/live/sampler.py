@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 
 from hwcount.data.capabilities import Capabilities
 from hwcount.data.doubts import Doubt
+from hwcount.decoding import host_architecture
 from hwcount.errors import UsageError
-from hwcount.kernel.perf.attr import Attr, EventKey, Flag, Sample
+from hwcount.kernel.perf.attr import STACK_BYTES, Attr, EventKey, Flag, Sample
 from hwcount.kernel.perf.refusals import kernel_setting
 from hwcount.kernel.perf.rings import Groups
 from hwcount.sources.base import SourceRequest
@@ -16,6 +17,7 @@ MAX_FREQUENCY_HZ = 50_000
 MAX_LATENCY_CYCLES = 0xFFFF
 USER_MODE = Flag.EXCLUDE_KERNEL | Flag.EXCLUDE_HV
 WHO_AND_WHEN = Sample.IP | Sample.TID | Sample.TIME | Sample.CPU
+WITH_STACK = Sample.REGS_USER | Sample.STACK_USER
 _MAPPINGS = Flag.MMAP | Flag.MMAP2 | Flag.MMAP_DATA
 SIDEBAND = _MAPPINGS | Flag.TASK | Flag.COMM | Flag.COMM_EXEC | Flag.CONTEXT_SWITCH
 
@@ -44,9 +46,21 @@ class Sampler:
         return self.spe_period > 0
 
 
+def _register_mask(sample_type: int) -> int:
+    """A sample that carries its address needs only the registers that lead to its callers."""
+    machine = host_architecture()
+    for_callers = (machine.stack_pointer, machine.frame_pointer, machine.link_register)
+    names = [
+        name for name in machine.registers if name in for_callers or not sample_type & Sample.ADDR
+    ]
+    return sum(1 << machine.registers[name] for name in names)
+
+
 def in_ring(attr: Attr, sample_type: int, flags: int = 0) -> Attr:
     """Returns the event with the clock and record layout on which a ring's events must agree."""
     flags |= attr.flags | Flag.SAMPLE_ID_ALL | Flag.USE_CLOCKID
+    if sample_type & WITH_STACK:
+        attr = replace(attr, registers=_register_mask(sample_type), stack_bytes=STACK_BYTES)
     return replace(attr, flags=flags, sample_type=sample_type, clock=time.CLOCK_MONOTONIC)
 
 

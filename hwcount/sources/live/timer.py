@@ -4,8 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from hwcount.data.capabilities import Capabilities, Evidence
-from hwcount.decoding import host_architecture
-from hwcount.kernel.perf.attr import SOFTWARE_CPU_CLOCK, TYPE_SOFTWARE, Attr, Sample, open_error
+from hwcount.kernel.perf.attr import (
+    SOFTWARE_CPU_CLOCK,
+    TYPE_SOFTWARE,
+    Attr,
+    open_error,
+)
 from hwcount.kernel.perf.refusals import explain_refusal
 from hwcount.sources.base import SourceRequest
 from hwcount.sources.live.perf_source import PerfSource
@@ -13,6 +17,7 @@ from hwcount.sources.live.sampler import (
     SIDEBAND,
     USER_MODE,
     WHO_AND_WHEN,
+    WITH_STACK,
     Sampler,
     check_sampling_request,
     checked_frequency,
@@ -22,15 +27,12 @@ from hwcount.sources.live.sampler import (
 
 # Not a round number, so that it does not keep step with the program's own timers.
 FREQUENCY = 997
-STACK_BYTES = 512
 CAPABILITIES = Capabilities(Evidence.CLOCK_SAMPLES)
 
 
 def timer_attr(frequency: int) -> Attr:
-    registers = sum(1 << bit for bit in host_architecture().registers.values())
     clock = Attr(TYPE_SOFTWARE, SOFTWARE_CPU_CLOCK, USER_MODE, round(1e9 / frequency))
-    attr = in_ring(clock, WHO_AND_WHEN | Sample.REGS_USER | Sample.STACK_USER, SIDEBAND)
-    return replace(attr, registers=registers, stack_bytes=STACK_BYTES)
+    return in_ring(clock, WHO_AND_WHEN | WITH_STACK, SIDEBAND)
 
 
 def _with_period_for_cpu(attr: Attr, cpu: int) -> Attr:

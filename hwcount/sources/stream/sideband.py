@@ -3,6 +3,7 @@
 import mmap
 import struct
 from collections.abc import Callable, Iterable
+from collections.abc import Mapping as Lookup
 from functools import partial
 from typing import NamedTuple
 
@@ -24,8 +25,8 @@ from hwcount.process_map.modules import CodeCopy
 # The kernel's records, as in linux/perf_event.h. Each begins with a header of 8 bytes.
 _MMAP = struct.Struct("=8xi4xQQQ")  # pid, start, size, offset
 _MMAP2_FILE = struct.Struct("=IIQ8xII")  # then: major, minor, inode, protection, flags
-_COMM = struct.Struct("=8xii4x")  # pid, tid
-_TASK = struct.Struct("=8xiii")  # pid, parent's pid, tid
+_COMM = struct.Struct("=8xii")  # pid, tid; the name follows
+_TASK = struct.Struct("=8xiiii")  # pid, parent's pid, tid, parent's tid
 _LOST = struct.Struct("=16xQ")  # count
 _LOST_SAMPLES = struct.Struct("=8xQ")  # count
 _AUX = struct.Struct("=24xQ")  # flags
@@ -34,11 +35,16 @@ _MISC_MMAP_DATA = 1 << 13
 _MISC_MMAP_BUILD_ID = 1 << 14
 _AUX_TRUNCATED = 1
 _KERNEL_TYPES = [kind for kind in RecordType if kind < RecordType.ATTR]
-_INSPECTOR_TYPES = [RecordType.CODE, RecordType.ORIGIN, RecordType.MAPS_LINE]
+_INSPECTOR_TYPES = [
+    RecordType.CODE,
+    RecordType.ORIGIN,
+    RecordType.MAPS_LINE,
+    RecordType.THREAD_NAME,
+]
 
 
 class _Change(NamedTuple):
-    """A fork, an exec or a mapping, which must be applied in the order of time."""
+    """A fork, an exec, a mapping or a new name, which must be applied in the order of time."""
 
     time: int
     apply: Callable[[], object]
@@ -86,13 +92,20 @@ class Sideband:
     Only a `live` stream, which hwcount wrote, is trusted to have the inspector's records.
     """
 
-    def __init__(self, processes: Processes, chunks: Iterable[Records], live: bool) -> None:
+    def __init__(
+        self,
+        processes: Processes,
+        chunks: Iterable[Records],
+        live: bool,
+        thread_names: Lookup[int, str] | None = None,
+    ) -> None:
         self.lost = 0
         self.throttled = 0
         self.truncations = 0
         self.code_copies: list[CodeCopy] = []
         self.allocation_stacks: list[AllocationStack] = []
         self.pids: dict[int, int] = {}  # by tid
+        self.thread_names = dict(thread_names or {})  # the last of each tid
         self._processes = processes
         self._types = _KERNEL_TYPES + _INSPECTOR_TYPES if live else _KERNEL_TYPES
         self._changes: list[_Change] = []
@@ -135,6 +148,14 @@ class Sideband:
     def _add_mapping(self, time: int, pid: int, mapping: Mapping) -> None:
         self._changes.append(_Change(time, lambda: self._processes.space(pid).add(mapping)))
 
+    def _name_thread(self, time: int, tid: int, padded_name: bytes) -> None:
+        if name := decode_padded(padded_name):
+            self._changes.append(_Change(time, lambda: self.thread_names.update({tid: name})))
+
+    def _inherit_name(self, parent: int, tid: int) -> None:
+        if parent in self.thread_names:
+            self.thread_names[tid] = self.thread_names[parent]
+
     def _read_kernel_record(self, kind: int, misc: int, time: int, record: bytes) -> None:
         match kind:
             case RecordType.MMAP | RecordType.MMAP2:
@@ -143,16 +164,18 @@ class Sideband:
             case RecordType.COMM:
                 pid, tid = _COMM.unpack_from(record)
                 self.pids[tid] = pid
+                self._name_thread(time, tid, record[_COMM.size :])
                 if misc & _MISC_COMM_EXEC:
                     begin = partial(self._processes.begin, pid, time, [])
                     self._changes.append(_Change(time, begin))
             case RecordType.FORK:
-                pid, parent, tid = _TASK.unpack_from(record)
+                pid, parent, tid, parent_tid = _TASK.unpack_from(record)
                 self.pids[tid] = pid
                 fork = partial(self._processes.fork, parent, pid, tid, time)
                 self._changes.append(_Change(time, fork))
+                self._changes.append(_Change(time, partial(self._inherit_name, parent_tid, tid)))
             case RecordType.EXIT:
-                pid, _, tid = _TASK.unpack_from(record)
+                pid, _, tid, _ = _TASK.unpack_from(record)
                 self._exits.append((time, pid, tid, -1, False))
             case RecordType.LOST:
                 self.lost += _LOST.unpack_from(record)[0]
@@ -176,6 +199,8 @@ class Sideband:
                 mapping = parse_padded_mapping(copied)
                 mapping.birth = fields["absent_at"]
                 self._add_mapping(time, pid, mapping)
+            case RecordType.THREAD_NAME:
+                self._name_thread(time, fields["tid"], copied)
             case RecordType.ORIGIN:
                 registers = fields["pc"], fields["sp"], fields["fp"]
                 origin, alignment = fields["origin"], fields["alignment"]

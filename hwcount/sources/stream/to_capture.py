@@ -1,7 +1,7 @@
 """From a stream of records to a capture."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +48,7 @@ class Stream:
     # The indices of events whose addresses are of loads or stores even if the CPU does not say so.
     precise_events: Sequence[int] = ()
     period_scales: Sequence[float] = ()  # by event: what makes up for the events that it missed
+    thread_names: Mapping[int, str] = field(default_factory=dict)  # before its first record
     has_costs: bool = True  # whether hardware samples have a period, a time and a latency
 
 
@@ -65,28 +66,36 @@ class _SampleContexts(Table):
 class _StreamTables(NamedTuple):
     contexts: _SampleContexts
     recovered: Recovered
+    callers: Column
     accesses: Accesses
     hardware: HardwareInfo | None  # still without its CPU times
     register_snapshots: RegisterSnapshots | None
 
 
-def _memory_samples(stream: Stream, records: Records, sideband: Sideband) -> Column:
-    """Returns the samples of loads and stores.
-
-    IBS samples every kind of operation, and on older kernels in every mode.
-    """
-    if stream.spe:
-        return stream.spe.samples(records, sideband.switches, sideband.pids)
-    samples = records.samples
+def _is_load_or_store(stream: Stream, samples: Column) -> Column:
+    """IBS samples every kind of operation, and on older kernels in every mode."""
     if stream.keeps_all:
-        return samples
+        return np.ones(len(samples), bool)
     sources = DataSources(samples["data_source"])
     addressed = np.isin(samples["event"], stream.precise_events) & (samples["address"] != 0)
-    wanted = sources.loads | sources.stores | addressed
+    wanted: Column = sources.loads | sources.stores | addressed
     if stream.live:
         wanted &= (samples["misc"] & _MISC_MODE_MASK) == _MISC_USER_MODE
-    kept: Column = samples if wanted.all() else samples[wanted]
-    return kept
+    return wanted
+
+
+def _samples_with_callers(
+    stream: Stream, records: Records, sideband: Sideband, unwinder: Unwinder
+) -> tuple[Column, _SampleContexts, Column]:
+    """Returns the samples that are wanted, when and where they were taken, and their callers."""
+    if stream.spe:
+        samples = stream.spe.samples(records, sideband.switches, sideband.pids)
+        return samples, _contexts_of(samples, stream.processes), np.zeros(len(samples), np.int32)
+    contexts = _contexts_of(records.samples, stream.processes)
+    callers = unwinder.callers_of_samples(records, contexts.space)
+    if stream.clock_period_ns or (wanted := _is_load_or_store(stream, records.samples)).all():
+        return records.samples, contexts, callers
+    return records.samples[wanted], contexts.take(wanted), callers[wanted]
 
 
 def _contexts_of(samples: Column, processes: Processes) -> _SampleContexts:
@@ -115,23 +124,24 @@ def _read_samples(
     sideband: Sideband,
     from_registers: Recovery,
     from_hardware: PreciseRecovery,
+    unwinder: Unwinder,
     progress: Progress,
 ) -> _StreamTables:
     """Works out the samples' addresses, one chunk at a time."""
     context_parts, recovered_parts, access_parts, hardware_parts = [], [], [], []
+    caller_parts = []
     sample_count = position = 0
     for records in stream.chunks():
         progress("Working out addresses", position / max(stream.size, 1))
+        samples, contexts, callers = _samples_with_callers(stream, records, sideband, unwinder)
         if stream.clock_period_ns:
-            contexts = _contexts_of(records.samples, stream.processes)
             recovered, accesses = from_registers.recover(records, contexts.space)
         else:
-            samples = _memory_samples(stream, records, sideband)
-            contexts = _contexts_of(samples, stream.processes)
             recovered, accesses = from_hardware.recover(samples, contexts.space)
             hardware_parts.append(_hardware_info(samples, stream))
         context_parts.append(contexts)
         recovered_parts.append(recovered)
+        caller_parts.append(callers)
         access_parts.append(replace(accesses, sample=accesses.sample + np.int32(sample_count)))
         sample_count += len(contexts)
         position += records.length
@@ -139,6 +149,7 @@ def _read_samples(
     return _StreamTables(
         _SampleContexts.join(context_parts),
         Recovered.join(recovered_parts),
+        np.concatenate(caller_parts),
         Accesses.join(access_parts),
         HardwareInfo.join(hardware_parts) if hardware_parts else None,
         RegisterSnapshots.join(snapshot_parts) if snapshot_parts else None,
@@ -166,12 +177,13 @@ def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
     """Returns the capture of a stream. It reads the sideband first, and then the samples."""
     progress("Reading samples", None)
     processes = stream.processes
-    sideband = Sideband(processes, stream.chunks(), stream.live)
+    sideband = Sideband(processes, stream.chunks(), stream.live, stream.thread_names)
     modules = Modules(processes, sideband.code_copies, stream.open_image)
-    unwinder = Unwinder(host_architecture(), modules)
-    from_registers = Recovery(host_architecture(), modules, unwinder)
-    from_hardware = PreciseRecovery(architecture_named(run.machine), modules)
-    tables = _read_samples(stream, sideband, from_registers, from_hardware, progress)
+    architecture = architecture_named(run.machine)
+    unwinder = Unwinder(architecture or host_architecture(), processes, modules)
+    from_registers = Recovery(host_architecture(), modules)
+    from_hardware = PreciseRecovery(architecture, modules)
+    tables = _read_samples(stream, sideband, from_registers, from_hardware, unwinder, progress)
     contexts, recovered, hardware = tables.contexts, tables.recovered, tables.hardware
     chains = allocation_chains(sideband.allocation_stacks, processes, modules, unwinder)
 
@@ -183,7 +195,7 @@ def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
         thread=thread_numbers,
         cpu=contexts.cpu,
         code=recovered.code,
-        callers=recovered.callers,
+        callers=tables.callers,
         understood=recovered.understood,
     )
     run_intervals = find_run_intervals(
@@ -206,6 +218,7 @@ def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
         notes=run.notes + modules.notes(stream.live),
         doubts=[*run.doubts, *_trace_doubts(stream, sideband, threads)],
     )
+    names = sideband.thread_names
     return Capture(
         run=run,
         start=first_time if stream.start is None else stream.start,
@@ -221,6 +234,8 @@ def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
         heap_observations=sideband.heap_observations,
         allocation_chains=chains,
         allocation_alignments=allocation_alignments(sideband.allocation_stacks, processes),
+        outermost_places=sorted(unwinder.outermost_places),
+        thread_names={tid: names[tid] for _, tid in threads if tid in names},
         hardware=hardware,
         register_snapshots=tables.register_snapshots,
         load_bases=LoadBases.join(from_registers.load_bases) if from_registers.load_bases else None,

@@ -61,6 +61,7 @@ class FakePmu:
             flags = attr.flags & ~int(3 * Flag.PRECISE | Flag.FREQUENCY)
             period = min(attr.period, 1)
             attr = replace(attr, type=TYPE_SOFTWARE, config=config, flags=flags, period=period)
+            attr = replace(attr, stack_bytes=min(attr.stack_bytes, 128))  # faults come in bursts
         descriptor = self._real.hwc_event_open(attr.pack(), tid, cpu, group)
         self.opened.append((given, tid, cpu, descriptor))
         return descriptor
@@ -395,3 +396,8 @@ def test_the_drainer_restarts_an_event_whose_trace_was_truncated(truncated):
             drainer.start([ring], follows_threads=False)
         spin(0.001)
         assert (os.read(clock, 8) != bytes(8)) == truncated
+
+
+def test_the_hardware_s_samples_have_their_callers(pmu, toucher):
+    callers = hwcount.sharing(toucher, symbols_only=True).by("caller")
+    assert callers.query("function == 'touch' and caller == 'work'").samples.sum() >= PAGES

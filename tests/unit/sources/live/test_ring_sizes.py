@@ -6,6 +6,7 @@ import pytest
 
 from hwcount.kernel.host import topology
 from hwcount.kernel.perf import rings
+from hwcount.sources.live.timer import timer_attr
 
 
 @pytest.mark.parametrize(
@@ -27,3 +28,25 @@ def test_ranks_share_the_locked_memory(
     monkeypatch.setenv(variable, value)
     monkeypatch.setattr(resource, "getrlimit", lambda which: (limit, limit))
     assert rings.first_ring_bytes(cpus) == max(kib << 10, rings.MIN_RING_BYTES)
+
+
+@pytest.mark.parametrize(
+    ("limit", "cpus", "kib"),
+    [
+        (8 << 20, 2, 2048),
+        (64 << 10, 2, 512),
+        (resource.RLIM_INFINITY, 2, 4096),
+        (1 << 40, 64, 1024),
+    ],
+)
+def test_rings_for_stacks_grow_within_the_limit(monkeypatch, limit, cpus, kib):
+    monkeypatch.setattr(resource, "getrlimit", lambda which: (limit, limit))
+    assert rings.ring_bytes_for_stacks(cpus) == kib << 10
+
+
+@pytest.mark.parametrize(
+    ("frequency", "ring_kib", "stack_bytes"),
+    [(1000, 2048, 16384), (1000, 512, 5240), (20_000, 512, 512), (10, 64, 1024)],
+)
+def test_a_stack_is_cut_to_what_its_ring_can_hold(frequency, ring_kib, stack_bytes):
+    assert rings.stack_bytes_for(timer_attr(frequency), ring_kib << 10) == stack_bytes
