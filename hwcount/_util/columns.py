@@ -41,6 +41,13 @@ def run_starts(*columns: Column) -> Column:
     return starts
 
 
+def distinct_values(column: Column) -> Column:
+    """Returns them in rising order. `np.unique` hashes integers, which takes many times longer."""
+    ordered = np.sort(column)
+    distinct: Column = ordered[run_starts(ordered)]
+    return distinct
+
+
 def sort_order(*columns: Column) -> Column:
     """Returns the stable order by these integer columns. The first is the most significant."""
     if not len(columns[0]):
@@ -94,7 +101,7 @@ class History:
     def __init__(self, keys: Column, times: Column) -> None:
         self.order = np.lexsort((times, keys))
         self.keys = keys[self.order]
-        self._distinct = np.unique(keys)
+        self._distinct = distinct_values(keys)
         self._times = np.sort(times)
         self._ranks = self._rank(self.keys, times[self.order])
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hwcount._util.columns import Column, History, covering
+from hwcount._util.columns import Column, History, covering, distinct_values
 from hwcount.kernel.process.procfs import proc_folder
 
 ANONYMOUS = "//anon"
@@ -124,7 +124,7 @@ class Processes:
 
     def spaces_at(self, pids: Column, times: Column) -> Column:
         """Returns the index of each process's space at each time, or of its first before that."""
-        for pid in np.unique(pids).tolist():
+        for pid in distinct_values(pids).tolist():
             self.space(pid)  # so that each has one
         space_pids = np.array([space.pid for space in self.spaces], np.int64)
         births = np.array([space.birth for space in self.spaces], np.int64)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hwcount._util.columns import Column
+from hwcount._util.columns import Column, distinct_values
 from hwcount.analysis.classify import thresholds
 from hwcount.analysis.classify.line_accesses import LineAccesses
 from hwcount.analysis.classify.reasons import (
@@ -71,7 +71,7 @@ def find_ownership(accesses: LineAccesses, line_size: int) -> OwnershipPattern |
     one_per_sample = first_rows(accesses.sample)
     accesses = accesses.take(evenly_thinned(one_per_sample, thresholds.MAX_PATTERN_ACCESSES))
     by_address = accesses.take(first_rows(accesses.line, accesses.first_byte, accesses.thread))
-    if len(np.unique(by_address.line)) < thresholds.MIN_FOLDING_LINES:
+    if len(distinct_values(by_address.line)) < thresholds.MIN_FOLDING_LINES:
         return None
 
     threads = by_address.thread

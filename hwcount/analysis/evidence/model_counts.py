@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hwcount._util.columns import Column
+from hwcount._util.columns import Column, distinct_values
 from hwcount._util.progress import Progress
 from hwcount.analysis.classify import thresholds
 from hwcount.analysis.classify.exact import COUNTS, classify_misses
@@ -90,7 +90,7 @@ class ModelEvidence(BaseEvidence):
         if super().is_loaded(rows):
             return True
         blocks = self.recording.access_blocks
-        same_blocks = np.isin(blocks, np.unique(blocks[rows]))
+        same_blocks = np.isin(blocks, distinct_values(blocks[rows]))
         reads, writes = self._miss_rows.reads[same_blocks], self._miss_rows.writes[same_blocks]
         return bool(reads.sum() >= thresholds.MIN_LOADED_PART * writes.sum())
 

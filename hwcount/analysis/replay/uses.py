@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hwcount._util.columns import Column, number_rows
+from hwcount._util.columns import Column, distinct_values, number_rows
 from hwcount.analysis.classify import thresholds
 from hwcount.analysis.classify.reasons import TRUE, Reason
 from hwcount.analysis.group_sums import evenly_thinned, largest_first
@@ -242,7 +242,7 @@ def read_uses(
     line_size: int,
 ) -> list[Use]:
     """`own` and `neighbours` are rows of accesses, which `counts` and `reasons` are indexed by."""
-    rows = evenly_thinned(np.union1d(own, neighbours), _MAX_ACCESSES)
+    rows = evenly_thinned(distinct_values(np.append(own, neighbours)), _MAX_ACCESSES)
     numbers, firsts = _distinct_uses(recording, rows, reasons)
     weights = np.bincount(numbers, np.maximum(counts[rows], 1))
     rows = rows[firsts]

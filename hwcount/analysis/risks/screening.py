@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hwcount._util.columns import Column, number_rows
+from hwcount._util.columns import Column, distinct_values, number_rows
 from hwcount.analysis.classify.line_accesses import LineAccesses, cut_by_line, is_shared_and_written
 from hwcount.analysis.group_sums import any_by_group, largest_first, varies_by_group
 from hwcount.analysis.risks.placements import WIDE_LINE_BYTES, Placement, Placer
@@ -53,7 +53,7 @@ def _near_other_threads(recording: Recording, rows: Column) -> Column:
     for half in (0, 1):  # the stretches overlap, so that each pair of lines is in one
         stretches, firsts = number_rows(accesses.memory, (accesses.line + half) // 2)
         is_near |= is_shared_and_written(accesses, stretches, firsts)[stretches]
-    return np.unique(accesses.access[is_near])
+    return distinct_values(accesses.access[is_near])
 
 
 class Screen:

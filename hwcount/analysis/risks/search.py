@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hwcount._util.columns import Column, run_starts
+from hwcount._util.columns import Column, distinct_values, run_starts
 from hwcount.analysis.classify import thresholds
 from hwcount.analysis.classify.line_accesses import LineAccesses, function_ids, objects_of
 from hwcount.analysis.classify.reasons import FALSE, UNSHARED
@@ -138,7 +138,7 @@ class _RiskSearch:
     def _risk(self, candidate: Candidate, cause: RiskCause) -> Risk | None:
         view, recording = self._view, self._recording
         window = self._busiest_window(candidate.meeting)
-        rows = np.unique(self._contended(candidate, window).access)
+        rows = distinct_values(self._contended(candidate, window).access)
         is_own = self._objects[rows] == candidate.object
         is_own &= view.classes.of_access[rows] == UNSHARED
         if not self._is_busy(rows[is_own], window):

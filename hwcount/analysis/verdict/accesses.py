@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hwcount._util.columns import Column, groups, number_rows
+from hwcount._util.columns import Column, distinct_values, groups, number_rows
 from hwcount.analysis.classify.reasons import TRUE
 from hwcount.analysis.group_sums import group_numbers
 from hwcount.analysis.results import Access, Location
@@ -66,9 +66,9 @@ def _describe(view: View, rows: Column, site: _AccessSite) -> Access:
     accesses = recording.accesses
     first = rows[0]
     samples = accesses.sample[rows]
-    thread_numbers = np.unique(recording.samples.thread[samples]).tolist()
+    thread_numbers = distinct_values(recording.samples.thread[samples]).tolist()
     threads = [catalogue.threads[number] for number in thread_numbers]
-    cpus = [cpu for cpu in np.unique(recording.samples.cpu[samples]).tolist() if cpu >= 0]
+    cpus = [cpu for cpu in distinct_values(recording.samples.cpu[samples]).tolist() if cpu >= 0]
     nodes = {catalogue.run.nodes[cpu] for cpu in cpus if cpu < len(catalogue.run.nodes)}
     return Access(
         kind="true" if view.classes.of_access[first] == TRUE else "false",

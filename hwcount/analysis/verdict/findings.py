@@ -5,7 +5,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from hwcount._util.columns import Column
+from hwcount._util.columns import Column, distinct_values
 from hwcount.analysis.advice.declarations import edit_of
 from hwcount.analysis.advice.subject import AdviceInput
 from hwcount.analysis.advice.wording import advise
@@ -106,13 +106,13 @@ class FindingMaker:
         accesses = self._all_accesses
         own_lines = self._all_lines[np.isin(accesses.access, rows)]
         is_neighbour = np.isin(self._all_lines, own_lines) & (accesses.object != number)
-        others = np.unique(accesses.access[is_neighbour])
+        others = distinct_values(accesses.access[is_neighbour])
         # A block that has one of the object's addresses had it at another time.
         blocks, numbers = self._recording.blocks, self._recording.access_blocks
         objects = self._recording.catalogue.objects
         if objects[number].site:
-            own = np.unique(numbers[rows])
-            theirs = np.unique(numbers[others])
+            own = distinct_values(numbers[rows])
+            theirs = distinct_values(numbers[others])
             has_site = [bool(objects[blocks.object[block]].site) for block in theirs]
             theirs = theirs[np.array(has_site, bool)]
             others = others[~np.isin(numbers[others], blocks.overlapping(theirs, own))]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hwcount._util.columns import Column, groups
+from hwcount._util.columns import Column, distinct_values, groups
 from hwcount.analysis.classify import thresholds
 from hwcount.analysis.classify.line_accesses import objects_of
 from hwcount.analysis.classify.reasons import UNJUDGED, Classes
@@ -213,7 +213,7 @@ class SampleChecker:
         hot = np.flatnonzero(parts > thresholds.MAX_UNKNOWN_INSTRUCTION_PART)
         for code in hot[np.argsort(-parts[hot])]:
             rows = unknown[samples.code[unknown] == code]
-            if len(np.unique(samples.thread[rows])) > 1:
+            if len(distinct_values(samples.thread[rows])) > 1:
                 why = "Several threads run it"
             elif others_write_during(self.recording, rows):
                 why = "Other threads write to memory meanwhile"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hwcount.kernel._native import ffi, lib
 from hwcount.kernel.dtypes import struct_dtype
-from hwcount.kernel.perf.attr import Attr, Flag
+from hwcount.kernel.perf.attr import STACK_TOP_BYTES, Attr, Flag
 
 # csrc/native/records.h and spe.h describe the fields.
 SAMPLE = struct_dtype("struct hwc_sample")
@@ -94,24 +94,24 @@ class Format:
         }
         self.handle: Any = ffi.new("struct hwc_format *", fields)
 
-    def parse(self, data: bytes | memoryview) -> Records:
-        buffer = memoryview(data)
-        start = ffi.from_buffer(buffer)
-        # The first pass has no room to store anything, so it only counts.
+    def _parse_into(self, buffer: memoryview, rooms: Sequence[int]) -> tuple[Records, list[int]]:
+        """Returns as many samples, switches and others as there is room for, and their counts."""
+        samples, switches, others = map(np.empty, rooms, (SAMPLE, SWITCH, OTHER))
         found = ffi.new("struct hwc_records *")
-        lib.hwc_records_parse(self.handle, start, len(buffer), found)
-
-        samples = np.zeros(found.sample_count, SAMPLE)
-        switches = np.zeros(found.switch_count, SWITCH)
-        others = np.zeros(found.other_count, OTHER)
-        found.sample_room = len(samples)
-        found.switch_room = len(switches)
-        found.other_room = len(others)
+        found.sample_room, found.switch_room, found.other_room = rooms
         found.samples = ffi.from_buffer("struct hwc_sample[]", samples)
         found.switches = ffi.from_buffer("struct hwc_switch[]", switches)
         found.others = ffi.from_buffer("struct hwc_other[]", others)
-        length = lib.hwc_records_parse(self.handle, start, len(buffer), found)
-        return Records(buffer, length, samples, switches, others, found.malformed_count, self.attrs)
+        length = lib.hwc_records_parse(self.handle, ffi.from_buffer(buffer), len(buffer), found)
+        counts = [found.sample_count, found.switch_count, found.other_count]
+        tables = samples[: counts[0]], switches[: counts[1]], others[: counts[2]]
+        return Records(buffer, length, *tables, found.malformed_count, self.attrs), counts
+
+    def parse(self, data: bytes | memoryview) -> Records:
+        buffer = memoryview(data)
+        guess = len(buffer) // STACK_TOP_BYTES  # which is enough if the samples have stacks
+        records, counts = self._parse_into(buffer, [guess] * 3)
+        return records if max(counts) <= guess else self._parse_into(buffer, counts)[0]
 
 
 def decode_spe(packets: bytes | memoryview) -> NDArray[np.void]:

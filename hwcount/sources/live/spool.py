@@ -1,5 +1,6 @@
 """Raw records wait on disk until the program ends, so that memory and both cores stay its own."""
 
+import mmap
 import os
 import tempfile
 from collections.abc import Iterator
@@ -50,12 +51,22 @@ class Spool:
         operations = [self._operations.get(attr.code) for attr in self.layout.attrs]
         return [event for event, operation in enumerate(operations) if operation == WRITE]
 
+    def _mapped(self, position: int, size: int) -> memoryview:
+        if not size:
+            return memoryview(b"")
+        in_page = position % mmap.PAGESIZE
+        flags = mmap.MAP_SHARED | mmap.MAP_POPULATE
+        pages = mmap.mmap(
+            self.file.fileno(), in_page + size, flags, mmap.PROT_READ, offset=position - in_page
+        )
+        return memoryview(pages)[in_page:]
+
     def chunks(self, position: int = 0) -> Iterator[Records]:
         """Yields the records from `position` on, in at least one chunk, which may be empty."""
         end = self.size
         while True:
             wanted = min(CHUNK_BYTES, end - position)
-            records = self.layout.parse(os.pread(self.file.fileno(), wanted, position))
+            records = self.layout.parse(self._mapped(position, wanted))
             label_stores(records.samples, self._store_events())
             yield records
             if position + wanted == end or not records.length:
