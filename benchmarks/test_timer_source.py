@@ -23,7 +23,7 @@ def rounds_for(seconds, program, name):
     return int(1e7 * seconds / measure(program, name, 10**7).output[SECONDS])
 
 
-@pytest.mark.parametrize(("name", "target"), [("histogram", 5), ("strings", 15), ("trees", 15)])
+@pytest.mark.parametrize(("name", "target"), [("histogram", 2), ("strings", 15), ("trees", 15)])
 def test_slowdown(workloads, figure, name, target):
     command = [workloads, name, rounds_for(1, workloads, name)]
     ratio = median_ratio(
@@ -36,7 +36,7 @@ def test_slowdown(workloads, figure, name, target):
 
 def test_slowdown_under_perf_record(workloads, figure, tmp_path):
     """With the same samples, but no names for the heap."""
-    perf = [need("perf"), "record", "-e", "cpu-clock:u", "-F997", "--call-graph=dwarf,512", "-N"]
+    perf = [need("perf"), "record", "-e", "cpu-clock:u", "-F997", "--call-graph=dwarf,16384", "-N"]
     command = [workloads, "histogram", rounds_for(1, workloads, "histogram")]
     ratio = median_ratio(
         lambda: measure(*perf, "-o", tmp_path / "perf.data", *command).output[SECONDS],
