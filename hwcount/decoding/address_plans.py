@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hwcount.data.access_ops import READ, WRITE
+from hwcount.data.access_ops import READ, UPDATE, WRITE
 from hwcount.decoding.formulas import Formula, MemoryContent
 from hwcount.decoding.instruction import Architecture, Effect, Fence, Flow, MemoryEffect, Slow
 from hwcount.decoding.load_bases import surviving_base
@@ -109,6 +109,15 @@ def _stalled_instruction(
     return None
 
 
+def _may_follow_locked_update(architecture: Architecture, path: CodePath) -> bool:
+    """Where branches join, the sample may belong to such an update, or to another branch."""
+    if not (last := path.before_join):
+        return False
+    accesses = _memory_effects(architecture.lift(last.code, last.address))
+    _, text = architecture.disassemble(last.code, last.address)
+    return any(one.op == UPDATE for one in accesses) and text.startswith(("lock", "xchg"))
+
+
 def _store_follows_local_load(executor: SymbolicExecutor, here: int) -> bool:
     """Unoptimised code fetches a pointer from its frame before each store. That load is quick."""
     before = executor.operands_of(here - 1)
@@ -209,7 +218,8 @@ def plan_addresses(
     return AddressPlan(
         ip=ips[max(here - 1, 0) if stalled is None else stalled],
         charged=charged,
-        understood=charged is not None or not candidates,
+        understood=charged is not None
+        or not (candidates or _may_follow_locked_update(architecture, path)),
         load_base=load_base,
         nearby_accesses=nearby[:MAX_NEARBY_ACCESSES],
         observed_slots=_observed_slots(executor, solver),

@@ -18,10 +18,12 @@ class PathInstruction(NamedTuple):
 
 
 class CodePath(NamedTuple):
-    """Both lists are in the order of execution."""
+    """`past` and `future` are in the order of execution."""
 
     past: list[PathInstruction]
     future: list[PathInstruction]  # starts with the instruction at the sampled address
+    # Where branches join at that address, the last instruction of the one that needs no jump.
+    before_join: PathInstruction | None = None
 
 
 def _follow(start: int, neighbour: Callable[[int], int | None], max_length: int) -> list[int]:
@@ -82,9 +84,11 @@ class Function:
             return None
         backwards = _follow(here, self._only_predecessor, 1 + MAX_PAST_INSTRUCTIONS)[1:]
         forwards = _follow(here, self._only_successor, MAX_FUTURE_INSTRUCTIONS)
+        is_join = not backwards and here > 0 and self._scanned.flows[here - 1] is Flow.NEXT
         return CodePath(
             past=[self._instruction(index) for index in reversed(backwards)],
             future=[self._instruction(index) for index in forwards],
+            before_join=self._instruction(here - 1) if is_join else None,
         )
 
 

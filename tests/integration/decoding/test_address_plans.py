@@ -259,3 +259,9 @@ def test_arm_charged_access(arm, text, expected):
 def test_arm_guesses_no_address(arm, text, understood):
     plan = arm.plan(text)
     assert (plan.charged, plan.understood) == (None, understood)
+
+
+@pytest.mark.parametrize(("prefix", "understood"), [("lock", False), ("", True)])
+def test_a_join_after_a_locked_update_is_not_taken_for_harmless(x86, prefix, understood):
+    plan = x86.plan(f"test edi, edi; je here; {prefix} add qword ptr [rsi], 1; here: inc rax")
+    assert (plan.charged, plan.understood) == (None, understood)
