@@ -54,6 +54,16 @@ int profiler_open_file(const char *path)
     return file;
 }
 
+bool profiler_use_file(const char *path, bool use(int file))
+{
+    int file = profiler_open_file(path);
+    if (file < 0)
+        return false;
+    bool is_used = use(file);
+    close(file);
+    return is_used;
+}
+
 /* A status has a task's id in each namespace, from that of /proc inwards. Returns how many. */
 static int read_ids(const char *status, const char *key, int ids[MAX_NAMESPACES])
 {

@@ -9,6 +9,8 @@
 bool profiler_has_file(const char *path);
 /* Returns a descriptor, or -1. `path` may be NULL. */
 int profiler_open_file(const char *path);
+/* Returns whether such a file could be opened, and `use` then returned true. */
+bool profiler_use_file(const char *path, bool use(int file));
 
 struct thread_ids {
     int pid, tid;

@@ -105,16 +105,6 @@ static bool open_channel(int file)
 }
 
 /* Calls `use` with one of hwcount's files, and returns whether that went well. */
-static bool use_file(const char *path, bool use(int file))
-{
-    int file = profiler_open_file(path);
-    if (file < 0)
-        return false;
-    bool is_used = use(file);
-    close(file);
-    return is_used;
-}
-
 static const char *value_of(const char *key, int count, char **arguments)
 {
     for (int index = 0; index < count; index++)
@@ -157,10 +147,11 @@ EXPORT int qemu_plugin_install(plugin_id id, const struct qemu_info *info, int c
     for (size_t index = 0; index < ARRAY_LENGTH(machines); index++)
         if (!strcmp(machines[index].name, info->target_name))
             machine = &machines[index];
-    if (!machine || !use_file(value_of("channel=", count, arguments), open_channel))
+    if (!machine || !profiler_use_file(value_of("channel=", count, arguments), open_channel))
         return 0;
     strncpy(program_name, value_of("name=", count, arguments), sizeof program_name - 1);
-    if (!use_file(channel->results_path, open_ledger) || pthread_atfork(NULL, NULL, follow_fork)) {
+    if (!profiler_use_file(channel->results_path, open_ledger) ||
+        pthread_atfork(NULL, NULL, follow_fork)) {
         depart(DEPARTED_NO_MEMORY);
         return 0;
     }

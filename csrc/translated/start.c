@@ -41,16 +41,6 @@ bool open_channel(int file)
 }
 
 /* Calls `use` with one of hwcount's files, and returns whether that went well. */
-static bool use_file(const char *path, bool use(int file))
-{
-    int file = profiler_open_file(path);
-    if (file < 0)
-        return false;
-    bool is_used = use(file);
-    close(file);
-    return is_used;
-}
-
 /* Without a shadow stack the instruction does nothing. */
 static bool has_shadow_stack(void)
 {
@@ -105,7 +95,7 @@ static bool start_first_thread(void)
 bool start_process(char **arguments, char **environment)
 {
     mark_own_variables();
-    if (!use_file(channel_path(environment), open_channel))
+    if (!profiler_use_file(channel_path(environment), open_channel))
         return false;
     remember_name(arguments[0] ?: "a program");
     enum departure obstacle = obstacle_in_thread();
@@ -116,7 +106,7 @@ bool start_process(char **arguments, char **environment)
     if (has_own_filter())
         return decline(DEPARTED_SANDBOX);
     /* This is the likeliest to fail, and then leaves nothing mapped. */
-    if (!use_file(channel->results_path, feed_open) || !feed_begin_process())
+    if (!profiler_use_file(channel->results_path, feed_open) || !feed_begin_process())
         return decline(DEPARTED_NO_MEMORY);
     uint64_t address_space = allowed_address_space();
     size_guests(address_space);

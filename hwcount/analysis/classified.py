@@ -9,8 +9,7 @@ from hwcount._util.progress import Progress
 from hwcount.analysis.classify.reasons import FALSE, TRUE, Reason, classes_of, with_reason
 from hwcount.analysis.evidence.choose import evidence_of
 from hwcount.analysis.options import Options
-from hwcount.analysis.replay.choice import Replay, replay
-from hwcount.analysis.replay.uses import read_uses
+from hwcount.analysis.replay.choice import Replay
 from hwcount.analysis.verdict.findings import FindingMaker
 from hwcount.analysis.verdict.selection import LeftOut, objects_to_report
 from hwcount.analysis.views import Replays, View
@@ -36,10 +35,7 @@ def _with_replays(view: View, progress: Progress) -> View:
     numbers = np.full(len(reasons), -1, np.int32)
     for number, rows in objects_to_report(view, maker.contended, LeftOut()):
         progress("Trying other layouts", None)
-        neighbours = maker.neighbour_rows(number, rows)
-        counts = view.evidence.weights.counts
-        uses = read_uses(recording, rows, neighbours, counts, classes.reasons, view.line_size)
-        result = replay(recording, uses, view.line_size, classes.interleavings.get(number))
+        result = maker.replay(number, rows, maker.neighbour_rows(number, rows))
         reasons[rows] = _corrected(reasons[rows], recording.accesses.address[rows], result)
         numbers[rows] = len(results)
         results.append(result)

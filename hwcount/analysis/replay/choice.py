@@ -21,9 +21,8 @@ class Replay:
     target: Target
     uses: list[Use]
     threads: int  # those that used the lines. The fix is known to hold only for so many.
-    cured_addresses: Sequence[
-        int
-    ] = ()  # those that the fix frees of most transfers, or never written
+    # Those that the fix frees of most transfers, or that are never written.
+    cured_addresses: Sequence[int] = ()
     shared_addresses: Sequence[int] = ()  # those that several threads use, and that keep theirs
 
 

@@ -118,16 +118,19 @@ class FindingMaker:
             others = others[~np.isin(numbers[others], blocks.overlapping(theirs, own))]
         return others
 
-    def _replay(self, number: int, rows: Column) -> Replay:
-        """A filter may make a finding of what is none in the whole run, and so has no replay."""
+    def replay(self, number: int, rows: Column, neighbours: Column) -> Replay:
         view = self._view
-        numbers = view.replays.of_access[rows] if view.replays else rows[:0]
-        if view.replays and (numbers >= 0).any():
-            return view.replays.results[_commonest(numbers[numbers >= 0])]
         counts, reasons = view.evidence.weights.counts, view.classes.reasons
-        near = self.neighbour_rows(number, rows)
-        uses = read_uses(self._recording, rows, near, counts, reasons, view.line_size)
+        uses = read_uses(self._recording, rows, neighbours, counts, reasons, view.line_size)
         return replay(self._recording, uses, view.line_size, view.classes.interleavings.get(number))
+
+    def _replay_in_whole_run(self, rows: Column) -> Replay | None:
+        """A filter may make a finding of what is none in the whole run, and so has no replay."""
+        replays = self._view.replays
+        numbers = replays.of_access[rows] if replays else rows[:0]
+        if replays and (numbers >= 0).any():
+            return replays.results[_commonest(numbers[numbers >= 0])]
+        return None
 
     def on_the_same_lines(self, number: int, rows: Column) -> Column:
         """Returns all the object's contended accesses to the lines of `rows`.
@@ -142,12 +145,12 @@ class FindingMaker:
     def make(self, number: int, rows: Column) -> Finding:
         view = self._view
         recording = self._recording
-        result = self._replay(number, rows)
+        near = self.neighbour_rows(number, rows)
+        result = self._replay_in_whole_run(rows) or self.replay(number, rows, near)
         kind = kind_after(result.fix)
         cost_doubt = doubt_about_cost(view, rows, result.fix)
         lines, line_counts = np.unique(self._line_addresses(rows), return_counts=True)
         accesses, access_count = describe_accesses(view, rows, MAX_LISTED_ACCESSES)
-        near = self.neighbour_rows(number, rows)
         neighbours, _ = describe_accesses(view, near, _MAX_LISTED_NEIGHBOURS)
 
         own = self._thinned_by_line(rows)
