@@ -104,7 +104,6 @@ static bool open_channel(int file)
     return channel;
 }
 
-/* Calls `use` with one of hwcount's files, and returns whether that went well. */
 static const char *value_of(const char *key, int count, char **arguments)
 {
     for (int index = 0; index < count; index++)

@@ -40,7 +40,6 @@ bool open_channel(int file)
     return mapping;
 }
 
-/* Calls `use` with one of hwcount's files, and returns whether that went well. */
 /* Without a shadow stack the instruction does nothing. */
 static bool has_shadow_stack(void)
 {
