@@ -20,20 +20,34 @@ from hwcount.analysis.classify.reasons import (
     classes_of,
 )
 from hwcount.analysis.classify.rules import SampleRules
-from hwcount.analysis.group_sums import any_by_group, group_numbers
+from hwcount.analysis.group_sums import any_by_group, first_rows, group_numbers
 
 # Contention is local in time, so a run is classified window by window, in bounded memory.
 WINDOW_SAMPLES = 1 << 16
 
 
+def _is_on_private_line(accesses: LineAccesses, is_unshared: Column) -> Column:
+    """Returns whether each access's thread was often seen on its line, and always alone.
+
+    Folding would lay such a line, like the top of a thread's stack, over those of other threads.
+    """
+    users = group_numbers(accesses.memory, accesses.line, accesses.thread)
+    one_per_sample = first_rows(accesses.sample, users)
+    is_often = np.bincount(users[one_per_sample]) >= thresholds.MIN_PRIVATE_LINE_SAMPLES
+    is_private: Column = (is_often & ~any_by_group(users, ~is_unshared))[users]
+    return is_private
+
+
 def _objects_to_fold(accesses: LineAccesses, reasons: Column) -> Iterator[Column]:
     """Yields the rows of each of the written objects that have the most unshared accesses."""
     objects = group_numbers(accesses.object, accesses.memory)
-    unshared_counts = np.bincount(objects, classes_of(reasons) == UNSHARED)
+    is_unshared = classes_of(reasons) == UNSHARED
+    is_private = _is_on_private_line(accesses, is_unshared)
+    unshared_counts = np.bincount(objects, is_unshared & ~is_private)
     unshared_counts[~any_by_group(objects, accesses.writes)] = 0
     busiest = np.argsort(-unshared_counts)[: thresholds.MAX_FOLDED_OBJECTS]
     busiest = busiest[unshared_counts[busiest] >= thresholds.MIN_FOLDING_ACCESSES]
-    rows = np.flatnonzero(np.isin(objects, busiest))
+    rows = np.flatnonzero(np.isin(objects, busiest) & ~is_private)
     for _, part in groups(objects[rows]):
         yield rows[part]
 

@@ -14,6 +14,7 @@ from hwcount.analysis.group_sums import group_numbers
 from hwcount.analysis.plurals import plural_is
 from hwcount.analysis.results import Finding
 from hwcount.analysis.verdict.findings import FindingMaker
+from hwcount.analysis.verdict.partners import Partners
 from hwcount.analysis.views import View
 from hwcount.defaults import MIN_SHARE
 
@@ -110,8 +111,10 @@ def objects_to_report(
     view: View, contended: Column, left_out: LeftOut
 ) -> Iterator[tuple[int, Column]]:
     """Yields the number and the accesses of each object that makes a finding."""
+    partners = Partners(view)
     for number, all_rows in _contended_objects(view, contended):
-        if (rows := _rows_to_report(view, number, all_rows, left_out)) is not None:
+        rows = _rows_to_report(view, number, all_rows, left_out)
+        if rows is not None and partners.exist_for(number, rows):
             yield number, rows
 
 
