@@ -115,6 +115,7 @@ setup(
         library("heap_cxx", HEAP + files("heap/operator_new.c"), "-fno-builtin", "-DWRAPS_NEW"),
         library("launch", files("launch/*.c", "common/locking.c", "common/program.c") + PROFILER),
         library("regions", files("regions/*.c") + COUNTERS + PROFILER),
+        library("java", files("java/*.c")),
         library("signal", files("signal/*.c", "common/channel.c") + PROFILER),
         library(
             "exact",

@@ -110,7 +110,7 @@ def build(source, output, *flags, compiler=None):
 
 def marked_lines(source, word):
     """Returns the numbers of the lines that end in a comment with just this word."""
-    mark = re.compile(rf"(/\*|//|!) {word}( \*/)?$")
+    mark = re.compile(rf"(/\*|//|!|#) {word}( \*/)?$")
     return {n for n, text in enumerate(source.read_text().split("\n"), 1) if mark.search(text)}
 
 

@@ -40,7 +40,7 @@ class Layout:
     members: list[Member] = field(default_factory=list)
     element: int | None = None
     dimensions: list[Dimension] = field(default_factory=list)
-    language: str = "c"  # or c++, fortran, rust, go, numpy
+    language: str = "c"  # or c++, fortran, rust, go, numpy, python
     strides: list[int] = field(default_factory=list)  # in bytes, if the elements are not packed
     declared: Declaration | None = None  # only for a record
     keyword: str | None = None  # of a record: struct, class or union

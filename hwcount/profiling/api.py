@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -23,6 +23,7 @@ from hwcount.kernel.process.targets import CommandLine, check_target
 from hwcount.process_map.capture import Capture, with_line_size
 from hwcount.profiling.block import BlockProfile
 from hwcount.profiling.confirm import make_confirm_runs
+from hwcount.profiling.naming import Naming
 from hwcount.profiling.profile import Profile
 from hwcount.sources.base import Launch, Source, SourceRequest
 from hwcount.sources.choose import choose_confirm_source, choose_source
@@ -92,10 +93,12 @@ def sharing(
     if in_block:
         return BlockProfile(chosen, options, not no_source_text, progress)
 
-    with closing(Interrupts(until_closed=output is not None)) as interrupts:
-        capture = _measure(chosen, launch, pid, duration, progress, interrupts)
+    with ExitStack() as cleanup:
+        interrupts = cleanup.enter_context(closing(Interrupts(until_closed=output is not None)))
+        naming = Naming(chosen, launch, pid, symbols_only, cleanup)
+        capture = _measure(chosen, naming.launch, pid, duration, progress, interrupts)
         capture = with_line_size(capture, line_size)
-        recording = symbolize(capture, not no_source_text, progress, symbols_only=symbols_only)
+        recording = naming.recording(capture, not no_source_text, progress)
         del capture  # as large as the recording
         saver.save(partial(write_recording, recording), final=not confirm)
 

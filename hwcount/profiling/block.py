@@ -14,14 +14,18 @@ from hwcount.analysis.classified import classify_recording
 from hwcount.analysis.options import Options
 from hwcount.errors import UsageError
 from hwcount.kernel.process.limits import explain_shortages
+from hwcount.kernel.process.perf_map_files import PerfMapFiles
 from hwcount.kernel.process.targets import OwnProcess
 from hwcount.kernel.process.threads import python_thread_names
-from hwcount.process_map.capture import with_line_size, with_thread_names
+from hwcount.process_map.capture import Capture, with_line_size, with_thread_names
+from hwcount.profiling.naming import recording_with
 from hwcount.profiling.profile import Profile
 from hwcount.sources.base import Source, Watch
-from hwcount.symbols.code.jit import own_jit_functions
-from hwcount.symbols.data.buffers import Buffer, arrays_among, named_buffer, variables_of
-from hwcount.symbols.symbolize import symbolize
+from hwcount.symbols.data.buffers import OwnBuffer, arrays_among, named_buffer, variables_of
+from hwcount.symbols.python.report import report_from
+from hwcount.symbols.runtime_names import RuntimeNames
+from hwcount.watcher.numba_code import numba_symbols
+from hwcount.watcher.watching import Watcher, has_gil
 
 
 def _users_frame(frame: FrameType) -> FrameType:
@@ -44,13 +48,13 @@ class BlockProfile(Profile):
         self._options = options
         self._source_text = source_text
         self._progress = progress
-        self._named_buffers: list[Buffer] = []
+        self._named_buffers: list[OwnBuffer] = []
         self._watch: Watch | None = None
 
     def name(self, label: str, buffer: Any) -> None:
         self._named_buffers.insert(0, named_buffer(label, buffer))
 
-    def _arrays_in(self, frame: FrameType) -> list[Buffer]:
+    def _arrays_in(self, frame: FrameType) -> list[OwnBuffer]:
         if self.namespace is not None:
             return arrays_among(self.namespace)
         return arrays_among(variables_of(frame))
@@ -63,15 +67,30 @@ class BlockProfile(Profile):
         self._target = OwnProcess()
         with explain_shortages():
             self._watch = self._source.watch_own_process()
+        # Only without a GIL do threads contend for Python's own objects.
+        self._watcher = None if has_gil() else Watcher(finds_arrays=False)
+        if self._watcher:
+            self._watcher.start()
         return self
 
-    def _buffers_to_name(self) -> list[Buffer]:
+    def _buffers_to_name(self) -> list[OwnBuffer]:
         """Returns the buffers in the order in which they claim memory, and lets go of the frame."""
         arrays = [*self._arrays_at_start, *self._arrays_in(self._frame)]
         del self._frame
+        for buffer in (*self._named_buffers, *arrays):
+            buffer.settle_time()
         # An array that went during the block had its memory before any that came.
         arrays.sort(key=lambda buffer: (buffer.until, -buffer.size))
         return [*self._named_buffers, *arrays]
+
+    def _runtime_names(self, capture: Capture) -> RuntimeNames:
+        names = RuntimeNames(capture)
+        seen = self._watcher.report() if self._watcher else {}
+        names.add_python(report_from({**seen, "numba": numba_symbols()}), space=0)
+        with closing(PerfMapFiles()) as maps:
+            maps.note_family(self._target.pid)
+            names.add_perf_maps(maps)
+        return names
 
     def __exit__(self, *_: object) -> None:
         assert self._watch
@@ -81,15 +100,18 @@ class BlockProfile(Profile):
             return
         with closing(self._watch) as watch, explain_shortages():
             self._watch = None
+            if self._watcher:
+                self._watcher.stop()
             watch.stop()
             self._target.end()
             buffers = self._buffers_to_name()
             capture = watch.capture(self._target, self._progress)
         capture = with_line_size(capture, self._options.line_size)
         capture = with_thread_names(capture, python_thread_names())
-        recording = symbolize(
-            capture, self._source_text, self._progress, buffers, own_jit_functions()
-        )
+        names = self._runtime_names(capture)
+        recording = recording_with(names, capture, self._source_text, self._progress, buffers)
+        for buffer in buffers:
+            buffer.release()
         self._set_view(classify_recording(recording, self._options, self._progress))
 
     def _has_results(self) -> bool:

@@ -13,7 +13,7 @@ from hwcount.data.recording import Catalogue, Recording
 from hwcount.elf.faults import containing_faults, take_fault_notes
 from hwcount.process_map.capture import Capture
 from hwcount.symbols.code.disassembly import disassemble
-from hwcount.symbols.code.jit import JitFunction
+from hwcount.symbols.code.jit import JitInstruction
 from hwcount.symbols.code.names import CodeNames
 from hwcount.symbols.code.source_text import copy_sources
 from hwcount.symbols.damage_notes import damage_notes
@@ -82,10 +82,10 @@ def symbolize(
     source_text: bool,
     progress: Progress,
     buffers: Sequence[Buffer] = (),
-    jit: Sequence[JitFunction] = (),
+    jit: Sequence[JitInstruction] = (),
     symbols_only: bool = False,
 ) -> Recording:
-    """Returns the recording of a capture. It closes the binaries and releases the buffers."""
+    """Returns the recording of a capture. It closes the binaries."""
     code_names = CodeNames(jit, lines=not symbols_only)
     places = capture.modules.places
     code: list[InstructionInfo] = []
@@ -99,8 +99,6 @@ def symbolize(
     if not data:
         data = unnamed_data(capture)
         run = replace(run, doubts=[*run.doubts, _UNLOCATED])
-    for buffer in buffers:
-        buffer.release()
 
     disassembly: dict[int, list[Disassembled]] = {}
     if not symbols_only:

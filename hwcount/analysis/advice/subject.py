@@ -22,11 +22,13 @@ _LANGUAGE_OF_FILE = {
     "rust": r"\.rs$",
     "go": r"\.go$",
     "java": r"\.java$",
+    "javascript": r"\.[cm]?[jt]s$",
     "numpy": r"\.pyx?$",
 }
-# For code without lines. A JIT's map names a method of Java by its class or its signature.
+# For code without lines.
 _LANGUAGE_OF_NAME = {
-    "java": r"^libjvm\.so|^L[\w/$]+;|^[\w.$\[\]]+ [\w.$]+\.[\w$<>]+\(.*\)$|^Interpreter$",
+    "java": r"^libjvm\.so|^L[\w/$]+;|^\[java\]$",
+    "javascript": r"^node(js)?$|^libnode\.so|^\[node\]$",
     "go": r"^(main|runtime|sync/atomic)\.[A-Za-z(]",
     "rust": r"^libstd-|^<?(core|alloc)::",
     "fortran": r"^libgfortran|^MAIN$",

@@ -1,6 +1,7 @@
 """The advice for a finding: what meets on its lines, what to change, and what that gains."""
 
 from hwcount.analysis.advice.edits import describe_edit
+from hwcount.analysis.advice.interpreted import advise_on_python_object, pad_shared_buffer
 from hwcount.analysis.advice.subject import AdviceInput, join_names
 from hwcount.analysis.advice.true_sharing import advise_on_true_sharing
 from hwcount.analysis.replay.uses import Use, grouped, weight_of
@@ -72,6 +73,8 @@ def _what_stays_shared(finding: AdviceInput) -> str:
 
 
 def advise(finding: AdviceInput) -> str:
+    if finding.language == "python":
+        return advise_on_python_object(finding)
     change = finding.target.change
     if change == "none":
         remedy = advise_on_true_sharing(finding, finding.own_uses)
@@ -82,7 +85,8 @@ def advise(finding: AdviceInput) -> str:
         "separate_fields": _fields_meet,
         "separate_objects": _objects_meet,
     }[change]
-    sentences = [what_meets(finding), describe_edit(finding), _gain(finding)]
+    edit = pad_shared_buffer if finding.language == "javascript" else describe_edit
+    sentences = [what_meets(finding), edit(finding), _gain(finding)]
     if finding.is_mixed:
         sentences.append(_what_stays_shared(finding))
     return " ".join(sentences)

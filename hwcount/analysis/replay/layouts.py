@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeAlias
 from hwcount.analysis.classify import thresholds
 from hwcount.analysis.replay.uses import Use, are_truly_shared, grouped, regular_threads, weight_of
 from hwcount.analysis.results import Change
+from hwcount.data.code import users_frame
 from hwcount.data.recording import Recording
 from hwcount.data.types import Layout, is_offset, is_subscript
 
@@ -20,6 +21,7 @@ _LIBRARY_TYPE = re.compile(
 )
 _MAX_CUTS_TRIED = 12
 _MAX_STRIDES_TRIED = 3
+_MAX_MOVES = 4  # a collector may move an object, and so give one field several addresses
 
 
 class Place(NamedTuple):
@@ -120,6 +122,8 @@ class Layouts:
         """Returns the depths of its steps that lie in no type of a library."""
         for depth, step in enumerate(use.steps):
             layout = self._types[step.layout]
+            if layout.language == "python":
+                return range(1)
             if layout.members and _LIBRARY_TYPE.match(layout.name):
                 holds_elements = depth + 1 < len(use.steps) and any(
                     map(is_subscript, use.steps[depth + 1 :])
@@ -365,8 +369,32 @@ class Layouts:
         stride = math.gcd(*(position - first for position in written))
         return len(written) > 1 and any((position - first) % stride == 0 for position in read)
 
+    def _are_fields_of_generated_code(self) -> bool:
+        """Returns whether each thread writes a few addresses, from source code of its own.
+
+        Generated code has no types, and the elements of an array would be written by one line.
+        """
+        code = self._recording.catalogue.code
+
+        def source_of(use: Use) -> Hashable:
+            frames = code[use.code].frames
+            return frames[users_frame(frames)]
+
+        writes = [use for use in self._own if use.writes]
+        in_binary = (str(code[use.code].module).startswith("/") for use in writes)
+        if any(in_binary) or not all(self._is_in_area(use) and not use.steps for use in writes):
+            return False
+        by_source = grouped(writes, source_of)
+        return len(regular_threads(writes)) > 1 and all(
+            len(regular_threads(own)) == 1 and len({use.address for use in own}) <= _MAX_MOVES
+            for own in by_source
+        )
+
     def candidates(self, score: Score) -> Iterator[Candidate]:
         """Yields them in the order in which they are preferred, if they add as many bytes."""
+        if self._are_fields_of_generated_code():
+            yield from self._group_by_users()
+            return
         is_streamed = self._is_streamed()
         if not is_streamed:
             yield from self.pad_elements()

@@ -1,93 +1,75 @@
-"""Names for code that this process generated."""
+"""Names for code that a program generated as it ran."""
 
-import gc
-import os
-import re
-import sys
-from collections.abc import Iterator
-from itertools import pairwise
-from pathlib import Path
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-import psutil
+import numpy as np
 
-from hwcount._util.log import logger
-from hwcount.elf.faults import containing_faults
-from hwcount.symbols.demangling import demangle
-
-_MAX_FUNCTION_BYTES = 1 << 18
-_PARALLEL_LOOP = "__numba_parfor_gufunc"
-_PERF_MAP_LINE = re.compile(r"^(?:0x)?([0-9a-f]+) (?:0x)?([0-9a-f]+) (.+)$", re.M | re.I)
+from hwcount.data.code import Frame
+from hwcount.process_map.capture import Capture
+from hwcount.process_map.modules import CodeAddress
 
 
 class JitFunction(NamedTuple):
     start: int
     end: int
-    name: str
-    file: str | None = None
+    # It gives the frames at an offset. Few functions are ever asked, so it may do the parsing.
+    frames: Callable[[int], list[Frame]]
+    module: str | None = None
+    compiled: int = 0  # on the kernel's clock, if that is known
 
 
-def _from_perf_map() -> Iterator[JitFunction]:
-    """Yields the functions that JIT compilers in this process have listed for perf."""
-    path = Path(f"/tmp/perf-{os.getpid()}.map")
-    try:
-        # An older file is that of an earlier process with this id.
-        if not path.is_file() or path.stat().st_mtime < psutil.Process().create_time() - 1:
-            return
-        for start, size, name in _PERF_MAP_LINE.findall(path.read_text("utf-8", "replace")):
-            yield JitFunction(int(start, 16), int(start, 16) + int(size, 16), name)
-    except OSError as error:
-        logger.info("%s cannot be read: %s.", path, error.strerror)
+class JitInstruction(NamedTuple):
+    place: CodeAddress
+    function_start: int
+    module: str | None
+    frames: list[Frame]
 
 
-class _PythonSource(NamedTuple):
-    function: str
-    file: str | None
+class GeneratedCode:
+    """The addresses of a capture that are in no binary, and the names that they have so far."""
 
+    def __init__(self, capture: Capture) -> None:
+        self._places = places = capture.modules.places
+        self._numbers: dict[int, list[int]] = defaultdict(list)  # by space, in order of address
+        self._named: dict[int, JitInstruction] = {}
+        for number, place in enumerate(places):
+            if not place.image and not (place.mapping and place.mapping.path == "[vdso]"):
+                self._numbers[place.space].append(number)
+        for numbers in self._numbers.values():
+            numbers.sort(key=lambda number: places[number].ip)
+        samples = capture.samples
+        self._counts = np.bincount(samples.code, minlength=len(places))
+        self._last_seen = np.where(self._counts, 0, np.iinfo(np.int64).max)
+        np.maximum.at(self._last_seen, samples.code, samples.time)
 
-def _numba_sources() -> dict[str, _PythonSource]:
-    """Returns the source of each of Numba's symbols. A parallel loop is a symbol of its own."""
-    dispatcher_type = sys.modules["numba.core.dispatcher"].Dispatcher
-    dispatchers = [found for found in gc.get_objects() if issubclass(type(found), dispatcher_type)]
-    sources = {}
-    for dispatcher in dispatchers:
-        original = dispatcher.py_func
-        source = _PythonSource(original.__qualname__, original.__code__.co_filename)
-        for compiled in dispatcher.overloads.values():
-            sources[compiled.fndesc.mangled_name] = source
-            for function in compiled.library.get_defined_functions():
-                if _PARALLEL_LOOP in function.name:
-                    sources.setdefault(function.name, source)
-    return sources
+    @property
+    def instructions(self) -> Sequence[JitInstruction]:
+        return list(self._named.values())
 
+    def has_unnamed(self, space: int) -> bool:
+        return any(number not in self._named for number in self._numbers[space])
 
-def _name_without_source(symbol: str) -> str:
-    if _PARALLEL_LOOP in symbol:
-        return "a parallel loop of Numba's"
-    return re.sub(r"\[abi:.*", "", demangle(symbol))
+    def unnamed_samples(self, space: int) -> int:
+        """Returns those in memory with no file. A binary that cannot be read has its own note."""
+        unnamed = (number for number in self._numbers[space] if number not in self._named)
+        mappings = ((number, self._places[number].mapping) for number in unnamed)
+        return int(self._counts[[n for n, one in mappings if one and not one.has_file]].sum())
 
-
-def _from_numba() -> Iterator[JitFunction]:
-    """Numba has no public list of its code. If its insides change, the code goes unnamed."""
-    if "numba.core.registry" not in sys.modules:
-        return
-    try:
-        engine = sys.modules["numba.core.registry"].cpu_target.target_context.codegen()._engine
-        symbols = sorted((engine.get_function_address(s), s) for s in engine._defined_symbols)
-        sources = _numba_sources()
-    except (KeyError, AttributeError):
-        logger.info("The code of this version of Numba cannot be listed.", exc_info=True)
-        return
-    # Sizes are not known, so a function is taken to reach to the next one.
-    for (start, symbol), (next_start, _) in pairwise([*symbols, (1 << 64, "")]):
-        source = sources.get(symbol) or _PythonSource(_name_without_source(symbol), None)
-        end = min(next_start, start + _MAX_FUNCTION_BYTES)
-        yield JitFunction(start, end, source.function, source.file)
-
-
-def own_jit_functions() -> list[JitFunction]:
-    functions: list[JitFunction] = []
-    for find in (_from_perf_map, _from_numba):
-        with containing_faults("naming generated code"):
-            functions += find()
-    return functions
+    def name(self, space: int, functions: Iterable[JitFunction]) -> None:
+        """Names what has no name yet. A later function replaces an earlier one at its address,
+        unless it is known to have come after the last sample there."""
+        numbers = [number for number in self._numbers[space] if number not in self._named]
+        ips = [self._places[number].ip for number in numbers]
+        chosen: dict[int, JitFunction] = {}
+        for function in functions:
+            first, end = bisect_left(ips, function.start), bisect_left(ips, function.end)
+            for number in numbers[first:end]:
+                if number not in chosen or function.compiled <= self._last_seen[number]:
+                    chosen[number] = function
+        for number, function in chosen.items():
+            place = self._places[number]
+            if frames := function.frames(place.ip - function.start):
+                self._named[number] = JitInstruction(place, function.start, function.module, frames)

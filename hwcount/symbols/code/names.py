@@ -1,8 +1,8 @@
 """The function, file and line of an instruction."""
 
+import math
 import os
 import re
-from bisect import bisect_right
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -12,7 +12,7 @@ from hwcount.elf import Image
 from hwcount.elf.call_frames import AddressRange
 from hwcount.elf.faults import containing_faults
 from hwcount.process_map.modules import CodeAddress
-from hwcount.symbols.code.jit import JitFunction
+from hwcount.symbols.code.jit import JitInstruction
 from hwcount.symbols.code.line_tables import read_line_table
 from hwcount.symbols.demangling import FORTRAN_FILE, OPENMP_BODY, demangle
 
@@ -60,9 +60,9 @@ def _frame_with_line(symbol: str, path: str, line: int) -> Frame:
 class CodeNames:
     """Names the instructions of one run. Without `lines`, it reads only symbol tables."""
 
-    def __init__(self, jit: Sequence[JitFunction], lines: bool = True) -> None:
+    def __init__(self, jit: Sequence[JitInstruction], lines: bool = True) -> None:
         self._with_lines = lines
-        self._jit = sorted(jit, key=lambda function: function.start)
+        self._jit = {instruction.place: instruction for instruction in jit}
         self.build_times: dict[str, float] = {}  # for each source file, when its binary was written
         # The instructions of a line come together, and so do those of an inlined call.
         self._frame_with_line = lru_cache(maxsize=4096)(_frame_with_line)
@@ -110,13 +110,11 @@ class CodeNames:
         return frames
 
     def _name_generated(self, place: CodeAddress) -> InstructionInfo | None:
-        index = bisect_right(self._jit, place.ip, key=lambda function: function.start) - 1
-        if place.image or index < 0 or place.ip >= self._jit[index].end:
+        if place.image or not (found := self._jit.get(place)):
             return None
-        function = self._jit[index]
-        function_id = self._function_id(None, function.start)
-        frame = Frame(function.name, function.file, None, False)
-        return InstructionInfo(place.ip, None, place.ip, function_id, [frame], False)
+        self.build_times |= {frame.file: math.inf for frame in found.frames if frame.file}
+        function_id = self._function_id(None, found.function_start)
+        return InstructionInfo(place.ip, found.module, place.ip, function_id, found.frames, False)
 
     def _name_from_module(self, place: CodeAddress) -> InstructionInfo:
         image, address = place.image, place.address

@@ -1,22 +1,22 @@
-"""Arrays and other buffers of this process, as the user knows them."""
+"""Arrays and other buffers of a Python program, as the user knows them."""
 
-import inspect
 import math
-import sys
 import time
 import weakref
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hwcount.data.types import Dimension, Layout, Member
 from hwcount.errors import UsageError
+from hwcount.process_map.address_spaces import AddressSpace
+from hwcount.watcher.variables import locals_of
 
 _FOR_EVER = np.iinfo(np.int64).max
 _NUMPY_ALIGNMENT = 16  # NumPy takes its arrays from malloc
-_OWN_REFERENCES = 3  # the frame's, a local variable and getrefcount's argument
 
 
 def _add_element(dtype: np.dtype[Any], layouts: list[Layout]) -> int:
@@ -45,24 +45,58 @@ def _add_array(
     return len(layouts) - 1
 
 
-class Buffer:
-    """This is a named stretch of memory, with the shape of the array that lies in it.
+class Buffer(ABC):
+    """This is a named stretch of the memory of one address space, and of its later forks."""
+
+    def __init__(self, name: str, address: int, size: int) -> None:
+        self.name, self.address, self.size = name, address, size
+        self.alignment: int | None = None
+        self.space = 0
+        # The times on the monotonic clock between which the name holds.
+        self.since, self.until = 0, _FOR_EVER
+        self.identity: Hashable = id(self)  # buffers that agree in this are one object
+
+    def is_in(self, spaces: Sequence[AddressSpace], space: int) -> bool:
+        """A fork has the buffers where its parent did. A child that ran exec has not."""
+        is_fork = spaces[space].mappings[:1] == spaces[self.space].mappings[:1]
+        return space == self.space or (is_fork and self.since <= spaces[space].birth)
+
+    @abstractmethod
+    def add_layout(self, layouts: list[Layout]) -> int: ...
+
+
+class ArrayShape(NamedTuple):
+    dtype: np.dtype[Any]
+    lengths: tuple[int, ...]
+    strides: tuple[int, ...]
+
+
+class ArrayBuffer(Buffer):
+    def __init__(self, name: str, first_element: int, shape: ArrayShape, owns_memory: bool) -> None:
+        # The bytes from the first element to the last along each axis, negative if it runs down.
+        axes = zip(shape.lengths, shape.strides, strict=True)
+        spans = [(length - 1) * stride for length, stride in axes]
+        size = sum(map(abs, spans)) + shape.dtype.itemsize if all(shape.lengths) else 0
+        super().__init__(name, first_element + sum(span for span in spans if span < 0), size)
+        self._shape = shape
+        # A view may have been cut to start where its user wanted.
+        self.alignment = _NUMPY_ALIGNMENT if owns_memory else None
+
+    def add_layout(self, layouts: list[Layout]) -> int:
+        dtype, lengths, strides = self._shape
+        return _add_array(dtype, lengths, list(strides), self.size, layouts)
+
+
+class OwnBuffer(ArrayBuffer):
+    """This is an array or another buffer of this process.
 
     It does not keep an array alive, and names the memory only until that has gone. Any other owner
     is kept until `release`.
     """
 
     def __init__(self, name: str, array: np.ndarray[Any, Any], owner: object) -> None:
-        self.name = name
-        self._dtype, self._shape, self._strides = array.dtype, array.shape, array.strides
-        # The bytes from the first element to the last along each axis, negative if it runs down.
-        axes = zip(array.shape, array.strides, strict=True)
-        spans = [(length - 1) * stride for length, stride in axes]
-        first_element = array.__array_interface__["data"][0]
-        self.address: int = first_element + sum(span for span in spans if span < 0)
-        self.size = sum(map(abs, spans)) + array.itemsize if array.size else 0
-        # A view may have been cut to start where its user wanted.
-        self.alignment = _NUMPY_ALIGNMENT if array.flags.owndata else None
+        shape = ArrayShape(array.dtype, array.shape, array.strides)
+        super().__init__(name, array.__array_interface__["data"][0], shape, array.flags.owndata)
         self._kept = None if isinstance(owner, np.ndarray) else owner
         self._released = _FOR_EVER
         self._ends: list[int] = []  # takes the time at which the owner goes
@@ -73,13 +107,10 @@ class Buffer:
             ends, clock = self._ends, time.monotonic_ns
             self._owner = weakref.ref(owner, lambda _: ends.append(clock()))
 
-    @property
-    def until(self) -> int:
-        """This is the time on the monotonic clock up to which the name holds."""
-        if self._ends:
-            return self._ends[0]
+    def settle_time(self) -> None:
+        """Sets `until`, once a run has ended."""
         is_alive = self._owner is not None and self._owner() is not None
-        return _FOR_EVER if is_alive else self._released
+        self.until = _FOR_EVER if is_alive else min(self._ends, default=self._released)
 
     def release(self) -> None:
         """Lets go of the owner, once a run is named.
@@ -91,11 +122,8 @@ class Buffer:
         self._kept = None
         self._released = min(self._released, time.monotonic_ns())
 
-    def add_layout(self, layouts: list[Layout]) -> int:
-        return _add_array(self._dtype, self._shape, list(self._strides), self.size, layouts)
 
-
-def named_buffer(label: str, buffer: Any) -> Buffer:
+def named_buffer(label: str, buffer: Any) -> OwnBuffer:
     if not isinstance(label, str) or not label:
         raise UsageError(f"a buffer's name is a string, not {label!r}")
     try:
@@ -104,23 +132,16 @@ def named_buffer(label: str, buffer: Any) -> Buffer:
         raise UsageError(
             f"{label} cannot be named: {type(buffer).__name__} is not an array or a plain buffer"
         ) from error
-    return Buffer(label, array, buffer)
+    return OwnBuffer(label, array, buffer)
 
 
 def variables_of(frame: FrameType) -> dict[str, object]:
     """Returns a frame's locals, and then those of its globals that no local hides."""
-    own = frame.f_locals
-    variables = {**own, **frame.f_globals, **own}
-    # Before Python 3.13 a function's frame keeps this copy, and so arrays that it later drops.
-    is_copy = isinstance(own, dict) and frame.f_code.co_flags & inspect.CO_OPTIMIZED
-    if is_copy and sys.getrefcount(own) <= _OWN_REFERENCES:  # else the user has it from locals()
-        code = frame.f_code
-        for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
-            own.pop(name, None)
-    return variables
+    own = locals_of(frame)
+    return {**own, **frame.f_globals, **own}
 
 
-def arrays_among(variables: Mapping[str, object]) -> list[Buffer]:
+def arrays_among(variables: Mapping[str, object]) -> list[OwnBuffer]:
     """Returns a buffer for each NumPy array, with the best names for the same memory first.
 
     The best is one that is not a shell's `_`, then the widest in memory, then the one that owns
@@ -133,5 +154,5 @@ def arrays_among(variables: Mapping[str, object]) -> list[Buffer]:
         if issubclass(type(value), np.ndarray)
     ]
     arrays.sort(key=lambda pair: (pair[1].base is not None, 0 in pair[1].strides))
-    buffers = [Buffer(name, array, array) for name, array in arrays]
+    buffers = [OwnBuffer(name, array, array) for name, array in arrays]
     return sorted(buffers, key=lambda buffer: (buffer.name.startswith("_"), -buffer.size))

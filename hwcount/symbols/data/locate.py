@@ -139,7 +139,7 @@ class _BlockFinder:
 
     def _add_buffer(self, space: int, buffer: Buffer, mapping: Mapping | None) -> int:
         named = DataObject("heap", buffer.name, False, alignment=buffer.alignment)
-        number = self._add_object(buffer, named)
+        number = self._add_object(("buffer", buffer.identity), named)
         self.buffers[number] = buffer
         memory, position = space, buffer.address
         if mapping and mapping.shared:
@@ -150,15 +150,16 @@ class _BlockFinder:
     def in_buffers(self, space: int, accesses: _UnlocatedAccesses) -> Column:
         blocks = np.full(len(accesses), -1, np.int32)
         mappings = self._capture.spaces[space].mappings
-        # A fork has the buffers where this process does. A child that ran exec has not.
-        if not self._buffers or mappings[:1] != self._capture.spaces[0].mappings[:1]:
+        buffers = [one for one in self._buffers if one.is_in(self._capture.spaces, space)]
+        if not buffers:
             return blocks
         by_address = np.argsort(accesses.address)
-        spans = np.array([(b.address, b.address + b.size) for b in self._buffers], np.uint64)
+        spans = np.array([(b.address, b.address + b.size) for b in buffers], np.uint64)
         bounds = np.searchsorted(accesses.address[by_address], spans).tolist()
-        for buffer, (low, high) in zip(self._buffers, bounds, strict=True):
+        for buffer, (low, high) in zip(buffers, bounds, strict=True):
             rows = by_address[low:high]
-            rows = rows[(blocks[rows] < 0) & (accesses.time[rows] < buffer.until)]
+            times = accesses.time[rows]
+            rows = rows[(blocks[rows] < 0) & (times >= buffer.since) & (times < buffer.until)]
             if len(rows):
                 index = accesses.mapping[rows[0]]
                 mapping = mappings[index] if index >= 0 else None

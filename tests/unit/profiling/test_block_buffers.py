@@ -1,16 +1,13 @@
 """The names that a `with` block gives to Python's arrays and code, and its hold on the arrays."""
 
-import os
 import sys
 import time
 import weakref
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from hwcount.data.access_paths import AccessPath, spelled
-from hwcount.symbols.code.jit import own_jit_functions
 from hwcount.symbols.data.buffers import arrays_among, named_buffer, variables_of
 
 
@@ -53,15 +50,6 @@ def test_field_suits_the_dtype(dtype, field):
 def test_broadcast_view_does_not_take_the_name():
     sums = np.zeros(4)
     assert arrays_among({"wide": np.broadcast_to(sums, (9, 4)), "sums": sums})[0].name == "sums"
-
-
-def test_perf_map_names_code():
-    path = Path(f"/tmp/perf-{os.getpid()}.map")
-    path.write_text("7f0000001000 40 py::solve:model.py\nnot a line\n")
-    try:
-        assert (0x7F0000001000, 0x7F0000001040, "py::solve:model.py", None) in own_jit_functions()
-    finally:
-        path.unlink()
 
 
 def test_dropped_buffer_leaves_nothing_on_its_array():

@@ -1,0 +1,1 @@
+"""Names from what `hwcount.watcher` saw inside a Python program."""
