@@ -26,28 +26,30 @@ from hwcount.analysis.group_sums import any_by_group, first_rows, group_numbers
 WINDOW_SAMPLES = 1 << 16
 
 
-def _is_on_private_line(accesses: LineAccesses, is_unshared: Column) -> Column:
-    """Returns whether each access's thread was often seen on its line, and always alone.
+def _needs_no_folding(accesses: LineAccesses, is_unshared: Column, is_in_area: Column) -> Column:
+    """Returns whether each access is on a line where its thread was seen often enough to judge.
 
-    Folding would lay such a line, like the top of a thread's stack, over those of other threads.
+    Folding would lay a private line, like the top of a stack, over those of other threads. And in
+    an unnamed area, a contended line says nothing of the unrelated things around it.
     """
     users = group_numbers(accesses.memory, accesses.line, accesses.thread)
     one_per_sample = first_rows(accesses.sample, users)
-    is_often = np.bincount(users[one_per_sample]) >= thresholds.MIN_PRIVATE_LINE_SAMPLES
-    is_private: Column = (is_often & ~any_by_group(users, ~is_unshared))[users]
-    return is_private
+    is_often = np.bincount(users[one_per_sample]) >= thresholds.MIN_UNFOLDED_LINE_SAMPLES
+    is_private = ~any_by_group(users, ~is_unshared)
+    is_judged: Column = is_often[users] & (is_private[users] | is_in_area)
+    return is_judged
 
 
-def _objects_to_fold(accesses: LineAccesses, reasons: Column) -> Iterator[Column]:
+def _objects_to_fold(accesses: LineAccesses, reasons: Column, is_area: Column) -> Iterator[Column]:
     """Yields the rows of each of the written objects that have the most unshared accesses."""
     objects = group_numbers(accesses.object, accesses.memory)
     is_unshared = classes_of(reasons) == UNSHARED
-    is_private = _is_on_private_line(accesses, is_unshared)
-    unshared_counts = np.bincount(objects, is_unshared & ~is_private)
+    is_judged = _needs_no_folding(accesses, is_unshared, is_area[accesses.object])
+    unshared_counts = np.bincount(objects, is_unshared & ~is_judged)
     unshared_counts[~any_by_group(objects, accesses.writes)] = 0
     busiest = np.argsort(-unshared_counts)[: thresholds.MAX_FOLDED_OBJECTS]
     busiest = busiest[unshared_counts[busiest] >= thresholds.MIN_FOLDING_ACCESSES]
-    rows = np.flatnonzero(np.isin(objects, busiest) & ~is_private)
+    rows = np.flatnonzero(np.isin(objects, busiest) & ~is_judged)
     for _, part in groups(objects[rows]):
         yield rows[part]
 
@@ -56,7 +58,8 @@ def classify_window(rules: SampleRules, accesses: LineAccesses, line_size: int) 
     """Returns a reason for each row of `accesses`."""
     reasons = rules.reasons_for(accesses)
     interleavings: dict[int, OwnershipPattern] = {}
-    for rows in _objects_to_fold(accesses, reasons):
+    is_area = np.array([one.is_unnamed_area for one in rules.recording.catalogue.objects], bool)
+    for rows in _objects_to_fold(accesses, reasons, is_area):
         in_object = accesses.take(rows)
         pattern = find_ownership(in_object, line_size)
         if pattern is None:

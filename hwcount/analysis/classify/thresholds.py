@@ -47,8 +47,8 @@ AVOIDANCE_DEVIATIONS = 2.7
 # sampled lines.
 MIN_FOLDING_ACCESSES = 30
 MIN_FOLDING_LINES = 16
-# A thread with this many unshared samples on a line has it to itself, so that line is not folded.
-MIN_PRIVATE_LINE_SAMPLES = 30
+# With this many samples of one thread, a line can be judged without folding.
+MIN_UNFOLDED_LINE_SAMPLES = 30
 # These bound the work: the objects folded in one window, the accesses searched for a pattern, and
 # the periods tried.
 MAX_FOLDED_OBJECTS = 32

@@ -49,9 +49,13 @@ def with_object_lines(recording: Recording, report: Report, source_text: bool) -
     if not report.objects:
         return recording
     catalogue, accesses = recording.catalogue, recording.accesses
-    words: dict[str | None, set[str]] = defaultdict(set)
+    words: dict[str, set[str]] = defaultdict(set)
     for sighting in report.objects:
         words[sighting.thing.path].update(sighting.thing.words)
+        # A function may know the object by another name, but not its attributes.
+        owner, _, attribute = sighting.thing.path.rpartition(".")
+        if attribute.isidentifier():
+            words[owner].add(attribute)
     code, chains = list(catalogue.code), list(catalogue.call_chains)
     callers = recording.samples.callers.copy()
     chain_of: dict[Frame, int] = {}
