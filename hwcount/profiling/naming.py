@@ -10,7 +10,7 @@ from hwcount.data.recording import Recording
 from hwcount.elf.faults import containing_faults
 from hwcount.kernel.process.perf_map_files import PerfMapFiles
 from hwcount.launch.runtimes import RuntimeLaunch
-from hwcount.process_map.capture import Capture, with_notes
+from hwcount.process_map.capture import Capture, with_notes, with_thread_names
 from hwcount.sources.base import Launch, Source
 from hwcount.symbols.data.buffers import Buffer
 from hwcount.symbols.python.object_lines import with_object_lines
@@ -34,6 +34,8 @@ def recording_with(
 ) -> Recording:
     buffers, code = [*own_buffers, *names.buffers], names.code.instructions
     capture = with_notes(capture, names.notes)
+    for report in names.reports:
+        capture = with_thread_names(capture, report.thread_names)
     recording = symbolize(capture, source_text, progress, buffers, code, symbols_only)
     for report in names.reports:
         with containing_faults("finding Python's lines"):

@@ -31,6 +31,12 @@ def has_gil() -> bool:
     return getattr(sys, "_is_gil_enabled", lambda: True)()
 
 
+def _threads() -> dict[int, Any]:
+    """Returns the threads that the `threading` module knows, without taking its lock."""
+    known = getattr(sys.modules.get("threading"), "_active", {}).copy()
+    return {number: one for number, one in known.items() if getattr(one, "_native_id", None)}
+
+
 class _Sightings:
     """For each thing, the times of the look before it came, of its first and last, and of the look
     after it went. There is also whether the first was late."""
@@ -66,6 +72,7 @@ class Watcher:
         self._objects = _Sightings(keeps_glimpses=False)
         self._places: dict[tuple[object, ...], int] = {}  # how often each thread was at each line
         self._words: set[str] = set()  # that the threads' code uses
+        self._thread_names: dict[int, str] = {}
         self._problems: set[str] = set()
         self._stopping = _thread.allocate_lock()
         self._running = _thread.allocate_lock()
@@ -134,8 +141,7 @@ class Watcher:
 
     def _scopes_without_gil(self, frames: dict[int, FrameType]) -> list[dict[str, object]]:
         """Reading the locals of a thread that runs can crash the interpreter."""
-        threading = sys.modules.get("threading")
-        threads = getattr(threading, "_active", {}).copy()
+        threads = _threads()
         scopes: list[dict[str, object]] = []
         arguments = []
         for number, frame in frames.items():
@@ -173,6 +179,7 @@ class Watcher:
 
     def _look(self) -> None:
         try:
+            self._thread_names.update((one._native_id, one._name) for one in _threads().values())
             self._record_variables()
         except Exception as error:  # the program must not hear of it
             self._problems.add(f"error: {error!r}")
@@ -184,6 +191,7 @@ class Watcher:
             "arrays": self._arrays.all(),
             "objects": self._objects.all(),
             "places": [(*key, count) for key, count in self._places.items()],
+            "thread_names": {**self._thread_names, self._tid: "hwcount's watcher"},
             "problems": sorted(self._problems),
         }
 

@@ -70,6 +70,7 @@ class Report(msgspec.Struct):
     objects: list[Sighting[SeenObject]] = []
     places: list[Visits] = []
     numba: list[NumbaSymbol] | None = []  # None if its code cannot be listed
+    thread_names: dict[int, str] = {}
     problems: list[str] = []
 
 

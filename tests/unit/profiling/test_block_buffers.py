@@ -64,8 +64,10 @@ def test_buffer_names_memory_only_while_its_array_lives(released):
     buffer = named_buffer("a", owner)
     if released:
         buffer.release()
+    buffer.settle_time()
     assert buffer.until > time.monotonic_ns()
     del owner
+    buffer.settle_time()
     assert buffer.until <= time.monotonic_ns()
 
 
