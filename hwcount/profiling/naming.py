@@ -14,6 +14,7 @@ from hwcount.process_map.capture import Capture, with_notes, with_thread_names
 from hwcount.sources.base import Launch, Source
 from hwcount.symbols.data.buffers import Buffer
 from hwcount.symbols.python.object_lines import with_object_lines
+from hwcount.symbols.python.watcher_thread import without_thread
 from hwcount.symbols.runtime_names import RuntimeNames
 from hwcount.symbols.symbolize import symbolize
 
@@ -38,6 +39,7 @@ def recording_with(
         capture = with_thread_names(capture, report.thread_names)
     recording = symbolize(capture, source_text, progress, buffers, code, symbols_only)
     for report in names.reports:
+        recording = without_thread(recording, report.watcher_tid)
         with containing_faults("finding Python's lines"):
             recording = with_object_lines(recording, report, source_text)
     return recording

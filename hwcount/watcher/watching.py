@@ -191,7 +191,8 @@ class Watcher:
             "arrays": self._arrays.all(),
             "objects": self._objects.all(),
             "places": [(*key, count) for key, count in self._places.items()],
-            "thread_names": {**self._thread_names, self._tid: "hwcount's watcher"},
+            "thread_names": self._thread_names,
+            "watcher_tid": self._tid,
             "problems": sorted(self._problems),
         }
 

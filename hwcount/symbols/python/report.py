@@ -71,6 +71,7 @@ class Report(msgspec.Struct):
     places: list[Visits] = []
     numba: list[NumbaSymbol] | None = []  # None if its code cannot be listed
     thread_names: dict[int, str] = {}
+    watcher_tid: int = 0  # if it had a thread
     problems: list[str] = []
 
 

@@ -105,8 +105,8 @@ def test_watched_arrays_can_be_resized_and_are_freed_at_once():
     profile, printed = profile_of("""
         import weakref
         def main():
-            records = np.zeros(9000, [("key", "i4"), ("weights", "f8", 2)])
-            work(records["weights"])
+            records = np.zeros(9000, [("key", "i8"), ("weights", "f8", 2)])
+            work(records["weights"][:, 1])
             records.resize(10)
             gone = weakref.ref(records)
             del records
@@ -145,6 +145,12 @@ def test_a_note_says_why_names_are_lost(flags, ending, cause):
     assert [note for note in profile.notes if "have no names" in note and cause in note]
 
 
+def test_the_watchers_thread_is_no_part_of_the_run():
+    code = "for _ in range(10_000_000): pass"
+    profile = hwcount.sharing([sys.executable, "-c", code], frequency=20_000)
+    assert profile.to_dict()["threads"] == 1
+
+
 def test_a_python_that_a_shell_starts_has_a_note():
     code = PRELUDE + "work(np.zeros(9000))"
     profile = hwcount.sharing(["sh", "-c", '"$@"; true', "sh", sys.executable, "-c", code])
@@ -154,7 +160,13 @@ def test_a_python_that_a_shell_starts_has_a_note():
 @pytest.mark.slow
 def test_the_exact_source_names_globals():
     need_source("translated")
-    profile, _ = profile_of("totals = np.zeros(90_000); work(totals)", source="translated")
+    code = """
+        import threading
+        totals = np.zeros((90_000, 2))
+        for column in totals.T:
+            threading.Thread(target=work, args=(column,)).start()
+    """
+    profile, _ = profile_of(code, source="translated")
     assert "totals" in objects(profile)
     assert [note for note in profile.notes if "globals of `__main__`" in note]
 
