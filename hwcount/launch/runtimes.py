@@ -23,34 +23,33 @@ _PYTHON_OPTIONS = re.compile(r"-([^cmWX-]*)([cmWX]?)(.*)")
 _ARCHIVING_OPTION = re.compile(r"-Xshare:dump|-XX:.*(Archive|AOT)")
 
 
-def _runtime_index(words: Sequence[str]) -> int | None:
-    """Returns the index of the word that starts Python or Java, if the command is one of those."""
+def _behind_wrappers(words: Sequence[str]) -> int:
+    """Returns the index of the program that does the work, or 0 if none is found."""
     names = [PurePath(word).name for word in words]
-    candidates = names if names and _WRAPPER.fullmatch(names[0]) else names[:1]
-    found = (n for n, name in enumerate(candidates) if name == "java" or _PYTHON.fullmatch(name))
-    return next(found, None)
+    if names and _WRAPPER.fullmatch(names[0]):
+        for index, name in enumerate(names):
+            is_program = _PYTHON.fullmatch(name) or shutil.which(words[index])
+            if is_program and not _WRAPPER.fullmatch(name):
+                return index
+    return 0
 
 
-def _python_arguments(argv: Sequence[str]) -> Sequence[str] | None:
-    """Returns the words that follow the interpreter, or None if the command is not Python."""
-    is_wrapped = _WRAPPER.fullmatch(PurePath(argv[0]).name)
-    for index, word in enumerate(argv if is_wrapped else argv[:1]):
-        if _PYTHON.fullmatch(PurePath(word).name):
-            return argv[index + 1 :]
-        if program := shutil.which(word):
-            line = (script_interpreter(program) or "").split()
-            if (position := _runtime_index(line)) is not None:
-                return line[position + 1 :]
-            if not _WRAPPER.fullmatch(PurePath(word).name):
-                break
-    return None
+def _python_arguments(words: Sequence[str]) -> Sequence[str] | None:
+    """Returns what follows the interpreter, or None if the program is not Python."""
+    if not _PYTHON.fullmatch(PurePath(words[0]).name):
+        line = (script_interpreter(shutil.which(words[0]) or words[0]) or "").split()
+        words = line[_behind_wrappers(line) :]
+    return words[1:] if words and _PYTHON.fullmatch(PurePath(words[0]).name) else None
 
 
 def _isolating_flag(arguments: Sequence[str]) -> str | None:
     """Returns the option with which Python would not import a sitecustomize from PYTHONPATH."""
     words = iter(arguments)
     for word in words:
-        if word == "-" or not (options := _PYTHON_OPTIONS.fullmatch(word)):
+        if word == "--check-hash-based-pycs":
+            next(words, None)
+            continue
+        if word in ("-", "--") or not (options := _PYTHON_OPTIONS.fullmatch(word)):
             break
         flags, with_value, value = options.groups()
         if isolating := re.search("[ISE]", flags):
@@ -81,10 +80,10 @@ class RuntimeLaunch:
         self.obstacle: str | None = None
         self._cleanup = cleanup
         try:
-            index = _runtime_index(argv)
-            if index is not None and PurePath(argv[index]).name == "java":
+            index = _behind_wrappers(argv)
+            if PurePath(argv[index]).name == "java":
                 self._add_java_agent(index)
-            elif (arguments := _python_arguments(argv)) is not None:
+            elif (arguments := _python_arguments(argv[index:])) is not None:
                 self._add_python_watcher(arguments, may_add_thread)
         except OSError as error:
             self.obstacle = f"hwcount could not write a temporary folder ({error.strerror})"

@@ -68,6 +68,7 @@ def test_two_fields_of_a_java_object(tally):
         assert len({tid for access in finding.accesses for tid in access.tids}) > 1
 
 
+@pytest.mark.slow
 def test_a_jvm_that_is_not_the_command_needs_its_map(tally):
     profile, _ = output_of(hwcount.sharing, *BY_SHELL, need("java"), *tally[:-1], "300")
     assert [note for note in profile.notes if " ".join(DUMP_MAP) in note]
@@ -87,6 +88,7 @@ def test_node_needs_its_flag(tmp_path, monkeypatch):
     assert_churn_is_named(profile)
 
 
+@pytest.mark.slow
 def test_a_command_with_its_own_tmp_and_pids(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     profile, _ = output_of(

@@ -37,7 +37,13 @@ def objects(profile):
 
 @pytest.mark.parametrize(
     ("start", "pythonpath"),
-    [("script", None), ("script", ""), ("module", "site:"), ("shebang", "site"), ("-E", "site")],
+    [
+        ("shebang", "site"),
+        slow_unless(False, "script", None),
+        slow_unless(False, "script", ""),
+        slow_unless(False, "module", "site:"),
+        slow_unless(False, "-E", "site"),
+    ],
 )
 def test_the_program_sees_no_difference(tmp_path, monkeypatch, start, pythonpath):
     monkeypatch.chdir(tmp_path)
@@ -82,6 +88,7 @@ def test_numba_and_its_arrays_are_named():
         assert f"{table}[1, 1]" in set(part.by("field")["field"])
 
 
+@pytest.mark.slow
 def test_a_name_does_not_reach_back_to_the_memorys_earlier_use():
     profile, printed = profile_of("""
         def main():
@@ -101,6 +108,7 @@ def test_a_name_does_not_reach_back_to_the_memorys_earlier_use():
 
 
 @pytest.mark.skipif(FREE_THREADED, reason="a running thread's locals cannot be read")
+@pytest.mark.slow
 def test_watched_arrays_can_be_resized_and_are_freed_at_once():
     profile, printed = profile_of("""
         import weakref
@@ -117,6 +125,7 @@ def test_watched_arrays_can_be_resized_and_are_freed_at_once():
     assert any(str(name).endswith("]['weights'][1]") for name in profile.by("field")["field"])
 
 
+@pytest.mark.slow
 def test_a_traced_function_keeps_its_locals():
     _, printed = profile_of("""
         def slow(frame, event, argument):
@@ -134,7 +143,7 @@ def test_a_traced_function_keeps_its_locals():
 @pytest.mark.parametrize(
     ("flags", "ending", "cause"),
     [
-        (["-I"], "", "option -I"),
+        slow_unless(False, ["-I"], "", "option -I"),
         ([], "os._exit(0)", "did not reach the exit handler"),
         slow_unless(False, [], "os.kill(os.getpid(), 9)", "did not reach the exit handler"),
     ],
@@ -145,12 +154,14 @@ def test_a_note_says_why_names_are_lost(flags, ending, cause):
     assert [note for note in profile.notes if "have no names" in note and cause in note]
 
 
+@pytest.mark.slow
 def test_the_watchers_thread_is_no_part_of_the_run():
     code = "for _ in range(10_000_000): pass"
     profile = hwcount.sharing([sys.executable, "-c", code], frequency=20_000)
     assert profile.to_dict()["threads"] == 1
 
 
+@pytest.mark.slow
 def test_a_python_that_a_shell_starts_has_a_note():
     code = PRELUDE + "work(np.zeros(9000))"
     profile = hwcount.sharing(["sh", "-c", '"$@"; true', "sh", sys.executable, "-c", code])
