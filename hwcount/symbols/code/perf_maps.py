@@ -29,7 +29,7 @@ def frame_named(name: str) -> Frame:
         if file.startswith("file://"):
             file = unquote(file.removeprefix("file://"))
         has_line = file and 0 < line <= LAST_LINE
-        function = script["name"] or "(anonymous)"
+        function = script["name"] or "anonymous"
         return Frame(function, file or None, line if has_line else None, file.startswith("node:"))
     if python := _PYTHON_FUNCTION.fullmatch(name):
         return Frame(python[1], python[2], None, bool(_PYTHON_OWN.match(python[2])))

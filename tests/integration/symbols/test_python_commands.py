@@ -193,7 +193,7 @@ def test_a_contended_reference_count(how):
         report = hwcount.sharing([sys.executable, script]).to_dict()
     (finding,) = [one for one in report["findings"] if one["object"]["name"] == "common.rate"]
     assert (finding["kind"], finding["object"]["type"]) == ("true", "float")
-    busiest = finding["accesses"][0]
+    busiest = next(access for access in finding["accesses"] if access["op"] == "update")
     assert busiest["field"] == "common.rate.refcount"
     assert (busiest["file"], {busiest["line"]}) == (str(script), marked_lines(script, "reads"))
     assert "reference count" in finding["advice"] and "local variable" in finding["advice"]

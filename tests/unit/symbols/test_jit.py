@@ -31,7 +31,7 @@ def frames_at(ips, functions, time=100):
         ("void java.lang.Object.<init>()", ("java.lang.Object.<init>", None, None, True)),
         ("JS:*sell /my shop/a.js:12:7", ("sell", "/my shop/a.js", 12, False)),
         ("JS:^get size /a.js:3:1", ("get size", "/a.js", 3, False)),
-        ("LazyCompile:~ file:///my%20shop/a.mjs:4", ("(anonymous)", "/my shop/a.mjs", 4, False)),
+        ("LazyCompile:~ file:///my%20shop/a.mjs:4", ("anonymous", "/my shop/a.mjs", 4, False)),
         ("JS:~emit node:events:466:44", ("emit", "node:events", 466, True)),
         ("Builtin:ArrayPush", ("Builtin:ArrayPush", None, None, True)),
         ("py::Model.solve:/src/model.py", ("Model.solve", "/src/model.py", None, False)),
