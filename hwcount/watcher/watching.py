@@ -193,7 +193,7 @@ class Watcher:
             "places": [(*key, count) for key, count in self._places.items()],
             "thread_names": self._thread_names,
             "watcher_tid": self._tid,
-            "problems": sorted(self._problems),
+            "problems": sorted(self._problems) if array_type() or not has_gil() else [],
         }
 
 

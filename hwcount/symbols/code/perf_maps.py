@@ -16,7 +16,7 @@ _SCRIPT_FUNCTION = re.compile(
     r"(?:JS|LazyCompile|Function|InterpretedFunction|Script|Eval):[~^+*]?'?"
     r"(?P<name>(?:[gs]et )?.*?) (?P<file>.*?):(?P<line>\d+)(?::\d+)?"
 )
-_V8_OWN = re.compile(r"(Builtin|BytecodeHandler|Handler|Stub):")
+_RUNTIMES_OWN = re.compile(r"(Builtin|BytecodeHandler|Handler|Stub):|Interpreter$|StubRoutines")
 _PYTHON_FUNCTION = re.compile(r"py::([^:]+):(.*)")
 _PYTHON_OWN = re.compile(r"<frozen |.*/lib/python[\d.t]+/")
 
@@ -33,7 +33,7 @@ def frame_named(name: str) -> Frame:
         return Frame(function, file or None, line if has_line else None, file.startswith("node:"))
     if python := _PYTHON_FUNCTION.fullmatch(name):
         return Frame(python[1], python[2], None, bool(_PYTHON_OWN.match(python[2])))
-    return Frame(name, None, None, name == "Interpreter" or bool(_V8_OWN.match(name)))
+    return Frame(name, None, None, bool(_RUNTIMES_OWN.match(name)))
 
 
 def _frames(name: str, offset: int) -> list[Frame]:

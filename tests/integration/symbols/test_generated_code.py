@@ -78,6 +78,7 @@ def test_a_jvm_that_is_not_the_command_needs_its_map(tally):
     assert profile.by("function").sort_values("samples")["function"].iloc[-1].startswith("Tally.")
 
 
+@pytest.mark.slow
 def test_node_needs_its_flag(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # for the log that V8 writes
     profile, _ = output_of(hwcount.sharing, need("node"), SPIN, 300)
