@@ -23,7 +23,7 @@ import numpy as np
 
 import hwcount
 from hwcount.decoding import host_architecture
-from hwcount.profiling import api
+from hwcount.profiling import naming
 from hwcount.sources.addresses.from_registers import Recovery
 from hwcount.sources.stream import to_capture
 
@@ -98,7 +98,7 @@ def record(program, case):
     with (
         spy(Recovery, "recover") as recover,
         spy(to_capture, "allocation_chains") as unwind,
-        spy(api, "symbolize") as symbolize,
+        spy(naming, "symbolize") as symbolize,
     ):
         environment = {"CORPUS_SECONDS": SECONDS}
         profile = hwcount.sharing([program, case], source="timer", environment=environment)

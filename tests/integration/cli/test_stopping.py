@@ -41,7 +41,7 @@ def stopped(module, stage, number, *arguments):
     ("module", "stage", "number"),
     [
         ("hwcount.sources.live.session", "assemble", signal.SIGINT),
-        ("hwcount.profiling.api", "symbolize", signal.SIGTERM),
+        ("hwcount.profiling.naming", "symbolize", signal.SIGTERM),
         ("hwcount.profiling.api", "write_recording", signal.SIGHUP),
         ("hwcount.profiling.api", "classify_recording", signal.SIGTERM),
     ],
@@ -59,7 +59,7 @@ def test_the_counts_are_saved(tmp_path):
 
 
 def test_the_loss_is_stated_where_nothing_was_to_be_saved():
-    said = stopped("hwcount.profiling.api", "symbolize", signal.SIGINT, "sharing", "true")
+    said = stopped("hwcount.profiling.naming", "symbolize", signal.SIGINT, "sharing", "true")
     assert "Nothing was saved" in said
 
 
