@@ -39,7 +39,7 @@ def addresses_in(program, wanted=lambda name: True):
 
 def _base_variable_names(image, types, global_variables, bounds):
     """Yields the variables through which about 20 of a function's accesses go."""
-    info = global_variables.dwarf_info(image)
+    info = image.dwarf
     if not info or not (scope := ScopeReader(info, WorkBudget()).at(bounds.start)):
         return
     values = FunctionValues(_ARCHITECTURE, image.read(bounds.start, bounds.size), bounds.start)

@@ -28,27 +28,12 @@ from hwcount.process_map.heap_blocks import HeapObservations
 from hwcount.process_map.modules import Modules
 from hwcount.process_map.unwinding import Unwinder
 from hwcount.sources.addresses.from_registers import Recovery
-from hwcount.symbols.code import line_tables
 from hwcount.symbols.symbolize import symbolize
 
 REPLAYS = TESTS / "replays"
 # Each is a program and a case, such as "c-O2.heap".
 NAMES = sorted(path.name.removesuffix(".json.xz") for path in REPLAYS.glob("*.json.xz"))
 HAS_ICED = platform.machine() == "x86_64" and not decoding.FREE_THREADED
-
-_line_tables = {}
-
-
-def _read_line_table_once(path, damage):
-    content = path.read_bytes()
-    if content not in _line_tables:
-        _line_tables[content] = line_tables.read_line_table(path, damage)
-    return _line_tables[content]
-
-
-def caching_line_tables():
-    """Reading one starts a process, which takes longer than all the rest of naming."""
-    return mock.patch("hwcount.symbols.code.names.read_line_table", _read_line_table_once)
 
 
 def _using_capstone(wanted):
@@ -174,5 +159,5 @@ class Replay:
 
     def recording(self):
         """Returns the run with its names."""
-        with _using_capstone(not HAS_ICED), caching_line_tables():
+        with _using_capstone(not HAS_ICED):
             return symbolize(self.capture(), source_text=False, progress=silent)

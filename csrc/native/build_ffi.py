@@ -35,6 +35,7 @@ HEADERS = [
     "native/records.h",
     "native/spe.h",
     "native/unwinder.h",
+    "native/dwarf.h",
     "native/inspector.h",
     "native/drainer.h",
     "native/own_signals.h",

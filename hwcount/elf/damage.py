@@ -1,8 +1,8 @@
 """A damaged binary costs its own names, never the run.
 
-The parsers meet bad bytes with whatever error the bytes happen to cause, so an error's class says
-nothing. Where it was raised does: inside a parser it is damage, and in hwcount it is a bug. So code
-that uses what a parser returns must check it first, and raise `Damaged`.
+pyelftools meets bad bytes with whatever error the bytes happen to cause, so an error's class says
+nothing. Where it was raised does: inside the parser it is damage, and in hwcount it is a bug. So code
+that uses what the parser returns must check it first, and raise `Damaged`.
 """
 
 import traceback
@@ -13,8 +13,9 @@ from types import FrameType
 
 from hwcount._util.log import logger
 from hwcount.elf.faults import containing_faults
+from hwcount.kernel.dwarf_scanner import Malformed
 
-_PARSERS = ("elftools", "symbolic")
+_PARSER = "elftools"
 _LOOKUPS = ("__getitem__", "__getattr__")
 
 
@@ -28,17 +29,17 @@ def _package(frame: FrameType) -> str:
 
 def is_damage(error: Exception) -> bool:
     """Returns whether a caught error is the file's fault, and not a bug in hwcount."""
-    if isinstance(error, Damaged):
+    if isinstance(error, Damaged | Malformed):
         return True
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     if isinstance(error, RecursionError):  # it strikes anywhere, so go by who filled the stack
-        in_parsers = sum(_package(frame) in _PARSERS for frame in frames)
-        return in_parsers > len(frames) / 2
+        in_parser = sum(_package(frame) == _PARSER for frame in frames)
+        return in_parser > len(frames) / 2
     for frame in reversed(frames):
         if _package(frame) == "hwcount":
             return False
         # A parsed header has all its fields, so asking for a missing one is the caller's mistake.
-        if _package(frame) in _PARSERS and frame.f_code.co_name not in _LOOKUPS:
+        if _package(frame) == _PARSER and frame.f_code.co_name not in _LOOKUPS:
             return True
     return False
 

@@ -14,14 +14,18 @@ from elftools.elf.sections import SymbolTableSection
 from hwcount._util.log import logger
 from hwcount.elf.call_frames import AddressRange, CallFrames, DebugCallFrames, UnwindRule
 from hwcount.elf.damage import Damaged, DamageLog, is_damage
+from hwcount.elf.dwarf.file import DwarfFile
+from hwcount.elf.dwarf.info import DebugInfo
+from hwcount.elf.dwarf.other_files import OtherFiles
 from hwcount.elf.faults import containing_faults
-from hwcount.elf.sections import size_problem
+from hwcount.elf.sections import read_sections, size_problem
 from hwcount.elf.symtab import DATA, FUNCTIONS, SymbolTable
 
 DEBUG_FOLDER = "usr/lib/debug"
 _DWARF_FRAME_POINTER = {"EM_X86_64": 6, "EM_AARCH64": 29}
 _MAGIC = b"\x7fELF\x02\x01"  # with 64 bits, little-endian
 _EXECUTABLE = 1  # in a segment's flags
+_HOLDS_CODE = 4  # in a section's flags
 _NO_SYMBOLS = SymbolTable(b"", b"", (), 0)
 _BUILD_ID = ("GNU", "NT_GNU_BUILD_ID")
 
@@ -54,7 +58,7 @@ class Image:
         self._root = root
         self._bytes = content
         stream: Any = self._bytes
-        self.elf: Any = ELFFile(stream, self._supplement)
+        self.elf: Any = ELFFile(stream)
         self._check_section_table()
         keys = ("p_vaddr", "p_offset", "p_filesz", "p_memsz", "p_flags")
         loads = self.elf.iter_segments("PT_LOAD")
@@ -77,15 +81,6 @@ class Image:
         if debug := vars(self).get("debug"):  # only if it has been opened
             debug._bytes.close()
         self._bytes.close()
-
-    def _supplement(self, link: str | bytes) -> Any:
-        """Returns the content of the file that dwz moved a part of the DWARF to."""
-        name = os.fsdecode(link)
-        path = self._root / name[1:] if name.startswith("/") else self.path.parent / name
-        found = _open(path, self._root)
-        if not found or size_problem(found.elf):
-            raise Damaged(f"{path} is missing or damaged")
-        return found._bytes
 
     @property
     def needed(self) -> list[str]:
@@ -178,15 +173,22 @@ class Image:
             return self if self.elf.has_dwarf_info(strict=True) else self._debug_file()
         return None
 
+    def _code_start(self) -> int:
+        """Not by segment: that of the code may start at 0, where discarded code seems to lie."""
+        code = (one for one in self.elf.iter_sections() if one["sh_flags"] & _HOLDS_CODE)
+        return min((section["sh_addr"] for section in code), default=1)
+
     @cached_property
-    def dwarf(self) -> "Image | None":
-        """This is `debug`, provided that it has DWARF that is fit to hand to a parser."""
+    def dwarf(self) -> DebugInfo | None:
         with self.damage.noting("DWARF"):
-            if self.debug and self.debug.elf.has_dwarf_info(strict=True):
-                problem = size_problem(self.debug.elf)
-                if not problem:
-                    return self.debug
+            if not self.debug or not self.debug.elf.has_dwarf_info(strict=True):
+                return None
+            if problem := size_problem(self.debug.elf):
                 self.damage.add(problem)
+                return None
+            file = DwarfFile(read_sections(self.debug.elf), self.damage, self._code_start())
+            other_files = OtherFiles((self.path, self.debug.path), self._root, self.damage)
+            return DebugInfo(file, other_files, self.damage)
         return None
 
     def _symbols(self, types: tuple[int, ...]) -> SymbolTable:

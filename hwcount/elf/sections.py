@@ -1,41 +1,117 @@
-"""The sizes that sections claim. The DWARF parsers allocate them unseen."""
+"""The content of a file's DWARF sections, unpacked. The sizes that they claim are checked first."""
 
+import zlib
+from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
+from elftools.elf.elffile import ELFFile
+
+from hwcount.elf.damage import Damaged
+
 MAX_DWARF_BYTES = 4 << 30  # unpacked
-_MAX_COMPRESSION_RATIO = 1032  # the best that deflate can reach
+_ZLIB, _ZSTD = "ELFCOMPRESS_ZLIB", 2  # pyelftools has no name for the second
+_BEST_RATIOS = {_ZLIB: 1032, _ZSTD: 32768}
+_GNU_HEADER_BYTES = 12  # of a .zdebug section: "ZLIB", and then the size
+_UNREAD = ("aranges", "frame", "macro", "macinfo", "names", "pub", "gnu_pub", "gdb_scripts")
+_LINKS = (".gnu_debugaltlink", ".note.gnu.build-id")
+
+# Keyed by a short name, such as "info" for .debug_info or .debug_info.dwo. An absent one is empty.
+Sections = defaultdict[str, memoryview]
 
 
-def _unpacked_size(section: Any) -> int:
+def no_sections() -> Sections:
+    return defaultdict(lambda: memoryview(b""))
+
+
+def _short_name(name: str, split: bool) -> str | None:
+    """Returns None for a section that is not read."""
+    if name in _LINKS:
+        return name
+    if not name.startswith((".debug_", ".zdebug_")):
+        return None
+    short = name.partition("_")[2]
+    if short.startswith(_UNREAD) or short.endswith((".dwo", "_index")) != split:
+        return None
+    return short.removesuffix(".dwo")
+
+
+def _packing(section: Any) -> tuple[Any, int, int]:
+    """Returns a section's kind of compression, the size of its header, and its size unpacked."""
+    section.stream.seek(section["sh_offset"])
+    if section.compressed:
+        layout = section.structs.Elf_Chdr
+        header = layout.parse_stream(section.stream)
+        return header["ch_type"], layout.sizeof(), header["ch_size"]
     if section.name.startswith(".zdebug"):
-        start = section["sh_offset"] + len("ZLIB")
-        return int.from_bytes(section.stream[start : start + 8], "big")
-    return int(section.data_size)
+        size = int.from_bytes(section.stream.read(_GNU_HEADER_BYTES)[len("ZLIB") :], "big")
+        return _ZLIB, _GNU_HEADER_BYTES, size
+    return None, 0, section["sh_size"]
 
 
-def _is_read_with_dwarf(section: Any) -> bool:
-    return bool(
-        section.compressed or "debug_" in section.name or section.name == ".gnu_debugaltlink"
-    )
-
-
-def size_problem(elf: Any) -> str | None:
-    """Returns the reason why a file's DWARF must not be handed to a parser, if there is one."""
+def size_problem(elf: Any, split: bool = False) -> str | None:
+    """Returns the reason why a file's DWARF must not be read, if there is one."""
     total = 0
-    for section in filter(_is_read_with_dwarf, elf.iter_sections()):
+    for section in elf.iter_sections():
+        if not _short_name(section.name, split):
+            continue
         stored = section["sh_size"]
-        if section["sh_offset"] + stored > elf.stream_len:
+        if section["sh_offset"] + max(stored, 1) > elf.stream_len:
             return f"its section {section.name} lies beyond the end of the file"
-        unpacked = _unpacked_size(section)
-        if unpacked > _MAX_COMPRESSION_RATIO * stored:
+        kind, header_size, unpacked = _packing(section)
+        if kind is not None and kind not in _BEST_RATIOS:
+            return f"its section {section.name} is compressed in an unknown way"
+        if unpacked > _BEST_RATIOS.get(kind, 1) * (stored - header_size):
             return f"its section {section.name} claims an impossible size"
         total += unpacked
-    # The parser reads .eh_frame along with DWARF. A debug file stores none of it, so it is read
-    # as zeros, and may be as large as a segment.
-    frames = elf.get_section_by_name(".eh_frame")
-    sizes = [elf.stream_len, *(segment["p_memsz"] for segment in elf.iter_segments())]
-    if frames and frames["sh_size"] > max(sizes):
-        return "its section .eh_frame claims an impossible size"
     if total > MAX_DWARF_BYTES:
         return f"its DWARF is over the limit of {MAX_DWARF_BYTES >> 30} GiB unpacked"
     return None
+
+
+def _from_zstd(packed: bytes, size: int) -> bytes:
+    import zstandard
+
+    try:
+        reader = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
+        return reader.read(size)
+    except zstandard.ZstdError as error:
+        raise Damaged(error) from error
+
+
+def _from_zlib(packed: bytes, size: int) -> bytes:
+    try:
+        return zlib.decompressobj().decompress(packed, size) if size else b""
+    except zlib.error as error:
+        raise Damaged(error) from error
+
+
+def _content(section: Any) -> bytes:
+    kind, header_size, size = _packing(section)
+    section.stream.seek(section["sh_offset"] + header_size)
+    stored: bytes = section.stream.read(section["sh_size"] - header_size)
+    if kind is None:
+        return stored
+    return _from_zstd(stored, size) if kind == _ZSTD else _from_zlib(stored, size)
+
+
+def read_sections(elf: Any, split: bool = False) -> Sections:
+    """Reads the .dwo sections if `split`, or else the others. `size_problem` must have passed."""
+    parts = defaultdict(list)  # a .dwo file may have a section of one name for each type unit
+    for section in elf.iter_sections():
+        if name := _short_name(section.name, split):
+            parts[name].append(_content(section))
+    sections = no_sections()
+    sections.update({name: memoryview(b"".join(contents)) for name, contents in parts.items()})
+    return sections
+
+
+def sections_of_file(path: Path, split: bool) -> Sections:
+    """Reads a file that holds only DWARF, and keeps no descriptor: there may be thousands."""
+    if not path.is_file():
+        raise Damaged(f"{path} is not a file")
+    with path.open("rb") as file:
+        elf: Any = ELFFile(file)
+        if problem := size_problem(elf, split):
+            raise Damaged(f"{path}: {problem}")
+        return read_sections(elf, split)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
-import zstandard
 
 from hwcount.kernel.perf.attr import MIN_ATTR, Attr
 from hwcount.kernel.perf.records import MAX_EVENTS, Format, Records, RecordType
@@ -133,6 +132,8 @@ def _decompress(records: Records, file: PerfFile) -> bytearray:
     """
     limit = _MAX_UNPACKED_RATIO * records.length + _UNPACKED_ALLOWANCE_BYTES
     limit = min(limit, _MAX_UNPACKED_BYTES)
+    import zstandard
+
     stream = zstandard.ZstdDecompressor().decompressobj(read_across_frames=True)
     unpacked = bytearray()
     for piece in _compressed_pieces(records):

@@ -1,11 +1,9 @@
 """The function, file and line of an instruction."""
 
 import math
-import os
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
 from hwcount.data.code import LAST_LINE, Frame, InstructionInfo
 from hwcount.elf import Image
@@ -13,7 +11,7 @@ from hwcount.elf.call_frames import AddressRange
 from hwcount.elf.faults import containing_faults
 from hwcount.process_map.modules import CodeAddress
 from hwcount.symbols.code.jit import JitInstruction
-from hwcount.symbols.code.line_tables import read_line_table
+from hwcount.symbols.code.source_locations import SourceLocation, SourceLocations
 from hwcount.symbols.demangling import FORTRAN_FILE, OPENMP_BODY, demangle
 
 # These tell the code of languages' runtimes and of the system from the programmer's own.
@@ -51,8 +49,7 @@ def _frame_without_line(
     return Frame(function, None, None, in_runtime or bool(_RUNTIME_FUNCTION.match(function)))
 
 
-def _frame_with_line(symbol: str, path: str, line: int) -> Frame:
-    file = os.path.normpath(path)
+def _frame_with_line(symbol: str, file: str, line: int) -> Frame:
     function = demangle(symbol, fortran=bool(FORTRAN_FILE.search(file)))
     return Frame(function, file, line, bool(RUNTIME_FILE.search(file)))
 
@@ -66,7 +63,7 @@ class CodeNames:
         self.build_times: dict[str, float] = {}  # for each source file, when its binary was written
         # The instructions of a line come together, and so do those of an inlined call.
         self._frame_with_line = lru_cache(maxsize=4096)(_frame_with_line)
-        self._line_tables: dict[Image, Any] = {}
+        self._locations: dict[Image, SourceLocations] = {}
         self._function_ids: dict[tuple[Image | None, int], int] = {}
         self._latest_ranges: dict[Image, AddressRange | None] = {}
 
@@ -80,19 +77,14 @@ class CodeNames:
             bounds = self._latest_ranges[image] = image.function_range(address)
         return bounds
 
-    def _line_table(self, image: Image) -> Any:
-        if image not in self._line_tables:
-            self._line_tables[image] = None
-            with image.damage.noting("DWARF"):
-                if image.dwarf:
-                    self._line_tables[image] = read_line_table(image.dwarf.path, image.damage)
-        return self._line_tables[image]
-
-    def _source_locations(self, image: Image, address: int) -> list[Any]:
+    def _source_locations(self, image: Image, address: int) -> list[SourceLocation]:
         """Returns the address's line, and then that of each inlined call that led to it."""
-        if table := self._line_table(image):
-            with image.damage.noting("DWARF"):
-                return list(table.lookup(address - image.extent.start))
+        if not image.dwarf:
+            return []
+        if image not in self._locations:
+            self._locations[image] = SourceLocations(image.dwarf)
+        with image.damage.noting("DWARF"):
+            return self._locations[image].at(address)
         return []
 
     def frames_with_lines(self, image: Image, address: int, symbol: str | None) -> list[Frame]:
@@ -100,11 +92,11 @@ class CodeNames:
         frames = []
         locations = self._source_locations(image, address)
         for location in locations:
-            if not location.full_path or not 0 < location.line <= LAST_LINE:
+            if not location.file or not 0 < location.line <= LAST_LINE:
                 continue
-            # For a function in several parts, the line table may name the wrong part.
-            name = symbol if symbol and location is locations[-1] else location.symbol
-            frame = self._frame_with_line(name, location.full_path, location.line)
+            # For a function in several parts, DWARF may name the wrong part.
+            name = symbol if symbol and location is locations[-1] else location.function
+            frame = self._frame_with_line(name or f"{address:#x}", location.file, location.line)
             frames.append(frame)
             self.build_times[str(frame.file)] = image.modified
         return frames
@@ -142,8 +134,7 @@ class CodeNames:
         """Returns whether any instruction in this one's module may be given a line."""
         module = (module_path(place) or "").rpartition("/")[2]
         if place.image and self._with_lines and not _RUNTIME_MODULE.fullmatch(module):
-            with containing_faults("reading lines"):
-                return self._line_table(place.image) is not None
+            return place.image.dwarf is not None
         return False
 
     def name(self, place: CodeAddress) -> InstructionInfo:

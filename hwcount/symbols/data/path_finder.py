@@ -78,7 +78,7 @@ class AccessPathFinder:
         self._observed_starts: dict[SymbolicValue, _ObservedStarts] = {}
 
     def _read_function(self, image: Image, bounds: AddressRange) -> FunctionVariables | None:
-        if not (info := self._globals.dwarf_info(image)):
+        if not (info := image.dwarf):
             return None
         with image.damage.ignoring("DWARF"):
             if image not in self._scope_readers:

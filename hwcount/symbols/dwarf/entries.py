@@ -55,30 +55,17 @@ def one_deeper(depth: int) -> int:
     return depth + 1
 
 
-def children(die: Any, budget: WorkBudget | None = None, depth: int = 0) -> Iterator[Any]:
-    """Yields an entry's children. The parser alone would follow a link backwards for ever."""
-    last_offset = die.offset
+def children(die: Any, budget: WorkBudget | None = None) -> Iterator[Any]:
     for child in die.iter_children():
-        if child.offset <= last_offset:
-            raise Damaged("the entries form a cycle")
-        last_offset = child.offset
         if budget:
             budget.spend(STEPS_PER_ENTRY)
         yield child
-        # To find the next sibling, the parser is about to walk these itself, unchecked.
-        if child.has_children and not (attribute(child, "sibling") or child._terminator):
-            for _ in children(child, budget, one_deeper(depth)):
-                pass
 
 
 def parent_of(die: Any) -> Any:
-    """Returns an entry's parent, by walking down to it from the top of its unit."""
-    parent = die.cu.get_top_DIE()
-    while earlier := [child for child in children(parent) if child.offset <= die.offset]:
-        if earlier[-1].offset == die.offset:
-            return parent
-        parent = earlier[-1]
-    raise Damaged(f"no entry starts at offset {die.offset}")
+    if not (parent := die.get_parent()):
+        raise Damaged(f"the entry at offset {die.offset} is the top of its unit")
+    return parent
 
 
 def language_of(die: Any) -> str:
