@@ -18,29 +18,30 @@ from hwcount.decoding.instruction import (
 _SIGN_BIT = 1 << 63
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class SymbolicValue:
     """This is some number that the program held. A plain one is a number of unknown origin.
 
-    Equal computations give the same object, so values are compared by identity.
+    Equal computations give the same object, so values are compared by identity. None is ever
+    changed, but a frozen class would take twice as long to make.
     """
 
     bits: int  # those above are known to be 0
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Constant(SymbolicValue):
     number: int
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Computed(SymbolicValue):
     operator: Operator
     left: SymbolicValue
     right: SymbolicValue
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Loaded(SymbolicValue):
     address: SymbolicValue
 
@@ -71,9 +72,10 @@ def unknown_value() -> SymbolicValue:
 
 def base_and_offset(value: SymbolicValue) -> tuple[SymbolicValue, int]:
     """Splits a value into a base and a signed constant offset."""
-    match value:
-        case Computed(64, "add", base, Constant(_, number)):
-            return base, (number ^ _SIGN_BIT) - _SIGN_BIT
+    if type(value) is Computed and value.operator == "add" and value.bits == 64:
+        right = value.right
+        if type(right) is Constant:
+            return value.left, (right.number ^ _SIGN_BIT) - _SIGN_BIT
     return value, 0
 
 
@@ -203,15 +205,15 @@ class SymbolicExecutor:
 
     def execute(self, index: int, effects: list[Effect]) -> None:
         """Applies the effects of one instruction. `index` labels its memory operands."""
-        for effect in effects:
-            match effect:
-                case Compute(target, operator, left, right, bits):
-                    value = self._compute(operator, self.read(left), self.read(right), bits)
-                    self.registers[target] = value
-                case MemoryEffect():
-                    self._access(index, effect)
-                case Clobber(target):
-                    self.registers[target] = unknown_value()
+        for effect in effects:  # a `match` on classes takes several times as long
+            if type(effect) is Clobber:
+                self.registers[effect.target] = unknown_value()
+            elif type(effect) is Compute:
+                target, operator, left, right, bits = effect
+                value = self._compute(operator, self.read(left), self.read(right), bits)
+                self.registers[target] = value
+            elif type(effect) is MemoryEffect:
+                self._access(index, effect)
 
     def operands_of(self, index: int) -> list[MemoryOperand]:
         return [operand for operand in self.memory_operands if operand.instruction == index]

@@ -188,14 +188,16 @@ class X86_64(X86Conventions):
         self._formatter = iced.Formatter(iced.FormatterSyntax.GAS)  # as objdump has it
         self._formatter.uppercase_hex = False
         self._formatter.branch_leading_zeros = False
+        self._lifted: dict[bytes, list[Effect]] = {}  # most instructions occur many times
 
     def scan(self, code: bytes, address: int) -> ScannedCode:
         addresses, flows, jumps = [], [], {}
+        stop, jump, branch = Flow.STOP, Flow.JUMP, Flow.BRANCH  # an enum's members are slow to get
         for index, instruction in enumerate(iced.Decoder(64, code, ip=address)):
-            flow = _FLOWS.get(instruction.flow_control, Flow.STOP)
+            flow = _FLOWS.get(instruction.flow_control, stop)
             addresses.append(instruction.ip)
             flows.append(flow)
-            if flow is Flow.JUMP or flow is Flow.BRANCH:
+            if flow is jump or flow is branch:
                 jumps[index] = instruction.near_branch_target
         return ScannedCode(addresses, flows, jumps)
 
@@ -205,6 +207,14 @@ class X86_64(X86Conventions):
 
     def lift(self, code: bytes, address: int) -> list[Effect]:
         instruction = iced.Decoder(64, code, ip=address).decode()
+        if instruction.is_ip_rel_memory_operand:
+            return self._effects(instruction)
+        own_bytes = code[: instruction.len]
+        if own_bytes not in self._lifted:
+            self._lifted[own_bytes] = self._effects(instruction)
+        return list(self._lifted[own_bytes])
+
+    def _effects(self, instruction: Any) -> list[Effect]:
         if instruction.mnemonic == Mnemonic.MFENCE:
             return [Fence()]
         info = self._info.info(instruction)
