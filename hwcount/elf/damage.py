@@ -1,8 +1,8 @@
 """A damaged binary costs its own names, never the run.
 
 pyelftools meets bad bytes with whatever error the bytes happen to cause, so an error's class says
-nothing. Where it was raised does: inside the parser it is damage, and in hwcount it is a bug. So code
-that uses what the parser returns must check it first, and raise `Damaged`.
+nothing. Where it was raised does: inside the parser it is damage, and in hwcount it is a bug. So
+code that uses what the parser returns must check it first, and raise `Damaged`.
 """
 
 import traceback

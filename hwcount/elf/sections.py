@@ -13,7 +13,7 @@ MAX_DWARF_BYTES = 4 << 30  # unpacked
 _ZLIB, _ZSTD = "ELFCOMPRESS_ZLIB", 2  # pyelftools has no name for the second
 _BEST_RATIOS = {_ZLIB: 1032, _ZSTD: 32768}
 _GNU_HEADER_BYTES = 12  # of a .zdebug section: "ZLIB", and then the size
-_UNREAD = ("aranges", "frame", "macro", "macinfo", "names", "pub", "gnu_pub", "gdb_scripts")
+_UNREAD = ("aranges", "macro", "macinfo", "names", "pub", "gnu_pub", "gdb_scripts")
 _LINKS = (".gnu_debugaltlink", ".note.gnu.build-id")
 
 # Keyed by a short name, such as "info" for .debug_info or .debug_info.dwo. An absent one is empty.

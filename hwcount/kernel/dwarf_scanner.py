@@ -16,6 +16,7 @@ _CODE = struct_dtype("struct hwc_dwarf_code")
 _VARIABLE = struct_dtype("struct hwc_dwarf_variable")
 _PATH = struct_dtype("struct hwc_dwarf_path")
 _LINE = struct_dtype("struct hwc_dwarf_line")
+_USUAL_LINES = 1 << 14
 _USUAL_ROWS = 16  # of one entry's attributes or ranges
 
 
@@ -55,7 +56,7 @@ def paths(line_table: memoryview) -> Column:
 
 
 def lines(line_table: memoryview, code_start: int) -> Column:
-    return _scan(lib.hwc_dwarf_lines, _LINE, 0, [_span(line_table)], code_start)
+    return _scan(lib.hwc_dwarf_lines, _LINE, _USUAL_LINES, [_span(line_table)], code_start)
 
 
 class UnitScanner:

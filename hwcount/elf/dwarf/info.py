@@ -26,7 +26,7 @@ class DebugInfo:
     """At first it reads only the top entry of each unit. It opens a .dwo file when it needs it."""
 
     def __init__(self, file: DwarfFile, other_files: OtherFiles, damage: DamageLog) -> None:
-        self._file = file
+        self.sections = file.sections
         self._other_files = other_files
         self._damage = damage
         if supplement := other_files.supplement_of(file):
@@ -57,7 +57,7 @@ class DebugInfo:
         return self._units[min(numbers)] if numbers else None
 
     def function_at(self, address: int) -> Entry | None:
-        """Returns the entry of the function that holds an instruction, whatever is inlined there."""
+        """Returns the function that holds an instruction, whatever is inlined there."""
         unit = self.unit_at(address)
         unit = self.full_unit(unit) if unit else None
         entry = unit.innermost_at(address) if unit else None
@@ -80,7 +80,7 @@ class DebugInfo:
 
     def _skeletons_using(self, address: int) -> Iterator[Unit]:
         """A split unit keeps its addresses in the binary, so most .dwo files can stay shut."""
-        section = self._file.sections["addr"]
+        section = self.sections["addr"]
         table = np.frombuffer(section, "<u8", len(section) // ADDRESS_BYTES)
         for index in np.flatnonzero(table == np.uint64(address)).tolist():
             offset = index * ADDRESS_BYTES

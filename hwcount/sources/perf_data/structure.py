@@ -130,10 +130,10 @@ def _decompress(records: Records, file: PerfFile) -> bytearray:
 
     Together they are one zstd stream, and a record inside it may straddle two of them.
     """
-    limit = _MAX_UNPACKED_RATIO * records.length + _UNPACKED_ALLOWANCE_BYTES
-    limit = min(limit, _MAX_UNPACKED_BYTES)
     import zstandard
 
+    limit = _MAX_UNPACKED_RATIO * records.length + _UNPACKED_ALLOWANCE_BYTES
+    limit = min(limit, _MAX_UNPACKED_BYTES)
     stream = zstandard.ZstdDecompressor().decompressobj(read_across_frames=True)
     unpacked = bytearray()
     for piece in _compressed_pieces(records):

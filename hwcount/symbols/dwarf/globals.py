@@ -46,25 +46,27 @@ class GlobalVariables:
 
     def _variable(self, die: Any, symbol: Symbol) -> GlobalVariable | None:
         """Returns the variable that an entry describes, if that fits the symbol."""
-        declaration = referent(die, "specification") or referent(die, "abstract_origin") or die
-        name = name_of(die) or name_of(declaration)
+        # After link-time optimization, the entry with the address only refers to the definition.
+        definition = referent(die, "abstract_origin") or die
+        declaration = referent(definition, "specification") or definition
+        name = name_of(definition) or name_of(declaration)
         if is_fortran(die):
             parent = parent_of(die)
             if parent.tag == "DW_TAG_common_block":
                 return self._common_block(parent, symbol)
         if not name or name not in symbol.name:
             return None
-        type_entry = referent(die, "type") or referent(declaration, "type")
+        type_entry = referent(definition, "type") or referent(declaration, "type")
         if not type_entry:  # as with -g1
             return None
-        alignment = max(declared_alignment(die), declared_alignment(declaration))
+        alignment = max(declared_alignment(definition), declared_alignment(declaration))
         layout = self._types.aligned_as(self._types.read(type_entry), alignment)
         if self._types.layouts[layout].size > symbol.size:
             return None
         qualified = demangle(symbol.name)
         if "::" in qualified and not is_fortran(die):
             name = qualified
-        return GlobalVariable(name, layout, declaration_of(die, declaration))
+        return GlobalVariable(name, layout, declaration_of(definition, declaration))
 
     def _describe(self, image: Image, symbol: Symbol) -> GlobalVariable:
         """Returns a symbol's name in the source, with its layout if DWARF has that."""
