@@ -71,7 +71,7 @@ def test_report_of_large_binary(figure):
         pytest.skip("this Python is not a 20 MB binary with DWARF; pyenv builds one")
     command = [sys.executable, PROGRAMS / "interpreter_load.py"]
     seconds = statistics.median(delay(*command) for _ in range(3))
-    figure(f"report: after the end of a {size / 1e6:.0f} MB binary with DWARF", seconds, "s", 5)
+    figure(f"report: after the end of a {size / 1e6:.0f} MB binary with DWARF", seconds, "s", 4)
 
 
 @pytest.mark.parametrize("millions", [1, 10])

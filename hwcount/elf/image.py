@@ -226,9 +226,9 @@ class Image:
     def _debug_call_frames(self) -> CallFrames | None:
         frame_pointer = _DWARF_FRAME_POINTER.get(self.elf["e_machine"])
         with self.damage.ignoring(".debug_frame"):
-            section = self.dwarf.elf.get_section_by_name(".debug_frame") if self.dwarf else None
+            section = self.dwarf.sections["frame"] if self.dwarf else None
             if frame_pointer and section:
-                return DebugCallFrames(section.data(), 0, frame_pointer, self.damage)
+                return DebugCallFrames(bytes(section), 0, frame_pointer, self.damage)
         return None
 
     def function_range(self, address: int) -> AddressRange | None:

@@ -14,6 +14,7 @@ from hwcount.elf.faults import containing_faults, take_fault_notes
 from hwcount.process_map.capture import Capture
 from hwcount.symbols.code.disassembly import disassemble
 from hwcount.symbols.code.jit import JitInstruction
+from hwcount.symbols.code.missing_names import missing_name_notes
 from hwcount.symbols.code.names import CodeNames
 from hwcount.symbols.code.source_text import copy_sources
 from hwcount.symbols.damage_notes import damage_notes
@@ -104,6 +105,8 @@ def symbolize(
     if not symbols_only:
         with containing_faults("disassembling"):
             disassembly = disassemble(capture, code, code_names)
+        with containing_faults("explaining missing names"):
+            run = replace(run, notes=run.notes + missing_name_notes(capture, code))
     capture.modules.close()
     sources: dict[str, SourceFile] = {}
     if source_text:

@@ -23,7 +23,7 @@ _CONTEXT_INSTRUCTIONS = 5
 _MAX_SCANNED_BYTES = 256 << 10
 
 
-def _place_weights(capture: Capture) -> Column:
+def place_weights(capture: Capture) -> Column:
     """Returns how busy each place was: its samples, or its share of the accesses and sharing."""
     place_count = len(capture.modules.places)
     if not capture.model:
@@ -41,7 +41,7 @@ def _busiest_functions(
     capture: Capture, code: Sequence[InstructionInfo]
 ) -> Iterator[tuple[int, list[CodeAddress]]]:
     """Yields the id of each function with its places. Both come the busiest first."""
-    weights = _place_weights(capture)
+    weights = place_weights(capture)
     used = np.flatnonzero(weights)
     used = used[np.argsort(-weights[used], kind="stable")]
     function_ids = np.array([instruction.function_id for instruction in code], np.int32)

@@ -10,13 +10,11 @@ import pytest
 from binary_reading import addresses_in, read_names, spans_of, with_flipped_bytes, with_other_forms
 from damaged_program import FLAGS, SOURCE, Program, damage_note
 from elftools.elf.elffile import ELFFile
-from replaying import caching_line_tables
 from support import PROGRAMS, need, run, slow_unless
 
 import hwcount
 from hwcount.elf import open_image
 from hwcount.elf.faults import take_fault_notes
-from hwcount.symbols.code import line_tables
 
 FIELDS = PROGRAMS / "fields"
 _OWN_RUST_SYMBOL = re.compile(r"(_ZN|_RNvCs[^_]*_)6fields")
@@ -50,22 +48,23 @@ def fault_note(notes):
         "elf.image.SymbolTable.__init__",
         "elf.image.CallFrames.__init__",
         "elf.image.CallFrames._fde_at",
-        "symbols.code.names.read_line_table",
+        "symbols.code.names.SourceLocations.at",
         "symbols.code.names.demangle",
         "symbols.dwarf.types.TypeReader._layout",
-        "symbols.dwarf.globals._EntrySearch._variable_at",
+        "elf.dwarf.info.DebugInfo.variables_at",
         "symbols.dwarf.scopes.ScopeReader.at",
         "symbols.data.path_finder.AccessPathFinder._paths_of_instruction",
         "symbols.data.names._on_pages_of_several_threads",
         "symbols.data.names.locate_data",
         "symbols.symbolize.disassemble",
+        "symbols.symbolize.missing_name_notes",
         "symbols.symbolize.copy_sources",
     ],
 )
 def test_bug_keeps_the_run_and_is_not_blamed_on_the_binary(
     program, as_a_user, monkeypatch, caplog, tmp_path, place
 ):
-    with caching_line_tables(), monkeypatch.context() as broken:
+    with monkeypatch.context() as broken:
         broken.setattr(f"hwcount.{place}", bug)
         profile = program.load()
     assert "hwcount's own fault (KeyError at" in fault_note(profile.notes)
@@ -106,30 +105,6 @@ def test_mistake_that_surfaces_inside_the_parser_is_a_bug(program, mistake, erro
     image = open_image(program.path)
     with pytest.raises(error), image.damage.noting("DWARF"):
         mistake(image)
-
-
-def test_broken_converter_is_a_bug(program, as_a_user, monkeypatch):
-    monkeypatch.setattr(line_tables, "_CONVERTER", "import absent")
-    notes = program.load().notes
-    assert fault_note(notes) and not damage_note(notes)
-
-
-@pytest.mark.parametrize(
-    "ending", ["signal.raise_signal(signal.SIGXCPU)", slow_unless(False, "while True: pass")]
-)
-def test_converter_is_ended_by_its_cpu_time(program, monkeypatch, ending):
-    monkeypatch.setattr(line_tables, "MAX_CPU_SECONDS", 2)
-    setup, _, _ = line_tables._CONVERTER.partition("from symbolic")
-    check = "assert resource.getrlimit(resource.RLIMIT_CPU)[0] == 2"
-    monkeypatch.setattr(line_tables, "_CONVERTER", f"{setup}{check}\n{ending}")
-    notes = program.load().notes
-    assert "gave up indexing its lines after 2 seconds of CPU time" in damage_note(notes)
-    assert not fault_note(notes)
-
-
-def test_converter_that_cannot_start_is_neither(program, monkeypatch):
-    monkeypatch.setattr(sys, "executable", "/absent/python")
-    assert "could not start a process" in damage_note(program.load().notes)
 
 
 def test_cause_of_damage_is_logged(program, caplog):

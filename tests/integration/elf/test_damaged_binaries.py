@@ -72,9 +72,9 @@ def test_compressed_section_that_claims_a_huge_size(compiled, tmp_path):
 
 
 def test_section_of_zeros_that_claims_a_huge_size(program):
-    header = program.header(".debug_aranges")
+    header = program.header(".debug_line")
     program.patch((header + TYPE, "<I", 8), (header + SIZE, "<Q", 1 << 28))
-    assert ".debug_aranges lies beyond the end" in damage_note(program.load().notes)
+    assert ".debug_line lies beyond the end" in damage_note(program.load().notes)
 
 
 def test_limit_of_dwarf(program, monkeypatch):

@@ -3,13 +3,14 @@
 from types import SimpleNamespace
 
 import pytest
-from elftools.elf.elffile import ELFFile
+from binary_reading import addresses_in
 from support import TESTS, cli, cli_in_process, need, run
 
 import hwcount
 from hwcount.analysis.results import Alignment, Edit
 from hwcount.data.code import Frame
 from hwcount.data.types import Declaration
+from hwcount.elf import open_image
 from hwcount.reports.patch import make_patch
 from hwcount.symbols.dwarf.declarations import declaration_of
 from hwcount.symbols.dwarf.entries import name_of
@@ -184,9 +185,9 @@ def test_debug_information_tells_the_header(folder, compiler, version):
     header = written(folder / "include/slot.h", "\n" + SLOT)
     source = written(folder / "a.c", '#include "slot.h"\n\nstruct slot data;\nint main(void) {}\n')
     run(need(compiler), f"-gdwarf-{version}", "-Iinclude", "a.c")
-    with (folder / "a.out").open("rb") as file:
-        entries = next(ELFFile(file).get_dwarf_info().iter_CUs()).iter_DIEs()
-        found = {name_of(die): declaration_of(die) for die in entries if die.tag}
+    (main,), _ = addresses_in(folder / "a.out", lambda name: name == "main")
+    entries = open_image(folder / "a.out").dwarf.unit_at(main).get_top_DIE().iter_children()
+    found = {name_of(die): declaration_of(die) for die in entries}
     assert found["slot"] == ("slot", str(header), 2, False)
     assert found["data"] == ("data", str(source), 3, False)
 
