@@ -1,6 +1,7 @@
 """The command line. Each verb is a module with `declare` and `run`."""
 
 import argparse
+import atexit
 import gc
 import io
 import os
@@ -69,6 +70,7 @@ def _rare_collections() -> Iterator[None]:
     """A large run makes millions of lasting objects, which the collector would keep going over."""
     before = gc.get_threshold()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # or it would take them apart one by one as Python ends
     try:
         yield
     finally:

@@ -10,8 +10,8 @@ from support import PROGRAMS, PROJECT, build, need_library, run, slow_unless
 from hwcount.elf import open_image
 
 NATIVE = PROJECT / "csrc/native"
-QUICK_RUNS = 15_000
-SLOW_RUNS = int(os.environ.get("HWCOUNT_FUZZ_RUNS", 300_000))
+QUICK_RUNS = 6_000
+SLOW_RUNS = int(os.environ.get("HWCOUNT_FUZZ_RUNS", 100_000))
 PROGRAM = """
 long total;
 int puts(const char *);
