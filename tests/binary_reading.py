@@ -52,14 +52,14 @@ def _base_variable_names(image, types, global_variables, bounds):
                 yield match.base.access_path.name
 
 
-def read_names(path, functions, data, lines=False):
+def read_names(path, functions, data):
     """Returns the names of the variables that have types, and what is said to be damaged."""
     if not (image := open_image(path)):
         return set(), {"no image"}
     names = set()
     types = TypeReader()
     global_variables = GlobalVariables(types)
-    code = CodeNames((), lines)
+    code = CodeNames(())
     with closing(image):
         _ = image.needed, image.build_id
         for symbol in filter(None, map(image.variables.at, data)):

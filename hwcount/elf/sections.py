@@ -56,7 +56,7 @@ def size_problem(elf: Any, split: bool = False) -> str | None:
         if not _short_name(section.name, split):
             continue
         stored = section["sh_size"]
-        if section["sh_offset"] + max(stored, 1) > elf.stream_len:
+        if section["sh_offset"] + stored > elf.stream_len:
             return f"its section {section.name} lies beyond the end of the file"
         kind, header_size, unpacked = _packing(section)
         if kind is not None and kind not in _BEST_RATIOS:

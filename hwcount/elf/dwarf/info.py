@@ -75,22 +75,25 @@ class DebugInfo:
         return found
 
     @cached_property
-    def _skeletons(self) -> list[Unit]:
-        return sorted(filter(split_name, self._units), key=lambda unit: unit.addresses_base)
+    def _skeletons(self) -> dict[int, list[Unit]]:
+        """These are keyed by their table of addresses, which the units of one object file share."""
+        found = defaultdict(list)
+        for unit in filter(split_name, self._units):
+            found[unit.addresses_base].append(unit)
+        return found
 
     def _skeletons_using(self, address: int) -> Iterator[Unit]:
         """A split unit keeps its addresses in the binary, so most .dwo files can stay shut."""
-        section = self.sections["addr"]
+        section, bases = self.sections["addr"], sorted(self._skeletons)
         table = np.frombuffer(section, "<u8", len(section) // ADDRESS_BYTES)
         for index in np.flatnonzero(table == np.uint64(address)).tolist():
-            offset = index * ADDRESS_BYTES
-            if count := bisect_right(self._skeletons, offset, key=lambda one: one.addresses_base):
-                yield self._skeletons[count - 1]
+            if count := bisect_right(bases, index * ADDRESS_BYTES):
+                yield from self._skeletons[bases[count - 1]]
 
     def variables_at(self, address: int) -> Iterator[Entry]:
         """Yields the entries of the variables that start at an address."""
         for unit, offset in self._variables.get(address, ()):
             yield unit.entry(offset)
-        for skeleton in self._skeletons_using(address) if self._skeletons else ():
+        for skeleton in self._skeletons_using(address):
             if split := self.full_unit(skeleton):
                 yield from map(split.entry, self._split_variables(split).get(address, ()))

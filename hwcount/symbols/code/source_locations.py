@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from hwcount.elf.dwarf.entry import Entry
 from hwcount.elf.dwarf.info import DebugInfo
+from hwcount.elf.dwarf.unit import Unit
+from hwcount.kernel.dwarf_scanner import Malformed
 from hwcount.symbols.dwarf.entries import one_deeper, referent
 
 _INLINED_CALL = "DW_TAG_inlined_subroutine"
@@ -41,6 +43,7 @@ class SourceLocations:
 
     def __init__(self, info: DebugInfo) -> None:
         self._info = info
+        self._malformed: set[Unit] = set()  # or each address would have its unit scanned again
         self._calls: dict[Entry | None, tuple[str, list[SourceLocation]]] = {None: ("", [])}
 
     def _name_and_callers(self, innermost: Entry | None) -> tuple[str, list[SourceLocation]]:
@@ -58,12 +61,21 @@ class SourceLocations:
             self._calls[entry] = function, callers
         return function, callers
 
-    def at(self, address: int) -> list[SourceLocation]:
-        """Returns the innermost first, and none if DWARF does not cover the address."""
-        unit = self._info.unit_at(address)
-        if not unit or not unit.line_table:
+    def _in_unit(self, unit: Unit, address: int) -> list[SourceLocation]:
+        if not unit.line_table:
             return []
         # Without its .dwo file, a skeleton still has the lines, and may have the inlined calls.
         innermost = (self._info.full_unit(unit) or unit).innermost_at(address)
         function, callers = self._name_and_callers(innermost)
         return [SourceLocation(function, *unit.line_table.line_at(address)), *callers]
+
+    def at(self, address: int) -> list[SourceLocation]:
+        """Returns the innermost first, and none if DWARF does not cover the address."""
+        unit = self._info.unit_at(address)
+        if not unit or unit in self._malformed:
+            return []
+        try:
+            return self._in_unit(unit, address)
+        except Malformed:
+            self._malformed.add(unit)
+            raise

@@ -1,10 +1,11 @@
 """Every form of debug information gives the same names."""
 
 import os
+import random
 import shutil
 
 import pytest
-from binary_reading import addresses_in, read_names
+from binary_reading import addresses_in, read_names, spans_of, with_flipped_bytes
 from support import PROGRAMS, marked_lines, need, run, slow_unless
 
 from hwcount.data.access_paths import AccessPath, spelled
@@ -16,6 +17,7 @@ from hwcount.symbols.dwarf.types import TypeReader
 
 SOURCES = PROGRAMS / "debug_forms"
 POST, LEDGER = "_ZN5books4postEPNS_6LedgerEl", "_ZN5books6ledgerE"
+TRIALS = int(os.environ.get("HWCOUNT_DAMAGE_TRIALS", 50))
 SPLIT, TYPE_UNITS = "-gsplit-dwarf", "-fdebug-types-section"
 
 
@@ -188,13 +190,47 @@ def test_lost_dwo_file_keeps_the_lines_and_is_named(tmp_path, spoil, cause):
     assert read_names(program, [], [address_of(program, "spare")]) == ({"spare"}, set())
 
 
-@pytest.mark.parametrize("kind", ["packed", slow_unless(False, "unpacked")])
-def test_rust_split_debuginfo(tmp_path, kind):
+@pytest.mark.parametrize(
+    "options",
+    [
+        "split-debuginfo=packed",
+        slow_unless(False, "split-debuginfo=unpacked"),
+        slow_unless(False, "split-debuginfo=packed lto=fat"),
+        slow_unless(False, "split-debuginfo=unpacked lto=thin"),
+    ],
+)
+def test_rust_split_debuginfo(tmp_path, options):
     source, program = SOURCES / "ledger.rs", tmp_path / "ledger"
-    run(need("rustc"), "-g", "-O", f"-Csplit-debuginfo={kind}", source, cwd=tmp_path)
+    run(need("rustc"), "-g", "-O", *(f"-C{one}" for one in options.split()), source, cwd=tmp_path)
     post = address_of(program, "post")
     calls = (marked("ledger::debit", source, "middle"), marked("post", source, "outermost"))
     assert calls in {path[-2:] for path in call_paths(open_image(program), post)}
     _, spare = addresses_in(program, lambda name: "SPARE" in name)
     names, causes = read_names(program, [post], spare)
     assert {"ledger::SPARE", "target"} <= names and not causes
+
+
+@pytest.mark.parametrize(
+    ("build_line", "victim"),
+    [
+        (f"clang++ -gdwarf-5 {SPLIT} {TYPE_UNITS}", "program.dwp"),
+        slow_unless(False, f"g++ -gdwarf-4 {SPLIT} {TYPE_UNITS}", "post.dwo"),
+        slow_unless(False, f"g++ -gdwarf-5 {SPLIT} -gz", "post.dwo"),
+        slow_unless(False, f"clang++ -gdwarf-5 {SPLIT}", "program"),
+        slow_unless(False, f"g++ -gdwarf-4 -gdwarf64 {TYPE_UNITS}", "program"),
+    ],
+)
+def test_no_damage_to_these_forms_is_taken_for_a_bug(tmp_path, build_line, victim):
+    program, path = built(tmp_path, build_line), tmp_path / victim
+    if path.suffix == ".dwp":
+        run(need("llvm-dwp"), "main.dwo", "post.dwo", "-o", path, cwd=tmp_path)
+        remove_dwo_files(tmp_path)
+    post, ledger = address_of(program, POST), address_of(program, LEDGER)
+    whole, generator = path.read_bytes(), random.Random(1)
+    spans = [(start, size) for start, size in spans_of(path) if size]
+    outcomes = set()
+    for _ in range(TRIALS):
+        path.write_bytes(with_flipped_bytes(whole, spans, generator))
+        names, causes = read_names(program, [post], [ledger])
+        outcomes.add(("books::ledger" in names, bool(causes)))
+    assert {(True, False), (False, True)} <= outcomes
