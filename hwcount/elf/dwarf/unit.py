@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from elftools.dwarf.structs import DWARFStructs
 
 from hwcount.elf.damage import Damaged
 from hwcount.elf.dwarf.entry import ATTRIBUTE_NAMES, TAG_NAMES, Entry
@@ -106,6 +107,11 @@ class Unit:
         self.scanner.set_tables(
             self._addresses, ranges, locations, base_address, self.file.code_start
         )
+
+    @property
+    def structs(self) -> Any:
+        """This is what pyelftools' parser of expressions needs to know of the unit."""
+        return DWARFStructs(True, 8 * self.header.offset_size, ADDRESS_BYTES)
 
     def value_of(self, form: str, raw: int, size: int) -> Any:
         """Returns what an attribute holds, given its row from the scanner."""

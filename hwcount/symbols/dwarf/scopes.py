@@ -5,7 +5,6 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from elftools.dwarf.dwarf_expr import DWARFExprParser
-from elftools.dwarf.structs import DWARFStructs
 
 from hwcount.elf.call_frames import AddressRange
 from hwcount.elf.damage import Damaged
@@ -54,13 +53,11 @@ def _declaration(die: Any, depth: int = 0) -> Any:
     return _declaration(origin, one_deeper(depth)) if origin else die
 
 
-@cache
-def _expression_parser(offset_size: int) -> Any:
-    return DWARFExprParser(DWARFStructs(True, dwarf_format=8 * offset_size, address_size=8))
+_expression_parser = cache(DWARFExprParser)
 
 
 def _operations(die: Any, expression: list[int]) -> list[Any]:
-    operations: list[Any] = _expression_parser(die.cu.header.offset_size).parse_expr(expression)
+    operations: list[Any] = _expression_parser(die.cu.structs).parse_expr(expression)
     return operations
 
 
