@@ -44,6 +44,7 @@ class Function:
         self._code = code
         self._start = address
         self._scanned = architecture.scan(code, address)
+        self._instructions: dict[int, PathInstruction] = {}  # paths overlap
         self._jumps_to: dict[int, list[int]] = defaultdict(list)
         for index, target in self._scanned.jumps.items():
             self._jumps_to[target].append(index)
@@ -72,10 +73,12 @@ class Function:
         return None
 
     def _instruction(self, index: int) -> PathInstruction:
-        address = self._scanned.addresses[index]
-        offset = address - self._start
-        code = self._code[offset : offset + MAX_INSTRUCTION_BYTES]
-        return PathInstruction(address, code, self._scanned.flows[index])
+        if index not in self._instructions:
+            address = self._scanned.addresses[index]
+            offset = address - self._start
+            code = self._code[offset : offset + MAX_INSTRUCTION_BYTES]
+            self._instructions[index] = PathInstruction(address, code, self._scanned.flows[index])
+        return self._instructions[index]
 
     def path(self, address: int) -> CodePath | None:
         """Returns the path through an address, or None if no instruction starts there."""

@@ -218,7 +218,9 @@ class X86_64(X86Conventions):
         if instruction.mnemonic == Mnemonic.MFENCE:
             return [Fence()]
         info = self._info.info(instruction)
-        effects = [Clobber(LOADED), *_accesses(instruction, info)]
+        effects = _accesses(instruction, info)
+        if effects:  # nothing else reads this temporary
+            effects.insert(0, Clobber(LOADED))
         if step := instruction.stack_pointer_increment:
             effects.append(Compute("rsp", "add", "rsp", step))
         effects += _arithmetic(instruction)

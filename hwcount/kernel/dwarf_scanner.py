@@ -10,14 +10,14 @@ from hwcount.kernel.dtypes import struct_dtype
 
 _DECLARATION = np.dtype(np.uint32)
 _ENTRY = struct_dtype("struct hwc_dwarf_entry")
-_ATTRIBUTE = struct_dtype("struct hwc_dwarf_attribute")
 _RANGE = struct_dtype("struct hwc_dwarf_range")
 _CODE = struct_dtype("struct hwc_dwarf_code")
 _VARIABLE = struct_dtype("struct hwc_dwarf_variable")
 _PATH = struct_dtype("struct hwc_dwarf_path")
 _LINE = struct_dtype("struct hwc_dwarf_line")
+_ATTRIBUTE_ROWS = ffi.typeof(f"struct hwc_dwarf_attribute[{lib.HWC_DWARF_MAX_ATTRIBUTES + 1}]")
 _USUAL_LINES = 1 << 14
-_USUAL_ROWS = 16  # of one entry's attributes or ranges
+_USUAL_ROWS = 16  # of one entry's ranges
 
 
 class Malformed(Exception):
@@ -111,8 +111,12 @@ class UnitScanner:
     def code(self) -> Column:
         return _scan(lib.hwc_dwarf_code, _CODE, self._size // 16, self._unit)
 
-    def attributes(self, entry: int) -> Column:
-        return _scan(lib.hwc_dwarf_attributes, _ATTRIBUTE, _USUAL_ROWS, self._unit, entry)
+    def attributes(self, entry: int) -> list[tuple[int, int, int, int]]:
+        """This is called for each entry that is read, so it does without NumPy."""
+        rows = ffi.new(_ATTRIBUTE_ROWS)
+        if (count := lib.hwc_dwarf_attributes(self._unit, entry, rows, len(rows))) < 0:
+            raise Malformed(f"no entry can be read at offset {entry}")
+        return [(row.name, row.form, row.value, row.size) for row in rows[0:count]]
 
     def ranges(self, entry: int) -> Column:
         return _scan(lib.hwc_dwarf_ranges, _RANGE, _USUAL_ROWS, self._unit, entry)

@@ -35,7 +35,7 @@ class Entry:
     def __init__(self, unit: "Unit", offset: int) -> None:
         self.cu = unit
         self.offset = offset
-        (tag, _, has_children, _), *rows = unit.scanner.attributes(offset).tolist()
+        (tag, _, has_children, _), *rows = unit.scanner.attributes(offset)
         self.tag = TAG_NAMES.get(tag, tag)
         self.has_children = bool(has_children)
         self.attributes: dict[Any, Attribute] = {}

@@ -75,7 +75,7 @@ class Unit:
             is_split=skeleton is not None,
         )
         # The top entry says where the tables are that its own attributes may need.
-        _, *rows = self.scanner.attributes(header.top_entry).tolist()
+        _, *rows = self.scanner.attributes(header.top_entry)
         self._top_values = {ATTRIBUTE_NAMES.get(name): value for name, _, value, _ in rows}
         self.id = self._top_values.get("DW_AT_GNU_dwo_id", header.id)
         self._find_tables()
