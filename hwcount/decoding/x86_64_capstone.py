@@ -280,7 +280,9 @@ class CapstoneX86_64(X86Conventions):
         instruction = _CapstoneInstruction(decoded)
         if instruction.name == "mfence":
             return [Fence()]
-        effects = [Clobber(LOADED), *instruction.accesses(), *instruction.stack_use()]
+        effects = [*instruction.accesses(), *instruction.stack_use()]
+        if any(isinstance(effect, MemoryEffect) for effect in effects):
+            effects.insert(0, Clobber(LOADED))
         effects += instruction.arithmetic()
         if _SLOW.search(instruction.name):
             effects.append(Slow())

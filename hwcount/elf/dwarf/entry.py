@@ -39,8 +39,8 @@ class Entry:
         self.tag = TAG_NAMES.get(tag, tag)
         self.has_children = bool(has_children)
         self.attributes: dict[Any, Attribute] = {}
-        for name, form, raw, size in rows:
-            form = FORM_NAMES[form]
+        for name, form_number, raw, size in rows:
+            form = FORM_NAMES[form_number]
             value = unit.value_of(form, raw, size)
             self.attributes[ATTRIBUTE_NAMES.get(name, name)] = Attribute(form, value)
 

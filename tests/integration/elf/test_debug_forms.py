@@ -3,6 +3,7 @@
 import os
 import random
 import shutil
+import sys
 
 import pytest
 from binary_reading import addresses_in, read_names, spans_of, with_flipped_bytes
@@ -234,3 +235,8 @@ def test_no_damage_to_these_forms_is_taken_for_a_bug(tmp_path, build_line, victi
         names, causes = read_names(program, [post], [ledger])
         outcomes.add(("books::ledger" in names, bool(causes)))
     assert {(True, False), (False, True)} <= outcomes
+
+
+def test_zstandard_is_not_loaded_before_it_is_needed():
+    modules = "hwcount.profiling.api, hwcount.sources.perf_data.structure, hwcount.elf.sections"
+    run(sys.executable, "-c", f"import sys, {modules}; assert 'zstandard' not in sys.modules")
