@@ -89,11 +89,15 @@ def _rule_of_expression(
 class CallFrames:
     """Parsing a whole section takes seconds, so entries are indexed first and parsed on demand."""
 
+    _is_eh_frame = True
+
     def __init__(self, section: bytes, address: int, frame_pointer: int, damage: DamageLog) -> None:
         self._section = section
         self._address = address
         self._frame_pointer = frame_pointer
         self._damage = damage
+        stream = BytesIO(section)
+        self._parser = CallFrameInfo(stream, len(section), address, _STRUCTS, self._is_eh_frame)
         self._fdes = sorted(self._index())
         self._rules: dict[_IndexedFde, list[_RuleFrom]] = {}
 
@@ -114,27 +118,8 @@ class CallFrames:
         fde = self._fde_at(address)
         return AddressRange(fde.start, fde.end) if fde else None
 
-    def _entry_bytes(self, offset: int) -> bytes:
-        length = int.from_bytes(self._section[offset : offset + _LENGTH_BYTES], "little")
-        entry = self._section[offset : offset + _LENGTH_BYTES + length]
-        if offset < 0 or len(entry) < _FDE_HEAD.size:
-            raise Damaged(f"there is no whole entry at offset {offset}")
-        return entry
-
-    def _alone(self, offset: int) -> CallFrameInfo:
-        """Returns a parser for a section that holds just one FDE and its CIE."""
-        fde = self._entry_bytes(offset)
-        _, cie_distance, _, _ = _FDE_HEAD.unpack_from(fde)
-        cie = self._entry_bytes(offset + _LENGTH_BYTES - cie_distance)
-        new_distance = struct.pack("<I", len(cie) + _LENGTH_BYTES)
-        section = cie + fde[:_LENGTH_BYTES] + new_distance + fde[_START_OFFSET:]
-        # The FDE must keep its address, since its start is relative to that.
-        address = self._address + offset - len(cie)
-        return CallFrameInfo(BytesIO(section), len(section), address, _STRUCTS, for_eh_frame=True)
-
     def _parse(self, offset: int) -> Any:
-        entries: list[Any] = self._alone(offset).get_entries()
-        parsed = entries[1] if len(entries) >= 2 else None
+        parsed = self._parser._parse_entry_at(offset)  # the public way parses every entry
         if not isinstance(parsed, FDE) or not isinstance(parsed.cie, CIE):
             raise Damaged(f"the entry at offset {offset} does not describe a function")
         return parsed
@@ -173,6 +158,8 @@ class CallFrames:
 
 
 class DebugCallFrames(CallFrames):
+    _is_eh_frame = False
+
     def _index(self) -> Iterator[_IndexedFde]:
         offset = 0
         while offset + _DEBUG_FDE_HEAD.size <= len(self._section):
@@ -180,11 +167,3 @@ class DebugCallFrames(CallFrames):
             if length and cie_offset != _DEBUG_CIE_MARK and start and size:
                 yield _IndexedFde(start, start + size, offset)
             offset += _LENGTH_BYTES + length
-
-    def _alone(self, offset: int) -> CallFrameInfo:
-        fde = self._entry_bytes(offset)
-        _, cie_offset, _, _ = _FDE_HEAD.unpack_from(fde)
-        section = (
-            self._entry_bytes(cie_offset) + fde[:_LENGTH_BYTES] + bytes(4) + fde[_START_OFFSET:]
-        )
-        return CallFrameInfo(BytesIO(section), len(section), 0, _STRUCTS)
