@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from hwcount.data.types import Layout, Step, steps_to
+from hwcount.data.types import Layout, Step, is_subscript, steps_to
 
 
 @dataclass(frozen=True)
@@ -14,10 +14,16 @@ class AccessPath:
     name: str
     layout: int
     kind: Literal["object", "pointer", "elements"] = "object"
-    first_index: int = 0
+    first_index: int | None = 0  # None if the bounds of a Fortran array are not known
     # One of the two: where in it an instruction always lands, or where it lies.
     offset: int | None = None
     address: int | None = None
+
+    def _subscript(self, element: Layout, position: int) -> str:
+        if self.first_index is None:
+            return f"({position + 1} in storage order)"
+        index = self.first_index + position
+        return f"({index})" if element.language == "fortran" else f"[{index}]"
 
     def steps(self, layouts: Sequence[Layout], offset: int, size: int) -> list[Step]:
         """Returns the parts of the name of the field at `offset`. The first is the variable."""
@@ -30,9 +36,7 @@ class AccessPath:
         index, inside = divmod(offset, layout.size)
         rest = steps_to(layouts, self.layout, inside, size)
         if self.kind == "elements" or index:
-            number = self.first_index + index
-            subscript = f"({number})" if layout.language == "fortran" else f"[{number}]"
-            return [variable, Step(subscript, self.layout), *rest]
+            return [variable, Step(self._subscript(layout, index), self.layout), *rest]
         if not rest:
             return [Step(f"*{self.name}", self.layout)]
         if not rest[0].text.startswith("."):
@@ -41,5 +45,28 @@ class AccessPath:
         return [variable, arrow, *rest[1:]]
 
 
+def spelled_in_full(steps: Sequence[Step]) -> str:
+    """Returns the expression that the steps make, as the start of a longer one."""
+    name = ""
+    is_pointer = False  # a shared_ptr, which the source must dereference
+    for step in steps:
+        if step.role == "capture":
+            name = step.text.lstrip(".->")
+        elif step.role == "payload":
+            is_pointer = step.text.startswith("->")
+        elif is_pointer:
+            name += step.text.replace(".", "->", 1)
+            is_pointer = False
+        else:
+            name += step.text
+    return f"*{name}" if is_pointer else name
+
+
 def spelled(steps: Sequence[Step]) -> str:
-    return "".join(step.text for step in steps)
+    """Returns the name of a field."""
+    if steps and steps[-1].role == "count":
+        strength = steps[-1].text.lstrip(".")
+        return f"{strength} reference count of {spelled_in_full(steps[:-1])}"
+    while len(steps) > 2 and steps[-1].role == "wrapped" and not is_subscript(steps[-2]):
+        steps = steps[:-1]
+    return spelled_in_full(steps)

@@ -4,11 +4,19 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 _MAX_TYPE_BYTES = 1 << 62
 _MAX_PARTS_TRIED = 300  # for one name: each union in a union multiplies them
 _SUBSCRIPT = re.compile(r"[\[(][-\d]")
+CLOSURE = "{closure}"  # the name of every closure's layout
+CONTROL_BLOCK = "control block of shared_ptr<"  # how the name of such a layout begins
+_COUNTED_BLOCKS = (CONTROL_BLOCK, "ArcInner<", "RcInner<", "RcBox<")
+
+# Some members are not written in the source as members. A closure's are the variables that it
+# captured. A block with reference counts holds those and a payload. "wrapped" is the only member
+# of a class, which adds nothing to the name of the field that has that class.
+Role: TypeAlias = Literal["plain", "capture", "count", "payload", "wrapped"]
 
 
 class Member(NamedTuple):
@@ -69,6 +77,7 @@ class Step(NamedTuple):
 
     text: str
     layout: int
+    role: Role = "plain"
 
 
 class _Subscript(NamedTuple):
@@ -125,10 +134,23 @@ def _is_scalar(layout: Layout) -> bool:
     return layout.element is None and not layout.members
 
 
-def _selector(record: Layout, member: Member) -> str:
-    if record.name.startswith("ArcInner<") and member.name == "data":  # Rust goes there unasked
-        return ""
-    return {"fortran": "%", "numpy": ""}.get(record.language, ".") + member.name
+def is_counted_block(layout: Layout) -> bool:
+    """Returns whether it is what an Arc or a shared_ptr allocates."""
+    return layout.name.startswith(_COUNTED_BLOCKS)
+
+
+def _member_step(record: Layout, member: Member) -> Step:
+    selector = {"fortran": "%", "numpy": ""}.get(record.language, ".")
+    role: Role = "plain"
+    if record.name == CLOSURE:
+        role = "capture"
+    elif is_counted_block(record):
+        role = "count" if member.name in ("strong", "weak") else "payload"
+        if role == "payload" and record.language == "c++":
+            selector = "->"
+    elif record.keyword == "class" and len(record.members) == 1:
+        role = "wrapped"
+    return Step(selector + member.name, member.layout, role)
 
 
 class _FieldSearch:
@@ -181,7 +203,7 @@ class _FieldSearch:
                 continue
             steps, size_error = self.match(member.layout, offset - member.offset)
             if member.name:
-                steps = [Step(_selector(record, member), member.layout), *steps]
+                steps = [_member_step(record, member), *steps]
             elif steps and is_offset(steps[0]):  # an offset counts from the last name
                 steps = [Step(f"+{offset:#x}", member.layout)]
             if steps:

@@ -7,6 +7,7 @@ Each pass executes every instruction once, with the state of the first path that
 another path arrives with something else, that register or slot is made unknown for the next pass.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -31,6 +32,7 @@ from hwcount.decoding.symbolic_execution import (
 )
 
 _MAX_PASSES = 12
+_DIRECT_CALL = re.compile(r"\w+ #?0x([0-9a-fA-F]+)")
 
 
 class SymbolicState(NamedTuple):
@@ -41,6 +43,7 @@ class SymbolicState(NamedTuple):
 
 
 class SymbolicStore(NamedTuple):
+    instruction: int
     address: SymbolicValue
     value: SymbolicValue
 
@@ -60,8 +63,9 @@ class _FunctionExecutor(SymbolicExecutor):
         return super()._load(slot) if self.in_frame(slot.address) else self.content(slot)
 
     def _access(self, index: int, access: MemoryEffect) -> None:
-        if access.op == WRITE and access.address is not None and isinstance(access.value, str):
-            self.stores.append(SymbolicStore(self.read(access.address), self.read(access.value)))
+        if access.op == WRITE and access.address is not None and access.value is not None:
+            address, value = self.read(access.address), self.read(access.value)
+            self.stores.append(SymbolicStore(index, address, value))
         super()._access(index, access)
 
     def note_stack_pointer(self, value: SymbolicValue) -> None:
@@ -87,6 +91,7 @@ class FunctionValues:
 
     def __init__(self, architecture: Architecture, code: bytes, address: int) -> None:
         self._architecture = architecture
+        self._code = code
         self._scanned = architecture.scan(code, address)
         self.addresses = list(self._scanned.addresses)
         self._indices = {at: index for index, at in enumerate(self.addresses)}
@@ -127,7 +132,7 @@ class FunctionValues:
                 return
         self.states = {}
 
-    def _successors(self, index: int) -> list[int]:
+    def successors(self, index: int) -> list[int]:
         successors = []
         target = self._scanned.jumps.get(index)
         if target is not None and target in self._indices:
@@ -170,7 +175,7 @@ class FunctionValues:
                 continue
             self.states[index] = self._without_conflicts(index, arriving)
             after = self._states_after[index] = self._execute(index, self.states[index])
-            pending += [(successor, after) for successor in self._successors(index)]
+            pending += [(successor, after) for successor in self.successors(index)]
 
     def _add_conflicts(self, index: int, places: Iterable[str | MemorySlot]) -> bool:
         """Returns whether any of them is new."""
@@ -185,7 +190,7 @@ class FunctionValues:
         conflict came of it."""
         found = False
         for index, arriving in self._states_after.items():
-            for successor in self._successors(index):
+            for successor in self.successors(index):
                 assumed = self.states[successor]
                 if assumed is arriving:
                     continue
@@ -210,12 +215,26 @@ class FunctionValues:
             is_padding = not effects and self._scanned.flows[index] is Flow.NEXT
             if index not in self.states and not is_padding:
                 written |= _written_registers(effects)
-                joins.update(self._successors(index))
+                joins.update(self.successors(index))
         written -= {self._architecture.stack_pointer, self._architecture.frame_pointer}
         found = False
         for index in joins & self.states.keys():
             found |= self._add_conflicts(index, written)
         return found
+
+    def flow(self, index: int) -> Flow:
+        return self._scanned.flows[index]
+
+    def text(self, index: int) -> str:
+        """Returns an instruction in assembly language."""
+        offset = self.addresses[index] - self.addresses[0]
+        code = self._code[offset : offset + MAX_INSTRUCTION_BYTES]
+        return self._architecture.disassemble(code, self.addresses[index])[1]
+
+    def call_target(self, index: int) -> int | None:
+        """Returns None for a call through a pointer."""
+        target = _DIRECT_CALL.fullmatch(self.text(index))
+        return int(target[1], 16) if target else None
 
     def index(self, address: int) -> int | None:
         """Returns the index of the instruction at an address, if its state is known."""

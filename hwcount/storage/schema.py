@@ -77,7 +77,7 @@ class StoredAccessPath(Struct):
     name: str
     layout: int
     kind: Literal["object", "pointer", "elements"] = "object"
-    first_index: int = 0
+    first_index: int | None = 0
     offset: int | None = None
     address: int | None = None
 

@@ -6,35 +6,32 @@ the start are among those of the address, the access goes through that variable.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from hwcount.data.access_paths import AccessPath
 from hwcount.decoding.function_values import FunctionValues, SymbolicState
 from hwcount.decoding.instruction import Architecture
-from hwcount.decoding.symbolic_execution import (
-    Computed,
-    Constant,
-    Loaded,
-    SymbolicValue,
-    base_and_offset,
-    unknown_value,
-)
+from hwcount.decoding.symbolic_execution import Loaded, SymbolicValue, base_and_offset, unknown_value
 from hwcount.elf import Image
+from hwcount.symbols.data.address_terms import index_stride, terms_of
+from hwcount.symbols.dwarf.containers import POINTER_BYTES
+from hwcount.symbols.dwarf.descriptors import Descriptor
 from hwcount.symbols.dwarf.globals import GlobalVariables
 from hwcount.symbols.dwarf.pointers import (
-    POINTER_BYTES,
     covers_offset,
     follow_pointer,
     path_of_variable,
+    some_element,
 )
 from hwcount.symbols.dwarf.scopes import FunctionScope, LocalVariable, VariableLocation, within
 from hwcount.symbols.dwarf.types import TypeReader
 
-_MAX_POINTERS = 3  # in a chain such as job->pool->totals
-_MAX_SUMS = 32  # that are taken apart in one address; unrolled code chains thousands
-_COMPILER_MADE_NAME = re.compile(r"__|_M_|\.|.*\.\d+$")
+_MAX_POINTERS = 5  # in a chain such as job->pool->totals
+_COMPILER_MADE_NAME = re.compile(r"__(?!closure$)|_M_|[.~]|.*\.\d+$")
+# A library's variable gets this name. Only a path through a closure of the user's sheds it.
+_NOT_THE_USERS = "?"
 _REGISTER_OPERATION = re.compile(r"(?P<as_base>b?)reg(?P<number>\d+)")
 
 
@@ -54,6 +51,13 @@ class BaseVariable(NamedTuple):
     start: SymbolicValue
     rank: VariableRank
     from_global: bool = False  # so it is the same in every thread
+    owns_block: bool = False  # it starts where its heap block does
+    descriptor: Descriptor | None = None  # of a Fortran array
+    is_in_place: bool = False  # it is the variable itself, and no pointer leads to it
+
+    @property
+    def is_the_users(self) -> bool:
+        return _NOT_THE_USERS not in self.access_path.name
 
 
 class PathMatch(NamedTuple):
@@ -61,6 +65,7 @@ class PathMatch(NamedTuple):
 
     base: BaseVariable
     offset: int | None  # None if an index comes into it
+    element: AccessPath | None = None  # then this may name it without the index, as `rows[]`
 
 
 class _VariablePiece(NamedTuple):
@@ -71,30 +76,15 @@ class _VariablePiece(NamedTuple):
     offset: int  # in the variable
 
 
-def _terms(value: SymbolicValue) -> tuple[list[SymbolicValue], int]:
-    """Splits a sum into its variable terms and its constant."""
-    terms = []
-    constant = sums = 0
-    pending = [value]
-    while pending:
-        base, offset = base_and_offset(pending.pop())
-        constant += offset
-        match base:
-            case Constant(_, number):
-                constant += number
-            case Computed(64, "add", left, right) if sums < _MAX_SUMS:
-                sums += 1
-                pending += [right, left]
-            case _:
-                terms.append(base)
-    return terms, constant
-
-
 def _is_visible(local: LocalVariable, address: int, inline_depth: int) -> bool:
     calls = local.inlined_in
-    if len(calls) > inline_depth or not all(within(call, address) for call in calls):
-        return False
-    return not _COMPILER_MADE_NAME.match(local.name)
+    return len(calls) <= inline_depth and all(within(call, address) for call in calls)
+
+
+def _is_ever_a_value(local: LocalVariable) -> bool:
+    """Returns whether the variable is at times in a register, and so has no address of its own."""
+    endings = (one.operations[-1].op_name for one in local.locations if one.operations)
+    return any(name.startswith(("DW_OP_reg", "DW_OP_stack_value")) for name in endings)
 
 
 class FunctionVariables:
@@ -166,9 +156,19 @@ class FunctionVariables:
         self, base: BaseVariable, offset: int, pointer: SymbolicValue
     ) -> Iterator[BaseVariable]:
         """Yields what `pointer` leads to, if the base's type has a pointer at this offset."""
-        if access_path := follow_pointer(self._types, base.access_path, offset):
+        if followed := follow_pointer(self._types, base.access_path, offset):
             rank = base.rank._replace(pointers_followed=base.rank.pointers_followed + 1)
-            yield BaseVariable(access_path, pointer, rank, base.from_global)
+            yield BaseVariable(
+                followed.path, pointer, rank, base.from_global, followed.owns_block, followed.descriptor
+            )
+
+    def is_one_field(self, base: BaseVariable, offset: int, other_offset: int) -> bool:
+        """Returns whether the words at two offsets have the same name, as a container's do."""
+        path, layouts = base.access_path, self._types.layouts
+        return covers_offset(self._types, path, other_offset) and (
+            path.steps(layouts, offset, POINTER_BYTES)
+            == path.steps(layouts, other_offset, POINTER_BYTES)
+        )
 
     def _bases_of_local(
         self,
@@ -182,9 +182,13 @@ class FunctionVariables:
         aligned = self._types.aligned_as(layout, local.alignment)
         access_path = path_of_variable(self._types, local.name, aligned)
         for piece in self._pieces(location.operations, state):
-            base = BaseVariable(access_path, piece.value, rank)
+            base = BaseVariable(access_path, piece.value, rank, is_in_place=True)
             if not piece.in_memory:
                 yield from self._pointed_to(base, piece.offset, piece.value)
+                continue
+            if _is_ever_a_value(local) and not self.values.executor.in_frame(piece.value):
+                # DWARF says only that other data has the same value, as after a store.
+                yield from self._pointed_to(base, 0, self.values.load(state, piece.value))
                 continue
             yield base
             frame, start = base_and_offset(piece.value)
@@ -193,16 +197,21 @@ class FunctionVariables:
                 if slot_frame is frame and slot.size == POINTER_BYTES:
                     yield from self._pointed_to(base, slot_start - start, held)
 
-    def locals_at(self, index: int, inline_depth: int) -> list[BaseVariable]:
+    def locals_at(self, index: int, are_the_users: Sequence[bool]) -> list[BaseVariable]:
         """Returns the locals of the function and of its outermost inlined calls at an instruction.
 
+        `are_the_users` says of each of those, outermost first, whether it is the user's own code.
         A variable whose register has since been reused still names the value that it had.
         """
         address = self.values.addresses[index]
         found: list[BaseVariable] = []
         for position, local in enumerate(self._scope.variables):
-            if not _is_visible(local, address, inline_depth):
+            if not _is_visible(local, address, len(are_the_users) - 1):
                 continue
+            if _COMPILER_MADE_NAME.match(local.name):
+                continue
+            if local.name == "__closure" or not are_the_users[len(local.inlined_in)]:
+                local = local._replace(name=_NOT_THE_USERS)
             for location in local.locations:
                 in_range = location.start <= address < location.end
                 valid_at = index if in_range else self.values.index(location.start)
@@ -221,7 +230,7 @@ class FunctionVariables:
         if layout is not None:
             start = self.values.executor.constant(symbol.address)
             access_path = path_of_variable(self._types, name, layout)
-            base = BaseVariable(access_path, start, VariableRank(), from_global=True)
+            base = BaseVariable(access_path, start, VariableRank(), from_global=True, is_in_place=True)
             yield PathMatch(base, address - symbol.address)
 
     def pointees(
@@ -232,9 +241,12 @@ class FunctionVariables:
         depth: int = 0,
     ) -> Iterator[BaseVariable]:
         """Yields what `pointer` leads to, given that it is stored at `address`."""
-        for base, offset in self.matches(address, known, depth + 1):
+        for base, offset, element in self.matches(address, known, depth + 1):
             if offset is not None:
                 yield from self._pointed_to(base, offset, pointer)
+            elif element:
+                holder = base._replace(access_path=element, from_global=False)
+                yield from self._pointed_to(holder, element.offset or 0, pointer)
 
     def matches(
         self, address: SymbolicValue, known: list[BaseVariable], depth: int = 0
@@ -243,7 +255,7 @@ class FunctionVariables:
 
         `depth` counts the pointers between this address and the one that was accessed.
         """
-        terms, constant = _terms(address)
+        terms, constant = terms_of(address)
         if not terms and depth:
             yield from self._match_global(constant)
         candidates = list(known)
@@ -252,12 +264,16 @@ class FunctionVariables:
                 if isinstance(term, Loaded) and not self.values.executor.in_frame(term.address):
                     candidates += self.pointees(term.address, term, known, depth)
         for base in candidates:
-            base_terms, base_constant = _terms(base.start)
+            base_terms, base_constant = terms_of(base.start)
             if not base_terms or any(base_terms.count(t) > terms.count(t) for t in base_terms):
                 continue
             offset = constant - base_constant
             if len(base_terms) < len(terms):  # the other terms are an index
-                yield PathMatch(base, None)
+                indices = list(terms)
+                for term in base_terms:
+                    indices.remove(term)
+                stride = index_stride(indices)
+                yield PathMatch(base, None, some_element(self._types, base.access_path, offset, stride))
             elif covers_offset(self._types, base.access_path, offset):
                 access_path = replace(base.access_path, offset=offset)
                 yield PathMatch(base._replace(access_path=access_path), offset)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hwcount._util.columns import Column, number_rows
+from hwcount._util.columns import Column, groups, number_rows
 from hwcount.data.access_paths import AccessPath
 from hwcount.data.code import InstructionInfo
 from hwcount.data.objects import Blocks, DataObject
@@ -17,10 +17,11 @@ from hwcount.elf import Image
 from hwcount.elf.faults import containing_faults
 from hwcount.process_map.capture import Capture
 from hwcount.symbols.data.buffers import Buffer
+from hwcount.symbols.data.functions import Functions
+from hwcount.symbols.data.heap_types import HeapTyper, says_more
 from hwcount.symbols.data.locate import LocatedData, locate_data
 from hwcount.symbols.data.path_finder import AccessPathFinder, FoundPath, UntypedAccesses
 from hwcount.symbols.dwarf.globals import GlobalVariables
-from hwcount.symbols.dwarf.pointers import POINTER_BYTES, is_cast_from_bytes, path_spanning
 from hwcount.symbols.dwarf.types import TypeReader
 
 MAX_TYPED_VARIABLES = 100
@@ -93,24 +94,10 @@ def _type_buffers(located: LocatedData, layouts: list[Layout]) -> None:
         located.objects[number] = replace(located.objects[number], access_path=access_path)
 
 
-def _fit_to_blocks(types: TypeReader, path: AccessPath, sizes: Column) -> AccessPath | None:
-    """Returns the path to a whole heap block, if blocks of these sizes can be of its type."""
-    element_size = types.layouts[path.layout].size
-    if not element_size or (sizes % np.uint64(element_size)).any():
-        return None
-    whole = path_spanning(types, path, int(sizes.max()), indexed=False)
-    return whole if whole and not is_cast_from_bytes(types, whole, POINTER_BYTES) else None
-
-
-def _type_heap(
-    located: LocatedData, rows: Column, finder: AccessPathFinder, types: TypeReader
-) -> None:
+def _type_heap(located: LocatedData, rows: Column, typer: HeapTyper) -> None:
     for number in _busiest_objects(located, located.allocation_calls, rows, MAX_TYPED_SITES):
         with containing_faults("finding the type of a heap block"):
-            path = finder.path_of_allocation(located.allocation_calls[number])
-            sizes = np.unique(located.blocks.size[located.blocks.object == number])
-            if path and (whole := _fit_to_blocks(types, path, sizes)):
-                located.objects[number] = replace(located.objects[number], access_path=whole)
+            typer.type_site(number)
 
 
 def _on_pages_of_several_threads(addresses: Column, threads: Column) -> Column:
@@ -131,17 +118,41 @@ def _untyped_accesses(capture: Capture, located: LocatedData) -> UntypedAccesses
     threads = capture.samples.thread[accesses.sample[rows]]
     rows = rows[_on_pages_of_several_threads(accesses.address[rows], threads)]
     starts = blocks.address[located.access_blocks[rows]]
-    return UntypedAccesses(rows, starts, starts + blocks.size[located.access_blocks[rows]])
+    ends = starts + blocks.size[located.access_blocks[rows]]
+    has_site = np.array([bool(found.site) for found in located.objects], bool)
+    return UntypedAccesses(rows, starts, ends, has_site[blocks.object[located.access_blocks[rows]]])
 
 
-def _assign_paths(found: Iterable[FoundPath], access_paths: Column) -> list[AccessPath]:
-    """Gives each access the first path that names it, and returns the paths that were used."""
+def _assign_paths(
+    found: Iterable[FoundPath], access_paths: Column
+) -> tuple[list[AccessPath], Column]:
+    """Gives each access the first path that names it.
+
+    It returns the paths that were used, and the rows whose paths are vague.
+    """
     indices: dict[AccessPath, int] = {}
-    for access_path, rows in found:
-        unnamed = rows[access_paths[rows] < 0]
+    is_vague = np.zeros(len(access_paths), bool)
+    for one in found:
+        unnamed = one.rows[access_paths[one.rows] < 0]
         if len(unnamed):
-            access_paths[unnamed] = indices.setdefault(access_path, len(indices))
-    return list(indices)
+            access_paths[unnamed] = indices.setdefault(one.access_path, len(indices))
+            is_vague[unnamed] = one.is_vague
+    return list(indices), np.flatnonzero(is_vague)
+
+
+def _prefer_whole_blocks(
+    located: LocatedData,
+    layouts: list[Layout],
+    paths: list[AccessPath],
+    access_paths: Column,
+    vague_rows: Column,
+) -> None:
+    """Takes a vague path from each access whose block has a better one."""
+    for number, part in groups(located.blocks.object[located.access_blocks[vague_rows]]):
+        if whole := located.objects[number].access_path:
+            rows = vague_rows[part]
+            is_bettered = np.array([says_more(layouts, whole, path) for path in paths])
+            access_paths[rows[is_bettered[access_paths[rows]]]] = -1
 
 
 def name_data(
@@ -159,10 +170,13 @@ def name_data(
     access_paths = np.full(len(capture.accesses), -1, np.int32)
     if architecture := architecture_named(capture.run.machine):
         untyped = _untyped_accesses(capture, located)
-        finder = AccessPathFinder(architecture, capture, code, types, global_variables)
-        paths = _assign_paths(finder.paths_of_accesses(untyped), access_paths)
-        _type_heap(located, untyped.rows, finder, types)
-        notes = finder.notes()
+        functions = Functions(architecture, capture.modules.places, code, types, global_variables)
+        found = AccessPathFinder(capture, functions).paths_of_accesses(untyped)
+        paths, vague_rows = _assign_paths(found, access_paths)
+        typer = HeapTyper(capture, located, functions, paths, access_paths)
+        _type_heap(located, untyped.rows, typer)
+        _prefer_whole_blocks(located, types.layouts, paths, access_paths, vague_rows)
+        notes = functions.notes()
     return DataNames(
         objects=located.objects,
         layouts=types.layouts,

@@ -1,6 +1,6 @@
 """Access paths for memory that has no type of its own: the heap, stacks and mappings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -8,29 +8,22 @@ import numpy as np
 
 from hwcount._util.columns import Column, Table, groups
 from hwcount.data.access_paths import AccessPath
-from hwcount.data.code import InstructionInfo, users_frame
+from hwcount.data.types import is_counted_block
 from hwcount.decoding.formulas import Evaluator
 from hwcount.decoding.function_values import FunctionValues
-from hwcount.decoding.instruction import Architecture
 from hwcount.decoding.solver import Solver, slots_by_value
-from hwcount.decoding.symbolic_execution import SymbolicValue
-from hwcount.elf import Image
-from hwcount.elf.call_frames import AddressRange
+from hwcount.decoding.symbolic_execution import SymbolicValue, base_and_offset
 from hwcount.process_map.capture import Capture
 from hwcount.process_map.register_snapshots import SnapshotState
-from hwcount.symbols.data.base_variables import BaseVariable, FunctionVariables
-from hwcount.symbols.dwarf.globals import GlobalVariables
+from hwcount.symbols.data.base_variables import BaseVariable, FunctionVariables, PathMatch
+from hwcount.symbols.data.functions import Functions
 from hwcount.symbols.dwarf.pointers import is_cast_from_bytes, path_spanning
-from hwcount.symbols.dwarf.scopes import ScopeReader
-from hwcount.symbols.dwarf.types import TypeReader
-from hwcount.symbols.work_budget import STEPS_PER_INSTRUCTION, WorkBudget
 
 MAX_INSTRUCTIONS = 200  # the busiest ones, whose accesses are given paths
-MAX_FUNCTION_BYTES = 32 << 10
-_MAX_ALLOCATOR_WRAPPERS = 3
 _MAX_SNAPSHOT_PLACES = 24  # of one function, at which a pointer's value is looked for
 _MAX_STARTS = 200  # that one pointer is followed to
-_MAX_NOTED_FUNCTIONS = 3
+_MAX_CALLS_OUTWARD = 4  # through which an argument is followed
+_MAX_CALLERS = 4  # the busiest ones, of one function
 
 
 @dataclass(frozen=True)
@@ -40,11 +33,23 @@ class UntypedAccesses(Table):
     rows: Column
     block_start: Column
     block_end: Column
+    is_allocated: Column  # its block is one of the allocator's, and not a whole area
 
 
 class FoundPath(NamedTuple):
     access_path: AccessPath
     rows: Column  # of the accesses that it names
+    is_vague: bool = False  # it does not say which one of its kind it leads to, or what holds that
+
+
+class _Use(NamedTuple):
+    """An instruction accesses this address, or a call leads to an access to it."""
+
+    number: int  # of its place
+    values: FunctionValues
+    index: int
+    address: SymbolicValue
+    calls_outward: int = 0  # from the instruction that made the access
 
 
 class _ObservedStarts(NamedTuple):
@@ -57,134 +62,22 @@ class _ObservedStarts(NamedTuple):
 class AccessPathFinder:
     """Finds the variables that accesses go through. A `number` is that of a place in the code."""
 
-    def __init__(
-        self,
-        architecture: Architecture,
-        capture: Capture,
-        code: Sequence[InstructionInfo],
-        types: TypeReader,
-        global_variables: GlobalVariables,
-    ) -> None:
-        self._architecture = architecture
+    def __init__(self, capture: Capture, functions: Functions) -> None:
         self._capture = capture
-        self._places = capture.modules.places
-        self._code = code
-        self._types = types
-        self._globals = global_variables
-        self._budget = WorkBudget()
-        self._scope_readers: dict[Image, ScopeReader] = {}
-        self._functions: dict[tuple[Image, int], FunctionVariables | None] = {}
-        self._skipped_functions: dict[tuple[Image, int], str] = {}  # their names
+        self._functions = functions
+        self._architecture = functions.architecture
+        self._types = functions.types
         self._observed_starts: dict[SymbolicValue, _ObservedStarts] = {}
-
-    def _read_function(self, image: Image, bounds: AddressRange) -> FunctionVariables | None:
-        if not (info := image.dwarf):
-            return None
-        with image.damage.ignoring("DWARF"):
-            if image not in self._scope_readers:
-                self._scope_readers[image] = ScopeReader(info, self._budget)
-            if scope := self._scope_readers[image].at(bounds.start):
-                code = image.read(bounds.start, bounds.size)
-                values = FunctionValues(self._architecture, code, bounds.start)
-                handled = len(values.addresses) + values.executed_count
-                self._budget.spend(STEPS_PER_INSTRUCTION * handled)
-                return FunctionVariables(
-                    self._architecture, image, values, scope, self._types, self._globals
-                )
-        return None
-
-    def _function_at(self, number: int) -> FunctionVariables | None:
-        """Returns the function round a place, if it is the user's own and can be read.
-
-        No further function is begun once the budget is spent.
-        """
-        place, frames = self._places[number], self._code[number].frames
-        own_frame = frames[users_frame(frames)]
-        if not place.image or not own_frame.line or own_frame.library:
-            return None
-        bounds = place.image.function_range(place.address)
-        if not bounds or bounds.size > MAX_FUNCTION_BYTES:
-            return None
-        key = (place.image, bounds.start)
-        if key not in self._functions:
-            if self._budget.is_spent:
-                self._skipped_functions[key] = frames[-1].function
-                return None
-            self._functions[key] = self._read_function(place.image, bounds)
-        return self._functions[key]
-
-    def notes(self) -> list[str]:
-        """Returns a note on the functions that the budget did not reach, if there are any."""
-        if not self._skipped_functions:
-            return []
-        names = list(dict.fromkeys(self._skipped_functions.values()))
-        listed = ", ".join(names[:_MAX_NOTED_FUNCTIONS])
-        if len(names) > _MAX_NOTED_FUNCTIONS:
-            listed += f" and {len(names) - _MAX_NOTED_FUNCTIONS:,} more"
-        return [
-            "Some fields may be shown as offsets, because naming reached its limit of work. This "
-            "affects only the heap, stack and mapped memory that these functions access or "
-            f"allocate: {listed}."
-        ]
-
-    def _locals(self, function: FunctionVariables, number: int, index: int) -> list[BaseVariable]:
-        """Returns the locals that the user's line can see, and none of a library's inlined code."""
-        frames = self._code[number].frames
-        inline_depth = len(frames) - 1 - users_frame(frames)
-        return function.locals_at(index, inline_depth)
-
-    def _call_at(self, function: FunctionVariables, number: int) -> int | None:
-        """Returns the index of a call, whose place is one byte before its return address."""
-        return function.values.call_before(self._places[number].address + 1)
-
-    def _variables_holding(
-        self, function: FunctionVariables, pointer: SymbolicValue, known: list[BaseVariable]
-    ) -> list[BaseVariable]:
-        """Returns a pointer's target as named by each local that has it or field that gets it."""
-        found = [base for base in known if base.start is pointer]
-        for store in function.values.executor.stores:
-            if store.value is pointer:
-                with function.image.damage.ignoring("DWARF"):
-                    found += function.pointees(store.address, pointer, known)
-        return found
-
-    def path_of_allocation(self, chain: Sequence[int]) -> AccessPath | None:
-        """Returns the path of the pointer that takes the allocator's result.
-
-        `chain` is the calls that led to the allocator, innermost first. It is followed outwards
-        through functions that only return the block.
-        """
-        for number in chain[:_MAX_ALLOCATOR_WRAPPERS]:
-            if not (function := self._function_at(number)):
-                return None
-            values = function.values
-            call = self._call_at(function, number)
-            if call is None or call + 1 not in values.states:
-                return None
-            block = values.states[call + 1].registers[self._architecture.result]
-            known = self._locals(function, number, call + 1)
-            found = self._variables_holding(function, block, known)
-            is_returned = values.returns(block)
-            if is_returned:
-                # The caller's name for it is the one that the rest of the program uses.
-                caller = chain.index(number) + 1
-                if callers_path := self.path_of_allocation(chain[caller : caller + 1]):
-                    return callers_path
-            if found:
-                return min(found, key=lambda base: (not base.from_global, base.rank)).access_path
-            if not is_returned:
-                return None
-        return None
 
     def _snapshots_in(
         self, function: FunctionVariables, number: int, snapshot_places: Column
     ) -> list[tuple[int, Column]]:
         """Returns the function's most sampled instructions, each with its rows of snapshots."""
-        function_id, mapping = self._code[number].function_id, self._places[number].mapping
+        function_id, mapping = self._functions.code[number].function_id, self._functions.places[number].mapping
         found = []
         for other, rows in groups(snapshot_places):
-            place = self._places[other]
-            if self._code[other].function_id != function_id or place.mapping is not mapping:
+            place = self._functions.places[other]
+            if self._functions.code[other].function_id != function_id or place.mapping is not mapping:
                 continue
             if (index := function.values.index(place.address)) is not None:
                 found.append((index, rows))
@@ -240,42 +133,131 @@ class AccessPathFinder:
                     replace(path, address=int(start), offset=None), untyped.rows[inside]
                 )
 
-    def _accessed_address(
-        self, function: FunctionVariables, number: int
-    ) -> tuple[int, SymbolicValue] | None:
-        """Returns the index of a place's instruction, and the one address that it accesses."""
-        values = function.values
+    def _paths_from_block_starts(
+        self, base: BaseVariable, untyped: UntypedAccesses
+    ) -> Iterator[FoundPath]:
+        """A container's first element is at the start of the block that holds them all."""
+        allocated = untyped.take(untyped.is_allocated)
+        for start in np.unique(allocated.block_start)[:_MAX_STARTS]:
+            path = replace(base.access_path, address=int(start), offset=None)
+            rows = allocated.rows[allocated.block_start == start]
+            yield FoundPath(path, rows, is_vague=path.first_index is None)
+
+    def _preference(self, match: PathMatch) -> tuple[object, ...]:
+        """The path that says most comes first: that of an array, or else of the widest record."""
+        base = match.base
+        layout = self._types.layouts[base.access_path.layout]
+        is_array = match.offset is None or base.access_path.kind == "elements"
+        if is_counted_block(layout):  # the others are copies of the one that came first
+            return not is_array, -layout.size, -base.rank.minus_position
+        return not is_array, -layout.size, base.rank
+
+    def _matches(self, function: FunctionVariables, use: _Use, size: int) -> list[PathMatch]:
+        """Returns the user's ways to reach an address, the best first."""
+        known = self._functions.locals(function, use.number, use.index)
+        matches = [
+            match
+            for match in function.matches(use.address, known)
+            if match.base.is_the_users
+            and not is_cast_from_bytes(self._types, match.base.access_path, size)
+        ]
+        return sorted(matches, key=self._preference)
+
+    def _is_handle(self, base: BaseVariable) -> bool:
+        """Returns whether it is a pointer to one thing, which may well be part of another."""
+        return not base.is_in_place and base.access_path.kind != "elements"
+
+    def _paths_in_function(
+        self, function: FunctionVariables, use: _Use, matches: list[PathMatch], untyped: UntypedAccesses
+    ) -> Iterator[FoundPath]:
+        without_index = []
+        for base, offset, element in matches:
+            path = base.access_path
+            if offset is not None:
+                # C's own way to name a field is through a pointer to its struct.
+                is_c = self._types.layouts[path.layout].language == "c"
+                is_vague = (self._is_handle(base) and not is_c) or path.first_index is None
+                yield from without_index
+                yield FoundPath(path, untyped.rows, is_vague or "[]" in path.name)
+                return
+            if base.owns_block and path.kind == "elements":
+                yield from self._paths_from_block_starts(base, untyped)
+            if not base.descriptor:
+                yield from self._indexed_paths(function, use.number, base, untyped)
+            if element and not base.is_in_place:
+                without_index.append(FoundPath(element, untyped.rows, is_vague=True))
+        yield from without_index
+
+    def _uses_in_callers(
+        self, use: _Use, untyped: UntypedAccesses
+    ) -> Iterator[tuple[_Use, UntypedAccesses]]:
+        """If the address is an argument plus a constant, this yields it as each caller has it."""
+        pointer, offset = base_and_offset(use.address)
+        at_entry = use.values.states[0].registers
+        register = next((name for name, held in at_entry.items() if held is pointer), None)
+        if register in (None, self._architecture.stack_pointer):
+            return
+        capture, functions = self._capture, self._functions
+        chains = capture.samples.callers[capture.accesses.sample[untyped.rows]]
+        distinct, chain_of_row = np.unique(chains, return_inverse=True)
+        calls = [(*capture.call_chains[chain][use.calls_outward :], -1)[0] for chain in distinct]
+        by_call = sorted(groups(np.array(calls)[chain_of_row]), key=lambda group: -len(group[1]))
+        for number, rows in by_call[:_MAX_CALLERS]:
+            if number < 0 or functions.places[number].image is not functions.places[use.number].image:
+                continue
+            values = functions.values_at(number)
+            if not values or (call := functions.call_at(values, number)) is None:
+                continue
+            # A call to anything else went on by a jump, perhaps with other arguments.
+            if values.call_target(call) == use.values.addresses[0]:
+                address = values.executor.plus(values.states[call].registers[register], offset)
+                yield _Use(number, values, call, address, use.calls_outward + 1), untyped.take(rows)
+
+    def _says_more(self, outer: PathMatch, inner: PathMatch | None) -> bool:
+        if not inner or outer.offset is None or not self._is_handle(outer.base):
+            return True
+        sizes = [self._types.layouts[one.base.access_path.layout].size for one in (outer, inner)]
+        return sizes[0] > sizes[1]
+
+    def _paths_of_use(
+        self, use: _Use, untyped: UntypedAccesses, inner: PathMatch | None = None
+    ) -> Iterator[FoundPath]:
+        """Yields the paths for some accesses, the best first.
+
+        `inner` is the best that the functions which this one calls have for them.
+        """
+        function = self._functions.variables_at(use.number)
+        size = int(self._capture.accesses.size[untyped.rows[0]])
+        matches = self._matches(function, use, size) if function else []
+        matches = [match for match in matches if self._says_more(match, inner)]
+        if use.calls_outward < _MAX_CALLS_OUTWARD:
+            for outer, theirs in self._uses_in_callers(use, untyped):
+                yield from self._paths_of_use(outer, theirs, matches[0] if matches else inner)
+        if function:
+            yield from self._paths_in_function(function, use, matches, untyped)
+
+    def _use_at(self, number: int) -> _Use | None:
+        """Returns None unless the instruction at a place accesses just one address."""
+        if not (values := self._functions.values_at(number)):
+            return None
         if self._capture.run.capabilities.reports_by_calls:
-            if (index := self._call_at(function, number)) is None:
+            if (index := self._functions.call_at(values, number)) is None:
                 return None
-            return index, values.states[index].registers[self._architecture.first_argument]
-        if (index := values.index(self._places[number].address)) is None:
+            argument = values.states[index].registers[self._architecture.first_argument]
+            return _Use(number, values, index, argument)
+        if (index := values.index(self._functions.places[number].address)) is None:
             return None
         operands = values.executor.operands_of(index)
         addresses = {operand.address for operand in operands if operand.address}
-        return (index, addresses.pop()) if len(addresses) == 1 else None
-
-    def _paths_of_instruction(self, number: int, untyped: UntypedAccesses) -> Iterator[FoundPath]:
-        """Yields the paths for one instruction's accesses, the best first."""
-        function = self._function_at(number)
-        if not function or not (accessed := self._accessed_address(function, number)):
-            return
-        index, address = accessed
-        size = int(self._capture.accesses.size[untyped.rows[0]])
-        matches = function.matches(address, self._locals(function, number, index))
-        for base, offset in sorted(matches, key=lambda one: (one.offset is None, one.base.rank)):
-            if is_cast_from_bytes(self._types, base.access_path, size):
-                continue
-            if offset is None:
-                yield from self._indexed_paths(function, number, base, untyped)
-            else:
-                yield FoundPath(base.access_path, untyped.rows)
+        return _Use(number, values, index, addresses.pop()) if len(addresses) == 1 else None
 
     def paths_of_accesses(self, untyped: UntypedAccesses) -> Iterator[FoundPath]:
         """Yields paths for the busiest instructions. A row's first path is its best."""
         by_place = groups(self._capture.accesses.code[untyped.rows])
         busiest = sorted(by_place, key=lambda group: -len(group[1]))[:MAX_INSTRUCTIONS]
         for number, rows in busiest:
-            if image := self._places[number].image:
+            image = self._functions.places[number].image
+            if image and self._functions.code[number].frames[0].line:
                 with image.damage.ignoring("DWARF"):
-                    yield from self._paths_of_instruction(number, untyped.take(rows))
+                    if use := self._use_at(number):
+                        yield from self._paths_of_use(use, untyped.take(rows))

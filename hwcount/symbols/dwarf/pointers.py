@@ -1,12 +1,23 @@
 """Building access paths from types: following pointers, and telling one object from an array."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
-from hwcount.data.access_paths import AccessPath, spelled
-from hwcount.symbols.dwarf.entries import name_of
+from hwcount.data.access_paths import AccessPath, spelled_in_full
+from hwcount.data.types import is_counted_block, is_offset, is_subscript
+from hwcount.symbols.dwarf.containers import POINTER_BYTES, Pointee
+from hwcount.symbols.dwarf.descriptors import Descriptor
 from hwcount.symbols.dwarf.types import TypeReader
 
-POINTER_BYTES = 8
+_MAX_CONTAINER_BYTES = 256  # in which a pointer is looked for
+
+
+class Followed(NamedTuple):
+    """This is where a pointer leads."""
+
+    path: AccessPath
+    owns_block: bool  # it starts where its heap block does
+    descriptor: Descriptor | None  # that the pointer is the first word of
 
 
 def path_of_variable(types: TypeReader, name: str, layout: int) -> AccessPath:
@@ -47,30 +58,87 @@ def is_cast_from_bytes(types: TypeReader, path: AccessPath, access_size: int) ->
     return path.kind != "object" and types.layouts[path.layout].size == 1 and access_size > 1
 
 
-def follow_pointer(types: TypeReader, path: AccessPath, offset: int) -> AccessPath | None:
-    """Returns the path to what the pointer at this offset leads to, if there is one there."""
+def fit_to_blocks(types: TypeReader, path: AccessPath, sizes: list[int]) -> AccessPath | None:
+    """Returns the path to a whole heap block, if blocks of these sizes can be of its type."""
+    layout = types.layouts[path.layout]
+    if is_counted_block(layout) and sizes != [layout.size] and layout.language == "c++":
+        # The object has a block of its own, or is of a derived class.
+        counts = replace(layout, size=layout.members[-1].offset, members=layout.members[:-1])
+        return replace(path, layout=types.add(counts))
+    if not layout.size or any(size % layout.size for size in sizes):
+        return None
+    whole = path_spanning(types, path, max(sizes), indexed=False)
+    return whole if whole and not is_cast_from_bytes(types, whole, POINTER_BYTES) else None
+
+
+def some_element(
+    types: TypeReader, path: AccessPath, offset: int, stride: int
+) -> AccessPath | None:
+    """Returns a path such as `rows[]`, for an address that is `offset` plus some multiple of
+    `stride` bytes from the start of `path`. It has the offset in the element."""
+    layouts = types.layouts
+    size = layouts[path.layout].size
+    any_index = "(:)" if layouts[path.layout].language == "fortran" else "[]"
+    if size and path.kind != "object" and stride % size == 0:
+        return AccessPath(path.name + any_index, path.layout, offset=offset % size)
+    if not 0 <= offset < size:
+        return None
+    steps = path.steps(layouts, offset, 1)
+    inside = offset
+    for depth in range(1, len(steps)):
+        if is_offset(steps[depth]):
+            return None
+        outer, part = layouts[steps[depth - 1].layout], layouts[steps[depth].layout]
+        if is_subscript(steps[depth]):
+            inside %= part.size
+            if stride % part.size == 0:
+                name = spelled_in_full(steps[:depth]) + any_index
+                return AccessPath(name, steps[depth].layout, offset=inside)
+        else:
+            starts = [one.offset for one in outer.members if one.layout == steps[depth].layout]
+            if not (starts := [start for start in starts if 0 <= inside - start < part.size]):
+                return None  # it is a member of a base class
+            inside -= starts[0]
+    return None
+
+
+def _target(types: TypeReader, name: str, holder: int, pointee: Pointee) -> Followed | None:
+    """`holder` is the layout of the pointer or the container, which has this name."""
+    if name.startswith("*"):
+        name = f"({name})"
+    layout = types.read(pointee.die)
+    if pointee.kind == "counts":
+        return Followed(AccessPath(name, types.control_block(layout, holder)), True, None)
+    if pointee.kind == "inside":
+        return None
+    path = AccessPath(name, layout, pointee.kind, pointee.first_index)
+    if pointee.kind != "elements" and layout in types.open_arrays:
+        path = path_of_variable(types, name, layout)
+    owns_block = pointee.owns_block or is_counted_block(types.layouts[layout])
+    return Followed(path, owns_block, types.descriptors.get(holder))
+
+
+def follow_pointer(types: TypeReader, path: AccessPath, offset: int) -> Followed | None:
+    """Returns what the pointer at this offset leads to, if there is one there."""
     if not covers_offset(types, path, offset) or offset % POINTER_BYTES:
         return None
     steps = path.steps(types.layouts, offset, POINTER_BYTES)
-    pointer_layout = steps[-1].layout
-    pointee = types.pointees.get(pointer_layout)
-    if not pointee:
+    holder = steps[-1].layout
+    if holder not in types.pointees:
         return None
-    # Only the first word of a container points to its elements.
-    previous = offset - POINTER_BYTES
-    if (
-        types.layouts[pointer_layout].size > POINTER_BYTES
-        and covers_offset(types, path, previous)
+    # The holder starts at the first of the words that have this name.
+    inside = 0
+    while (
+        inside + POINTER_BYTES < min(types.layouts[holder].size, _MAX_CONTAINER_BYTES)
+        and covers_offset(types, path, previous := offset - inside - POINTER_BYTES)
         and path.steps(types.layouts, previous, POINTER_BYTES) == steps
     ):
-        return None
+        inside += POINTER_BYTES
 
-    name = spelled(steps)
-    if name.endswith(".data_ptr"):  # of a Rust slice
-        return AccessPath(name.removesuffix(".data_ptr"), types.read(pointee.die), "elements")
-    if name_of(pointee.die).startswith("ArcInner<"):
-        name = name.removesuffix(".ptr.pointer")
-    if name.startswith("*"):
-        name = f"({name})"
-    target = path_of_variable(types, name, types.read(pointee.die))
-    return replace(target, kind=pointee.kind) if target.kind == "object" else target
+    name = spelled_in_full(steps)
+    for start, pointee in types.pointees[holder].items():
+        if pointee.kind == "inside":
+            return follow_pointer(types, AccessPath(name, types.read(pointee.die)), inside - start)
+        if start == inside:
+            return _target(types, name, holder, pointee)
+    return None

@@ -87,7 +87,8 @@ class ScopeReader:
                 yield from self._locals(die, [*inlined_in, die.code_ranges()], one_deeper(depth))
             elif has_attribute(die, "location"):
                 declaration = _declaration(die)
-                name = name_of(declaration)
+                # Go marks a variable that it has moved to the heap, and types it as a pointer.
+                name = name_of(declaration).removeprefix("&")
                 if name and (type_entry := referent(die, "type") or referent(declaration, "type")):
                     locations = self._locations(die, ranges)
                     alignment = declared_alignment(declaration)

@@ -51,7 +51,7 @@ def _array_suffix(array: Any) -> str:
         str(length) if lower == 1 else f"{lower}:{lower + length - 1}"
         for lower, length in dimensions
     ]
-    return f"({', '.join(extents) or ':'})"
+    return f"({', '.join(extents or [':' for _ in children(array)])})"
 
 
 def type_name(die: Any, depth: int = 0) -> str:

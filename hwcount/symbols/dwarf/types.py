@@ -3,12 +3,21 @@
 import math
 import re
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
-from hwcount.data.types import Layout, Member, is_plausible
+from hwcount.data.types import CLOSURE, CONTROL_BLOCK, Layout, Member, is_plausible
 from hwcount.elf.damage import Damaged
 from hwcount.symbols.dwarf.alignments import declared_alignment, type_alignment
+from hwcount.symbols.dwarf.containers import (
+    POINTER_BYTES,
+    Pointee,
+    captured_name,
+    is_closure,
+    is_opaque,
+    pointees_of,
+)
 from hwcount.symbols.dwarf.declarations import declaration_of
+from hwcount.symbols.dwarf.descriptors import Descriptor, descriptor_of
 from hwcount.symbols.dwarf.entries import (
     attribute,
     children,
@@ -21,7 +30,6 @@ from hwcount.symbols.dwarf.entries import (
     tag_of,
 )
 from hwcount.symbols.dwarf.type_names import (
-    DATA_POINTERS,
     POINTERS,
     QUALIFIERS,
     RECORDS,
@@ -30,35 +38,12 @@ from hwcount.symbols.dwarf.type_names import (
     type_name,
 )
 
-# A lock or an atomic is one field to its user, whatever lies inside.
-_OPAQUE_TYPE = re.compile(r"omp_\w*lock_t|Atomic[A-Z<]|(Mutex|RwLock|UnsafeCell)<")
 _PRIVATE_MEMBER = re.compile(r"_M_|__")
 _RUST_TUPLE_MEMBER = re.compile(r"^__(\d+)$")
 _STD_ARRAY_MEMBERS = ("_M_elems", "__elems_")
-# These begin with a pointer to their elements, in every standard library.
-_STD_CONTAINER = re.compile(r"(vector|span|unique_ptr|shared_ptr)<(?!bool)")
-
-
-class Pointee(NamedTuple):
-    """This is what a pointer leads to. Its type is read only when needed: types form cycles."""
-
-    die: Any
-    kind: Literal["object", "pointer", "elements"]  # as in an AccessPath
-    first_index: int = 0
-
-
-def _pointee(die: Any) -> Pointee | None:
-    """Returns what a type leads to, if it is a pointer or a container that begins with one."""
-    tag, inner = tag_of(die), referent(die, "type")
-    if tag in DATA_POINTERS and inner:
-        is_dereferenced_in_source = tag == "pointer_type" and language_of(die) in ("c", "c++")
-        return Pointee(inner, "pointer" if is_dereferenced_in_source else "object")
-    if tag in RECORDS and (container := _STD_CONTAINER.match(name_of(die))):
-        arguments = (child for child in children(die) if tag_of(child) == "template_type_param")
-        # That of a shared_ptr<void> has no type.
-        if (argument := next(arguments, None)) and (element := referent(argument, "type")):
-            return Pointee(element, "pointer" if container[1].endswith("_ptr") else "elements")
-    return None
+# Where the two counts of a shared_ptr lie, and their size: in libstdc++, and in libc++.
+_GNU_COUNTS = (8, 12, 4)
+_LLVM_COUNTS = (8, 16, 8)
 
 
 def _first_index(array: Any) -> int | None:
@@ -85,8 +70,12 @@ def _first_bit(member: Any) -> int | None:
     return constant(member, "data_bit_offset")
 
 
+def _round_up(number: int, unit: int) -> int:
+    return number + -number % unit
+
+
 def _is_alias(tag: str) -> bool:
-    return tag == "typedef" or tag in QUALIFIERS
+    return tag in ("typedef", "restrict_type") or tag in QUALIFIERS
 
 
 class TypeReader:
@@ -94,9 +83,11 @@ class TypeReader:
 
     def __init__(self) -> None:
         self.layouts: list[Layout] = []
-        # Both are keyed by layout. An open array is one whose length is known only at run time.
-        self.pointees: dict[int, Pointee] = {}
+        # All three are keyed by layout. An open array is one whose length is known only at run time.
+        self.pointees: dict[int, dict[int, Pointee]] = {}  # and then by the pointer's offset
         self.open_arrays: dict[int, Pointee] = {}
+        self.descriptors: dict[int, Descriptor] = {}
+        self._control_blocks: dict[tuple[int, bool], int] = {}
         self._indices: dict[tuple[Any, int], int] = {}  # by the unit and the offset of an entry
         self._depth = 0
 
@@ -129,29 +120,55 @@ class TypeReader:
         if alignment <= (self.layouts[index].alignment or 1):
             return index
         aligned = self.add(replace(self.layouts[index], alignment=alignment))
-        for table in (self.pointees, self.open_arrays):
-            if index in table:
-                table[aligned] = table[index]
+        self._copy_notes(index, aligned)
         return aligned
+
+    def control_block(self, payload: int, shared_ptr: int) -> int:
+        """Returns the layout of the block that make_shared allocates: two counts and the object.
+
+        The DWARF of a unit seldom has the library's own type for it.
+        """
+        declared = self.layouts[shared_ptr].declared
+        is_llvm = bool(declared and "/c++/v1/" in declared.file)
+        if (payload, is_llvm) not in self._control_blocks:
+            strong, weak, size = _LLVM_COUNTS if is_llvm else _GNU_COUNTS
+            count = self.add(Layout("reference count", size, language="c++"))
+            held = self.layouts[payload]
+            start = _round_up(weak + size, held.alignment or 1)
+            members = [
+                Member("strong", strong, count),
+                Member("weak", weak, count),
+                Member("data", start, payload),
+            ]
+            end = _round_up(start + held.size, POINTER_BYTES)
+            name = f"{CONTROL_BLOCK}{held.name}>"
+            block = Layout(name, end, members, language="c++", declared=declared)
+            self._control_blocks[payload, is_llvm] = self.add(block)
+        return self._control_blocks[payload, is_llvm]
+
+    def _copy_notes(self, original: int, copy: int) -> None:
+        tables: list[dict[int, Any]] = [self.pointees, self.open_arrays, self.descriptors]
+        for table in tables:
+            if original in table:
+                table[copy] = table[original]
 
     def _note_pointee(self, die: Any, index: int) -> None:
         tag, inner = tag_of(die), referent(die, "type")
-        if pointee := _pointee(die):
-            self.pointees[index] = pointee
+        if descriptor := descriptor_of(die):
+            self.descriptors[index] = descriptor
+        if pointees := pointees_of(die):
+            self.pointees[index] = pointees
         elif tag == "array_type" and not self.layouts[index].dimensions:
             if (first_index := _first_index(die)) is not None:
                 self.open_arrays[index] = Pointee(inner, "elements", first_index)
         elif inner is not None and _is_alias(tag):
-            original = self.read(inner)
-            for table in (self.pointees, self.open_arrays):
-                if original in table:
-                    table[index] = table[original]
+            self._copy_notes(self.read(inner), index)
 
-    def _member(self, die: Any) -> Member | None:
+    def _member(self, die: Any, in_closure: bool) -> Member | None:
         """Returns None for a child of a record that is no field, or is private to a library."""
         if tag_of(die) not in ("member", "inheritance") or attribute(die, "declaration"):
             return None
-        name = _RUST_TUPLE_MEMBER.sub(r"\1", name_of(die))
+        name = captured_name(die) if in_closure else _RUST_TUPLE_MEMBER.sub(r"\1", name_of(die))
         if name in _STD_ARRAY_MEMBERS:
             name = ""
         first_bit = _first_bit(die)
@@ -177,13 +194,17 @@ class TypeReader:
             element = self.read(inner)
             size = self.layouts[element].size * math.prod(length for _, length in dimensions)
             return Layout(name, size, [], element, dimensions)
-        if tag in RECORDS and not _OPAQUE_TYPE.match(name):
-            members = [member for child in children(die) if (member := self._member(child))]
+        if (descriptor := descriptor_of(die)) and descriptor.is_direct:
+            return Layout(name, descriptor.size)
+        if tag in RECORDS and not is_opaque(die):
+            if in_closure := is_closure(die):
+                name = CLOSURE
+            members = [one for child in children(die) if (one := self._member(child, in_closure))]
             keyword = RECORDS[tag].strip() or "class"
             return Layout(name, size, members, declared=declaration_of(die), keyword=keyword)
         if inner is not None and _is_alias(tag):
             original = self.layouts[self.read(inner)]
-            if _OPAQUE_TYPE.match(name):
+            if is_opaque(die):
                 return Layout(name, original.size, alignment=original.alignment)
-            return replace(original, name=name)
+            return original if original.name == CLOSURE else replace(original, name=name)
         return Layout(name, size)

@@ -8,7 +8,7 @@ from replaying import Replay
 from synthetic import analysed
 
 from hwcount.symbols import work_budget
-from hwcount.symbols.data import path_finder
+from hwcount.symbols.data import functions
 
 NOTE = (
     "Some fields may be shown as offsets, because naming reached its limit of work. This affects "
@@ -49,7 +49,7 @@ def test_the_busiest_function_is_finished_and_the_rest_are_noted(replay, monkeyp
 
 def test_the_report_keeps_its_verdict_and_lines_and_shows_the_note(replay, monkeypatch):
     monkeypatch.setattr(work_budget, "MAX_STEPS", 0)
-    monkeypatch.setattr(path_finder, "_MAX_NOTED_FUNCTIONS", 2)
+    monkeypatch.setattr(functions, "_MAX_NOTED_FUNCTIONS", 2)
     profile = analysed(replay.recording())
     assert profile.verdict == "false_sharing"
     assert {(a.field, a.function, a.line) for a in profile.findings[0].accesses} == {

@@ -1,0 +1,124 @@
+"""Names and types for whole heap blocks."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from os.path import commonprefix
+
+import numpy as np
+
+from hwcount._util.columns import Column, groups
+from hwcount.data.access_paths import AccessPath
+from hwcount.data.types import Layout, is_counted_block
+from hwcount.process_map.capture import Capture
+from hwcount.symbols.data.allocation_paths import path_of_allocation
+from hwcount.symbols.data.functions import Functions
+from hwcount.symbols.data.locate import LocatedData
+from hwcount.symbols.dwarf.pointers import fit_to_blocks
+
+_MAX_CALLS_ON_A_LINE = 8
+_INDEX = re.compile(r"\[\d*\]|\([-\d, :]*\)")
+_RECEIVERS = ("this", "self")  # they say nothing of which object it is
+
+
+def says_more(layouts: Sequence[Layout], whole: AccessPath, vague: AccessPath) -> bool:
+    """Returns whether a block's own path should name an access in place of a vague one."""
+    outer, inner = layouts[whole.layout], layouts[vague.layout]
+    if inner.members and not outer.members and outer.element is None:
+        return False  # the record was placed in raw storage
+    is_array = whole.kind == "elements" or outer.element is not None
+    return outer.size > inner.size or (is_array and outer.size == inner.size)
+
+
+class HeapTyper:
+    """Gives the objects of allocation sites their paths, in `located`.
+
+    `rows` are the accesses that have a path, and `path_numbers` has its index in `paths` for each.
+    """
+
+    def __init__(
+        self,
+        capture: Capture,
+        located: LocatedData,
+        functions: Functions,
+        paths: Sequence[AccessPath],
+        path_numbers: Column,
+    ) -> None:
+        self._capture = capture
+        self._located = located
+        self._functions = functions
+        self._paths = paths
+        self._named_rows = np.flatnonzero(path_numbers >= 0)
+        self._path_numbers = path_numbers
+
+    def _sizes(self, blocks: Column) -> list[int]:
+        sizes: list[int] = np.unique(self._located.blocks.size[blocks]).tolist()
+        return sizes
+
+    def _path_of_users(self, blocks: Column) -> AccessPath | None:
+        """Returns a path by which the code that uses these blocks reaches the start of each."""
+        located, types = self._located, self._functions.types
+        rows = self._named_rows[np.isin(located.access_blocks[self._named_rows], blocks)]
+        reached: dict[AccessPath, set[int]] = defaultdict(set)
+        for number, part in groups(self._path_numbers[rows]):
+            path, their_blocks = self._paths[number], located.access_blocks[rows[part]]
+            starts: Column | int = path.address or 0
+            if path.offset is not None:
+                starts = self._capture.accesses.address[rows[part]] - np.uint64(path.offset % 2**64)
+            at_start = their_blocks[located.blocks.address[their_blocks] == starts]
+            reached[replace(path, offset=None, address=None)].update(np.unique(at_start).tolist())
+
+        used, sizes = set(np.unique(located.access_blocks[rows]).tolist()), self._sizes(blocks)
+        for path, their_starts in reached.items():
+            layout = types.layouts[path.layout]
+            is_whole = path.kind == "elements" or sizes == [layout.size] or is_counted_block(layout)
+            if their_starts == used and is_whole and path.name not in _RECEIVERS:
+                return fit_to_blocks(types, path, sizes)
+        return None
+
+    def _path_of_blocks(self, blocks: Column, calls: Sequence[int]) -> AccessPath | None:
+        path = path_of_allocation(self._functions, calls, self._sizes(blocks))
+        return path or self._path_of_users(blocks)
+
+    def _by_users_call(self, blocks: Column) -> list[tuple[Column, Sequence[int]]]:
+        """Groups blocks by the user's instruction that allocated them, with the calls they share."""
+        allocations = self._located.blocks.allocation[blocks]
+        chains_by_call = defaultdict(list)
+        for chain in np.unique(allocations[allocations > 0]).tolist():
+            calls = self._capture.call_chains[chain]
+            chains_by_call[next(filter(self._functions.is_the_users, calls), None)].append(chain)
+        return [
+            (
+                blocks[np.isin(allocations, chains)],
+                commonprefix([self._capture.call_chains[chain] for chain in chains]),
+            )
+            for chains in chains_by_call.values()
+        ]
+
+    def _split_line(self, number: int, blocks: Column) -> bool:
+        """Makes an object of each variable that one line allocates for, if there are several."""
+        parts = self._by_users_call(blocks)
+        if not 1 < len(parts) <= _MAX_CALLS_ON_A_LINE:
+            return False
+        by_name: dict[str, list[tuple[Column, AccessPath]]] = defaultdict(list)
+        for part, calls in parts:
+            if path := self._path_of_blocks(part, calls):
+                by_name[_INDEX.sub("", path.name)].append((part, path))
+        if len(by_name) < 2:
+            return False
+        objects = self._located.objects
+        for named in by_name.values():
+            paths = {path for _, path in named}
+            own_blocks = np.concatenate([part for part, _ in named])
+            self._located.blocks.object[own_blocks] = len(objects)
+            only_path = paths.pop() if len(paths) == 1 else None
+            objects.append(replace(objects[number], access_path=only_path))
+        return True
+
+    def type_site(self, number: int) -> None:
+        located = self._located
+        blocks = np.flatnonzero(located.blocks.object == number)
+        if not self._split_line(number, blocks):
+            path = self._path_of_blocks(blocks, located.allocation_calls[number])
+            located.objects[number] = replace(located.objects[number], access_path=path)
