@@ -58,6 +58,8 @@ def _alignments(finding: AdviceInput) -> list[Alignment | str]:
         return [_of_object(finding, access) for access in finding.separated]
     if not changed:
         return [_NO_TYPE]
+    if (payload := finding.payload_of(changed)) and is_users_record(payload):
+        return [_of_record(finding, payload, target.access)]
     if not is_users_record(changed):
         return [f"padding elements of {changed.name} takes a new type, so their uses would change"]
     if target.members and finding.language == "rust":

@@ -14,6 +14,7 @@ from hwcount.data.types import Layout, is_subscript
 
 _NUMPY_NUMBER = re.compile(r"u?int|float|complex")
 _JAVA_LONG_BYTES = 8
+_GO_TYPE = re.compile(r"((main|sync|sync/atomic)\.)?\w+")
 # DWARF's names leave out namespaces, and say nothing of a function's parameters or of a type
 # without a name. So only types of these forms can be written out again.
 _PLAIN_TYPE = re.compile(r"(?!(const |volatile )*void \*)[\w ]+( \*)*(\[\d+\])*")
@@ -31,8 +32,8 @@ def _declaration(layout: Layout, name: str) -> str | None:
         spelling = f"std::{spelling}"
     elif not _PLAIN_TYPE.fullmatch(spelling) or not layout.size or is_in_std:
         return None
-    type_name, bracket, lengths = spelling.partition("[")
-    return f"{type_name} {name}{bracket}{lengths};"
+    element, bracket, lengths = spelling.partition("[")
+    return f"{element} {name}{bracket}{lengths};"
 
 
 def _member_declaration(finding: AdviceInput, record: Layout, name: str) -> str | None:
@@ -43,15 +44,24 @@ def _member_declaration(finding: AdviceInput, record: Layout, name: str) -> str 
     return None
 
 
-def _type_name(record: Layout) -> str:
+def type_name(record: Layout) -> str:
     name = unqualified_name(record).partition("<")[0]
     return "the struct" if "{" in name else name.removeprefix("main.")
+
+
+def _in_go(layout: Layout) -> str:
+    return layout.name.removeprefix("main.").removeprefix("sync/")
+
+
+def _aligned_alloc(finding: AdviceInput) -> str:
+    call = f"aligned_alloc({finding.line_size}, size)"
+    return f"{call} and then memset to zero, as calloc did" if finding.is_zeroed else call
 
 
 def _with_allocation(finding: AdviceInput, edit: str) -> str:
     """Only C's allocator does not follow the alignment of a type."""
     if finding.language == "c" and finding.object.storage == "heap":
-        return f"{edit}, and allocate with aligned_alloc({finding.line_size}, size)."
+        return f"{edit}, and allocate with {_aligned_alloc(finding)}."
     return f"{edit}."
 
 
@@ -69,7 +79,7 @@ def _rust_wrapper(finding: AdviceInput) -> str:
 
 
 def _pad_record(finding: AdviceInput, record: Layout) -> str:
-    name, size = _type_name(record), finding.line_size
+    name, size = type_name(record), finding.line_size
     match finding.language:
         case "fortran" | "go":
             return f"Add {_gap(finding)} at the end of type {name}."
@@ -107,10 +117,13 @@ def _pad_scalar(finding: AdviceInput, element: Layout) -> str:
     name, size = finding.array_name, finding.line_size
     if finding.language == "fortran" and name:
         rows = math.ceil(size / element.size)
+        subscript = finding.steps[finding.array_depth or 0].text
+        if not re.fullmatch(r"\(-?\d+\)", subscript):
+            return f"Add a first dimension of {rows} to {name}, and use only its index 1."
         return f"Add a first dimension, {name}({rows}, n), and use {name}(1, i)."
     member = _declaration(element, "value")
-    if finding.language == "go" and element.name.isidentifier():
-        padded = f"type padded struct {{ value {element.name}; _ [{size}]byte }}"
+    if finding.language == "go" and _GO_TYPE.fullmatch(element.name):
+        padded = f"type padded struct {{ value {_in_go(element)}; _ [{size}]byte }}"
     elif finding.language == "c++" and member:
         padded = f"struct alignas({size}) Padded {{ {member} }};"
     elif finding.language == "c" and member:
@@ -183,7 +196,7 @@ def _round_slices(finding: AdviceInput) -> str:
         length = f"{rounded // element} elements ({rounded} bytes)"
     start = f"declare the array with `{_alignas(finding)}`"
     if not is_declared:
-        start = f"allocate the array with aligned_alloc({size}, size)"
+        start = f"allocate the array with {_aligned_alloc(finding)}"
     return f"Round each slice up to {length}, and {start}."
 
 
@@ -202,9 +215,18 @@ def _pad_elements(finding: AdviceInput) -> str:
     return _pad_scalar(finding, element)
 
 
+def _separate_from_counts(finding: AdviceInput, payload: Layout) -> str:
+    """The block is the library's, but it places the object by the alignment of its type."""
+    if is_users_record(payload):
+        return _pad_record(finding, payload)
+    return _pad_unknown_type(finding, "the shared value")
+
+
 def _separate_fields(finding: AdviceInput) -> str:
     record, members = finding.changed_type, finding.target.members
-    where = f"In {_type_name(record)}, " if record else "In its type, "
+    if payload := finding.payload_of(record):
+        return _separate_from_counts(finding, payload)
+    where = f"In {type_name(record)}, " if record else "In its type, "
     which = join_names(members[:3]) if len(members) < 4 else ", ".join(members)
     which = which or "the first field of each thread's part"
     match finding.language:
@@ -237,10 +259,12 @@ def _separate_objects(finding: AdviceInput) -> str:
             return f"Declare each of them with `{_alignas(finding)}`."
         return _pad_unknown_type(finding, "each of them")
     records = [finding.whole_record(access) for access in finding.separated]
-    if records[0] and len({record and unqualified_name(record) for record in records}) == 1:
+    are_alike = len({record and unqualified_name(record) for record in records}) == 1
+    # An aligned type fills whole lines, so the object leaves every neighbour, whatever that is.
+    if records[0] and (are_alike or (is_heap and language in ("c++", "rust"))):
         return _pad_record(finding, records[0])
     if is_heap and language == "c":
-        return f"Allocate each with aligned_alloc({size}, size), in a multiple of {size} bytes."
+        return f"Allocate each with {_aligned_alloc(finding)}, in a multiple of {size} bytes."
     if is_heap and not any(records) and language != "java":
         return f"Allocate each with {size} unused bytes at its end."
     return _pad_unknown_type(finding, "each of them")

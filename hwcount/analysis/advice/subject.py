@@ -10,10 +10,10 @@ from hwcount.analysis.replay.choice import Replay
 from hwcount.analysis.replay.layouts import Target
 from hwcount.analysis.replay.uses import Use
 from hwcount.analysis.results import SharedObject
-from hwcount.data.access_paths import spelled
+from hwcount.data.access_paths import spelled_in_full
 from hwcount.data.code import Frame, users_frame
 from hwcount.data.recording import Recording
-from hwcount.data.types import Layout, Step, is_subscript
+from hwcount.data.types import CLOSURE, Layout, Step, is_counted_block, is_subscript
 
 _LANGUAGE_OF_FILE = {
     "c": r"\.c$",
@@ -47,6 +47,8 @@ def unqualified_name(layout: Layout) -> str:
 
 def is_users_record(layout: Layout) -> bool:
     """Returns whether it is a struct or the like, whose declaration the user can change."""
+    if is_counted_block(layout) or layout.name == CLOSURE:
+        return False
     if layout.language == "rust":
         return bool(layout.members) and not _RUST_LIBRARY_TYPE.match(layout.name)
     if layout.language == "go":
@@ -61,6 +63,12 @@ def join_names(names: Iterable[str]) -> str:
     if len(distinct) < 4:
         return " and ".join(filter(None, [", ".join(distinct[:-1]), *distinct[-1:]]))
     return f"{distinct[0]}, {distinct[1]} and others"
+
+
+def _as_noun(field: str) -> str:
+    if field.startswith("+"):
+        return f"the data at {field}"
+    return f"the {field}" if " count of " in field else field
 
 
 def _language_among(patterns: dict[str, str], texts: list[str]) -> str | None:
@@ -111,20 +119,38 @@ class AdviceInput:
 
     @property
     def array_name(self) -> str | None:
-        return spelled(self.steps[: self.array_depth]) if self.array_depth else None
+        return spelled_in_full(self.steps[: self.array_depth]) if self.array_depth else None
 
     @property
     def separated(self) -> list[int]:
         """An access to each of the objects that are to be kept apart."""
         return [self.target.access, *self.target.others]
 
+    def payload_of(self, block: Layout | None) -> Layout | None:
+        """Returns the type of the object in the block of an Arc or a shared_ptr."""
+        if not block or not is_counted_block(block) or block.members[-1].name == "weak":
+            return None
+        return self.recording.catalogue.layouts[block.members[-1].layout]
+
     def whole_record(self, access: int) -> Layout | None:
-        """Returns the type of the object at an access, if that is one record of the user's."""
-        steps = self.recording.steps(access)
-        if not steps or any(map(is_subscript, steps[1:2])):
+        """Returns a record of the user's whose alignment would be that of the object at an access.
+
+        In C++ and Rust, an allocation also follows the alignment of its elements or its payload.
+        """
+        if not (steps := self.recording.steps(access)):
             return None
         layout = self.layout_of(steps[0])
+        if any(map(is_subscript, steps[1:2])) and layout.language not in ("c++", "rust"):
+            return None
+        layout = self.payload_of(layout) or layout
         return layout if is_users_record(layout) and layout.language != "numpy" else None
+
+    @property
+    def is_zeroed(self) -> bool:
+        """Whether the object comes from calloc, if the text of its line was kept."""
+        site = self.recording.object_of(self.target.access).site
+        source = self.recording.catalogue.sources.get(site.file or "") if site else None
+        return bool(site and source and "calloc" in source.lines.get(site.line or 0, ""))
 
     def frames(self, use: Use) -> list[Frame]:
         """Returns the use's function and then its callers."""
@@ -139,7 +165,7 @@ class AdviceInput:
 
     def field_names(self, uses: Iterable[Use]) -> str:
         fields = filter(None, (self.recording.field(use.access) for use in uses))
-        return join_names(f"the data at {name}" if name[0] == "+" else name for name in fields)
+        return join_names(map(_as_noun, fields))
 
     @cached_property
     def language(self) -> str:

@@ -1,6 +1,6 @@
 """The advice for a finding: what meets on its lines, what to change, and what that gains."""
 
-from hwcount.analysis.advice.edits import describe_edit
+from hwcount.analysis.advice.edits import describe_edit, type_name
 from hwcount.analysis.advice.interpreted import advise_on_python_object, pad_shared_buffer
 from hwcount.analysis.advice.subject import AdviceInput, join_names
 from hwcount.analysis.advice.true_sharing import advise_on_true_sharing
@@ -12,6 +12,8 @@ _MIN_READ_MOSTLY_PART = 0.1  # of the object's uses
 def _elements_meet(finding: AdviceInput) -> str:
     name, size = finding.array_name, finding.target.stride
     elements = f"elements of {name}" if name else "elements"
+    if not name and finding.changed_type and finding.changed_type.members:
+        elements = f"objects of type {type_name(finding.changed_type)}"  # in an array or not
     return f"Threads use different {size}-byte {elements} on one cache line."
 
 

@@ -15,7 +15,7 @@ def finding_identity(finding: Finding) -> Hashable:
     """A finding is known by its allocation site or its variable, or else by its busiest code."""
     shared = finding.object
     if shared.allocated_at or shared.storage == "global":
-        return shared.storage, shared.allocated_at or shared.name
+        return shared.storage, shared.allocated_at, shared.name  # a line may allocate several
     busiest = finding.accesses[0]
     return shared.storage, busiest.function, busiest.file, busiest.line
 
@@ -24,7 +24,7 @@ def risk_identity(risk: Risk) -> Hashable:
     """A stack's name has its thread's id, so such a risk is known by its fields."""
     shared = risk.object
     if shared.storage != "stack":
-        return shared.storage, shared.allocated_at or shared.name
+        return shared.storage, shared.allocated_at, shared.name
     return shared.storage, *(field for field in risk.fields if not field.startswith("0x"))
 
 

@@ -181,12 +181,22 @@ def _with_actors(uses: Sequence[Use], line_size: int) -> list[Use]:
             for own in addresses
             if _is_private(own)
         }
-        passes_round = len(owners) == len(addresses) and len(set(owners.values())) == 1
-        passes_round &= len(regular_threads(on_line)) > 1
+        # What is only read goes round with the element that it is in, as a goroutine's data does.
+        moving = {
+            own[0].element
+            for own in addresses
+            if own[0].steps and own[0].address in owners and len(regular_threads(own)) > 1
+        }
+        passes_round = len(set(owners.values())) == 1 and len(regular_threads(on_line)) > 1
+        passes_round &= all(
+            use.address in owners or (len(moving) > 1 and use.element in moving and not use.writes)
+            for use in on_line
+        )
+        has_elements = len({use.element for use in on_line}) > 1
         for use in on_line:
             actor: Hashable = owners.get(use.address, use.thread)
             if passes_round:
-                actor = use.element if use.steps else use.address
+                actor = use.element if use.steps and has_elements else use.address
             result.append(replace(use, actor=actor))
     return result
 

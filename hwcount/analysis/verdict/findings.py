@@ -58,9 +58,10 @@ def _type_name(recording: Recording, path: AccessPath, blocks: Column) -> str:
     if path.kind != "elements":
         return layout.name
     sizes = recording.blocks.size[blocks]
-    if (sizes != sizes[0]).any():
-        return f"{layout.name}[]"
-    return f"{layout.name}[{int(sizes[0]) // (layout.size or 1)}]"
+    length = "" if (sizes != sizes[0]).any() else int(sizes[0]) // (layout.size or 1)
+    if layout.language == "fortran" and path.first_index == 1:
+        return f"{layout.name}({length or ':'})"
+    return f"{layout.name}[{length}]"
 
 
 def describe_object(recording: Recording, number: int, blocks: Column) -> SharedObject:
@@ -73,6 +74,19 @@ def describe_object(recording: Recording, number: int, blocks: Column) -> Shared
         type_name = _type_name(recording, path, blocks)
         shared = replace(shared, name=found.name or path.name, type=type_name)
     return shared
+
+
+def _named_by_users(recording: Recording, shared: SharedObject, rows: Column) -> SharedObject:
+    """Heap memory with no known blocks, such as Go's, goes by the pointer that most accesses use."""
+    numbers = recording.access_paths[rows]
+    if 2 * np.count_nonzero(numbers >= 0) < len(numbers):
+        return shared
+    path = recording.catalogue.paths[_commonest(numbers[numbers >= 0])]
+    layout = recording.catalogue.layouts[path.layout]
+    type_name = layout.name
+    if path.kind == "elements":
+        type_name = f"[]{type_name}" if layout.language == "go" else f"{type_name}[]"
+    return replace(shared, name=path.name, type=type_name)
 
 
 def _is_in_openmp_region(recording: Recording, accesses: LineAccesses) -> bool:
@@ -158,6 +172,8 @@ class FindingMaker:
         if shared.storage == "global" and recording.catalogue.objects[number].is_unnamed_area:
             lowest = min(accesses, key=lambda access: access.address)
             shared = replace(shared, name=lowest.field)
+        elif shared.storage == "heap" and not shared.name and not shared.allocated_at:
+            shared = _named_by_users(recording, shared, own.access)
 
         pattern = view.classes.interleavings.get(number)
         busiest = find_busiest_line(view, own, self._all_accesses, pattern)

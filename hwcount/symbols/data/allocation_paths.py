@@ -1,5 +1,6 @@
 """The name and the type of a heap block, from the code that allocated it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
@@ -15,6 +16,8 @@ from hwcount.symbols.dwarf.types import TypeReader
 
 _MAX_ALLOCATOR_WRAPPERS = 3
 _MAX_CONTAINER_BYTES = 24
+# Under one of these functions, a container's element may be allocating memory of its own.
+_MAKES_ELEMENT = re.compile(r"(?i)construct|uninitialized|operator=|clone|next|fold|call_|default(?!_app)")
 
 
 class _Holder(NamedTuple):
@@ -59,22 +62,41 @@ def _containers_at(
                 yield from function.pointees(plus(address, word), unknown_value(), known)
 
 
-def _path_of_container(functions: Functions, number: int, sizes: list[int]) -> AccessPath | None:
-    """A library's function allocated the block. Its first argument is the container that it fills.
+def _is_whole_block(types: TypeReader, base: BaseVariable, sizes: list[int]) -> bool:
+    return base.owns_block or sizes == [types.layouts[base.access_path.layout].size]
 
-    It may also have allocated for the elements, if those can own memory.
+
+def _path_of_container(
+    functions: Functions, number: int, sizes: list[int], in_library: list[str]
+) -> AccessPath | None:
+    """Returns the path to a block that a library allocated, for the call at this place.
+
+    The call returns the container that owns the block, or fills the one that is its first argument.
+    `in_library` names the functions between this place and the allocator.
     """
     function = functions.variables_at(number)
     if not function or (call := functions.call_at(function.values, number)) is None:
         return None
-    argument = function.values.states[call].registers[functions.architecture.first_argument]
-    types = functions.types
+    states, types = function.values.states, functions.types
+    if call + 1 not in states:
+        return None
+    may_be_an_elements = any(map(_MAKES_ELEMENT.search, in_library))
+    is_unique_array = any("make_unique<" in name and "[]" in name for name in in_library)
+    argument = states[call].registers[functions.architecture.first_argument]
+    result = states[call + 1].registers[functions.architecture.result]
+    known = functions.locals(function, number, call + 1)
+    returned = [holder.base for holder in _holders(function, result, known)]
+    bases = [base for base in returned if _is_whole_block(types, base, sizes)]
     with function.image.damage.ignoring("DWARF"):
-        bases = _containers_at(function, argument, functions.locals(function, number, call))
-        for base in sorted(bases, key=lambda base: base.rank):
-            path = base.access_path
-            if base.owns_block and base.is_the_users and not _may_own_memory(types, path.layout):
-                return fit_to_blocks(types, path, sizes)
+        bases += [
+            base
+            for base in _containers_at(function, argument, functions.locals(function, number, call))
+            if _is_whole_block(types, base, sizes) or is_unique_array
+        ]
+    for base in sorted(bases, key=lambda base: base.rank):
+        path = base.access_path
+        if base.is_the_users and not (may_be_an_elements and _may_own_memory(types, path.layout)):
+            return fit_to_blocks(types, path, sizes)
     return None
 
 
@@ -113,9 +135,10 @@ def path_of_allocation(
 
     `chain` is the calls that led to the allocator, innermost first.
     """
-    in_library = len(list(takewhile(lambda call: not functions.is_the_users(call), chain)))
+    in_library = list(takewhile(lambda call: not functions.is_the_users(call), chain))
     if not in_library:
         return _path_of_result(functions, chain[:_MAX_ALLOCATOR_WRAPPERS], sizes)
-    if in_library < len(chain):
-        return _path_of_container(functions, chain[in_library], sizes)
-    return None
+    if len(in_library) == len(chain):
+        return None
+    names = [frame.function for call in in_library for frame in functions.code[call].frames]
+    return _path_of_container(functions, chain[len(in_library)], sizes, names)

@@ -61,19 +61,23 @@ class HeapTyper:
         located, types = self._located, self._functions.types
         rows = self._named_rows[np.isin(located.access_blocks[self._named_rows], blocks)]
         reached: dict[AccessPath, set[int]] = defaultdict(set)
+        also_elsewhere = set()  # such as each thread's part of an array
         for number, part in groups(self._path_numbers[rows]):
             path, their_blocks = self._paths[number], located.access_blocks[rows[part]]
             starts: Column | int = path.address or 0
             if path.offset is not None:
                 starts = self._capture.accesses.address[rows[part]] - np.uint64(path.offset % 2**64)
-            at_start = their_blocks[located.blocks.address[their_blocks] == starts]
-            reached[replace(path, offset=None, address=None)].update(np.unique(at_start).tolist())
+            path = replace(path, offset=None, address=None)
+            reached[path].update(np.unique(their_blocks).tolist())
+            if (located.blocks.address[their_blocks] != starts).any():
+                also_elsewhere.add(path)
 
         used, sizes = set(np.unique(located.access_blocks[rows]).tolist()), self._sizes(blocks)
-        for path, their_starts in reached.items():
+        for path, its_blocks in reached.items():
             layout = types.layouts[path.layout]
             is_whole = path.kind == "elements" or sizes == [layout.size] or is_counted_block(layout)
-            if their_starts == used and is_whole and path.name not in _RECEIVERS:
+            is_at_each_start = its_blocks == used and path not in also_elsewhere
+            if is_at_each_start and is_whole and path.name not in _RECEIVERS:
                 return fit_to_blocks(types, path, sizes)
         return None
 
@@ -101,11 +105,18 @@ class HeapTyper:
         parts = self._by_users_call(blocks)
         if not 1 < len(parts) <= _MAX_CALLS_ON_A_LINE:
             return False
-        by_name: dict[str, list[tuple[Column, AccessPath]]] = defaultdict(list)
+        by_name: dict[tuple[str, str], list[tuple[Column, AccessPath]]] = defaultdict(list)
         for part, calls in parts:
             if path := self._path_of_blocks(part, calls):
-                by_name[_INDEX.sub("", path.name)].append((part, path))
-        if len(by_name) < 2:
+                layout = self._functions.types.layouts[path.layout]
+                by_name[_INDEX.sub("", path.name), layout.name].append((part, path))
+        if not by_name:
+            return False
+        named_blocks = np.concatenate([part for named in by_name.values() for part, _ in named])
+        other_sizes = set(self._sizes(np.setdiff1d(blocks, named_blocks)))
+        # A block of the same size may be of the same variable, from a call that gave no name.
+        is_rest_distinct = other_sizes and other_sizes.isdisjoint(self._sizes(named_blocks))
+        if len(by_name) == 1 and not is_rest_distinct:
             return False
         objects = self._located.objects
         for named in by_name.values():

@@ -173,17 +173,21 @@ class AccessPathFinder:
         without_index = []
         for base, offset, element in matches:
             path = base.access_path
+            language = self._types.layouts[path.layout].language
             if offset is not None:
                 # C's own way to name a field is through a pointer to its struct.
-                is_c = self._types.layouts[path.layout].language == "c"
-                is_vague = (self._is_handle(base) and not is_c) or path.first_index is None
+                is_vague = self._is_handle(base) and language != "c"
+                is_vague |= path.first_index is None
                 yield from without_index
                 yield FoundPath(path, untyped.rows, is_vague or "[]" in path.name)
                 return
             if base.owns_block and path.kind == "elements":
                 yield from self._paths_from_block_starts(base, untyped)
             if not base.descriptor:
-                yield from self._indexed_paths(function, use.number, base, untyped)
+                # A pointer, a slice or a span may lead to just one thread's part of an array.
+                is_view = not base.is_in_place and language in ("rust", "c++")
+                for found in self._indexed_paths(function, use.number, base, untyped):
+                    yield found._replace(is_vague=is_view and not base.owns_block)
             if element and not base.is_in_place:
                 without_index.append(FoundPath(element, untyped.rows, is_vague=True))
         yield from without_index

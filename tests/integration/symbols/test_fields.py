@@ -60,7 +60,7 @@ def test_clang(compiled, level):
 @LEVELS
 def test_cxx(compiled, level):
     profile = hwcount.sharing([compiled(FIELDS / "fields.cpp", level)])
-    assert fields_of(profile) == {"this->done"}
+    assert fields_of(profile) == {"workers[0].done", "workers[1].done"}
     assert "`struct alignas(64) Worker`" in profile.findings[0].advice
 
 

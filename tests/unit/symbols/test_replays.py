@@ -77,17 +77,18 @@ def cast():
     }
 
 
-def workers(where):
+def workers():
+    where = "workers from fields.cpp:18"
     return {
-        Row(where, "this->done", 0, 8, UPDATE, "Worker::run()", 13),
-        Row(where, "this->done", 8, 8, UPDATE, "Worker::run()", 13),
+        Row(where, "workers[0].done", 0, 8, UPDATE, "Worker::run()", 13),
+        Row(where, "workers[1].done", 8, 8, UPDATE, "Worker::run()", 13),
     }
 
 
 def fortran_part():
     return {
-        Row("heap from fields.f90:28", "part(1)", 0, 8, UPDATE, "summing::accumulate", 16),
-        Row("heap from fields.f90:28", "part(2)", 8, 8, UPDATE, "summing::accumulate", 16),
+        Row("sums from fields.f90:28", "part(1)", 0, 8, UPDATE, "summing::accumulate", 16),
+        Row("sums from fields.f90:28", "part(2)", 8, 8, UPDATE, "summing::accumulate", 16),
     }
 
 
@@ -111,8 +112,8 @@ EXPECTED = {
     "clang-O0.heap": jobs(JOBS),
     # Optimising, clang gives `job` no location. The allocation's variable then names it.
     "clang-O2.heap": jobs(JOBS, "jobs[0].total", "jobs[1].total"),
-    "cxx-O0.run": workers("heap from fields.cpp:18"),
-    "cxx-O2.run": workers("workers from fields.cpp:18"),
+    "cxx-O0.run": workers(),
+    "cxx-O2.run": workers(),
     "fortran-O2.run": fortran_part(),
 }
 

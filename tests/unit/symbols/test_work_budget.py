@@ -43,7 +43,8 @@ def test_a_slow_machine_gets_the_same_names(replay, monkeypatch):
 def test_the_busiest_function_is_finished_and_the_rest_are_noted(replay, monkeypatch):
     monkeypatch.setattr(work_budget, "MAX_STEPS", 1)
     recording = replay.recording()
-    assert heap_fields(recording) == {"pool->tally->hits", "+0x8"}
+    named = recording.accesses.code[recording.access_paths >= 0]
+    assert {recording.catalogue.code[code].frames[0].function for code in named} == {"count_hits"}
     assert recording.catalogue.run.notes == [NOTE.format("count_misses, main")]
 
 
