@@ -19,6 +19,11 @@ class AccessPath:
     offset: int | None = None
     address: int | None = None
 
+    @property
+    def is_receiver(self) -> bool:
+        """Whether it is just a method's own object, whose name does not say which that is."""
+        return self.name in ("this", "self")
+
     def _subscript(self, element: Layout, position: int) -> str:
         if self.first_index is None:
             return f"({position + 1} in storage order)"

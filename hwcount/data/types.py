@@ -148,6 +148,8 @@ def _member_step(record: Layout, member: Member) -> Step:
         role = "count" if member.name in ("strong", "weak") else "payload"
         if role == "payload" and record.language == "c++":
             selector = "->"
+    elif record.language == "fortran" and member.name == "_data":  # of a polymorphic variable
+        role = "payload"
     elif record.keyword == "class" and len(record.members) == 1:
         role = "wrapped"
     return Step(selector + member.name, member.layout, role)

@@ -32,6 +32,8 @@ from hwcount.decoding.symbolic_execution import (
 )
 
 _MAX_PASSES = 12
+_TABLE_JUMP = re.compile(r"(notrack )?jmpq? \*(?!(0x)?\w+(\(%rip\))?$)|br ")
+_PADDING = re.compile(r"\bnop|^int3|^xchgw? %ax, ?%ax")
 _DIRECT_CALL = re.compile(r"\w+ #?0x([0-9a-fA-F]+)")
 
 
@@ -97,6 +99,8 @@ class FunctionValues:
         self._indices = {at: index for index, at in enumerate(self.addresses)}
         self._effects = [self._lift(code, index) for index in range(len(self.addresses))]
 
+        self._cases = self._find_cases()
+
         self.executor = _FunctionExecutor(architecture.stack_pointer)
         registers = {name: self.executor.read(name) for name in architecture.registers}
         self._entry = SymbolicState(registers, {})
@@ -121,6 +125,28 @@ class FunctionValues:
         offset = address - self.addresses[0]
         return self._architecture.lift(code[offset : offset + MAX_INSTRUCTION_BYTES], address)
 
+    def _is_switch(self, index: int) -> bool:
+        """A jump through a register goes to a case of a switch, unless it is a tail call."""
+        if self._scanned.flows[index] is not Flow.STOP or not _TABLE_JUMP.match(self.text(index)):
+            return False
+        restored = _written_registers(self._effects[index - 1])
+        return index > 0 and self._architecture.stack_pointer not in restored
+
+    def _find_cases(self) -> dict[int, list[int]]:
+        """Returns, for each jump through a table, the code that nothing else leads to."""
+        flows, targets = self._scanned.flows, set(self._scanned.jumps.values())
+        switches = list(filter(self._is_switch, range(len(flows))))
+        cases = []
+        is_cut_off = False
+        for index in range(switches[0] if switches else len(flows), len(flows)):
+            is_cut_off &= self.addresses[index] not in targets
+            if is_cut_off and _PADDING.search(self.text(index)):
+                continue
+            if is_cut_off:
+                cases.append(index)
+            is_cut_off = flows[index] in (Flow.JUMP, Flow.STOP)
+        return dict.fromkeys(switches, cases)
+
     def _settle(self) -> None:
         for number in range(_MAX_PASSES):
             self._execute_pass()
@@ -133,7 +159,7 @@ class FunctionValues:
         self.states = {}
 
     def successors(self, index: int) -> list[int]:
-        successors = []
+        successors = list(self._cases.get(index, ()))
         target = self._scanned.jumps.get(index)
         if target is not None and target in self._indices:
             successors.append(self._indices[target])
@@ -208,7 +234,7 @@ class FunctionValues:
         return found
 
     def _find_conflicts_with_unreached(self) -> bool:
-        """The cases of a switch are reached through a table, and change registers all the same."""
+        """Code that was not reached, such as a handler of exceptions, changes registers too."""
         written: set[str] = set()
         joins: set[int] = set()
         for index, effects in enumerate(self._effects):

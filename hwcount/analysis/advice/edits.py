@@ -46,6 +46,8 @@ def _member_declaration(finding: AdviceInput, record: Layout, name: str) -> str 
 
 def type_name(record: Layout) -> str:
     name = unqualified_name(record).partition("<")[0]
+    if record.language == "go":
+        name = name.partition("[")[0]  # the arguments of a generic type
     return "the struct" if "{" in name else name.removeprefix("main.")
 
 

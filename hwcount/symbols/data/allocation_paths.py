@@ -17,7 +17,9 @@ from hwcount.symbols.dwarf.types import TypeReader
 _MAX_ALLOCATOR_WRAPPERS = 3
 _MAX_CONTAINER_BYTES = 24
 # Under one of these functions, a container's element may be allocating memory of its own.
-_MAKES_ELEMENT = re.compile(r"(?i)construct|uninitialized|operator=|clone|next|fold|call_|default(?!_app)")
+_MAKES_ELEMENT = re.compile(
+    r"(?i)construct|uninitialized|operator=|clone|next|fold|call_|default(?!_app)"
+)
 
 
 class _Holder(NamedTuple):

@@ -13,7 +13,12 @@ from typing import Any, NamedTuple
 from hwcount.data.access_paths import AccessPath
 from hwcount.decoding.function_values import FunctionValues, SymbolicState
 from hwcount.decoding.instruction import Architecture
-from hwcount.decoding.symbolic_execution import Loaded, SymbolicValue, base_and_offset, unknown_value
+from hwcount.decoding.symbolic_execution import (
+    Loaded,
+    SymbolicValue,
+    base_and_offset,
+    unknown_value,
+)
 from hwcount.elf import Image
 from hwcount.symbols.data.address_terms import index_stride, terms_of
 from hwcount.symbols.dwarf.containers import POINTER_BYTES
@@ -156,10 +161,16 @@ class FunctionVariables:
         self, base: BaseVariable, offset: int, pointer: SymbolicValue
     ) -> Iterator[BaseVariable]:
         """Yields what `pointer` leads to, if the base's type has a pointer at this offset."""
-        if followed := follow_pointer(self._types, base.access_path, offset):
+        for followed in follow_pointer(self._types, base.access_path, offset):
+            start = self.values.executor.plus(pointer, followed.distance)
             rank = base.rank._replace(pointers_followed=base.rank.pointers_followed + 1)
             yield BaseVariable(
-                followed.path, pointer, rank, base.from_global, followed.owns_block, followed.descriptor
+                followed.path,
+                start,
+                rank,
+                base.from_global,
+                followed.owns_block,
+                followed.descriptor,
             )
 
     def is_one_field(self, base: BaseVariable, offset: int, other_offset: int) -> bool:
@@ -230,7 +241,9 @@ class FunctionVariables:
         if layout is not None:
             start = self.values.executor.constant(symbol.address)
             access_path = path_of_variable(self._types, name, layout)
-            base = BaseVariable(access_path, start, VariableRank(), from_global=True, is_in_place=True)
+            base = BaseVariable(
+                access_path, start, VariableRank(), from_global=True, is_in_place=True
+            )
             yield PathMatch(base, address - symbol.address)
 
     def pointees(
@@ -273,7 +286,9 @@ class FunctionVariables:
                 for term in base_terms:
                     indices.remove(term)
                 stride = index_stride(indices)
-                yield PathMatch(base, None, some_element(self._types, base.access_path, offset, stride))
+                yield PathMatch(
+                    base, None, some_element(self._types, base.access_path, offset, stride)
+                )
             elif covers_offset(self._types, base.access_path, offset):
                 access_path = replace(base.access_path, offset=offset)
                 yield PathMatch(base._replace(access_path=access_path), offset)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from os.path import commonprefix
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +20,11 @@ from hwcount.symbols.dwarf.pointers import fit_to_blocks
 
 _MAX_CALLS_ON_A_LINE = 8
 _INDEX = re.compile(r"\[\d*\]|\([-\d, :]*\)")
-_RECEIVERS = ("this", "self")  # they say nothing of which object it is
+
+
+class _Part(NamedTuple):
+    blocks: Column
+    calls: Sequence[int]  # that they all came through, innermost first
 
 
 def says_more(layouts: Sequence[Layout], whole: AccessPath, vague: AccessPath) -> bool:
@@ -77,15 +82,21 @@ class HeapTyper:
             layout = types.layouts[path.layout]
             is_whole = path.kind == "elements" or sizes == [layout.size] or is_counted_block(layout)
             is_at_each_start = its_blocks == used and path not in also_elsewhere
-            if is_at_each_start and is_whole and path.name not in _RECEIVERS:
+            if is_at_each_start and is_whole and not path.is_receiver:
                 return fit_to_blocks(types, path, sizes)
         return None
 
     def _path_of_blocks(self, blocks: Column, calls: Sequence[int]) -> AccessPath | None:
         path = path_of_allocation(self._functions, calls, self._sizes(blocks))
-        return path or self._path_of_users(blocks)
+        if path and self._functions.types.layouts[path.layout].language != "fortran":
+            return path
+        users_path = self._path_of_users(blocks)
+        # A subroutine may allocate its argument, which has another name where it is used.
+        if path and users_path and users_path.first_index is None:
+            return replace(path, name=users_path.name)
+        return path or users_path
 
-    def _by_users_call(self, blocks: Column) -> list[tuple[Column, Sequence[int]]]:
+    def _by_users_call(self, blocks: Column) -> list[_Part]:
         """Groups blocks by the user's instruction that allocated them, with the calls they share."""
         allocations = self._located.blocks.allocation[blocks]
         chains_by_call = defaultdict(list)
@@ -93,16 +104,15 @@ class HeapTyper:
             calls = self._capture.call_chains[chain]
             chains_by_call[next(filter(self._functions.is_the_users, calls), None)].append(chain)
         return [
-            (
+            _Part(
                 blocks[np.isin(allocations, chains)],
                 commonprefix([self._capture.call_chains[chain] for chain in chains]),
             )
             for chains in chains_by_call.values()
         ]
 
-    def _split_line(self, number: int, blocks: Column) -> bool:
+    def _split_line(self, number: int, blocks: Column, parts: list[_Part]) -> bool:
         """Makes an object of each variable that one line allocates for, if there are several."""
-        parts = self._by_users_call(blocks)
         if not 1 < len(parts) <= _MAX_CALLS_ON_A_LINE:
             return False
         by_name: dict[tuple[str, str], list[tuple[Column, AccessPath]]] = defaultdict(list)
@@ -130,6 +140,10 @@ class HeapTyper:
     def type_site(self, number: int) -> None:
         located = self._located
         blocks = np.flatnonzero(located.blocks.object == number)
-        if not self._split_line(number, blocks):
-            path = self._path_of_blocks(blocks, located.allocation_calls[number])
+        parts = self._by_users_call(blocks)
+        if not self._split_line(number, blocks, parts):
+            # The line may make other allocations, whose blocks were not accessed.
+            is_one_call = len(parts) == 1 and len(parts[0].blocks) == len(blocks)
+            calls = parts[0].calls if is_one_call else located.allocation_calls[number]
+            path = self._path_of_blocks(blocks, calls)
             located.objects[number] = replace(located.objects[number], access_path=path)

@@ -15,7 +15,12 @@ from hwcount.decoding.solver import Solver, slots_by_value
 from hwcount.decoding.symbolic_execution import SymbolicValue, base_and_offset
 from hwcount.process_map.capture import Capture
 from hwcount.process_map.register_snapshots import SnapshotState
-from hwcount.symbols.data.base_variables import BaseVariable, FunctionVariables, PathMatch
+from hwcount.symbols.data.base_variables import (
+    BaseVariable,
+    FunctionVariables,
+    PathMatch,
+    VariableRank,
+)
 from hwcount.symbols.data.functions import Functions
 from hwcount.symbols.dwarf.pointers import is_cast_from_bytes, path_spanning
 
@@ -73,11 +78,17 @@ class AccessPathFinder:
         self, function: FunctionVariables, number: int, snapshot_places: Column
     ) -> list[tuple[int, Column]]:
         """Returns the function's most sampled instructions, each with its rows of snapshots."""
-        function_id, mapping = self._functions.code[number].function_id, self._functions.places[number].mapping
+        function_id, mapping = (
+            self._functions.code[number].function_id,
+            self._functions.places[number].mapping,
+        )
         found = []
         for other, rows in groups(snapshot_places):
             place = self._functions.places[other]
-            if self._functions.code[other].function_id != function_id or place.mapping is not mapping:
+            if (
+                self._functions.code[other].function_id != function_id
+                or place.mapping is not mapping
+            ):
                 continue
             if (index := function.values.index(place.address)) is not None:
                 found.append((index, rows))
@@ -149,8 +160,13 @@ class AccessPathFinder:
         layout = self._types.layouts[base.access_path.layout]
         is_array = match.offset is None or base.access_path.kind == "elements"
         if is_counted_block(layout):  # the others are copies of the one that came first
-            return not is_array, -layout.size, -base.rank.minus_position
-        return not is_array, -layout.size, base.rank
+            return (
+                not is_array,
+                -layout.size,
+                False,
+                VariableRank(minus_position=-base.rank.minus_position),
+            )
+        return not is_array, -layout.size, base.access_path.is_receiver, base.rank
 
     def _matches(self, function: FunctionVariables, use: _Use, size: int) -> list[PathMatch]:
         """Returns the user's ways to reach an address, the best first."""
@@ -168,7 +184,11 @@ class AccessPathFinder:
         return not base.is_in_place and base.access_path.kind != "elements"
 
     def _paths_in_function(
-        self, function: FunctionVariables, use: _Use, matches: list[PathMatch], untyped: UntypedAccesses
+        self,
+        function: FunctionVariables,
+        use: _Use,
+        matches: list[PathMatch],
+        untyped: UntypedAccesses,
     ) -> Iterator[FoundPath]:
         without_index = []
         for base, offset, element in matches:
@@ -207,7 +227,10 @@ class AccessPathFinder:
         calls = [(*capture.call_chains[chain][use.calls_outward :], -1)[0] for chain in distinct]
         by_call = sorted(groups(np.array(calls)[chain_of_row]), key=lambda group: -len(group[1]))
         for number, rows in by_call[:_MAX_CALLERS]:
-            if number < 0 or functions.places[number].image is not functions.places[use.number].image:
+            if (
+                number < 0
+                or functions.places[number].image is not functions.places[use.number].image
+            ):
                 continue
             values = functions.values_at(number)
             if not values or (call := functions.call_at(values, number)) is None:
@@ -221,7 +244,9 @@ class AccessPathFinder:
         if not inner or outer.offset is None or not self._is_handle(outer.base):
             return True
         sizes = [self._types.layouts[one.base.access_path.layout].size for one in (outer, inner)]
-        return sizes[0] > sizes[1]
+        return sizes[0] > sizes[1] or (
+            sizes[0] == sizes[1] and not outer.base.access_path.is_receiver
+        )
 
     def _paths_of_use(
         self, use: _Use, untyped: UntypedAccesses, inner: PathMatch | None = None

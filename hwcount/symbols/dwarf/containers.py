@@ -20,7 +20,7 @@ POINTER_BYTES = 8
 _OPAQUE_TYPES = {
     "rust": re.compile(
         r"Atomic[A-Z<]|(String|Condvar|Barrier|Once)$|&|\*|alloc::boxed::Box<"
-        r"|(Mutex|RwLock|\w*Cell|OnceLock|LazyLock|\w+Guard|Vec|VecDeque|Arc|Rc|Weak|NonNull|Unique"
+        r"|(Mutex|RwLock|\w*Cell|OnceLock|LazyLock|Maybe(Uninit|Dangling)|ManuallyDrop|\w+Guard|Vec|VecDeque|Arc|Rc|Weak|NonNull|Unique"
         r"|(Hash|BTree)(Map|Set)|Iter|IterMut|IntoIter|Chunks\w*)<"
     ),
     "go": re.compile(r"sync(/atomic)?\.|\[\]|string$"),
@@ -30,8 +30,11 @@ _OPENMP_LOCK = re.compile(r"omp_\w*lock_t")
 _STD_CONTAINER = re.compile(r"(vector|span|unique_ptr|shared_ptr)<(?!bool)")
 _RUST_OWNER = re.compile(r"Vec<|alloc::boxed::Box<\[")
 _RUST_POINTER = re.compile(r"(Vec|Arc|Rc)<")
-_RUST_WRAPPER = re.compile(r"(Mutex|RwLock|UnsafeCell|RefCell)<")
-_RUST_WRAPPED_MEMBERS = ("data", "value")
+_RUST_WRAPPER = re.compile(
+    r"(Mutex|RwLock|UnsafeCell|RefCell|OnceLock|Maybe(Uninit|Dangling)|ManuallyDrop)<"
+)
+_RUST_WRAPPED_MEMBERS = ("data", "value", "__0")
+_RUST_COUNTED_SLICES = ("ArcInner<[", "RcInner<[", "RcBox<[")
 _GO_SLICE_MEMBERS = ["array", "len", "cap"]
 _MAX_LEVELS_TO_POINTER = 8
 
@@ -45,6 +48,7 @@ class Pointee(NamedTuple):
     kind: Literal["object", "pointer", "elements", "counts", "inside"]
     first_index: int | None = 0
     owns_block: bool = False  # the first element is at the start of a heap block
+    distance: int = 0  # from where the pointer points to the first element
 
 
 def _members(record: Any) -> list[Any]:
@@ -115,8 +119,12 @@ def _rust_pointees(record: Any) -> Iterator[tuple[int, Pointee]]:
         offset, pointer = next(_pointers_within(record, _MAX_LEVELS_TO_POINTER), (0, None))
         if pointer and owns_block:  # a Vec's own pointer is to bytes
             yield offset, Pointee(_first_type_argument(record), "elements", 0, owns_block)
-        elif pointer:
-            yield offset, Pointee(referent(pointer, "type"), "object")
+        elif pointer and (block := referent(pointer, "type")):
+            # The last member of an Arc<[T]>'s block has the type of one element.
+            if name_of(block).startswith(_RUST_COUNTED_SLICES) and (members := _members(block)):
+                element = referent(members[-1], "type")
+                yield offset, Pointee(element, "elements", distance=_offset(members[-1]))
+            yield offset, Pointee(block, "object")
 
 
 def _std_pointees(record: Any) -> Iterator[tuple[int, Pointee]]:
@@ -125,7 +133,9 @@ def _std_pointees(record: Any) -> Iterator[tuple[int, Pointee]]:
         return
     element = _first_type_argument(record)
     if not container[1].endswith("_ptr"):
-        owns_block = container[1] == "vector" and bool(re.search(r", std::(\w+::)?allocator<", name))
+        owns_block = container[1] == "vector" and bool(
+            re.search(r", std::(\w+::)?allocator<", name)
+        )
         yield 0, Pointee(element, "elements", 0, owns_block)
         return
     yield 0, Pointee(element, "pointer")
@@ -137,7 +147,10 @@ def _all_pointees(die: Any) -> Iterator[tuple[int, Pointee]]:
     tag, language = tag_of(die), language_of(die)
     if tag in DATA_POINTERS:
         is_dereferenced_in_source = tag == "pointer_type" and language in ("c", "c++")
-        yield 0, Pointee(referent(die, "type"), "pointer" if is_dereferenced_in_source else "object")
+        yield (
+            0,
+            Pointee(referent(die, "type"), "pointer" if is_dereferenced_in_source else "object"),
+        )
     elif descriptor := descriptor_of(die):
         if descriptor.is_direct:
             yield 0, Pointee(referent(die, "type"), "elements", None, descriptor.is_allocatable)
@@ -152,6 +165,6 @@ def _all_pointees(die: Any) -> Iterator[tuple[int, Pointee]]:
             yield 0, Pointee(referent(pointer, "type"), "elements")
 
 
-def pointees_of(die: Any) -> dict[int, Pointee]:
-    """Returns what a pointer or a container leads to, by the offset in it of each pointer."""
-    return {offset: pointee for offset, pointee in _all_pointees(die) if pointee.die}
+def pointees_of(die: Any) -> list[tuple[int, Pointee]]:
+    """Returns what a pointer or a container leads to, with the offset in it of each pointer."""
+    return [(offset, pointee) for offset, pointee in _all_pointees(die) if pointee.die]

@@ -1,5 +1,6 @@
 """Building access paths from types: following pointers, and telling one object from an array."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ class Followed(NamedTuple):
     path: AccessPath
     owns_block: bool  # it starts where its heap block does
     descriptor: Descriptor | None  # that the pointer is the first word of
+    distance: int = 0  # from where the pointer points
 
 
 def path_of_variable(types: TypeReader, name: str, layout: int) -> AccessPath:
@@ -102,30 +104,29 @@ def some_element(
     return None
 
 
-def _target(types: TypeReader, name: str, holder: int, pointee: Pointee) -> Followed | None:
+def _target(types: TypeReader, name: str, holder: int, pointee: Pointee) -> Followed:
     """`holder` is the layout of the pointer or the container, which has this name."""
     if name.startswith("*"):
         name = f"({name})"
     layout = types.read(pointee.die)
     if pointee.kind == "counts":
         return Followed(AccessPath(name, types.control_block(layout, holder)), True, None)
-    if pointee.kind == "inside":
-        return None
+    assert pointee.kind != "inside"
     path = AccessPath(name, layout, pointee.kind, pointee.first_index)
     if pointee.kind != "elements" and layout in types.open_arrays:
         path = path_of_variable(types, name, layout)
     owns_block = pointee.owns_block or is_counted_block(types.layouts[layout])
-    return Followed(path, owns_block, types.descriptors.get(holder))
+    return Followed(path, owns_block, types.descriptors.get(holder), pointee.distance)
 
 
-def follow_pointer(types: TypeReader, path: AccessPath, offset: int) -> Followed | None:
-    """Returns what the pointer at this offset leads to, if there is one there."""
+def follow_pointer(types: TypeReader, path: AccessPath, offset: int) -> Iterator[Followed]:
+    """Yields what the pointer at this offset leads to, if there is one there."""
     if not covers_offset(types, path, offset) or offset % POINTER_BYTES:
-        return None
+        return
     steps = path.steps(types.layouts, offset, POINTER_BYTES)
     holder = steps[-1].layout
     if holder not in types.pointees:
-        return None
+        return
     # The holder starts at the first of the words that have this name.
     inside = 0
     while (
@@ -136,9 +137,9 @@ def follow_pointer(types: TypeReader, path: AccessPath, offset: int) -> Followed
         inside += POINTER_BYTES
 
     name = spelled_in_full(steps)
-    for start, pointee in types.pointees[holder].items():
+    for start, pointee in types.pointees[holder]:
         if pointee.kind == "inside":
-            return follow_pointer(types, AccessPath(name, types.read(pointee.die)), inside - start)
-        if start == inside:
-            return _target(types, name, holder, pointee)
-    return None
+            wrapped = AccessPath(name, types.read(pointee.die))
+            yield from follow_pointer(types, wrapped, inside - start)
+        elif start == inside:
+            yield _target(types, name, holder, pointee)
