@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from os.path import commonprefix
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from hwcount.data.types import Layout, is_counted_block
 from hwcount.process_map.capture import Capture
 from hwcount.symbols.data.allocation_paths import path_of_allocation
 from hwcount.symbols.data.functions import Functions
-from hwcount.symbols.data.locate import LocatedData
+from hwcount.symbols.data.locate import LocatedData, common_prefix
 from hwcount.symbols.dwarf.pointers import fit_to_blocks
 
 _MAX_CALLS_ON_A_LINE = 8
@@ -97,7 +96,7 @@ class HeapTyper:
         return path or users_path
 
     def _by_users_call(self, blocks: Column) -> list[_Part]:
-        """Groups blocks by the user's instruction that allocated them, with the calls they share."""
+        """Groups blocks by the user's instruction that allocated them."""
         allocations = self._located.blocks.allocation[blocks]
         chains_by_call = defaultdict(list)
         for chain in np.unique(allocations[allocations > 0]).tolist():
@@ -106,7 +105,7 @@ class HeapTyper:
         return [
             _Part(
                 blocks[np.isin(allocations, chains)],
-                commonprefix([self._capture.call_chains[chain] for chain in chains]),
+                common_prefix([self._capture.call_chains[chain] for chain in chains]),
             )
             for chains in chains_by_call.values()
         ]

@@ -69,7 +69,7 @@ def _distinct_indices(indices: Column) -> list[int]:
     return distinct
 
 
-def _common_prefix(chains: Sequence[Sequence[int]]) -> list[int]:
+def common_prefix(chains: Sequence[Sequence[int]]) -> list[int]:
     prefix = []
     for calls in zip(*chains, strict=False):
         if len(set(calls)) > 1:
@@ -240,7 +240,7 @@ class _BlockFinder:
             self.objects[number] = replace(found, alignment=max(alignment, found.alignment or 0))
         if site:
             earlier = self.allocation_calls.get(number, chains[0])
-            self.allocation_calls[number] = _common_prefix([*chains, earlier])
+            self.allocation_calls[number] = common_prefix([*chains, earlier])
         return number, min(chain_numbers) if len(chain_numbers) == 1 else 0
 
     def in_heap(self, space: int, accesses: _UnlocatedAccesses) -> Column:

@@ -52,7 +52,7 @@ class _Use(NamedTuple):
 
     number: int  # of its place
     values: FunctionValues
-    index: int
+    instruction: int  # its index in `values`
     address: SymbolicValue
     calls_outward: int = 0  # from the instruction that made the access
 
@@ -170,7 +170,7 @@ class AccessPathFinder:
 
     def _matches(self, function: FunctionVariables, use: _Use, size: int) -> list[PathMatch]:
         """Returns the user's ways to reach an address, the best first."""
-        known = self._functions.locals(function, use.number, use.index)
+        known = self._functions.locals(function, use.number, use.instruction)
         matches = [
             match
             for match in function.matches(use.address, known)
@@ -190,7 +190,7 @@ class AccessPathFinder:
         matches: list[PathMatch],
         untyped: UntypedAccesses,
     ) -> Iterator[FoundPath]:
-        without_index = []
+        without_index: list[FoundPath] = []
         for base, offset, element in matches:
             path = base.access_path
             language = self._types.layouts[path.layout].language

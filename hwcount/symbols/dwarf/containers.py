@@ -21,7 +21,7 @@ _OPAQUE_TYPES = {
     "rust": re.compile(
         r"Atomic[A-Z<]|(String|Condvar|Barrier|Once)$|&|\*|alloc::boxed::Box<"
         r"|(Mutex|RwLock|\w*Cell|OnceLock|LazyLock|Maybe(Uninit|Dangling)|ManuallyDrop|\w+Guard|Vec|VecDeque|Arc|Rc|Weak|NonNull|Unique"
-        r"|(Hash|BTree)(Map|Set)|Iter|IterMut|IntoIter|Chunks\w*)<"
+        r"|JoinHandle|(Hash|BTree)(Map|Set)|Iter|IterMut|IntoIter|Chunks\w*)<"
     ),
     "go": re.compile(r"sync(/atomic)?\.|\[\]|string$"),
 }
@@ -161,8 +161,8 @@ def _all_pointees(die: Any) -> Iterator[tuple[int, Pointee]]:
     elif language == "c++":
         yield from _std_pointees(die)
     elif language == "go" and _is_go_slice(die):
-        if pointer := referent(_members(die)[0], "type"):
-            yield 0, Pointee(referent(pointer, "type"), "elements")
+        pointer = referent(_members(die)[0], "type")
+        yield 0, Pointee(pointer and referent(pointer, "type"), "elements")
 
 
 def pointees_of(die: Any) -> list[tuple[int, Pointee]]:

@@ -83,7 +83,7 @@ class TypeReader:
 
     def __init__(self) -> None:
         self.layouts: list[Layout] = []
-        # All three are keyed by layout. An open array is one whose length is known only at run time.
+        # These are keyed by layout. An open array is one whose length is known only at run time.
         self.pointees: dict[int, list[tuple[int, Pointee]]] = {}  # each with its pointer's offset
         self.open_arrays: dict[int, Pointee] = {}
         self.descriptors: dict[int, Descriptor] = {}

@@ -2,7 +2,6 @@
 // is the number of rounds.
 #include <atomic>
 #include <cstdlib>
-#include <deque>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -110,13 +109,6 @@ static void reference() {
     in_two_threads([&](int thread) { turn(dials[thread]); });
 }
 
-static void locals() {
-    alignas(64) struct {
-        Dial left, right;
-    } both;
-    in_two_threads([&](int thread) { turn(thread ? both.left : both.right); });
-}
-
 static void captured() {
     std::vector<long> sums(2);
     in_two_threads([&sums](int thread) {
@@ -130,15 +122,24 @@ static void owned_array() {
     in_two_threads([&](int thread) { ticks[thread]++; });
 }
 
-static void nested() {
-    std::vector<std::vector<int>> rows(2);
-    rows[0].reserve(1000);
-    rows[1].reserve(1000);
-    in_two_threads([&](int thread) {
-        if (rows[thread].size() == 1000)
-            rows[thread].clear();
-        rows[thread].push_back(thread);
-        asm volatile("" ::: "memory");
+struct Limits {
+    std::atomic<long> most{3};
+};
+
+NOINLINE void hold(std::shared_ptr<Limits>) {
+    asm volatile("" ::: "memory");
+}
+
+static void payload() {
+    std::vector<std::shared_ptr<Limits>> tried{std::make_shared<Limits>()};
+    while (reinterpret_cast<unsigned long>(tried.back().get()) % 64 == 0)
+        tried.push_back(std::make_shared<Limits>());
+    const std::shared_ptr<Limits> limits = tried.back();
+    in_two_threads([&limits](int thread) {
+        if (thread)
+            limits->most++;
+        else
+            hold(limits);
     });
 }
 
@@ -166,14 +167,12 @@ int main(int, char **argv) {
         members();
     if (way == "reference")
         reference();
-    if (way == "locals")
-        locals();
     if (way == "captured")
         captured();
     if (way == "owned_array")
         owned_array();
-    if (way == "nested")
-        nested();
+    if (way == "payload")
+        payload();
     if (way == "locked")
         locked();
 }

@@ -27,14 +27,14 @@ struct Lane {
 }
 
 fn vector(rounds: u64) {
-    let lanes: Vec<Lane> = (0..2).map(|_| Lane::default()).collect(); // vector
+    let lanes: Vec<Lane> = (0..2).map(|_| Lane::default()).collect();
     in_two_threads(rounds, |number| {
-        lanes[number].trucks.fetch_add(1, Relaxed); // vector use
+        lanes[number].trucks.fetch_add(1, Relaxed);
     });
 }
 
 fn boxed(rounds: u64) {
-    let lane = Box::new(Lane::default()); // boxed
+    let lane = Box::new(Lane::default());
     in_two_threads(rounds, |number| {
         match number {
             0 => lane.cars.fetch_add(1, Relaxed),
@@ -55,13 +55,26 @@ fn counted(rounds: u64) {
     black_box(settings.limit);
 }
 
+struct Limits {
+    most: AtomicU64,
+}
+
+fn payload(rounds: u64) {
+    let tried: Vec<_> = (0..8).map(|_| Arc::new(Limits { most: AtomicU64::new(3) })).collect();
+    let limits = tried.iter().find(|one| Arc::as_ptr(one) as usize % 64 != 0).unwrap();
+    in_two_threads(rounds, |number| match number {
+        0 => drop(black_box(Arc::clone(limits))),
+        _ => drop(limits.most.fetch_add(1, Relaxed)),
+    });
+}
+
 fn locked(rounds: u64) {
-    let totals = Arc::new(vec![Mutex::new(0u32), Mutex::new(0u32)]); // locked
+    let totals = Arc::new(vec![Mutex::new(0u32), Mutex::new(0u32)]);
     let threads = [0, 1].map(|number| {
         let totals = Arc::clone(&totals);
         thread::spawn(move || {
             for _ in 0..rounds {
-                *totals[number].lock().unwrap() += 1; // locked use
+                *totals[number].lock().unwrap() += 1;
             }
         })
     });
@@ -77,17 +90,17 @@ static TICKS: Ticks = Ticks([AtomicU64::new(0), AtomicU64::new(0)]);
 
 fn statics(rounds: u64) {
     in_two_threads(rounds, |number| {
-        TICKS.0[number].fetch_add(1, Relaxed); // statics use
+        TICKS.0[number].fetch_add(1, Relaxed);
     });
 }
 
 fn chunks(rounds: u64) {
-    let mut sums = vec![0u64; 2]; // chunks
+    let mut sums = vec![0u64; 2];
     thread::scope(|scope| {
         for sum in sums.iter_mut() {
             scope.spawn(move || {
                 for round in 0..rounds {
-                    *sum += round; // chunks use
+                    *sum += round;
                     black_box(&mut *sum);
                 }
             });
@@ -102,12 +115,12 @@ struct Road {
 impl Road {
     #[inline(never)]
     fn pass(&self, number: usize) {
-        self.lanes[number].cars.fetch_add(1, Relaxed); // method use
+        self.lanes[number].cars.fetch_add(1, Relaxed);
     }
 }
 
 fn method(rounds: u64) {
-    let road = Road { lanes: Box::new([Lane::default(), Lane::default()]) }; // method
+    let road = Road { lanes: Box::new([Lane::default(), Lane::default()]) };
     in_two_threads(rounds, |number| road.pass(number));
 }
 
@@ -118,6 +131,7 @@ fn main() {
         "vector" => vector(rounds),
         "boxed" => boxed(rounds),
         "counted" => counted(rounds),
+        "payload" => payload(rounds),
         "locked" => locked(rounds),
         "statics" => statics(rounds),
         "chunks" => chunks(rounds),
