@@ -77,7 +77,7 @@ def describe_object(recording: Recording, number: int, blocks: Column) -> Shared
 
 
 def _named_by_users(recording: Recording, shared: SharedObject, rows: Column) -> SharedObject:
-    """A heap with no known blocks, such as Go's, goes by the pointer that most accesses use."""
+    """Memory with no known blocks, such as Go's heap, goes by the pointer that most accesses use."""
     numbers = recording.access_paths[rows]
     if 2 * np.count_nonzero(numbers >= 0) < len(numbers):
         return shared
@@ -172,7 +172,7 @@ class FindingMaker:
         if shared.storage == "global" and recording.catalogue.objects[number].is_unnamed_area:
             lowest = min(accesses, key=lambda access: access.address)
             shared = replace(shared, name=lowest.field)
-        elif shared.storage == "heap" and not shared.name and not shared.allocated_at:
+        elif shared.storage in ("heap", "mapping") and not (shared.name or shared.allocated_at):
             shared = _named_by_users(recording, shared, own.access)
 
         pattern = view.classes.interleavings.get(number)

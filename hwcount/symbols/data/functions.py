@@ -36,6 +36,7 @@ class Functions:
         self._globals = global_variables
         self._budget = WorkBudget()
         self._scope_readers: dict[Image, ScopeReader] = {}
+        self._locals: dict[tuple[int, int], list[BaseVariable]] = {}
         # These are keyed by the function's image and its address there.
         self._values: dict[tuple[Image, int], FunctionValues] = {}
         self._variables: dict[tuple[Image, int], FunctionVariables | None] = {}
@@ -89,9 +90,11 @@ class Functions:
 
     def locals(self, function: FunctionVariables, number: int, index: int) -> list[BaseVariable]:
         """Returns the locals of the user's line, and of the calls that it was inlined into."""
-        frames = self.code[number].frames
-        outer_frames = reversed(frames[users_frame(frames) :])
-        return function.locals_at(index, [not frame.library for frame in outer_frames])
+        if (number, index) not in self._locals:
+            frames = self.code[number].frames
+            are_the_users = [not frame.library for frame in frames[users_frame(frames) :]]
+            self._locals[number, index] = function.locals_at(index, are_the_users[::-1])
+        return self._locals[number, index]
 
     def call_at(self, values: FunctionValues, number: int) -> int | None:
         """Returns the index of a call, whose place is one byte before its return address."""
