@@ -47,7 +47,7 @@ def _base_variable_names(image, types, global_variables, bounds):
     operands = [operand for operand in values.executor.memory_operands if operand.address]
     for operand in operands[:: len(operands) // 20 + 1]:
         if operand.instruction in values.states:
-            known = function.locals_at(operand.instruction, inline_depth=2)
+            known = function.locals_at(operand.instruction, are_the_users=[True] * 3)
             for match in function.matches(operand.address, known):
                 yield match.base.access_path.name
 

@@ -77,7 +77,7 @@ def describe_object(recording: Recording, number: int, blocks: Column) -> Shared
 
 
 def _named_by_users(recording: Recording, shared: SharedObject, rows: Column) -> SharedObject:
-    """Memory with no known blocks, such as Go's heap, goes by the pointer that most accesses use."""
+    """Memory with no known blocks, such as Go's heap, goes by the most used pointer to it."""
     numbers = recording.access_paths[rows]
     if 2 * np.count_nonzero(numbers >= 0) < len(numbers):
         return shared

@@ -53,7 +53,7 @@ def fault_note(notes):
         "symbols.dwarf.types.TypeReader._layout",
         "elf.dwarf.info.DebugInfo.variables_at",
         "symbols.dwarf.scopes.ScopeReader.at",
-        "symbols.data.path_finder.AccessPathFinder._paths_of_instruction",
+        "symbols.data.path_finder.AccessPathFinder._paths_of_use",
         "symbols.data.names._on_pages_of_several_threads",
         "symbols.data.names.locate_data",
         "symbols.symbolize.disassemble",

@@ -75,7 +75,7 @@ def test_fortran(compiled):
 def test_rust(tmp_path, level):
     run(need("rustc"), "-g", f"-Copt-level={level}", FIELDS / "fields.rs", "-o", tmp_path / "jobs")
     profile = hwcount.sharing([tmp_path / "jobs"])
-    assert fields_of(profile) == {"job.total"}
+    assert fields_of(profile) == {"jobs[0].total", "jobs[1].total"}
     assert "#[repr(align(64))] on Job" in profile.findings[0].advice
 
 
