@@ -65,10 +65,10 @@ FORTRAN = {
     "component": each("highway%lanes({})%trucks", 1, 2),
 }
 QUICK = {
-    "c++": ("wrappers", "counted", "members", "reference"),
-    "rust": ("vector", "counted"),
-    "go": ("structs", "global"),
-    "fortran": ("matrix", "component"),
+    "c++": ("wrappers", "counted"),
+    "rust": ("vector",),
+    "go": ("structs",),
+    "fortran": ("matrix",),
 }
 
 
@@ -138,7 +138,7 @@ def test_fields(program, build, way, fields):
     ("build", "way", "name", "words"),
     [
         ("c++", "wrappers", "this->parts_", "`struct alignas(64) Lane`"),
-        ("go", "structs", "lanes", "Add `_ [64]byte` at the end of type Lane."),
+        slow_unless(False, "go", "structs", "lanes", "Add `_ [64]byte` at the end of type Lane."),
         slow_unless(False, "rust", "vector", "lanes", "Put #[repr(align(64))] on Lane."),
         slow_unless(False, "fortran", "module", "hits", "hits(8, n)"),
     ],
@@ -153,6 +153,7 @@ def test_exact_source(program, build, way, name, words):
 
 
 @pytest.mark.sampling
+@pytest.mark.slow
 def test_members_of_one_line_are_two_findings(program):
     need_source("translated")
     profile = hwcount.sharing([program("c++"), "members", str(ROUNDS)], source="translated")
