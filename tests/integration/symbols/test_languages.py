@@ -146,7 +146,9 @@ def test_fields(program, build, way, fields):
 def test_exact_source(program, build, way, name, words):
     source = "emulated" if build == "go" else "translated"
     need_source(source)
-    profile = hwcount.sharing([program(build), way, str(ROUNDS // 8)], source=source)
+    rounds = ROUNDS // 4 if source == "emulated" else ROUNDS
+    profile = hwcount.sharing([program(build), way, str(rounds)], source=source)
+    assert profile.verdict == "false_sharing", profile
     top = profile.findings[0]
     assert top.object.name in (name, f"{name}[]")
     assert words in top.advice
