@@ -2,9 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from elftools.dwarf.dwarf_expr import DWARFExprParser
-
 from hwcount.symbols.dwarf.entries import attribute, children, has_attribute, tag_of
+from hwcount.symbols.dwarf.scopes import operations_of
 
 _WORD_BYTES = 8
 
@@ -32,7 +31,7 @@ def _word_offset(die: Any, name: str) -> int | None:
     encoded = attribute(die, name)
     if not isinstance(encoded, list):
         return None
-    operations = DWARFExprParser(die.cu.structs).parse_expr(encoded)
+    operations = operations_of(die, encoded)
     match [(one.op_name.removeprefix("DW_OP_"), *one.args) for one in operations]:
         case [("push_object_address",), ("deref",)]:
             return 0

@@ -56,7 +56,7 @@ def _declaration(die: Any, depth: int = 0) -> Any:
 _expression_parser = cache(DWARFExprParser)
 
 
-def _operations(die: Any, expression: list[int]) -> list[Any]:
+def operations_of(die: Any, expression: list[int]) -> list[Any]:
     operations: list[Any] = _expression_parser(die.cu.structs).parse_expr(expression)
     return operations
 
@@ -72,7 +72,7 @@ class ScopeReader:
         items = die.locations(scope_ranges)
         self._budget.spend(STEPS_PER_ADDRESS_RANGE * len(items))
         return [
-            VariableLocation(start, end, _operations(die, expression))
+            VariableLocation(start, end, operations_of(die, expression))
             for (start, end), expression in items
         ]
 
@@ -99,7 +99,7 @@ class ScopeReader:
         if not (function := self._info.function_at(address)):
             return None
         encoded = attribute(function, "frame_base")
-        frame_base = _operations(function, encoded) if isinstance(encoded, list) else []
+        frame_base = operations_of(function, encoded) if isinstance(encoded, list) else []
         if not (ranges := function.code_ranges()):
             raise Damaged(f"the function at offset {function.offset} has no code")
         return FunctionScope(ranges[0].start, frame_base, list(self._locals(function, [])))
