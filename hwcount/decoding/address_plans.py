@@ -1,14 +1,14 @@
 """For one sampled address: which accesses lie round it, and a formula for the address of each."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from hwcount.data.access_ops import READ, UPDATE, WRITE
 from hwcount.decoding.formulas import Formula, MemoryContent
 from hwcount.decoding.instruction import Architecture, Effect, Fence, Flow, MemoryEffect, Slow
 from hwcount.decoding.load_bases import surviving_base
-from hwcount.decoding.paths import CodePath
+from hwcount.decoding.paths import CodePath, PathInstruction
 from hwcount.decoding.solver import Solver, slots_by_value
 from hwcount.decoding.symbolic_execution import (
     Computed,
@@ -109,12 +109,9 @@ def _stalled_instruction(
     return None
 
 
-def _may_follow_locked_update(architecture: Architecture, path: CodePath) -> bool:
-    """Where branches join, the sample may belong to such an update, or to another branch."""
-    if not (last := path.before_join):
-        return False
-    accesses = _memory_effects(architecture.lift(last.code, last.address))
-    _, text = architecture.disassemble(last.code, last.address)
+def _is_locked_update(architecture: Architecture, instruction: PathInstruction) -> bool:
+    accesses = _memory_effects(architecture.lift(instruction.code, instruction.address))
+    _, text = architecture.disassemble(instruction.code, instruction.address)
     return any(one.op == UPDATE for one in accesses) and text.startswith(("lock", "xchg"))
 
 
@@ -185,10 +182,9 @@ class _AccessMerger:
         return AddressFormula(self._ips[operand.instruction], address, operand.size, op)
 
 
-def plan_addresses(
+def _plan_on_path(
     architecture: Architecture, path: CodePath, has_frame_pointer: bool
 ) -> AddressPlan:
-    """Returns the plan for the samples that were taken at the start of `path.future`."""
     instructions = [*path.past, *path.future]
     here = len(path.past)
     ips = [instruction.address for instruction in instructions]
@@ -218,12 +214,27 @@ def plan_addresses(
     return AddressPlan(
         ip=ips[max(here - 1, 0) if stalled is None else stalled],
         charged=charged,
-        understood=charged is not None
-        or not (candidates or _may_follow_locked_update(architecture, path)),
+        understood=charged is not None or not candidates,
         load_base=load_base,
         nearby_accesses=nearby[:MAX_NEARBY_ACCESSES],
         observed_slots=_observed_slots(executor, solver),
     )
+
+
+def plan_addresses(
+    architecture: Architecture, path: CodePath, has_frame_pointer: bool
+) -> AddressPlan:
+    """Returns the plan for the samples that were taken at the start of `path.future`.
+
+    Where branches join after a locked update, a sample may belong to that or to another branch.
+    The update is then kept, but is not charged, and the sample is not understood.
+    """
+    update = path.before_join
+    if not update or not _is_locked_update(architecture, update):
+        return _plan_on_path(architecture, path, has_frame_pointer)
+    plan = _plan_on_path(architecture, CodePath([update], path.future), has_frame_pointer)
+    nearby = [plan.charged, *plan.nearby_accesses] if plan.charged else plan.nearby_accesses
+    return replace(plan, charged=None, understood=False, nearby_accesses=nearby, observed_slots=[])
 
 
 def access_at(architecture: Architecture, path: CodePath) -> tuple[int, int] | None:

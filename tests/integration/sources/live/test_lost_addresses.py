@@ -28,3 +28,9 @@ def test_a_chase_through_falsely_shared_data_is_never_clean(compiled, name):
     assert profile.verdict in ("inconclusive", "false_sharing"), profile
     if name != "pointer":
         assert "chiefly table" in str(profile.notes), profile
+
+
+@pytest.mark.parametrize(("stride", "is_clean"), [("1", False), ("32", True)])
+def test_an_update_before_a_join_is_clean_only_if_its_line_is_unshared(compiled, stride, is_clean):
+    program = compiled(PROGRAMS / "update_before_join.c", "-O2")
+    assert (hwcount.sharing([program, stride]).verdict == "clean") == is_clean
