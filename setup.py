@@ -93,7 +93,7 @@ def dependencies() -> list[str]:
     return lists["always"] + lists["free-threaded" if FREE_THREADED else "with-gil"]
 
 
-HEAP = files("heap/malloc.c", "heap/model_link.c", "heap/track.c")
+HEAP = [path for path in files("heap/*.c") if not path.endswith("operator_new.c")]
 PROFILER = files("common/profiler.c")
 COUNTERS = files("native/counters.c", "native/event.c", "native/model_calls.c")
 MODEL = files("exact/*.c", "common/maps_file.c", "common/remote_heap.c") + PROFILER

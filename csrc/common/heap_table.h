@@ -1,6 +1,7 @@
 /* The table of live heap blocks. The preloaded library keeps it in the program's private memory,
- * and the profiler reads it from outside, so the program never logs, locks or reads a clock. */
+ * and the profiler reads it from outside, so the program never logs or locks. */
 #pragma once
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "heap_records.h"
@@ -19,10 +20,9 @@ enum {
     HEAP_MAX_GRANULES = 64,
     HEAP_MAX_REGIONS = 8192,
     HEAP_MAX_HUGE_BLOCKS = 1024,
-    HEAP_SITE_BITS = 14,
-    HEAP_SITES = 1 << HEAP_SITE_BITS,
-    HEAP_SNAPSHOTS = 4096,
-    HEAP_SNAPSHOTS_PER_SITE = 16,
+    HEAP_SITES = 1 << 18,
+    HEAP_SNAPSHOTS = 8192,
+    HEAP_NO_SLOT = UINT8_MAX,
 };
 
 /* The first level's granule. glibc's blocks are at least 32 bytes apart; other allocators pack them
@@ -58,7 +58,7 @@ static inline uint64_t heap_region_number(uint64_t word) { return word >> 36; }
 static inline uint64_t heap_region_leaf(uint64_t word) { return (word & 0xfffffffff) << 12; }
 
 /* An entry packs a block's size, its origin and its offset in its granule. An entry of 0 is empty.
- * An origin is 0 if unknown, a site, or HEAP_SITES + the snapshot taken for this very block. */
+ * An origin is the number of a site, or 0 if that is unknown. */
 static inline uint64_t heap_entry(uint64_t size, uint64_t offset, uint64_t origin)
 {
     return size << 38 | origin << 20 | offset;
@@ -67,20 +67,29 @@ static inline uint64_t heap_entry_size(uint64_t entry) { return entry >> 38; }
 static inline uint32_t heap_entry_origin(uint64_t entry) { return entry >> 20 & 0x3ffff; }
 static inline uint64_t heap_entry_offset(uint64_t entry) { return entry & 0xfffff; }
 
-/* One caller of the allocator, asking for sizes between two powers of two. */
+/* A site is the start of a path of calls to the allocator, and the sites form a tree. A root is a
+ * direct caller. Each site names the next slot of the stack that holds a return address, and has a
+ * child for each address seen there. So all the calls that reach a site have the same return
+ * addresses below that slot, and that much of one call's snapshot is true of them all. */
 struct heap_site {
-    uint64_t key; /* the return address, with the size's bit length in the top byte */
-    uint64_t snapshots_taken;
+    uint64_t word; /* the return address. A root has the alignment's logarithm in the top byte. */
+    uint32_t parent;
+    uint16_t snapshot;       /* HEAP_SNAPSHOTS if it has none */
+    uint8_t slot, next_slot; /* in words from the stack pointer, or HEAP_NO_SLOT */
+    uint8_t known_words;     /* how much of the snapshot is true of all its calls */
+    uint8_t depth, branches;
+    bool ends_branch; /* or else the next site is its child */
+    bool is_recursive, has_skipped_sizes;
 };
 
-static inline uint64_t heap_site_caller(uint64_t key) { return key << 8 >> 8; }
+static inline uint64_t heap_site_caller(uint64_t word) { return word << 8 >> 8; }
 
 struct heap_table {
-    uint32_t smallest_shift, region_count, huge_count, snapshot_count;
+    uint32_t smallest_shift, region_count, huge_count;
+    uint32_t skips_blocks; /* whether some site's blocks are no longer entered */
     uint64_t regions[HEAP_MAX_REGIONS];
     struct heap_block huge[HEAP_MAX_HUGE_BLOCKS];
     struct heap_site sites[HEAP_SITES];
-    uint16_t site_snapshots[HEAP_SITES][HEAP_SNAPSHOTS_PER_SITE]; /* origins */
     struct heap_snapshot snapshots[HEAP_SNAPSHOTS];
 };
 

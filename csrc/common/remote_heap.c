@@ -11,14 +11,15 @@ bool remote_heap_open(struct remote_heap *heap, int pid, uint64_t table)
     heap->pid = pid;
     heap->table = table;
     struct {
-        uint32_t smallest_shift, region_count, huge_count;
+        uint32_t smallest_shift, region_count, huge_count, skips_blocks;
     } start; /* of struct heap_table */
-    _Static_assert(sizeof start == offsetof(struct heap_table, snapshot_count), "its first fields");
+    _Static_assert(sizeof start == offsetof(struct heap_table, regions), "its first fields");
     if (!READ_FIELD(heap, smallest_shift, 0, &start, sizeof start))
         return false;
     if (start.smallest_shift < PACKED_SHIFT || start.smallest_shift > GLIBC_SHIFT)
         return false;
     heap->smallest_shift = start.smallest_shift;
+    heap->skips_blocks = start.skips_blocks;
     heap->region_count = MIN(start.region_count, HEAP_MAX_REGIONS);
     heap->huge_count = MIN(start.huge_count, HEAP_MAX_HUGE_BLOCKS);
     return READ_FIELD(heap, regions, 0, heap->regions,
@@ -77,29 +78,23 @@ bool remote_heap_find(struct remote_heap *heap, uint64_t address, struct heap_bl
     return false;
 }
 
-static bool read_snapshot(const struct remote_heap *heap, uint32_t origin,
-                          struct heap_snapshot *snapshot)
+bool remote_heap_may_skip(const struct remote_heap *heap, uint64_t address)
 {
-    size_t index = (size_t)origin - HEAP_SITES;
-    return index < HEAP_SNAPSHOTS &&
-           READ_FIELD(heap, snapshots, index * sizeof *snapshot, snapshot, sizeof *snapshot) &&
-           snapshot->size <= HEAP_SNAPSHOT_BYTES;
+    return heap->skips_blocks && leaf_of(heap, address);
 }
 
-size_t remote_heap_stacks(const struct remote_heap *heap, uint32_t origin,
-                          struct heap_snapshot stacks[HEAP_SNAPSHOTS_PER_SITE])
+bool remote_heap_stack(const struct remote_heap *heap, uint32_t origin, struct heap_snapshot *stack)
 {
-    if (!origin || origin >= HEAP_SITES)
-        return read_snapshot(heap, origin, stacks);
-    uint16_t origins[HEAP_SNAPSHOTS_PER_SITE];
     struct heap_site site;
-    if (!READ_FIELD(heap, site_snapshots, origin * sizeof origins, origins, sizeof origins) ||
+    if (!origin || origin >= HEAP_SITES ||
         !READ_FIELD(heap, sites, origin * sizeof site, &site, sizeof site))
-        return 0;
-    size_t count = 0;
-    for (size_t turn = 0; turn < HEAP_SNAPSHOTS_PER_SITE; turn++)
-        count += read_snapshot(heap, origins[turn], &stacks[count]);
-    if (!count)
-        stacks[count++] = (struct heap_snapshot){.pc = heap_site_caller(site.key)};
-    return count;
+        return false;
+    if (site.snapshot >= HEAP_SNAPSHOTS) {
+        *stack = (struct heap_snapshot){.pc = heap_site_caller(site.word)};
+        return !site.parent;
+    }
+    if (!READ_FIELD(heap, snapshots, site.snapshot * sizeof *stack, stack, sizeof *stack))
+        return false;
+    stack->size = MIN(stack->size, site.known_words * sizeof(uint64_t));
+    return stack->size <= HEAP_SNAPSHOT_BYTES;
 }

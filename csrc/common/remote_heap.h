@@ -14,6 +14,7 @@ struct remote_heap {
     int pid;
     uint64_t table;
     uint32_t smallest_shift, region_count, huge_count;
+    bool skips_blocks;
     uint64_t regions[HEAP_MAX_REGIONS];
     struct heap_block huge[HEAP_MAX_HUGE_BLOCKS];
     size_t reads; /* system calls spent on look-ups; the caller may reset it */
@@ -24,7 +25,9 @@ bool remote_heap_open(struct remote_heap *heap, int pid, uint64_t table);
 /* Finds the live block that holds `address`, and returns whether there is one. */
 bool remote_heap_find(struct remote_heap *heap, uint64_t address, struct heap_block *block);
 
-/* Stores the stacks that stand for an origin, and returns how many. They are the block's own, or
- * those of its site's first blocks, or else an empty one with just the site's caller. */
-size_t remote_heap_stacks(const struct remote_heap *heap, uint32_t origin,
-                          struct heap_snapshot stacks[HEAP_SNAPSHOTS_PER_SITE]);
+/* Whether a block that was not entered may hold `address`. */
+bool remote_heap_may_skip(const struct remote_heap *heap, uint64_t address);
+
+/* Stores as much of a stack as is true of all the origin's blocks. Returns whether it could. */
+bool remote_heap_stack(const struct remote_heap *heap, uint32_t origin,
+                       struct heap_snapshot *stack);

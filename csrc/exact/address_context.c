@@ -26,8 +26,8 @@ static struct {
     int lock;
     uint64_t table;
     struct remote_heap reader;
-    bool origin_noted[HEAP_SITES + HEAP_SNAPSHOTS];
-    struct heap_snapshot stacks[HEAP_SNAPSHOTS_PER_SITE];
+    bool origin_noted[HEAP_SITES];
+    struct heap_snapshot stack;
 } heap;
 
 /* The table is this process's own, even under the emulator. */
@@ -137,14 +137,13 @@ static void note_origin(struct thread *thread, uint32_t origin)
         return;
     heap.origin_noted[origin] = true;
     note_mapping(thread, (uintptr_t)syscall); /* every stack ends in the C library */
-    size_t count = remote_heap_stacks(&heap.reader, origin, heap.stacks);
-    for (const struct heap_snapshot *stack = heap.stacks; stack < heap.stacks + count; stack++) {
-        struct allocation_stack *record = new_record(thread, KIND_ALLOCATION_STACK, sizeof *record);
-        if (!record)
-            return;
-        *record = (struct allocation_stack){process_number, origin, *stack};
-        note_mapping(thread, stack->pc);
-    }
+    if (!remote_heap_stack(&heap.reader, origin, &heap.stack))
+        return;
+    struct allocation_stack *record = new_record(thread, KIND_ALLOCATION_STACK, sizeof *record);
+    if (!record)
+        return;
+    *record = (struct allocation_stack){process_number, origin, heap.stack};
+    note_mapping(thread, heap.stack.pc);
 }
 
 void note_heap_block(struct thread *thread, uint64_t address)

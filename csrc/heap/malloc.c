@@ -11,6 +11,8 @@
 
 enum { OPERATOR_NEW_BYTES = 64 };
 
+static void free_at_start(void *block);
+
 static struct {
     void *(*malloc)(size_t);
     void (*free)(void *);
@@ -20,7 +22,7 @@ static struct {
     void *(*memalign)(size_t, size_t);
     void *(*valloc)(size_t);
     int (*posix_memalign)(void **, size_t, size_t);
-} next;
+} next = {.free = free_at_start};
 
 static int has_address(const struct dl_phdr_info *library, uintptr_t address)
 {
@@ -72,33 +74,40 @@ __attribute__((constructor)) static void start(void) { find_allocator(); }
 
 #define READY(name) (LIKELY(next.name) || find_allocator())
 
-EXPORT void *malloc(size_t size)
+/* It has a frame, which the skipped calls are spared. malloc jumps here, so its caller is the
+ * program's. */
+NOINLINE static void *malloc_and_track(size_t size)
 {
-    if (!READY(malloc))
-        return NULL;
-#ifdef WRAPS_NEW
-    if ((uintptr_t)__builtin_return_address(0) - wrapped_new < OPERATOR_NEW_BYTES)
-        return next.malloc(size);
-#endif
-    return track(next.malloc(size), size);
+    return READY(malloc) ? track(next.malloc(size), size) : NULL;
 }
 
-NOINLINE static void free_slowly(void *block)
+EXPORT void *malloc(size_t size)
 {
-    if (READY(free)) {
-        forget_slowly(block);
+#ifdef WRAPS_NEW
+    if ((uintptr_t)__builtin_return_address(0) - wrapped_new < OPERATOR_NEW_BYTES && next.malloc)
+        return next.malloc(size);
+#endif
+    return is_skipped(size) ? next.malloc(size) : malloc_and_track(size);
+}
+
+static void free_at_start(void *block)
+{
+    if (block && find_allocator())
         next.free(block);
-    }
+}
+
+NOINLINE static void forget_and_free(void *block)
+{
+    forget_entered(block);
+    next.free(block);
 }
 
 EXPORT void free(void *block)
 {
-    if (!block)
-        return;
-    if (forget_quickly(block))
-        next.free(block);
+    if (UNLIKELY(is_entered(block)))
+        forget_and_free(block);
     else
-        free_slowly(block);
+        next.free(block);
 }
 
 EXPORT void *calloc(size_t count, size_t size)

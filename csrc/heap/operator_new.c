@@ -46,17 +46,18 @@ static void *find_operator(const char *name)
     EXPORT void *name(size_t size, uintptr_t second, uintptr_t third)                              \
     {                                                                                              \
         new_operator *next = REAL_OPERATOR(new_operator, name);                                    \
+        if (is_skipped(size))                                                                      \
+            return next(size, second, third);                                                      \
         void *block = next(size, second, third);                                                   \
         return table.smallest_shift ? track_aligned(block, size, alignment) : block;               \
     }
 
-/* The usual operator delete goes on to free, which forgets the block. */
+/* Not every operator delete goes on to free. */
 #define DELETE(name)                                                                               \
     EXPORT void name(void *block, uintptr_t second, uintptr_t third)                               \
     {                                                                                              \
         delete_operator *next = REAL_OPERATOR(delete_operator, name);                              \
-        if (table.smallest_shift != GLIBC_SHIFT)                                                   \
-            forget(block);                                                                         \
+        forget(block);                                                                             \
         next(block, second, third);                                                                \
     }
 
@@ -72,6 +73,10 @@ DELETE(_ZdlPv)
 DELETE(_ZdaPv)
 DELETE(_ZdlPvm)
 DELETE(_ZdaPvm)
+DELETE(_ZdlPvRKSt9nothrow_t)
+DELETE(_ZdaPvRKSt9nothrow_t)
+DELETE(_ZdlPvSt11align_val_tRKSt9nothrow_t)
+DELETE(_ZdaPvSt11align_val_tRKSt9nothrow_t)
 DELETE(_ZdlPvSt11align_val_t)
 DELETE(_ZdaPvSt11align_val_t)
 DELETE(_ZdlPvmSt11align_val_t)

@@ -1,4 +1,4 @@
-/* The uncommon cases: a new region, a new site, a stack snapshot, a huge block. */
+/* The table's regions and entries. */
 #define _GNU_SOURCE
 #include "track.h"
 
@@ -7,29 +7,31 @@
 #include <sys/resource.h>
 
 #include "../common/own_memory.h"
-#include "../common/readable.h"
 
-enum { REGION_SLOTS = 2 * HEAP_MAX_REGIONS, SITE_PROBES = 8 };
+/* A block's mark is one more than its level, or HUGE_MARK. PROBE_MARK may be added to it. */
+enum { HUGE_MARK = HEAP_LEVELS + 1, PROBE_MARK = 0x80 };
 /* Where address space is limited, the leaves may take one part in this many of it. */
 enum { PART_OF_LIMIT = 32 };
 
 struct heap_table table;
-uintptr_t small_entries[REGION_NUMBERS];
-uint64_t saturated_keys[HEAP_SITES];
-static uint64_t region_slots[REGION_SLOTS];
+uint8_t *region_marks[REGION_NUMBERS];
 static uint32_t max_regions;
 uintptr_t wrapped_new;
 __attribute__((used)) static struct heap_locator locator = {HEAP_MAGIC, &table};
 
 INLINE unsigned level_of(size_t size)
 {
-    return (size >= SMALL_BLOCK_BYTES) + (size >= 1 << 14) + (size >= 1 << 20);
+    return (size >= 1 << 8) + (size >= 1 << 14) + (size >= 1 << 20);
 }
 
-INLINE uint64_t *entry_in(uint64_t region, unsigned level, uint64_t address)
+INLINE size_t granules_in_region(void) { return HEAP_HUGE_SIZE >> table.smallest_shift; }
+
+/* A region's memory holds its marks, and then its leaf. */
+INLINE uint64_t *entry_of(unsigned level, uint64_t address)
 {
+    uint8_t *marks = LOAD(region_marks[(address >> HEAP_REGION_SHIFT) % REGION_NUMBERS]);
     unsigned shift = heap_granule_shift(level, table.smallest_shift);
-    return (uint64_t *)heap_region_leaf(region) + heap_entry_index(level, shift, address);
+    return (uint64_t *)(marks + granules_in_region()) + heap_entry_index(level, shift, address);
 }
 
 INLINE uint64_t offset_in_granule(unsigned level, uint64_t address)
@@ -37,26 +39,10 @@ INLINE uint64_t offset_in_granule(unsigned level, uint64_t address)
     return address & ((UINT64_C(1) << heap_granule_shift(level, table.smallest_shift)) - 1);
 }
 
-INLINE void enter(uint64_t region, unsigned level, uint64_t address, size_t size, uint32_t origin)
+static size_t region_bytes(void)
 {
-    STORE(*entry_in(region, level, address),
-          heap_entry(size, offset_in_granule(level, address), origin));
-}
-
-/* Returns the entry that was there, or 0. */
-INLINE uint64_t remove_at(uint64_t region, unsigned level, uint64_t address)
-{
-    uint64_t *place = entry_in(region, level, address);
-    uint64_t entry = LOAD(*place);
-    if (!entry || heap_entry_offset(entry) != offset_in_granule(level, address))
-        return 0;
-    STORE(*place, 0);
-    return entry;
-}
-
-static size_t leaf_bytes(void)
-{
-    return 8 * (heap_entry_index(0, table.smallest_shift, HEAP_REGION_MASK) + 1);
+    size_t entries = heap_entry_index(0, table.smallest_shift, HEAP_REGION_MASK) + 1;
+    return granules_in_region() + entries * sizeof(uint64_t);
 }
 
 void start_tracking(unsigned smallest_shift)
@@ -67,105 +53,31 @@ void start_tracking(unsigned smallest_shift)
     getrlimit(RLIMIT_AS, &space);
     getrlimit(RLIMIT_DATA, &data);
     rlim_t limit = MIN(space.rlim_cur, data.rlim_cur);
-    rlim_t leaves = 1 + limit / PART_OF_LIMIT / leaf_bytes();
+    rlim_t leaves = 1 + limit / PART_OF_LIMIT / region_bytes();
     max_regions = MIN(leaves, HEAP_MAX_REGIONS);
     mark_own_variables();
     errno = saved_errno;
 }
 
-COLD static uint64_t add_region(uint64_t *slot, uint64_t number)
+COLD static void add_region(uint64_t number)
 {
-    size_t bytes = leaf_bytes();
+    if (LOAD(table.region_count) >= LOAD(max_regions))
+        return;
     int saved_errno = errno;
-    void *leaf = map_own_memory(bytes, -1);
+    uint8_t *found = NULL, *marks = map_own_memory(region_bytes(), -1);
     errno = saved_errno;
-    if (!leaf) {
+    if (!marks) {
         STORE(max_regions, 0); /* or each malloc would try again */
-        return 0;
+        return;
     }
-    uint64_t found = 0, word = heap_region_word(number, (uintptr_t)leaf);
-    if (!COMPARE_AND_SWAP(*slot, found, word)) {
-        munmap(leaf, bytes);
-        return found;
+    if (!COMPARE_AND_SWAP(region_marks[number], found, marks)) {
+        munmap(marks, region_bytes());
+        return;
     }
     uint32_t index = FETCH_INCREMENT(table.region_count);
+    uintptr_t leaf = (uintptr_t)marks + granules_in_region();
     if (index < HEAP_MAX_REGIONS)
-        STORE(table.regions[index], word);
-    uint64_t start = number << HEAP_REGION_SHIFT;
-    if (table.smallest_shift == GLIBC_SHIFT && !tells_model)
-        STORE(small_entries[number],
-              (uintptr_t)entry_in(word, 0, start) - 8 * (start >> GLIBC_SHIFT));
-    return word;
-}
-
-/* Returns the region's word, or 0. */
-static uint64_t find_region(uint64_t address, int create)
-{
-    uint64_t number = address >> HEAP_REGION_SHIFT;
-    if (address >> ADDRESS_BITS)
-        return 0;
-    for (uint64_t slot = number;; slot++) {
-        uint64_t word = LOAD(region_slots[slot % REGION_SLOTS]);
-        if (!word && create && LOAD(table.region_count) < LOAD(max_regions))
-            word = add_region(&region_slots[slot % REGION_SLOTS], number);
-        if (!word || heap_region_number(word) == number)
-            return word;
-    }
-}
-
-/* Finds or makes the site, and returns its number, or 0 if there is no room for it. */
-static uint32_t find_site(uint64_t key)
-{
-    for (uint32_t probe = 0; probe < SITE_PROBES; probe++) {
-        uint32_t site = (site_hash(key) + probe) % HEAP_SITES;
-        if (!site)
-            continue;
-        uint64_t found = LOAD(table.sites[site].key);
-        if ((!found && COMPARE_AND_SWAP(table.sites[site].key, found, key)) || found == key)
-            return site;
-    }
-    return 0;
-}
-
-/* The stack may end at the next page, as a coroutine's does. */
-COLD static size_t copy_stack(unsigned char *copy, char *stack)
-{
-    size_t in_page = -(uintptr_t)stack % MIN_PAGE_BYTES, size = HEAP_SNAPSHOT_BYTES;
-    int saved_errno = errno;
-    if (in_page < size && !readable((uintptr_t)stack + in_page))
-        size = in_page;
-    errno = saved_errno;
-    /* The exact source would count a call to memcpy as the program's own work. */
-    for (size_t at = 0; at < size; at += sizeof(uint64_t))
-        *(uint64_t *)(copy + at) = *(volatile uint64_t *)(stack + at);
-    return size;
-}
-
-/* `frame` is a frame record: the caller's frame pointer, then the return address. */
-static uint32_t find_origin(size_t size, size_t alignment, void *const *frame, void *stack)
-{
-    void *caller = (void *)without_tag((uintptr_t)frame[1]);
-    uint64_t key = site_key(caller, size);
-    uint32_t site = find_site(key);
-    if (!site || LOAD(table.sites[site].snapshots_taken) >= HEAP_SNAPSHOTS_PER_SITE) {
-        if (site && site == site_hash(key) && !LOAD(saturated_keys[site]))
-            STORE(saturated_keys[site], key);
-        return site;
-    }
-    uint64_t turn = FETCH_INCREMENT(table.sites[site].snapshots_taken);
-    if (turn >= HEAP_SNAPSHOTS_PER_SITE)
-        return site;
-    uint32_t index = FETCH_INCREMENT(table.snapshot_count);
-    if (index >= HEAP_SNAPSHOTS)
-        return site;
-    struct heap_snapshot *snapshot = &table.snapshots[index];
-    snapshot->pc = (uintptr_t)caller;
-    snapshot->sp = (uintptr_t)stack;
-    snapshot->fp = (uintptr_t)frame[0];
-    snapshot->alignment = MAX(alignment, MALLOC_ALIGNMENT);
-    snapshot->size = copy_stack(snapshot->stack, stack);
-    STORE_RELEASE(table.site_snapshots[site][turn], HEAP_SITES + index);
-    return HEAP_SITES + index;
+        STORE(table.regions[index], heap_region_word(number, leaf));
 }
 
 /* Returns the block's size, or 0. */
@@ -184,7 +96,6 @@ static uint64_t forget_huge(uint64_t address)
 
 static void enter_huge(uint64_t address, size_t size, uint32_t origin)
 {
-    forget_huge(address); /* operator new enters again what the malloc under it entered */
     for (uint32_t index = 0; index < HEAP_MAX_HUGE_BLOCKS; index++) {
         uint64_t vacant = 0;
         if (!COMPARE_AND_SWAP(table.huge[index].address, vacant, address))
@@ -198,30 +109,59 @@ static void enter_huge(uint64_t address, size_t size, uint32_t origin)
     }
 }
 
-void *track_slowly(void *block, size_t size, size_t alignment, void *const *frame, void *stack)
+/* Removes the entry that the mark stands for, and returns its block's size. */
+INLINE uint64_t remove_entry(uint8_t *mark, uint64_t address)
 {
-    if (!block)
-        return NULL;
-    uint64_t address = (uintptr_t)block;
-    uint32_t origin = find_origin(size, alignment, frame, stack);
-    if (size >= HEAP_HUGE_SIZE) {
-        enter_huge(address, size, origin);
-        return block;
-    }
-    uint64_t region = find_region(address, 1);
-    if (region)
-        enter(region, level_of(size), address, size, origin);
-    return block;
+    unsigned kind = LOAD(*mark) & ~PROBE_MARK;
+    STORE(*mark, 0);
+    if (kind == HUGE_MARK)
+        return forget_huge(address);
+    if (!kind)
+        return 0;
+    uint64_t *entry = entry_of(kind - 1, address);
+    /* Only the model needs the size, and to load it would often miss the cache. */
+    uint64_t size = tells_model ? heap_entry_size(LOAD(*entry)) : 0;
+    STORE(*entry, 0);
+    return size;
 }
 
-/* The size comes from the table, since an allocator need not have malloc_usable_size. */
-void forget_slowly(void *block)
+void enter_block(void *block, size_t size, uint32_t site)
 {
-    uint64_t address = (uintptr_t)block, entry = 0;
-    uint64_t region = find_region(address, 0);
-    for (unsigned level = 0; region && !entry && level < HEAP_LEVELS; level++)
-        entry = remove_at(region, level, address);
-    uint64_t size = entry ? heap_entry_size(entry) : forget_huge(address);
+    uint64_t address = (uintptr_t)block;
+    if (address >> ADDRESS_BITS)
+        return;
+    uint8_t *mark = mark_of(block);
+    if (UNLIKELY(!mark)) {
+        add_region(address >> HEAP_REGION_SHIFT);
+        if (!(mark = mark_of(block)))
+            return;
+    }
+    if (UNLIKELY(LOAD(*mark))) /* operator new enters again what the malloc under it entered */
+        remove_entry(mark, address);
+    if (UNLIKELY(size >= HEAP_HUGE_SIZE)) {
+        enter_huge(address, size, site);
+        STORE(*mark, HUGE_MARK);
+        return;
+    }
+    unsigned level = level_of(size);
+    STORE(*entry_of(level, address), heap_entry(size, offset_in_granule(level, address), site));
+    STORE(*mark, level + 1);
+}
+
+void forget_entered(void *block)
+{
+    uint64_t size = remove_entry(mark_of(block), (uintptr_t)block);
     if (tells_model && size)
         tell_model(HEAP_FREED, block, size);
 }
+
+bool mark_as_probe(void *block)
+{
+    if (!is_entered(block))
+        return false;
+    uint8_t *mark = mark_of(block);
+    STORE(*mark, LOAD(*mark) | PROBE_MARK);
+    return true;
+}
+
+bool is_live_probe(void *block) { return LOAD(*mark_of(block)) & PROBE_MARK; }

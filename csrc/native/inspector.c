@@ -49,7 +49,6 @@ struct hwc_inspector {
     size_t recent_count;
     struct remote_heap heap;
     uint64_t heap_owner; /* the serial of the process that `heap` is open on */
-    struct heap_snapshot stacks[HEAP_SNAPSHOTS_PER_SITE];
 };
 
 struct hwc_inspector *hwc_inspector_create(const struct hwc_format *format, int reads_maps)
@@ -181,14 +180,12 @@ static void copy_origin(struct hwc_inspector *inspector, const struct process *p
 {
     if (!is_first_time(inspector, process, HWC_RECORD_ORIGIN, origin))
         return;
-    size_t count = remote_heap_stacks(&inspector->heap, origin, inspector->stacks);
-    for (size_t index = 0; index < count; index++) {
-        struct hwc_origin_record record = {
-            .header = {.type = HWC_RECORD_ORIGIN, .pid = process->pid, .origin = origin},
-            .snapshot = inspector->stacks[index]};
-        size_t stack_size = record.snapshot.size / 8 * 8;
-        emit(inspector, &record, offsetof(struct hwc_origin_record, snapshot.stack) + stack_size);
-    }
+    struct hwc_origin_record record = {
+        .header = {.type = HWC_RECORD_ORIGIN, .pid = process->pid, .origin = origin}};
+    if (!remote_heap_stack(&inspector->heap, origin, &record.snapshot))
+        return;
+    size_t stack_size = record.snapshot.size / 8 * 8;
+    emit(inspector, &record, offsetof(struct hwc_origin_record, snapshot.stack) + stack_size);
 }
 
 static void copy_block(struct hwc_inspector *inspector, const struct process *process,
@@ -206,9 +203,12 @@ static void copy_block(struct hwc_inspector *inspector, const struct process *pr
         return;
     }
     struct heap_block block;
-    if (!remote_heap_find(&inspector->heap, pointer, &block))
+    if (remote_heap_find(&inspector->heap, pointer, &block))
+        inspector->recent[inspector->recent_count++ % RECENT_BLOCKS] = block;
+    else if (remote_heap_may_skip(&inspector->heap, pointer))
+        block = (struct heap_block){.address = pointer};
+    else
         return;
-    inspector->recent[inspector->recent_count++ % RECENT_BLOCKS] = block;
     struct hwc_block_record record = {
         .header = {.type = HWC_RECORD_BLOCK, .pid = process->pid, .origin = block.origin},
         .address = block.address,

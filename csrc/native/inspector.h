@@ -34,7 +34,8 @@ struct hwc_code_record {
     unsigned char code[3 * HWC_CODE_GRANULE_BYTES];
 };
 
-/* A heap block that was live at that time. */
+/* A heap block that was live at that time. A size of 0 says that the table had none at the address,
+ * though a block that was skipped may have been there. */
 struct hwc_block_record {
     struct hwc_copy_header header;
     uint64_t address, size;

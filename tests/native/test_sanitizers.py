@@ -34,7 +34,7 @@ def build_sanitized(folder, level):
     run(sys.executable, "setup.py", "build", *places, cwd=PROJECT, env=environment, timeout=600)
 
     # AddressSanitizer calls malloc as it starts, so the library that wraps malloc has only UBSan.
-    sources = [PROJECT / "csrc/heap" / name for name in ("malloc.c", "model_link.c", "track.c")]
+    sources = [path for path in PROJECT.glob("csrc/heap/*.c") if path.stem != "operator_new"]
     flags = ["-O2", "-shared", "-fPIC", "-fno-builtin", "-fvisibility=hidden", "-Wl,-z,now"]
     only_ubsan = SANITIZE.replace("address,", "").split()
     run("gcc", *flags, *only_ubsan, *sources, "-o", site / "hwcount/kernel/libhwcount_heap.abi3.so")

@@ -1,0 +1,243 @@
+/* The tree of sites, which heap_table.h describes. A new branch is filled in before it is linked,
+ * so there is no lock. If two threads make the same branch, each uses its own for that one call. */
+#define _GNU_SOURCE
+#include "sites.h"
+
+#include <errno.h>
+
+#include "../common/readable.h"
+
+enum {
+    SNAPSHOT_WORDS = HEAP_SNAPSHOT_BYTES / sizeof(uint64_t),
+    BRANCH_BITS = 16,
+    BRANCH_PROBES = 32,
+    KNOWN_PAGES = 1024,
+    /* So many paths through one caller are told apart in full, however many others there are. */
+    ASSURED_BRANCHES = 32,
+    /* So are all paths as far as this depth. */
+    ASSURED_DEPTH = 3,
+};
+_Static_assert(SNAPSHOT_WORDS <= UINT8_MAX, "a slot fits in a byte");
+
+static uint32_t branches[1 << BRANCH_BITS]; /* the first site of each, in a hash table */
+static uint32_t site_count, snapshot_count;
+static uint64_t stack_pages[KNOWN_PAGES]; /* that were found readable above some call's stack */
+
+/* The stack may end at the next page, as a coroutine's does. */
+static unsigned readable_words(const uint64_t *stack)
+{
+    uint64_t next_page = ((uintptr_t)stack | (MIN_PAGE_BYTES - 1)) + 1;
+    unsigned in_page = (next_page - (uintptr_t)stack) / sizeof *stack;
+    if (in_page >= SNAPSHOT_WORDS)
+        return SNAPSHOT_WORDS;
+    int saved_errno = errno;
+    bool goes_on = readable(next_page);
+    errno = saved_errno;
+    return goes_on ? SNAPSHOT_WORDS : in_page;
+}
+
+/* A slot nearly always lies in a caller's frame, so an earlier answer for its page will do. */
+INLINE bool can_read_slot(const uint64_t *stack, unsigned slot)
+{
+    uint64_t page = (uintptr_t)(stack + slot) / MIN_PAGE_BYTES;
+    if (page == (uintptr_t)stack / MIN_PAGE_BYTES || LOAD(stack_pages[page % KNOWN_PAGES]) == page)
+        return true;
+    if (slot >= readable_words(stack))
+        return false;
+    STORE(stack_pages[page % KNOWN_PAGES], page);
+    return true;
+}
+
+/* Returns the first slot from `slot` on that holds a return address, or HEAP_NO_SLOT. */
+static unsigned next_return_slot(const uint64_t *stack, unsigned slot, unsigned words)
+{
+    for (; slot < words; slot++)
+        if (is_return_address(without_tag(stack[slot])))
+            return slot;
+    return HEAP_NO_SLOT;
+}
+
+INLINE bool is_child(uint32_t number, uint32_t parent, unsigned slot, uint64_t word)
+{
+    const struct heap_site *site = &table.sites[number];
+    return site->word == word && site->parent == parent && site->slot == slot;
+}
+
+INLINE uint32_t *branch_place(uint32_t parent, uint64_t word, unsigned probe)
+{
+    uint64_t hash = (word + ((uint64_t)parent << 32)) * HASH_MULTIPLIER >> (64 - BRANCH_BITS);
+    return &branches[(hash + probe) % ARRAY_LENGTH(branches)];
+}
+
+INLINE uint32_t find_branch(uint32_t parent, unsigned slot, uint64_t word)
+{
+    for (unsigned probe = 0; probe < BRANCH_PROBES; probe++) {
+        uint32_t site = LOAD_ACQUIRE(*branch_place(parent, word, probe));
+        if (!site || is_child(site, parent, slot, word))
+            return site;
+    }
+    return 0;
+}
+
+static void link_branch(uint32_t number)
+{
+    const struct heap_site *site = &table.sites[number];
+    for (unsigned probe = 0; probe < BRANCH_PROBES; probe++) {
+        uint32_t found = 0;
+        if (COMPARE_AND_SWAP(*branch_place(site->parent, site->word, probe), found, number) ||
+            is_child(found, site->parent, site->slot, site->word))
+            return;
+    }
+}
+
+/* Returns the snapshot's index, or HEAP_SNAPSHOTS if there is no room. */
+static uint32_t take_snapshot(const struct call *call, unsigned words)
+{
+    if (LOAD(snapshot_count) >= HEAP_SNAPSHOTS)
+        return HEAP_SNAPSHOTS;
+    uint32_t index = FETCH_INCREMENT(snapshot_count);
+    if (index >= HEAP_SNAPSHOTS)
+        return HEAP_SNAPSHOTS;
+    struct heap_snapshot *snapshot = &table.snapshots[index];
+    snapshot->pc = call->pc;
+    snapshot->sp = (uintptr_t)call->stack;
+    snapshot->fp = call->fp;
+    snapshot->alignment = call->alignment;
+    snapshot->size = words * sizeof *call->stack;
+    /* The exact source would count a call to memcpy as the program's own work. */
+    for (unsigned slot = 0; slot < words; slot++)
+        ((uint64_t *)snapshot->stack)[slot] = ((const volatile uint64_t *)call->stack)[slot];
+    return index;
+}
+
+static bool is_in_path(uint32_t number, uint64_t word)
+{
+    for (; number; number = table.sites[number].parent)
+        if (table.sites[number].word == word)
+            return true;
+    return false;
+}
+
+/* Adds the sites for the rest of the call's stack, one after another. The first has `word`, which
+ * lies in `slot` unless there is no parent. Returns the last, or `parent` if there is no room. */
+COLD static uint32_t add_branch(const struct call *call, uint32_t parent, unsigned slot,
+                                uint64_t word)
+{
+    if (LOAD(site_count) >= HEAP_SITES)
+        return parent;
+    unsigned words = readable_words(call->stack);
+    uint32_t snapshot = take_snapshot(call, words);
+    if (snapshot == HEAP_SNAPSHOTS)
+        words = 0;
+
+    unsigned depth = parent ? table.sites[parent].depth + 1 : 0, count = 0;
+    uint8_t next_slots[MAX_SITE_DEPTH + 1];
+    for (unsigned from = parent ? slot + 1 : 0; depth + count <= MAX_SITE_DEPTH;) {
+        unsigned found = next_slots[count++] = next_return_slot(call->stack, from, words);
+        if (found == HEAP_NO_SLOT)
+            break;
+        from = found + 1;
+    }
+    uint32_t first = 1 + __atomic_fetch_add(&site_count, count, __ATOMIC_RELAXED);
+    if (first + count >= HEAP_SITES)
+        return parent;
+
+    for (unsigned index = 0; index < count; index++, depth++) {
+        unsigned next = next_slots[index];
+        table.sites[first + index] = (struct heap_site){
+            .word = word,
+            .parent = parent,
+            .snapshot = snapshot,
+            .slot = slot,
+            .next_slot = depth < MAX_SITE_DEPTH ? next : HEAP_NO_SLOT,
+            .known_words = next == HEAP_NO_SLOT ? words : next,
+            .depth = depth,
+            .ends_branch = index + 1 == count,
+            .is_recursive = table.sites[parent].is_recursive || is_in_path(parent, word),
+        };
+        parent = first + index;
+        slot = next;
+        word = next == HEAP_NO_SLOT ? 0 : without_tag(call->stack[next]);
+    }
+    link_branch(first);
+    return parent;
+}
+
+/* Recursion and interpreters have paths without end, which must leave room for the others.
+ * `caller` is the site at depth 1 on the way to `parent`. */
+INLINE bool may_branch(const struct heap_site *parent, const struct heap_site *caller)
+{
+    uint32_t used = LOAD(snapshot_count);
+    if (used >= HEAP_SNAPSHOTS || LOAD(site_count) >= HEAP_SITES - HEAP_SITES / 8)
+        return false;
+    if (!parent->depth || LOAD(caller->branches) < ASSURED_BRANCHES)
+        return true;
+    if (parent->is_recursive)
+        return false;
+    return used < (parent->depth < ASSURED_DEPTH ? HEAP_SNAPSHOTS / 2 : HEAP_SNAPSHOTS / 4);
+}
+
+/* The parent has no child for what is now in its next slot. Returns the call's site, or 0 if the
+ * parent has been given another slot to try. */
+COLD static uint32_t leave_tree(const struct call *call, uint32_t parent, unsigned slot,
+                                struct heap_site *caller)
+{
+    int saved_errno = errno;
+    uint32_t site = 0;
+    uint64_t word = without_tag(call->stack[slot]);
+    if (is_return_address(word)) {
+        if (caller && LOAD(caller->branches) < ASSURED_BRANCHES)
+            FETCH_INCREMENT(caller->branches);
+        site = add_branch(call, parent, slot, word);
+    } else { /* what it held before was left there by an earlier call */
+        unsigned next = next_return_slot(call->stack, slot + 1, readable_words(call->stack));
+        STORE(table.sites[parent].next_slot, next);
+    }
+    errno = saved_errno;
+    return site;
+}
+
+COLD static uint32_t add_root(const struct call *call, uint64_t word)
+{
+    int saved_errno = errno;
+    uint32_t site = add_branch(call, 0, HEAP_NO_SLOT, word);
+    errno = saved_errno;
+    return site;
+}
+
+uint32_t find_site(const struct call *call)
+{
+    uint64_t root_word = call->pc | (uint64_t)__builtin_ctzl(call->alignment) << 56;
+    uint32_t number = find_branch(0, HEAP_NO_SLOT, root_word);
+    if (!number)
+        return add_root(call, root_word);
+    for (struct heap_site *caller = NULL;;) {
+        struct heap_site *site = &table.sites[number];
+        unsigned slot = LOAD(site->next_slot);
+        if (slot == HEAP_NO_SLOT || !can_read_slot(call->stack, slot))
+            return number;
+        if (site->depth == 1)
+            caller = site;
+        uint64_t word = without_tag(call->stack[slot]);
+        uint32_t child = number + 1;
+        if (site->ends_branch || !is_child(child, number, slot, word))
+            child = find_branch(number, slot, word);
+        if (child)
+            number = child;
+        else if (!may_branch(site, caller))
+            return number;
+        else if ((child = leave_tree(call, number, slot, caller)))
+            return child;
+    }
+}
+
+uint32_t common_ancestor(uint32_t first, uint32_t second)
+{
+    while (first != second) { /* a parent's number is below its child's */
+        if (first > second)
+            first = table.sites[first].parent;
+        else
+            second = table.sites[second].parent;
+    }
+    return first;
+}
