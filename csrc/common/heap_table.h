@@ -77,7 +77,7 @@ struct heap_site {
     uint16_t snapshot;       /* HEAP_SNAPSHOTS if it has none */
     uint8_t slot, next_slot; /* in words from the stack pointer, or HEAP_NO_SLOT */
     uint8_t known_words;     /* how much of the snapshot is true of all its calls */
-    uint8_t depth, branches;
+    uint8_t depth, branches, recursions;
     bool ends_branch; /* or else the next site is its child */
     bool is_recursive, has_skipped_sizes;
 };

@@ -14,7 +14,7 @@ enum {
     YOUNG_NS = 100 * 1000 * 1000,
     /* The evidence that a site needs: some 16,000 blocks, and so many young deaths in a row. */
     MIN_REVIEWS = 64,
-    MIN_DEATHS = 8,
+    MIN_DEATHS = 5,
     /* A site that is slower than this costs under 1% to record. */
     MAX_NS_PER_BLOCK = 5000,
 };

@@ -3,22 +3,13 @@
 
 #include <sys/param.h>
 
-#include "churn.h"
 #include "track.h"
 
 /* Paths that agree this far may share a skip, which then also covers any third one that does. */
 enum { SHARED_SKIP_DEPTH = 4 };
 
-/* The site that calls with this key had when last reviewed. */
-struct shortcut {
-    uint64_t key;
-    uint64_t hash; /* of the site and the words in the slots, so that a mixture fits no call */
-    uint32_t site, slot_count, calls_since_review;
-    uint8_t slots[MAX_SITE_DEPTH];
-} ALIGNED(64);
-
 struct skip skips[1 << SHORTCUT_BITS];
-static struct shortcut shortcuts[1 << SHORTCUT_BITS];
+struct shortcut shortcuts[1 << SHORTCUT_BITS];
 
 /* Stores the site's first slots, `room` at most, and returns how many. */
 static unsigned list_slots(uint32_t number, uint8_t *slots, unsigned room)
@@ -31,15 +22,6 @@ static unsigned list_slots(uint32_t number, uint8_t *slots, unsigned room)
     return count;
 }
 
-INLINE uint64_t hash_of_slots(const struct shortcut *shortcut, uint32_t site,
-                              const struct call *call)
-{
-    uint64_t hash = (site + ((uint64_t)call->alignment << 32)) * HASH_MULTIPLIER;
-    for (size_t at = shortcut->slot_count; at--;)
-        hash = (hash + call->stack[shortcut->slots[at]]) * HASH_MULTIPLIER;
-    return hash;
-}
-
 static void set_shortcut(struct shortcut *shortcut, uint64_t key, uint32_t site,
                          const struct call *call)
 {
@@ -48,7 +30,7 @@ static void set_shortcut(struct shortcut *shortcut, uint64_t key, uint32_t site,
         return;
     struct shortcut fresh = {.key = key, .site = site};
     fresh.slot_count = list_slots(site, fresh.slots, MAX_SITE_DEPTH);
-    fresh.hash = hash_of_slots(&fresh, site, call);
+    fresh.hash = hash_of_slots(&fresh, site, call->stack, call->alignment);
     *shortcut = fresh;
 }
 
@@ -81,7 +63,7 @@ static void write_skip(struct skip *skip, uint32_t site, struct size_range sizes
     for (; count % SLOTS_PER_GROUP; count++)
         fresh.slots[count] = fresh.slots[count - 1];
     fresh.slot_count = count;
-    fresh.sum = sum_of_slots(&fresh, call->stack);
+    fresh.sum = count ? sum_of_slots(&fresh, call->stack) : 0;
     *skip = fresh;
 }
 
@@ -120,12 +102,10 @@ void enter_call(const struct call *call, void *block)
     if (has_fitting_skip(key, call))
         return;
     struct shortcut *shortcut = &shortcuts[shortcut_index(key)];
-    uint32_t site = LOAD(shortcut->site);
-    if (shortcut->key != key || hash_of_slots(shortcut, site, call) != shortcut->hash)
-        site = find_site(call);
+    uint32_t site = find_site(call);
     bool is_skipped = is_skipped_size(site, call->size);
     if (!is_skipped)
-        enter_block(block, call->size, site);
+        enter_quickly(block, call->size, site);
     if (LIKELY(++shortcut->calls_since_review < CALLS_PER_REVIEW))
         return;
 

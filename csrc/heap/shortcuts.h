@@ -2,7 +2,7 @@
  * A shortcut is for one caller and one stack pointer. So it belongs to one thread, and its slots
  * lie in a stack that has been read before. */
 #pragma once
-#include "sites.h"
+#include "churn.h"
 
 enum { SHORTCUT_BITS = 12, SLOTS_PER_GROUP = 4, MAX_SKIP_SLOTS = 3 * SLOTS_PER_GROUP };
 
@@ -16,7 +16,16 @@ struct skip {
     uint8_t slots[MAX_SKIP_SLOTS];
 } ALIGNED(64);
 
+/* The site that calls with this key had when last reviewed. */
+struct shortcut {
+    uint64_t key;
+    uint64_t hash; /* of the site and the words in the slots, so that a mixture fits no call */
+    uint32_t site, slot_count, calls_since_review;
+    uint8_t slots[MAX_SITE_DEPTH];
+} ALIGNED(64);
+
 #pragma GCC visibility push(hidden)
+extern struct shortcut shortcuts[1 << SHORTCUT_BITS];
 extern struct skip skips[1 << SHORTCUT_BITS];
 
 /* Enters the block under the call's site, unless that is being skipped. */
@@ -33,12 +42,19 @@ INLINE uint32_t shortcut_index(uint64_t key)
     return key * HASH_MULTIPLIER >> (64 - SHORTCUT_BITS);
 }
 
+INLINE uint64_t sum_of_group(const uint8_t *slots, const uint64_t *stack)
+{
+    return stack[slots[0]] + stack[slots[1]] + stack[slots[2]] + stack[slots[3]];
+}
+
+/* The skip must have some slots. */
 INLINE uint64_t sum_of_slots(const struct skip *skip, const uint64_t *stack)
 {
-    uint64_t sum = 0;
-    for (size_t at = skip->slot_count; at; at -= SLOTS_PER_GROUP)
-        sum += stack[skip->slots[at - 1]] + stack[skip->slots[at - 2]] +
-               stack[skip->slots[at - 3]] + stack[skip->slots[at - 4]];
+    uint64_t sum = sum_of_group(skip->slots, stack);
+    if (skip->slot_count > SLOTS_PER_GROUP)
+        sum += sum_of_group(skip->slots + SLOTS_PER_GROUP, stack);
+    if (skip->slot_count > 2 * SLOTS_PER_GROUP)
+        sum += sum_of_group(skip->slots + 2 * SLOTS_PER_GROUP, stack);
     return sum;
 }
 
@@ -48,10 +64,35 @@ INLINE bool skip_fits(const struct skip *skip, uint64_t key, const uint64_t *sta
            (!skip->slot_count || LIKELY(sum_of_slots(skip, stack) == skip->sum));
 }
 
+INLINE uint64_t hash_of_slots(const struct shortcut *shortcut, uint32_t site, const uint64_t *stack,
+                              size_t alignment)
+{
+    uint64_t hash = (site + ((uint64_t)alignment << 32)) * HASH_MULTIPLIER;
+    for (size_t at = shortcut->slot_count; at--;)
+        hash = (hash + stack[shortcut->slots[at]]) * HASH_MULTIPLIER;
+    return hash;
+}
+
+/* Returns the call's site, or 0 if the call must go to enter_call. */
+INLINE uint32_t site_by_shortcut(uint64_t pc, const uint64_t *stack, size_t size, size_t alignment)
+{
+    uint64_t key = shortcut_key(pc, stack);
+    struct shortcut *shortcut = &shortcuts[shortcut_index(key)];
+    uint32_t site = LOAD(shortcut->site);
+    if (shortcut->key != key || shortcut->calls_since_review + 1 >= CALLS_PER_REVIEW ||
+        is_skipped_size(site, size) ||
+        hash_of_slots(shortcut, site, stack, alignment) != shortcut->hash)
+        return 0;
+    shortcut->calls_since_review++;
+    return site;
+}
+
 /* Must be inlined into the exported function, whose caller it looks at. */
 INLINE bool is_skipped(size_t size)
 {
     const uint64_t *stack = __builtin_dwarf_cfa();
     uint64_t key = shortcut_key((uintptr_t)__builtin_return_address(0), stack);
-    return skip_fits(&skips[shortcut_index(key)], key, stack, size);
+    const struct skip *skip = &skips[shortcut_index(key)];
+    __asm__("" : "+r"(skip)); /* or the compiler works it out anew for each field */
+    return skip_fits(skip, key, stack, size);
 }

@@ -16,6 +16,8 @@ enum {
     ASSURED_BRANCHES = 32,
     /* So are all paths as far as this depth. */
     ASSURED_DEPTH = 3,
+    /* After so many paths that come through one function twice, they all end at that function. */
+    MAX_RECURSIONS = 8,
 };
 _Static_assert(SNAPSHOT_WORDS <= UINT8_MAX, "a slot fits in a byte");
 
@@ -79,6 +81,13 @@ INLINE uint32_t find_branch(uint32_t parent, unsigned slot, uint64_t word)
     return 0;
 }
 
+INLINE uint32_t find_child(uint32_t parent, unsigned slot, uint64_t word)
+{
+    if (!table.sites[parent].ends_branch && is_child(parent + 1, parent, slot, word))
+        return parent + 1;
+    return find_branch(parent, slot, word);
+}
+
 static void link_branch(uint32_t number)
 {
     const struct heap_site *site = &table.sites[number];
@@ -108,14 +117,6 @@ static uint32_t take_snapshot(const struct call *call, unsigned words)
     for (unsigned slot = 0; slot < words; slot++)
         ((uint64_t *)snapshot->stack)[slot] = ((const volatile uint64_t *)call->stack)[slot];
     return index;
-}
-
-static bool is_in_path(uint32_t number, uint64_t word)
-{
-    for (; number; number = table.sites[number].parent)
-        if (table.sites[number].word == word)
-            return true;
-    return false;
 }
 
 /* Adds the sites for the rest of the call's stack, one after another. The first has `word`, which
@@ -153,7 +154,6 @@ COLD static uint32_t add_branch(const struct call *call, uint32_t parent, unsign
             .known_words = next == HEAP_NO_SLOT ? words : next,
             .depth = depth,
             .ends_branch = index + 1 == count,
-            .is_recursive = table.sites[parent].is_recursive || is_in_path(parent, word),
         };
         parent = first + index;
         slot = next;
@@ -163,7 +163,7 @@ COLD static uint32_t add_branch(const struct call *call, uint32_t parent, unsign
     return parent;
 }
 
-/* Recursion and interpreters have paths without end, which must leave room for the others.
+/* A program may have paths without end, which must leave room for those that come later.
  * `caller` is the site at depth 1 on the way to `parent`. */
 INLINE bool may_branch(const struct heap_site *parent, const struct heap_site *caller)
 {
@@ -172,9 +172,21 @@ INLINE bool may_branch(const struct heap_site *parent, const struct heap_site *c
         return false;
     if (!parent->depth || LOAD(caller->branches) < ASSURED_BRANCHES)
         return true;
-    if (parent->is_recursive)
-        return false;
     return used < (parent->depth < ASSURED_DEPTH ? HEAP_SNAPSHOTS / 2 : HEAP_SNAPSHOTS / 4);
+}
+
+/* The paths of a recursive function are too many to keep, and slow to follow. A function is
+ * recursive if one of its known callers turns up again further out. */
+static void limit_recursion(uint32_t parent, uint64_t word)
+{
+    struct heap_site *innermost = NULL;
+    for (uint32_t number = parent; number; number = table.sites[number].parent)
+        if (find_child(number, LOAD(table.sites[number].next_slot), word))
+            innermost = &table.sites[number];
+    if (innermost && FETCH_INCREMENT(innermost->recursions) >= MAX_RECURSIONS) {
+        STORE(innermost->is_recursive, true);
+        STORE(innermost->next_slot, HEAP_NO_SLOT);
+    }
 }
 
 /* The parent has no child for what is now in its next slot. Returns the call's site, or 0 if the
@@ -188,6 +200,7 @@ COLD static uint32_t leave_tree(const struct call *call, uint32_t parent, unsign
     if (is_return_address(word)) {
         if (caller && LOAD(caller->branches) < ASSURED_BRANCHES)
             FETCH_INCREMENT(caller->branches);
+        limit_recursion(parent, word);
         site = add_branch(call, parent, slot, word);
     } else { /* what it held before was left there by an earlier call */
         unsigned next = next_return_slot(call->stack, slot + 1, readable_words(call->stack));
@@ -219,9 +232,7 @@ uint32_t find_site(const struct call *call)
         if (site->depth == 1)
             caller = site;
         uint64_t word = without_tag(call->stack[slot]);
-        uint32_t child = number + 1;
-        if (site->ends_branch || !is_child(child, number, slot, word))
-            child = find_branch(number, slot, word);
+        uint32_t child = find_child(number, slot, word);
         if (child)
             number = child;
         else if (!may_branch(site, caller))

@@ -8,8 +8,6 @@
 
 #include "../common/own_memory.h"
 
-/* A block's mark is one more than its level, or HUGE_MARK. PROBE_MARK may be added to it. */
-enum { HUGE_MARK = HEAP_LEVELS + 1, PROBE_MARK = 0x80 };
 /* Where address space is limited, the leaves may take one part in this many of it. */
 enum { PART_OF_LIMIT = 32 };
 
@@ -21,22 +19,7 @@ __attribute__((used)) static struct heap_locator locator = {HEAP_MAGIC, &table};
 
 INLINE unsigned level_of(size_t size)
 {
-    return (size >= 1 << 8) + (size >= 1 << 14) + (size >= 1 << 20);
-}
-
-INLINE size_t granules_in_region(void) { return HEAP_HUGE_SIZE >> table.smallest_shift; }
-
-/* A region's memory holds its marks, and then its leaf. */
-INLINE uint64_t *entry_of(unsigned level, uint64_t address)
-{
-    uint8_t *marks = LOAD(region_marks[(address >> HEAP_REGION_SHIFT) % REGION_NUMBERS]);
-    unsigned shift = heap_granule_shift(level, table.smallest_shift);
-    return (uint64_t *)(marks + granules_in_region()) + heap_entry_index(level, shift, address);
-}
-
-INLINE uint64_t offset_in_granule(unsigned level, uint64_t address)
-{
-    return address & ((UINT64_C(1) << heap_granule_shift(level, table.smallest_shift)) - 1);
+    return (size >= SMALL_BLOCK_BYTES) + (size >= 1 << 14) + (size >= 1 << 20);
 }
 
 static size_t region_bytes(void)
@@ -118,7 +101,7 @@ INLINE uint64_t remove_entry(uint8_t *mark, uint64_t address)
         return forget_huge(address);
     if (!kind)
         return 0;
-    uint64_t *entry = entry_of(kind - 1, address);
+    uint64_t *entry = LIKELY(kind == SMALL_MARK) ? entry_of(0, address) : entry_of(kind - 1, address);
     /* Only the model needs the size, and to load it would often miss the cache. */
     uint64_t size = tells_model ? heap_entry_size(LOAD(*entry)) : 0;
     STORE(*entry, 0);
@@ -128,10 +111,10 @@ INLINE uint64_t remove_entry(uint8_t *mark, uint64_t address)
 void enter_block(void *block, size_t size, uint32_t site)
 {
     uint64_t address = (uintptr_t)block;
-    if (address >> ADDRESS_BITS)
-        return;
     uint8_t *mark = mark_of(block);
     if (UNLIKELY(!mark)) {
+        if (address >> ADDRESS_BITS)
+            return;
         add_region(address >> HEAP_REGION_SHIFT);
         if (!(mark = mark_of(block)))
             return;
@@ -143,9 +126,7 @@ void enter_block(void *block, size_t size, uint32_t site)
         STORE(*mark, HUGE_MARK);
         return;
     }
-    unsigned level = level_of(size);
-    STORE(*entry_of(level, address), heap_entry(size, offset_in_granule(level, address), site));
-    STORE(*mark, level + 1);
+    write_entry(mark, level_of(size), address, size, site);
 }
 
 void forget_entered(void *block)

@@ -24,6 +24,7 @@ class DataObject:
     access_path: AccessPath | None = None  # from the start of each of its blocks
     declared: Declaration | None = None  # only for a global variable
     alignment: int | None = None  # that its allocator promises, in bytes
+    why_no_site: str | None = None  # a note, if the line that allocated it is not known
 
     @property
     def label(self) -> str:

@@ -1,5 +1,6 @@
 """Symbol tables, read as whole columns: they can have a million entries."""
 
+import re
 from bisect import bisect_left, bisect_right
 from typing import NamedTuple
 
@@ -59,6 +60,12 @@ class SymbolTable:
             name = min(aliases, key=lambda alias: (alias.startswith("__"), len(alias), alias))
             self._symbols[row] = Symbol(name, start, size)
         return self._symbols[row]
+
+    def defines(self, name: str) -> bool:
+        offsets = [
+            found.start() for found in re.finditer(re.escape(f"{name}\0".encode()), self._names)
+        ]
+        return bool(np.isin(self._table["name"], offsets).any())
 
     def at(self, address: int) -> Symbol | None:
         """Returns the symbol that holds an address, if any does."""

@@ -15,7 +15,7 @@ class AllocationStack(NamedTuple):
 
     pid: int
     time: int
-    origin: int  # the heap library's number for the call site; see csrc/heap/table.h
+    origin: int  # the heap library's number for the call site; see csrc/common/heap_table.h
     pc: int
     sp: int
     fp: int

@@ -90,6 +90,7 @@ class StoredObject(Struct):
     access_path: StoredAccessPath | None = field(name="route", default=None)
     declared: StoredDeclaration | None = None
     alignment: int | None = None
+    why_no_site: str | None = None
 
 
 class StoredLayout(Struct):

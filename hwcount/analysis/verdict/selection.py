@@ -27,6 +27,7 @@ class LeftOut:
     minor_shares: list[float] = field(default_factory=list)  # those under the minimum share
     highest_minor_share: float = 0  # the most that one of those may really have
     handed_over_shares: list[float] = field(default_factory=list)
+    missing_sites: set[str] = field(default_factory=set)  # why findings have no allocation site
 
     def doubt_about_undercounting(self, min_share: float) -> str | None:
         if self.highest_minor_share < max(min_share, MIN_SHARE):
@@ -39,7 +40,7 @@ class LeftOut:
         )
 
     def notes(self, min_share: float) -> list[str]:
-        notes = []
+        notes = sorted(self.missing_sites)
         if shares := self.minor_shares:
             notes.append(
                 f"{plural_is(len(shares), 'small finding')} hidden ({sum(shares):.1%} in all), "
@@ -153,4 +154,6 @@ def select_findings(view: View) -> tuple[list[Finding], LeftOut]:
                 finding = replace(finding, kind=unfiltered.kind)  # one thread has no transfers
         _log_reasons(view, number, rows, finding)
         findings.append(finding)
+        if cause := view.recording.catalogue.objects[number].why_no_site:
+            left_out.missing_sites.add(cause)
     return sorted(findings, key=lambda finding: -finding.share), left_out

@@ -22,6 +22,7 @@ from hwcount.process_map.capture import Capture
 from hwcount.process_map.heap_blocks import block_lifetimes, find_blocks
 from hwcount.symbols.data.buffers import Buffer
 from hwcount.symbols.data.mapping_kinds import MappingKinds
+from hwcount.symbols.data.missing_sites import WITHOUT_USERS_CALL, MissingSites
 from hwcount.symbols.demangling import demangle
 
 _ANONYMOUS_FILES = ("/dev/zero", "/SYSV", "/anon_hugepage", "[anon_shmem")
@@ -224,17 +225,15 @@ class _BlockFinder:
         return sites.pop() if len(sites) == 1 else None
 
     def _add_site(self, space: int, origin: int) -> tuple[int, int]:
-        """Returns the object for one caller of the allocator, and its chain of calls or 0.
-
-        A block's own stack is kept only for the first few blocks of each caller. Later ones get as
-        much as all those have in common.
-        """
+        """Returns the object for one path of calls to the allocator, and its chain or 0."""
         chain_numbers = self._capture.allocation_chains.get((space, origin), set())
         chains = [self._capture.call_chains[number] for number in chain_numbers]
         site = self._allocating_frame(chains)
         # Inlining and cloning give one line several functions.
         key = (site.file, site.line or site.function) if site else None
-        number = self._add_object(("site", key), DataObject("heap", None, site is None, site))
+        cause = WITHOUT_USERS_CALL if not site or site.library else None
+        blocks = DataObject("heap", None, site is None, site, why_no_site=cause)
+        number = self._add_object(("site", key), blocks)
         if alignment := self._capture.allocation_alignments.get((space, origin)):
             found = self.objects[number]
             self.objects[number] = replace(found, alignment=max(alignment, found.alignment or 0))
@@ -276,6 +275,7 @@ class _BlockFinder:
         """This is the last resort, and gives every access a block."""
         mappings = self._capture.spaces[space].mappings
         kinds = MappingKinds(mappings)
+        missing_sites = MissingSites(self._capture, space, self._heap_rows_by_space.get(space))
         block_of_mapping = np.empty(len(mappings) + 1, np.int32)  # the last is for index -1
         block_of_mapping[-1] = self._add_unnamed_area(
             space, DataObject("unknown", None, True), 0, 0
@@ -286,7 +286,10 @@ class _BlockFinder:
             name = mapping.path if mapping.has_file else None
             if storage == "stack":
                 name = self._stack_name(space, mapping)
-            area, size = DataObject(storage, name, True), mapping.end - mapping.start
+            area = DataObject(
+                storage, name, True, why_no_site=missing_sites.cause(mapping, storage)
+            )
+            size = mapping.end - mapping.start
             block_of_mapping[index] = self._add_unnamed_area(space, area, mapping.start, size)
         blocks: Column = block_of_mapping[accesses.mapping]
         return blocks
