@@ -80,11 +80,18 @@ static bool read_entry(int file, const Elf64_Phdr *dynamic, size_t index, Elf64_
     return length == sizeof *entry && entry->d_tag != DT_NULL;
 }
 
+/* These have their own operator new, which does not call malloc. */
+static bool names_allocator(const char *libraries)
+{
+    return strstr(libraries, "libjemalloc") || strstr(libraries, "libtcmalloc") ||
+           strstr(libraries, "libmimalloc");
+}
+
 static void note_needed_library(const char *name, struct hwc_program *program)
 {
     if (names_sanitizer(name))
         program->sanitized = true;
-    if (strstr(name, "libstdc++.") || strstr(name, "libc++."))
+    if (strstr(name, "libstdc++.") || strstr(name, "libc++.") || names_allocator(name))
         program->uses_cxx = true;
     if (strstr(name, "libhwcount_exact"))
         program->instrumented = true;
@@ -183,6 +190,7 @@ void hwc_program_read(const char *path, const char *users_preload, struct hwc_pr
     if (program->obstacle)
         return;
     program->sanitized |= names_sanitizer(users_preload);
+    program->uses_cxx |= names_allocator(users_preload);
     if (program->sanitized)
         program->obstacle = HWC_SANITIZER;
     else if (has_low_limit(RLIMIT_AS) || has_low_limit(RLIMIT_DATA))

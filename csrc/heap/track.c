@@ -101,7 +101,8 @@ INLINE uint64_t remove_entry(uint8_t *mark, uint64_t address)
         return forget_huge(address);
     if (!kind)
         return 0;
-    uint64_t *entry = LIKELY(kind == SMALL_MARK) ? entry_of(0, address) : entry_of(kind - 1, address);
+    uint64_t *entry =
+        LIKELY(kind == SMALL_MARK) ? entry_of(0, address) : entry_of(kind - 1, address);
     /* Only the model needs the size, and to load it would often miss the cache. */
     uint64_t size = tells_model ? heap_entry_size(LOAD(*entry)) : 0;
     STORE(*entry, 0);

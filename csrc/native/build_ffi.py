@@ -36,6 +36,7 @@ HEADERS = [
     "native/spe.h",
     "native/unwinder.h",
     "native/dwarf.h",
+    "native/held_files.h",
     "native/inspector.h",
     "native/drainer.h",
     "native/own_signals.h",

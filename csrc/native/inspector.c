@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "../common/compiler.h"
 #include "../common/remote_heap.h"
@@ -21,6 +22,8 @@ enum {
     READS_PER_ROUND = 512,
     /* Reading a process's mappings takes at most one part in this many of the time. */
     MAPS_PAUSE = 30,
+    /* Looking for new binaries takes at most one part in this many. */
+    FILES_PAUSE = 200,
     ROUNDS_PER_THREAD_NAME = 16,
 };
 
@@ -32,7 +35,8 @@ struct process {
     uint32_t rounds_without_table;
     uint64_t heap_round;   /* the last round in which its heap was wanted */
     uint64_t thread_round; /* the last in which `first_has_ended` was checked */
-    uint64_t maps_read_at, maps_due_at;
+    uint64_t maps_read_at, maps_due_at, files_due_at;
+    bool has_new_code; /* since its binaries were last held */
     bool first_has_ended;
 };
 
@@ -47,6 +51,7 @@ struct hwc_inspector {
     uint64_t memo[MEMO_SLOTS]; /* hashes of what has been copied */
     struct heap_block recent[RECENT_BLOCKS];
     size_t recent_count;
+    struct hwc_held_files *held;
     struct remote_heap heap;
     uint64_t heap_owner; /* the serial of the process that `heap` is open on */
 };
@@ -59,6 +64,11 @@ struct hwc_inspector *hwc_inspector_create(const struct hwc_format *format, int 
         inspector->reads_maps = reads_maps;
     }
     return inspector;
+}
+
+void hwc_inspector_hold_files(struct hwc_inspector *inspector, struct hwc_held_files *held)
+{
+    inspector->held = held;
 }
 
 void hwc_inspector_destroy(struct hwc_inspector *inspector)
@@ -113,11 +123,12 @@ static void emit(struct hwc_inspector *inspector, void *record, size_t size)
     inspector->used += size;
 }
 
-static void copy_code(struct hwc_inspector *inspector, const struct process *process, uint64_t ip)
+static void copy_code(struct hwc_inspector *inspector, struct process *process, uint64_t ip)
 {
     uint64_t granule = ip - ip % HWC_CODE_GRANULE_BYTES;
     if (!is_first_time(inspector, process, HWC_RECORD_CODE, granule))
         return;
+    process->has_new_code = true;
     struct hwc_code_record record = {.header = {.type = HWC_RECORD_CODE, .pid = process->pid}};
     uint64_t start = granule - HWC_CODE_GRANULE_BYTES, end = start + sizeof record.code;
     if (!remote_read(process->tid, start, record.code, end - start)) {
@@ -173,6 +184,18 @@ static void copy_thread_name(struct hwc_inspector *inspector, const struct proce
         .header = {.type = HWC_RECORD_THREAD_NAME, .pid = process->pid}, .tid = tid};
     if (remote_thread_name(tid, record.name, sizeof record.name))
         emit(inspector, &record, sizeof record);
+}
+
+/* hwcount's own process is left out, since its descriptors are then the program's. */
+static void hold_new_files(struct hwc_inspector *inspector, struct process *process)
+{
+    if (!inspector->held || !process->has_new_code || inspector->time < process->files_due_at)
+        return;
+    uint64_t began = nanoseconds(CLOCK_MONOTONIC), work = nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+    if ((int)process->pid != getpid())
+        hwc_hold_mapped_files(inspector->held, process->tid);
+    process->has_new_code = false;
+    process->files_due_at = began + FILES_PAUSE * (nanoseconds(CLOCK_THREAD_CPUTIME_ID) - work);
 }
 
 static void copy_origin(struct hwc_inspector *inspector, const struct process *process,
@@ -263,6 +286,7 @@ static void inspect_sample(struct hwc_inspector *inspector, const char *buffer,
         copy_thread_name(inspector, process, sample->tid);
     }
     copy_code(inspector, process, sample->ip);
+    hold_new_files(inspector, process);
     if (!open_heap(inspector, process))
         return;
     if (inspector->format.events[sample->event].sample_type & PERF_SAMPLE_ADDR) {

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "../common/heap_records.h"
+#include "held_files.h"
 #include "records.h"
 
 enum {
@@ -64,6 +65,8 @@ struct hwc_inspector;
 /* With `reads_maps` it copies the mappings and the threads' names too. The format must outlive it.
  */
 struct hwc_inspector *hwc_inspector_create(const struct hwc_format *format, int reads_maps);
+/* Makes it add to `held` the binaries of other processes that are sampled. */
+void hwc_inspector_hold_files(struct hwc_inspector *inspector, struct hwc_held_files *held);
 void hwc_inspector_destroy(struct hwc_inspector *inspector);
 /* Makes the copies for the samples in `buffer`, which is one round. They stay at `out` until the
  * next call. It fails only for want of memory. */

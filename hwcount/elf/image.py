@@ -262,9 +262,9 @@ def _map_elf(path: Path) -> _MappedFile | None:
     return None
 
 
-def _open(path: Path, root: Path) -> Image | None:
+def _open(path: Path, root: Path, content: Path | None = None) -> Image | None:
     try:
-        mapped = _map_elf(path)
+        mapped = _map_elf(content or path)
         return Image(path.absolute(), root, *mapped) if mapped else None
     except Exception as error:
         if not is_damage(error):
@@ -273,8 +273,13 @@ def _open(path: Path, root: Path) -> Image | None:
         return None
 
 
-def open_image(path: str | Path, root: str | Path = "/") -> Image | None:
-    """Opens a readable 64-bit ELF file, or returns None. `path` includes `root`."""
+def open_image(
+    path: str | Path, root: str | Path = "/", content: Path | None = None
+) -> Image | None:
+    """Opens a readable 64-bit ELF file, or returns None. `path` includes `root`.
+
+    `content` leads to the file, if `path` may no longer do so.
+    """
     with containing_faults(f"opening {path}"):
-        return _open(Path(path), Path(root))
+        return _open(Path(path), Path(root), content)
     return None

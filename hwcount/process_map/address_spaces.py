@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hwcount._util.columns import Column, History, covering, distinct_values
-from hwcount.kernel.process.procfs import proc_folder
+from hwcount.kernel.process.procfs import live_folder
 
 ANONYMOUS = "//anon"
 _PROTECTIONS = (mmap.PROT_READ, mmap.PROT_WRITE, mmap.PROT_EXEC)  # in the order of "rwx"
@@ -94,7 +94,7 @@ def parse_padded_mapping(field: bytes) -> Mapping:
 
 def current_mappings(pid: int) -> list[Mapping]:
     """Returns the mappings that a running process has now."""
-    text = (proc_folder(pid) / "maps").read_text("utf-8", "surrogateescape")
+    text = (live_folder(pid) / "maps").read_text("utf-8", "surrogateescape")
     return [parse_mapping(line) for line in text.split("\n") if line]
 
 

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path, PurePath
 
 from hwcount.elf import Image, open_image
+from hwcount.kernel.process.held_files import HeldFiles
 from hwcount.process_map.address_spaces import Mapping
 
 # A file's times come from a clock that lags by up to a tick.
@@ -16,19 +17,34 @@ _MAX_FILES = 100_000
 _PERF_ID_DIGITS = 40
 
 
-def open_if_unchanged(root: str, wall_offset_ns: int, mapping: Mapping) -> Image | None:
+def _is_unchanged(path: Path, wall_offset_ns: int, mapping: Mapping) -> bool:
+    with suppress(OSError):
+        status = path.stat()
+        changed_at = min(status.st_mtime_ns, status.st_ctime_ns)
+        mapped_at = mapping.birth + wall_offset_ns + _CLOCK_SLACK_NS
+        return not mapping.birth or mapped_at >= changed_at
+    return False
+
+
+def open_if_unchanged(root: str | Path, wall_offset_ns: int, mapping: Mapping) -> Image | None:
     """Opens a file of a run that has just ended, unless it has changed since it was mapped.
 
     `wall_offset_ns` turns a record's time into the time of day.
     """
     path = Path(root, mapping.path.lstrip("/"))
-    with suppress(OSError):
-        status = path.stat()
-        changed_at = min(status.st_mtime_ns, status.st_ctime_ns)
-        mapped_at = mapping.birth + wall_offset_ns + _CLOCK_SLACK_NS
-        if not mapping.birth or mapped_at >= changed_at:
-            return open_image(path, root)
-    return None
+    return open_image(path, root) if _is_unchanged(path, wall_offset_ns, mapping) else None
+
+
+def open_held(files: HeldFiles, wall_offset_ns: int, mapping: Mapping) -> Image | None:
+    """Does the same, but prefers a file that was held, since its path may now lead elsewhere."""
+    path = files.root / mapping.path.removesuffix(" (deleted)").lstrip("/")
+    _, _, inode = mapping.file
+    held = files.binary(path.name, inode)
+    if not held:
+        return open_if_unchanged(files.root, wall_offset_ns, mapping)
+    if not _is_unchanged(held, wall_offset_ns, mapping):
+        return None
+    return open_image(path, files.root, content=held)
 
 
 def _has_id(image: Image, wanted: str) -> bool:

@@ -13,6 +13,7 @@ from hwcount.data.tables import (
     RunIntervals,
     Samples,
 )
+from hwcount.kernel.process.held_files import HeldFiles
 from hwcount.process_map.address_spaces import AddressSpace
 from hwcount.process_map.heap_blocks import HeapObservations
 from hwcount.process_map.modules import Modules
@@ -39,6 +40,7 @@ class Capture:
     allocation_alignments: dict[tuple[int, int], int] = field(default_factory=dict)  # likewise
     outermost_places: list[int] = field(default_factory=list)  # those at which threads start
     thread_names: dict[int, str] = field(default_factory=dict)  # by tid
+    held_files: HeldFiles | None = None
     hardware: HardwareInfo | None = None
     model: ModelCounts | None = None
     register_snapshots: RegisterSnapshots | None = None

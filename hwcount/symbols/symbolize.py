@@ -111,7 +111,11 @@ def symbolize(
     sources: dict[str, SourceFile] = {}
     if source_text:
         with containing_faults("copying source lines"):
-            sources = copy_sources(_frames_to_quote(code, disassembly), code_names.build_times)
+            quoted = _frames_to_quote(code, disassembly)
+            root = capture.held_files.root if capture.held_files else None
+            sources = copy_sources(quoted, code_names.build_times, root)
+    if capture.held_files:
+        capture.held_files.close()
 
     images = data.images | {place.image for place in places if place.image}
     notes = [*run.notes, *damage_notes(images), *data.notes, *take_fault_notes()]

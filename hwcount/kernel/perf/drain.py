@@ -12,6 +12,7 @@ from typing import IO, Any
 from hwcount._util.log import logger
 from hwcount.kernel._native import ffi, lib
 from hwcount.kernel.perf.records import Format
+from hwcount.kernel.process.held_files import HeldFiles
 
 _POLL_SECONDS = 0.0002
 
@@ -19,12 +20,17 @@ _POLL_SECONDS = 0.0002
 class RingDrainer:
     """Make it before opening the events, so that its thread, `tid`, can be left out of them."""
 
-    def __init__(self, layout: Format, spool: IO[bytes], reads_maps: bool) -> None:
+    def __init__(
+        self, layout: Format, spool: IO[bytes], reads_maps: bool, files: HeldFiles | None = None
+    ) -> None:
         inspector = lib.hwc_inspector_create(layout.handle, reads_maps)
         if not inspector:
             raise MemoryError
         self._inspector = ffi.gc(inspector, lib.hwc_inspector_destroy)
-        # The thread keeps these two alive through `self`, even at exit.
+        if files:
+            lib.hwc_inspector_hold_files(inspector, files.binaries)
+        # The thread keeps these alive through `self`, even at exit.
+        self._files = files
         self._layout = layout
         self._spool = spool
         fields = {"inspector": inspector, "spool": spool.fileno(), "stop": os.eventfd(0)}

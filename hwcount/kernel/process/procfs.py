@@ -18,6 +18,21 @@ def proc_folder(pid: int) -> Path:
     return Path(f"/proc/{proc_id(pid)}")
 
 
+def live_folder(pid: int) -> Path:
+    """Returns a folder that has the process's mappings, root and command line.
+
+    Its own has none of those once its first thread has ended.
+    """
+    own = proc_folder(pid)
+    if os.access(own / "root", os.F_OK):
+        return own
+    for task in (own / "task").iterdir():
+        folder = own.with_name(task.name)
+        if os.access(folder / "root", os.F_OK):
+            return folder
+    return own
+
+
 def task_folder(tid: int) -> Path:
     """Returns the folder whose figures are those of this thread alone."""
     number = proc_id(tid)

@@ -21,7 +21,7 @@ from hwcount.errors import CommandNotFound, CommandNotRunnable, Error, TimedOut,
 from hwcount.kernel.process.child import PausedChild
 from hwcount.kernel.process.descendants import FOLLOW_SECONDS, BackgroundProcesses
 from hwcount.kernel.process.interrupts import Interrupts
-from hwcount.kernel.process.procfs import proc_id
+from hwcount.kernel.process.procfs import live_folder, proc_id
 
 _POLL_SECONDS = 0.02
 _DYING_SECONDS = 0.25  # for the rest of a command, after an interrupt
@@ -292,11 +292,11 @@ class RunningProcess:
         self.user_seconds: float | None = None
         try:
             self._process = psutil.Process(proc_id(pid))
-            self.command = self._process.cmdline()
+            self.command = psutil.Process(int(live_folder(pid).name)).cmdline()
             self.children = len(self._process.children())
-        except (psutil.NoSuchProcess, ProcessLookupError, OverflowError):
+        except (psutil.NoSuchProcess, ProcessLookupError, FileNotFoundError, OverflowError):
             raise UsageError(f"there is no process {pid}") from None
-        except psutil.AccessDenied:
+        except (psutil.AccessDenied, PermissionError):
             raise UsageError(f"process {pid} is another user's; run as its owner or root") from None
 
     def _user_time(self) -> float | None:

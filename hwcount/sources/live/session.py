@@ -4,10 +4,9 @@ import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from hwcount._util.progress import Progress
 from hwcount.data.doubts import Cause, Doubt
@@ -15,10 +14,10 @@ from hwcount.data.run import Run
 from hwcount.errors import UsageError
 from hwcount.kernel.perf.counters import reference_ticks
 from hwcount.kernel.perf.drain import RingDrainer
-from hwcount.kernel.process.procfs import proc_folder
+from hwcount.kernel.process.held_files import HeldFiles
 from hwcount.kernel.process.programs import MissedPrograms
 from hwcount.process_map.address_spaces import Processes
-from hwcount.process_map.binaries import open_if_unchanged
+from hwcount.process_map.binaries import open_held
 from hwcount.process_map.capture import Capture
 from hwcount.sources.base import EndedTarget, describe_run
 from hwcount.sources.live.sampler import Sampler
@@ -41,16 +40,6 @@ def _read_clocks() -> ClockReading:
     return ClockReading(reference_ticks(), time.monotonic_ns())
 
 
-def _root_of(pid: int) -> str:
-    """Returns the folder from which a process names its files. In a container it is not ours."""
-    with suppress(OSError):
-        folder = proc_folder(pid)
-        root = folder / "root"
-        if not (root.samefile("/") and (folder / "ns/mnt").samefile("/proc/self/ns/mnt")):
-            return str(root)
-    return "/"
-
-
 class Session(ABC):
     """The sampling of one process. Call `stop`, `capture` and `close`, in that order.
 
@@ -67,10 +56,11 @@ class Session(ABC):
         self._paused = paused
         self._processes = Processes()
         self._doubts: list[Doubt] = []
+        self._files = HeldFiles()
         with ExitStack() as cleanup:
             self.spool = cleanup.enter_context(closing(Spool(sampler)))
             self._drainer = RingDrainer(
-                self.spool.layout, self.spool.file, reads_maps=self._reads_maps
+                self.spool.layout, self.spool.file, reads_maps=self._reads_maps, files=self._files
             )
             cleanup.callback(self._drainer.close)
             self._open_rings(cleanup)
@@ -106,7 +96,7 @@ class Session(ABC):
         self._wall_offset_ns = time.time_ns() - self._start.time
         try:
             self._cpu_count = len(os.sched_getaffinity(self._pid))
-            self._root = _root_of(self._pid)
+            self._files.hold_root_of(self._pid)
             if not self._paused:
                 self._enable()
         except (ProcessLookupError, FileNotFoundError):
@@ -148,15 +138,14 @@ class Session(ABC):
             sampler.name, sampler.capabilities, target, seconds, self._cpu_count, notes
         )
         run = replace(run, doubts=[*sampler.doubts, *self._doubts, *run.doubts])
-        return self._finish(run, progress, missed_programs)
+        return replace(self._finish(run, progress, missed_programs), held_files=self._files)
 
     def _stream(self) -> Stream:
-        root = self._root if Path(self._root).exists() else "/"
         return Stream(
             chunks=self.spool.chunks,
             size=self.spool.size,
             processes=self._processes,
-            open_image=partial(open_if_unchanged, root, self._wall_offset_ns),
+            open_image=partial(open_held, self._files, self._wall_offset_ns),
             start=self._start.time,
             live=True,
             clock_period_ns=self.sampler.clock_period_ns,

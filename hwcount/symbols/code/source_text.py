@@ -27,9 +27,12 @@ def _copy_lines(path: Path, numbers: set[int], build_time: float) -> SourceFile 
 
 
 def copy_sources(
-    frames: Iterable[Frame], build_times: Mapping[str, float]
+    frames: Iterable[Frame], build_times: Mapping[str, float], root: Path | None = None
 ) -> dict[str, SourceFile]:
-    """Returns the lines round each of the user's own frames, by file."""
+    """Returns the lines round each of the user's own frames, by file.
+
+    A file is looked for under `root`, which is a container's, and then where it was built.
+    """
     wanted: dict[str, set[int]] = defaultdict(set)
     for frame in frames:
         if frame.file and frame.line and not frame.library:
@@ -38,7 +41,10 @@ def copy_sources(
     copies = {}
     for file, numbers in wanted.items():
         try:
-            if copy := _copy_lines(Path(file), numbers, build_times[file]):
+            inside = root and _copy_lines(
+                root / Path(file).absolute().relative_to("/"), numbers, build_times[file]
+            )
+            if copy := inside or _copy_lines(Path(file), numbers, build_times[file]):
                 copies[file] = copy
             else:
                 logger.info("%s is not quoted: it is missing or too large.", file)
