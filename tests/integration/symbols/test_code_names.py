@@ -140,9 +140,9 @@ def test_source_edited_after_the_build_is_flagged(tmp_path):
 
 
 @pytest.mark.sampling
-def test_binary_replaced_during_the_run_lends_no_names(compiled, tmp_path):
+def test_binary_overwritten_during_the_run_lends_no_names(compiled, tmp_path):
     program, other = shutil.copy(compiled(SOURCE, "-O2"), tmp_path), compiled("true_mutex.c", "-O0")
-    profile = hwcount.sharing(["sh", "-c", '"$0"; rm "$0"; cp "$1" "$0"', program, other])
+    profile = hwcount.sharing(["sh", "-c", '"$0"; cp "$1" "$0"', program, other])
     assert profile.verdict == "false_sharing"
     assert profile.findings[0].accesses[0].line is None
     assert any("changed or removed" in note for note in profile.notes)
