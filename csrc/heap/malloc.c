@@ -42,7 +42,7 @@ static int has_both(struct dl_phdr_info *library, size_t size, void *pair)
 }
 
 /* dladdr would read every symbol of the C library, and the exact source would count that. */
-static int same_library(void *first, void *second)
+bool same_library(void *first, void *second)
 {
     uintptr_t pair[] = {(uintptr_t)first, (uintptr_t)second};
     return dl_iterate_phdr(has_both, pair);
@@ -104,14 +104,16 @@ NOINLINE static void forget_and_free(void *block)
 
 EXPORT void free(void *block)
 {
-    if (UNLIKELY(is_entered(block)))
-        forget_and_free(block);
-    else
+    if (forget_quickly(block))
         next.free(block);
+    else
+        forget_and_free(block);
 }
 
 EXPORT void *calloc(size_t count, size_t size)
 {
+    if (is_skipped(count * size))
+        return next.calloc(count, size);
     return READY(calloc) ? track(next.calloc(count, size), count * size) : NULL;
 }
 
@@ -120,6 +122,8 @@ EXPORT void *realloc(void *block, size_t size)
     if (!READY(realloc))
         return NULL;
     forget(block);
+    if (is_skipped(size))
+        return next.realloc(block, size);
     return track(next.realloc(block, size), size);
 }
 
@@ -127,11 +131,15 @@ EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
     if (!READY(aligned_alloc))
         return NULL;
+    if (is_skipped(size))
+        return next.aligned_alloc(alignment, size);
     return track_aligned(next.aligned_alloc(alignment, size), size, alignment);
 }
 
 EXPORT void *memalign(size_t alignment, size_t size)
 {
+    if (is_skipped(size))
+        return next.memalign(alignment, size);
     return READY(memalign) ? track_aligned(next.memalign(alignment, size), size, alignment) : NULL;
 }
 
@@ -143,7 +151,7 @@ EXPORT void *valloc(size_t size)
 EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 {
     int failure = READY(posix_memalign) ? next.posix_memalign(block, alignment, size) : ENOMEM;
-    if (!failure)
+    if (!failure && !is_skipped(size))
         track_aligned(*block, size, alignment);
     return failure;
 }

@@ -13,6 +13,9 @@
 typedef void *new_operator(size_t, uintptr_t, uintptr_t);
 typedef void delete_operator(void *, uintptr_t, uintptr_t);
 
+/* The C++ runtime's operator delete goes on to free, which forgets the block. Another may not. */
+static bool has_other_operators;
+
 /* A child in another language inherits this library, and may load C++ code later on. */
 static void *find_operator(const char *name)
 {
@@ -24,41 +27,48 @@ static void *find_operator(const char *name)
     }
     if (!found)
         abort();
+    if (!same_library(found, dlsym(RTLD_NEXT, "_ZSt9terminatev")))
+        STORE(has_other_operators, true);
     if (!strcmp(name, "_Znwm"))
         STORE(wrapped_new, (uintptr_t)found);
     return found;
 }
 
 /* The operator that ours stands in for. It is looked up on first use. */
-#define REAL_OPERATOR(type, name)                                                                  \
+#define REAL_OPERATOR(known, name)                                                                 \
     ({                                                                                             \
-        static type *known;                                                                        \
-        type *found = LOAD(known);                                                                 \
-        if (UNLIKELY(!found)) {                                                                    \
-            found = (type *)find_operator(#name);                                                  \
-            STORE(known, found);                                                                   \
-        }                                                                                          \
-        found;                                                                                     \
+        if (UNLIKELY(!LOAD(known)))                                                                \
+            STORE_RELEASE(known, (__typeof__(known))find_operator(name));                          \
+        LOAD(known);                                                                               \
     })
 
-/* `alignment` is an expression, which may use the arguments. */
+/* `alignment` is an expression, which may use the arguments. As with malloc, the tracking has a
+ * function of its own. */
 #define NEW(name, alignment)                                                                       \
+    static new_operator *real##name;                                                               \
+    NOINLINE static void *track##name(size_t size, uintptr_t second, uintptr_t third)              \
+    {                                                                                              \
+        void *block = REAL_OPERATOR(real##name, #name)(size, second, third);                       \
+        return table.smallest_shift ? track_aligned(block, size, alignment) : block;               \
+    }                                                                                              \
     EXPORT void *name(size_t size, uintptr_t second, uintptr_t third)                              \
     {                                                                                              \
-        new_operator *next = REAL_OPERATOR(new_operator, name);                                    \
-        if (is_skipped(size))                                                                      \
-            return next(size, second, third);                                                      \
-        void *block = next(size, second, third);                                                   \
-        return table.smallest_shift ? track_aligned(block, size, alignment) : block;               \
+        new_operator *real = LOAD(real##name);                                                     \
+        return (real && is_skipped(size) ? real : track##name)(size, second, third);               \
     }
 
-/* Not every operator delete goes on to free. */
 #define DELETE(name)                                                                               \
+    static delete_operator *real##name;                                                            \
+    NOINLINE static void forget##name(void *block, uintptr_t second, uintptr_t third)              \
+    {                                                                                              \
+        delete_operator *real = REAL_OPERATOR(real##name, #name);                                  \
+        forget(block);                                                                             \
+        real(block, second, third);                                                                \
+    }                                                                                              \
     EXPORT void name(void *block, uintptr_t second, uintptr_t third)                               \
     {                                                                                              \
-        delete_operator *next = REAL_OPERATOR(delete_operator, name);                              \
-        forget(block);                                                                             \
-        next(block, second, third);                                                                \
+        delete_operator *real = LOAD_ACQUIRE(real##name);                                          \
+        (real && !LOAD(has_other_operators) ? real : forget##name)(block, second, third);          \
     }
 
 NEW(_Znwm, MALLOC_ALIGNMENT)

@@ -34,24 +34,6 @@ static void set_shortcut(struct shortcut *shortcut, uint64_t key, uint32_t site,
     *shortcut = fresh;
 }
 
-/* One function may call a wrapper in several places, all with the same key. The first return
- * address tells those apart. Returns NULL if the first skip is not for this key. */
-INLINE struct skip *second_skip(uint64_t key, const uint64_t *stack)
-{
-    const struct skip *first = &skips[shortcut_index(key)];
-    if (first->key != key || !first->slot_count)
-        return NULL;
-    return &skips[shortcut_index(key + stack[first->slots[0]])];
-}
-
-INLINE bool has_fitting_skip(uint64_t key, const struct call *call)
-{
-    if (skip_fits(&skips[shortcut_index(key)], key, call->stack, call->size))
-        return true;
-    const struct skip *skip = second_skip(key, call->stack);
-    return skip && skip_fits(skip, key, call->stack, call->size);
-}
-
 static void write_skip(struct skip *skip, uint32_t site, struct size_range sizes,
                        const struct call *call)
 {
@@ -89,18 +71,14 @@ static bool extend_skip(struct skip *skip, uint32_t site, struct size_range size
 static void set_skip(uint64_t key, uint32_t site, const struct call *call)
 {
     struct size_range sizes = skipped_sizes(site);
-    if (extend_skip(&skips[shortcut_index(key)], site, sizes, call))
-        return;
-    struct skip *second = second_skip(key, call->stack);
-    if (second)
-        extend_skip(second, site, sizes, call);
+    struct skip *first = &skips[shortcut_index(key)];
+    if (!extend_skip(first, site, sizes, call) && first->slot_count)
+        extend_skip(second_skip(first, key, call->stack), site, sizes, call);
 }
 
 void enter_call(const struct call *call, void *block)
 {
     uint64_t key = shortcut_key(call->pc, call->stack);
-    if (has_fitting_skip(key, call))
-        return;
     struct shortcut *shortcut = &shortcuts[shortcut_index(key)];
     uint32_t site = find_site(call);
     bool is_skipped = is_skipped_size(site, call->size);

@@ -58,9 +58,9 @@ INLINE uint64_t sum_of_slots(const struct skip *skip, const uint64_t *stack)
     return sum;
 }
 
-INLINE bool skip_fits(const struct skip *skip, uint64_t key, const uint64_t *stack, size_t size)
+INLINE bool skip_fits(const struct skip *skip, const uint64_t *stack, size_t size)
 {
-    return LIKELY(skip->key == key) && LIKELY(size - skip->least_size <= skip->size_spread) &&
+    return LIKELY(size - skip->least_size <= skip->size_spread) &&
            (!skip->slot_count || LIKELY(sum_of_slots(skip, stack) == skip->sum));
 }
 
@@ -74,17 +74,24 @@ INLINE uint64_t hash_of_slots(const struct shortcut *shortcut, uint32_t site, co
 }
 
 /* Returns the call's site, or 0 if the call must go to enter_call. */
-INLINE uint32_t site_by_shortcut(uint64_t pc, const uint64_t *stack, size_t size, size_t alignment)
+INLINE uint32_t site_by_shortcut(uint64_t pc, const uint64_t *stack, size_t alignment)
 {
     uint64_t key = shortcut_key(pc, stack);
     struct shortcut *shortcut = &shortcuts[shortcut_index(key)];
     uint32_t site = LOAD(shortcut->site);
     if (shortcut->key != key || shortcut->calls_since_review + 1 >= CALLS_PER_REVIEW ||
-        is_skipped_size(site, size) ||
+
         hash_of_slots(shortcut, site, stack, alignment) != shortcut->hash)
         return 0;
     shortcut->calls_since_review++;
     return site;
+}
+
+/* One function may call a wrapper in several places, all with the same key. The first return
+ * address tells those apart. `first` must have the key, and some slots. */
+INLINE struct skip *second_skip(const struct skip *first, uint64_t key, const uint64_t *stack)
+{
+    return &skips[shortcut_index(key + stack[first->slots[0]])];
 }
 
 /* Must be inlined into the exported function, whose caller it looks at. */
@@ -94,5 +101,14 @@ INLINE bool is_skipped(size_t size)
     uint64_t key = shortcut_key((uintptr_t)__builtin_return_address(0), stack);
     const struct skip *skip = &skips[shortcut_index(key)];
     __asm__("" : "+r"(skip)); /* or the compiler works it out anew for each field */
-    return skip_fits(skip, key, stack, size);
+    if (UNLIKELY(skip->key != key))
+        return false;
+    if (LIKELY(skip_fits(skip, stack, size)))
+        return true;
+    __asm__("" ::: "memory"); /* to keep what was loaded above would cost that path a register */
+    if (!skip->slot_count)
+        return false;
+    skip = second_skip(skip, key, stack);
+    __asm__("" : "+r"(skip));
+    return skip->key == key && skip_fits(skip, stack, size);
 }

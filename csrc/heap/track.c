@@ -13,6 +13,7 @@ enum { PART_OF_LIMIT = 32 };
 
 struct heap_table table;
 uint8_t *region_marks[REGION_NUMBERS];
+size_t small_entries_offset;
 static uint32_t max_regions;
 uintptr_t wrapped_new;
 __attribute__((used)) static struct heap_locator locator = {HEAP_MAGIC, &table};
@@ -20,6 +21,16 @@ __attribute__((used)) static struct heap_locator locator = {HEAP_MAGIC, &table};
 INLINE unsigned level_of(size_t size)
 {
     return (size >= SMALL_BLOCK_BYTES) + (size >= 1 << 14) + (size >= 1 << 20);
+}
+
+INLINE size_t granules_in_region(void) { return HEAP_HUGE_SIZE >> table.smallest_shift; }
+
+/* A region's memory holds its marks, and then its leaf. */
+INLINE uint64_t *entry_of(unsigned level, uint64_t address)
+{
+    uint8_t *marks = LOAD(region_marks[(address >> HEAP_REGION_SHIFT) % REGION_NUMBERS]);
+    unsigned shift = heap_granule_shift(level, table.smallest_shift);
+    return (uint64_t *)(marks + granules_in_region()) + heap_entry_index(level, shift, address);
 }
 
 static size_t region_bytes(void)
@@ -32,6 +43,8 @@ void start_tracking(unsigned smallest_shift)
 {
     int saved_errno = errno;
     table.smallest_shift = smallest_shift;
+    small_entries_offset =
+        granules_in_region() + heap_entry_index(0, smallest_shift, 0) * sizeof(uint64_t);
     struct rlimit space = {RLIM_INFINITY, 0}, data = space;
     getrlimit(RLIMIT_AS, &space);
     getrlimit(RLIMIT_DATA, &data);
@@ -101,8 +114,7 @@ INLINE uint64_t remove_entry(uint8_t *mark, uint64_t address)
         return forget_huge(address);
     if (!kind)
         return 0;
-    uint64_t *entry =
-        LIKELY(kind == SMALL_MARK) ? entry_of(0, address) : entry_of(kind - 1, address);
+    uint64_t *entry = entry_of(kind - 1, address);
     /* Only the model needs the size, and to load it would often miss the cache. */
     uint64_t size = tells_model ? heap_entry_size(LOAD(*entry)) : 0;
     STORE(*entry, 0);
@@ -127,7 +139,10 @@ void enter_block(void *block, size_t size, uint32_t site)
         STORE(*mark, HUGE_MARK);
         return;
     }
-    write_entry(mark, level_of(size), address, size, site);
+    unsigned level = level_of(size);
+    uint64_t granule = UINT64_C(1) << heap_granule_shift(level, table.smallest_shift);
+    STORE(*entry_of(level, address), heap_entry(size, address & (granule - 1), site));
+    STORE(*mark, level + 1);
 }
 
 void forget_entered(void *block)
@@ -139,9 +154,9 @@ void forget_entered(void *block)
 
 bool mark_as_probe(void *block)
 {
-    if (!is_entered(block))
-        return false;
     uint8_t *mark = mark_of(block);
+    if (!mark || !LOAD(*mark))
+        return false;
     STORE(*mark, LOAD(*mark) | PROBE_MARK);
     return true;
 }

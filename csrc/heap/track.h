@@ -15,6 +15,8 @@ enum { MALLOC_ALIGNMENT = _Alignof(max_align_t) };
  * that was entered starts there. Unlike the entries, these are dense enough to stay in the cache.
  */
 extern uint8_t *region_marks[REGION_NUMBERS];
+/* How far the first level's entries lie behind a region's marks, in bytes. */
+extern size_t small_entries_offset;
 /* The start of the operator new that ours forwards to. Its call to malloc needs no entry. */
 extern uintptr_t wrapped_new;
 
@@ -22,6 +24,8 @@ extern uintptr_t wrapped_new;
 extern int tells_model;
 void find_model(void);
 void tell_model(enum heap_message message, const void *address, size_t size);
+
+bool same_library(void *first, void *second);
 
 void start_tracking(unsigned smallest_shift);
 void enter_block(void *block, size_t size, uint32_t site);
@@ -31,23 +35,6 @@ bool mark_as_probe(void *block);
 bool is_live_probe(void *block);
 #pragma GCC visibility pop
 
-INLINE size_t granules_in_region(void) { return HEAP_HUGE_SIZE >> table.smallest_shift; }
-
-/* A region's memory holds its marks, and then its leaf. */
-INLINE uint64_t *entry_of(unsigned level, uint64_t address)
-{
-    uint8_t *marks = LOAD(region_marks[(address >> HEAP_REGION_SHIFT) % REGION_NUMBERS]);
-    unsigned shift = heap_granule_shift(level, table.smallest_shift);
-    return (uint64_t *)(marks + granules_in_region()) + heap_entry_index(level, shift, address);
-}
-
-INLINE void write_entry(uint8_t *mark, unsigned level, uint64_t address, size_t size, uint32_t site)
-{
-    uint64_t granule = UINT64_C(1) << heap_granule_shift(level, table.smallest_shift);
-    STORE(*entry_of(level, address), heap_entry(size, address & (granule - 1), site));
-    STORE(*mark, level + 1);
-}
-
 /* Returns NULL if the block's region has no leaf. */
 INLINE uint8_t *mark_of(const void *block)
 {
@@ -56,26 +43,43 @@ INLINE uint8_t *mark_of(const void *block)
     return marks ? marks + ((address & HEAP_REGION_MASK) >> table.smallest_shift) : NULL;
 }
 
-INLINE bool is_entered(const void *block)
+/* The first level's entries are in the order of the marks. */
+INLINE uint64_t *small_entry_of(const uint8_t *mark, uint64_t address)
 {
-    const uint8_t *mark = mark_of(block);
-    return mark && LOAD(*mark);
+    uint64_t granule = (address & HEAP_REGION_MASK) >> table.smallest_shift;
+    return (uint64_t *)(mark - granule + small_entries_offset) + granule;
 }
 
-/* The commonest case of enter_block is inline. */
+/* The commonest cases of enter_block and forget_entered are inline. */
 INLINE void enter_quickly(void *block, size_t size, uint32_t site)
 {
     uint8_t *mark = mark_of(block);
-    if (LIKELY(size < SMALL_BLOCK_BYTES && mark && !LOAD(*mark)))
-        write_entry(mark, 0, (uintptr_t)block, size, site);
-    else
+    if (UNLIKELY(size >= SMALL_BLOCK_BYTES || !mark || LOAD(*mark))) {
         enter_block(block, size, site);
+        return;
+    }
+    uint64_t address = (uintptr_t)block, offset = address & ((1u << table.smallest_shift) - 1);
+    STORE(*small_entry_of(mark, address), heap_entry(size, offset, site));
+    STORE(*mark, SMALL_MARK);
+}
+
+/* Returns false if it must be left to forget_entered. */
+INLINE bool forget_quickly(void *block)
+{
+    uint8_t *mark = mark_of(block), kind = mark ? LOAD(*mark) : 0;
+    if (LIKELY(!kind))
+        return true;
+    if (kind != SMALL_MARK || tells_model)
+        return false;
+    STORE(*small_entry_of(mark, (uintptr_t)block), 0);
+    STORE(*mark, 0);
+    return true;
 }
 
 /* Call it before the block is freed, since afterwards another thread may own the address. */
 INLINE void forget(void *block)
 {
-    if (is_entered(block))
+    if (!forget_quickly(block))
         forget_entered(block);
 }
 
@@ -89,7 +93,7 @@ INLINE void *track_aligned(void *block, size_t size, size_t alignment)
         return NULL;
     if (alignment < MALLOC_ALIGNMENT)
         alignment = MALLOC_ALIGNMENT;
-    uint32_t site = site_by_shortcut(pc, stack, size, alignment);
+    uint32_t site = site_by_shortcut(pc, stack, alignment);
     if (site)
         enter_quickly(block, size, site);
     else
