@@ -45,7 +45,7 @@ def test_attaching_after_main_has_left_and_the_program_was_deleted(compiled, tmp
         program.unlink()
         profile = hwcount.sharing(pid=pid)
     assert_named(profile)
-    assert profile.command == [str(program), "say"]
+    assert profile.to_dict()["command"] == [str(program), "say"]
 
 
 @pytest.mark.perf_events
