@@ -23,7 +23,10 @@ def _with_hex_addresses(value: Any, is_address: bool = False) -> Any:
 
 
 def to_document(summary: Summary, bands: list[Band] | None) -> dict[str, Any]:
-    document = {"schema": SCHEMA, **_with_hex_addresses(msgspec.to_builtins(summary))}
+    document = {
+        "schema": SCHEMA,
+        **_with_hex_addresses(msgspec.to_builtins(summary, str_keys=True)),
+    }
     for finding in document["findings"]:
         del finding["edit"]
     document["doubts"] = [doubt.message for doubt in summary.doubts]

@@ -111,7 +111,9 @@ def test_binary_deleted_during_the_run(tmp_path, source):
         assert "Traceback" not in started.communicate()[1]
     found = json.loads(report.read_text())
     assert found["verdict"] == "false_sharing"
-    assert any(str(program) in note for note in found["notes"])
+    # It keeps its names if hwcount had seen it run by then.
+    is_named = found["findings"][0]["object"]["name"] == "slots"
+    assert is_named != any(str(program) in note for note in found["notes"])
 
 
 @pytest.mark.sampling
