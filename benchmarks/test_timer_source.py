@@ -12,6 +12,7 @@ from support import CORPUS, HWCOUNT, build, need
 
 SHARING = [*HWCOUNT, "sharing", "--source=timer"]
 SECONDS, ENDED, MEGABYTES = range(3)
+RECORDS = 4_000_000  # none is freed, and so many take 512 MB
 
 
 @pytest.fixture(scope="module")
@@ -23,9 +24,12 @@ def rounds_for(seconds, program, name):
     return int(1e7 * seconds / measure(program, name, 10**7).output[SECONDS])
 
 
-@pytest.mark.parametrize(("name", "target"), [("histogram", 2), ("strings", 15), ("trees", 15)])
+@pytest.mark.parametrize(
+    ("name", "target"), [("histogram", 2), ("strings", 15), ("trees", 15), ("records", 15)]
+)
 def test_slowdown(workloads, figure, name, target):
-    command = [workloads, name, rounds_for(1, workloads, name)]
+    rounds = RECORDS if name == "records" else rounds_for(1, workloads, name)
+    command = [workloads, name, rounds]
     ratio = median_ratio(
         lambda: measure(*SHARING, *command).output[SECONDS],
         lambda: measure(*command).output[SECONDS],

@@ -80,6 +80,34 @@ static void *trees(void *unused)
     return unused;
 }
 
+struct record {
+    struct record *next;
+    uint64_t hash;
+    char *name;
+};
+
+__attribute__((noipa)) static void *checked_malloc(size_t size)
+{
+    void *block = malloc(size);
+    if (!block)
+        abort();
+    return block;
+}
+
+/* Frees nothing, so every block is recorded. It allocates through a wrapper, from two places. */
+static void *records(void *unused)
+{
+    uint64_t state = 1;
+    struct record *list = unused;
+    for (long round = 0; round < rounds; round++) {
+        struct record *fresh = checked_malloc(sizeof *fresh);
+        *fresh = (struct record){list, next(&state), checked_malloc(16)};
+        memcpy(fresh->name, "a short name", sizeof "a short name");
+        list = fresh;
+    }
+    return list;
+}
+
 static double now(void)
 {
     struct timespec time;
@@ -89,7 +117,10 @@ static double now(void)
 
 int main(int argc, char **argv)
 {
-    void *(*work)(void *) = argv[1][0] == 'h' ? histogram : argv[1][0] == 's' ? string_cache : trees;
+    void *(*work)(void *) = !strcmp(argv[1], "histogram") ? histogram
+                            : !strcmp(argv[1], "strings") ? string_cache
+                            : !strcmp(argv[1], "records") ? records
+                                                          : trees;
     rounds = atol(argv[argc - 1]);
     double start = now();
     pthread_t threads[2];
