@@ -38,14 +38,17 @@ static inline unsigned heap_granule_shift(unsigned level, unsigned smallest_shif
     return level ? 2 + 6 * level : smallest_shift;
 }
 
-/* The coarsest level comes first, so only the last one's length depends on the allocator. */
-static inline uint64_t heap_entry_index(unsigned level, unsigned shift, uint64_t address)
+static inline unsigned heap_entry_bytes(unsigned level) { return level ? 8 : 4; }
+
+/* How many bytes into its leaf an entry lies. The coarsest level comes first, so only the last
+ * one's length depends on the allocator. */
+static inline uint64_t heap_entry_place(unsigned level, unsigned shift, uint64_t address)
 {
     /* The entries of each level. The coarsest needs only 64, and is padded to a page. */
     enum { LEVEL_3 = 512, LEVEL_2 = 4096, LEVEL_1 = 262144 };
     static const uint32_t starts[HEAP_LEVELS] = {LEVEL_3 + LEVEL_2 + LEVEL_1, LEVEL_3 + LEVEL_2,
                                                  LEVEL_3, 0};
-    return starts[level] + ((address & HEAP_REGION_MASK) >> shift);
+    return 8 * starts[level] + heap_entry_bytes(level) * ((address & HEAP_REGION_MASK) >> shift);
 }
 
 /* A region's number and its leaf's address in one word, so that they are published together.
@@ -67,6 +70,17 @@ static inline uint64_t heap_entry_size(uint64_t entry) { return entry >> 38; }
 static inline uint32_t heap_entry_origin(uint64_t entry) { return entry >> 20 & 0x3ffff; }
 static inline uint64_t heap_entry_offset(uint64_t entry) { return entry & 0xfffff; }
 
+/* The first level packs the same into half the bytes, since its pages are most of the table's cost.
+ */
+static inline uint32_t heap_small_entry(uint32_t size, uint32_t offset, uint32_t origin)
+{
+    return origin << 13 | size << 5 | offset;
+}
+static inline uint64_t heap_widen_entry(uint32_t small)
+{
+    return heap_entry(small >> 5 & 0xff, small & 0x1f, small >> 13 & 0x3ffff);
+}
+
 /* A site is the start of a path of calls to the allocator, and the sites form a tree. A root is a
  * direct caller. Each site names the next slot of the stack that holds a return address, and has a
  * child for each address seen there. So all the calls that reach a site have the same return
@@ -79,7 +93,7 @@ struct heap_site {
     uint8_t known_words;     /* how much of the snapshot is true of all its calls */
     uint8_t depth, branches, recursions;
     bool ends_branch; /* or else the next site is its child */
-    bool is_recursive, has_skipped_sizes;
+    bool has_skipped_sizes;
 };
 
 static inline uint64_t heap_site_caller(uint64_t word) { return word << 8 >> 8; }

@@ -39,16 +39,21 @@ static uint64_t leaf_of(const struct remote_heap *heap, uint64_t address)
 static bool search(struct remote_heap *heap, unsigned level, uint64_t low, uint64_t high,
                    uint64_t address, struct heap_block *block)
 {
-    uint64_t leaf = leaf_of(heap, low), entries[HEAP_MAX_GRANULES + 1];
+    uint64_t leaf = leaf_of(heap, low);
+    union {
+        uint64_t wide[HEAP_MAX_GRANULES + 1];
+        uint32_t small[HEAP_MAX_GRANULES + 1];
+    } entries;
     unsigned shift = heap_granule_shift(level, heap->smallest_shift);
     size_t count = (high >> shift) - (low >> shift) + 1;
     if (!leaf)
         return false;
     heap->reads++;
-    if (!remote_read(heap->pid, leaf + 8 * heap_entry_index(level, shift, low), entries, 8 * count))
+    if (!remote_read(heap->pid, leaf + heap_entry_place(level, shift, low), &entries,
+                     heap_entry_bytes(level) * count))
         return false;
     while (count--) {
-        uint64_t entry = entries[count];
+        uint64_t entry = level ? entries.wide[count] : heap_widen_entry(entries.small[count]);
         uint64_t start = (((low >> shift) + count) << shift) + heap_entry_offset(entry);
         if (address - start < heap_entry_size(entry)) {
             *block = (struct heap_block){start, heap_entry_size(entry), heap_entry_origin(entry)};

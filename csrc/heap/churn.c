@@ -17,6 +17,8 @@ enum {
     MIN_DEATHS = 5,
     /* A site that is slower than this costs under 1% to record. */
     MAX_NS_PER_BLOCK = 5000,
+    /* While a probe lives, its age is checked only this seldom. */
+    REVIEWS_PER_CLOCK = 8,
 };
 
 struct churn churns[HEAP_SITES];
@@ -61,10 +63,12 @@ static void judge(uint32_t site, uint64_t now)
 void review_site(uint32_t site, void *block, size_t size)
 {
     struct churn *churn = &churns[site];
-    uint64_t now = now_ns();
     void *probe = LOAD(churn->probe);
-    churn->reviews++;
-    if (probe && !is_live_probe(probe)) {
+    bool has_died = probe && !is_live_probe(probe);
+    if (++churn->reviews % REVIEWS_PER_CLOCK && probe && !has_died)
+        return;
+    uint64_t now = now_ns();
+    if (has_died) {
         churn->deaths++;
         judge(site, now);
     } else if (probe && now < churn->probe_birth + YOUNG_NS) {

@@ -74,11 +74,16 @@ __attribute__((constructor)) static void start(void) { find_allocator(); }
 
 #define READY(name) (LIKELY(next.name) || find_allocator())
 
-/* It has a frame, which the skipped calls are spared. malloc jumps here, so its caller is the
- * program's. */
+/* These two have frames, which the skipped calls are spared. */
+NOINLINE static void *malloc_at_site(size_t size, uint32_t site)
+{
+    return enter_at_site(next.malloc(size), size, site);
+}
+
+/* malloc jumps here, so its caller is the program's. */
 NOINLINE static void *malloc_and_track(size_t size)
 {
-    return READY(malloc) ? track(next.malloc(size), size) : NULL;
+    return READY(malloc) ? track(next.malloc(size), size, MALLOC_ALIGNMENT, UNKNOWN_SITE) : NULL;
 }
 
 EXPORT void *malloc(size_t size)
@@ -87,7 +92,10 @@ EXPORT void *malloc(size_t size)
     if ((uintptr_t)__builtin_return_address(0) - wrapped_new < OPERATOR_NEW_BYTES && next.malloc)
         return next.malloc(size);
 #endif
-    return is_skipped(size) ? next.malloc(size) : malloc_and_track(size);
+    uint32_t site = site_by_shortcut(size, MALLOC_ALIGNMENT);
+    if (site == SKIPPED_SITE)
+        return next.malloc(size);
+    return site == UNKNOWN_SITE ? malloc_and_track(size) : malloc_at_site(size, site);
 }
 
 static void free_at_start(void *block)
@@ -112,9 +120,9 @@ EXPORT void free(void *block)
 
 EXPORT void *calloc(size_t count, size_t size)
 {
-    if (is_skipped(count * size))
-        return next.calloc(count, size);
-    return READY(calloc) ? track(next.calloc(count, size), count * size) : NULL;
+    if (!READY(calloc))
+        return NULL;
+    return look_up_and_track(next.calloc(count, size), count * size, MALLOC_ALIGNMENT);
 }
 
 EXPORT void *realloc(void *block, size_t size)
@@ -122,36 +130,32 @@ EXPORT void *realloc(void *block, size_t size)
     if (!READY(realloc))
         return NULL;
     forget(block);
-    if (is_skipped(size))
-        return next.realloc(block, size);
-    return track(next.realloc(block, size), size);
+    return look_up_and_track(next.realloc(block, size), size, MALLOC_ALIGNMENT);
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
     if (!READY(aligned_alloc))
         return NULL;
-    if (is_skipped(size))
-        return next.aligned_alloc(alignment, size);
-    return track_aligned(next.aligned_alloc(alignment, size), size, alignment);
+    return look_up_and_track(next.aligned_alloc(alignment, size), size, alignment);
 }
 
 EXPORT void *memalign(size_t alignment, size_t size)
 {
-    if (is_skipped(size))
-        return next.memalign(alignment, size);
-    return READY(memalign) ? track_aligned(next.memalign(alignment, size), size, alignment) : NULL;
+    if (!READY(memalign))
+        return NULL;
+    return look_up_and_track(next.memalign(alignment, size), size, alignment);
 }
 
 EXPORT void *valloc(size_t size)
 {
-    return READY(valloc) ? track_aligned(next.valloc(size), size, MIN_PAGE_BYTES) : NULL;
+    return READY(valloc) ? look_up_and_track(next.valloc(size), size, MIN_PAGE_BYTES) : NULL;
 }
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 {
     int failure = READY(posix_memalign) ? next.posix_memalign(block, alignment, size) : ENOMEM;
-    if (!failure && !is_skipped(size))
-        track_aligned(*block, size, alignment);
+    if (!failure)
+        look_up_and_track(*block, size, alignment);
     return failure;
 }

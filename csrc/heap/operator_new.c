@@ -34,51 +34,68 @@ static void *find_operator(const char *name)
     return found;
 }
 
-/* The operator that ours stands in for. It is looked up on first use. */
-#define REAL_OPERATOR(known, name)                                                                 \
-    ({                                                                                             \
-        if (UNLIKELY(!LOAD(known)))                                                                \
-            STORE_RELEASE(known, (__typeof__(known))find_operator(name));                          \
-        LOAD(known);                                                                               \
-    })
+/* The operator may have gone on to another function of ours, which has entered the block already.
+ * That entry is simply overwritten, unless it has another size. */
+INLINE void *track_new(void *block, size_t size, size_t alignment, uint32_t site)
+{
+    if (UNLIKELY(!table.smallest_shift)) /* another allocator's new may come before any malloc */
+        return block;
+    if (UNLIKELY(alignment != MALLOC_ALIGNMENT || LOAD(has_other_operators)))
+        drop_entry(block);
+    return track(block, size, alignment, site);
+}
 
-/* `alignment` is an expression, which may use the arguments. As with malloc, the tracking has a
- * function of its own. */
-#define NEW(name, alignment)                                                                       \
-    static new_operator *real##name;                                                               \
-    NOINLINE static void *track##name(size_t size, uintptr_t second, uintptr_t third)              \
+/* `real` is the operator that ours stands in for. It is looked up on first use. `alignment` is an
+ * expression, which may use the arguments. The rest are the two words to pass on, with 0 for one
+ * that this form lacks, which frees its register. As with malloc, the tracking has functions of its
+ * own. */
+#define NEW(name, alignment, ...)                                                                  \
+    static new_operator first##name, *real##name = first##name;                                    \
+    static void *first##name(size_t size, uintptr_t second, uintptr_t third)                       \
     {                                                                                              \
-        void *block = REAL_OPERATOR(real##name, #name)(size, second, third);                       \
-        return table.smallest_shift ? track_aligned(block, size, alignment) : block;               \
+        STORE_RELEASE(real##name, (new_operator *)find_operator(#name));                           \
+        return LOAD(real##name)(size, second, third);                                              \
     }                                                                                              \
-    EXPORT void *name(size_t size, uintptr_t second, uintptr_t third)                              \
+    NOINLINE static void *track##name(size_t size, UNUSED uintptr_t second,                        \
+                                      UNUSED uintptr_t third, uint32_t site)                       \
     {                                                                                              \
-        new_operator *real = LOAD(real##name);                                                     \
-        return (real && is_skipped(size) ? real : track##name)(size, second, third);               \
+        return track_new(LOAD_ACQUIRE(real##name)(size, __VA_ARGS__), size, alignment, site);      \
+    }                                                                                              \
+    EXPORT void *name(size_t size, UNUSED uintptr_t second, UNUSED uintptr_t third)                \
+    {                                                                                              \
+        uint32_t site = site_by_shortcut(size, alignment);                                         \
+        if (site == SKIPPED_SITE)                                                                  \
+            return LOAD_ACQUIRE(real##name)(size, __VA_ARGS__);                                    \
+        return track##name(size, __VA_ARGS__, site);                                               \
     }
 
 #define DELETE(name)                                                                               \
-    static delete_operator *real##name;                                                            \
-    NOINLINE static void forget##name(void *block, uintptr_t second, uintptr_t third)              \
+    static delete_operator first##name, *real##name, *chosen##name = first##name;                  \
+    static void forget##name(void *block, uintptr_t second, uintptr_t third)                       \
     {                                                                                              \
-        delete_operator *real = REAL_OPERATOR(real##name, #name);                                  \
         forget(block);                                                                             \
-        real(block, second, third);                                                                \
+        LOAD(real##name)(block, second, third);                                                    \
+    }                                                                                              \
+    static void first##name(void *block, uintptr_t second, uintptr_t third)                        \
+    {                                                                                              \
+        delete_operator *real = (delete_operator *)find_operator(#name);                           \
+        STORE(real##name, real);                                                                   \
+        STORE_RELEASE(chosen##name, LOAD(has_other_operators) ? forget##name : real);              \
+        forget##name(block, second, third);                                                        \
     }                                                                                              \
     EXPORT void name(void *block, uintptr_t second, uintptr_t third)                               \
     {                                                                                              \
-        delete_operator *real = LOAD_ACQUIRE(real##name);                                          \
-        (real && !LOAD(has_other_operators) ? real : forget##name)(block, second, third);          \
+        LOAD_ACQUIRE(chosen##name)(block, second, third);                                          \
     }
 
-NEW(_Znwm, MALLOC_ALIGNMENT)
-NEW(_Znam, MALLOC_ALIGNMENT)
-NEW(_ZnwmRKSt9nothrow_t, MALLOC_ALIGNMENT)
-NEW(_ZnamRKSt9nothrow_t, MALLOC_ALIGNMENT)
-NEW(_ZnwmSt11align_val_t, second)
-NEW(_ZnamSt11align_val_t, second)
-NEW(_ZnwmSt11align_val_tRKSt9nothrow_t, second)
-NEW(_ZnamSt11align_val_tRKSt9nothrow_t, second)
+NEW(_Znwm, MALLOC_ALIGNMENT, 0, 0)
+NEW(_Znam, MALLOC_ALIGNMENT, 0, 0)
+NEW(_ZnwmRKSt9nothrow_t, MALLOC_ALIGNMENT, second, 0)
+NEW(_ZnamRKSt9nothrow_t, MALLOC_ALIGNMENT, second, 0)
+NEW(_ZnwmSt11align_val_t, second, second, 0)
+NEW(_ZnamSt11align_val_t, second, second, 0)
+NEW(_ZnwmSt11align_val_tRKSt9nothrow_t, second, second, third)
+NEW(_ZnamSt11align_val_tRKSt9nothrow_t, second, second, third)
 DELETE(_ZdlPv)
 DELETE(_ZdaPv)
 DELETE(_ZdlPvm)

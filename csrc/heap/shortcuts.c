@@ -5,96 +5,95 @@
 
 #include "track.h"
 
-/* Paths that agree this far may share a skip, which then also covers any third one that does. */
-enum { SHARED_SKIP_DEPTH = 4 };
-
-struct skip skips[1 << SHORTCUT_BITS];
 struct shortcut shortcuts[1 << SHORTCUT_BITS];
 
-/* Stores the site's first slots, `room` at most, and returns how many. */
-static unsigned list_slots(uint32_t number, uint8_t *slots, unsigned room)
+/* Where the search for a call's shortcut ends. */
+struct place {
+    struct shortcut *shortcut;
+    uint64_t key;
+};
+
+static bool has_slot(const struct shortcut *path, unsigned slot)
+{
+    for (unsigned index = 0; index < path->slot_count; index++)
+        if (path->slots[index] == slot)
+            return true;
+    return false;
+}
+
+/* If the call's `path` is given, the search ends at any fork that is out of date for it. */
+INLINE struct place find_place(const struct call *call, const struct shortcut *path)
+{
+    for (uint64_t key = first_key(call->pc, call->stack, call->alignment);;) {
+        struct shortcut *shortcut = shortcut_of(key);
+        if (shortcut->key != key || !shortcut->is_fork ||
+            (path && !has_slot(path, shortcut->slots[0])))
+            return (struct place){shortcut, key};
+        key = key_after_fork(shortcut, key, call->stack);
+    }
+}
+
+/* Returns a shortcut that lacks only its key. */
+static struct shortcut describe_path(uint32_t number, const uint64_t *stack)
 {
     const struct heap_site *site = &table.sites[number];
-    unsigned count = MIN(site->depth, room);
-    for (; site->depth; site = &table.sites[site->parent])
-        if (site->depth <= room)
-            slots[site->depth - 1] = site->slot;
-    return count;
-}
-
-static void set_shortcut(struct shortcut *shortcut, uint64_t key, uint32_t site,
-                         const struct call *call)
-{
-    /* A site that has children would also take the calls that belong to them. */
-    if (LOAD(table.sites[site].next_slot) != HEAP_NO_SLOT)
-        return;
-    struct shortcut fresh = {.key = key, .site = site};
-    fresh.slot_count = list_slots(site, fresh.slots, MAX_SITE_DEPTH);
-    fresh.hash = hash_of_slots(&fresh, site, call->stack, call->alignment);
-    *shortcut = fresh;
-}
-
-static void write_skip(struct skip *skip, uint32_t site, struct size_range sizes,
-                       const struct call *call)
-{
-    struct skip fresh = {.key = shortcut_key(call->pc, call->stack),
-                         .least_size = sizes.least,
-                         .size_spread = sizes.most - sizes.least,
-                         .site = site};
-    unsigned count = list_slots(site, fresh.slots, MAX_SKIP_SLOTS);
-    for (; count % SLOTS_PER_GROUP; count++)
-        fresh.slots[count] = fresh.slots[count - 1];
-    fresh.slot_count = count;
-    fresh.sum = count ? sum_of_slots(&fresh, call->stack) : 0;
-    *skip = fresh;
-}
-
-/* Makes the skip cover the site too, unless that would blur paths that are worth telling apart. */
-static bool extend_skip(struct skip *skip, uint32_t site, struct size_range sizes,
-                        const struct call *call)
-{
-    uint32_t shared = site;
-    if (skip->key == shortcut_key(call->pc, call->stack)) {
-        shared = common_ancestor(site, skip->site);
-        bool are_recursive = table.sites[site].is_recursive && table.sites[skip->site].is_recursive;
-        bool is_covered = shared == skip->site;
-        if (!shared ||
-            !(is_covered || are_recursive || table.sites[shared].depth >= SHARED_SKIP_DEPTH))
-            return false;
-        sizes.least = MIN(sizes.least, skip->least_size);
-        sizes.most = MAX(sizes.most, skip->least_size + skip->size_spread);
+    struct shortcut path = {.site = number};
+    unsigned count = site->depth, next_slot = LOAD(site->next_slot);
+    if (LOAD_ACQUIRE(site->has_skipped_sizes)) {
+        struct size_range sizes = skipped_sizes(number);
+        path.least_skipped_size = MIN(sizes.least, UINT32_MAX);
+        path.skipped_size_count = MIN(sizes.most + 1, UINT32_MAX) - path.least_skipped_size;
+    } else if (next_slot != HEAP_NO_SLOT) { /* or it would take the calls of the site's children */
+        path.slots[count++] = next_slot;
     }
-    write_skip(skip, shared, sizes, call);
-    return true;
+    for (; site->depth; site = &table.sites[site->parent])
+        path.slots[site->depth - 1] = site->slot;
+    for (; count % SLOTS_PER_GROUP; count++)
+        path.slots[count] = path.slots[count - 1];
+    path.slot_count = count;
+    path.hash = hash_of_path(&path, number, stack);
+    path.sum = sum_of_path(&path, stack);
+    return path;
 }
 
-static void set_skip(uint64_t key, uint32_t site, const struct call *call)
+/* Returns the slot in which the call's path leaves the one that has its place, or HEAP_NO_SLOT. */
+static unsigned parting_slot(struct place place, const struct shortcut *path, const uint64_t *stack)
 {
-    struct size_range sizes = skipped_sizes(site);
-    struct skip *first = &skips[shortcut_index(key)];
-    if (!extend_skip(first, site, sizes, call) && first->slot_count)
-        extend_skip(second_skip(first, key, call->stack), site, sizes, call);
+    const struct shortcut *held = place.shortcut;
+    uint32_t site = LOAD(held->site);
+    if (held->key != place.key || held->is_fork || hash_of_path(held, site, stack) == held->hash)
+        return HEAP_NO_SLOT;
+    uint32_t shared = common_ancestor(site, path->site);
+    unsigned slot = shared ? LOAD(table.sites[shared].next_slot) : HEAP_NO_SLOT;
+    return has_slot(path, slot) ? slot : HEAP_NO_SLOT;
+}
+
+static void set_shortcut(const struct call *call, uint32_t site)
+{
+    struct shortcut fresh = describe_path(site, call->stack);
+    struct place place = find_place(call, &fresh);
+    unsigned slot = parting_slot(place, &fresh, call->stack);
+    if (slot != HEAP_NO_SLOT)
+        fresh = (struct shortcut){.is_fork = true, .slots = {slot}};
+    fresh.key = place.key;
+    *place.shortcut = fresh;
 }
 
 void enter_call(const struct call *call, void *block)
 {
-    uint64_t key = shortcut_key(call->pc, call->stack);
-    struct shortcut *shortcut = &shortcuts[shortcut_index(key)];
     uint32_t site = find_site(call);
     bool is_skipped = is_skipped_size(site, call->size);
     if (!is_skipped)
         enter_quickly(block, call->size, site);
-    if (LIKELY(++shortcut->calls_since_review < CALLS_PER_REVIEW))
+    struct shortcut *counted = find_place(call, NULL).shortcut;
+    if (LIKELY(++counted->calls_since_review < CALLS_PER_REVIEW))
         return;
 
-    shortcut->calls_since_review = 0;
+    counted->calls_since_review = 0;
     if (!site)
         return;
-    if (is_skipped) {
-        set_skip(key, site, call);
-        return;
-    }
-    set_shortcut(shortcut, key, site, call);
-    if (!tells_model) /* the exact model must hear of every block */
+    if (!is_skipped && !tells_model) /* the exact model must hear of every block */
         review_site(site, block, call->size);
+    if (window_stays_readable(call->stack))
+        set_shortcut(call, site);
 }

@@ -5,13 +5,11 @@
 
 #include <errno.h>
 
-#include "../common/readable.h"
+#include "stack_bounds.h"
 
 enum {
-    SNAPSHOT_WORDS = HEAP_SNAPSHOT_BYTES / sizeof(uint64_t),
     BRANCH_BITS = 16,
     BRANCH_PROBES = 32,
-    KNOWN_PAGES = 1024,
     /* So many paths through one caller are told apart in full, however many others there are. */
     ASSURED_BRANCHES = 32,
     /* So are all paths as far as this depth. */
@@ -19,36 +17,10 @@ enum {
     /* After so many paths that come through one function twice, they all end at that function. */
     MAX_RECURSIONS = 8,
 };
-_Static_assert(SNAPSHOT_WORDS <= UINT8_MAX, "a slot fits in a byte");
+_Static_assert(WINDOW_WORDS <= UINT8_MAX, "a slot fits in a byte");
 
 static uint32_t branches[1 << BRANCH_BITS]; /* the first site of each, in a hash table */
 static uint32_t site_count, snapshot_count;
-static uint64_t stack_pages[KNOWN_PAGES]; /* that were found readable above some call's stack */
-
-/* The stack may end at the next page, as a coroutine's does. */
-static unsigned readable_words(const uint64_t *stack)
-{
-    uint64_t next_page = ((uintptr_t)stack | (MIN_PAGE_BYTES - 1)) + 1;
-    unsigned in_page = (next_page - (uintptr_t)stack) / sizeof *stack;
-    if (in_page >= SNAPSHOT_WORDS)
-        return SNAPSHOT_WORDS;
-    int saved_errno = errno;
-    bool goes_on = readable(next_page);
-    errno = saved_errno;
-    return goes_on ? SNAPSHOT_WORDS : in_page;
-}
-
-/* A slot nearly always lies in a caller's frame, so an earlier answer for its page will do. */
-INLINE bool can_read_slot(const uint64_t *stack, unsigned slot)
-{
-    uint64_t page = (uintptr_t)(stack + slot) / MIN_PAGE_BYTES;
-    if (page == (uintptr_t)stack / MIN_PAGE_BYTES || LOAD(stack_pages[page % KNOWN_PAGES]) == page)
-        return true;
-    if (slot >= readable_words(stack))
-        return false;
-    STORE(stack_pages[page % KNOWN_PAGES], page);
-    return true;
-}
 
 /* Returns the first slot from `slot` on that holds a return address, or HEAP_NO_SLOT. */
 static unsigned next_return_slot(const uint64_t *stack, unsigned slot, unsigned words)
@@ -108,7 +80,7 @@ static uint32_t take_snapshot(const struct call *call, unsigned words)
     if (index >= HEAP_SNAPSHOTS)
         return HEAP_SNAPSHOTS;
     struct heap_snapshot *snapshot = &table.snapshots[index];
-    snapshot->pc = call->pc;
+    snapshot->pc = without_tag(call->pc);
     snapshot->sp = (uintptr_t)call->stack;
     snapshot->fp = call->fp;
     snapshot->alignment = call->alignment;
@@ -128,13 +100,16 @@ COLD static uint32_t add_branch(const struct call *call, uint32_t parent, unsign
         return parent;
     unsigned words = readable_words(call->stack);
     uint32_t snapshot = take_snapshot(call, words);
+    const uint64_t *copy = NULL; /* what lies beyond a coroutine's stack may be unmapped soon */
     if (snapshot == HEAP_SNAPSHOTS)
         words = 0;
+    else
+        copy = (const uint64_t *)table.snapshots[snapshot].stack;
 
     unsigned depth = parent ? table.sites[parent].depth + 1 : 0, count = 0;
     uint8_t next_slots[MAX_SITE_DEPTH + 1];
     for (unsigned from = parent ? slot + 1 : 0; depth + count <= MAX_SITE_DEPTH;) {
-        unsigned found = next_slots[count++] = next_return_slot(call->stack, from, words);
+        unsigned found = next_slots[count++] = next_return_slot(copy, from, words);
         if (found == HEAP_NO_SLOT)
             break;
         from = found + 1;
@@ -157,7 +132,7 @@ COLD static uint32_t add_branch(const struct call *call, uint32_t parent, unsign
         };
         parent = first + index;
         slot = next;
-        word = next == HEAP_NO_SLOT ? 0 : without_tag(call->stack[next]);
+        word = next == HEAP_NO_SLOT ? 0 : without_tag(copy[next]);
     }
     link_branch(first);
     return parent;
@@ -183,20 +158,17 @@ static void limit_recursion(uint32_t parent, uint64_t word)
     for (uint32_t number = parent; number; number = table.sites[number].parent)
         if (find_child(number, LOAD(table.sites[number].next_slot), word))
             innermost = &table.sites[number];
-    if (innermost && FETCH_INCREMENT(innermost->recursions) >= MAX_RECURSIONS) {
-        STORE(innermost->is_recursive, true);
+    if (innermost && FETCH_INCREMENT(innermost->recursions) >= MAX_RECURSIONS)
         STORE(innermost->next_slot, HEAP_NO_SLOT);
-    }
 }
 
 /* The parent has no child for what is now in its next slot. Returns the call's site, or 0 if the
  * parent has been given another slot to try. */
 COLD static uint32_t leave_tree(const struct call *call, uint32_t parent, unsigned slot,
-                                struct heap_site *caller)
+                                uint64_t word, struct heap_site *caller)
 {
     int saved_errno = errno;
     uint32_t site = 0;
-    uint64_t word = without_tag(call->stack[slot]);
     if (is_return_address(word)) {
         if (caller && LOAD(caller->branches) < ASSURED_BRANCHES)
             FETCH_INCREMENT(caller->branches);
@@ -220,14 +192,17 @@ COLD static uint32_t add_root(const struct call *call, uint64_t word)
 
 uint32_t find_site(const struct call *call)
 {
-    uint64_t root_word = call->pc | (uint64_t)__builtin_ctzl(call->alignment) << 56;
+    uint64_t root_word = without_tag(call->pc) | (uint64_t)__builtin_ctzl(call->alignment) << 56;
     uint32_t number = find_branch(0, HEAP_NO_SLOT, root_word);
     if (!number)
         return add_root(call, root_word);
+    unsigned words = words_in_page(call->stack);
     for (struct heap_site *caller = NULL;;) {
         struct heap_site *site = &table.sites[number];
         unsigned slot = LOAD(site->next_slot);
-        if (slot == HEAP_NO_SLOT || !can_read_slot(call->stack, slot))
+        if (slot == HEAP_NO_SLOT)
+            return number;
+        if (slot >= words && slot >= (words = words_to_match(call->stack)))
             return number;
         if (site->depth == 1)
             caller = site;
@@ -237,7 +212,7 @@ uint32_t find_site(const struct call *call)
             number = child;
         else if (!may_branch(site, caller))
             return number;
-        else if ((child = leave_tree(call, number, slot, caller)))
+        else if ((child = leave_tree(call, number, slot, word, caller)))
             return child;
     }
 }

@@ -9,6 +9,7 @@
 
 /* How many return addresses on the stack a site may have. */
 enum { MAX_SITE_DEPTH = 24 };
+enum { MALLOC_ALIGNMENT = _Alignof(max_align_t) };
 
 /* One call to the allocator. */
 struct call {

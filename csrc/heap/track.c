@@ -26,25 +26,24 @@ INLINE unsigned level_of(size_t size)
 INLINE size_t granules_in_region(void) { return HEAP_HUGE_SIZE >> table.smallest_shift; }
 
 /* A region's memory holds its marks, and then its leaf. */
-INLINE uint64_t *entry_of(unsigned level, uint64_t address)
+INLINE void *entry_of(unsigned level, uint64_t address)
 {
     uint8_t *marks = LOAD(region_marks[(address >> HEAP_REGION_SHIFT) % REGION_NUMBERS]);
     unsigned shift = heap_granule_shift(level, table.smallest_shift);
-    return (uint64_t *)(marks + granules_in_region()) + heap_entry_index(level, shift, address);
+    return marks + granules_in_region() + heap_entry_place(level, shift, address);
 }
 
 static size_t region_bytes(void)
 {
-    size_t entries = heap_entry_index(0, table.smallest_shift, HEAP_REGION_MASK) + 1;
-    return granules_in_region() + entries * sizeof(uint64_t);
+    size_t last_entry = heap_entry_place(0, table.smallest_shift, HEAP_REGION_MASK);
+    return granules_in_region() + last_entry + heap_entry_bytes(0);
 }
 
 void start_tracking(unsigned smallest_shift)
 {
     int saved_errno = errno;
     table.smallest_shift = smallest_shift;
-    small_entries_offset =
-        granules_in_region() + heap_entry_index(0, smallest_shift, 0) * sizeof(uint64_t);
+    small_entries_offset = granules_in_region() + heap_entry_place(0, smallest_shift, 0);
     struct rlimit space = {RLIM_INFINITY, 0}, data = space;
     getrlimit(RLIMIT_AS, &space);
     getrlimit(RLIMIT_DATA, &data);
@@ -52,6 +51,7 @@ void start_tracking(unsigned smallest_shift)
     rlim_t leaves = 1 + limit / PART_OF_LIMIT / region_bytes();
     max_regions = MIN(leaves, HEAP_MAX_REGIONS);
     mark_own_variables();
+    start_stack_bounds();
     errno = saved_errno;
 }
 
@@ -114,11 +114,18 @@ INLINE uint64_t remove_entry(uint8_t *mark, uint64_t address)
         return forget_huge(address);
     if (!kind)
         return 0;
-    uint64_t *entry = entry_of(kind - 1, address);
     /* Only the model needs the size, and to load it would often miss the cache. */
-    uint64_t size = tells_model ? heap_entry_size(LOAD(*entry)) : 0;
-    STORE(*entry, 0);
-    return size;
+    uint64_t entry;
+    if (kind == SMALL_MARK) {
+        uint32_t *place = entry_of(0, address);
+        entry = tells_model ? heap_widen_entry(LOAD(*place)) : 0;
+        STORE(*place, 0);
+    } else {
+        uint64_t *place = entry_of(kind - 1, address);
+        entry = tells_model ? LOAD(*place) : 0;
+        STORE(*place, 0);
+    }
+    return heap_entry_size(entry);
 }
 
 void enter_block(void *block, size_t size, uint32_t site)
@@ -141,7 +148,11 @@ void enter_block(void *block, size_t size, uint32_t site)
     }
     unsigned level = level_of(size);
     uint64_t granule = UINT64_C(1) << heap_granule_shift(level, table.smallest_shift);
-    STORE(*entry_of(level, address), heap_entry(size, address & (granule - 1), site));
+    uint64_t offset = address & (granule - 1);
+    if (level)
+        STORE(*(uint64_t *)entry_of(level, address), heap_entry(size, offset, site));
+    else
+        STORE(*(uint32_t *)entry_of(level, address), heap_small_entry(size, offset, site));
     STORE(*mark, level + 1);
 }
 
@@ -150,6 +161,13 @@ void forget_entered(void *block)
     uint64_t size = remove_entry(mark_of(block), (uintptr_t)block);
     if (tells_model && size)
         tell_model(HEAP_FREED, block, size);
+}
+
+void drop_entry(void *block)
+{
+    uint8_t *mark = mark_of(block);
+    if (mark && LOAD(*mark))
+        remove_entry(mark, (uintptr_t)block);
 }
 
 bool mark_as_probe(void *block)

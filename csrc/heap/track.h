@@ -8,7 +8,6 @@ enum { REGION_NUMBERS = 1 << (ADDRESS_BITS - HEAP_REGION_SHIFT) };
 enum { SMALL_BLOCK_BYTES = 1 << 8 }; /* the first level holds the blocks below this size */
 /* A block's mark is one more than its level, or HUGE_MARK. PROBE_MARK may be added to it. */
 enum { SMALL_MARK = 1, HUGE_MARK = HEAP_LEVELS + 1, PROBE_MARK = 0x80 };
-enum { MALLOC_ALIGNMENT = _Alignof(max_align_t) };
 
 #pragma GCC visibility push(hidden)
 /* For each region that has a leaf, a byte for each of its smallest granules. It is 0 unless a block
@@ -30,6 +29,8 @@ bool same_library(void *first, void *second);
 void start_tracking(unsigned smallest_shift);
 void enter_block(void *block, size_t size, uint32_t site);
 void forget_entered(void *block);
+/* Removes the entry, if any, of a block that is about to be entered anew. */
+void drop_entry(void *block);
 /* Singles out a block that was entered, until it is freed. Returns false if it was not entered. */
 bool mark_as_probe(void *block);
 bool is_live_probe(void *block);
@@ -44,22 +45,23 @@ INLINE uint8_t *mark_of(const void *block)
 }
 
 /* The first level's entries are in the order of the marks. */
-INLINE uint64_t *small_entry_of(const uint8_t *mark, uint64_t address)
+INLINE uint32_t *small_entry_of(const uint8_t *mark, uint64_t address)
 {
     uint64_t granule = (address & HEAP_REGION_MASK) >> table.smallest_shift;
-    return (uint64_t *)(mark - granule + small_entries_offset) + granule;
+    return (uint32_t *)(mark - granule + small_entries_offset) + granule;
 }
 
-/* The commonest cases of enter_block and forget_entered are inline. */
+/* The commonest cases of enter_block and forget_entered are inline. The block must not be
+ * entered yet: to load its mark first would make a new page of marks fault twice. */
 INLINE void enter_quickly(void *block, size_t size, uint32_t site)
 {
     uint8_t *mark = mark_of(block);
-    if (UNLIKELY(size >= SMALL_BLOCK_BYTES || !mark || LOAD(*mark))) {
+    if (UNLIKELY(size >= SMALL_BLOCK_BYTES || !mark)) {
         enter_block(block, size, site);
         return;
     }
     uint64_t address = (uintptr_t)block, offset = address & ((1u << table.smallest_shift) - 1);
-    STORE(*small_entry_of(mark, address), heap_entry(size, offset, site));
+    STORE(*small_entry_of(mark, address), heap_small_entry(size, offset, site));
     STORE(*mark, SMALL_MARK);
 }
 
@@ -83,25 +85,35 @@ INLINE void forget(void *block)
         forget_entered(block);
 }
 
-/* Must be inlined into the function that the program called, whose caller it records. The frame
- * record starts with the caller's frame pointer. Returns `block`. */
-INLINE void *track_aligned(void *block, size_t size, size_t alignment)
+/* Returns `block`, which may be NULL. */
+INLINE void *enter_at_site(void *block, size_t size, uint32_t site)
 {
-    uint64_t pc = without_tag((uintptr_t)__builtin_return_address(0));
-    const uint64_t *stack = __builtin_dwarf_cfa(), *frame = __builtin_frame_address(0);
-    if (!block)
-        return NULL;
-    if (alignment < MALLOC_ALIGNMENT)
-        alignment = MALLOC_ALIGNMENT;
-    uint32_t site = site_by_shortcut(pc, stack, alignment);
-    if (site)
+    if (LIKELY(block))
         enter_quickly(block, size, site);
-    else
-        enter_call(&(struct call){pc, frame[0], stack, size, alignment}, block);
     return block;
 }
 
-INLINE void *track(void *block, size_t size)
+/* Must be inlined into the function that the program called, whose caller it records. `site` is
+ * from site_by_shortcut. The frame record starts with the caller's frame pointer. Returns `block`.
+ */
+INLINE void *track(void *block, size_t size, size_t alignment, uint32_t site)
 {
-    return track_aligned(block, size, MALLOC_ALIGNMENT);
+    if (!block || site == SKIPPED_SITE)
+        return block;
+    if (LIKELY(site != UNKNOWN_SITE))
+        return enter_at_site(block, size, site);
+    const uint64_t *frame = __builtin_frame_address(0);
+    struct call call = {.pc = (uintptr_t)__builtin_return_address(0),
+                        .fp = frame[0],
+                        .stack = __builtin_dwarf_cfa(),
+                        .size = size,
+                        .alignment = alignment < MALLOC_ALIGNMENT ? MALLOC_ALIGNMENT : alignment};
+    enter_call(&call, block);
+    return block;
+}
+
+/* The same, for the functions that are too seldom called to need a path without a frame. */
+INLINE void *look_up_and_track(void *block, size_t size, size_t alignment)
+{
+    return track(block, size, alignment, site_by_shortcut(size, alignment));
 }

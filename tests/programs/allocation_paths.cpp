@@ -1,6 +1,7 @@
 // Two threads share one block falsely. CASE in the environment says what was allocated before it,
 // mostly at the same address and through the same wrapper. It may be built as a library.
 #include <cstring>
+#include <ucontext.h>
 #include <vector>
 
 #include "corpus.h"
@@ -48,6 +49,27 @@ APART static void after_wrapper(int earlier_blocks) {
     void *block = checked_malloc(BYTES); // wrapper
     share(block);
     free(block);
+}
+
+// Three busy paths go through one wrapper at one depth of the stack, and none of them frees.
+APART static void among_kept() {
+    void *block = nullptr;
+    for (int i = 0; i < MANY / 40; i++) {
+        use(checked_malloc(BYTES));
+        block = checked_malloc(BYTES); // among_kept
+        use(checked_malloc(BYTES));
+    }
+    share(block);
+}
+
+APART static void on_coroutine(void (*work)()) {
+    static char stack[1 << 18];
+    ucontext_t inner, outer;
+    getcontext(&inner);
+    inner.uc_stack = {stack, 0, sizeof stack};
+    inner.uc_link = &outer;
+    makecontext(&inner, work, 0);
+    swapcontext(&outer, &inner);
 }
 
 // The block that lives on has the very path of those that die, but perhaps not their size.
@@ -102,6 +124,10 @@ int main() {
         after_wrapper(FEW);
     if (is_case("busy_wrapper"))
         after_wrapper(MANY);
+    if (is_case("among_kept"))
+        among_kept();
+    if (is_case("coroutine"))
+        on_coroutine(after_new);
     if (is_case("last_of_some"))
         last_of_many(MANY / 40, BYTES);
     if (is_case("larger_last"))

@@ -56,6 +56,9 @@ def notes_on_sites(profile):
         slow_unless(False, "busy_wrapper", "-O0", "wrapper"),
         slow_unless(False, "larger_last", "-O2", "last_of_many"),
         slow_unless(False, "recursion", "-O2", "recursion"),
+        ("among_kept", "-O2", "among_kept"),
+        slow_unless(False, "among_kept", "-O0", "among_kept"),
+        slow_unless(False, "coroutine", "-O2", "after_new"),
         ("many_paths", "-O2", "wrapper"),
     ],
 )
