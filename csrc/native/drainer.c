@@ -110,22 +110,39 @@ static void restart_after_truncation(struct hwc_ring *ring, const char *records,
         ioctl(ring->aux_events[index], PERF_EVENT_IOC_ENABLE, 0);
 }
 
+/* Most of a sample is unfilled room for its stack, and copying that would push the program's data
+ * out of the cache. So records are read where they lie, unless they wrap round. Those of the signal
+ * source are not, since the program could change them meanwhile. */
+static size_t move_records(struct hwc_drainer *drainer, struct hwc_ring *ring,
+                           const struct buffers *buffers, char *out)
+{
+    struct perf_event_mmap_page *control = ring->mapping;
+    const char *area = (char *)ring->mapping + getpagesize();
+    uint64_t head = LOAD_ACQUIRE(control->data_head);
+    size_t length = head - control->data_tail, start = control->data_tail % ring->data_size;
+    bool stays = ring->event >= 0 && start + length <= ring->data_size;
+    const char *records = stays ? area + start : buffers->taken;
+    if (!stays)
+        length = take(drainer, area, ring->data_size, &control->data_head, &control->data_tail,
+                      buffers->taken);
+    if (length)
+        ring->was_full = length + max_sample_bytes(ring) > ring->data_size;
+    size_t moved = hwc_shorten_stacks(buffers->known, drainer->format, records, length, out);
+    if (stays)
+        STORE_RELEASE(control->data_tail, head);
+    if (ring->aux)
+        restart_after_truncation(ring, out, moved);
+    return moved;
+}
+
 static void run_round(struct hwc_drainer *drainer, const struct buffers *buffers)
 {
     size_t used = 0;
     for (struct hwc_ring *ring = drainer->rings; ring < drainer->rings + drainer->ring_count;
          ring++) {
-        struct perf_event_mmap_page *control = ring->mapping;
         if (ring->aux)
             move_aux(drainer, ring, buffers->taken);
-        size_t length = take(drainer, (char *)ring->mapping + getpagesize(), ring->data_size,
-                             &control->data_head, &control->data_tail, buffers->taken);
-        if (length)
-            ring->was_full = length + max_sample_bytes(ring) > ring->data_size;
-        if (ring->aux)
-            restart_after_truncation(ring, buffers->taken, length);
-        used += hwc_shorten_stacks(buffers->known, drainer->format, buffers->taken, length,
-                                   buffers->shortened + used);
+        used += move_records(drainer, ring, buffers, buffers->shortened + used);
     }
     spool(drainer, buffers->shortened, used);
     const char *copies;
