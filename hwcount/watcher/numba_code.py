@@ -18,10 +18,10 @@ PARALLEL_LOOP = "__numba_parfor_gufunc"
 def _loop_lines(compiled: Any) -> dict[str, tuple[str, int]]:
     """Returns the file and line of each parallel loop, by a part of its symbol.
 
-    Code from Numba's cache has none.
+    Code from Numba's cache has none, and nor has a function without `parallel=True`.
     """
     diagnostics = (compiled.metadata or {}).get("parfor_diagnostics")
-    loops = diagnostics.initial_parfors if diagnostics else []
+    loops = getattr(diagnostics, "initial_parfors", [])
     return {
         f"{PARALLEL_LOOP}_{hash(loop):#x}": (loop.loc.filename, loop.loc.line) for loop in loops
     }

@@ -6,6 +6,11 @@ import numba
 import numpy as np
 
 
+@numba.njit
+def make_marks(count):
+    return np.arange(count) % 2
+
+
 @numba.njit(parallel=True)
 def tally(marks, table):
     for row in numba.prange(2):  # loop
@@ -24,7 +29,7 @@ def main():
     repeat(lambda: local_table)
 
 
-marks = np.arange(2_000_000) % 2
+marks = make_marks(2_000_000)
 global_table = np.zeros((2, 3), np.int64)
 tally(marks, global_table)
 repeat(lambda: global_table)
