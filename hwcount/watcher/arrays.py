@@ -3,11 +3,19 @@
 from __future__ import annotations
 
 import sys
+import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterable
     from typing import Any
+
+    from .variables import Scope
+
+    Seen = tuple[object, ...]
+
+_BATCH_VARIABLES = 50
+_TURN_SECONDS = 0.001  # Python's own limit is 5 ms
 
 
 def array_type() -> Any:
@@ -29,14 +37,37 @@ def _plain_format(dtype: Any) -> object:
     return "scalar", dtype.str, dtype.itemsize
 
 
-def arrays_in(scopes: list[dict[str, object]]) -> Iterator[tuple[object, ...]]:
-    """Yields each array's name, first element, shape, strides and dtype, and whether it owns its
-    memory. It keeps not even a weak reference, which would make `resize` fail."""
-    ndarray = array_type()
-    for scope in scopes if ndarray else ():
-        for name, value in scope.copy().items():
-            if issubclass(type(value), ndarray) and type(name) is str:
-                array = ndarray.view(value, ndarray)  # a subclass may have its own attributes
-                address = array.__array_interface__["data"][0]
-                owns = ndarray.flags.__get__(value).owndata
-                yield name, address, array.shape, array.strides, _plain_format(array.dtype), owns
+def _description(name: str, value: Any, ndarray: Any) -> Seen:
+    """It keeps not even a weak reference, which would make `resize` fail."""
+    array = ndarray.view(value, ndarray)  # a subclass may have its own attributes
+    address = array.__array_interface__["data"][0]
+    owns = ndarray.flags.__get__(value).owndata
+    return name, address, array.shape, array.strides, _plain_format(array.dtype), owns
+
+
+def arrays_in(scope: Scope, names: Iterable[str]) -> list[Seen]:
+    """Returns each array's name, first element, shape, strides and dtype, and whether it owns its
+    memory."""
+    if not (ndarray := array_type()):
+        return []
+    found = []
+    for name in names:
+        value = scope.get(name) if type(name) is str else None
+        if issubclass(type(value), ndarray):
+            found.append(_description(name, value, ndarray))
+    return found
+
+
+def arrays_in_globals(scopes: Iterable[Scope]) -> list[Seen]:
+    """Python takes the GIL from a thread that keeps it for long. If this one then held an array,
+    `resize` would fail for the program. So it hands the GIL over between batches, holding none."""
+    found = []
+    turn_began = time.monotonic()
+    for scope in scopes if array_type() else ():
+        names = list(scope)
+        for start in range(0, len(names), _BATCH_VARIABLES):
+            if time.monotonic() - turn_began > _TURN_SECONDS:
+                time.sleep(_TURN_SECONDS)
+                turn_began = time.monotonic()
+            found += arrays_in(scope, names[start : start + _BATCH_VARIABLES])
+    return found

@@ -9,6 +9,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
 
+    Scope = dict[str, object]
+
 _CO_OPTIMIZED = 1  # the flag of a function's code
 _OWN_REFERENCES = 3  # the frame's, a local variable and getrefcount's argument
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/"
@@ -27,6 +29,12 @@ def locals_of(frame: FrameType) -> dict[str, object]:
     return variables
 
 
+def _may_hold_its_locals(frame: FrameType) -> bool:
+    """Before Python 3.13, reading a frame's locals changes the dictionary that `locals()` gave."""
+    names = frame.f_code.co_names
+    return sys.version_info < (3, 13) and ("locals" in names or "vars" in names)
+
+
 def main_variables() -> dict[str, object]:
     main = sys.modules.get("__main__")
     return vars(main) if main else {}
@@ -41,9 +49,10 @@ def is_users(frame: FrameType) -> bool:
     return not is_installed and not file.startswith((_STANDARD_LIBRARY, "<frozen "))
 
 
-def users_scopes(frame: FrameType | None) -> list[dict[str, object]]:
+def users_scopes(frame: FrameType | None) -> tuple[list[Scope], list[Scope]]:
     """Returns the globals and the locals of the user's frames in a stack, the outermost first."""
-    scopes: list[dict[str, object]] = []
+    globals_: list[Scope] = []
+    locals_: list[Scope] = []
     frame_type = type(frame)
     traced: set[int] = set()
     while frame:
@@ -51,11 +60,12 @@ def users_scopes(frame: FrameType | None) -> list[dict[str, object]]:
         # was given. It would then unbind those that `locals_of` has taken out.
         if is_users(frame):
             is_function = frame.f_code.co_flags & _CO_OPTIMIZED
-            if is_function and not frame.f_trace and id(frame) not in traced:
-                scopes.append(locals_of(frame))
-                traced.update(id(one) for one in scopes[-1].values() if type(one) is frame_type)
-            scopes.append(frame.f_globals)
+            is_traced = frame.f_trace or id(frame) in traced
+            if is_function and not is_traced and not _may_hold_its_locals(frame):
+                locals_.append(locals_of(frame))
+                traced.update(id(one) for one in locals_[-1].values() if type(one) is frame_type)
+            globals_.append(frame.f_globals)
         elif "frame" in frame.f_code.co_varnames[: frame.f_code.co_argcount]:
             break
         frame = frame.f_back
-    return scopes[::-1]
+    return globals_[::-1], locals_[::-1]

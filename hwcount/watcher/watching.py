@@ -8,7 +8,7 @@ import os
 import sys
 import time
 
-from .arrays import array_type, arrays_in
+from .arrays import array_type, arrays_in, arrays_in_globals
 from .objects import objects_in, thread_arguments
 from .variables import is_users, main_variables, users_scopes
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from types import FrameType
     from typing import Any
+
+    from .variables import Scope
 
 _MIN_PAUSE_SECONDS = 0.05
 _PAUSES_PER_LOOK = 100  # so that looking takes a hundredth of a CPU at most
@@ -35,6 +37,27 @@ def _threads() -> dict[int, Any]:
     """Returns the threads that the `threading` module knows, without taking its lock."""
     known = getattr(sys.modules.get("threading"), "_active", {}).copy()
     return {number: one for number, one in known.items() if getattr(one, "_native_id", None)}
+
+
+def _others_frames() -> dict[int, FrameType]:
+    frames = sys._current_frames()
+    # This frame must not hold itself, or its variables would outlive it.
+    frames.pop(_thread.get_ident(), None)
+    return frames
+
+
+def _distinct(scopes: list[Scope]) -> list[Scope]:
+    return list({id(scope): scope for scope in scopes}.values())
+
+
+def _globals_and_local_arrays() -> tuple[list[Scope], list[tuple[object, ...]]]:
+    """It lets go of the program's frames and locals before the slower work on the globals."""
+    all_globals, arrays = [main_variables()], []
+    for frame in _others_frames().values() if array_type() else ():
+        globals_, locals_ = users_scopes(frame)
+        all_globals += globals_
+        arrays += [one for scope in locals_ for one in arrays_in(scope, scope)]
+    return _distinct(all_globals), arrays
 
 
 class _Sightings:
@@ -139,10 +162,10 @@ class Watcher:
         key = thread._native_id, place
         self._places[key] = self._places.get(key, 0) + 1
 
-    def _scopes_without_gil(self, frames: dict[int, FrameType]) -> list[dict[str, object]]:
+    def _scopes_without_gil(self, frames: dict[int, FrameType]) -> list[Scope]:
         """Reading the locals of a thread that runs can crash the interpreter."""
         threads = _threads()
-        scopes: list[dict[str, object]] = []
+        scopes = [main_variables()]
         arguments = []
         for number, frame in frames.items():
             function = frame.f_code.co_name
@@ -150,32 +173,28 @@ class Watcher:
                 function in ("join", "wait") and frame.f_globals.get("__name__") == "threading"
             )
             if is_waiting:
-                scopes += users_scopes(frame)
+                globals_, locals_ = users_scopes(frame)
+                scopes += globals_ + locals_
             elif number in threads:
                 self._note_place(threads[number], frame)
                 scopes += [frame.f_globals] if is_users(frame) else []
                 arguments.append(thread_arguments(threads[number]))
-        return scopes + arguments
+        return _distinct(scopes + arguments)
 
     def _record_variables(self) -> None:
-        with_gil = has_gil()
-        frames = sys._current_frames() if array_type() or not with_gil else {}
-        # This frame must not hold itself, or its variables would outlive it.
-        frames.pop(_thread.get_ident(), None)
-        if with_gil:
-            scopes = [scope for frame in frames.values() for scope in users_scopes(frame)]
-        else:
-            scopes = self._scopes_without_gil(frames)
-        scopes = list({id(scope): scope for scope in (main_variables(), *scopes)}.values())
-
         now = time.monotonic_ns()
         is_late = now > self._due + _LATE_NS
+        if has_gil():
+            globals_, local_arrays = _globals_and_local_arrays()
+            arrays = arrays_in_globals(globals_) + local_arrays
+        else:
+            frames = _others_frames()
+            scopes = self._scopes_without_gil(frames)
+            arrays = [one for scope in scopes for one in arrays_in(scope, list(scope))]
+            objects = objects_in(scopes, self._words) if len(frames) > 1 else ()
+            self._objects.add(objects, now, is_late)
         if self._finds_arrays:
-            self._arrays.add(arrays_in(scopes), now, is_late)
-        if not with_gil:
-            self._objects.add(
-                objects_in(scopes, self._words) if len(frames) > 1 else (), now, is_late
-            )
+            self._arrays.add(arrays, now, is_late)
 
     def _look(self) -> None:
         try:

@@ -125,6 +125,34 @@ def test_watched_arrays_can_be_resized_and_are_freed_at_once():
     assert any(str(name).endswith("]['weights'][1]") for name in profile.by("field")["field"])
 
 
+@pytest.mark.skipif(FREE_THREADED, reason="the watcher runs beside the program there")
+@pytest.mark.slow
+def test_a_long_look_does_not_hold_the_programs_locals():
+    _, printed = profile_of("""
+        globals().update({f"table{number}": np.zeros(2) for number in range(20_000)})
+        def main():
+            growing = np.zeros(1)
+            end = time.monotonic() + 0.5
+            while time.monotonic() < end:
+                growing.resize(3 - len(growing))
+            print("resized")
+        main()
+    """)
+    assert printed == "resized\n"
+
+
+def test_the_dictionary_from_locals_stays_as_it_was():
+    _, printed = profile_of("""
+        def train(rate=0.1):
+            options = locals()
+            weights = np.zeros(9)
+            time.sleep(0.2)
+            print(list(options))
+        train()
+    """)
+    assert printed == "['rate']\n"
+
+
 @pytest.mark.slow
 def test_a_traced_function_keeps_its_locals():
     _, printed = profile_of("""
