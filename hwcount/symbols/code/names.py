@@ -23,6 +23,7 @@ _OPENMP_RUNTIME = re.compile(r"lib[gi]?omp")
 RUNTIME_FILE = re.compile(
     r"^/usr/(local/)?include/|/include/c\+\+/|/lib(64)?/(gcc|clang|llvm)|^/rustc/|/rustlib/"
     r"|^/rust/deps/|/\.cargo/(registry|git)/|/pkg/mod/"
+    r"|/deps/(uv|v8)/(src|include)/"
     r"|/go[^/]*/src/(runtime|sync|internal)/|^(runtime|sync)/.*\.(go|s)$"
 )
 # For code without lines, such as a static program's libc. Names with "__" are reserved to it.

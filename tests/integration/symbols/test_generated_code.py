@@ -83,6 +83,9 @@ def test_node_needs_its_flag(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # for the log that V8 writes
     profile, _ = output_of(hwcount.sharing, need("node"), SPIN, 300)
     assert [note for note in profile.notes if "`--perf-basic-prof`" in note]
+    # Node's own builds have lines for libuv, which calls all of the user's code.
+    frames = [frame for one in profile._view.recording.catalogue.code for frame in one.frames]
+    assert not [frame for frame in frames if "/deps/uv/" in str(frame.file) and not frame.library]
 
     profile, _ = output_of(hwcount.sharing, "node", "--perf-basic-prof", SPIN, 300)
     remove_map(profile)
