@@ -14,6 +14,7 @@ from hwcount.process_map.capture import Capture, with_notes, with_thread_names
 from hwcount.sources.base import Launch, Source
 from hwcount.symbols.data.buffers import Buffer
 from hwcount.symbols.python.object_lines import with_object_lines
+from hwcount.symbols.python.unseen_arrays import with_unseen_arrays_noted
 from hwcount.symbols.python.watcher_thread import without_thread
 from hwcount.symbols.runtime_names import RuntimeNames
 from hwcount.symbols.symbolize import symbolize
@@ -42,7 +43,7 @@ def recording_with(
         recording = without_thread(recording, report.watcher_tid)
         with containing_faults("finding Python's lines"):
             recording = with_object_lines(recording, report, source_text)
-    return recording
+    return with_unseen_arrays_noted(recording) if names.reports else recording
 
 
 class Naming:

@@ -18,6 +18,7 @@ from hwcount.symbols.data.buffers import Buffer
 from hwcount.symbols.python.numba_code import numba_functions
 from hwcount.symbols.python.report import Report, read_report
 from hwcount.symbols.python.seen_data import seen_buffers
+from hwcount.symbols.python.unseen_arrays import NUMPY_MODULE
 from hwcount.watcher.startup import NO_THREAD_FILE, REPORT_SUFFIX
 
 _MIN_NOTED_PART = 0.02  # of the samples
@@ -143,7 +144,7 @@ class RuntimeNames:
                 continue
             threads = np.unique(capture.samples.thread[capture.sample_spaces == process.space])
             mappings = capture.spaces[process.space].mappings
-            has_numpy = any("_multiarray_umath" in mapping.path for mapping in mappings)
+            has_numpy = any(NUMPY_MODULE in mapping.path for mapping in mappings)
             if self._matters(process.samples) and (has_numpy or len(threads) > 1):
                 self._explained.add(process.space)
                 self._notes.append(f"{_NO_PYTHON_NAMES} {cause}.")

@@ -183,6 +183,21 @@ def test_a_note_says_why_names_are_lost(flags, ending, cause):
 
 
 @pytest.mark.slow
+def test_only_an_array_that_no_variable_holds_has_the_note():
+    profile, _ = profile_of("""
+        held, named = [np.zeros(9000)], np.zeros(9000)
+        end = time.monotonic() + 0.4
+        while time.monotonic() < end:
+            held[0] += 1
+            named += 1
+    """)
+    found = profile._view.recording.catalogue.objects
+    noted = [one for one in found if "did not see them in a variable" in (one.why_no_site or "")]
+    assert noted and not any(one.name for one in noted)
+    assert "named" in objects(profile)
+
+
+@pytest.mark.slow
 def test_the_watchers_thread_is_no_part_of_the_run():
     code = "for _ in range(10_000_000): pass"
     profile = hwcount.sharing([sys.executable, "-c", code], frequency=20_000)
