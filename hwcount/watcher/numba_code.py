@@ -13,6 +13,13 @@ if TYPE_CHECKING:
     Source = tuple[str, str, int]  # a function, its file and a line
 
 PARALLEL_LOOP = "__numba_parfor_gufunc"
+# The module and name of each class that keeps what was compiled from a Python function.
+_DISPATCHERS = {
+    "numba.core.dispatcher": "Dispatcher",
+    "numba.np.ufunc.ufuncbuilder": "UFuncDispatcher",
+}
+# A ufunc's loop has its kernel inlined, and one of these before the kernel's symbol.
+_SYMBOL_PREFIXES = ("", "__ufunc__.", "__gufunc__.")
 
 
 def _loop_lines(compiled: Any) -> dict[str, tuple[str, int]]:
@@ -35,9 +42,10 @@ def _loop_symbols(library: Any) -> list[str]:
 
 
 def _compiled_functions() -> Iterator[tuple[Source, Any]]:
-    dispatcher_type = sys.modules["numba.core.dispatcher"].Dispatcher
+    loaded = _DISPATCHERS.keys() & sys.modules.keys()
+    dispatchers = tuple(getattr(sys.modules[module], _DISPATCHERS[module]) for module in loaded)
     for found in gc.get_objects():
-        if issubclass(type(found), dispatcher_type):
+        if issubclass(type(found), dispatchers):
             function, code = found.py_func, found.py_func.__code__
             for compiled in found.overloads.values():
                 yield (function.__qualname__, code.co_filename, code.co_firstlineno), compiled
@@ -49,7 +57,8 @@ def _sources() -> dict[str, Source]:
     # A function also has the loops of those that it calls, so the smallest that has one owns it.
     functions = [(*pair, _loop_symbols(pair[1].library)) for pair in _compiled_functions()]
     for source, compiled, symbols in sorted(functions, key=lambda each: len(set(each[2]))):
-        sources[compiled.fndesc.mangled_name] = source
+        for prefix in _SYMBOL_PREFIXES:
+            sources[prefix + compiled.fndesc.mangled_name] = source
         for part, (file, line) in _loop_lines(compiled).items():
             if file == source[1]:  # or it is Numba's own loop, as for a sum
                 sources.update({name: (source[0], file, line) for name in symbols if part in name})

@@ -9,8 +9,8 @@ from hwcount.data.recording import Recording
 NUMPY_MODULE = "_multiarray_umath"
 _UNSEEN = (
     "Some NumPy arrays have no name, because hwcount's watcher did not see them in a variable. It "
-    "does not look in attributes, in containers, or in a function that uses `locals` or `vars`. "
-    "To name such an array, assign it to a global as well."
+    "misses temporary arrays, and does not look in attributes, in containers, or in a function "
+    "that uses `locals` or `vars`. To name an array, assign it to a global as well."
 )
 
 

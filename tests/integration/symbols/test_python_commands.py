@@ -89,6 +89,27 @@ def test_numba_and_its_arrays_are_named():
 
 
 @pytest.mark.slow
+def test_numbas_ufuncs_are_named():
+    pytest.importorskip("numba")
+    profile, _ = profile_of("""
+        import numba
+        @numba.vectorize(["f8(f8)"])
+        def halve(value):
+            return value / 2
+        @numba.guvectorize(["void(f8[:], f8[:])"], "(n)->(n)")
+        def accumulate(values, sums):
+            for index in range(1, len(values)):
+                sums[index] = sums[index - 1] + values[index]
+        values, results = np.ones((2, 200_000))
+        for kernel in (halve, accumulate):
+            end = time.monotonic() + 0.2
+            while time.monotonic() < end:
+                kernel(values, results)
+    """)
+    assert {"halve", "accumulate"} <= set(profile.by("function")["function"])
+
+
+@pytest.mark.slow
 def test_a_name_does_not_reach_back_to_the_memorys_earlier_use():
     profile, printed = profile_of("""
         def main():
