@@ -18,6 +18,8 @@ _PYTHON = re.compile(r"python[\d.]*t?d?")
 _WRAPPER = re.compile(
     r"env|nice|nohup|numactl|taskset|chrt|time|timeout|stdbuf|setarch|uv|mpirun|mpiexec"
 )
+# An option, an assignment or a number, which cannot be the program that a wrapper starts.
+_WRAPPERS_ARGUMENT = re.compile(r"-.*|\w+=.*|\d[\d.,a-fxsmh-]*", re.S)
 _PYTHON_OPTIONS = re.compile(r"-([^cmWX-]*)([cmWX]?)(.*)")
 # A JVM refuses an agent while it writes an archive of classes.
 _ARCHIVING_OPTION = re.compile(r"-Xshare:dump|-XX:.*(Archive|AOT)")
@@ -32,6 +34,14 @@ def _behind_wrappers(words: Sequence[str]) -> int:
             if is_program and not _WRAPPER.fullmatch(name):
                 return index
     return 0
+
+
+def _are_only_wrappers(words: Sequence[str]) -> bool:
+    """Any other word may be a program that only its wrapper can find, as `uv run` does."""
+    return all(
+        _WRAPPER.fullmatch(PurePath(word).name) or _WRAPPERS_ARGUMENT.fullmatch(word)
+        for word in words
+    )
 
 
 def _python_arguments(words: Sequence[str]) -> Sequence[str] | None:
@@ -81,7 +91,7 @@ class RuntimeLaunch:
         self._cleanup = cleanup
         try:
             index = _behind_wrappers(argv)
-            if PurePath(argv[index]).name == "java":
+            if PurePath(argv[index]).name == "java" and _are_only_wrappers(argv[:index]):
                 self._add_java_agent(index)
             elif (arguments := _python_arguments(argv[index:])) is not None:
                 self._add_python_watcher(arguments, may_add_thread)

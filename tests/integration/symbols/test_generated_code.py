@@ -1,7 +1,7 @@
 """The names of code that a JVM or Node compiled."""
 
 import subprocess
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import psutil
@@ -9,6 +9,7 @@ import pytest
 from support import PROGRAMS, in_pid_namespace, marked_lines, need, output_of, run, with_own_mounts
 
 import hwcount
+from hwcount.launch.runtimes import RuntimeLaunch
 
 pytestmark = pytest.mark.perf_events
 TALLY, SPIN = PROGRAMS / "runtimes/Tally.java", PROGRAMS / "runtimes/spin.js"
@@ -66,6 +67,21 @@ def test_two_fields_of_a_java_object(tally):
     # The JVM may put the two fields on two lines.
     for finding in profile.findings:
         assert len({tid for access in finding.accesses for tid in access.tids}) > 1
+
+
+@pytest.mark.parametrize(
+    ("before", "gets_agent"),
+    [
+        ("env LANG=C taskset -c 0,1 timeout 5s", True),
+        ("env -C tools ./count-lines", False),
+        ("uv run count-lines --language", False),
+    ],
+)
+def test_an_argument_called_java_is_not_the_program(before, gets_agent):
+    command = [*before.split(), need("java"), "Main"]
+    with ExitStack() as cleanup:
+        launch = RuntimeLaunch(command, None, True, cleanup)
+    assert (launch.argv != command) == gets_agent
 
 
 @pytest.mark.slow
