@@ -176,8 +176,14 @@ class AdviceInput:
         module = self.recording.catalogue.code[busiest.code].module or ""
         program = "".join(self.recording.catalogue.run.command[:1])
         names = [frames[0].function, PurePath(module).name, PurePath(program).name]
+        # A library in C may serve a program in any language.
+        files = [
+            frame.file
+            for frame in frames
+            if frame.file and not (frame.library and frame.file.endswith(".c"))
+        ]
         return (
-            _language_among(_LANGUAGE_OF_FILE, [frame.file or "" for frame in frames])
+            _language_among(_LANGUAGE_OF_FILE, files)
             or ("java" if names[-1] == "java" and not module else None)
             or _language_among(_LANGUAGE_OF_NAME, names)
             or "c"

@@ -108,6 +108,13 @@ def test_node_needs_its_flag(tmp_path, monkeypatch):
     assert_churn_is_named(profile)
 
 
+@pytest.mark.sampling
+@pytest.mark.slow
+def test_node_without_a_map_gets_advice_for_javascript():
+    profile = hwcount.sharing([need("node"), PROGRAMS / "runtimes/votes.js"])
+    assert "SharedArrayBuffer" in profile.findings[0].advice
+
+
 @pytest.mark.slow
 def test_a_command_with_its_own_tmp_and_pids(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
