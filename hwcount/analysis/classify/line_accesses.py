@@ -44,6 +44,17 @@ def objects_of(recording: Recording, rows: Column | slice = slice(None)) -> Colu
     return objects
 
 
+def is_uncertain(recording: Recording) -> Column:
+    """Returns which accesses a sample shows only if it came by one of two branches."""
+    samples, accesses = recording.samples, recording.accesses
+    uncertain = ~samples.understood[accesses.sample]
+    rows = np.flatnonzero(uncertain)
+    uncertain[rows] = (
+        accesses.code[rows] == samples.code[accesses.sample[rows]]
+    ) & ~accesses.charged[rows]
+    return uncertain
+
+
 def cut_by_line(recording: Recording, rows: Column, line_size: int) -> LineAccesses:
     """Returns a row for each of these accesses, and two for one that straddles two lines."""
     accesses = recording.accesses

@@ -9,7 +9,7 @@ from hwcount._util.columns import Column, groups
 from hwcount._util.progress import Progress
 from hwcount.analysis.classify import thresholds
 from hwcount.analysis.classify.folding import FOLDING_RULES, find_ownership, fold
-from hwcount.analysis.classify.line_accesses import LineAccesses, cut_by_line
+from hwcount.analysis.classify.line_accesses import LineAccesses, cut_by_line, is_uncertain
 from hwcount.analysis.classify.reasons import (
     UNSHARED,
     Classes,
@@ -76,14 +76,16 @@ def classify_samples(rules: SampleRules, line_size: int, progress: Progress) -> 
     reasons = all_with_reason(len(recording.accesses), Reason.FEW_CONTENDERS)
     interleavings: dict[int, OwnershipPattern] = {}
 
+    is_certain = ~is_uncertain(recording)
     window_count = len(recording.samples) // WINDOW_SAMPLES + 1
     sample_bounds = np.linspace(0, len(recording.samples), window_count + 1).astype(np.int32)
     access_bounds = np.searchsorted(recording.accesses.sample, sample_bounds).tolist()
     for start, end in pairwise(access_bounds):
-        if start == end:
+        rows = start + np.flatnonzero(is_certain[start:end])
+        if not len(rows):
             continue
         progress("Comparing threads", start / access_bounds[-1])
-        accesses = cut_by_line(recording, np.arange(start, end), line_size)
+        accesses = cut_by_line(recording, rows, line_size)
         window = classify_window(rules, accesses, line_size)
         np.maximum.at(reasons, accesses.access, window.reasons)
         interleavings |= window.interleavings

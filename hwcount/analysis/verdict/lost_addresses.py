@@ -10,9 +10,8 @@ import numpy as np
 
 from hwcount._util.columns import Column, groups, sort_order
 from hwcount.analysis.classify import thresholds
-from hwcount.analysis.classify.line_accesses import cut_by_line, objects_of
-from hwcount.analysis.classify.reasons import UNSHARED, Classes
-from hwcount.analysis.group_sums import group_numbers, sum_of_own_group
+from hwcount.analysis.classify.line_accesses import cut_by_line, is_uncertain, objects_of
+from hwcount.analysis.group_sums import group_numbers, sum_of_own_group, varies_by_group
 from hwcount.data.access_ops import WRITE
 from hwcount.data.recording import Recording
 
@@ -46,18 +45,21 @@ def _written_meanwhile(recording: Recording, readers: Column, block: Column, siz
     return written
 
 
-def _is_unexplained(recording: Recording, classes: Classes) -> Column:
-    """A sample that may belong to an uncharged access hides nothing if that is unshared."""
-    samples, accesses = recording.samples, recording.accesses
-    is_own = accesses.code == samples.code[accesses.sample]
-    unexplained = ~samples.understood
-    unexplained[accesses.sample[is_own & (classes.of_access == UNSHARED)]] = False
+def _is_unexplained(recording: Recording, line_size: int) -> Column:
+    """A sample with an uncertain access hides nothing if no other thread uses that line."""
+    unexplained = ~recording.samples.understood
+    uncertain = is_uncertain(recording)
+    if uncertain.any():
+        accesses = cut_by_line(recording, np.arange(len(uncertain)), line_size)
+        lines, firsts = accesses.number_lines()
+        is_private = ~varies_by_group(lines, firsts, accesses.thread)[lines]
+        unexplained[accesses.sample[uncertain[accesses.access] & is_private]] = False
     return unexplained
 
 
-def bound_lost_addresses(recording: Recording, classes: Classes, line_size: int) -> LostAddresses:
+def bound_lost_addresses(recording: Recording, line_size: int) -> LostAddresses:
     samples, loads = recording.samples, recording.placed_loads
-    found = LostAddresses(_is_unexplained(recording, classes), np.full(len(samples), -1))
+    found = LostAddresses(_is_unexplained(recording, line_size), np.full(len(samples), -1))
     if not loads:
         return found
     # A block that is seldom sampled may well have a writer that was never sampled there.

@@ -60,7 +60,7 @@ class SampleChecker:
 
     def check_run(self, classes: Classes, line_size: int) -> Sufficiency:
         total = len(self.recording.samples)
-        lost = bound_lost_addresses(self.recording, classes, line_size)
+        lost = bound_lost_addresses(self.recording, line_size)
         understood = float((~lost.unexplained).mean()) if total else 1
         sampled = self._sampled_part()
         # A run with no samples has a coverage only if it should have had some.

@@ -10,6 +10,7 @@ from hwcount.process_map.capture import Capture
 
 # So begins each note that the source gave on whole processes.
 _NOTE_ON_THE_RUN = "Heap blocks have no "
+_GO_ALLOCATOR = "Go's allocator"
 _HEAP_LIBRARY = "/libhwcount_heap"
 # A function that shows each allocator, in a program that has it linked in.
 _ALLOCATORS = {
@@ -19,7 +20,7 @@ _ALLOCATORS = {
     "tc_malloc": "tcmalloc",
     "mi_malloc": "mimalloc",
     "mi_malloc_aligned": "mimalloc",
-    "runtime.mallocgc": "Go's allocator",
+    "runtime.mallocgc": _GO_ALLOCATOR,
     "malloc": "a malloc of its own",
 }
 
@@ -91,7 +92,10 @@ class MissingSites:
         seen = self._seen
         is_explained = any(note.startswith(_NOTE_ON_THE_RUN) for note in self._capture.run.notes)
         if not len(seen) and is_explained:
-            return None
+            # Linking dynamically would not help such a program, so that is the truer cause.
+            return (
+                self._linked_allocator if _GO_ALLOCATOR in (self._linked_allocator or "") else None
+            )
         if not len(seen) and not self._has_heap_library:
             return _NOT_PRELOADED
         sizes = seen.size[(seen.address >= mapping.start) & (seen.address < mapping.end)]
