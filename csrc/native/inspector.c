@@ -9,6 +9,7 @@
 
 #include "../common/compiler.h"
 #include "../common/remote_heap.h"
+#include "blocked_threads.h"
 #include "clock.h"
 #include "inspector.h"
 #include "record_reader.h"
@@ -52,6 +53,7 @@ struct hwc_inspector {
     struct heap_block recent[RECENT_BLOCKS];
     size_t recent_count;
     struct hwc_held_files *held;
+    struct blocked_threads blocked;
     struct remote_heap heap;
     uint64_t heap_owner; /* the serial of the process that `heap` is open on */
 };
@@ -182,7 +184,7 @@ static void copy_thread_name(struct hwc_inspector *inspector, const struct proce
         return;
     struct hwc_thread_name_record record = {
         .header = {.type = HWC_RECORD_THREAD_NAME, .pid = process->pid}, .tid = tid};
-    if (remote_thread_name(tid, record.name, sizeof record.name))
+    if (remote_line(tid, "comm", record.name, sizeof record.name))
         emit(inspector, &record, sizeof record);
 }
 
@@ -274,13 +276,19 @@ static void choose_thread(struct hwc_inspector *inspector, struct process *proce
     process->tid = process->first_has_ended ? tid : process->pid;
 }
 
+static struct process *process_of(struct hwc_inspector *inspector, uint32_t pid, uint32_t tid)
+{
+    struct process *process = &inspector->processes[pid % PROCESS_SLOTS];
+    if (process->pid != pid)
+        *process = (struct process){.pid = pid, .serial = ++inspector->last_serial};
+    choose_thread(inspector, process, tid);
+    return process;
+}
+
 static void inspect_sample(struct hwc_inspector *inspector, const char *buffer,
                            const struct hwc_sample *sample)
 {
-    struct process *process = &inspector->processes[sample->pid % PROCESS_SLOTS];
-    if (process->pid != sample->pid)
-        *process = (struct process){.pid = sample->pid, .serial = ++inspector->last_serial};
-    choose_thread(inspector, process, sample->tid);
+    struct process *process = process_of(inspector, sample->pid, sample->tid);
     if (inspector->reads_maps) {
         copy_new_maps_lines(inspector, process);
         copy_thread_name(inspector, process, sample->tid);
@@ -317,6 +325,34 @@ static void forget_if_replaced(struct hwc_inspector *inspector, const char *reco
         inspector->processes[task.pid % PROCESS_SLOTS].pid = 0;
 }
 
+/* Without records of switches, any thread that shows itself may block next. */
+static void note_if_may_block(struct hwc_inspector *inspector, const char *buffer, size_t offset,
+                              const struct perf_event_header *header)
+{
+    struct hwc_sample who;
+    uint16_t state =
+        header->misc & (PERF_RECORD_MISC_SWITCH_OUT | PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
+    bool has_blocked = header->type == PERF_RECORD_SWITCH && state == PERF_RECORD_MISC_SWITCH_OUT;
+    if ((has_blocked || inspector->reads_maps) &&
+        read_task(&inspector->format, buffer, offset, header, &who))
+        blocked_threads_add(&inspector->blocked,
+                            (struct candidate){who.pid, who.tid, !has_blocked});
+}
+
+static void copy_blocked_threads(struct hwc_inspector *inspector)
+{
+    struct hwc_blocked_record record;
+    struct allowance round = blocked_threads_allowance(&inspector->blocked, inspector->round);
+    for (size_t size; (size = blocked_threads_next(&inspector->blocked, &round, &record));) {
+        emit(inspector, &record, size);
+        struct process *process = process_of(inspector, record.header.pid, record.tid);
+        if (inspector->reads_maps)
+            copy_new_maps_lines(inspector, process);
+        if (record.futex && open_heap(inspector, process))
+            copy_block(inspector, process, record.futex);
+    }
+}
+
 int hwc_inspect(struct hwc_inspector *inspector, const char *buffer, size_t size, const char **out,
                 size_t *out_size)
 {
@@ -326,8 +362,11 @@ int hwc_inspect(struct hwc_inspector *inspector, const char *buffer, size_t size
     struct perf_event_header header;
     struct hwc_sample sample;
     for (size_t offset = 0, length; (length = read_header(buffer, size, offset, &header));
-         offset += length)
+         offset += length) {
         forget_if_replaced(inspector, buffer + offset, &header);
+        note_if_may_block(inspector, buffer, offset, &header);
+    }
+    copy_blocked_threads(inspector);
     for (size_t offset = 0, length; (length = read_header(buffer, size, offset, &header));
          offset += length)
         if (header.type == PERF_RECORD_SAMPLE &&

@@ -1,5 +1,6 @@
 /* The inspector copies from live processes what their samples will need once the processes are
  * gone: the code at each sampled address, and the heap blocks that the registers point into.
+ * It also copies the stacks of blocked threads.
  * It writes its copies as records, which join perf's in one stream. */
 #pragma once
 #include <stddef.h>
@@ -14,7 +15,8 @@ enum {
     HWC_RECORD_BLOCK,
     HWC_RECORD_ORIGIN,
     HWC_RECORD_MAPS_LINE,
-    HWC_RECORD_THREAD_NAME
+    HWC_RECORD_THREAD_NAME,
+    HWC_RECORD_BLOCKED
 };
 /* A copy of code has the granule of the sampled address, and one granule on each side. */
 enum { HWC_CODE_GRANULE_BYTES = 128, HWC_MAX_MAPS_LINE_BYTES = 4608 };
@@ -59,6 +61,14 @@ struct hwc_thread_name_record {
     struct hwc_copy_header header;
     uint64_t tid;
     char name[16];
+};
+
+/* A thread that was blocked in a system call. */
+struct hwc_blocked_record {
+    struct hwc_copy_header header;
+    uint64_t tid, seen_at, pc, sp;
+    uint64_t futex; /* the address that it waited on, or 0 */
+    unsigned char stack[4096];
 };
 
 struct hwc_inspector;

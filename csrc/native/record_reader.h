@@ -14,6 +14,10 @@ size_t read_header(const char *buffer, size_t size, size_t offset,
 bool read_sample(const struct hwc_format *format, const char *buffer, size_t offset,
                  const struct perf_event_header *header, struct hwc_sample *sample);
 
+/* Sets the ids and the time, from a record of any of the kernel's types. */
+bool read_task(const struct hwc_format *format, const char *buffer, size_t offset,
+               const struct perf_event_header *header, struct hwc_sample *sample);
+
 /* This machine's stack pointer, in perf's mask of registers. */
 #ifdef __x86_64__
 enum { STACK_POINTER_BIT = 7 };

@@ -212,6 +212,14 @@ static bool read_trailer(const struct hwc_format *format, const char *buffer, si
     return true;
 }
 
+bool read_task(const struct hwc_format *format, const char *buffer, size_t offset,
+               const struct perf_event_header *header, struct hwc_sample *sample)
+{
+    if (header->type == PERF_RECORD_SAMPLE)
+        return read_sample(format, buffer, offset, header, sample);
+    return format->has_trailers && read_trailer(format, buffer, offset, header->size, sample);
+}
+
 static bool add_record(const struct hwc_format *format, const char *buffer, size_t offset,
                        const struct perf_event_header *header, struct hwc_records *records)
 {
@@ -230,8 +238,12 @@ static bool add_record(const struct hwc_format *format, const char *buffer, size
     if (header->type == PERF_RECORD_SWITCH || header->type == PERF_RECORD_SWITCH_CPU_WIDE) {
         if (records->switch_count < records->switch_room)
             records->switches[records->switch_count] =
-                (struct hwc_switch){sample.time, sample.pid, sample.tid, sample.cpu,
-                                    !(header->misc & PERF_RECORD_MISC_SWITCH_OUT)};
+                (struct hwc_switch){sample.time,
+                                    sample.pid,
+                                    sample.tid,
+                                    sample.cpu,
+                                    !(header->misc & PERF_RECORD_MISC_SWITCH_OUT),
+                                    !!(header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT)};
         records->switch_count++;
     } else {
         if (records->other_count < records->other_room)

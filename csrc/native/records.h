@@ -32,7 +32,8 @@ struct hwc_sample {
 struct hwc_switch {
     int64_t time;
     int32_t pid, tid, cpu;
-    int32_t running; /* whether the thread came on to the CPU, rather than left it */
+    int16_t running;   /* whether the thread came on to the CPU, rather than left it */
+    int16_t preempted; /* whether it left although it could run on */
 };
 
 /* Where a record of any other type lies in the buffer. */

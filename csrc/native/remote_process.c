@@ -42,15 +42,15 @@ static FILE *open_in_proc(int tid, const char *entry)
 
 FILE *remote_maps_open(int pid) { return open_in_proc(pid, "maps"); }
 
-bool remote_thread_name(int tid, char *name, size_t room)
+bool remote_line(int tid, const char *entry, char *line, size_t room)
 {
-    FILE *file = open_in_proc(tid, "comm");
+    FILE *file = open_in_proc(tid, entry);
     if (!file)
         return false;
-    size_t length = fread(name, 1, room, file);
+    size_t length = fread(line, 1, room, file);
     fclose(file);
     if (length)
-        name[length - 1] = 0; /* in place of the newline */
+        line[length - 1] = 0; /* in place of the newline */
     return length;
 }
 

@@ -8,8 +8,8 @@
 /* Opens its /proc/PID/maps. Returns NULL on failure. */
 FILE *remote_maps_open(int pid);
 
-/* Returns false if the thread has ended. */
-bool remote_thread_name(int tid, char *name, size_t room);
+/* Reads a thread's entry in /proc that has one line. Returns false on failure. */
+bool remote_line(int tid, const char *entry, char *line, size_t room);
 
 /* Returns the address of its struct heap_table, or 0. */
 uint64_t remote_heap_locate(int pid);

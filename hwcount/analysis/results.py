@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from hwcount.analysis.waits.results import Waiting
 from hwcount.data.code import Frame
 from hwcount.data.doubts import Doubt
 from hwcount.data.objects import Storage
@@ -292,3 +293,5 @@ class Summary:
     instructions: list[Instruction]
     thread_matrix: list[Transfer]
     thread_names: dict[int, str] = field(default_factory=dict)  # by tid
+    waiting: Waiting | None = None
+    waiting_not_measured: str | None = None  # why that is None

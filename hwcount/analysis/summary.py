@@ -8,6 +8,7 @@ from hwcount.analysis.verdict.selection import LeftOut, select_findings
 from hwcount.analysis.verdict.speedups import with_speedups
 from hwcount.analysis.verdict.sufficiency import Sufficiency
 from hwcount.analysis.views import View
+from hwcount.analysis.waits.of_view import waiting_of
 from hwcount.data.doubts import Cause, Doubt
 
 
@@ -54,6 +55,7 @@ def summarise(view: View) -> Summary:
         *run.notes,
         *left_out.notes(view.options.min_share),
     ]
+    waiting, why_no_waiting = waiting_of(view)
     return Summary(
         source=run.source,
         unit=evidence.unit,
@@ -82,4 +84,6 @@ def summarise(view: View) -> Summary:
         instructions=list_instructions(view),
         thread_matrix=count_transfers(view),
         thread_names=recording.catalogue.thread_names,
+        waiting=waiting,
+        waiting_not_measured=why_no_waiting,
     )

@@ -12,11 +12,14 @@ import numpy as np
 
 from hwcount._util.columns import Column
 from hwcount.analysis.classify.reasons import Classes
-from hwcount.analysis.evidence.base import BaseEvidence, Selection
+from hwcount.analysis.evidence.base import BaseEvidence, MomentFilter, Selection
 from hwcount.analysis.evidence.choose import evidence_of
 from hwcount.analysis.explore.regions import RegionCoverage
 from hwcount.analysis.options import Options
 from hwcount.analysis.replay.choice import Replay
+from hwcount.analysis.waits.idleness import with_idleness
+from hwcount.analysis.waits.moments import ThreadStates, thread_states
+from hwcount.data.capabilities import Evidence
 from hwcount.data.recording import Recording
 
 
@@ -36,10 +39,19 @@ class View:
     _rows_in_whole: Column | None = None
     filters: tuple[str, ...] = ()
     regions: tuple[RegionCoverage, ...] = ()  # those chosen, if the run has slots of time
+    moment_filters: tuple[MomentFilter | None, ...] = ()
 
     @cached_property
     def evidence(self) -> BaseEvidence:
         return evidence_of(self.recording)
+
+    @cached_property
+    def thread_states(self) -> ThreadStates | None:
+        """Ask the whole run for these, since idleness can be told only there."""
+        if not self.recording.scheduling:
+            return None
+        has_clock = self.recording.catalogue.run.capabilities.evidence is Evidence.CLOCK_SAMPLES
+        return with_idleness(thread_states(self.recording, self.classes.of_access, has_clock))
 
     @property
     def line_size(self) -> int:
@@ -85,4 +97,5 @@ class View:
             _rows_in_whole=self.rows_in_whole(rows),
             filters=(*self.filters, description),
             regions=(*self.regions, *selection.regions),
+            moment_filters=(*self.moment_filters, selection.moments),
         )

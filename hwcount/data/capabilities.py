@@ -23,6 +23,8 @@ class Capabilities:
     undercounts_loads: bool = False
     # The user cannot make it sample more often.
     fixed_rate: bool = False
+    # It does not see the kernel switch threads, and knows a pause only by its lack of samples.
+    infers_pauses: bool = False
     # It sees only the programs that load hwcount's libraries.
     needs_preload: bool = False
     # An access is charged to the call that reports it, which stands just before it.

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
+SpinPart: TypeAlias = Literal["loop", "pause"]
 LAST_LINE = (1 << 31) - 1
 
 
@@ -26,6 +27,8 @@ class InstructionInfo:
     function_id: int  # equal for the instructions of one compiled function
     frames: list[Frame]  # innermost first; more than one where code was inlined
     openmp: bool  # in the body of a parallel region, or in the runtime that calls it
+    spin: SpinPart | None = None  # its part in a loop that only waits
+    callee: str | None = None  # the runtime's function, if this is a call to one that was seen
 
 
 class Disassembled(NamedTuple):

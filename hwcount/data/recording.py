@@ -1,5 +1,6 @@
 """A recording needs nothing else to be analysed: no binary, no source and no live process."""
 
+import re
 from dataclasses import dataclass, field
 
 from hwcount._util.columns import Column
@@ -7,6 +8,7 @@ from hwcount.data.access_paths import AccessPath, spelled
 from hwcount.data.code import Disassembled, Frame, InstructionInfo, SourceFile
 from hwcount.data.objects import Blocks, DataObject
 from hwcount.data.run import Run, Thread
+from hwcount.data.scheduling import Scheduling
 from hwcount.data.tables import (
     Accesses,
     HardwareInfo,
@@ -17,6 +19,8 @@ from hwcount.data.tables import (
     Samples,
 )
 from hwcount.data.types import Layout, Step
+
+_LOCK_INSIDES = re.compile(r"((\.|->)(_[_A-Z]|(inner|futex)\b)|\+0x).*")
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ class Catalogue:
     # A call chain is whole if it ends in one of these instructions, at which threads start.
     outermost_code: list[int] = field(default_factory=list)
     thread_names: dict[int, str] = field(default_factory=dict)  # by tid
+    futex_names: dict[int, str] = field(default_factory=dict)  # by row of the blocked stacks
 
     def frames(self, chain: int) -> list[Frame]:
         return [frame for code in self.call_chains[chain] for frame in self.code[code].frames]
@@ -70,6 +75,7 @@ class Recording:
     model: ModelCounts | None = None
     region_intervals: RegionIntervals | None = None
     placed_loads: PlacedLoads | None = None  # a part of a run has none
+    scheduling: Scheduling | None = None  # of the whole run
 
     def _offset_in_block(self, access: int) -> int:
         start = self.blocks.address[self.access_blocks[access]]
@@ -119,3 +125,10 @@ class Recording:
             is_whole = offset == 0 and self.accesses.size[access] >= size
             return data_object.name if is_whole else f"{data_object.name}+{offset:#x}"
         return None if data_object.is_unnamed_area else f"+{offset:#x}"
+
+    def lock_name(self, access: int) -> str | None:
+        """Returns the name of the lock or flag that it touches, without a library's insides."""
+        found, name = self.object_of(access), self.field(access)
+        if name and not name.startswith("+"):
+            return _LOCK_INSIDES.sub("", name)
+        return found.title if found.site else None

@@ -80,6 +80,28 @@ class Function:
             self._instructions[index] = PathInstruction(address, code, self._scanned.flows[index])
         return self._instructions[index]
 
+    def _successors(self, index: int) -> list[int]:
+        flow, jumps = self._scanned.flows[index], self._scanned.jumps
+        found = [self._index_of(jumps[index])] if index in jumps else []
+        if flow in (Flow.NEXT, Flow.BRANCH) and index + 1 < len(self._scanned.flows):
+            found.append(index + 1)
+        return [one for one in found if one is not None]
+
+    def shortest_loop(self, address: int, max_length: int) -> list[PathInstruction]:
+        """Returns the instructions that lead from an address back to it with no call, if any do."""
+        start = self._index_of(address)
+        if start is None:
+            return []
+        paths, seen = [[start]], {start}
+        for path in paths:  # which grows, so the search is breadth-first
+            for index in self._successors(path[-1]):
+                if index == start:
+                    return [self._instruction(one) for one in path]
+                if index not in seen and len(path) < max_length:
+                    seen.add(index)
+                    paths.append([*path, index])
+        return []
+
     def path(self, address: int) -> CodePath | None:
         """Returns the path through an address, or None if no instruction starts there."""
         here = self._index_of(address)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from hwcount._util.columns import Column
 from hwcount.data.run import Run, Thread
+from hwcount.data.scheduling import Scheduling
 from hwcount.data.tables import (
     Accesses,
     HardwareInfo,
@@ -46,6 +47,7 @@ class Capture:
     register_snapshots: RegisterSnapshots | None = None
     region_intervals: RegionIntervals | None = None
     load_bases: LoadBases | None = None
+    scheduling: Scheduling | None = None
 
 
 def with_notes(capture: Capture, notes: list[str]) -> Capture:
@@ -53,7 +55,8 @@ def with_notes(capture: Capture, notes: list[str]) -> Capture:
 
 
 def with_thread_names(capture: Capture, names: dict[int, str]) -> Capture:
-    known = {tid: names[tid] for _, tid in capture.threads if tid in names}
+    tids = {tid for _, tid in capture.threads} | capture.thread_names.keys()
+    known = {tid: name for tid, name in names.items() if tid in tids}
     return replace(capture, thread_names=capture.thread_names | known)
 
 

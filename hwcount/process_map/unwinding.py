@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hwcount._util.columns import Column
+from hwcount.decoding.calls import frame_pointer_height
 from hwcount.decoding.instruction import Architecture
 from hwcount.kernel.perf.records import SAMPLE, Records
 from hwcount.kernel.perf.unwinder import FIRST_FRAME, CodeRule, FrameKind, FrameRule, NativeUnwinder
@@ -40,6 +41,7 @@ class Unwinder:
         self._code_mappings: dict[int, list[Mapping]] = {}  # by space, the oldest first
         self._chains: dict[tuple[int, ...], int] = {(): 0}
         self._chain_of_node: dict[int, int] = {}
+        self._lacks_frame_pointers = False
         self.outermost_places: set[int] = set()  # those at which a thread starts
 
     @property
@@ -66,7 +68,18 @@ class Unwinder:
         else:
             return _NO_CALLER
         offsets = rule.cfa_offset, rule.return_offset or 0, rule.frame_pointer_offset or 0
-        return FrameRule(kind, *offsets)
+        height = 0
+        if kind is FrameKind.FROM_FP and self._lacks_frame_pointers:
+            height = self._frame_pointer_height(place)
+        return FrameRule(kind, *offsets, height)
+
+    def _frame_pointer_height(self, place: CodeAddress) -> int:
+        bounds = place.image.function_range(place.address) if place.image else None
+        if not place.image or not bounds:
+            return 0
+        return frame_pointer_height(
+            self._architecture, place.image.read, bounds.start, place.address
+        )
 
     def _mappings_at(self, space: int, ip: int) -> list[Mapping]:
         """Returns the mappings of code that ever held an address, the oldest first."""
@@ -131,3 +144,10 @@ class Unwinder:
             frames[name] = [getattr(snapshot, name) for snapshot in snapshots]
         buffer = b"".join(snapshot.stack for snapshot in snapshots)
         return self._unwind(memoryview(buffer), samples, frames)
+
+    def callers_of_blocked_threads(self, snapshots: Sequence[StackSnapshot]) -> Column:
+        """These lack the frame pointer. Give them first, since their rules must then say more."""
+        self._lacks_frame_pointers = True
+        chains = self.callers_of_snapshots(snapshots)
+        self._lacks_frame_pointers = False
+        return chains

@@ -87,6 +87,14 @@ class ProfileBase(ABC):
 
         return qualified(instruction_frame(self._summary), self._summary)
 
+    @cached_property
+    def waiting(self) -> "pd.DataFrame":
+        """Each place at which threads wait. Its `attrs` have the figures of the whole, such as
+        `useful`, and `not_measured` says why if there are none."""
+        from hwcount.reports.frames import waiting_frame
+
+        return waiting_frame(self._summary)
+
     @abstractmethod
     def __rich__(self) -> RenderableType: ...
 

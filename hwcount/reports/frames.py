@@ -1,7 +1,7 @@
 """DataFrames. Import this only when one is asked for: pandas is slow to load."""
 
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from hwcount.analysis.explore.grouping import Grouping
 from hwcount.analysis.explore.thread_matrix import MAX_PAIRS
 from hwcount.analysis.results import Band, Instruction, Summary, Transfer
 from hwcount.analysis.verdict.accesses import OP_NAMES, source_location
+from hwcount.analysis.waits.results import Wait
 from hwcount.data.data_source import LEVELS, REMOTE, DataSources
 from hwcount.data.recording import Recording
 from hwcount.data.tables import HardwareInfo
@@ -118,6 +119,16 @@ def matrix_frame(transfers: Sequence[Transfer]) -> pd.DataFrame:
     )
     for pair in transfers:
         frame.loc[pair.taken_by, pair.taken_from] = pair.count
+    return frame
+
+
+def waiting_frame(summary: Summary) -> pd.DataFrame:
+    waiting = summary.waiting
+    rows = encodable_rows(map(vars, waiting.waits if waiting else []))
+    frame = pd.DataFrame(rows, columns=[field.name for field in fields(Wait)]).convert_dtypes()
+    figures = asdict(waiting) if waiting else {}
+    figures.pop("waits", None)
+    frame.attrs.update(figures, not_measured=summary.waiting_not_measured)
     return frame
 
 

@@ -3,12 +3,10 @@
 import shlex
 from collections.abc import Sequence
 from pathlib import PurePath
-from typing import NamedTuple
 
 from hwcount.analysis.explore.grouping import Grouping
 from hwcount.analysis.plurals import plural
 from hwcount.analysis.results import (
-    PRIVATE_MISSES,
     SHARING_COUNTS,
     Access,
     LineMap,
@@ -33,12 +31,6 @@ _WHOLES = {  # by Summary.share_of
 }
 _SINGULARS = {"samples": "sample", "misses": "miss", "accesses": "access"}
 _UNNAMED_MEMORY = {"heap": "the heap", "mapping": "anonymous memory"}
-
-
-class Headline(NamedTuple):
-    tone: str  # "false", "true", "clean", "inconclusive" or "misses"
-    lead: str
-    rest: str
 
 
 def count_of(count: int, name: str) -> str:
@@ -110,59 +102,10 @@ def leads_with_misses(summary: Summary) -> bool:
     return summary.single_threaded and not summary.not_measured
 
 
-def _counts_of_classes(misses: MissTotals, classes: Sequence[str]) -> list[str]:
+def counts_of_classes(misses: MissTotals, classes: Sequence[str]) -> list[str]:
     """Returns a phrase for each of these classes of miss that was counted."""
     counts = {name: getattr(misses, name) for name in classes}
     return [count_of(count, name) for name, count in counts.items() if count is not None]
-
-
-def _miss_headline(summary: Summary) -> Headline:
-    assert summary.misses and summary.total is not None
-    misses = summary.misses
-    rest = f"in {plural(misses.accesses or 0, 'access')}"
-    if misses.accesses:
-        rest += f" ({small_percent(summary.total / misses.accesses)})"
-    if misses.cold == summary.total and misses.capacity is None:
-        rest += ", all cold." if summary.total else "."
-    else:
-        rest += f": {', '.join(_counts_of_classes(misses, PRIVATE_MISSES))}."
-    return Headline("misses", plural(summary.total, "miss"), rest)
-
-
-def headlines(summary: Summary) -> list[Headline]:
-    """Returns the sentences that open a report."""
-    if summary.not_measured and not summary.findings:
-        return [Headline("inconclusive", "Not measured.", summary.not_measured)]
-    if leads_with_misses(summary):
-        return [_miss_headline(summary)]
-    if summary.verdict == "inconclusive":
-        return [Headline("inconclusive", "Inconclusive.", summary.notes[0])]
-    if summary.verdict == "clean":
-        return [Headline("clean", "Clean:", "no contended cache line was found.")]
-    return _sharing_headlines(summary)
-
-
-def _sharing_headlines(summary: Summary) -> list[Headline]:
-    """A mixed finding is split between the two. What is likely to cost the most comes first."""
-    ranked = []
-    for tone in ("false", "true"):
-        shares = [
-            (
-                finding.false_share if tone == "false" else finding.share - finding.false_share,
-                finding,
-            )
-            for finding in summary.findings
-            if finding.kind in (tone, "mixed")
-        ]
-        if not shares:
-            continue
-        total = min(sum(share for share, _ in shares), 1)
-        is_likely = any(finding.cost == "likely" for _, finding in shares)
-        rest = f"{percent(total)} of {whole_of(summary)}, on {plural(len(shares), 'object')}."
-        if not is_likely:
-            rest += " It may cost nothing."
-        ranked.append(((is_likely, total), Headline(tone, f"{TITLES[tone]}:", rest)))
-    return [headline for _, headline in sorted(ranked, reverse=True)]
 
 
 def _size(size: int) -> str:
@@ -204,21 +147,8 @@ def opening_caveats(summary: Summary, brief: bool = False) -> list[str]:
     return summary.caveats if brief or leads_with_misses(summary) else []
 
 
-def further_notes(summary: Summary) -> list[str]:
-    """Returns the notes that the opening does not already give."""
-    given = [headline.rest for headline in headlines(summary)]
-    given += gaps_in_counts(summary) + opening_caveats(summary)
-    notes = [note for note in summary.notes if note not in given]
-    if not leads_with_misses(summary):
-        return notes
-    # The verdict comes with the reason for it, unless that stands at the top.
-    reasons = [doubt.message for doubt in summary.doubts if doubt.message in notes]
-    verdict = " ".join([f"The verdict on sharing is {summary.verdict}.", *reasons])
-    return [*(note for note in notes if note not in reasons), verdict]
-
-
 def _miss_facts(misses: MissTotals) -> list[str]:
-    facts = _counts_of_classes(misses, ("cold", "false", "true", "capacity", "conflict"))
+    facts = counts_of_classes(misses, ("cold", "false", "true", "capacity", "conflict"))
     if misses.false_invalidations is not None and misses.true_invalidations is not None:
         facts.append(plural(misses.false_invalidations + misses.true_invalidations, "invalidation"))
     if misses.accesses:

@@ -11,9 +11,10 @@ from hwcount._util.plain_text import harmless
 from hwcount.analysis.plurals import plural, plural_is
 from hwcount.analysis.results import Finding, Summary
 from hwcount.data.code import SourceFile
-from hwcount.reports import phrases
+from hwcount.reports import phrases, waiting
 from hwcount.reports.access_table import access_table
 from hwcount.reports.call_paths import call_path_rows
+from hwcount.reports.headlines import further_notes, headlines, leads_with_waiting
 from hwcount.reports.miss_table import miss_table
 from hwcount.reports.quotes import Quote, file_title, quotes, quotes_of
 from hwcount.reports.risk_notes import risk_remarks, risk_warnings
@@ -21,6 +22,7 @@ from hwcount.reports.risk_notes import risk_remarks, risk_warnings
 MAX_FINDINGS = 10
 _MAX_ACCESS_ROWS = 8
 _MAX_MISS_ROWS = 10
+_MAX_WAIT_ROWS = 6
 _MAX_DRAWN_THREADS = 8
 _BYTES_ACROSS = 64
 _BYTES_PER_TICK = 8
@@ -32,6 +34,7 @@ _COLOURS = {
     "inconclusive": "yellow",
     "clean": "green",
     "misses": "cyan",
+    "waiting": "magenta",
 }
 _THREAD_COLOURS = ("cyan", "magenta", "green", "blue")
 
@@ -48,7 +51,7 @@ def _labelled(label: str, text: str, style: str = "bold") -> Text:
 def _headlines(summary: Summary) -> Text:
     return Text(" ").join(
         _labelled(sentence.lead, sentence.rest, f"bold {_COLOURS[sentence.tone]}")
-        for sentence in phrases.headlines(summary)
+        for sentence in headlines(summary)
     )
 
 
@@ -160,6 +163,34 @@ def _misses(summary: Summary, sources: Mapping[str, SourceFile]) -> Iterator[Ren
     yield from _quoted_source(quotes_of(misses.worth_quoting, sources), sources)
 
 
+def _waits(summary: Summary, sources: Mapping[str, SourceFile]) -> Iterator[RenderableType]:
+    found = summary.waiting
+    assert found
+    yield plain(waiting.overview(found))
+    if sentence := waiting.serial_sentence(found):
+        yield plain(sentence)
+    if rows := waiting.wait_rows(found, _MAX_WAIT_ROWS):
+        table = Table(box=None, pad_edge=False, header_style="dim")
+        table.add_column("share", justify="right", no_wrap=True)
+        for title in waiting.WaitRow._fields[1:]:
+            table.add_column(title, overflow="fold")
+        for row in rows:
+            table.add_row(*map(plain, row))
+        yield from (Text(), table)
+    for loss in waiting.losses(found)[:1]:
+        yield from _quoted_source(quotes_of([loss.place] if loss.place else [], sources), sources)
+        yield from (Text(), _labelled("Advice:", loss.advice))
+    for caveat in found.caveats:
+        yield plain(caveat, "dim")
+
+
+def _waiting(summary: Summary, sources: Mapping[str, SourceFile]) -> list[RenderableType]:
+    if not waiting.is_worth_showing(summary):
+        return []
+    body = Padding(Group(*_waits(summary, sources)), (0, 0, 0, _FINDING_INDENT), expand=False)
+    return [Text(), Text("Where the threads wait", f"bold {_COLOURS['waiting']}"), body]
+
+
 def heading(summary: Summary, brief: bool = False) -> RenderableType:
     """Returns the verdict or the misses, and a line about the run."""
     parts = [_headlines(summary)]
@@ -177,12 +208,16 @@ def render(summary: Summary, sources: Mapping[str, SourceFile]) -> RenderableTyp
     parts = [heading(summary)]
     if phrases.leads_with_misses(summary):
         parts += _misses(summary, sources)
+    if leads_with_waiting(summary):
+        parts += _waiting(summary, sources)
     shown = summary.findings[:MAX_FINDINGS]
     for number, finding in enumerate(shown, 1):
         parts.append(_finding(number, finding, summary, sources))
+    if not leads_with_waiting(summary):
+        parts += _waiting(summary, sources)
     for warning in risk_warnings(summary):
         parts += [Text(), _labelled("Risk:", warning, "bold yellow")]
-    notes = phrases.further_notes(summary)
+    notes = further_notes(summary)
     if hidden := len(summary.findings) - len(shown):
         notes.append(f"{plural_is(hidden, 'more finding')} not shown. --json gives them all.")
     if notes:

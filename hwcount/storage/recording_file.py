@@ -9,6 +9,7 @@ import numpy as np
 from hwcount._util.columns import Column
 from hwcount.data.objects import Blocks
 from hwcount.data.recording import Catalogue, Recording
+from hwcount.data.scheduling import BlockedStacks, Pauses, Scheduling, ThreadLives
 from hwcount.data.tables import (
     Accesses,
     HardwareInfo,
@@ -41,6 +42,10 @@ def _tables_of(recording: Recording) -> Iterator[tuple[StoredTable, dict[str, Co
         yield tables.PLACED_LOADS, recording.placed_loads.columns()
     if recording.hardware is not None:
         yield tables.HARDWARE, recording.hardware.columns()
+    if recording.scheduling is not None:
+        yield tables.THREAD_LIVES, recording.scheduling.lives.columns()
+        yield tables.PAUSES, recording.scheduling.pauses.columns()
+        yield tables.BLOCKED_STACKS, recording.scheduling.stacks.columns()
     if recording.model is not None:
         yield tables.MISS_ROWS, recording.model.miss_rows.columns()
         yield tables.INSTRUCTION_TOTALS, recording.model.instruction_totals.columns()
@@ -88,7 +93,7 @@ def read_recording(archive: ZipFile, path: Path) -> Recording:
     present = [table for table in tables.TABLES if _row_count(archive, table) is not None]
     catalogue = read_json(archive, CATALOGUE_MEMBER, StoredCatalogue)
     upgrade_catalogue(catalogue, archive.namelist())
-    hardware = model = region_intervals = placed_loads = None
+    hardware = model = region_intervals = placed_loads = scheduling = None
     if tables.HARDWARE in present:
         hardware = HardwareInfo(**_read_table(archive, tables.HARDWARE))
     if tables.MISS_ROWS in present or tables.INSTRUCTION_TOTALS in present:
@@ -100,6 +105,12 @@ def read_recording(archive: ZipFile, path: Path) -> Recording:
         region_intervals = RegionIntervals(**_read_table(archive, tables.REGION_INTERVALS))
     if tables.PLACED_LOADS in present:
         placed_loads = PlacedLoads(**_read_table(archive, tables.PLACED_LOADS))
+    if tables.THREAD_LIVES in present:
+        scheduling = Scheduling(
+            ThreadLives(**_read_table(archive, tables.THREAD_LIVES)),
+            Pauses(**_read_table(archive, tables.PAUSES)),
+            BlockedStacks(**_read_table(archive, tables.BLOCKED_STACKS)),
+        )
     accesses = _read_table(archive, tables.ACCESSES)
     access_blocks, access_paths = accesses.pop("block"), accesses.pop("path")
     recording = Recording(
@@ -114,6 +125,7 @@ def read_recording(archive: ZipFile, path: Path) -> Recording:
         model=model,
         region_intervals=region_intervals,
         placed_loads=placed_loads,
+        scheduling=scheduling,
     )
     if fault := find_fault(recording):
         raise RecordingError(f"{path} is damaged: its {fault} do not fit together")

@@ -33,6 +33,7 @@ class StoredCapabilities(Struct):
     peer: bool = False
     undercounts_loads: bool = False
     fixed_rate: bool = False
+    infers_pauses: bool = False
     needs_preload: bool = False
     reports_by_calls: bool = False
     emulates: bool = False
@@ -71,6 +72,8 @@ class StoredInstruction(Struct, kw_only=True):
     function_id: int = field(name="routine")
     frames: list[StoredFrame]
     openmp: bool
+    spin: Literal["loop", "pause"] | None = None
+    callee: str | None = None
 
 
 class StoredAccessPath(Struct):
@@ -137,6 +140,7 @@ class StoredCatalogue(Struct):
     disassembly: dict[int, list[StoredDisassembled]] = {}
     outermost_code: list[int] = []
     thread_names: dict[int, str] = {}
+    futex_names: dict[int, str] = {}
 
 
 class StoredCache(Struct):

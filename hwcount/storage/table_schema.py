@@ -118,6 +118,34 @@ INSTRUCTION_TOTALS = StoredTable(
         "true_invalidations": StoredColumn("true_invalidations", "<i8"),
     },
 )
+THREAD_LIVES = StoredTable(
+    "lives",
+    {
+        "pid": StoredColumn("pid", "<i4"),
+        "tid": StoredColumn("tid", "<i4"),
+        "start": StoredColumn("start", "<i8"),
+        "end": StoredColumn("end", "<i8"),
+    },
+)
+PAUSES = StoredTable(
+    "pauses",
+    {
+        "tid": StoredColumn("tid", "<i4"),
+        "start": StoredColumn("start", "<i8"),
+        "end": StoredColumn("end", "<i8"),
+        "cause": StoredColumn("cause", "u1"),
+    },
+)
+BLOCKED_STACKS = StoredTable(
+    "blocked",
+    {
+        "tid": StoredColumn("tid", "<i4"),
+        "time": StoredColumn("time", "<i8"),
+        "code": StoredColumn("code", "<i4"),
+        "callers": StoredColumn("callers", "<i4"),
+        "futex": StoredColumn("futex", "<u8"),
+    },
+)
 TABLES = (
     SAMPLES,
     ACCESSES,
@@ -128,4 +156,7 @@ TABLES = (
     HARDWARE,
     MISS_ROWS,
     INSTRUCTION_TOTALS,
+    THREAD_LIVES,
+    PAUSES,
+    BLOCKED_STACKS,
 )

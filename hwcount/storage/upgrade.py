@@ -48,6 +48,7 @@ def _capabilities_from_name(run: StoredRun, members: Collection[str]) -> StoredC
         peer="peer" in run.knows,
         undercounts_loads=run.source == "pebs",
         fixed_rate=run.source == "signal",
+        infers_pauses=run.source == "signal",
         needs_preload=run.source == "signal",
         reports_by_calls=run.source == "compiled",
         emulates=run.source == "emulated",

@@ -10,6 +10,7 @@ from hwcount.data.capabilities import Evidence
 from hwcount.data.code import LAST_LINE
 from hwcount.data.recording import ConfirmRun, Recording
 from hwcount.data.run import LINE_SIZES, Run
+from hwcount.data.scheduling import PauseCause
 from hwcount.data.types import is_plausible
 
 _MAX_MAGNITUDE = 1 << 62  # of a time or a total, so that sums of two fit a column
@@ -144,6 +145,20 @@ def _blocks_hold(recording: Recording) -> bool:
     return has_objects and _within(blocks.allocation, len(catalogue.call_chains))
 
 
+def _scheduling_holds(recording: Recording) -> bool:
+    if not recording.scheduling:
+        return True
+    lives, pauses, stacks = recording.scheduling
+    times = (lives.start, lives.end, pauses.start, pauses.end, stacks.time)
+    return (
+        all(_within(column, _MAX_MAGNITUDE, -_MAX_MAGNITUDE) for column in times)
+        and bool((lives.start <= lives.end).all())
+        and _within(pauses.cause, len(PauseCause))
+        and _within(stacks.code, len(recording.catalogue.code))
+        and _within(stacks.callers, len(recording.catalogue.call_chains))
+    )
+
+
 def find_fault(recording: Recording) -> str | None:
     """Returns the name of the first part that does not hold together, or None if all do.
 
@@ -166,6 +181,7 @@ def find_fault(recording: Recording) -> str | None:
         "counts": _counts_hold(recording),
         "blocks": _blocks_hold(recording),
         "context switches": _rising(running) and _within(running, len(catalogue.threads)),
+        "times off the CPU": _scheduling_holds(recording),
         "regions": not regions or _within(regions.region, len(run.regions)),
         "code names": _code_holds(recording),
         "types": _layouts_hold(recording) and _paths_hold(recording),

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from hwcount.analysis.waits.results import Waiting
 from hwcount.suite.catalogue import Sign
 from hwcount.suite.settings import CountSource
 
@@ -53,6 +54,7 @@ class SharingVerdict:
     objects: Sequence[str] = ()
     samples: int | None = None
     reason: str | None = None  # why there is no verdict, or an inconclusive one
+    waiting: Waiting | None = None
 
     @property
     def surprising(self) -> bool:
@@ -83,8 +85,16 @@ class CaseResult:
     control_sharing: list[SharingVerdict] = field(default_factory=list)
     modelled: ModelledRun | None = None  # all the other figures are from native runs
 
+    @property
+    def waiting(self) -> Waiting | None:
+        """That of the first source that knows it."""
+        return next((one.waiting for one in self.sharing if one.waiting), None)
+
     def to_dict(self) -> dict[str, Any]:
         row = asdict(self)
+        row["waiting"] = asdict(self.waiting) if self.waiting else None
+        for verdict in (*row["sharing"], *row["control_sharing"]):
+            del verdict["waiting"]
         figures = row.pop("figures") or dict.fromkeys(Figures.__annotations__)
         return figures | row
 

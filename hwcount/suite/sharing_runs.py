@@ -46,7 +46,12 @@ def sharing_of(
     reason = profile.notes[0] if profile.verdict == "inconclusive" else None
     samples = None if profile.source in _EXACT else profile.total
     return SharingVerdict(
-        profile.source, profile.verdict, objects=names, samples=samples, reason=reason
+        profile.source,
+        profile.verdict,
+        objects=names,
+        samples=samples,
+        reason=reason,
+        waiting=profile._summary.waiting,
     )
 
 

@@ -6,6 +6,7 @@ from itertools import chain, zip_longest
 from statistics import median
 
 from hwcount._util.plain_text import aligned, harmless
+from hwcount.reports.waiting import losses
 from hwcount.suite.results import (
     CaseResult,
     Figures,
@@ -231,6 +232,23 @@ def _test_lines(results: Sequence[CaseResult]) -> Iterator[str]:
     yield from aligned(rows, "<><" + ">" * len(number_columns) + "<")
     yield from footnotes.lines()
     yield from _missing_event_lines(results, "counted")
+    yield from _waiting_lines(results)
+
+
+def _waiting_lines(results: Sequence[CaseResult]) -> Iterator[str]:
+    rows = [["Test", "Threads", "At work", "Serial", "Imbalance", "Largest loss"]]
+    for result in results:
+        if waiting := result.waiting:
+            figures = [
+                f"{waiting.useful:.2f}",
+                f"{waiting.serial:.0%}",
+                _number(waiting.imbalance, ".0%"),
+            ]
+            largest = [f"{loss.lead} {loss.rest}" for loss in losses(waiting)[:1]]
+            rows.append([result.kernel, _threads_cell(result), *figures, *(largest or ["-"])])
+    if len(rows) > 1:
+        yield from ("", "Waiting, in the runs that looked for sharing:")
+        yield from aligned(rows, "<>>>><")
 
 
 def _modelled_test_lines(results: Sequence[CaseResult]) -> Iterator[str]:

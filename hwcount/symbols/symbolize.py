@@ -17,8 +17,10 @@ from hwcount.symbols.code.jit import JitInstruction
 from hwcount.symbols.code.missing_names import missing_name_notes
 from hwcount.symbols.code.names import CodeNames
 from hwcount.symbols.code.source_text import copy_sources
+from hwcount.symbols.code.waiting_code import with_waiting_code
 from hwcount.symbols.damage_notes import damage_notes
 from hwcount.symbols.data.buffers import Buffer
+from hwcount.symbols.data.futex_names import futex_names
 from hwcount.symbols.data.names import DataNames, name_data, name_data_by_symbols, unnamed_data
 
 _UNLOCATED = Doubt(
@@ -75,6 +77,7 @@ def _sorted_recording(capture: Capture, catalogue: Catalogue, data: DataNames) -
         model=model,
         region_intervals=capture.region_intervals,
         placed_loads=replace(loads, sample=new_rows[loads.sample]) if loads else None,
+        scheduling=capture.scheduling.since(start) if capture.scheduling else None,
     )
 
 
@@ -94,6 +97,9 @@ def symbolize(
         progress("Naming code", len(code) / len(places))
         code.append(code_names.name(place))
 
+    with containing_faults("finding spin loops and calls"):
+        code = with_waiting_code(capture, code)
+
     progress("Naming data", None)
     run = capture.run
     data = _name_data(capture, code, buffers, symbols_only)
@@ -102,7 +108,10 @@ def symbolize(
         run = replace(run, doubts=[*run.doubts, _UNLOCATED])
 
     disassembly: dict[int, list[Disassembled]] = {}
+    futexes: dict[int, str] = {}
     if not symbols_only:
+        with containing_faults("naming locks"):
+            futexes = futex_names(capture, code)
         with containing_faults("disassembling"):
             disassembly = disassemble(capture, code, code_names)
         with containing_faults("explaining missing names"):
@@ -131,5 +140,6 @@ def symbolize(
         disassembly=disassembly,
         outermost_code=capture.outermost_places,
         thread_names=capture.thread_names,
+        futex_names=futexes,
     )
     return _sorted_recording(capture, catalogue, data)

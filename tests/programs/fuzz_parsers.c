@@ -20,7 +20,7 @@ static void unwind(const char *data, size_t size, const struct hwc_sample *sampl
     struct hwc_unwinding work = {data, size, count, samples, frames, nodes};
     while (!hwc_unwind(unwinder, &work) && work.done < count) {
         uint64_t ip = work.wanted.ip;
-        struct hwc_code_rule rule = {ip, 0, INT64_MAX, ip & 56, -(ip & 8), -(ip & 16), 0, 1, ip % 5};
+        struct hwc_code_rule rule = {ip, 0, INT64_MAX, ip & 56, -(ip & 8), -(ip & 16), 0, 0, 1, ip % 5};
         hwc_unwinder_add_rule(unwinder, &rule);
     }
 }

@@ -60,6 +60,7 @@ class Reason(IntEnum):
     OBJECT_MOSTLY_TRUE = TRUE, "The line has few samples, and most of the object's are true."
     MODEL_TRUE = TRUE, "The model saw that the threads used the same bytes."
     LOST_INSIDE_LOCK = TRUE, "The line was lost between two accesses to data that is truly shared."
+    SPIN_ENDED = TRUE, "The thread spins on these bytes until another writes them, and often."
     REPLAY_TRUE = TRUE, "No layout ends the transfers of these bytes."
 
 

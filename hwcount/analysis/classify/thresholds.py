@@ -205,3 +205,32 @@ CONTENTION_DRIFT_FACTOR = 1.2
 TIMING_NOISE_FACTOR = 1.05
 # A note names each cause that widens the range by more than this factor.
 NOTABLE_RANGE_FACTOR = 1.3
+
+# Waiting (waits/). All of these are empirical.
+
+# A loop that waits is also passed when there is no need to. It really spins if this part of its
+# samples are at a pause, or are followed by another sample in it.
+MIN_PAUSE_PART = 0.2
+MIN_STAYING_PART = 0.35
+# Spins are short if a thread leaves them this part as often as independent samples would have it.
+MIN_LEAVING_PART = 0.5
+# Threads hand data over if two of them spend this part of their samples in short spins.
+MIN_SHORT_SPIN_PART = 0.1
+# That surely costs time if they spin this much more than when one of them is always at work.
+MIN_EXCESS_SPIN_PART = 0.1
+# A thread counts among the working ones with this part of the busiest one's work.
+MIN_WORK_PART = 0.05
+# A thread that joins others has waited for them only if this part of its work was beside theirs.
+MIN_PARALLEL_WORK_PART = 0.25
+# One wait for a condition is idleness if it lasts this part of the run, and this long.
+MIN_IDLE_PART = 0.25
+MIN_IDLE_NS = 200_000_000
+# A pause under this may fall between two looks at its thread, and takes after a pause that did not.
+SHORT_PAUSE_NS = 60_000_000
+# A thread that yields is mostly in the kernel. It is taken to go on for this many periods.
+MAX_YIELDING_PERIODS = 30
+# Smaller waits are not listed, and smaller losses are not in the opening lines.
+MIN_WAIT_SHARE = 0.005
+MIN_LEADING_LOSS = 0.1
+# Threads wait unevenly if one waits under this part of another's time.
+UNEVEN_WAIT_PART = 0.5

@@ -222,6 +222,8 @@ def merge_summaries(
         risks=_merge_risks(summaries, findings),
         instructions=_merge_instructions(summaries),
         thread_matrix=[],
+        waiting=None,
+        waiting_not_measured="Waits are not merged. The report on one rank's file has them.",
         thread_names={tid: name for one in summaries for tid, name in one.thread_names.items()},
     )
     return summary, [one.spread for one in merged]

@@ -1,9 +1,9 @@
 """What the analysis may ask of a recording, whatever kind of evidence it holds."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -77,6 +77,10 @@ class TransferRows(NamedTuple):
     times: Column
 
 
+# It takes the pid, the tid and the time of some moments, and returns which of them to keep.
+MomentFilter: TypeAlias = Callable[[Column, Column, Column], Column]
+
+
 class Selection(NamedTuple):
     """The masks with which a filter chooses a part of a recording."""
 
@@ -86,6 +90,7 @@ class Selection(NamedTuple):
     instructions: Column | None = None
     threads: Column | None = None
     regions: tuple[RegionCoverage, ...] = ()  # if it chooses regions of a run with slots of time
+    moments: MomentFilter | None = None  # if it can choose among the times without samples too
 
 
 class BaseEvidence(ABC):

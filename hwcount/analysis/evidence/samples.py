@@ -1,6 +1,7 @@
 """Samples that each stand for a stretch of a thread's CPU time. Memory samples build on these."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from hwcount.analysis.classify.line_accesses import LineAccesses
 from hwcount.analysis.classify.reasons import FALSE, TRUE, Classes
 from hwcount.analysis.classify.rules import SampleRules
 from hwcount.analysis.classify.sampled import classify_samples, classify_window
+from hwcount.analysis.classify.spin_waits import with_hand_overs
 from hwcount.analysis.evidence.base import (
     AccessFigures,
     BaseEvidence,
@@ -31,7 +33,8 @@ class SampleEvidence(BaseEvidence):
     sees_every_access = False
 
     def classify(self, line_size: int, progress: Progress) -> Classes:
-        return classify_samples(SampleRules(self.recording), line_size, progress)
+        classes = classify_samples(SampleRules(self.recording), line_size, progress)
+        return replace(classes, reasons=with_hand_overs(self.recording, classes.reasons))
 
     def _make_weights(self) -> Weights:
         return SampleWeights(self.recording)

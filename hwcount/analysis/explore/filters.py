@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from hwcount._util.columns import Column
 from hwcount.analysis.classify.line_accesses import objects_of
 from hwcount.analysis.evidence.base import Selection
-from hwcount.analysis.explore.regions import samples_during, slot_coverage
+from hwcount.analysis.explore.regions import moments_during, samples_during, slot_coverage
 from hwcount.analysis.views import View
 from hwcount.data.code import Frame, users_frame
 from hwcount.data.objects import DataObject
@@ -89,10 +90,11 @@ def by_function(view: View, wanted: Any) -> View:
 
 
 def by_thread(view: View, wanted: Any) -> View:
-    tids = [{str(thread.tid)} for thread in view.recording.catalogue.threads]
-    threads = _is_wanted("thread", wanted, tids)
-    samples = threads[view.recording.samples.thread]
-    return view.part(Selection(samples, threads=threads), _describe("thread", wanted))
+    tids = [thread.tid for thread in view.recording.catalogue.threads]
+    threads = _is_wanted("thread", wanted, [{str(tid)} for tid in tids])
+    samples, chosen = threads[view.recording.samples.thread], np.array(tids)[threads]
+    selection = Selection(samples, threads=threads, moments=lambda _, own, __: np.isin(own, chosen))
+    return view.part(selection, _describe("thread", wanted))
 
 
 def _by_accesses(view: View, chosen: Column, description: str) -> View:
@@ -154,9 +156,15 @@ def _parse_time_span(wanted: Any) -> tuple[float, float]:
 
 def by_time(view: View, wanted: Any) -> View:
     start, end = _parse_time_span(wanted)
-    seconds = view.recording.samples.time / 1e9
+
+    def is_inside(times: Column) -> Column:
+        return (times / 1e9 >= start) & (times / 1e9 < end)
+
+    selection = Selection(
+        is_inside(view.recording.samples.time), moments=lambda _, __, times: is_inside(times)
+    )
     until = f"{end:g} s" if end < np.inf else "the end"
-    return view.part(Selection((seconds >= start) & (seconds < end)), f"{start:g} s to {until}")
+    return view.part(selection, f"{start:g} s to {until}")
 
 
 def by_region(view: View, wanted: Any) -> View:
@@ -172,5 +180,9 @@ def by_region(view: View, wanted: Any) -> View:
         for region in regions.tolist():
             visits = intervals.take(intervals.region == region)
             coverage.append(slot_coverage(recording, run.regions[region], visits))
-    selection = Selection(samples_during(recording, intervals), regions=tuple(coverage))
+    selection = Selection(
+        samples_during(recording, intervals),
+        regions=tuple(coverage),
+        moments=partial(moments_during, intervals),
+    )
     return view.part(selection, _describe("region", wanted))

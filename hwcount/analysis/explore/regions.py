@@ -41,14 +41,18 @@ def _is_inside(intervals: RegionIntervals, starts: Column, ends: Column) -> Colu
     return is_inside
 
 
+def _thread_ids(recording: Recording) -> tuple[Column, Column]:
+    pids, tids = np.array(recording.catalogue.threads).reshape(-1, 2).T
+    return pids, tids
+
+
 def _covered_threads(
-    recording: Recording, intervals: RegionIntervals
+    pids: Column, tids: Column, intervals: RegionIntervals
 ) -> Iterator[tuple[Column, RegionIntervals]]:
     """Yields the threads that one thread's intervals in one region cover, with those intervals.
 
     A region that only a main thread marks holds the work of all its process's threads.
     """
-    pids, tids = np.array(recording.catalogue.threads).reshape(-1, 2).T
     for _, rows in groups(group_numbers(intervals.region, intervals.pid)):
         of_process = intervals.take(rows)
         pid = of_process.pid[0]
@@ -77,11 +81,19 @@ def samples_during(recording: Recording, intervals: RegionIntervals) -> Column:
     ends = _sample_ends(recording)
     samples_of_thread = dict(groups(recording.samples.thread))
     during = np.zeros(len(starts), bool)
-    for threads, own in _covered_threads(recording, intervals):
+    for threads, own in _covered_threads(*_thread_ids(recording), intervals):
         parts = [samples_of_thread[one] for one in threads.tolist() if one in samples_of_thread]
         if parts:
             rows = np.concatenate(parts)
             during[rows] |= _is_inside(own, starts[rows], ends[rows])
+    return during
+
+
+def moments_during(intervals: RegionIntervals, pids: Column, tids: Column, times: Column) -> Column:
+    """Returns, for each of these threads and times, whether it lies in one of the intervals."""
+    during = np.zeros(len(times), bool)
+    for rows, own in _covered_threads(pids, tids, intervals):
+        during[rows] |= _is_inside(own, times[rows], times[rows] + 1)
     return during
 
 
@@ -92,7 +104,7 @@ def slot_coverage(recording: Recording, name: str, intervals: RegionIntervals) -
     # A visit that was never ended lasts until the run ends.
     intervals = replace(intervals, end=np.minimum(intervals.end, bounds[-1]))
     time = time_in_whole_slots = longest_visit = slot_length = 0
-    for threads, own in _covered_threads(recording, intervals):
+    for threads, own in _covered_threads(*_thread_ids(recording), intervals):
         if not len(threads):
             continue
         visits = own.end - own.start

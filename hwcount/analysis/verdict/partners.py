@@ -6,7 +6,7 @@ import numpy as np
 
 from hwcount._util.columns import Column
 from hwcount.analysis.classify.line_accesses import LineAccesses, cut_by_line
-from hwcount.analysis.classify.reasons import FALSE
+from hwcount.analysis.classify.reasons import FALSE, Reason
 from hwcount.analysis.views import View
 
 
@@ -34,6 +34,8 @@ class Partners:
         """Returns whether two threads were seen at these contended accesses of an object."""
         recording, whole = self._view.recording, self._view.whole
         if recording.model:  # each of its rows is a line that another thread had
+            return True
+        if (self._view.classes.reasons[rows] == Reason.SPIN_ENDED).any():  # another ended it
             return True
         if _are_several(recording.samples.thread[recording.accesses.sample[rows]]):
             return True

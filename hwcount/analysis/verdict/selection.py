@@ -15,6 +15,7 @@ from hwcount.analysis.plurals import plural_is
 from hwcount.analysis.results import Finding
 from hwcount.analysis.verdict.findings import FindingMaker
 from hwcount.analysis.verdict.partners import Partners
+from hwcount.analysis.verdict.runtime_objects import as_runtime_object
 from hwcount.analysis.views import View
 from hwcount.defaults import MIN_SHARE
 
@@ -152,6 +153,7 @@ def select_findings(view: View) -> tuple[list[Finding], LeftOut]:
             )
             if len({tid for access in finding.accesses for tid in access.tids}) < 2:
                 finding = replace(finding, kind=unfiltered.kind)  # one thread has no transfers
+        finding = as_runtime_object(view, rows, finding)
         _log_reasons(view, number, rows, finding)
         findings.append(finding)
         if cause := view.recording.catalogue.objects[number].why_no_site:

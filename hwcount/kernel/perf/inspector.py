@@ -15,6 +15,7 @@ _CUT_SHORT: dict[int, np.dtype[np.void]] = {
     RecordType.ORIGIN: struct_dtype("struct hwc_origin_record"),
     RecordType.MAPS_LINE: struct_dtype("struct hwc_maps_line_record"),
     RecordType.THREAD_NAME: struct_dtype("struct hwc_thread_name_record"),
+    RecordType.BLOCKED: struct_dtype("struct hwc_blocked_record"),
 }
 
 

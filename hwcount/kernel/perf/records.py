@@ -46,6 +46,7 @@ class RecordType(IntEnum):
     ORIGIN = lib.HWC_RECORD_ORIGIN
     MAPS_LINE = lib.HWC_RECORD_MAPS_LINE
     THREAD_NAME = lib.HWC_RECORD_THREAD_NAME
+    BLOCKED = lib.HWC_RECORD_BLOCKED
 
 
 @dataclass(frozen=True)

@@ -15,14 +15,17 @@ from hwcount.analysis.explore.timeline import LOWER_BOUND, Timeline
 from hwcount.analysis.plurals import plural
 from hwcount.analysis.results import Summary
 from hwcount.analysis.views import View
-from hwcount.reports import phrases
+from hwcount.analysis.waits.of_view import states_of
+from hwcount.reports import phrases, waiting
 from hwcount.reports.access_table import access_table
 from hwcount.reports.call_paths import call_path_rows
+from hwcount.reports.headlines import further_notes, headlines
 from hwcount.reports.miss_table import miss_table
 from hwcount.reports.page import cells, limits
 from hwcount.reports.page.anchors import Anchors
 from hwcount.reports.page.chart import chart_data, slots_per_column
 from hwcount.reports.page.details import run_details
+from hwcount.reports.page.lanes import HEIGHT, thread_lanes
 from hwcount.reports.page.listings import list_functions
 from hwcount.reports.page.matrix import heat_map
 from hwcount.reports.quotes import file_title, quotes, quotes_of
@@ -55,6 +58,9 @@ def _environment() -> Environment:
     }
     environment.globals |= {
         "phrases": phrases,
+        "waits": waiting,
+        "headlines": headlines,
+        "further_notes": further_notes,
         "limits": limits,
         "access_table": access_table,
         "call_path_rows": call_path_rows,
@@ -100,6 +106,7 @@ def render_page(view: View, summary: Summary, timeline: Timeline) -> str:
     misses = None
     if phrases.leads_with_misses(summary):
         misses = miss_table(summary, limits.MAX_MISS_ROWS)
+    states = states_of(view) if summary.waiting else None
     style = _asset("page.css")
     script = _asset("page.js")
     render = partial(
@@ -115,6 +122,8 @@ def render_page(view: View, summary: Summary, timeline: Timeline) -> str:
         sees_every_access=view.evidence.sees_every_access,
         estimates_line_uses=view.evidence.estimates_line_uses,
         lower_bound=LOWER_BOUND,
+        lanes=thread_lanes(states) if states else None,
+        lane_height=HEIGHT,
         matrix=heat_map(summary.thread_matrix),
         functions=group(view, "function", limits.MAX_TABLE_ROWS),
         annotation=annotation,

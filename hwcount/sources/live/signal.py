@@ -63,7 +63,9 @@ class _SignalSession(Session):
 
 class SignalSource(Source):
     name = "signal"
-    capabilities = Capabilities(Evidence.CLOCK_SAMPLES, fixed_rate=True, needs_preload=True)
+    capabilities = Capabilities(
+        Evidence.CLOCK_SAMPLES, fixed_rate=True, infers_pauses=True, needs_preload=True
+    )
 
     def __init__(self, request: SourceRequest, notes: Sequence[str] = ()) -> None:
         check_sampling_request(request)

@@ -40,7 +40,18 @@ _INSPECTOR_TYPES = [
     RecordType.ORIGIN,
     RecordType.MAPS_LINE,
     RecordType.THREAD_NAME,
+    RecordType.BLOCKED,
 ]
+
+
+class BlockedThread(NamedTuple):
+    pid: int
+    tid: int
+    time: int
+    pc: int
+    sp: int
+    futex: int
+    stack: bytes
 
 
 class _Change(NamedTuple):
@@ -104,12 +115,14 @@ class Sideband:
         self.truncations = 0
         self.code_copies: list[CodeCopy] = []
         self.allocation_stacks: list[AllocationStack] = []
+        self.blocked_threads: list[BlockedThread] = []
+        self.births: list[tuple[int, int, int]] = []  # time, pid, tid
         self.pids: dict[int, int] = {}  # by tid
         self.thread_names = dict(thread_names or {})  # the last of each tid
         self._processes = processes
         self._types = _KERNEL_TYPES + _INSPECTOR_TYPES if live else _KERNEL_TYPES
         self._changes: list[_Change] = []
-        self._exits: list[tuple[int, int, int, int, bool]] = []  # as rows of SWITCH
+        self._exits: list[tuple[int, int, int, int, bool, bool]] = []  # as rows of SWITCH
 
         switches = [np.empty(0, SWITCH)]
         blocks = [np.empty(0, BLOCK_RECORD)]
@@ -171,12 +184,13 @@ class Sideband:
             case RecordType.FORK:
                 pid, parent, tid, parent_tid = _TASK.unpack_from(record)
                 self.pids[tid] = pid
+                self.births.append((time, pid, tid))
                 fork = partial(self._processes.fork, parent, pid, tid, time)
                 self._changes.append(_Change(time, fork))
                 self._changes.append(_Change(time, partial(self._inherit_name, parent_tid, tid)))
             case RecordType.EXIT:
                 pid, _, tid, _ = _TASK.unpack_from(record)
-                self._exits.append((time, pid, tid, -1, False))
+                self._exits.append((time, pid, tid, -1, False, False))
             case RecordType.LOST:
                 self.lost += _LOST.unpack_from(record)[0]
             # perf ends a file with totals of what LOST records have told. Those have no time.
@@ -199,6 +213,10 @@ class Sideband:
                 mapping = parse_padded_mapping(copied)
                 mapping.birth = fields["absent_at"]
                 self._add_mapping(time, pid, mapping)
+            case RecordType.BLOCKED:
+                numbers = (fields[name] for name in ("tid", "seen_at", "pc", "sp", "futex"))
+                tid, seen_at, pc, sp, futex = numbers
+                self.blocked_threads.append(BlockedThread(pid, tid, seen_at, pc, sp, futex, copied))
             case RecordType.THREAD_NAME:
                 self._name_thread(time, fields["tid"], copied)
             case RecordType.ORIGIN:

@@ -23,6 +23,7 @@ from hwcount.process_map.unwinding import Unwinder
 from hwcount.sources.addresses.from_hardware import PreciseRecovery
 from hwcount.sources.addresses.from_registers import Recovered, Recovery
 from hwcount.sources.stream.cpu_time import cpu_times, typical_gap_ns
+from hwcount.sources.stream.pauses import ThreadEvents, blocked_stacks, find_scheduling
 from hwcount.sources.stream.scheduling import find_run_intervals
 from hwcount.sources.stream.sideband import Sideband
 from hwcount.sources.stream.spe import SpeTrace
@@ -181,6 +182,7 @@ def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
     modules = Modules(processes, sideband.code_copies, stream.open_image)
     architecture = architecture_named(run.machine)
     unwinder = Unwinder(architecture or host_architecture(), processes, modules)
+    stacks = blocked_stacks(sideband.blocked_threads, processes, modules, unwinder)
     from_registers = Recovery(host_architecture(), modules)
     from_hardware = PreciseRecovery(architecture, modules)
     tables = _read_samples(stream, sideband, from_registers, from_hardware, unwinder, progress)
@@ -218,7 +220,13 @@ def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
         notes=run.notes + modules.notes(stream.live),
         doubts=[*run.doubts, *_trace_doubts(stream, sideband, threads)],
     )
+    scheduling = None
+    if stream.live and stream.start is not None and (sideband.has_switches or len(samples)):
+        sampled = ThreadEvents.of_samples(contexts.pid, contexts.tid, contexts.time)
+        span = stream.start, stream.start + int(seconds * 1e9)
+        scheduling = find_scheduling(sideband, processes, sampled, stacks, span, gap)
     names = sideband.thread_names
+    tids = scheduling.lives.tid.tolist() if scheduling else [tid for _, tid in threads]
     return Capture(
         run=run,
         start=first_time if stream.start is None else stream.start,
@@ -235,7 +243,8 @@ def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
         allocation_chains=chains,
         allocation_alignments=allocation_alignments(sideband.allocation_stacks, processes),
         outermost_places=sorted(unwinder.outermost_places),
-        thread_names={tid: names[tid] for _, tid in threads if tid in names},
+        thread_names={tid: names[tid] for tid in tids if tid in names},
+        scheduling=scheduling,
         hardware=hardware,
         register_snapshots=tables.register_snapshots,
         load_bases=LoadBases.join(from_registers.load_bases) if from_registers.load_bases else None,

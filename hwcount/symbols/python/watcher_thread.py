@@ -8,6 +8,9 @@ from hwcount.data.recording import Recording
 
 
 def without_thread(recording: Recording, tid: int) -> Recording:
+    if scheduling := recording.scheduling:
+        lives = scheduling.lives.take(scheduling.lives.tid != tid)
+        recording = replace(recording, scheduling=scheduling._replace(lives=lives))
     catalogue = recording.catalogue
     is_kept = np.array([thread.tid != tid for thread in catalogue.threads], bool)
     if is_kept.all():

@@ -1,0 +1,93 @@
+"""Which samples are of spinning, and which spins show that threads hand data over."""
+
+import numpy as np
+
+from hwcount._util.columns import Column, distinct_values, sort_order
+from hwcount.analysis.classify import thresholds
+from hwcount.analysis.classify.line_accesses import function_ids
+from hwcount.analysis.classify.reasons import FALSE, TRUE, Reason, classes_of, with_reason
+from hwcount.analysis.group_sums import group_numbers, mean_of_own_group, sum_of_own_group
+from hwcount.data.access_ops import READ
+from hwcount.data.recording import Recording
+
+
+def _is_followed_alike(threads: Column, keys: Column) -> Column:
+    """Returns, for each sample, whether its thread's next has the same key."""
+    order = sort_order(threads)
+    alike = np.zeros(len(threads), bool)
+    alike[order[:-1]] = (np.diff(threads[order]) == 0) & (keys[order[1:]] == keys[order[:-1]])
+    return alike
+
+
+def spinning_samples(recording: Recording, access_classes: Column) -> Column:
+    """Returns whether each sample is in a loop that its thread really went round."""
+    samples, accesses, code = recording.samples, recording.accesses, recording.catalogue.code
+    spinning = np.array([bool(one.spin) for one in code], bool)[samples.code]
+    if not spinning.any():
+        return spinning
+    # Taking a free lock is no wait, and nor is a miss that a neighbour caused.
+    is_update = (accesses.op != READ) & (access_classes != TRUE)
+    spinning[accesses.sample[accesses.charged & (is_update | (access_classes == FALSE))]] = False
+
+    functions = np.where(spinning, function_ids(recording)[samples.code], -1)
+    stays = _is_followed_alike(samples.thread, functions)
+    pauses = np.array([one.spin == "pause" for one in code], bool)[samples.code]
+    loops = group_numbers(samples.thread, functions)
+    goes_round = mean_of_own_group(loops, pauses) >= thresholds.MIN_PAUSE_PART
+    goes_round |= mean_of_own_group(loops, stays) >= thresholds.MIN_STAYING_PART
+    spinning &= goes_round
+    return spinning
+
+
+def polling_accesses(recording: Recording, spinning: Column) -> Column:
+    """Returns the rows of the accesses with which these samples' loops watch memory."""
+    accesses, catalogue = recording.accesses, recording.catalogue
+    in_loop = np.array([bool(one.spin) for one in catalogue.code], bool)[accesses.code]
+    rows = np.flatnonzero(in_loop & spinning[accesses.sample])
+    # Unoptimised code also reads its own frame there.
+    on_stack = np.array([one.storage == "stack" for one in catalogue.objects], bool)
+    is_local = on_stack[recording.blocks.object[recording.access_blocks[rows]]]
+    has_other = np.zeros(len(recording.samples), bool)
+    has_other[accesses.sample[rows[~is_local]]] = True
+    polling: Column = rows[~is_local | ~has_other[accesses.sample[rows]]]
+    return polling
+
+
+def with_hand_overs(recording: Recording, reasons: Column) -> Column:
+    """A thread leaves a spin only when another has written there, though that store is seldom seen.
+
+    Long spins are few transfers, and so are those that only one thread makes, which wait for the
+    other's work. But if threads keep making short spins for each other, they pass data to and fro.
+    """
+    samples, accesses = recording.samples, recording.accesses
+    is_own = np.array([not one.frames[-1].library for one in recording.catalogue.code], bool)
+    spinning = spinning_samples(recording, classes_of(reasons)) & is_own[samples.code]
+    rows = polling_accesses(recording, spinning)
+    if not len(rows):
+        return reasons
+    polled = np.zeros(len(samples), np.uint64)
+    polled[accesses.sample[rows]] = accesses.address[rows]
+    spins = group_numbers(samples.thread, polled)
+    leaves = sum_of_own_group(spins, ~_is_followed_alike(samples.thread, polled))
+    counts = np.bincount(spins)[spins]
+    by_chance = counts * (1 - counts / np.bincount(samples.thread)[samples.thread])
+    is_short = leaves >= np.maximum(
+        thresholds.MIN_LEAVING_PART * by_chance, thresholds.MIN_FINDING_SAMPLES
+    )
+    is_short &= polled != 0
+    is_short &= mean_of_own_group(samples.thread, is_short) >= thresholds.MIN_SHORT_SPIN_PART
+    if len(distinct_values(samples.thread[is_short])) < 2:
+        return reasons
+    is_handed_over = np.zeros(len(accesses), bool)
+    is_handed_over[rows] = is_short[accesses.sample[rows]]
+    return with_reason(reasons, is_handed_over & (classes_of(reasons) < FALSE), Reason.SPIN_ENDED)
+
+
+def all_spin_at_times(recording: Recording, access_classes: Column) -> bool:
+    """Returns whether threads spin more than they could if one were always at work."""
+    spinning = spinning_samples(recording, access_classes)
+    spinners = distinct_values(recording.samples.thread[spinning])
+    if not len(spinners):
+        return False
+    part = spinning[np.isin(recording.samples.thread, spinners)].mean()
+    return bool(part >= 1 - 1 / len(spinners) + thresholds.MIN_EXCESS_SPIN_PART)

@@ -1,0 +1,108 @@
+"""Marking the code that tells of waits: spin loops, and calls into a runtime."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from hwcount._util.columns import Column, number_rows
+from hwcount.data.capabilities import Evidence
+from hwcount.data.code import InstructionInfo, SpinPart
+from hwcount.decoding import architecture_named
+from hwcount.decoding.calls import slot_called_before
+from hwcount.decoding.instruction import MAX_INSTRUCTION_BYTES, Architecture, Flow
+from hwcount.decoding.paths import Function, PathInstruction
+from hwcount.decoding.spin_loops import MAX_LOOP_INSTRUCTIONS, is_pause, is_spin_loop
+from hwcount.elf import Image
+from hwcount.elf.imports import imported_name
+from hwcount.process_map.capture import Capture
+from hwcount.process_map.modules import CodeAddress
+from hwcount.symbols.demangling import demangle
+
+# A wait that matters puts many samples on a few instructions, so only the busiest are tried.
+_MAX_TRIED_PLACES = 200
+_MAX_FUNCTION_BYTES = 1 << 17
+
+
+class _SpinLoops:
+    def __init__(self, architecture: Architecture) -> None:
+        self._architecture = architecture
+        self._functions: dict[tuple[Image, int], Function] = {}
+        self.parts: dict[tuple[Image | None, int], SpinPart] = {}  # by address
+
+    def _loop_through(self, image: Image, address: int) -> list[PathInstruction]:
+        bounds = image.function_range(address)
+        if not bounds or bounds.size > _MAX_FUNCTION_BYTES:
+            return []
+        if (image, bounds.start) not in self._functions:
+            code = image.read(bounds.start, bounds.size)
+            self._functions[image, bounds.start] = Function(self._architecture, code, bounds.start)
+        return self._functions[image, bounds.start].shortest_loop(address, MAX_LOOP_INSTRUCTIONS)
+
+    def _has_frame_pointer(self, image: Image, address: int) -> bool:
+        rule = image.unwind_rule(address)
+        register = self._architecture.dwarf_registers.get(rule.cfa_register) if rule else None
+        return register == self._architecture.frame_pointer
+
+    def look_at(self, image: Image, address: int) -> None:
+        if (image, address) in self.parts:
+            return
+        architecture = self._architecture
+        loop = self._loop_through(image, address)
+        if loop and is_spin_loop(architecture, loop, self._has_frame_pointer(image, address)):
+            for one in loop:
+                self.parts[image, one.address] = "pause" if is_pause(architecture, one) else "loop"
+            return
+        code = image.read(address, MAX_INSTRUCTION_BYTES)
+        if code and is_pause(architecture, PathInstruction(address, code, Flow.NEXT)):
+            self.parts[image, address] = "pause"  # in a loop that makes calls
+
+
+def _calls_into_runtimes(
+    capture: Capture, code: Sequence[InstructionInfo], firsts: Column, chains: Column
+) -> set[int]:
+    _, rows = number_rows(firsts, chains)
+    calls = set(zip(firsts[rows].tolist(), chains[rows].tolist(), strict=True))
+    pairs = {(first, capture.call_chains[chain][0]) for first, chain in calls if chain}
+    for chain in {chain for _, chain in calls}:
+        pairs.update(pairwise(capture.call_chains[chain]))
+    return {
+        outer
+        for inner, outer in pairs
+        if code[inner].frames[-1].library and code[inner].module != code[outer].module
+    }
+
+
+def _callee(architecture: Architecture, place: CodeAddress) -> str | None:
+    """A runtime's entry point often ends in a jump, and so is missing from the stack."""
+    if not place.image:
+        return None
+    slot = slot_called_before(architecture, place.image.read, place.address + 1)
+    name = None if slot is None else imported_name(place.image, slot)
+    return demangle(name) if name else None
+
+
+def with_waiting_code(capture: Capture, code: Sequence[InstructionInfo]) -> list[InstructionInfo]:
+    architecture = architecture_named(capture.run.machine)
+    marked, places, samples = list(code), capture.modules.places, capture.samples
+    if not architecture:
+        return marked
+    firsts, chains = samples.code, samples.callers
+    if capture.scheduling:
+        firsts = np.append(firsts, capture.scheduling.stacks.code)
+        chains = np.append(chains, capture.scheduling.stacks.callers)
+    for number in _calls_into_runtimes(capture, code, firsts, chains):
+        marked[number] = replace(code[number], callee=_callee(architecture, places[number]))
+    if capture.run.capabilities.evidence is not Evidence.CLOCK_SAMPLES:
+        return marked
+
+    loops = _SpinLoops(architecture)
+    counts = np.bincount(samples.code)
+    for number in np.argsort(-counts)[:_MAX_TRIED_PLACES].tolist():
+        if counts[number] and (image := places[number].image):
+            loops.look_at(image, places[number].address)
+    for number, place in enumerate(places):
+        if part := loops.parts.get((place.image, place.address)):
+            marked[number] = replace(marked[number], spin=part)
+    return marked

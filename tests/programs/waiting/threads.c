@@ -1,0 +1,116 @@
+/* Two threads wait in the way that the argument names. A comment marks the line of each wait. */
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+
+#include "busy.h"
+
+static const char *mode;
+static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t has_item = PTHREAD_COND_INITIALIZER;
+static pthread_barrier_t phase;
+static pthread_spinlock_t quick_lock;
+static int items;
+static _Alignas(256) int produced;
+static _Alignas(256) struct { _Alignas(256) long turn; } sides[2];
+
+static int is(const char *name) { return !strcmp(mode, name); }
+
+static void consume(int round)
+{
+    if (is("condition")) {
+        pthread_mutex_lock(&table_lock);
+        while (items <= round)
+            pthread_cond_wait(&has_item, &table_lock); // condition
+        pthread_mutex_unlock(&table_lock);
+    } else if (is("yield")) {
+        while (__atomic_load_n(&produced, __ATOMIC_ACQUIRE) <= round)
+            sched_yield(); // yield
+    } else {
+        while (__atomic_load_n(&produced, __ATOMIC_ACQUIRE) <= round) {} // spin
+    }
+    busy(1);
+}
+
+static void produce(int round)
+{
+    busy(5);
+    __atomic_store_n(&produced, round + 1, __ATOMIC_RELEASE);
+    pthread_mutex_lock(&table_lock);
+    items++;
+    pthread_cond_signal(&has_item);
+    pthread_mutex_unlock(&table_lock);
+}
+
+/* Each thread spins on a line of its own, which only the other writes. */
+static void ping_pong(long id, long partner)
+{
+    for (long turn = 1; turn < (id == partner ? 200000000 : 2000000); turn++) {
+        __atomic_store_n(&sides[partner].turn, turn, __ATOMIC_RELEASE);
+        while (__atomic_load_n(&sides[id].turn, __ATOMIC_ACQUIRE) < turn) {}
+    }
+}
+
+static void take_round(long id, int round)
+{
+    if (is("mutex")) {
+        busy(1);
+        pthread_mutex_lock(&table_lock); // mutex
+        busy(3);
+        pthread_mutex_unlock(&table_lock);
+    } else if (is("spinlock")) {
+        busy(1);
+        pthread_spin_lock(&quick_lock); // spinlock
+        busy(3);
+        pthread_spin_unlock(&quick_lock);
+    } else if (is("barrier")) {
+        busy(id ? 1 : 5);
+        pthread_barrier_wait(&phase); // barrier
+    } else if (is("straggler")) {
+        busy(id ? 1 : 5);
+    } else if (is("balanced") || is("pool")) {
+        busy(4);
+    } else {
+        (id ? consume : produce)(round);
+    }
+}
+
+static void *work(void *argument)
+{
+    long id = (long)argument;
+    if (is("ping_pong") || is("solitaire"))
+        ping_pong(id, is("solitaire") ? id : 1 - id);
+    else
+        for (int round = 0; round < ROUNDS; round++)
+            take_round(id, round);
+    return NULL;
+}
+
+static void *await_work(void *unused)
+{
+    static sem_t never;
+    sem_init(&never, 0, 0);
+    sem_wait(&never);
+    return unused;
+}
+
+int main(int count, char **words)
+{
+    pthread_t threads[3];
+    mode = words[1];
+    pthread_barrier_init(&phase, NULL, 2);
+    pthread_spin_init(&quick_lock, 0);
+    if (is("pool"))
+        pthread_create(&threads[2], NULL, await_work, NULL);
+    if (is("join")) {
+        mode = "balanced";
+        pthread_create(&threads[0], NULL, work, NULL);
+        busy(ROUNDS * 4 / 5);
+        pthread_join(threads[0], NULL); // join
+        return 0;
+    }
+    for (long id = 0; id < 2; id++)
+        pthread_create(&threads[id], NULL, work, (void *)id);
+    for (long id = 0; id < 2; id++)
+        pthread_join(threads[id], NULL);
+}
