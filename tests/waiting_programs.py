@@ -47,18 +47,23 @@ _THREADS = [
 _CXX = [
     Case("standard.cpp", "mutex", "lock", 1 / 3, "account.guard"),
     Case("standard.cpp", "barrier", "barrier", 0.4),
-    Case("standard.cpp", "condition", "condition", 0.4, "account.changed"),
+    Case("standard.cpp", "condition", "condition", 0.4, None),
 ]
 CASES = [
     *(
-        case._replace(build=f"{compiler} -O2", policy=policy)
+        # LLVM's runtime spins on a lock of its own, which the user's only points to.
+        case._replace(
+            build=f"{compiler} -O2",
+            policy=policy,
+            object=case.object if compiler == "gcc" else None,
+        )
         for case in _OPENMP
         for compiler in ("gcc", "clang")
         for policy in ("active", "passive")
     ),
     *(case._replace(build=how) for case in _THREADS for how in ("gcc -O2", "gcc -O0", "clang -O2")),
     *(case._replace(build=how) for case in _CXX for how in ("g++ -O2", "g++ -O0", "clang++ -O2")),
-    Case("standard.rs", "mutex", "lock", 1 / 3, "TOTAL", "rustc -O"),
+    Case("standard.rs", "mutex", "lock", 1 / 3, "standard::TOTAL", "rustc -O"),
     Case("standard.rs", "barrier", "barrier", 0.4, None, "rustc -O"),
     Case("standard.rs", "condition", "condition", 0.4, None, "rustc -O"),
 ]

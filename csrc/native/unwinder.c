@@ -112,7 +112,7 @@ static bool is_frame_record(const struct stack_copy *stack, const struct frame *
 static bool step_out(const struct stack_copy *stack, const struct hwc_code_rule *rule,
                      struct frame *frame)
 {
-    if (!frame->fp && rule->kind == HWC_FROM_FP)
+    if (!frame->fp && rule->fp_above_sp >= 0)
         frame->fp = frame->sp + rule->fp_above_sp;
     uint64_t cfa = (rule->kind == HWC_FROM_SP ? frame->sp : frame->fp) + rule->cfa_offset;
     uint64_t fp_address = cfa + rule->fp_offset, pc = frame->link;

@@ -24,7 +24,7 @@ struct hwc_code_rule {
     int64_t cfa_offset;
     int64_t return_offset; /* from the CFA; 0 if the return address is in the link register */
     int64_t fp_offset;     /* from the CFA; 0 if the caller's frame pointer is in its register */
-    int64_t fp_above_sp;   /* for a frame whose frame pointer is not known; else 0 */
+    int64_t fp_above_sp;   /* in case the frame pointer is not known, or -1 */
     int32_t space;
     int32_t place; /* -1 if no code was there */
     int32_t kind;

@@ -1,10 +1,10 @@
-"""What the code at a call shows: the import that it calls, and the size of the caller's frame."""
+"""What the code at a call shows: the import that it calls, its argument and the caller's frame."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
-from hwcount.decoding.instruction import Architecture, Flow
+from hwcount.decoding.instruction import MAX_INSTRUCTION_BYTES, Architecture, Flow
 from hwcount.decoding.symbolic_execution import Constant, SymbolicExecutor, base_and_offset
 
 CodeReader: TypeAlias = Callable[[int, int], bytes]  # from an address and a size
@@ -14,17 +14,15 @@ _PROLOGUE_BYTES = 96
 _DIRECT_CALL = re.compile(r"(?:callq?|bl) #?(0x[0-9a-f]+)", re.IGNORECASE)
 
 
-def _execute_until(
-    architecture: Architecture, code: bytes, address: int, ends: tuple[Flow, ...]
-) -> SymbolicExecutor:
-    """Executes the code in order, up to and including the first instruction with such a flow."""
-    executor = SymbolicExecutor([architecture.stack_pointer])
+def _in_order(
+    architecture: Architecture, executor: SymbolicExecutor, code: bytes, address: int
+) -> Iterator[Flow]:
+    """Executes each instruction of the code, whatever the jumps, and yields its flow."""
     scanned = architecture.scan(code, address)
     for at, flow in zip(scanned.addresses, scanned.flows, strict=True):
-        executor.execute(0, architecture.lift(code[at - address :], at))
-        if flow in ends:
-            break
-    return executor
+        offset = at - address
+        executor.execute(0, architecture.lift(code[offset : offset + MAX_INSTRUCTION_BYTES], at))
+        yield flow
 
 
 def slot_called_before(architecture: Architecture, read: CodeReader, after: int) -> int | None:
@@ -38,25 +36,42 @@ def slot_called_before(architecture: Architecture, read: CodeReader, after: int)
         if direct := _DIRECT_CALL.fullmatch(text):
             start = int(direct[1], 16)
             code = read(start, _STUB_BYTES)
-        executor = _execute_until(architecture, code, start, (Flow.STOP, Flow.CALL, Flow.JUMP))
+        executor = SymbolicExecutor([architecture.stack_pointer])
+        for flow in _in_order(architecture, executor, code, start):
+            if flow is not Flow.NEXT:
+                break
         addresses = [operand.address for operand in executor.memory_operands]
         return addresses[0].number if addresses and isinstance(addresses[0], Constant) else None
     return None
 
 
-def frame_pointer_height(architecture: Architecture, read: CodeReader, start: int, end: int) -> int:
-    """Returns how far the frame pointer lies above the stack pointer after a function's prologue.
+def frame_pointer_height(
+    architecture: Architecture, read: CodeReader, start: int, end: int
+) -> int | None:
+    """Returns how far the frame pointer lies above the stack pointer after a function's prologue,
+    if the code from `start` up to `end` shows that."""
+    executor = SymbolicExecutor([architecture.stack_pointer])
+    heights: list[int] = []
+    for flow in _in_order(
+        architecture, executor, read(start, min(end - start, _PROLOGUE_BYTES)), start
+    ):
+        base, frame_pointer = base_and_offset(executor.read(architecture.frame_pointer))
+        stack_base, stack_pointer = base_and_offset(executor.read(architecture.stack_pointer))
+        if heights and flow is not Flow.NEXT:
+            break
+        if base is stack_base:
+            heights.append(frame_pointer - stack_pointer)
+        elif heights:  # the stack was realigned, or grown by some variable size
+            return None
+    return max(heights, default=None)
 
-    It returns 0 if the code from `start` up to `end` does not show that.
-    """
-    code = read(start, min(end - start, _PROLOGUE_BYTES))
-    scanned = architecture.scan(code, start)
-    ends = [
-        at
-        for at, flow in zip(scanned.addresses, scanned.flows, strict=True)
-        if flow in (Flow.CALL, Flow.STOP)
-    ]
-    executor = _execute_until(architecture, code[: ends[0] - start] if ends else code, start, ())
-    base, frame_pointer = base_and_offset(executor.read(architecture.frame_pointer))
-    stack_base, stack_pointer = base_and_offset(executor.read(architecture.stack_pointer))
-    return max(frame_pointer - stack_pointer, 0) if base is stack_base else 0
+
+def first_argument(
+    architecture: Architecture, read: CodeReader, start: int, call: int
+) -> int | None:
+    """Returns the constant that a function's code, taken in order, leaves for a call to take."""
+    executor = SymbolicExecutor([architecture.stack_pointer])
+    for _ in _in_order(architecture, executor, read(start, call - start), start):
+        pass
+    value = executor.read(architecture.first_argument)
+    return value.number if isinstance(value, Constant) else None

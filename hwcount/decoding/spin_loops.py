@@ -87,6 +87,23 @@ def _compares_what_it_loads(steps: list[_Step]) -> bool:
     return False
 
 
+def _computes(steps: list[_Step]) -> bool:
+    """Returns whether a register takes on a new value in each turn, other than by counting."""
+    sources: dict[str, set[str]] = {}  # the registers, at the start of a turn, that each comes from
+    for step in steps:
+        if _COUNTING.match(step.text):
+            continue
+        for effect in step.effects:
+            if isinstance(effect, Compute):
+                names = [one for one in (effect.left, effect.right) if isinstance(one, str)]
+                sources[effect.target] = set().union(*(sources.get(one, {one}) for one in names))
+            elif isinstance(effect, Clobber):
+                sources[effect.target] = set()
+            elif isinstance(effect, MemoryEffect) and effect.op == READ and effect.value:
+                sources[str(effect.value)] = set()
+    return any(name in origins for name, origins in sources.items())
+
+
 def _only_tries_a_lock(steps: list[_Step]) -> bool:
     """A loop that retries an update carries the value that it found into its next try."""
     texts = [step.text for step in steps]
@@ -122,4 +139,4 @@ def is_spin_loop(
                 return False
     if any(_EXCHANGE.match(step.text) and step.shared for step in second):
         return _only_tries_a_lock(second)
-    return _compares_what_it_loads(second)
+    return _compares_what_it_loads(second) and not _computes(second)

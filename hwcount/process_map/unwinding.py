@@ -68,15 +68,15 @@ class Unwinder:
         else:
             return _NO_CALLER
         offsets = rule.cfa_offset, rule.return_offset or 0, rule.frame_pointer_offset or 0
-        height = 0
         if kind is FrameKind.FROM_FP and self._lacks_frame_pointers:
             height = self._frame_pointer_height(place)
-        return FrameRule(kind, *offsets, height)
+            return FrameRule(kind, *offsets, -1 if height is None else height)
+        return FrameRule(kind, *offsets)
 
-    def _frame_pointer_height(self, place: CodeAddress) -> int:
+    def _frame_pointer_height(self, place: CodeAddress) -> int | None:
         bounds = place.image.function_range(place.address) if place.image else None
         if not place.image or not bounds:
-            return 0
+            return None
         return frame_pointer_height(
             self._architecture, place.image.read, bounds.start, place.address
         )

@@ -49,9 +49,12 @@ def _labelled(label: str, text: str, style: str = "bold") -> Text:
 
 
 def _headlines(summary: Summary) -> Text:
-    return Text(" ").join(
+    """The verdict starts a line even where a wait comes first."""
+    sentences = headlines(summary)
+    has_wait = any(sentence.tone == "waiting" for sentence in sentences)
+    return Text("\n" if has_wait else " ").join(
         _labelled(sentence.lead, sentence.rest, f"bold {_COLOURS[sentence.tone]}")
-        for sentence in headlines(summary)
+        for sentence in sentences
     )
 
 

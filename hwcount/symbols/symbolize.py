@@ -98,7 +98,7 @@ def symbolize(
         code.append(code_names.name(place))
 
     with containing_faults("finding spin loops and calls"):
-        code = with_waiting_code(capture, code)
+        code = with_waiting_code(capture, code, code_names)
 
     progress("Naming data", None)
     run = capture.run

@@ -41,7 +41,11 @@ def _site_of(catalogue: Catalogue, code: int, chain: int) -> _AccessSite:
     own = users_frame(frames)
     if own < len(inlined):
         return _AccessSite(code, location_of(frames[own]), callers=())
-    location = Location(inlined[-1].function, frames[own].file, frames[own].line)
+    function = inlined[-1].function
+    if "+0x" in function:  # it has no symbol, but the user's call names its entry point
+        callees = (catalogue.code[number].callee for number in catalogue.call_chains[chain])
+        function = next(filter(None, callees), function)
+    location = Location(function, frames[own].file, frames[own].line)
     callers = tuple(location_of(frame) for frame in frames[len(inlined) : own + 1])
     return _AccessSite(code, location, callers)
 

@@ -31,7 +31,7 @@ def as_runtime_object(view: View, rows: Column, finding: Finding) -> Finding:
     if "_lock" in site.entry and finding.object.name:  # the user's own omp_lock_t
         return finding
     if site.kind == "lock":
-        title = lock_title(site, finding.object.name)
+        title = lock_title(site.entry, finding.object.name)
         name = f"the OpenMP runtime's lock{f' for {title}' if title else ''}"
         advice = advise_on_wait(WaitPlace("lock", None), is_uneven=False)
     elif site.kind == "barrier" or site.in_pool:

@@ -19,6 +19,7 @@ from hwcount.analysis.verdict.weights import Weights
 from hwcount.data.doubts import Cause, Doubt
 from hwcount.data.objects import DataObject
 from hwcount.data.recording import Recording
+from hwcount.data.scheduling import PauseCause
 from hwcount.defaults import MIN_SHARE
 
 _WHY_UNSAMPLED = (
@@ -45,6 +46,16 @@ def _count_concurrent_samples(recording: Recording) -> int:
             running[rows] -= np.searchsorted(own.start, times, "right")
             running[rows] += np.searchsorted(own.end, times)
     return int((running > 0).sum())
+
+
+def _why_not_concurrent(recording: Recording) -> str:
+    run, scheduling = recording.catalogue.run, recording.scheduling
+    if not scheduling or run.capabilities.infers_pauses or run.cpus == 1:
+        return why_not_parallel(run)
+    pauses = scheduling.pauses.take(scheduling.pauses.cause == PauseCause.PREEMPTED)
+    if (pauses.end - pauses.start).sum() / 1e9 > thresholds.MIN_LEADING_LOSS * run.seconds:
+        return "They were ready to, but the other CPUs were busy."
+    return "They took turns."
 
 
 def _name_of(found: DataObject) -> str:
@@ -253,7 +264,7 @@ class SampleChecker:
         total = len(self.recording.samples)
         concurrent = _count_concurrent_samples(self.recording)
         too_few = concurrent < thresholds.CLEAN_CONCURRENT_SAMPLES
-        why = why_not_parallel(catalogue.run)
+        why = _why_not_concurrent(self.recording)
         if concurrent == 0:
             found.add_doubt(Cause.NOT_PARALLEL, f"The threads never ran at the same time. {why}")
         elif too_few or concurrent < thresholds.NOTABLE_CONCURRENT_PART * total:

@@ -11,7 +11,7 @@ from hwcount.analysis.results import Location
 from hwcount.analysis.waits import advice
 from hwcount.analysis.waits.moments import Moments, State, ThreadStates
 from hwcount.analysis.waits.results import SerialFunction, ThreadTimes, Times, Wait, Waiting
-from hwcount.analysis.waits.sightings import WaitPlace
+from hwcount.analysis.waits.sightings import WaitPlace, lock_title
 from hwcount.data.capabilities import Evidence
 from hwcount.data.recording import Recording
 
@@ -61,7 +61,7 @@ class Accounts:
         self._has_stacks = bool(len(recording.scheduling.stacks))
         self._active_by_step = np.bincount(self._active.step)
         self._workers_by_step = np.bincount(self._active.step, self._active.at_work)
-        self._wall_steps = np.count_nonzero(self._active_by_step)
+        self._wall_steps = int(np.count_nonzero(self._active_by_step))
 
     def _times(self, states: Column, unit: float) -> Times:
         counts = np.bincount(states, minlength=len(State)) * unit
@@ -102,7 +102,7 @@ class Accounts:
             kind=place.kind,
             share=len(waiting) / len(self._active),
             spinning=bool(np.mean(waiting.state == State.SPINNING) > thresholds.MAJORITY_PART),
-            object=names[0] if names else None,
+            object=names[0] if names else lock_title(place.entry, None),
             tids=distinct_values(self._states.lives.tid[waiting.life]).tolist(),
             function=location.function if location else None,
             file=location.file if location else None,
@@ -152,12 +152,25 @@ class Accounts:
         )
         return advice.STRAGGLER if function == parallel_function and others_ended else advice.SERIAL
 
-    def _serial_functions(self) -> list[SerialFunction]:
+    def _serial_steps(self) -> int:
+        """Turns that are shorter than the sampling period make the threads' states seem unrelated.
+
+        So a moment at which all seem to spin is set off against one at which several seem to work.
+        """
+        workers = self._workers_by_step
+        spinners = np.bincount(self._active.step, self._active.state == State.SPINNING)
+        all_spin = np.count_nonzero((workers == 0) & (spinners > 1))
+        return int(
+            np.count_nonzero(workers == 1) + 2 * min(all_spin, np.count_nonzero(workers == 2))
+        )
+
+    def _serial_functions(self, serial: float) -> list[SerialFunction]:
         active = self._active
         is_serial = active.at_work & (self._workers_by_step[active.step] == 1)
         lines = _lines_by_function(self._recording, active.sample[is_serial])
+        total = sum(own.total() for own in lines.values())
         found = [
-            SerialFunction(min(own.total() / self._wall_steps, 1), **vars(own.most_common(1)[0][0]))
+            SerialFunction(serial * own.total() / total, **vars(own.most_common(1)[0][0]))
             for own in list(lines.values())[:_MAX_SERIAL_FUNCTIONS]
         ]
         return [one for one in found if one.share >= thresholds.MIN_WAIT_SHARE]
@@ -168,7 +181,7 @@ class Accounts:
             caveats.append(_NO_SWITCHES.format(source=self._recording.catalogue.run.source))
         elif (
             not self._has_stacks
-            and np.mean(self._active.state == State.BLOCKED) >= thresholds.MIN_WAIT_SHARE
+            and np.mean(self._active.state == State.BLOCKED) >= thresholds.MIN_LEADING_LOSS
         ):
             caveats.append(_NO_STACKS)
         return caveats
@@ -182,17 +195,18 @@ class Accounts:
         """Returns None if no thread had anything to do at any moment."""
         if not self._wall_steps:
             return None
-        is_serial = self._workers_by_step == 1
+        serial = self._serial_steps() / self._wall_steps
+        is_alone = (self._workers_by_step == 1) & (self._active_by_step == 1)
         return Waiting(
             threads=self._most_at_once(),
             useful=float(self._workers_by_step.sum() / self._wall_steps),
-            serial=float(is_serial.sum() / self._wall_steps),
-            alone=float((is_serial & (self._active_by_step == 1)).sum() / self._wall_steps),
+            serial=serial,
+            alone=float(is_alone.sum() / self._wall_steps),
             imbalance=self._imbalance(),
             seconds=float(self._wall_steps * self._states.step_ns / 1e9),
             shares=self._times(self._active.state, 1 / len(self._active)),
             waits=self._waits(),
-            serial_functions=self._serial_functions(),
+            serial_functions=self._serial_functions(serial),
             serial_advice=self._serial_advice(),
             by_thread=self._by_thread(),
             caveats=self._caveats(),

@@ -13,6 +13,7 @@ from hwcount.analysis.waits.sites import Site, Sites
 from hwcount.data.recording import Recording
 from hwcount.data.scheduling import BlockedStacks
 
+_LIBRARY_NAME = re.compile(r"std::|__|lib\S+\.so")
 _CRITICAL_NAME = re.compile(r"\.gomp_critical_user_(\w+)")
 
 
@@ -35,16 +36,16 @@ class Sightings(NamedTuple):
     yields: Column  # this one is a mask
 
 
-def lock_title(site: Site, name: str | None) -> str | None:
+def lock_title(entry: str, name: str | None) -> str | None:
     """Returns what to call the object of a wait. A runtime's own goes by what it is for."""
-    if site.entry == "take_gil":
+    if entry == "take_gil":
         return "the GIL"
-    if not site.entry.startswith(("GOMP_", "gomp_", "__kmpc_")):
-        return None if site.kind == "join" or site.in_pool else name
-    if "critical" in site.entry:
+    if not entry.startswith(("GOMP_", "gomp_", "__kmpc_")):
+        return None if not name or _LIBRARY_NAME.match(name) else name
+    if "critical" in entry:
         named = _CRITICAL_NAME.match(name or "")
         return f"omp critical({named[1]})" if named else "omp critical"
-    return next((f"omp {word}" for word in ("atomic", "ordered") if word in site.entry), None)
+    return next((f"omp {word}" for word in ("atomic", "ordered") if word in entry), None)
 
 
 class WaitPlaces:
@@ -63,7 +64,7 @@ class WaitPlaces:
         return self._numbers.setdefault(place, len(self._numbers))
 
     def _number_of(self, site: Site, otherwise: WaitKind, name: str | None) -> int:
-        title = lock_title(site, name)
+        title = lock_title(site.entry, name) if name and site.kind != "join" else None
         return self._number(
             WaitPlace(site.kind or otherwise, site.location, title, site.entry, site.in_pool)
         )

@@ -17,7 +17,7 @@ _ENTRY_POINTS: dict[WaitKind, re.Pattern[str]] = {
         r"|^__kmpc_(fork_|(end_)?reduce|copyprivate)|[bB]arrier|\blatch\b"
     ),
     "join": re.compile(
-        r"(pthread|thrd)_\w*join|::join\b|JoinInner|thread::scope|task(wait|group)|^_*wait(pid|id|4)?\b"
+        r"(pthread|thrd)_\w*join|::join\b|JoinInner|thread::scope|task(wait|group)|^_*wait(pid|id|4)\b"
     ),
     "condition": re.compile(
         r"pthread_cond_|^cnd_|sem_\w*wait|condition_variable|[cC]ondvar|future|semaphore"

@@ -29,7 +29,7 @@ class FrameRule(NamedTuple):
     cfa_offset: int = 0
     return_offset: int = 0
     fp_offset: int = 0
-    fp_above_sp: int = 0
+    fp_above_sp: int = -1
 
 
 class CodeRule(NamedTuple):

@@ -10,7 +10,7 @@ from hwcount._util.columns import Column, number_rows
 from hwcount.data.capabilities import Evidence
 from hwcount.data.code import InstructionInfo, SpinPart
 from hwcount.decoding import architecture_named
-from hwcount.decoding.calls import slot_called_before
+from hwcount.decoding.calls import first_argument, slot_called_before
 from hwcount.decoding.instruction import MAX_INSTRUCTION_BYTES, Architecture, Flow
 from hwcount.decoding.paths import Function, PathInstruction
 from hwcount.decoding.spin_loops import MAX_LOOP_INSTRUCTIONS, is_pause, is_spin_loop
@@ -18,7 +18,8 @@ from hwcount.elf import Image
 from hwcount.elf.imports import imported_name
 from hwcount.process_map.capture import Capture
 from hwcount.process_map.modules import CodeAddress
-from hwcount.symbols.demangling import demangle
+from hwcount.symbols.code.names import CodeNames
+from hwcount.symbols.demangling import OPENMP_BODY, demangle
 
 # A wait that matters puts many samples on a few instructions, so only the busiest are tried.
 _MAX_TRIED_PLACES = 200
@@ -83,7 +84,27 @@ def _callee(architecture: Architecture, place: CodeAddress) -> str | None:
     return demangle(name) if name else None
 
 
-def with_waiting_code(capture: Capture, code: Sequence[InstructionInfo]) -> list[InstructionInfo]:
+def _at_its_pragma(
+    architecture: Architecture, place: CodeAddress, call: InstructionInfo, names: CodeNames
+) -> InstructionInfo:
+    """gcc gives the call that opens a parallel region some earlier line, but not its body."""
+    image, frame = place.image, call.frames[0]
+    bounds = image.function_range(place.address) if image and frame.line else None
+    if not image or not bounds or bounds.size > _MAX_FUNCTION_BYTES:
+        return call
+    after = place.address + 1
+    body = first_argument(architecture, image.read, bounds.start, after)
+    symbol = image.functions.at(body) if body else None
+    if not symbol or not OPENMP_BODY.search(symbol.name):
+        return call
+    for first in names.frames_with_lines(image, symbol.address, symbol.name)[-1:]:
+        frame = frame._replace(file=first.file, line=first.line)
+    return replace(call, frames=[frame, *call.frames[1:]])
+
+
+def with_waiting_code(
+    capture: Capture, code: Sequence[InstructionInfo], names: CodeNames
+) -> list[InstructionInfo]:
     architecture = architecture_named(capture.run.machine)
     marked, places, samples = list(code), capture.modules.places, capture.samples
     if not architecture:
@@ -93,7 +114,10 @@ def with_waiting_code(capture: Capture, code: Sequence[InstructionInfo]) -> list
         firsts = np.append(firsts, capture.scheduling.stacks.code)
         chains = np.append(chains, capture.scheduling.stacks.callers)
     for number in _calls_into_runtimes(capture, code, firsts, chains):
-        marked[number] = replace(code[number], callee=_callee(architecture, places[number]))
+        callee = _callee(architecture, places[number])
+        marked[number] = replace(code[number], callee=callee)
+        if callee and callee.startswith("GOMP_parallel"):
+            marked[number] = _at_its_pragma(architecture, places[number], marked[number], names)
     if capture.run.capabilities.evidence is not Evidence.CLOCK_SAMPLES:
         return marked
 

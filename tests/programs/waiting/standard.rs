@@ -26,7 +26,7 @@ fn main() {
             busy(if id == 1 { 1 } else { 5 });
         }
         if mode == "barrier" {
-            phase.wait(); // barrier
+            black_box(phase.wait()); // barrier
         }
     };
     std::thread::scope(|scope| {

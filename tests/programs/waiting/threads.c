@@ -94,6 +94,14 @@ static void *await_work(void *unused)
     return unused;
 }
 
+__attribute__((noinline)) static int work_beside_another(void)
+{
+    pthread_t other;
+    pthread_create(&other, NULL, work, NULL);
+    busy(ROUNDS * 4 / 5);
+    return !!pthread_join(other, NULL); // join
+}
+
 int main(int count, char **words)
 {
     pthread_t threads[3];
@@ -104,10 +112,7 @@ int main(int count, char **words)
         pthread_create(&threads[2], NULL, await_work, NULL);
     if (is("join")) {
         mode = "balanced";
-        pthread_create(&threads[0], NULL, work, NULL);
-        busy(ROUNDS * 4 / 5);
-        pthread_join(threads[0], NULL); // join
-        return 0;
+        return work_beside_another();
     }
     for (long id = 0; id < 2; id++)
         pthread_create(&threads[id], NULL, work, (void *)id);
