@@ -1,7 +1,6 @@
 """The programs in programs/waiting, and the wait that each is built to have."""
 
 import os
-from functools import cache
 from typing import NamedTuple
 
 from support import PROGRAMS, build, marked_lines, need, run
@@ -70,8 +69,16 @@ CASES = [
 _FLAGS = {"openmp.c": ["-fopenmp"], "standard.cpp": ["-std=c++20"]}
 
 
-@cache
+_programs = {}
+
+
 def _program(file, how, folders):
+    if (file, how) not in _programs:
+        _programs[file, how] = _build(file, how, folders)
+    return _programs[file, how]
+
+
+def _build(file, how, folders):
     compiler, *flags = how.split()
     output = folders.mktemp("waiting") / file.partition(".")[0]
     if compiler == "rustc":

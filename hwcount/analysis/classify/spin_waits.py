@@ -53,6 +53,30 @@ def polling_accesses(recording: Recording, spinning: Column) -> Column:
     return polling
 
 
+def _in_short_spins(threads: Column, polled: Column) -> Column:
+    """Returns which samples are of spins that mostly end before the thread's next sample.
+
+    `polled` has the address on which each sample spins, or 0.
+    """
+    spins = group_numbers(threads, polled)
+    leaves = sum_of_own_group(spins, ~_is_followed_alike(threads, polled))
+    counts = np.bincount(spins)[spins]
+    by_chance = counts * (1 - counts / np.bincount(threads)[threads])
+    least = np.maximum(thresholds.MIN_LEAVING_PART * by_chance, thresholds.MIN_SPINS_LEFT)
+    is_short: Column = (leaves >= least) & (polled != 0)
+    is_short &= mean_of_own_group(threads, is_short) >= thresholds.MIN_SHORT_SPIN_PART
+    return is_short
+
+
+def _wait_for_each_other(recording: Recording, spinners: Column, addresses: Column) -> bool:
+    """Threads that all watch one address, and never write it, wait for some other thread."""
+    if len(spinners) < 2 or len(addresses) > 1:
+        return len(spinners) > 1
+    accesses = recording.accesses
+    writes = accesses.sample[(accesses.address == addresses[0]) & (accesses.op != READ)]
+    return bool(np.isin(recording.samples.thread[writes], spinners).any())
+
+
 def with_hand_overs(recording: Recording, reasons: Column) -> Column:
     """A thread leaves a spin only when another has written there, though that store is seldom seen.
 
@@ -62,21 +86,14 @@ def with_hand_overs(recording: Recording, reasons: Column) -> Column:
     samples, accesses = recording.samples, recording.accesses
     is_own = np.array([not one.frames[-1].library for one in recording.catalogue.code], bool)
     spinning = spinning_samples(recording, classes_of(reasons)) & is_own[samples.code]
-    rows = polling_accesses(recording, spinning)
-    if not len(rows):
+    if not spinning.any():
         return reasons
+    rows = polling_accesses(recording, spinning)
     polled = np.zeros(len(samples), np.uint64)
     polled[accesses.sample[rows]] = accesses.address[rows]
-    spins = group_numbers(samples.thread, polled)
-    leaves = sum_of_own_group(spins, ~_is_followed_alike(samples.thread, polled))
-    counts = np.bincount(spins)[spins]
-    by_chance = counts * (1 - counts / np.bincount(samples.thread)[samples.thread])
-    is_short = leaves >= np.maximum(
-        thresholds.MIN_LEAVING_PART * by_chance, thresholds.MIN_FINDING_SAMPLES
-    )
-    is_short &= polled != 0
-    is_short &= mean_of_own_group(samples.thread, is_short) >= thresholds.MIN_SHORT_SPIN_PART
-    if len(distinct_values(samples.thread[is_short])) < 2:
+    is_short = _in_short_spins(samples.thread, polled)
+    spinners, addresses = (distinct_values(column[is_short]) for column in (samples.thread, polled))
+    if not _wait_for_each_other(recording, spinners, addresses):
         return reasons
     is_handed_over = np.zeros(len(accesses), bool)
     is_handed_over[rows] = is_short[accesses.sample[rows]]

@@ -214,6 +214,7 @@ MIN_PAUSE_PART = 0.2
 MIN_STAYING_PART = 0.35
 # Spins are short if a thread leaves them this part as often as independent samples would have it.
 MIN_LEAVING_PART = 0.5
+MIN_SPINS_LEFT = 3  # it must be seen to leave them this often
 # Threads hand data over if two of them spend this part of their samples in short spins.
 MIN_SHORT_SPIN_PART = 0.1
 # That surely costs time if they spin this much more than when one of them is always at work.

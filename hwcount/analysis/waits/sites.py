@@ -79,8 +79,8 @@ class Sites:
     def at(self, code: int, chain: int) -> Site:
         libraries, own = self._inner_frames(code, chain)
         calls = (code, *self._catalogue.call_chains[chain])
-        if own and _GIL.match(own[0].function):
-            return Site("lock", "take_gil", _location(own[0]))
+        if libraries and any(_GIL.match(frame.function) for frame in own):
+            return Site("lock", "take_gil", _location(own[-1]))
         # One kind of wait is often built of another, so the outermost decides.
         entries = [frame for frame in libraries if _kind_of(frame.function, frame.file)]
         kind = _kind_of(entries[-1].function, entries[-1].file) if entries else None

@@ -28,7 +28,8 @@ RUNTIME_FILE = re.compile(
 )
 # For code without lines, such as a static program's libc. Names with "__" are reserved to it.
 _RUNTIME_FUNCTION = re.compile(
-    r"(\S+ )?(__|_int_|_start$|<?(std|core|alloc)::|pthread_|GOMP_|gomp_|omp_|operator (new|delete))"
+    r"(\S+ )?(__|_int_|_start$|<?(std|core|alloc)::|pthread_|GOMP_|gomp_|omp_"
+    r"|operator (new|delete))"
 )
 # Where the bounds of functions are unknown, code within one such stretch counts as one function.
 _GUESSED_FUNCTION_BYTES = 4096
