@@ -10,6 +10,7 @@ import tomllib
 
 import pytest
 from support import TESTS, cli_in_process
+from synthetic_waits import often, profile_of, with_pauses
 
 import hwcount
 from hwcount.checking.report import CheckReport
@@ -97,6 +98,7 @@ def json_keys(tmp_path):
 
     for source in ("timer", "compiled", "pebs"):
         yield from keys(hwcount.load(RECORDINGS / f"{source}.hwc").to_dict("line"), "sharing")
+    yield from keys(profile_of(with_pauses("pthread_mutex_lock", often(6))).to_dict(), "sharing")
     yield from of("stat", "report", RECORDINGS / "counts.hwc")
     yield from keys(modelled_counts().to_dict(), "stat")
     yield from of("job", "report", *twice("timer.hwc"))
@@ -112,7 +114,7 @@ def json_keys(tmp_path):
 def columns():
     for source in ("timer", "compiled", "pebs"):
         profile = hwcount.load(RECORDINGS / f"{source}.hwc")
-        for table in ("samples", "instructions", "timeline"):
+        for table in ("samples", "instructions", "timeline", "waiting"):
             yield from (f"{table}.{column}" for column in getattr(profile, table))
     counts = hwcount.load(RECORDINGS / "counts.hwc")
     yield from (f"counts.{column}" for column in counts.to_frame())
