@@ -110,6 +110,8 @@ def test_own_tests_get_scaling_counters_and_a_verdict(suite):
     assert pair["efficiency"] == pytest.approx(alone["seconds"] / pair["seconds"] / 2)
     assert pair["counters"]["PAGE_FAULTS"] > 0
     assert [sharing["verdict"] for sharing in pair["sharing"]] == ["false_sharing"]
+    assert (alone["waiting"], pair["waiting"]["threads"]) == (None, 2)
+    assert "At work" in result.stdout
 
 
 @pytest.mark.sampling
@@ -142,7 +144,11 @@ def test_every_kernel_is_counted_and_judged(suite, compiler, names):
 @pytest.mark.sampling
 @pytest.mark.parametrize(
     ("kernel", "deserved"),
-    [("chunk_size", "false_sharing"), slow_unless(False, "atomic", "true_sharing")],
+    [
+        ("chunk_size", "false_sharing"),
+        slow_unless(False, "atomic", "true_sharing"),
+        slow_unless(False, "producer_consumer", "true_sharing"),
+    ],
 )
 def test_sources_tell_a_kernel_from_its_control(suite, kernel, deserved):
     options = ("--threads=2", "--repeats=1", "--source=auto,compiled", "--count-source=hardware")
