@@ -24,6 +24,8 @@ _MOVING = re.compile(
     r"mov(?!s[sd]\s|[au]p|dq)|lea|and|xor|set|cset|sh[lr]|sar|cltq|[su]xt|adrp|nop|[lm]fence|dmb"
     r"|ldr|lda|ldur|str|stur|j|b(\.|\s)"
 )
+_READS_CLOCK = re.compile(r"rdtsc|mrs \w+, cntvct")
+_TIME_ARITHMETIC = re.compile(r"sub|or")
 _CLEARS_REGISTER = re.compile(r"xor|mov[lq]? [$]|mov \w+, (#|[wx]zr)")
 _REGISTER = re.compile(r"%(r\d+)[dwb]?|%[re]?([a-d])[xlh]|%[re]?([sd]i|[bs]p)l?|\b[wx](\d+)")
 
@@ -74,16 +76,20 @@ def _run_turn(executor: SymbolicExecutor, lifted: list[_Step]) -> list[_Step]:
 
 def _compares_what_it_loads(steps: list[_Step]) -> bool:
     polled: set[str] = set()  # the registers that hold something of a shared load
+    timed: set[str] = set()  # and those that hold something of the clock
     is_in_frame = False  # as unoptimised code keeps it
     for step in steps * 2:
         accesses = [one for one in step.effects if isinstance(one, MemoryEffect)]
         from_frame = is_in_frame and any(one.op & READ for one in accesses)
         uses_polled = bool(step.shared or from_frame or polled & _named_registers(step.text))
-        if uses_polled and _COMPARISON.match(step.text):
+        uses_time = bool(_READS_CLOCK.match(step.text) or timed & _named_registers(step.text))
+        if uses_polled and not uses_time and _COMPARISON.match(step.text):
             return True
         is_in_frame |= uses_polled and any(one.op == WRITE for one in accesses)
         written = _written_registers(step.effects)
         polled = polled | written if uses_polled else polled - written
+        is_load = step.shared and _MOVING.match(step.text)
+        timed = timed | written if uses_time and not is_load else timed - written
     return False
 
 
@@ -121,7 +127,9 @@ def is_spin_loop(
     if any(is_pause(architecture, one) for one in loop):
         return True
     texts = [architecture.disassemble(one.code, one.address)[1] for one in loop]
-    allowed = (_COMPARISON, _EXCHANGE, _COUNTING, _MOVING)
+    allowed = [_COMPARISON, _EXCHANGE, _COUNTING, _MOVING]
+    if any(map(_READS_CLOCK.match, texts)):  # a wait with a time limit
+        allowed += [_READS_CLOCK, _TIME_ARITHMETIC]
     if not all(any(kind.match(text) for kind in allowed) for text in texts):
         return False
     lifted = [

@@ -1,5 +1,6 @@
 """The wording on waits, which the terminal report and the page have in common."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 from hwcount.analysis.classify.thresholds import MIN_LEADING_LOSS
@@ -65,14 +66,17 @@ def size_of_share(waiting: Waiting, share: float) -> float:
     return share * min(waiting.useful / at_work / waiting.threads, 1) if at_work else share
 
 
-def _loss_of_wait(waiting: Waiting, wait: Wait) -> Loss:
-    rest = f"{percent(wait.share)} of the threads' time"
+def _loss_of_waits(waiting: Waiting, waits: list[Wait]) -> Loss:
+    """These are for one object, and the first is the largest."""
+    wait, share = waits[0], sum(one.share for one in waits)
+    rest = f"{percent(share)} of the threads' time"
     if wait.object:
         rest += f", on {wait.object}"
     if wait.function:
-        rest += f", in {place_of(wait)}"
+        is_all = percent(wait.share) == percent(share)
+        rest += f", {'in' if is_all else 'most of all in'} {place_of(wait)}"
     return Loss(
-        size_of_share(waiting, wait.share),
+        size_of_share(waiting, share),
         _LEADS[wait.kind],
         f"{rest}.",
         wait.advice,
@@ -92,7 +96,11 @@ def losses(waiting: Waiting | None) -> list[Loss]:
     """Returns those that are worth an opening line, the largest first."""
     if not waiting or waiting.threads < 2:
         return []
-    found = [_loss_of_wait(waiting, wait) for wait in waiting.waits if wait.kind in _LEADS]
+    by_object: dict[tuple[str, str | int], list[Wait]] = defaultdict(list)
+    for number, wait in enumerate(waiting.waits):
+        if wait.kind in _LEADS:
+            by_object[wait.kind, wait.object or number].append(wait)
+    found = [_loss_of_waits(waiting, waits) for waits in by_object.values()]
     if waiting.serial_advice:
         found.append(_serial_loss(waiting, waiting.serial_advice))
     if (ready := waiting.shares.ready or 0) >= _MIN_LEADING_READY_SHARE:
@@ -115,8 +123,8 @@ def time_split(shares: Times) -> str:
 
 def overview(waiting: Waiting) -> str:
     text = (
-        f"On average there were {parallelism(waiting)}, and only one was for "
-        f"{percent(waiting.serial)} of the time. Their time was {time_split(waiting.shares)}."
+        f"On average there were {parallelism(waiting)}. For {percent(waiting.serial)} of the time "
+        f"there was only one. The threads' time was {time_split(waiting.shares)}."
     )
     if waiting.imbalance is not None and waiting.imbalance >= _MIN_SHOWN_SHARE:
         text += f" The mean thread did {percent(waiting.imbalance)} less work than the busiest."

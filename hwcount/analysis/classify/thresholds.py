@@ -223,6 +223,8 @@ MIN_EXCESS_SPIN_PART = 0.1
 MIN_WORK_PART = 0.05
 # A thread that joins others has waited for them only if this part of its work was beside theirs.
 MIN_PARALLEL_WORK_PART = 0.25
+# A main thread that waits while several others work directs them, if it works under this part.
+MAX_DIRECTING_PART = 0.25
 # One wait for a condition is idleness if it lasts this part of the run, and this long.
 MIN_IDLE_PART = 0.25
 MIN_IDLE_NS = 200_000_000

@@ -86,8 +86,10 @@ class Accounts:
         """Compares the threads that had something to do while these waited."""
         meanwhile = self._active.life[np.isin(self._active.step, waiting.step)]
         present = np.bincount(meanwhile)
-        waits = np.bincount(waiting.life, minlength=len(present))[present >= present.max() / 2]
-        return bool(waits.min() < thresholds.UNEVEN_WAIT_PART * waits.max())
+        parts = np.bincount(waiting.life, minlength=len(present)) / np.maximum(present, 1)
+        # Many brief threads that seldom wait count as one that lasts.
+        seldom_waits = parts < thresholds.UNEVEN_WAIT_PART * parts[waiting.life].mean()
+        return bool(present[seldom_waits].sum() >= present.max() / 2)
 
     def _wait(self, numbers: list[int]) -> Wait:
         waiting = self._active.take(np.isin(self._active.wait, numbers))

@@ -12,7 +12,8 @@ _UNEVEN = (
 )
 _EVEN_OPENMP = (
     "All the threads wait here. Use fewer barriers: give each one more work, join loops, or add "
-    "`nowait`. If the work is uneven by turns, use `schedule(dynamic)`."
+    "`nowait`. If the work is uneven by turns, use `schedule(dynamic)`. If this ends a `single` "
+    "block, shorten the block."
 )
 _EVEN = (
     "All the threads wait here. Use fewer barriers, with more work between them. If the work is "
@@ -22,6 +23,14 @@ _CRITICAL = (
     "Make the critical section shorter: compute outside it, and only combine inside. For a sum or "
     "a maximum, a `reduction` clause needs no lock."
 )
+_ORDERED = (
+    "The `ordered` blocks run one at a time. Make them shorter, or store each iteration's result "
+    "and go through them in order after the loop."
+)
+_TASKS = (
+    "The threads wait for tasks, or for the runtime's queue of them. If the tasks are tiny, stop "
+    "making them below some size, with `if` or `final`. If they are few, divide the longest."
+)
 _GIL = (
     "Only one thread runs Python code at a time. Use processes or a free-threaded Python, or move "
     "the work into code that releases the GIL."
@@ -29,8 +38,8 @@ _GIL = (
 _BY_KIND = {
     "lock": "Make the critical section shorter: do the work outside the lock, or divide the data "
     "among several locks.",
-    "condition": "The threads wait for work from another. Speed up the thread that signals them, "
-    "or put a longer queue between them.",
+    "condition": "The threads wait for another to give them work, or to take theirs. Speed up that "
+    "thread, or divide its work. A longer queue helps only if the work comes in bursts.",
     "spin": "The threads spin until another has done its part. Even out their work, or hand more "
     "over at a time. A long wait should block, which frees the CPU.",
     "join": "This thread finishes its part early, and waits for the others. Share the work out "
@@ -54,6 +63,8 @@ def advise_on_wait(place: WaitPlace, is_uneven: bool) -> str:
         return _UNEVEN_OPENMP if is_openmp else _UNEVEN
     if place.kind == "barrier":
         return _EVEN_OPENMP if is_openmp else _EVEN
+    if is_openmp and "task" in place.entry:
+        return _TASKS
     if place.kind == "lock" and is_openmp:
-        return _CRITICAL
+        return _ORDERED if "ordered" in place.entry else _CRITICAL
     return _GIL if place.entry == "take_gil" else _BY_KIND[place.kind]

@@ -7,7 +7,7 @@ import numpy as np
 
 from hwcount._util.columns import Column, run_starts
 from hwcount.analysis.classify import thresholds
-from hwcount.analysis.group_sums import group_numbers, sum_of_own_group
+from hwcount.analysis.group_sums import group_numbers, mean_of_own_group, sum_of_own_group
 from hwcount.analysis.waits.moments import State, ThreadStates
 from hwcount.analysis.waits.sightings import WaitPlace
 
@@ -61,10 +61,21 @@ def _only_joins(states: ThreadStates) -> Column:
     has_company = sum_of_own_group(moments.step, moments.at_work) > 1
     work_beside = _sum_by_life(states, moments.at_work & has_company)
     least = thresholds.MIN_PARALLEL_WORK_PART * _sum_by_life(states, moments.at_work)
-    only_joins: Column = _waits_where(states, lambda place: place.kind == "join") & (
-        work_beside <= least
-    )
+    joins = _waits_where(states, lambda place: place.kind == "join" or "future" in place.entry)
+    only_joins: Column = joins & (work_beside <= least)
     return only_joins
+
+
+def _only_directs(states: ThreadStates) -> Column:
+    """A main thread that hands work to several others waits for them because they are the work."""
+    lives, moments = states.lives, states.moments
+    waits = _waits_where(states, lambda place: place.kind == "condition")
+    waits &= (lives.pid == lives.tid)[moments.life]
+    several_work = sum_of_own_group(moments.step, moments.at_work) > 1
+    most_waits = thresholds.MAJORITY_PART * _sum_by_life(states, waits)
+    works_little = mean_of_own_group(moments.life, moments.at_work) < thresholds.MAX_DIRECTING_PART
+    directs: Column = waits & works_little & (_sum_by_life(states, waits & several_work) > most_waits)
+    return directs
 
 
 def _is_bystander(states: ThreadStates, is_idle: Column) -> Column:
@@ -72,13 +83,9 @@ def _is_bystander(states: ThreadStates, is_idle: Column) -> Column:
     moments = states.moments
     is_held_up = _waits_where(states, lambda place: place.kind in ("barrier", "lock", "spin"))
     is_busy = ~is_idle & (moments.at_work | is_held_up | (moments.state == State.READY))
-    busy = _sum_by_life(states, is_busy)
-    is_small = busy < thresholds.MIN_WORK_PART * _sum_by_life(states, moments.at_work).max()
-    # One that is started for a single task is busy for most of a short life.
-    works_for_little = _sum_by_life(states, moments.at_work) * 2 < _sum_by_life(
-        states, np.ones(len(moments))
-    )
-    is_bystander: Column = is_small & works_for_little
+    # The measure is its own life, since threads that are started for single tasks are all brief.
+    any_work = _sum_by_life(states, sum_of_own_group(moments.step, moments.at_work) > 0)
+    is_bystander: Column = _sum_by_life(states, is_busy) <= thresholds.MIN_WORK_PART * any_work
     return is_bystander
 
 
@@ -89,6 +96,7 @@ def with_idleness(states: ThreadStates) -> ThreadStates:
     states = _with_pools_at_barriers(states)
     moments = states.moments
     is_idle = (moments.state == State.IDLE) | _awaits_work(states) | _only_joins(states)
+    is_idle |= _only_directs(states)
     is_idle |= _is_bystander(states, is_idle)
     state, wait = np.where(is_idle, State.IDLE, moments.state), np.where(is_idle, -1, moments.wait)
     return states._replace(moments=replace(moments, state=state, wait=wait))

@@ -45,7 +45,7 @@ def lock_title(entry: str, name: str | None) -> str | None:
     if "critical" in entry:
         named = _CRITICAL_NAME.match(name or "")
         return f"omp critical({named[1]})" if named else "omp critical"
-    return next((f"omp {word}" for word in ("atomic", "ordered") if word in entry), None)
+    return next((f"omp {word}" for word in ("atomic", "ordered", "task") if word in entry), None)
 
 
 class WaitPlaces:

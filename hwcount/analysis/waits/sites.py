@@ -25,7 +25,7 @@ _ENTRY_POINTS: dict[WaitKind, re.Pattern[str]] = {
     ),
     "lock": re.compile(
         r"critical|^GOMP_(atomic|ordered)|^__kmpc_(ordered|atomic)|set_(nest_)?lock|[mM]utex|^mtx_"
-        r"|[rR]w[lL]ock|spin_lock|lll_lock|lock_contended"
+        r"|[rR]w[lL]ock|spin_lock|lll_lock|lock_contended|^GOMP_task(loop\w*)?\b|^__kmpc_omp_task\b"
     ),
 }
 _OPENS_REGION = re.compile(r"GOMP_(parallel|teams)|__kmpc_fork_")

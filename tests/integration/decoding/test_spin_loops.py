@@ -17,6 +17,8 @@ X86_LOOPS = {
     "mov eax, [rdi]; mov [rsp + 8], eax; mov edx, [rsp + 8]; cmp edx, 1; jne here": True,
     "mov eax, 1; xchg [rdi], eax; test eax, eax; jne here": True,
     "xor eax, eax; lock cmpxchg [rdi], edx; jne here": True,
+    "mov rax, [rdi]; cmp rax, 2; jae out; rdtsc; sub eax, ecx; cmp eax, [rsi]; jbe here; out:": True,
+    "rdtsc; sub eax, ecx; cmp eax, [rsi]; jbe here": False,  # it only passes the time
     "lea edx, [rax + 1]; lock cmpxchg [rdi], edx; jne here": False,  # an update that is retried
     "mov rdi, [rdi]; test rdi, rdi; jne here": False,  # a walk along a list
     "add rdi, 1; cmp byte ptr [rdi], 0; jne here": False,  # a search
