@@ -34,6 +34,11 @@ def spinning_samples(recording: Recording, access_classes: Column) -> Column:
     pauses = np.array([one.spin == "pause" for one in code], bool)[samples.code]
     loops = group_numbers(samples.thread, functions)
     goes_round = mean_of_own_group(loops, pauses) >= thresholds.MIN_PAUSE_PART
+    # Some CPUs put nearly all of a pause's samples on the load after it.
+    is_stalled = np.zeros(len(samples), bool)
+    is_stalled[accesses.sample[accesses.charged & (access_classes == TRUE)]] = True
+    pause_part = mean_of_own_group(group_numbers(functions), pauses)
+    goes_round |= ~is_stalled & (pause_part >= thresholds.MIN_SEEN_PAUSE_PART)
     goes_round |= mean_of_own_group(loops, stays) >= thresholds.MIN_STAYING_PART
     spinning &= goes_round
     return spinning
@@ -77,27 +82,72 @@ def _wait_for_each_other(recording: Recording, spinners: Column, addresses: Colu
     return bool(np.isin(recording.samples.thread[writes], spinners).any())
 
 
-def with_hand_overs(recording: Recording, reasons: Column) -> Column:
-    """A thread leaves a spin only when another has written there, though that store is seldom seen.
+def _mutual_short_spins(recording: Recording, access_classes: Column) -> Column:
+    """Returns the rows of the accesses with which threads keep making short spins for each other.
 
     Long spins are few transfers, and so are those that only one thread makes, which wait for the
-    other's work. But if threads keep making short spins for each other, they pass data to and fro.
+    other's work.
     """
     samples, accesses = recording.samples, recording.accesses
     is_own = np.array([not one.frames[-1].library for one in recording.catalogue.code], bool)
-    spinning = spinning_samples(recording, classes_of(reasons)) & is_own[samples.code]
+    spinning = spinning_samples(recording, access_classes) & is_own[samples.code]
     if not spinning.any():
-        return reasons
+        return np.flatnonzero(spinning)
     rows = polling_accesses(recording, spinning)
     polled = np.zeros(len(samples), np.uint64)
     polled[accesses.sample[rows]] = accesses.address[rows]
     is_short = _in_short_spins(samples.thread, polled)
     spinners, addresses = (distinct_values(column[is_short]) for column in (samples.thread, polled))
-    if not _wait_for_each_other(recording, spinners, addresses):
+    is_mutual = _wait_for_each_other(recording, spinners, addresses)
+    mutual: Column = rows[is_short[accesses.sample[rows]] & is_mutual]
+    return mutual
+
+
+def _work_explains(recording: Recording, access_classes: Column, spins: Column) -> bool:
+    """Returns whether these spinners work enough for one of them to be at work all the time.
+
+    Time on memory that another of them touches is not work, since it may be the data's transfer.
+    """
+    samples, accesses = recording.samples, recording.accesses
+    spinners = distinct_values(samples.thread[accesses.sample[spins]])
+    of_spinners = np.isin(samples.thread, spinners)
+    rows = np.flatnonzero(of_spinners[accesses.sample] & (accesses.address != 0))
+    addresses, threads = accesses.address[rows], samples.thread[accesses.sample[rows]]
+    is_shared = mean_of_own_group(group_numbers(addresses), threads) != threads
+    works = of_spinners & ~spinning_samples(recording, access_classes)
+    is_transfer = accesses.charged[rows] & (is_shared | (access_classes[rows] >= FALSE))
+    works[accesses.sample[rows[is_transfer]]] = False
+    at_work = works[of_spinners].mean() * len(spinners)
+    return bool(at_work >= thresholds.MIN_THREADS_AT_WORK)
+
+
+def with_hand_overs(recording: Recording, reasons: Column) -> Column:
+    """A thread leaves a spin only when another has written there, though that store is seldom seen.
+
+    If threads keep making short spins for each other, and at times none works, the transfers of
+    that data are what they wait for.
+    """
+    classes = classes_of(reasons)
+    spins = _mutual_short_spins(recording, classes)
+    if not len(spins) or _work_explains(recording, classes, spins):
         return reasons
-    is_handed_over = np.zeros(len(accesses), bool)
-    is_handed_over[rows] = is_short[accesses.sample[rows]]
-    return with_reason(reasons, is_handed_over & (classes_of(reasons) < FALSE), Reason.SPIN_ENDED)
+    is_handed_over = np.zeros(len(reasons), bool)
+    is_handed_over[spins] = True
+    return with_reason(reasons, is_handed_over & (classes < FALSE), Reason.SPIN_ENDED)
+
+
+def doubt_about_spins(recording: Recording, access_classes: Column) -> str | None:
+    """Spins of 100 ns and of 100 us look alike to samples, but only the first are transfers."""
+    spins = _mutual_short_spins(recording, access_classes)
+    unjudged = distinct_values(recording.accesses.sample[spins[access_classes[spins] < FALSE]])
+    part = len(unjudged) / len(recording.samples)
+    if part < thresholds.MIN_SHORT_SPIN_PART:
+        return None
+    return (
+        f"{part:.0%} of the samples are of brief spins in which threads wait for each other. "
+        "Samples cannot tell whether they wait for work to end or for a cache line to move. "
+        "`--source exact` counts the transfers."
+    )
 
 
 def all_spin_at_times(recording: Recording, access_classes: Column) -> bool:

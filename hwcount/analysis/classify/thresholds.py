@@ -212,12 +212,15 @@ NOTABLE_RANGE_FACTOR = 1.3
 # samples are at a pause, or are followed by another sample in it.
 MIN_PAUSE_PART = 0.2
 MIN_STAYING_PART = 0.35
+MIN_SEEN_PAUSE_PART = 0.003  # this is enough where no contention explains the samples
 # Spins are short if a thread leaves them this part as often as independent samples would have it.
 MIN_LEAVING_PART = 0.5
 MIN_SPINS_LEFT = 3  # it must be seen to leave them this often
 # Threads hand data over if two of them spend this part of their samples in short spins.
 MIN_SHORT_SPIN_PART = 0.1
-# That surely costs time if they spin this much more than when one of them is always at work.
+# But they may only wait for each other's work if this many are at work on average.
+MIN_THREADS_AT_WORK = 0.8
+# A hand-over surely costs time if they spin this much more than when one of them is always at work.
 MIN_EXCESS_SPIN_PART = 0.1
 # A thread counts among the working ones with this part of the busiest one's work.
 MIN_WORK_PART = 0.05

@@ -8,6 +8,7 @@ from hwcount._util.columns import Column, distinct_values, groups
 from hwcount.analysis.classify import thresholds
 from hwcount.analysis.classify.line_accesses import objects_of
 from hwcount.analysis.classify.reasons import UNJUDGED, Classes
+from hwcount.analysis.classify.spin_waits import doubt_about_spins
 from hwcount.analysis.plurals import plural
 from hwcount.analysis.verdict.lost_addresses import (
     LostAddresses,
@@ -83,6 +84,8 @@ class SampleChecker:
         self._check_coverage(understood, sampled, found)
         if total >= thresholds.CLEAN_SAMPLES:
             self._check_unjudged(classes, found)
+            if message := doubt_about_spins(self.recording, classes.of_access):
+                found.add_doubt(Cause.UNCLASSIFIED, message)
             if message := self._loads_from_written_object(lost):
                 found.add_doubt(Cause.LOW_COVERAGE, message)
             elif understood >= thresholds.CLEAN_COVERAGE:  # or that is a doubt already

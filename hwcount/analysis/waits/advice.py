@@ -35,6 +35,10 @@ _GIL = (
     "Only one thread runs Python code at a time. Use processes or a free-threaded Python, or move "
     "the work into code that releases the GIL."
 )
+_PYTHON_LOCK = (
+    "This is a lock of Python's, which its queues, events and joins also use. Hold a lock for less "
+    "time, or speed up the thread that the others wait for."
+)
 _BY_KIND = {
     "lock": "Make the critical section shorter: do the work outside the lock, or divide the data "
     "among several locks.",
@@ -67,4 +71,6 @@ def advise_on_wait(place: WaitPlace, is_uneven: bool) -> str:
         return _TASKS
     if place.kind == "lock" and is_openmp:
         return _ORDERED if "ordered" in place.entry else _CRITICAL
+    if place.location and place.location.function.startswith("PyThread_acquire_lock"):
+        return _PYTHON_LOCK
     return _GIL if place.entry == "take_gil" else _BY_KIND[place.kind]

@@ -74,7 +74,9 @@ def _only_directs(states: ThreadStates) -> Column:
     several_work = sum_of_own_group(moments.step, moments.at_work) > 1
     most_waits = thresholds.MAJORITY_PART * _sum_by_life(states, waits)
     works_little = mean_of_own_group(moments.life, moments.at_work) < thresholds.MAX_DIRECTING_PART
-    directs: Column = waits & works_little & (_sum_by_life(states, waits & several_work) > most_waits)
+    directs: Column = (
+        waits & works_little & (_sum_by_life(states, waits & several_work) > most_waits)
+    )
     return directs
 
 

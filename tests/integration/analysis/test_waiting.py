@@ -1,6 +1,7 @@
 """Programs that are built to wait get the right kind and line. The benchmark checks the shares."""
 
 import json
+import sys
 
 import pytest
 from html_text import ParsedHtml
@@ -76,6 +77,29 @@ def test_a_thread_that_only_awaits_work_is_idle(tmp_path_factory):
 def test_a_hand_over_through_spins_is_sharing(tmp_path_factory, source):
     profile = profile_of(tmp_path_factory, "threads.c", "ping_pong", source=source)
     assert (profile.verdict, profile.findings[0].object.name) == ("true_sharing", "sides")
+
+
+def test_a_hand_over_through_one_word_is_sharing(tmp_path_factory):
+    profile = profile_of(tmp_path_factory, "threads.c", "take_turns")
+    assert (profile.verdict, profile.findings[0].object.name) == ("true_sharing", "sides")
+
+
+def test_brief_spins_for_each_other_s_work_are_a_wait_and_no_finding(tmp_path_factory):
+    profile = profile_of(tmp_path_factory, "threads.c", "meet_often")
+    wait = waiting_of(profile)["waits"][0]
+    assert wait["kind"] == "spin" and not profile.findings
+    assert wait["function"] in ("meet_often", "relax")
+
+
+def test_a_main_thread_that_awaits_futures_is_idle(tmp_path_factory):
+    waiting = waiting_of(profile_of(tmp_path_factory, "futures.cpp", "", "g++ -O2"))
+    assert "condition" not in [wait["kind"] for wait in waiting["waits"]]
+
+
+@pytest.mark.slow
+def test_a_single_thread_beside_the_idle_pool_of_openblas_is_not_serial():
+    script = "import numpy\nfor _ in range(300): sum(range(100_000))"
+    assert "Serial" not in hwcount.sharing([sys.executable, "-c", script]).to_text()
 
 
 def test_a_wait_that_is_always_over_at_once_is_no_sharing(tmp_path_factory):

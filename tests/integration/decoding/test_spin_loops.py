@@ -17,7 +17,7 @@ X86_LOOPS = {
     "mov eax, [rdi]; mov [rsp + 8], eax; mov edx, [rsp + 8]; cmp edx, 1; jne here": True,
     "mov eax, 1; xchg [rdi], eax; test eax, eax; jne here": True,
     "xor eax, eax; lock cmpxchg [rdi], edx; jne here": True,
-    "mov rax, [rdi]; cmp rax, 2; jae out; rdtsc; sub eax, ecx; cmp eax, [rsi]; jbe here; out:": True,
+    "cmp [rdi], rbx; jae done; rdtsc; sub eax, ecx; cmp eax, [rsi]; jbe here; done: nop": True,
     "rdtsc; sub eax, ecx; cmp eax, [rsi]; jbe here": False,  # it only passes the time
     "lea edx, [rax + 1]; lock cmpxchg [rdi], edx; jne here": False,  # an update that is retried
     "mov rdi, [rdi]; test rdi, rdi; jne here": False,  # a walk along a list

@@ -51,6 +51,35 @@ static void ping_pong(long id, long partner)
     }
 }
 
+/* Both spin on one word, and the stores to it are too quick to be sampled. */
+static void take_turns(long id)
+{
+    for (long turn = id; turn < 8000000; turn += 2) {
+        while (__atomic_load_n(&sides[0].turn, __ATOMIC_ACQUIRE) != turn) {}
+        __atomic_store_n(&sides[0].turn, turn + 1, __ATOMIC_RELEASE);
+    }
+}
+
+static inline void relax(void)
+{
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#else
+    __asm__ volatile("isb");
+#endif
+}
+
+/* The waits are shorter than the sampling period, and far longer than a line's transfer. */
+static void meet_often(long id)
+{
+    for (long turn = 1; turn < 4000; turn++) {
+        busy((turn + id) % 2 ? 0.05 : 0.15);
+        __atomic_store_n(&sides[id].turn, turn, __ATOMIC_RELEASE);
+        while (__atomic_load_n(&sides[1 - id].turn, __ATOMIC_ACQUIRE) < turn) // meet_often
+            relax();                                                          // meet_often
+    }
+}
+
 static void take_round(long id, int round)
 {
     if (is("mutex")) {
@@ -80,6 +109,10 @@ static void *work(void *argument)
     long id = (long)argument;
     if (is("ping_pong") || is("solitaire"))
         ping_pong(id, is("solitaire") ? id : 1 - id);
+    else if (is("take_turns"))
+        take_turns(id);
+    else if (is("meet_often"))
+        meet_often(id);
     else
         for (int round = 0; round < ROUNDS; round++)
             take_round(id, round);
