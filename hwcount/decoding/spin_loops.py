@@ -26,6 +26,7 @@ _MOVING = re.compile(
 )
 _READS_CLOCK = re.compile(r"rdtsc|mrs \w+, cntvct")
 _TIME_ARITHMETIC = re.compile(r"sub|or")
+_ADDS_REGISTERS = re.compile(r"add[lq]? %?\w+(, ?%?\w+)+$")  # as unoptimised code indexes an array
 _CLEARS_REGISTER = re.compile(r"xor|mov[lq]? [$]|mov \w+, (#|[wx]zr)")
 _REGISTER = re.compile(r"%(r\d+)[dwb]?|%[re]?([a-d])[xlh]|%[re]?([sd]i|[bs]p)l?|\b[wx](\d+)")
 
@@ -127,7 +128,7 @@ def is_spin_loop(
     if any(is_pause(architecture, one) for one in loop):
         return True
     texts = [architecture.disassemble(one.code, one.address)[1] for one in loop]
-    allowed = [_COMPARISON, _EXCHANGE, _COUNTING, _MOVING]
+    allowed = [_COMPARISON, _EXCHANGE, _COUNTING, _MOVING, _ADDS_REGISTERS]
     if any(map(_READS_CLOCK.match, texts)):  # a wait with a time limit
         allowed += [_READS_CLOCK, _TIME_ARITHMETIC]
     if not all(any(kind.match(text) for kind in allowed) for text in texts):
@@ -136,6 +137,11 @@ def is_spin_loop(
         _Step(text, architecture.lift(one.code, one.address), [])
         for one, text in zip(loop, texts, strict=True)
     ]
+    # A sum that is kept in the frame would be missed below.
+    effects = [effect for step in lifted for effect in step.effects]
+    writes = any(isinstance(one, MemoryEffect) and one.op & WRITE for one in effects)
+    if writes and any(map(_ADDS_REGISTERS.match, texts)):
+        return False
     frame_pointers = [architecture.frame_pointer] if has_frame_pointer else []
     executor = SymbolicExecutor([architecture.stack_pointer, *frame_pointers])
     # The first turn may use values from before the loop.

@@ -6,7 +6,12 @@ from hwcount._util.columns import Column, distinct_values, sort_order
 from hwcount.analysis.classify import thresholds
 from hwcount.analysis.classify.line_accesses import function_ids
 from hwcount.analysis.classify.reasons import FALSE, TRUE, Reason, classes_of, with_reason
-from hwcount.analysis.group_sums import group_numbers, mean_of_own_group, sum_of_own_group
+from hwcount.analysis.group_sums import (
+    distinct_by_group,
+    group_numbers,
+    mean_of_own_group,
+    sum_of_own_group,
+)
 from hwcount.data.access_ops import READ
 from hwcount.data.recording import Recording
 
@@ -41,7 +46,35 @@ def spinning_samples(recording: Recording, access_classes: Column) -> Column:
     goes_round |= ~is_stalled & (pause_part >= thresholds.MIN_SEEN_PAUSE_PART)
     goes_round |= mean_of_own_group(loops, stays) >= thresholds.MIN_STAYING_PART
     spinning &= goes_round
+    spinning &= ~np.isin(functions, _functions_that_poll_themselves(recording, spinning))
     return spinning
+
+
+def _functions_that_poll_themselves(recording: Recording, spinning: Column) -> Column:
+    """A thread cannot be waiting for a word that it keeps writing, and that no other touches."""
+    samples, accesses = recording.samples, recording.accesses
+    polls = polling_accesses(recording, spinning)
+    rows = np.flatnonzero(np.isin(accesses.address, distinct_values(accesses.address[polls])))
+    words, threads = group_numbers(accesses.address[rows]), samples.thread[accesses.sample[rows]]
+    is_private = distinct_by_group(words, threads)[words] == 1
+    is_poll = np.isin(rows, polls)
+    is_store = (accesses.op[rows] != READ) & ~spinning[accesses.sample[rows]]
+    functions = function_ids(recording)[accesses.code[rows[is_poll]]]
+    loops = group_numbers(functions)
+    # Each poll of a word takes an equal part of the stores to it.
+    stores = sum_of_own_group(words, is_store & is_private) / sum_of_own_group(words, is_poll)
+    store_part = mean_of_own_group(loops, stores[is_poll])
+    # A thread that resets its flag after each real wait has few stores too, but stalls at the load.
+    is_charged = np.zeros(len(samples), bool)
+    is_charged[accesses.sample[accesses.charged]] = True
+    at_access = mean_of_own_group(loops, is_charged[accesses.sample[rows[is_poll]]])
+    is_own = store_part >= np.where(
+        at_access < thresholds.MIN_STALLED_POLL_PART,
+        thresholds.MIN_OWN_STORE_PART,
+        thresholds.MAX_RESET_PART,
+    )
+    is_own &= mean_of_own_group(loops, is_private[is_poll]) > thresholds.MAJORITY_PART
+    return distinct_values(functions[is_own])
 
 
 def polling_accesses(recording: Recording, spinning: Column) -> Column:

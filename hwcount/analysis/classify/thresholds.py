@@ -213,6 +213,11 @@ NOTABLE_RANGE_FACTOR = 1.3
 MIN_PAUSE_PART = 0.2
 MIN_STAYING_PART = 0.35
 MIN_SEEN_PAUSE_PART = 0.003  # this is enough where no contention explains the samples
+# It does not if it watches a word that only its thread touches, with this many stores a read.
+MIN_OWN_STORE_PART = 0.02
+# But if this part of its samples are at accesses, up to so many stores may only reset a flag.
+MIN_STALLED_POLL_PART = 0.75
+MAX_RESET_PART = 0.1
 # Spins are short if a thread leaves them this part as often as independent samples would have it.
 MIN_LEAVING_PART = 0.5
 MIN_SPINS_LEFT = 3  # it must be seen to leave them this often

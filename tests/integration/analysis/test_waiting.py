@@ -79,8 +79,9 @@ def test_a_hand_over_through_spins_is_sharing(tmp_path_factory, source):
     assert (profile.verdict, profile.findings[0].object.name) == ("true_sharing", "sides")
 
 
-def test_a_hand_over_through_one_word_is_sharing(tmp_path_factory):
-    profile = profile_of(tmp_path_factory, "threads.c", "take_turns")
+@pytest.mark.parametrize("mode", ["take_turns", "pass_baton"])
+def test_a_hand_over_through_words_that_the_spinner_writes(tmp_path_factory, mode):
+    profile = profile_of(tmp_path_factory, "threads.c", mode)
     assert (profile.verdict, profile.findings[0].object.name) == ("true_sharing", "sides")
 
 
@@ -103,7 +104,8 @@ def test_a_single_thread_beside_the_idle_pool_of_openblas_is_not_serial():
 
 
 def test_a_wait_that_is_always_over_at_once_is_no_sharing(tmp_path_factory):
-    assert not profile_of(tmp_path_factory, "threads.c", "solitaire").findings
+    profile = profile_of(tmp_path_factory, "threads.c", "solitaire")
+    assert not profile.findings and not own_waits(profile)
 
 
 def test_every_report_of_a_saved_run_has_the_waits(tmp_path_factory, folder):

@@ -11,6 +11,10 @@ from hwcount.decoding.x86_64_capstone import CapstoneX86_64
 X86_LOOPS = {
     "mov eax, [rdi]; test eax, eax; je here": True,
     "cmp byte ptr [rip + 64], 0; je here": True,
+    "mov rax, [rsp]; shl rax, 8; lea rdx, [rip + 64]; add rax, rdx; cmp [rax], rsi; jl here": True,
+    "mov rax, [rsp]; add rax, rax; mov [rsp], rax; cmp [rdi], rsi; jl here": False,
+    "add rax, rbx; cmp dword ptr [rdi], 0; je here": False,
+    "xor ecx, ecx; mov edx, eax; add edx, esi; lock cmpxchg [rdi], edx; jne here": False,
     "pause; dec ecx; jne here": True,
     "mov rax, [rip + 64]; mov eax, [rax + 8]; cmp eax, esi; jne here": True,
     "movzx eax, byte ptr [rdi]; add rbx, 1; test al, al; je here": True,

@@ -45,7 +45,7 @@ static void produce(int round)
 /* Each thread spins on a line of its own, which only the other writes. */
 static void ping_pong(long id, long partner)
 {
-    for (long turn = 1; turn < (id == partner ? 200000000 : 6000000); turn++) {
+    for (long turn = 1; turn < (id == partner ? 800000000 : 6000000); turn++) {
         __atomic_store_n(&sides[partner].turn, turn, __ATOMIC_RELEASE);
         while (__atomic_load_n(&sides[id].turn, __ATOMIC_ACQUIRE) < turn) {}
     }
@@ -57,6 +57,19 @@ static void take_turns(long id)
     for (long turn = id; turn < 8000000; turn += 2) {
         while (__atomic_load_n(&sides[0].turn, __ATOMIC_ACQUIRE) != turn) {}
         __atomic_store_n(&sides[0].turn, turn + 1, __ATOMIC_RELEASE);
+    }
+}
+
+/* Each resets its own flag, and the other's store to that is too quick to be sampled. */
+static void pass_baton(long id)
+{
+    for (long turn = 0; turn < 2000000; turn++) {
+        if (turn || id)
+            while (!__atomic_load_n(&sides[id].turn, __ATOMIC_ACQUIRE)) {}
+        __atomic_store_n(&sides[id].turn, 0, __ATOMIC_RELAXED);
+        for (int step = 0; step < 20; step++)
+            __asm__ volatile("");
+        __atomic_store_n(&sides[1 - id].turn, 1, __ATOMIC_RELEASE);
     }
 }
 
@@ -75,8 +88,8 @@ static void meet_often(long id)
     for (long turn = 1; turn < 4000; turn++) {
         busy((turn + id) % 2 ? 0.05 : 0.15);
         __atomic_store_n(&sides[id].turn, turn, __ATOMIC_RELEASE);
-        while (__atomic_load_n(&sides[1 - id].turn, __ATOMIC_ACQUIRE) < turn) // meet_often
-            relax();                                                          // meet_often
+        while (__atomic_load_n(&sides[1 - id].turn, __ATOMIC_ACQUIRE) < turn)
+            relax();
     }
 }
 
@@ -111,6 +124,8 @@ static void *work(void *argument)
         ping_pong(id, is("solitaire") ? id : 1 - id);
     else if (is("take_turns"))
         take_turns(id);
+    else if (is("pass_baton"))
+        pass_baton(id);
     else if (is("meet_often"))
         meet_often(id);
     else
