@@ -91,7 +91,20 @@ def polling_accesses(recording: Recording, spinning: Column) -> Column:
     return polling
 
 
-def _in_short_spins(threads: Column, polled: Column) -> Column:
+def _is_answered(recording: Recording, spinning: Column) -> Column:
+    """Returns which samples are of threads that do next to nothing but spin, if one of those was
+    seen to store to a word that they watch. A store is so quick that it must be very frequent."""
+    samples, accesses = recording.samples, recording.accesses
+    spin_part = mean_of_own_group(group_numbers(samples.thread), spinning)
+    only_spins = spin_part >= thresholds.MIN_ONLY_SPINNING_PART
+    polls = polling_accesses(recording, spinning & only_spins)
+    is_store = (accesses.op != READ) & (only_spins & ~spinning)[accesses.sample]
+    is_stored = np.isin(accesses.address[is_store], accesses.address[polls])
+    answered: Column = only_spins & is_stored.any()
+    return answered
+
+
+def _in_short_spins(threads: Column, polled: Column, is_answered: Column) -> Column:
     """Returns which samples are of spins that mostly end before the thread's next sample.
 
     `polled` has the address on which each sample spins, or 0.
@@ -101,7 +114,7 @@ def _in_short_spins(threads: Column, polled: Column) -> Column:
     counts = np.bincount(spins)[spins]
     by_chance = counts * (1 - counts / np.bincount(threads)[threads])
     least = np.maximum(thresholds.MIN_LEAVING_PART * by_chance, thresholds.MIN_SPINS_LEFT)
-    is_short: Column = (leaves >= least) & (polled != 0)
+    is_short: Column = ((leaves >= least) | is_answered) & (polled != 0)
     is_short &= mean_of_own_group(threads, is_short) >= thresholds.MIN_SHORT_SPIN_PART
     return is_short
 
@@ -129,7 +142,7 @@ def _mutual_short_spins(recording: Recording, access_classes: Column) -> Column:
     rows = polling_accesses(recording, spinning)
     polled = np.zeros(len(samples), np.uint64)
     polled[accesses.sample[rows]] = accesses.address[rows]
-    is_short = _in_short_spins(samples.thread, polled)
+    is_short = _in_short_spins(samples.thread, polled, _is_answered(recording, spinning))
     spinners, addresses = (distinct_values(column[is_short]) for column in (samples.thread, polled))
     is_mutual = _wait_for_each_other(recording, spinners, addresses)
     mutual: Column = rows[is_short[accesses.sample[rows]] & is_mutual]

@@ -221,6 +221,7 @@ MAX_RESET_PART = 0.1
 # Spins are short if a thread leaves them this part as often as independent samples would have it.
 MIN_LEAVING_PART = 0.5
 MIN_SPINS_LEFT = 3  # it must be seen to leave them this often
+MIN_ONLY_SPINNING_PART = 0.95  # with this part spinning, too few samples are left to show that
 # Threads hand data over if two of them spend this part of their samples in short spins.
 MIN_SHORT_SPIN_PART = 0.1
 # But they may only wait for each other's work if this many are at work on average.
