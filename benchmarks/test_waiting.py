@@ -9,7 +9,8 @@ def test_shares(figure, tmp_path_factory, source):
     errors = {}
     for case in CASES:
         waits = profile_of_case(tmp_path_factory, case, source=source).waiting
-        errors[case] = 100 * abs(waits[waits.kind == case.kind].share.sum() - case.share)
+        share = float(waits[waits.kind == case.kind].share.sum())
+        errors[case] = 100 * abs(share - case.share)
     worst = sorted(errors, key=errors.get, reverse=True)
     target = 5 if source == "timer" else None
     for case in worst[:3]:
@@ -23,7 +24,7 @@ def test_balanced(figure, tmp_path_factory, compiler, policy):
     waits = profile_of(tmp_path_factory, "openmp.c", "balanced", f"{compiler} -O2", policy).waiting
     figure(
         f"all the waits of a balanced program, {compiler}, {policy}",
-        100 * waits.share.sum(),
+        100 * float(waits.share.sum()),
         "%",
         5,
     )

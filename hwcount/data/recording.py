@@ -129,6 +129,8 @@ class Recording:
     def lock_name(self, access: int) -> str | None:
         """Returns the name of the lock or flag that it touches, without a library's insides."""
         found, name = self.object_of(access), self.field(access)
+        if found.is_unnamed_area and not self.steps(access):
+            return None
         if name and not name.startswith("+"):
             return _LOCK_INSIDES.sub("", name)
         return found.title if found.site else None

@@ -93,7 +93,7 @@ def _stack_for(scheduling: Scheduling, pause_rows: Column, tids: Column, times: 
 
 def _grid(lives: ThreadLives, tick: int) -> tuple[Column, Column, int]:
     """Returns the life and the step of each moment, and the length of a step."""
-    ticks = (lives.end - lives.start).sum(dtype=float) / tick
+    ticks = max((lives.end - lives.start).sum(dtype=float), lives.end.max(initial=0)) / tick
     step_ns = tick * (1 + int(ticks / _MAX_MOMENTS))
     firsts = -(-np.maximum(lives.start, 0) // step_ns)
     counts = np.maximum(-(-lives.end // step_ns) - firsts, 0)
