@@ -19,6 +19,10 @@ int main() {
         int self = omp_get_thread_num();
         char text[24] = "text";
         for (long round = 0; round < rounds; round++) {
+            // One thread must not get through its rounds while the other has no CPU.
+            if (round % 2000 == 0) {
+#pragma omp barrier
+            }
             std::memcpy(copied[self], text, sizeof text);
             std::memset(filled[self], round, sizeof text);
 #pragma omp atomic

@@ -16,7 +16,7 @@ FOLLOW_SECONDS = 10.0  # a server would never end
 _IDLE_SECONDS = 0.5
 # An idle server still wakes for its timers, so less than this in that time is not work.
 _MIN_WORK_TICKS = 4
-_MIN_WORK_BYTES = 16 << 10  # of samples
+_MIN_WORK_BYTES = 64 << 10  # of samples, of which each waking leaves about 5 KB with its stack
 _POLL_SECONDS = 0.02
 _MAX_SEARCHES = 5
 _TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")

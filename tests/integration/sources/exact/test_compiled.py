@@ -20,7 +20,10 @@ import hwcount
         slow_unless(False, "clang++", "-O2"),
     ],
 )
-def test_cc_keeps_the_meaning_and_sees_copies_locks_and_atomics(tmp_path, compiler, level):
+def test_cc_keeps_the_meaning_and_sees_copies_locks_and_atomics(
+    tmp_path, monkeypatch, compiler, level
+):
+    monkeypatch.setenv("OMP_PROC_BIND", "spread")
     source = PROGRAMS / "instrumented.cpp"
     cc(compiler, level, "-fopenmp", "-c", source, "-o", tmp_path / "a.o")
     cc(compiler, "-fopenmp", tmp_path / "a.o", "-o", tmp_path / "a", "-latomic")
