@@ -110,6 +110,7 @@ def _at(column: Column, rows: Column) -> Column:
 def _waits_on_cpu(
     recording: Recording,
     seen: Sightings,
+    sampled_tids: Column,
     tids: Column,
     times: Column,
     sample: Column,
@@ -118,8 +119,7 @@ def _waits_on_cpu(
     """Samples miss the time in the kernel, where a thread that yields spends most of its wait."""
     samples, period = recording.samples, recording.catalogue.run.typical_gap_ns or 1
     rows = np.flatnonzero(seen.yields)
-    sampled_tids = np.array([tid for _, tid in recording.catalogue.threads], np.int32)
-    nearest, how_far = _nearest(sampled_tids[samples.thread[rows]], samples.time[rows], tids, times)
+    nearest, how_far = _nearest(sampled_tids[rows], samples.time[rows], tids, times)
     is_yielding = (distance > period / 2) & (how_far < thresholds.MAX_YIELDING_PERIODS * period)
     return _at(seen.wait, np.where(is_yielding, _at(rows, nearest), sample))
 
@@ -142,7 +142,7 @@ def thread_states(recording: Recording, access_classes: Column, has_clock: bool)
         state[np.isin(sample, accesses.sample[accesses.charged & (access_classes >= FALSE)])] = (
             State.STALLED
         )
-        wait = _waits_on_cpu(recording, seen, tids, times, sample, distance)
+        wait = _waits_on_cpu(recording, seen, sampled_tids, tids, times, sample, distance)
         state[wait >= 0] = State.SPINNING
 
     pause = _pause_at(scheduling, tids, times)
