@@ -170,6 +170,9 @@ class Finding:
     cost_doubt: str | None = None  # why the cost is doubtful
     stacks: list[Stack] = field(default_factory=list)  # the largest first
     edit: Edit = field(default=Edit("c", obstacle="it has no fix"), repr=False)
+    id: str = ""  # the same in every run that has this finding
+    accepted: bool = False  # a baseline lists it
+    accepted_reason: str | None = None
 
     @property
     def false_share(self) -> float:

@@ -1,14 +1,9 @@
 """Fills in page.html."""
 
-from base64 import b64encode
 from functools import partial
-from hashlib import sha256
-from importlib.resources import files
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from jinja2 import Template
 
-from hwcount._util.plain_text import harmless
 from hwcount.analysis.explore.annotation import annotate
 from hwcount.analysis.explore.grouping import group
 from hwcount.analysis.explore.timeline import LOWER_BOUND, Timeline
@@ -28,66 +23,31 @@ from hwcount.reports.page.details import run_details
 from hwcount.reports.page.lanes import HEIGHT, thread_lanes
 from hwcount.reports.page.listings import list_functions
 from hwcount.reports.page.matrix import heat_map
+from hwcount.reports.page.templates import asset, security_policy, template
 from hwcount.reports.quotes import file_title, quotes, quotes_of
 from hwcount.reports.risk_notes import risk_remarks, risk_warnings
 
-_PACKAGE = "hwcount.reports.page"
 _THREAD_COLOURS = 6  # as page.css has
 
 
-def _printable(value: object) -> object:
-    if isinstance(value, str) and not isinstance(value, Markup):
-        return harmless(value)
-    return value
-
-
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader(_PACKAGE, "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=_printable,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters |= {
-        "clip": cells.clip,
-        "base_name": cells.base_name,
-        "digits": cells.group_digits,
-    }
-    environment.globals |= {
-        "phrases": phrases,
-        "waits": waiting,
-        "headlines": headlines,
-        "further_notes": further_notes,
-        "limits": limits,
-        "access_table": access_table,
-        "call_path_rows": call_path_rows,
-        "plural": plural,
-        "quotes": quotes,
-        "quotes_of": quotes_of,
-        "risk_remarks": risk_remarks,
-        "risk_warnings": risk_warnings,
-        "file_title": file_title,
-        "file_and_line": cells.file_and_line,
-    }
-    return environment
-
-
-def _asset(name: str) -> Markup:
-    return Markup(files(_PACKAGE).joinpath(name).read_text("utf-8"))
-
-
-def _digest(text: str) -> str:
-    return f"sha256-{b64encode(sha256(text.encode()).digest()).decode()}"
-
-
-def _security_policy(style: str, script: str) -> str:
-    """The browser is to fetch nothing, and to obey only the page's own style and script."""
-    return (
-        f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'; "
-        "img-src data:; base-uri 'none'; form-action 'none'"
+def _template() -> Template:
+    return template(
+        "hwcount.reports.page",
+        "page.html",
+        phrases=phrases,
+        waits=waiting,
+        headlines=headlines,
+        further_notes=further_notes,
+        limits=limits,
+        access_table=access_table,
+        call_path_rows=call_path_rows,
+        plural=plural,
+        quotes=quotes,
+        quotes_of=quotes_of,
+        risk_remarks=risk_remarks,
+        risk_warnings=risk_warnings,
+        file_title=file_title,
+        file_and_line=cells.file_and_line,
     )
 
 
@@ -107,11 +67,11 @@ def render_page(view: View, summary: Summary, timeline: Timeline) -> str:
     if phrases.leads_with_misses(summary):
         misses = miss_table(summary, limits.MAX_MISS_ROWS)
     states = states_of(view) if summary.waiting else None
-    style = _asset("page.css")
-    script = _asset("page.js")
+    style = asset("page.css")
+    script = asset("page.js")
     render = partial(
-        _environment().get_template("page.html").render,
-        policy=_security_policy(style, script),
+        _template().render,
+        policy=security_policy(style, script),
         style=style,
         script=script,
         summary=summary,
