@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from hwcount.errors import (
+    BaselineError,
     CommandNotFound,
     CommandNotRunnable,
     Error,
@@ -26,6 +27,7 @@ from hwcount.errors import (
 
 if TYPE_CHECKING:
     from hwcount.analysis.results import Access, Finding, Fix, Risk
+    from hwcount.comparing import Diff, diff
     from hwcount.counting.api.blocks import EventSet, count
     from hwcount.counting.api.commands import stat
     from hwcount.counting.api.regions import Regions
@@ -44,9 +46,11 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Access",
+    "BaselineError",
     "CommandNotFound",
     "CommandNotRunnable",
     "Counts",
+    "Diff",
     "Error",
     "EventSet",
     "EventUnavailable",
@@ -68,6 +72,7 @@ __all__ = [
     "UnknownEvent",
     "UsageError",
     "count",
+    "diff",
     "list_events",
     "load",
     "load_events",
@@ -83,6 +88,7 @@ __all__ = [
 # Loaded on first use, so that `import hwcount` waits for nothing, and counting not for NumPy.
 _HOMES = {
     "analysis.results": ("Access", "Finding", "Fix", "Risk"),
+    "comparing": ("Diff", "diff"),
     "counting.api.blocks": ("EventSet", "count"),
     "counting.api.commands": ("stat",),
     "counting.counts": ("Counts",),

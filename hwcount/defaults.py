@@ -1,5 +1,6 @@
 """Defaults that the library and the command line share. Importing this loads nothing else."""
 
+TOLERANCE = 0.02
 MIN_SHARE = 0.01
 FEW_THREADS = 4
 DOMINANT_SHARE = 0.9

@@ -43,6 +43,10 @@ class TableError(Error):
     """An event table cannot be read, or does not hold together."""
 
 
+class BaselineError(Error):
+    """A baseline cannot be read, or added to."""
+
+
 class RecordingError(Error):
     """A file is not a recording that this version can read."""
 

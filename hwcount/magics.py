@@ -34,6 +34,7 @@ _SHARING_FLAGS = (
     "--slot",
     "--few-threads",
     "--dominant-share",
+    "--baseline",
 )
 
 

@@ -9,6 +9,8 @@ from pathlib import Path
 RECORDING_MARK = "hwcount-format"
 RECORDING_MARK_OFFSET = 30  # where a zip has the name of its first member
 PATCH_MARK = "# This patch is from hwcount."
+BASELINE_MARK = "# This is a baseline for hwcount."
+MARKDOWN_MARK = "<!-- hwcount diff -->"
 START_BYTES = 8192
 
 
@@ -26,9 +28,9 @@ class FileKind(StrEnum):
 
 _SIGNATURES = {
     FileKind.REPORT: rb'\s*(\{\s*"schema"|<!doctype html>|<\?xml[^>]*>\s*<testsuites)|'
-    + re.escape(PATCH_MARK.encode()),
+    + f"{re.escape(PATCH_MARK)}|{re.escape(MARKDOWN_MARK)}".encode(),
     FileKind.RECORDING: rb"(?s).{%d}%b" % (RECORDING_MARK_OFFSET, RECORDING_MARK.encode()),
-    FileKind.TABLE: rb"\[core\.|# hwcount suite found",
+    FileKind.TABLE: rb"\[core\.|# hwcount suite found|" + re.escape(BASELINE_MARK.encode()),
     FileKind.PERF_DATA: rb"PERFILE2|2ELIFREP|PERFFILE",
     # ELF, static libraries, Java classes, LLVM bitcode and WebAssembly.
     FileKind.PROGRAM: rb"\x7fELF|!<arch>\n|!<thin>\n|\xca\xfe\xba\xbe|BC\xc0\xde|\x00asm",

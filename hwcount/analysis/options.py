@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from hwcount.data.baseline import Baseline
 from hwcount.data.run import LINE_SIZES
 from hwcount.defaults import DOMINANT_SHARE, FEW_THREADS, MIN_SHARE
 from hwcount.errors import UsageError
@@ -15,6 +16,7 @@ class Options:
     slot: float | None = None  # in seconds; None: one that suits the run
     few_threads: int = FEW_THREADS
     dominant_share: float = DOMINANT_SHARE
+    baseline: Baseline | None = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.min_share <= 1:

@@ -15,6 +15,7 @@ Change: TypeAlias = Literal[
     "pad_elements", "pad_slices", "separate_fields", "separate_objects", "none"
 ]
 Cost: TypeAlias = Literal["likely", "doubtful"]
+CostUnit: TypeAlias = Literal["seconds", "samples", "misses"]
 RiskCause: TypeAlias = Literal["alignment", "line_size"]
 
 # The names of the cache model's counts.
@@ -150,6 +151,26 @@ class Edit:
 
 
 @dataclass(frozen=True)
+class Identity:
+    """What a finding is known by in other runs. The JSON has only the id that it spells."""
+
+    module: str
+    name: str
+    # The names that it could have in another run, whose samples fall on its fields differently.
+    aliases: frozenset[str] = frozenset()
+    # A heap block's allocating function and type. Its variable may be optimised away.
+    origin: str | None = None
+
+    @property
+    def id(self) -> str:
+        return f"{self.module}:{self.name}"
+
+    @property
+    def possible_ids(self) -> set[str]:
+        return {f"{self.module}:{name}" for name in (self.name, *self.aliases)}
+
+
+@dataclass(frozen=True)
 class Finding:
     """An object whose cache lines threads contend for."""
 
@@ -170,7 +191,8 @@ class Finding:
     cost_doubt: str | None = None  # why the cost is doubtful
     stacks: list[Stack] = field(default_factory=list)  # the largest first
     edit: Edit = field(default=Edit("c", obstacle="it has no fix"), repr=False)
-    id: str = ""  # the same in every run that has this finding
+    identity: Identity = field(default=Identity("", ""), repr=False)
+    id: str = ""  # that of its identity, with a number if an earlier finding has that too
     accepted: bool = False  # a baseline lists it
     accepted_reason: str | None = None
 
@@ -268,6 +290,13 @@ class Band:
 
 
 @dataclass(frozen=True)
+class BaselineResult:
+    file: str
+    verdict: Verdict  # that the run would have without the accepted findings
+    unmatched: list[str]  # the ids of the entries that no finding has
+
+
+@dataclass(frozen=True)
 class Summary:
     source: str
     unit: str
@@ -298,3 +327,17 @@ class Summary:
     thread_names: dict[int, str] = field(default_factory=dict)  # by tid
     waiting: Waiting | None = None
     waiting_not_measured: str | None = None  # why that is None
+    baseline: BaselineResult | None = None
+    warning: str | None = None  # that a merged report adds up different programs
+
+    @property
+    def verdict_to_check(self) -> Verdict:
+        return self.baseline.verdict if self.baseline else self.verdict
+
+
+def verdict_of(findings: list[Finding], doubts: list[Doubt]) -> Verdict:
+    if not findings:
+        return "inconclusive" if doubts else "clean"
+    if all(finding.kind == "true" for finding in findings):
+        return "true_sharing"
+    return "false_sharing"

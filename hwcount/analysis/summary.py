@@ -1,23 +1,16 @@
 """The findings of a view, and its verdict."""
 
+from hwcount.analysis.compare.acceptance import with_baseline
 from hwcount.analysis.explore.instructions import list_instructions
 from hwcount.analysis.explore.thread_matrix import count_transfers
-from hwcount.analysis.results import Cache, Finding, MissTotals, Summary, Verdict
+from hwcount.analysis.results import Cache, Finding, MissTotals, Summary, verdict_of
 from hwcount.analysis.risks.search import find_risks
 from hwcount.analysis.verdict.selection import LeftOut, select_findings
 from hwcount.analysis.verdict.speedups import with_speedups
 from hwcount.analysis.verdict.sufficiency import Sufficiency
 from hwcount.analysis.views import View
 from hwcount.analysis.waits.of_view import waiting_of
-from hwcount.data.doubts import Cause, Doubt
-
-
-def verdict_of(findings: list[Finding], doubts: list[Doubt]) -> Verdict:
-    if not findings:
-        return "inconclusive" if doubts else "clean"
-    if all(finding.kind == "true" for finding in findings):
-        return "true_sharing"
-    return "false_sharing"
+from hwcount.data.doubts import Cause
 
 
 def _check_sufficiency(view: View, findings: list[Finding], left_out: LeftOut) -> Sufficiency:
@@ -56,7 +49,7 @@ def summarise(view: View) -> Summary:
         *left_out.notes(view.options.min_share),
     ]
     waiting, why_no_waiting = waiting_of(view)
-    return Summary(
+    summary = Summary(
         source=run.source,
         unit=evidence.unit,
         share_of=evidence.weights.share_of,
@@ -87,3 +80,4 @@ def summarise(view: View) -> Summary:
         waiting=waiting,
         waiting_not_measured=why_no_waiting,
     )
+    return with_baseline(summary, view.options.baseline)

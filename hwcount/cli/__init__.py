@@ -14,7 +14,7 @@ from typing import NoReturn
 import hwcount
 import hwcount._util.log  # so that every verb heeds HWCOUNT_LOG
 from hwcount._util.plain_text import harmless
-from hwcount.cli import cc, demo, doctor, events, flags, report, sharing, stat, suite
+from hwcount.cli import cc, demo, diff, doctor, events, flags, report, sharing, stat, suite
 from hwcount.cli.inheritance import restore_locale_variable
 from hwcount.cli.statuses import BAD_INPUT, status_of
 from hwcount.cli.stopping import signal_behind
@@ -25,6 +25,7 @@ _VERBS = {
     "demo": demo,
     "sharing": sharing,
     "report": report,
+    "diff": diff,
     "cc": cc,
     "stat": stat,
     "flags": flags,
@@ -37,6 +38,7 @@ _EXAMPLES = """\
 examples:
   hwcount sharing -o run.hwc -- ./a.out 8
   hwcount report run.hwc --json -
+  hwcount diff before.hwc after.hwc --fail-on new,worse
   hwcount stat -e TOT_INS,L1_DCM -- ./a.out 8"""
 
 

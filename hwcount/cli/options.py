@@ -20,7 +20,7 @@ def output_path(pattern: str) -> Path:
 
 def place_reports(arguments: argparse.Namespace) -> None:
     """Fills in %r and %h in the names of a rank's reports, as in that of its recording."""
-    for name in ("json", "html", "patch", "folded"):
+    for name in ("json", "html", "patch", "folded", "write_baseline"):
         pattern = getattr(arguments, name, None)
         if pattern is not None and pattern != "-":
             setattr(arguments, name, str(output_path(pattern)))

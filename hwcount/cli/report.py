@@ -50,6 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
             arguments.html,
             arguments.patch,
             arguments.folded,
+            arguments.write_baseline,
         )
         status = reporting.report(result, arguments, None if stdout_is_taken else sys.stdout)
     unreadable_ranks = getattr(result, "unreadable", {})

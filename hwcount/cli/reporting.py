@@ -6,17 +6,26 @@ import sys
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any, TextIO
 
+from hwcount._util.plain_text import harmless
 from hwcount.cli.options import declare_json
 from hwcount.cli.statuses import FAILED_CHECK
-from hwcount.cli.writing import write_bytes, write_file, write_json, write_text
+from hwcount.cli.writing import STANDARD_OUTPUT, write_bytes, write_file, write_json, write_text
 from hwcount.defaults import DOMINANT_SHARE, FEW_THREADS, KEYS, MIN_SHARE
 from hwcount.errors import UsageError
 
 if TYPE_CHECKING:
-    from hwcount import JobProfile, Profile
+    from hwcount import Diff, JobProfile, Profile
 
 _CHECKS = ("false", "true", "inconclusive")
-_OPTIONS = ("min_share", "line_size", "no_source_text", "slot", "few_threads", "dominant_share")
+_OPTIONS = (
+    "baseline",
+    "min_share",
+    "line_size",
+    "no_source_text",
+    "slot",
+    "few_threads",
+    "dominant_share",
+)
 _FILTERS = ("function", "thread", "object", "address", "cache_line", "region", "time")
 _WIDTH_IN_FILES = 120
 
@@ -88,6 +97,8 @@ def declare(parser: argparse.ArgumentParser) -> None:
         metavar="VERDICTS",
         help=f"exit with status 1 on these: {','.join(_CHECKS)}",
     )
+    add("--baseline", metavar="FILE.toml", help="accept the findings that this file lists")
+    add("--write-baseline", metavar="FILE.toml", help="add this run's findings to such a file")
     _declare_views(parser)
 
 
@@ -96,7 +107,16 @@ def options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def refuse_for_counts(arguments: argparse.Namespace) -> None:
-    for name in ("html", "patch", "folded", "annotate", "fail_on", *_FILTERS):
+    for name in (
+        "html",
+        "patch",
+        "folded",
+        "annotate",
+        "fail_on",
+        "baseline",
+        "write_baseline",
+        *_FILTERS,
+    ):
         if getattr(arguments, name):
             flag = name.replace("_", "-")
             raise UsageError(f"--{flag} needs a recording from `hwcount sharing`; this has counts")
@@ -106,7 +126,7 @@ def narrowed(profile: "Profile", arguments: argparse.Namespace) -> "Profile":
     return profile.filter(**{name: getattr(arguments, name) for name in _FILTERS})
 
 
-def print_report(profile: "Profile | JobProfile", stream: TextIO) -> None:
+def print_report(profile: "Profile | JobProfile | Diff", stream: TextIO) -> None:
     from rich.console import Console
 
     if stream.isatty():
@@ -139,12 +159,29 @@ def _write_patch(profile: "Profile | JobProfile", destination: str) -> None:
         write_text(f"hwcount: {note}", sys.stderr)
 
 
+def _write_baseline(profile: "Profile | JobProfile", destination: str) -> None:
+    from hwcount.analysis.compare.acceptance import entries_to_add
+    from hwcount.analysis.plurals import plural
+    from hwcount.storage.baseline_file import new_baseline_text
+
+    if destination == STANDARD_OUTPUT:
+        write_bytes(new_baseline_text(entries_to_add(profile.findings, ())).encode(), destination)
+        return
+    added = profile.write_baseline(destination)
+    message = f"hwcount: added {plural(len(added), 'finding')} to {destination}."
+    if profile.doubts:
+        message += f" This run may have missed others. {profile.doubts[0].message}"
+    write_text(harmless(message), sys.stderr)
+
+
 def report(
     profile: "Profile | JobProfile", arguments: argparse.Namespace, stream: TextIO | None
 ) -> int:
     """Writes all that the options ask for. Returns the status that --fail-on gives."""
     # If one output cannot be written, the others still are.
     with ExitStack() as later:
+        if arguments.write_baseline is not None:
+            later.callback(_write_baseline, profile, arguments.write_baseline)
         if arguments.patch is not None:
             later.callback(_write_patch, profile, arguments.patch)
         if arguments.folded is not None:
@@ -154,4 +191,5 @@ def report(
         later.callback(write_json, lambda: profile.to_dict(arguments.by), arguments.json)
         if stream:
             _print_views(profile, arguments, stream)
-    return FAILED_CHECK if profile.verdict.removesuffix("_sharing") in arguments.fail_on else 0
+    verdict = profile._summary.verdict_to_check
+    return FAILED_CHECK if verdict.removesuffix("_sharing") in arguments.fail_on else 0

@@ -31,6 +31,8 @@ _FILE_OPTIONS = {
     "patch": "--patch",
     "folded": "--folded",
     "junit": "--junit",
+    "markdown": "--markdown",
+    "write_baseline": "--write-baseline",
 }
 
 
@@ -40,6 +42,8 @@ def _files_in_use(arguments: argparse.Namespace, inputs: Sequence[Path]) -> dict
     if hasattr(arguments, "table"):
         tables = [*arguments.table, *os.environ.get("HWCOUNT_EVENTS", "").split(os.pathsep)]
         files |= dict.fromkeys(tables, "an event table in use")
+    if baseline := getattr(arguments, "baseline", None):
+        files[baseline] = "the baseline"
     if command := _command(arguments):
         files[shutil.which(command[0]) or command[0]] = "the command to be run"
     return files
@@ -72,6 +76,13 @@ def _objection(
     return None
 
 
+def _check_baseline(path: Path) -> None:
+    """It is added to and not replaced, so it need only be a baseline."""
+    from hwcount.storage.baseline_file import entries_so_far
+
+    entries_so_far(path)
+
+
 def check_outputs(arguments: argparse.Namespace, *inputs: Path) -> None:
     """Refuses outputs that are unwritable or would destroy a file. Call it before the work."""
     taken: dict[Path, str] = {}
@@ -84,7 +95,9 @@ def check_outputs(arguments: argparse.Namespace, *inputs: Path) -> None:
         if option == "output":
             written = getattr(arguments, "output_kind", FileKind.RECORDING)
         check_writable(path)
-        if objection := _objection(path, written, arguments, inputs):
+        if option == "write_baseline":
+            _check_baseline(path)
+        elif objection := _objection(path, written, arguments, inputs):
             raise UsageError(
                 f"{flag} would overwrite {path}, which {objection}.\n"
                 f"{flag} took that file as its value: put the name of the file to write after it."

@@ -77,7 +77,7 @@ class Recording:
     placed_loads: PlacedLoads | None = None  # a part of a run has none
     scheduling: Scheduling | None = None  # of the whole run
 
-    def _offset_in_block(self, access: int) -> int:
+    def offset_in_block(self, access: int) -> int:
         start = self.blocks.address[self.access_blocks[access]]
         return (int(self.accesses.address[access]) - int(start)) % (1 << 64)
 
@@ -90,7 +90,7 @@ class Recording:
         if not whole or (whole.kind, path.kind) != ("pointer", "pointer"):
             return False
         record, pointed_at = (self.catalogue.layouts[one.layout] for one in (whole, path))
-        is_inside = self._offset_in_block(access) < record.size
+        is_inside = self.offset_in_block(access) < record.size
         return is_inside and bool(record.members) and pointed_at.size < record.size
 
     def _path_and_offset(self, access: int) -> tuple[AccessPath | None, int]:
@@ -98,7 +98,7 @@ class Recording:
         number = int(self.access_paths[access])
         path = self.catalogue.paths[number] if number >= 0 else None
         if path is None or self._points_at_member(path, access):
-            return self.object_of(access).access_path, self._offset_in_block(access)
+            return self.object_of(access).access_path, self.offset_in_block(access)
         if path.offset is not None:
             return path, path.offset
         return path, int(self.accesses.address[access]) - (path.address or 0)
@@ -119,7 +119,7 @@ class Recording:
         if steps := self.steps(access):
             return spelled(steps)
         data_object = self.object_of(access)
-        offset = self._offset_in_block(access)
+        offset = self.offset_in_block(access)
         if data_object.storage == "global":
             size = self.blocks.size[self.access_blocks[access]]
             is_whole = offset == 0 and self.accesses.size[access] >= size

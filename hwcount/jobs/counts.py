@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
+from hwcount._util.plain_text import harmless
 from hwcount.analysis.compare.identity import group_alike
 from hwcount.analysis.compare.ranks import (
     Rank,
@@ -170,7 +171,10 @@ def _named_figures(tally: Tally) -> dict[str, float | None]:
 class JobCounts(Counts):
     """Counts are added over the ranks. `seconds` is the slowest rank's."""
 
-    def __init__(self, parts: RankTallies, unreadable: dict[str, str]) -> None:
+    def __init__(
+        self, parts: RankTallies, unreadable: dict[str, str], warning: str | None = None
+    ) -> None:
+        self.warning = warning  # that the files come from different programs
         self._parts = parts
         self.unreadable = unreadable
         self.ranks = [rank for rank, _ in parts]
@@ -196,6 +200,7 @@ class JobCounts(Counts):
             "ranks": ranks,
             "spread": spreads,
             "unreadable": self.unreadable,
+            "warning": self.warning,
         }
 
     def _marked(self, figure: str) -> str:
@@ -209,4 +214,5 @@ class JobCounts(Counts):
             SpreadRow(self._marked(name), spread, ".3f" if name.endswith("seconds") else ",.0f")
             for name, spread in self.spread.items()
         ]
-        return "\n".join([super().to_text(per_thread, by), "", *spread_table(rows)])
+        opening = [f"Warning: {harmless(self.warning)}", ""] if self.warning else []
+        return "\n".join([*opening, super().to_text(per_thread, by), "", *spread_table(rows)])

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 from hwcount._util.progress import Progress, silent
+from hwcount.analysis.compare.acceptance import with_baseline
 from hwcount.analysis.compare.ranks import Rank
 from hwcount.analysis.options import Options
 from hwcount.analysis.results import Summary
@@ -18,8 +19,10 @@ from hwcount.defaults import MIN_SHARE
 from hwcount.errors import RecordingError, UsageError
 from hwcount.jobs.counts import JobCounts
 from hwcount.jobs.profile import JobProfile
+from hwcount.jobs.programs import Programs
 from hwcount.profiling.api import load
 from hwcount.profiling.profile import Profile
+from hwcount.storage.baseline_file import read_baseline
 
 
 def _kind_of_result(result: Summary | Tally) -> str:
@@ -36,6 +39,7 @@ class _JobReader:
         self.parts: list[tuple[Rank, Any]] = []  # each has a Summary or a Tally
         self.sources: dict[str, SourceFile] = {}
         self.unreadable: dict[str, str] = {}
+        self.programs = Programs()
 
     def read(self, file: str, position: int) -> None:
         try:
@@ -52,9 +56,12 @@ class _JobReader:
         # A finding that is minor in this rank may be a large one in another.
         loaded = load(file, min_share=0, **self._options)
         if isinstance(loaded, Counts):
+            self.programs.add_command(file, loaded._tally.command, loaded._tally.rank)
             return loaded._tally, loaded._tally
         summary = self._narrow(loaded)._summary
         catalogue = loaded._view.recording.catalogue
+        self.programs.add_command(file, catalogue.run.command, catalogue.run.rank)
+        self.programs.add_code(file, catalogue)
         for name, source in catalogue.sources.items():
             self.sources.setdefault(name, replace(source, lines={})).lines.update(source.lines)
         return catalogue.run, summary
@@ -75,6 +82,7 @@ def merge(
     *,
     min_share: float = MIN_SHARE,
     narrow: Callable[[Profile], Profile] = lambda profile: profile,
+    baseline: str | os.PathLike[str] | None = None,
     progress: Progress = silent,
     **options: Any,
 ) -> JobProfile | JobCounts:
@@ -84,6 +92,7 @@ def merge(
     `unreadable`. `narrow` may filter each rank's profile. Other keywords are those of `load`.
     """
     Options(min_share)  # raises if it is out of range
+    accepted = read_baseline(baseline)
     if isinstance(paths, str | os.PathLike):
         paths = [paths]
     files = list(dict.fromkeys(os.fspath(path) for path in paths))
@@ -99,10 +108,13 @@ def merge(
 
     parts = sorted(reader.parts, key=lambda part: part[0].rank)
     _, first_result = parts[0]
+    warning = reader.programs.warning()
     if isinstance(first_result, Tally):
-        return JobCounts(parts, reader.unreadable)
+        return JobCounts(parts, reader.unreadable, warning)
 
     def reopen(file: str) -> Profile:
         return narrow(cast(Profile, load(file, min_share=min_share, **options)))
 
-    return JobProfile(parts, reader.sources, min_share, reader.unreadable, reopen)
+    job = JobProfile(parts, reader.sources, min_share, reader.unreadable, reopen)
+    job._summary = with_baseline(replace(job._summary, warning=warning), accepted)
+    return job

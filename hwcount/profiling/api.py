@@ -28,6 +28,7 @@ from hwcount.profiling.profile import Profile
 from hwcount.sources.base import Launch, Source, SourceRequest
 from hwcount.sources.choose import choose_confirm_source, choose_source
 from hwcount.sources.perf_data.reading import is_perf_data, read_perf_data
+from hwcount.storage.baseline_file import read_baseline
 from hwcount.storage.container import reading
 from hwcount.storage.recording_file import read_recording, write_recording
 from hwcount.storage.schema import COUNTS_MEMBER
@@ -51,6 +52,7 @@ def sharing(
     few_threads: int = FEW_THREADS,
     dominant_share: float = DOMINANT_SHARE,
     no_source_text: bool = False,
+    baseline: str | os.PathLike[str] | None = None,
     symbols_only: bool = False,
     environment: Mapping[str, str] | None = None,
     streams: Sequence[int] = (),
@@ -67,13 +69,16 @@ def sharing(
 
     `confirm` runs the command several times more, to fill in each finding's `speedup`.
     `symbols_only` is quicker for a command or a pid, and gives no lines, fields or disassembly.
+    `baseline` is a TOML file of the findings to mark as accepted.
 
     `environment` and `streams` (three file descriptors) replace those that a command inherits.
     After `timeout` seconds its process group is killed, and that is an error.
 
     The run is saved to `output` before it is judged. Ctrl-C and SIGTERM wait until it is.
     """
-    options = Options(min_share, line_size, slot, few_threads, dominant_share)
+    options = Options(
+        min_share, line_size, slot, few_threads, dominant_share, read_baseline(baseline)
+    )
     in_block = command is None and pid is None and duration is None
     argv = None if in_block else check_target(command, pid, duration)
     launch = Launch(argv, environment, streams, timeout) if argv else None
@@ -164,11 +169,14 @@ def load(
     few_threads: int = FEW_THREADS,
     dominant_share: float = DOMINANT_SHARE,
     no_source_text: bool = False,
+    baseline: str | os.PathLike[str] | None = None,
     progress: Progress = silent,
 ) -> Profile | Counts:
     """Open a Profile from `hwcount sharing -o`, `perf c2c record` or `perf mem record`, or Counts
     from `hwcount stat -o`. `binaries` is a folder in which to look for a perf.data's programs."""
-    options = Options(min_share, line_size, slot, few_threads, dominant_share)
+    options = Options(
+        min_share, line_size, slot, few_threads, dominant_share, read_baseline(baseline)
+    )
     progress("Reading the recording", None)
     path = Path(path)
     if is_perf_data(_first_bytes(path)):

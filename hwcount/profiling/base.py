@@ -4,23 +4,22 @@ import os
 from abc import ABC, abstractmethod
 from collections import Counter
 from functools import cached_property
-from html import escape
-from io import StringIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rich.console import Console, RenderableType
+from rich.console import RenderableType
 
 from hwcount._util.outputs import replacing
-from hwcount.analysis.results import Finding, Risk, Summary, Verdict
+from hwcount.analysis.compare.acceptance import entries_to_add
+from hwcount.analysis.results import BaselineResult, Finding, Risk, Summary, Verdict
 from hwcount.data.doubts import Doubt
 from hwcount.reports.folded import folded_text
+from hwcount.reports.showing import as_plain_text, in_notebook
 from hwcount.reports.text import heading
+from hwcount.storage.baseline_file import add_entries, entries_so_far
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_FRAME_STYLE = "width: 100%; height: 40em; border: 1px solid #8884; resize: vertical"
 
 
 class ProfileBase(ABC):
@@ -40,6 +39,12 @@ class ProfileBase(ABC):
     def risks(self) -> list[Risk]:
         """The data that is clean only by luck. It has no part in the verdict."""
         return self._summary.risks
+
+    @property
+    def baseline(self) -> BaselineResult | None:
+        """If a baseline was given: its `file`, the ids that are `unmatched`, and the `verdict`
+        without the accepted findings."""
+        return self._summary.baseline
 
     @property
     def notes(self) -> list[str]:
@@ -103,10 +108,7 @@ class ProfileBase(ABC):
 
     def to_text(self, width: int = 100, brief: bool = False) -> str:
         """Returns the terminal report, without colour. A brief one is only its opening."""
-        text = StringIO()
-        console = Console(file=text, width=width, color_system=None, force_jupyter=False)
-        console.print(heading(self._summary, brief=True) if brief else self)
-        return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+        return as_plain_text(heading(self._summary, brief=True) if brief else self, width)
 
     def to_patch(self, path: str | os.PathLike[str] | None = None) -> str:
         """Returns the fixes as a diff that `patch -p1` applies in the current folder. Its heading
@@ -118,6 +120,15 @@ class ProfileBase(ABC):
             with replacing(Path(path)) as file:
                 file.write(patch.content)
         return patch.text
+
+    def write_baseline(self, path: str | os.PathLike[str]) -> list[str]:
+        """Makes the file accept every finding, and returns the ids that it added.
+
+        All that the file already holds is kept.
+        """
+        entries = entries_to_add(self.findings, entries_so_far(Path(path)))
+        add_entries(Path(path), entries)
+        return [entry.id for entry in entries]
 
     @abstractmethod
     def _folded_counts(self) -> Counter[str]: ...
@@ -134,10 +145,4 @@ class ProfileBase(ABC):
         return self.to_text()
 
     def _repr_html_(self) -> str | None:
-        # The frame keeps the page's scripts and styles away from the notebook. The text is for
-        # viewers that drop frames, as Jupyter does in a notebook that is not trusted.
-        return (
-            f'<iframe sandbox="allow-scripts" title="hwcount report" style="{_FRAME_STYLE}" '
-            f'srcdoc="{escape(self.to_html())}"></iframe>'
-            f"<details><summary>As text</summary><pre>{escape(self.to_text())}</pre></details>"
-        )
+        return in_notebook(self.to_html(), self.to_text())

@@ -28,7 +28,7 @@ def to_document(summary: Summary, bands: list[Band] | None) -> dict[str, Any]:
         **_with_hex_addresses(msgspec.to_builtins(summary, str_keys=True)),
     }
     for finding in document["findings"]:
-        del finding["edit"]
+        del finding["edit"], finding["identity"]
     document["doubts"] = [doubt.message for doubt in summary.doubts]
     document["doubt_causes"] = [doubt.cause.value for doubt in summary.doubts]
     document["timeline"] = msgspec.to_builtins(bands)

@@ -62,6 +62,10 @@ def _pattern_named(names: Iterable[str]) -> Pattern | None:
     return Pattern.REFERENCES if _PHRASES_OF_REFERENCES.search(" ".join(words)) else None
 
 
+def names_a_lock(names: Iterable[str]) -> bool:
+    return _pattern_named(names) is Pattern.LOCK
+
+
 def _pattern_by_names(finding: AdviceInput, busiest: Use) -> Pattern | None:
     """The data's own name counts first. Of the user's functions, only the innermost counts."""
     frames = finding.frames(busiest)

@@ -246,3 +246,42 @@ MIN_WAIT_SHARE = 0.005
 MIN_LEADING_LOSS = 0.1
 # Threads wait unevenly if one waits under this part of another's time.
 UNEVEN_WAIT_PART = 0.5
+
+# Ids
+
+# An id names a field only if that has nearly all the uses of its lines. Otherwise it names the
+# record. Empirical: with any lower part, more programs' ids varied from run to run.
+ID_FIELD_PART = 0.999
+# An id from another run still matches while its field has this part of the cost.
+ALIAS_FIELD_PART = 0.5
+# Data with no name goes by the first, in the alphabet, of the functions that have this part of the
+# busiest one's accesses. The second figure is for an id from another run.
+ID_USER_PART = 0.25
+ALIAS_USER_PART = 0.05
+
+# Comparing runs
+
+# A count of samples is within this many standard deviations of its mean.
+COUNT_DEVIATIONS = 2.5
+# Beyond that, another run's cost may be this many times more or less. Empirical: runs of one
+# binary on free CPUs differed by up to 2 times.
+RUN_TO_RUN_FACTOR = 1.6
+# Costs that differ by more than this are not called the same, even if the noise could explain it.
+MAX_SAME_FACTOR = 2
+# A finding that has lost its false sharing is better if it also costs this many times less.
+CURED_PART_FACTOR = 1.4
+# Threads that are kept on one CPU do not contend, and so get this many times as much done.
+APART_SPEED_FACTOR = 5
+# Past this part of the time, they were kept apart too much for two costs to be called the same.
+MAX_APART_PART = 0.2
+# Under the model, one binary's sharing misses differed by up to 14 times, as they depend on how the
+# threads interleave. So they must change by the first factor, or else they and the accesses of
+# their code must both change by the second.
+MODELLED_MISSES_FACTOR = 30
+MODELLED_WORK_FACTOR = 1.5
+# A wait has changed if it has this share in one run, and lasts this many times as long there.
+MIN_CHANGED_WAIT_SHARE = 0.2
+CHANGED_WAIT_FACTOR = 3
+MIN_CHANGED_WAIT_SECONDS = 0.05
+# A wait under this share is as good as none.
+MAX_ABSENT_WAIT_SHARE = 0.03

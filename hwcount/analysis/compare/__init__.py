@@ -1,1 +1,1 @@
-"""This package matches the results of several runs, and adds them up."""
+"""This package matches the results of several runs, to add them up or to say what changed."""

@@ -3,28 +3,64 @@
 Addresses differ between runs, so things are matched by their names.
 """
 
-from collections.abc import Callable, Hashable, Iterable
-from typing import TypeVar
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
+from typing import Protocol, TypeVar
 
-from hwcount.analysis.results import Access, Finding, Instruction, Risk
+from hwcount.analysis.results import Access, Finding, Identity, Instruction, Risk, SharedObject
+
+
+class Identified(Protocol):
+    @property
+    def identity(self) -> Identity: ...
+
 
 Item = TypeVar("Item")
+Known = TypeVar("Known", bound=Identified)
 
 
-def finding_identity(finding: Finding) -> Hashable:
-    """A finding is known by its allocation site or its variable, or else by its busiest code."""
-    shared = finding.object
-    if shared.allocated_at or shared.storage == "global":
-        return shared.storage, shared.allocated_at, shared.name  # a line may allocate several
-    busiest = finding.accesses[0]
-    return shared.storage, busiest.function, busiest.file, busiest.line
+def with_ids(findings: Iterable[Finding]) -> list[Finding]:
+    """Findings that nothing tells apart are numbered, from the second on."""
+    seen: Counter[str] = Counter()
+    named = []
+    for finding in findings:
+        plain_id = finding.identity.id
+        seen[plain_id] += 1
+        suffix = f"#{seen[plain_id]}" if seen[plain_id] > 1 else ""
+        named.append(replace(finding, id=plain_id + suffix))
+    return named
+
+
+def match_by_identity(runs: Sequence[Sequence[Known]]) -> list[dict[int, list[Known]]]:
+    """Returns each thing as the runs have it, by the number of each run that does.
+
+    Those with one id always match. Two ids match if one is an alias of the other, and no run has
+    both.
+    """
+    by_id: dict[str, dict[int, list[Known]]] = {}
+    for number, things in enumerate(runs):
+        for thing in things:
+            by_id.setdefault(thing.identity.id, {}).setdefault(number, []).append(thing)
+    for own_id, match in list(by_id.items()):
+        aliases = {name for own in match.values() for name in own[0].identity.possible_ids}
+        for alias in sorted(aliases - {own_id}, reverse=True):
+            if alias in by_id and by_id[alias].keys().isdisjoint(match):
+                by_id[alias] |= by_id.pop(own_id)
+                break
+    return list(by_id.values())
+
+
+def object_identity(shared: SharedObject) -> Hashable:
+    """It holds only among the runs of one build, as it has a source line."""
+    return shared.storage, shared.allocated_at, shared.name
 
 
 def risk_identity(risk: Risk) -> Hashable:
     """A stack's name has its thread's id, so such a risk is known by its fields."""
     shared = risk.object
     if shared.storage != "stack":
-        return shared.storage, shared.allocated_at, shared.name
+        return object_identity(shared)
     return shared.storage, *(field for field in risk.fields if not field.startswith("0x"))
 
 

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 from hwcount.analysis.compare.identity import (
     access_identity,
-    finding_identity,
     group_alike,
     instruction_identity,
+    match_by_identity,
+    object_identity,
     risk_identity,
+    with_ids,
 )
 from hwcount.analysis.compare.ranks import (
     Rank,
@@ -34,8 +36,8 @@ from hwcount.analysis.results import (
     Risk,
     Stack,
     Summary,
+    verdict_of,
 )
-from hwcount.analysis.summary import verdict_of
 from hwcount.analysis.verdict.findings import MAX_LISTED_ACCESSES
 from hwcount.data.doubts import Cause, Doubt
 
@@ -115,16 +117,17 @@ def _merge_finding(alike: list[_RankFinding], parts: RankSummaries) -> _JobFindi
 
 def _merge_findings(parts: RankSummaries, min_share: float) -> list[_JobFinding]:
     """Keeps the findings that have `min_share` in any rank."""
-    found = [_RankFinding(rank, one) for rank, summary in parts for one in summary.findings]
-    groups = group_alike(found, lambda one: finding_identity(one.finding))
-    merged = [_merge_finding(alike, parts) for alike in groups]
+    merged = []
+    for match in match_by_identity([summary.findings for _, summary in parts]):
+        alike = [_RankFinding(parts[run][0], one) for run, own in match.items() for one in own]
+        merged.append(_merge_finding(alike, parts))
     kept = [one for one in merged if one.spread and one.spread.max >= min_share]
     return sorted(kept, key=lambda one: -one.finding.share)
 
 
 def _merge_risks(summaries: Sequence[Summary], findings: Sequence[Finding]) -> list[Risk]:
     """An object is no longer a risk if some rank was unlucky, and has it as a finding."""
-    found = {finding_identity(finding) for finding in findings}
+    found = {object_identity(finding.object) for finding in findings}
     risks = [risk for summary in summaries for risk in summary.risks]
     risks.sort(key=lambda risk: risk.cause != "alignment")
     firsts = [alike[0] for alike in group_alike(risks, risk_identity)]
@@ -170,13 +173,7 @@ def _merge_doubts(parts: RankSummaries) -> list[Doubt]:
 
 def _merge_remarks(parts: RankSummaries) -> list[str]:
     """Returns the notes that are not doubts. A summary's doubts are the first of its notes."""
-    remarks = merge_notes([(rank, own.notes[len(own.doubts) :]) for rank, own in parts])
-    programs = list(dict.fromkeys(own.command[0] for _, own in parts if own.command))
-    if len(programs) > 1:
-        remarks.append(
-            f"The files come from different programs, such as {programs[0]} and {programs[1]}."
-        )
-    return remarks
+    return merge_notes([(rank, own.notes[len(own.doubts) :]) for rank, own in parts])
 
 
 def _why_not_measured(parts: RankSummaries) -> str | None:
@@ -201,7 +198,7 @@ def merge_summaries(
     """
     summaries = [summary for _, summary in parts]
     merged = _merge_findings(parts, min_share)
-    findings = [one.finding for one in merged]
+    findings = with_ids(one.finding for one in merged)
     doubts = [Doubt(Cause.DROPPED, message) for message in unreadable] + _merge_doubts(parts)
     cache_caveats = _cache_caveats(parts)
     summary = add_fields(

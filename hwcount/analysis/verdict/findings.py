@@ -19,6 +19,7 @@ from hwcount.analysis.replay.uses import read_uses
 from hwcount.analysis.results import Finding, Fix, Kind, Location, SharedObject
 from hwcount.analysis.verdict.accesses import describe_accesses, location_of
 from hwcount.analysis.verdict.costs import doubt_about_cost
+from hwcount.analysis.verdict.identities import Identifier
 from hwcount.analysis.verdict.line_maps import draw_line, find_busiest_line
 from hwcount.analysis.views import View
 from hwcount.data.access_paths import AccessPath
@@ -105,6 +106,7 @@ class FindingMaker:
         self.contended = np.flatnonzero(view.classes.of_access >= FALSE).astype(np.int32)
         self._all_accesses = self._thinned_by_line(self.contended)
         self._all_lines, _ = self._all_accesses.number_lines()
+        self._identifier = Identifier(view)
 
     def _thinned_by_line(self, rows: Column) -> LineAccesses:
         rows = evenly_thinned(rows, _MAX_DETAIL_ACCESSES)
@@ -202,4 +204,5 @@ class FindingMaker:
             cost="doubtful" if cost_doubt else "likely",
             cost_doubt=cost_doubt,
             stacks=stacks_of(view, rows),
+            identity=self._identifier.identity(recording.catalogue.objects[number], rows),
         )

@@ -33,7 +33,7 @@ _WHY_UNSAMPLED_WITH_PRELOAD = (
 )
 
 
-def _count_concurrent_samples(recording: Recording) -> int:
+def count_concurrent_samples(recording: Recording) -> int:
     """Returns how many samples were taken while another thread of the program was on a CPU."""
     samples = recording.samples
     intervals = recording.run_intervals
@@ -265,7 +265,7 @@ class SampleChecker:
             found.add_doubt(Cause.NOT_PARALLEL, message)
             return
         total = len(self.recording.samples)
-        concurrent = _count_concurrent_samples(self.recording)
+        concurrent = count_concurrent_samples(self.recording)
         too_few = concurrent < thresholds.CLEAN_CONCURRENT_SAMPLES
         why = _why_not_concurrent(self.recording)
         if concurrent == 0:

@@ -10,6 +10,7 @@ from hwcount._util.columns import Column, groups, number_rows
 from hwcount._util.log import logger
 from hwcount.analysis.classify.line_accesses import objects_of
 from hwcount.analysis.classify.reasons import tally_reasons
+from hwcount.analysis.compare.identity import with_ids
 from hwcount.analysis.group_sums import group_numbers
 from hwcount.analysis.plurals import plural_is
 from hwcount.analysis.results import Finding
@@ -68,7 +69,7 @@ def _split_by_busiest_instruction(view: View, rows: Column) -> list[Column]:
     return [rows[part] for _, part in groups(busiest_code[lines])]
 
 
-def _contended_objects(view: View, contended: Column) -> Iterator[tuple[int, Column]]:
+def contended_objects(view: View, contended: Column) -> Iterator[tuple[int, Column]]:
     """Yields the number of each contended object, with its contended accesses."""
     for number, part in groups(objects_of(view.recording, contended)):
         is_area = view.recording.catalogue.objects[number].is_unnamed_area
@@ -114,7 +115,7 @@ def objects_to_report(
 ) -> Iterator[tuple[int, Column]]:
     """Yields the number and the accesses of each object that makes a finding."""
     partners = Partners(view)
-    for number, all_rows in _contended_objects(view, contended):
+    for number, all_rows in contended_objects(view, contended):
         rows = _rows_to_report(view, number, all_rows, left_out)
         if rows is not None and partners.exist_for(number, rows):
             yield number, rows
@@ -150,6 +151,7 @@ def select_findings(view: View) -> tuple[list[Finding], LeftOut]:
                 advice=unfiltered.advice,
                 fix=unfiltered.fix,
                 edit=unfiltered.edit,
+                identity=unfiltered.identity,
             )
             if len({tid for access in finding.accesses for tid in access.tids}) < 2:
                 finding = replace(finding, kind=unfiltered.kind)  # one thread has no transfers
@@ -158,4 +160,4 @@ def select_findings(view: View) -> tuple[list[Finding], LeftOut]:
         findings.append(finding)
         if cause := view.recording.catalogue.objects[number].why_no_site:
             left_out.missing_sites.add(cause)
-    return sorted(findings, key=lambda finding: -finding.share), left_out
+    return with_ids(sorted(findings, key=lambda finding: -finding.share)), left_out

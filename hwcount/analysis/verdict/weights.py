@@ -6,6 +6,7 @@ import numpy as np
 
 from hwcount._util.columns import Column
 from hwcount.analysis.classify import thresholds
+from hwcount.analysis.results import CostUnit
 from hwcount.analysis.verdict.cycle_costs import access_costs
 from hwcount.data.data_source import DataSources
 from hwcount.data.recording import Recording
@@ -18,6 +19,8 @@ class Weights(ABC):
 
     share_of: str  # what a share is a part of, as the JSON names it
     total: int  # the run's samples, or its misses
+    whole_cost: float  # the amount of which a share is a part
+    cost_unit: CostUnit
     counts: Column  # for each access: its charged samples, or its misses and invalidations
     min_finding_count: float
     caveat: str | None = None  # a note for any report that has findings
@@ -50,11 +53,13 @@ class SampleWeights(Weights):
     """A sample stands for a period of a thread's time."""
 
     share_of = "samples"
+    cost_unit: CostUnit = "seconds"
     min_finding_count = thresholds.MIN_FINDING_SAMPLES
 
     def __init__(self, recording: Recording) -> None:
         self.counts = recording.accesses.charged
         self.total = len(recording.samples)
+        self.whole_cost = self.total * (recording.catalogue.run.typical_gap_ns or 0) / 1e9
 
     def share(self, rows: Column) -> float:
         return self.count(rows) / self.total
@@ -68,6 +73,7 @@ class LatencyWeights(SampleWeights):
     """
 
     share_of = "sampled_latency"
+    cost_unit = "samples"
     caveat = (
         "These findings may cost next to nothing. Each share is a part of what was sampled, and "
         "not of the program's time, because the samples lack a period, a time or a latency. "
@@ -76,6 +82,7 @@ class LatencyWeights(SampleWeights):
 
     def __init__(self, recording: Recording, hardware: HardwareInfo) -> None:
         super().__init__(recording)
+        self.whole_cost = self.total
         of_access = hardware.take(recording.accesses.sample)
         sources = DataSources(of_access.data_source)
         self._latencies = np.where(sources.stores, 0, of_access.latency)
@@ -100,7 +107,9 @@ class CycleWeights(SampleWeights):
     def __init__(self, recording: Recording, hardware: HardwareInfo) -> None:
         super().__init__(recording)
         self._costs = access_costs(recording, hardware)
-        self._run_cycles = hardware.cpu_time.sum(dtype=float) * thresholds.CYCLES_PER_NS
+        nanoseconds = float(hardware.cpu_time.sum(dtype=float))
+        self.whole_cost = nanoseconds / 1e9
+        self._run_cycles = nanoseconds * thresholds.CYCLES_PER_NS
 
     def _share_given(self, load_cycles: Column, rows: Column) -> float:
         # Misses overlap, so their latencies can add up to more than the run.
@@ -126,6 +135,7 @@ class MissWeights(Weights):
     """Each miss and each invalidation of the cache model counts for one."""
 
     share_of = "misses"
+    cost_unit = "misses"
 
     def __init__(self, model: ModelCounts) -> None:
         rows = model.miss_rows
@@ -133,7 +143,7 @@ class MissWeights(Weights):
         other_misses = int(totals.cold.sum() + totals.capacity.sum() + totals.conflict.sum())
         self.counts = rows.misses + rows.invalidations
         self.total = other_misses + int(rows.misses.sum())
-        self._misses_and_invalidations = other_misses + int(self.counts.sum())
+        self.whole_cost = other_misses + int(self.counts.sum())
         self._accesses = int(totals.accesses.sum())
         self.min_finding_count = max(
             thresholds.MIN_FINDING_MISSES,
@@ -141,7 +151,7 @@ class MissWeights(Weights):
         )
 
     def share(self, rows: Column) -> float:
-        return self.count(rows) / self._misses_and_invalidations
+        return self.count(rows) / self.whole_cost
 
     def why_too_cheap(self, rows: Column, part: float) -> str | None:
         count = self.count(rows)

@@ -206,6 +206,7 @@ class Accounts:
             alone=float(is_alone.sum() / self._wall_steps),
             imbalance=self._imbalance(),
             seconds=float(self._wall_steps * self._states.step_ns / 1e9),
+            thread_seconds=len(self._active) * self._states.step_ns / 1e9,
             shares=self._times(self._active.state, 1 / len(self._active)),
             waits=self._waits(),
             serial_functions=self._serial_functions(serial),

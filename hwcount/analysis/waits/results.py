@@ -60,6 +60,7 @@ class Waiting:
     alone: float  # the part of it in which the others were not even waiting
     imbalance: float | None  # how far the mean work falls short of the busiest thread's
     seconds: float  # the wall time in which any thread had something to do
+    thread_seconds: float  # the working threads' time, added up
     shares: Times  # of the working threads' time
     waits: list[Wait]
     serial_functions: list[SerialFunction]
