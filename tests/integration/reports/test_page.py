@@ -1,7 +1,7 @@
 """The HTML report, as headless Chromium shows it."""
 
 import pytest
-from support import PROGRAMS, marked_lines, missing, need, program_for, shared_data, slow_unless
+from support import PROGRAMS, marked_lines, program_for, shared_data, slow_unless
 from synthetic import PHASE_FUNCTIONS, analysed, no_access, own_slot, recording, three_phases
 
 import hwcount
@@ -11,51 +11,6 @@ from hwcount.data.access_ops import READ, UPDATE
 
 MARKUP = "</script><!--<img src=x>&amp;\"'"
 WRITE_SHARED = "#bands [data-kind='5'] rect"
-
-
-@pytest.fixture(scope="module")
-def page():
-    """One tab serves all the tests, because opening one takes longer than most of them."""
-    try:
-        from playwright.sync_api import sync_playwright
-    except ImportError:
-        missing("playwright")
-    chromium = need("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium).new_page()
-
-
-@pytest.fixture
-def show(page, tmp_path):
-    """Opens a page. The test fails if it logs anything or asks for any other file."""
-    path = tmp_path / "report.html"
-    trouble = []
-
-    def check_request(request):
-        if request.url != path.as_uri():
-            trouble.append(request.url)
-
-    listeners = {
-        "console": lambda message: trouble.append(message.text),
-        "pageerror": lambda error: trouble.append(error),
-        "request": check_request,
-    }
-    page.set_default_timeout(10_000)
-    for event, listener in listeners.items():
-        page.on(event, listener)
-
-    def open_page(profile=None):
-        if profile is not None:
-            profile.to_html(path)
-        page.goto(path.as_uri())
-        ids = set(page.evaluate("[...document.querySelectorAll('[id]')].map((e) => '#' + e.id)"))
-        assert set(page.evaluate("[...document.links].map((a) => a.getAttribute('href'))")) <= ids
-        return page
-
-    yield open_page
-    for event, listener in listeners.items():
-        page.remove_listener(event, listener)
-    assert trouble == []
 
 
 def column(page, table, number=1):
@@ -128,11 +83,11 @@ def test_sorting(show):
     assert column(page, "#instructions")[0] == "0x110"
 
 
-def test_without_source_text(show, tmp_path, monkeypatch):
+def test_without_source_text(open_html, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     analysed(three_phases()).save("run.hwc")
     assert main(["report", "run.hwc", "--no-source-text", "--html", "report.html"]) == 0
-    page = show()
+    page = open_html((tmp_path / "report.html").read_text())
     assert "step2" not in page.content()
     page.locator(WRITE_SHARED).nth(3).click()
     page.locator("#places").get_by_role("link", name="phases.c:30").click()
