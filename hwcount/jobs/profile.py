@@ -4,13 +4,19 @@ import os
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
+from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Group, RenderableType
 
+from hwcount._util.outputs import replacing
 from hwcount.analysis.compare.merge import RankSummaries, merge_groupings, merge_summaries
 from hwcount.analysis.compare.ranks import Rank, spread_of
+from hwcount.analysis.explore.function_names import FunctionNames
 from hwcount.analysis.explore.grouping import Grouping, group
+from hwcount.analysis.results import Summary, Verdict
+from hwcount.analysis.summary import verdict_of
 from hwcount.data.code import SourceFile
 from hwcount.jobs.spread_table import SpreadRow, spread_table
 from hwcount.profiling.base import ProfileBase
@@ -21,6 +27,13 @@ from hwcount.reports.text import MAX_FINDINGS, plain, render
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+def _contended_share(summary: Summary) -> float | None:
+    """A rank that could not judge has no share, and not a share of 0."""
+    if summary.doubts and not summary.findings:
+        return None
+    return min(sum(finding.share for finding in summary.findings), 1)
 
 
 class JobProfile(ProfileBase):
@@ -36,6 +49,7 @@ class JobProfile(ProfileBase):
     ) -> None:
         self._parts = parts
         self._sources = sources
+        self._min_share = min_share
         self._reopen = reopen
         self._groupings: dict[str, Grouping] = {}
         self.unreadable = unreadable
@@ -50,9 +64,24 @@ class JobProfile(ProfileBase):
             candidates = [rank for rank in self.ranks if rank.rank == top.max_rank]
         return max(candidates, key=lambda rank: rank.seconds)
 
+    def _verdict_of_rank(self, summary: Summary) -> Verdict:
+        """A rank's summary has even its smallest findings, which are needed only for merging."""
+        findings = [one for one in summary.findings if one.share >= self._min_share]
+        return verdict_of(findings, summary.doubts)
+
+    def _spread_rows(self) -> list[SpreadRow]:
+        seconds = spread_of((rank, rank.seconds) for rank in self.ranks)
+        totals = spread_of((rank, summary.total) for rank, summary in self._parts)
+        return [SpreadRow("seconds", seconds, ".2f"), SpreadRow(self._summary.unit, totals, ",.0f")]
+
+    @cached_property
+    def _function_names(self) -> FunctionNames:
+        return FunctionNames(self._reopen(self.worst.file)._view.recording.catalogue)
+
     def _grouping(self, key: str) -> Grouping:
         if key not in self._groupings:
-            of_ranks = [group(self._reopen(rank.file)._view, key) for rank in self.ranks]
+            views = (self._reopen(rank.file)._view for rank in self.ranks)
+            of_ranks = [group(view, key, functions=self._function_names) for view in views]
             self._groupings[key] = merge_groupings(of_ranks)
         return self._groupings[key]
 
@@ -74,11 +103,21 @@ class JobProfile(ProfileBase):
         return f"Rank {self.worst.rank}:\n\n{self._reopen(self.worst.file).annotate()}"
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
-        """Returns the page of the worst rank. It is also written to `path`."""
-        profile = self._reopen(self.worst.file)
-        note = f"This page shows only rank {self.worst.rank}, the worst of {len(self.ranks):,}."
-        profile.notes.append(note)
-        return profile.to_html(path)
+        """Returns the job's page, which has the timeline and the code of the worst rank. It is also
+        written to `path`, if given."""
+        from hwcount.reports.page import Job, RankRow, render_page
+
+        ranks = [
+            RankRow(rank, self._verdict_of_rank(own), own.total, _contended_share(own))
+            for rank, own in self._parts
+        ]
+        job = Job(self._summary, self._sources, ranks, self.spread, self._spread_rows(), self.worst)
+        shown = self._reopen(job.shown.file)
+        page = render_page(shown._view, shown._summary, shown._timeline, job)
+        if path is not None:
+            with replacing(Path(path)) as file:
+                file.write(page.encode(errors="replace"))
+        return page
 
     def _folded_counts(self) -> Counter[str]:
         return sum((self._reopen(rank.file)._folded_counts() for rank in self.ranks), Counter())
@@ -92,16 +131,14 @@ class JobProfile(ProfileBase):
         if by is not None:
             document["by"] = grouping_document(self._grouping(by))
         document["ranks"] = [
-            asdict(rank) | {"verdict": summary.verdict, "total": summary.total}
+            asdict(rank) | {"verdict": self._verdict_of_rank(summary), "total": summary.total}
             for rank, summary in self._parts
         ]
         document["unreadable"] = self.unreadable
         return document
 
     def __rich__(self) -> RenderableType:
-        seconds = spread_of((rank, rank.seconds) for rank in self.ranks)
-        totals = spread_of((rank, summary.total) for rank, summary in self._parts)
-        rows = [SpreadRow("seconds", seconds, ".2f"), SpreadRow(self._summary.unit, totals, ",.0f")]
+        rows = self._spread_rows()
         for number, spread in enumerate(self.spread[:MAX_FINDINGS], 1):
             rows.append(SpreadRow(f"share of finding {number}", spread, ".1%"))
         table = [plain(line) for line in ["", *spread_table(rows)]]

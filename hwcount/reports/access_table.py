@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from hwcount.analysis.plurals import plural
+from hwcount.analysis.plurals import plural, plural_is
 from hwcount.analysis.results import Access, Finding
-from hwcount.reports.phrases import where
+from hwcount.reports.phrases import shorten, where
 
 _MAX_SEPARATE_ADDRESSES = 32  # with more, a row is for a thread and not for a field
 _MAX_NAMED_THREADS = 2
@@ -40,6 +40,15 @@ class _AccessGroup:
         self.count += access.count
         for transfers in (access.hitm_local, access.hitm_remote, access.peer, access.invalidations):
             self.transfers += transfers or 0
+
+    @property
+    def is_counted(self) -> bool:
+        """A sample can show an access without being charged to it."""
+        return bool(self.count or self.transfers)
+
+    @property
+    def writes(self) -> bool:
+        return any(access.op != "read" for access in self.accesses)
 
     def to_row(self, with_transfers: bool) -> AccessRow:
         first = self.accesses[0]
@@ -90,12 +99,29 @@ def _transfers_title(access: Access) -> str:
     return " or ".join(title for title, count in counts.items() if count is not None)
 
 
+def _remarks(finding: Finding, groups: list[_AccessGroup], shown: list[_AccessGroup]) -> list[str]:
+    """Returns what the rows hold besides the object's accesses, and what they lack."""
+    neighbours = set(map(id, finding.neighbours))
+    is_own = [[id(access) not in neighbours for access in group.accesses] for group in shown]
+    remarks = []
+    if other_rows := sum(not any(row) for row in is_own):
+        remarks.append(f"{plural_is(other_rows, 'row')} for other data on the same cache lines.")
+    if hidden := finding.access_count - sum(map(sum, is_own)):
+        remarks.append(f"Not shown: {plural(hidden, 'quieter access')} to this object.")
+    elif any(group.is_counted for group in groups[len(shown) :]):
+        remarks.append("Not shown: quieter accesses to other data.")
+    # Reads alone would not explain the finding.
+    writer = next((group for group in groups if group.writes), None)
+    if writer and not any(group.writes for group in shown):
+        data = shorten(writer.data_names[0])
+        remarks.append(f"{where(writer.accesses[0])} was also seen to write {data}.")
+    return remarks
+
+
 def access_table(finding: Finding, unit: str, max_rows: int) -> AccessTable:
     groups = _group_accesses(finding.accesses + finding.neighbours)
     transfers_title = _transfers_title(finding.accesses[0])
     titles = [unit, transfers_title] if transfers_title else [unit]
-    rows = [group.to_row(with_transfers=bool(transfers_title)) for group in groups[:max_rows]]
-    remark = None
-    if len(groups) > max_rows or finding.access_count > len(finding.accesses):
-        remark = f"These are the busiest of {plural(finding.access_count, 'distinct access')}."
-    return AccessTable(titles, rows, remark)
+    shown = [group for group in groups if group.is_counted][:max_rows]
+    rows = [group.to_row(with_transfers=bool(transfers_title)) for group in shown]
+    return AccessTable(titles, rows, " ".join(_remarks(finding, groups, shown)) or None)

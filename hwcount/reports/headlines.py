@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from hwcount.analysis.plurals import plural
-from hwcount.analysis.results import PRIVATE_MISSES, Summary
+from hwcount.analysis.results import PRIVATE_MISSES, Finding, Summary
+from hwcount.reports.explanations import basis_of_clean
 from hwcount.reports.phrases import (
     TITLES,
     counts_of_classes,
@@ -42,6 +43,15 @@ def _miss_headline(summary: Summary) -> Headline:
     return Headline("misses", plural(summary.total, "miss"), rest)
 
 
+def _acceptance(findings: list[Finding]) -> str | None:
+    accepted = sum(finding.accepted for finding in findings)
+    if not accepted:
+        return None
+    if len(findings) == 1:
+        return "It is accepted."
+    return f"{accepted:,} of them {'is' if accepted == 1 else 'are'} accepted."
+
+
 def _sharing_headlines(summary: Summary) -> list[_Ranked]:
     """A mixed finding is split between the two."""
     ranked = []
@@ -61,6 +71,8 @@ def _sharing_headlines(summary: Summary) -> list[_Ranked]:
         rest = f"{percent(total)} of {whole_of(summary)}, on {plural(len(shares), 'object')}."
         if not is_likely:
             rest += " It may cost nothing."
+        if acceptance := _acceptance([finding for _, finding in shares]):
+            rest += f" {acceptance}"
         headline = Headline(tone, f"{TITLES[tone]}:", rest)
         ranked.append(_Ranked(is_likely, _size_of_sharing(summary, total), headline))
     return ranked
@@ -112,4 +124,6 @@ def further_notes(summary: Summary) -> list[str]:
     # The verdict comes with the reason for it, unless that stands at the top.
     reasons = [doubt.message for doubt in summary.doubts if doubt.message in notes]
     verdict = " ".join([f"The verdict on sharing is {summary.verdict}.", *reasons])
+    if basis := basis_of_clean(summary):
+        verdict += f" {basis}"
     return [*(note for note in notes if note not in reasons), verdict]

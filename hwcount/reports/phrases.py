@@ -9,6 +9,7 @@ from hwcount.analysis.plurals import plural
 from hwcount.analysis.results import (
     SHARING_COUNTS,
     Access,
+    Finding,
     LineMap,
     Location,
     MemoryTotals,
@@ -212,6 +213,17 @@ def object_description(found: SharedObject) -> str:
     if found.storage == "global":
         return f"{found.name} (global)"
     return found.name or _UNNAMED_MEMORY.get(found.storage, "memory of unknown kind")
+
+
+def finding_title(finding: Finding) -> str:
+    title = TITLES[finding.kind]
+    return f"{title} (accepted)" if finding.accepted else title
+
+
+def acceptance(finding: Finding) -> str:
+    if finding.accepted_reason:
+        return f"Accepted by the baseline: {finding.accepted_reason}"
+    return "Accepted by the baseline."
 
 
 def line_title(line_map: LineMap, line_count: int) -> str:

@@ -14,6 +14,7 @@ from hwcount.data.code import SourceFile
 from hwcount.reports import phrases, waiting
 from hwcount.reports.access_table import access_table
 from hwcount.reports.call_paths import call_path_rows
+from hwcount.reports.explanations import basis_of_clean, classes_of_miss
 from hwcount.reports.headlines import further_notes, headlines, leads_with_waiting
 from hwcount.reports.miss_table import miss_table
 from hwcount.reports.quotes import Quote, file_title, quotes, quotes_of
@@ -90,7 +91,7 @@ def _accesses(finding: Finding, unit: str) -> Iterator[RenderableType]:
         table.add_row(*map(plain, cells))
     yield table
     if accesses.remark:
-        yield Text(accesses.remark, "dim")
+        yield plain(accesses.remark, "dim")
 
 
 def _call_paths(finding: Finding) -> Iterator[RenderableType]:
@@ -123,6 +124,10 @@ def _finding_body(
 ) -> Iterator[RenderableType]:
     for caller in finding.object.allocation[1:]:
         yield plain(f"called from {phrases.where(caller)}")
+    if finding.id:
+        yield _labelled("Id:", finding.id)
+    if finding.accepted:
+        yield plain(phrases.acceptance(finding))
     yield Text()
     yield from _line_drawing(finding, summary)
     yield Text()
@@ -141,7 +146,7 @@ def _finding(
     number: int, finding: Finding, summary: Summary, sources: Mapping[str, SourceFile]
 ) -> RenderableType:
     title = Text.assemble(
-        (f"{number}. {phrases.TITLES[finding.kind]}", f"bold {_COLOURS[finding.kind]}"),
+        (f"{number}. {phrases.finding_title(finding)}", f"bold {_COLOURS[finding.kind]}"),
         f", {phrases.percent(finding.share)} of {phrases.whole_of(summary)}: ",
         plain(phrases.object_description(finding.object), "bold"),
     )
@@ -195,7 +200,7 @@ def _waiting(summary: Summary, sources: Mapping[str, SourceFile]) -> list[Render
 
 
 def heading(summary: Summary, brief: bool = False) -> RenderableType:
-    """Returns the verdict or the misses, and a line about the run."""
+    """Returns the verdict or the misses, a line about the run, and how to read them."""
     parts = [_headlines(summary)]
     if phrases.leads_with_misses(summary):
         parts.append(plain(phrases.modelled_cache(summary)))
@@ -203,6 +208,10 @@ def heading(summary: Summary, brief: bool = False) -> RenderableType:
         parts.append(_labelled("Incomplete:", gap, f"bold {_COLOURS['inconclusive']}"))
     run = f"{phrases.subject(summary)}: {', '.join(phrases.run_facts(summary))}"
     parts.append(plain(run, "dim"))
+    if meanings := classes_of_miss(summary):
+        parts.append(plain(meanings, "dim"))
+    if not phrases.leads_with_misses(summary) and (basis := basis_of_clean(summary)):
+        parts.append(plain(basis))
     parts += [_labelled("Note:", caveat) for caveat in phrases.opening_caveats(summary, brief)]
     return Group(*parts)
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from hwcount._util.columns import Column, groups, number_rows
 from hwcount.analysis.classify.line_accesses import function_ids
+from hwcount.analysis.explore.function_names import FunctionNames
 from hwcount.analysis.explore.instructions import private_misses
 from hwcount.analysis.group_sums import evenly_thinned, largest_first
-from hwcount.analysis.results import PRIVATE_MISSES, SHARING_COUNTS, SHARING_MISSES
+from hwcount.analysis.results import SHARING_COUNTS
 from hwcount.analysis.verdict.accesses import source_location
 from hwcount.analysis.views import View
 from hwcount.data.code import Disassembled
@@ -46,12 +47,13 @@ class AnnotatedFunction:
     counts: Counter[str]
     source: list[AnnotatedRow]
     instructions: list[AnnotatedRow]
+    inlined: list[str]  # the functions that have some of its counts in the totals by function
+    copies: int  # how many compiled functions that were seen have its name
 
 
 @dataclass(frozen=True)
 class Annotation:
     columns: list[str]  # the counts that the source knows, and that the run can have
-    costs: tuple[str, ...]  # the counts that make a row stand out
     functions: list[AnnotatedFunction]  # the costliest first
     function_count: int  # with any that the limit left out
     counts_at_calls: bool  # a count is at the call that reports an access, and not at the access
@@ -175,27 +177,43 @@ def _seen_functions(
     return sorted(active, key=lambda numbers: [-column[numbers].sum() for column in ranking])
 
 
+def _inlined_functions(
+    catalogue: Catalogue, numbers: Column, counts: dict[str, Column]
+) -> list[str]:
+    names = [
+        source_location(catalogue, number).function
+        for number in numbers.tolist()
+        if any(column[number] for column in counts.values())
+    ]
+    hosts = {catalogue.code[number].frames[-1].function for number in numbers.tolist()}
+    return [name for name in dict.fromkeys(names) if name not in hosts]
+
+
 def annotate(view: View, limit: int) -> Annotation:
     """Returns the `limit` costliest functions, annotated."""
     catalogue = view.recording.catalogue
     counts = view.evidence.counts_by_instruction(view.classes)
     accesses_of = dict(groups(view.recording.accesses.code))
     seen = _seen_functions(view.recording, counts, accesses_of)
+    function_names = FunctionNames(catalogue)
+    names = [function_names.of_compiled(catalogue.code[numbers[0]]) for numbers in seen]
+    copies = Counter(names)
     functions = []
-    for numbers in seen[:limit]:
-        first = catalogue.code[numbers[0]]
+    for name, numbers in zip(names, seen[:limit], strict=False):
         instructions = _annotate_instructions(view, numbers.tolist(), counts, accesses_of)
         functions.append(
             AnnotatedFunction(
-                name=first.frames[-1].function,
-                module=first.module,
+                name=name,
+                module=catalogue.code[numbers[0]].module,
                 counts=sum((row.counts for row in instructions), Counter[str]()),
                 source=_annotate_source(catalogue, instructions),
                 instructions=instructions,
+                inlined=_inlined_functions(catalogue, numbers, counts),
+                copies=copies[name],
             )
         )
     counts_at_calls = catalogue.run.capabilities.reports_by_calls
     if view.whole.evidence.single_threaded:
         columns = [name for name in counts if name not in SHARING_COUNTS]
-        return Annotation(columns, PRIVATE_MISSES, functions, len(seen), counts_at_calls)
-    return Annotation(list(counts), SHARING_MISSES, functions, len(seen), counts_at_calls)
+        return Annotation(columns, functions, len(seen), counts_at_calls)
+    return Annotation(list(counts), functions, len(seen), counts_at_calls)

@@ -15,6 +15,7 @@ import numpy as np
 from hwcount._util.columns import Column
 from hwcount.analysis.classify.line_accesses import objects_of
 from hwcount.analysis.evidence.base import Selection
+from hwcount.analysis.explore.function_names import FunctionNames
 from hwcount.analysis.explore.regions import moments_during, samples_during, slot_coverage
 from hwcount.analysis.views import View
 from hwcount.data.code import Frame, users_frame
@@ -79,7 +80,10 @@ def by_function(view: View, wanted: Any) -> View:
     """A function includes the code inlined into it, and the library code that it calls."""
     catalogue = view.recording.catalogue
     samples = view.recording.samples
-    names = [_function_names(code.frames) for code in catalogue.code]
+    functions = FunctionNames(catalogue)
+    names = [
+        _function_names(code.frames) | {functions.of_compiled(code)} for code in catalogue.code
+    ]
     names += [_caller_names(catalogue.frames(chain)) for chain in range(len(catalogue.call_chains))]
     instructions, chains = np.split(_is_wanted("function", wanted, names), [len(catalogue.code)])
 

@@ -9,6 +9,7 @@ import numpy as np
 from hwcount._util.columns import Column, number_rows
 from hwcount.analysis.classify.line_accesses import objects_of
 from hwcount.analysis.evidence.base import CountedRows
+from hwcount.analysis.explore.function_names import FunctionNames
 from hwcount.analysis.explore.instructions import costliest_first, private_misses
 from hwcount.analysis.explore.stacks import caller_of
 from hwcount.analysis.group_sums import distinct_by_group, first_rows, group_numbers
@@ -57,11 +58,17 @@ def _by_labels(names: tuple[str, ...], labels: list[_Labels], index: Column) -> 
     )
 
 
-def _by_code(catalogue: Catalogue, key: str, rows: CountedRows) -> _Partition:
+def _by_code(
+    catalogue: Catalogue, key: str, rows: CountedRows, functions: FunctionNames
+) -> _Partition:
     names = _CODE_LABELS[key]
+    if key == "instruction":  # its own name has its offset, which says more than its function's
+        locations = [source_location(catalogue, number) for number in range(len(catalogue.code))]
+    else:
+        locations = functions.locations(catalogue)
     labels = []
-    for number, code in enumerate(catalogue.code):
-        facts = {"ip": hex(code.ip), **vars(source_location(catalogue, number))}
+    for code, location in zip(catalogue.code, locations, strict=True):
+        facts = {"ip": hex(code.ip), **vars(location)}
         labels.append(tuple(facts[name] for name in names))
     return _by_labels(names, labels, rows.code)
 
@@ -70,13 +77,15 @@ def _own_functions(frames: list[Frame]) -> list[str]:
     return [frame.function for frame in frames if not frame.library] or [frames[0].function]
 
 
-def _by_caller(catalogue: Catalogue, rows: CountedRows) -> _Partition:
+def _by_caller(catalogue: Catalogue, rows: CountedRows, functions: FunctionNames) -> _Partition:
     index, firsts = number_rows(rows.code, rows.callers)
     labels = []
     for code, chain in zip(rows.code[firsts].tolist(), rows.callers[firsts].tolist(), strict=True):
         caller = caller_of(catalogue, code, chain)
         call = (caller.function, caller.file, caller.line) if caller else (None, None, None)
-        function, *hosts = _own_functions(catalogue.code[code].frames)
+        info = catalogue.code[code]
+        function, *hosts = _own_functions(info.frames)
+        function = functions.of(function, info.module, info.offset)
         labels.append((function, hosts[-1] if hosts else None, *call))
     return _by_labels(("function", "inlined_into", "caller", "file", "line"), labels, index)
 
@@ -139,13 +148,13 @@ def _rows_to_total(view: View, key: str) -> CountedRows:
     return rows if key in ("node", "caller") else rows.take(rows.access >= 0)
 
 
-def _partition(view: View, key: str, rows: CountedRows) -> _Partition:
+def _partition(view: View, key: str, rows: CountedRows, functions: FunctionNames) -> _Partition:
     recording = view.recording
     match key:
         case "function" | "line" | "instruction":
-            return _by_code(recording.catalogue, key, rows)
+            return _by_code(recording.catalogue, key, rows, functions)
         case "caller":
-            return _by_caller(recording.catalogue, rows)
+            return _by_caller(recording.catalogue, rows, functions)
         case "thread":
             return _by_thread(recording.catalogue, rows)
         case "node":
@@ -167,11 +176,16 @@ def key_named(spelling: str) -> str:
     return key
 
 
-def group(view: View, spelling: str, limit: int | None = None) -> Grouping:
-    """Returns the totals by a key, for the `limit` costliest groups."""
+def group(
+    view: View, spelling: str, limit: int | None = None, functions: FunctionNames | None = None
+) -> Grouping:
+    """Returns the totals by a key, for the `limit` costliest groups.
+
+    Groupings that are to be added up must be given the same `functions`.
+    """
     key = key_named(spelling)
     rows = _rows_to_total(view, key)
-    partition = _partition(view, key, rows)
+    partition = _partition(view, key, rows, functions or FunctionNames(view.recording.catalogue))
     groups, firsts = number_rows(partition.values)
     totals = {
         name: np.bincount(groups, column, len(firsts)).astype(np.int64)

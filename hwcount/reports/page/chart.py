@@ -1,4 +1,4 @@
-"""The timeline as page.js takes it: bands, and the objects and source lines behind each.
+"""The timeline as its script takes it: bands, and the objects and source lines behind each.
 
 A band is one access class in one column of the chart. Its number is column x classes + class.
 """
@@ -11,14 +11,15 @@ from typing import Any, TypeVar
 import numpy as np
 
 from hwcount._util.columns import Column, number_rows, run_starts
+from hwcount.analysis.explore.function_names import FunctionNames
 from hwcount.analysis.explore.timeline import ACCESS_CLASSES, Activity, Timeline
 from hwcount.analysis.options import Options
 from hwcount.analysis.results import Location
-from hwcount.analysis.verdict.accesses import source_location
 from hwcount.analysis.views import View
 from hwcount.reports.page import limits
 from hwcount.reports.page.anchors import Anchors
 from hwcount.reports.page.cells import clip, file_and_line
+from hwcount.reports.page.finding_links import FindingLinks
 
 _Label = TypeVar("_Label", bound=Hashable)
 
@@ -91,29 +92,32 @@ def _break_down(
     totals = _totals(activity, entries)
 
     order = _order_of_importance(entry_bands, totals)
+    # A sample can show an access without being charged to it, which gives an entry of zeros.
+    order = order[totals[order].round().any(axis=1)]
     _, first_appearances = np.unique(entry_labels[order], return_index=True)
     named = entry_labels[order[np.sort(first_appearances)]][:max_names]
     kept = order[np.isin(entry_labels[order], named)][: limits.MAX_CHART_ENTRIES]
 
     used, renumbered = np.unique(entry_labels[kept], return_inverse=True)
     rows = np.column_stack([entry_bands[kept], renumbered, totals[kept].round()]).astype(np.int64)
-    cut = np.unique(np.delete(entry_bands, kept))
+    cut = np.unique(entry_bands[np.setdiff1d(order, kept)])
     distinct_labels = list(numbers)
     used_labels = [distinct_labels[number] for number in used.tolist()]
     return used_labels, {"rows": rows.tolist(), "cut": cut.tolist()}
 
 
-def _place_name(place: Location, anchors: Anchors) -> list[str | None]:
-    """Returns its title, its subtitle and the anchor that it leads to."""
+def _place_name(place: Location, anchors: Anchors) -> dict[str, str | None]:
     function = clip(place.function)
-    return [
-        file_and_line(place.file, place.line) or function,
-        function if place.file else "no source line",
-        anchors.line(place.function, place.file, place.line),
-    ]
+    return {
+        "title": file_and_line(place.file, place.line) or function,
+        "detail": function if place.file else "no source line",
+        "anchor": anchors.line(place.function, place.file, place.line),
+    }
 
 
-def chart_data(view: View, timeline: Timeline, anchors: Anchors, max_names: int) -> dict[str, Any]:
+def chart_data(
+    view: View, timeline: Timeline, anchors: Anchors, links: FindingLinks, max_names: int
+) -> dict[str, Any]:
     catalogue = view.recording.catalogue
     activity = timeline.activity
     joined_slots = slots_per_column(timeline)
@@ -121,9 +125,12 @@ def chart_data(view: View, timeline: Timeline, anchors: Anchors, max_names: int)
 
     all_objects = [(found.title, found.storage) for found in catalogue.objects]
     objects, object_entries = _break_down(activity, bands, all_objects, activity.object, max_names)
-    object_names = [[clip(title), storage, None] for title, storage in objects]
+    object_names = [
+        {"title": clip(title), "detail": storage, "findings": links.of_object(title, storage)}
+        for title, storage in objects
+    ]
 
-    all_places = [source_location(catalogue, code) for code in range(len(catalogue.code))]
+    all_places = FunctionNames(catalogue).locations(catalogue)
     places, place_entries = _break_down(activity, bands, all_places, activity.code, max_names)
     place_names = [_place_name(place, anchors) for place in places]
     return {
@@ -134,3 +141,8 @@ def chart_data(view: View, timeline: Timeline, anchors: Anchors, max_names: int)
         "objects": {"names": object_names, **object_entries},
         "places": {"names": place_names, **place_entries},
     }
+
+
+def chart_total(chart: dict[str, Any]) -> int:
+    """Returns the samples or the accesses of all its bands."""
+    return sum(accesses for _, _, accesses, _, _ in chart["bands"])

@@ -46,20 +46,13 @@ def _miss_details(summary: Summary, misses: MissTotals) -> dict[str, str]:
     return {"Modelled cache": cache_shape(summary) or "It never fills", **details}
 
 
-def run_details(summary: Summary, run: Run) -> dict[str, str | None]:
-    """Returns the text of each fact by its title, or None for one that is not known."""
+def _measured_details(summary: Summary) -> dict[str, str | None]:
     total_title = summary.unit.capitalize()
     if summary.total is not None and summary.misses and summary.misses.cold is None:
         total_title = "Sharing misses"
     details = {
-        "Command": shlex.join(summary.command) or None,
-        "Source": summary.source,
-        "Machine": run.machine or None,
-        "CPUs": str(run.cpus) if run.cpus else None,
         "Threads": f"{summary.threads:,}",
         "Cache line": f"{summary.line_size} bytes",
-        "Elapsed time": f"{summary.seconds:.3f} s",
-        "User time": None if run.user_seconds is None else f"{run.user_seconds:.3f} s",
         "Exit status": None if summary.status is None else str(summary.status),
         total_title: _NOT_MEASURED if summary.total is None else f"{summary.total:,}",
         "Coverage": None if summary.coverage is None else f"{summary.coverage:.0%}",
@@ -71,3 +64,27 @@ def run_details(summary: Summary, run: Run) -> dict[str, str | None]:
     if summary.memory.loads is not None:
         details |= _format_counts(_MEMORY_TITLES, asdict(summary.memory))
     return details
+
+
+def run_details(summary: Summary, run: Run) -> dict[str, str | None]:
+    """Returns the text of each fact by its title, or None for one that is not known."""
+    return {
+        "Command": shlex.join(summary.command) or None,
+        "Source": summary.source,
+        "Machine": run.machine or None,
+        "CPUs": str(run.cpus) if run.cpus else None,
+        "Elapsed time": f"{summary.seconds:.3f} s",
+        "User time": None if run.user_seconds is None else f"{run.user_seconds:.3f} s",
+        **_measured_details(summary),
+    }
+
+
+def job_details(summary: Summary, ranks: int) -> dict[str, str | None]:
+    """Returns the same for a job, without what may differ from one host to the next."""
+    return {
+        "Command of the first rank": shlex.join(summary.command) or None,
+        "Source": summary.source,
+        "Ranks": f"{ranks:,}",
+        "Longest elapsed time": f"{summary.seconds:.3f} s",
+        **_measured_details(summary),
+    }

@@ -7,11 +7,12 @@ from itertools import groupby
 
 from hwcount._util.plain_text import harmless
 from hwcount.analysis.explore.annotation import AnnotatedFunction, AnnotatedRow, Annotation
+from hwcount.analysis.results import PRIVATE_MISSES, SHARING_MISSES
 from hwcount.reports.page import limits
 from hwcount.reports.quotes import dedent_lines
 
 _CONTEXT_ROWS = 8  # on each side of one that was seen
-_HOT_PART = 0.05  # a row with over this part of its function's cost is highlighted
+_HOT_PART = 0.05  # a row with over this part of its function's sharing or misses is highlighted
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class ListingRow:
     code: AnnotatedRow
     text: str | None
     after_gap: bool
-    hot: bool
+    highlight: str | None  # "hot" for sharing, and "misses" for the other misses
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class FunctionListing:
     instructions: list[ListingRow]
     hidden_lines: int  # of those that were seen
     hidden_instructions: int
+    columns: list[str]  # the counts that any of its rows has
 
     @property
     def source_rows(self) -> list[ListingRow]:
@@ -41,15 +43,24 @@ def _cost(counts: Counter[str], costs: Sequence[str]) -> int:
     return sum(counts[name] for name in costs)
 
 
-def _choose_rows(
-    rows: Sequence[AnnotatedRow], costs: Sequence[str], max_rows: int
-) -> tuple[list[int], int]:
+def _weight(counts: Counter[str]) -> tuple[int, int, int]:
+    return _cost(counts, SHARING_MISSES), _cost(counts, PRIVATE_MISSES), counts.total()
+
+
+def _highlight(row: AnnotatedRow, function: AnnotatedFunction) -> str | None:
+    for name, costs in (("hot", SHARING_MISSES), ("misses", PRIVATE_MISSES)):
+        if _cost(row.counts, costs) > _HOT_PART * _cost(function.counts, costs):
+            return name
+    return None
+
+
+def _choose_rows(rows: Sequence[AnnotatedRow], max_rows: int) -> tuple[list[int], int]:
     """Chooses the busiest rows, and then as much around them as fits.
 
     Returns their indices, and how many of the rows that were seen did not fit.
     """
     seen = [index for index, row in enumerate(rows) if row.counts or row.fields]
-    seen.sort(key=lambda index: (-_cost(rows[index].counts, costs), -rows[index].counts.total()))
+    seen.sort(key=lambda index: _weight(rows[index].counts), reverse=True)
     wanted: list[int] = []
     for distance in sorted(range(-_CONTEXT_ROWS, _CONTEXT_ROWS + 1), key=abs):
         wanted += [index + distance for index in seen[:max_rows]]
@@ -58,11 +69,7 @@ def _choose_rows(
 
 
 def _listing_rows(
-    rows: Sequence[AnnotatedRow],
-    chosen: list[int],
-    anchor_prefix: str,
-    costs: Sequence[str],
-    function_cost: int,
+    rows: Sequence[AnnotatedRow], chosen: list[int], anchor_prefix: str, function: AnnotatedFunction
 ) -> list[ListingRow]:
     texts = dedent_lines(harmless(rows[index].text or "") for index in chosen)
     listed = []
@@ -75,29 +82,31 @@ def _listing_rows(
                 code=row,
                 text=None if row.text is None else texts[position],
                 after_gap=position > 0 and not follows_previous,
-                hot=_cost(row.counts, costs) > _HOT_PART * function_cost,
+                highlight=_highlight(row, function),
             )
         )
     return listed
 
 
 def _list_function(
-    anchor: str, function: AnnotatedFunction, costs: Sequence[str], max_rows: int
+    anchor: str, function: AnnotatedFunction, columns: Sequence[str], max_rows: int
 ) -> FunctionListing:
-    cost = _cost(function.counts, costs)
-    lines, hidden_lines = _choose_rows(function.source, costs, max_rows)
+    lines, hidden_lines = _choose_rows(function.source, max_rows)
     files = {}
     for file, in_file in groupby(lines, lambda index: function.source[index].file or ""):
-        files[file] = _listing_rows(function.source, list(in_file), f"{anchor}s", costs, cost)
-    chosen, hidden_instructions = _choose_rows(function.instructions, costs, max_rows)
-    instructions = _listing_rows(function.instructions, chosen, f"{anchor}i", costs, cost)
-    return FunctionListing(anchor, function, files, instructions, hidden_lines, hidden_instructions)
+        files[file] = _listing_rows(function.source, list(in_file), f"{anchor}s", function)
+    chosen, hidden_instructions = _choose_rows(function.instructions, max_rows)
+    instructions = _listing_rows(function.instructions, chosen, f"{anchor}i", function)
+    used = [name for name in columns if function.counts[name]]
+    return FunctionListing(
+        anchor, function, files, instructions, hidden_lines, hidden_instructions, used
+    )
 
 
 def list_functions(annotation: Annotation, max_all_rows: int) -> list[FunctionListing]:
     functions = annotation.functions
     max_rows = min(limits.MAX_LISTING_ROWS, max_all_rows // max(len(functions), 1))
     return [
-        _list_function(f"f{number}", function, annotation.costs, max_rows)
+        _list_function(f"f{number}", function, annotation.columns, max_rows)
         for number, function in enumerate(functions)
     ]

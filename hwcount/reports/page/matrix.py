@@ -7,7 +7,7 @@ from hwcount.analysis.explore.thread_matrix import MAX_PAIRS
 from hwcount.analysis.results import Transfer
 from hwcount.reports.page import limits
 
-_SHADES = 6  # as page.css has
+_SHADES = 6  # as styles/threads.css has
 
 
 @dataclass(frozen=True)

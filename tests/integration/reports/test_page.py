@@ -1,6 +1,7 @@
 """The HTML report, as headless Chromium shows it."""
 
 import pytest
+from page_reading import WRITE_SHARED, column, target_in_view, texts
 from support import PROGRAMS, marked_lines, program_for, shared_data, slow_unless
 from synthetic import PHASE_FUNCTIONS, analysed, no_access, own_slot, recording, three_phases
 
@@ -10,19 +11,6 @@ from hwcount.cli import main
 from hwcount.data.access_ops import READ, UPDATE
 
 MARKUP = "</script><!--<img src=x>&amp;\"'"
-WRITE_SHARED = "#bands [data-kind='5'] rect"
-
-
-def column(page, table, number=1):
-    cells = page.locator(f"{table} tbody td:nth-child({number})")
-    return [text.strip() for text in cells.all_text_contents()]
-
-
-def target_in_view(page):
-    """Returns the cells of the row that a link led to, which must be on the screen."""
-    row = page.locator("tr:target")
-    assert row.is_visible() and 0 < row.bounding_box()["y"] < page.viewport_size["height"]
-    return [text.strip() for text in row.locator("td").all_text_contents()]
 
 
 @pytest.mark.parametrize("suffix", [MARKUP, pytest.param("", marks=pytest.mark.slow)])
@@ -32,14 +20,14 @@ def test_from_a_band_to_a_source_line(show, suffix):
     assert LOWER_BOUND in page.inner_text("#timeline")
     page.locator(WRITE_SHARED).nth(3).click()
     assert page.inner_text("#choice").startswith("Read-write, 2 to 4 threads")
-    assert column(page, "#objects") == [f"data{suffix}global"]
+    assert column(page, "#objects") == [f"data{suffix}globalfinding 1"]
     assert page.locator("#places small").all_text_contents() == ["write_together" + suffix]
     page.click("#places a")
     assert target_in_view(page)[-2:] == [
         "30",
-        f"step2();{suffix}data{suffix}+0x0, data{suffix}+0x8",
+        f"step2();{suffix}data{suffix}+0x0, data{suffix}+0x8finding 1",
     ]
-    assert page.locator("h4.file").first.text_content() == f"src/phases{suffix}.c"
+    assert texts(page, "h4.file")[0] == texts(page, ".listing .file")[0] == f"src/phases{suffix}.c"
     assert (page.locator("script").count(), page.locator("img").count()) == (2, 0)
 
 
@@ -68,6 +56,14 @@ def test_heights_are_rates(show):
     boxes = [band.bounding_box() for band in page.locator(WRITE_SHARED).all()]
     assert boxes[-1]["width"] < 0.6 * boxes[0]["width"]
     assert boxes[-1]["height"] == pytest.approx(boxes[0]["height"], rel=0.05)
+
+
+def test_a_sliver_of_a_last_slot_does_not_set_the_scale(show):
+    made = recording(own_slot)
+    slot = (made.samples.time[-1] - 1000) / 2e9
+    page = show(analysed(made, slot=slot))
+    assert page.get_attribute("#to", "max") == "3"
+    assert page.locator(WRITE_SHARED).first.bounding_box()["height"] > 150
 
 
 def test_sorting(show):

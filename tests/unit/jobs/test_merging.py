@@ -55,7 +55,7 @@ def test_bad_files_are_named_and_the_rest_kept(save_ranks, tmp_path, monkeypatch
     assert len(document["unreadable"]) == 3
     printed = "".join(capsys.readouterr())
     assert all(name in printed for name in ("1.hwc", "counts.hwc", "absent"))
-    assert "the worst of 2" in (tmp_path / "job.html").read_text()
+    assert "Verdicts of the 2 ranks" in (tmp_path / "job.html").read_text()
 
 
 def test_clean_needs_every_rank(save_ranks, tmp_path):

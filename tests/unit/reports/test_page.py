@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 from synthetic import analysed, crowded, three_phases, with_catalogue
+from synthetic_waits import often, profile_of, with_pauses
 
 from hwcount._util.progress import silent
 from hwcount.analysis.classified import classify_recording
@@ -39,6 +40,7 @@ def assert_says_what_it_left_out(page):
         "less contended threads",
         "less contended functions",
         "less contended instructions",
+        "less contended cache lines",
     }
 
 
@@ -64,3 +66,12 @@ def test_a_million_samples_fit_in_5_mb():
     assert len(page.encode()) <= 5_000_000
     assert_says_what_it_left_out(page)
     assert "Each column joins 5 slots" in page
+
+
+@pytest.mark.parametrize(
+    ("milliseconds", "opening"),
+    [(6, ["waiting", "findings", "timeline"]), (1, ["findings", "timeline", "waiting"])],
+)
+def test_a_wait_that_leads_the_report_leads_the_page(milliseconds, opening):
+    page = profile_of(with_pauses("pthread_mutex_lock", often(milliseconds))).to_html()
+    assert re.findall(r'<section id="(\w+)"', page)[:3] == opening

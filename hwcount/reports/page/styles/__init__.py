@@ -1,0 +1,1 @@
+"""The style sheets that the report adds to page.css."""
