@@ -109,13 +109,14 @@ def test_back_keeps_the_timeline_and_the_focus(open_html, phases):
     page.wait_for_selector("#places a:focus")
     assert is_on_top(page.locator("#places a").first)
 
-    page.reload()
+    page.goto("about:blank")
+    page.go_back()
     values, choice, axes = timeline()
     assert values[2] == "rate" and "100%" not in axes
     assert values[1] == page.get_attribute("#to", "max") and choice.endswith("3,000 samples")
 
 
-@pytest.mark.parametrize("width", [1280, 390])
+@pytest.mark.parametrize("width", [1280, pytest.param(390, marks=pytest.mark.slow)])
 def test_a_jump_into_a_long_listing_keeps_its_headings(open_html, crowd, width):
     page = open_html(crowd, width=width)
     page.evaluate(f"location.hash = document.querySelector('{LAST_ROW}').id")
