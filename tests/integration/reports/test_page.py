@@ -1,7 +1,8 @@
 """The HTML report, as headless Chromium shows it."""
 
 import pytest
-from support import PROGRAMS, marked_lines, missing, need, program_for, shared_data, slow_unless
+from page_reading import WRITE_SHARED, column, target_in_view, texts
+from support import PROGRAMS, marked_lines, program_for, shared_data, slow_unless
 from synthetic import PHASE_FUNCTIONS, analysed, no_access, own_slot, recording, three_phases
 
 import hwcount
@@ -10,64 +11,6 @@ from hwcount.cli import main
 from hwcount.data.access_ops import READ, UPDATE
 
 MARKUP = "</script><!--<img src=x>&amp;\"'"
-WRITE_SHARED = "#bands [data-kind='5'] rect"
-
-
-@pytest.fixture(scope="module")
-def page():
-    """One tab serves all the tests, because opening one takes longer than most of them."""
-    try:
-        from playwright.sync_api import sync_playwright
-    except ImportError:
-        missing("playwright")
-    chromium = need("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium).new_page()
-
-
-@pytest.fixture
-def show(page, tmp_path):
-    """Opens a page. The test fails if it logs anything or asks for any other file."""
-    path = tmp_path / "report.html"
-    trouble = []
-
-    def check_request(request):
-        if request.url != path.as_uri():
-            trouble.append(request.url)
-
-    listeners = {
-        "console": lambda message: trouble.append(message.text),
-        "pageerror": lambda error: trouble.append(error),
-        "request": check_request,
-    }
-    page.set_default_timeout(10_000)
-    for event, listener in listeners.items():
-        page.on(event, listener)
-
-    def open_page(profile=None):
-        if profile is not None:
-            profile.to_html(path)
-        page.goto(path.as_uri())
-        ids = set(page.evaluate("[...document.querySelectorAll('[id]')].map((e) => '#' + e.id)"))
-        assert set(page.evaluate("[...document.links].map((a) => a.getAttribute('href'))")) <= ids
-        return page
-
-    yield open_page
-    for event, listener in listeners.items():
-        page.remove_listener(event, listener)
-    assert trouble == []
-
-
-def column(page, table, number=1):
-    cells = page.locator(f"{table} tbody td:nth-child({number})")
-    return [text.strip() for text in cells.all_text_contents()]
-
-
-def target_in_view(page):
-    """Returns the cells of the row that a link led to, which must be on the screen."""
-    row = page.locator("tr:target")
-    assert row.is_visible() and 0 < row.bounding_box()["y"] < page.viewport_size["height"]
-    return [text.strip() for text in row.locator("td").all_text_contents()]
 
 
 @pytest.mark.parametrize("suffix", [MARKUP, pytest.param("", marks=pytest.mark.slow)])
@@ -77,14 +20,14 @@ def test_from_a_band_to_a_source_line(show, suffix):
     assert LOWER_BOUND in page.inner_text("#timeline")
     page.locator(WRITE_SHARED).nth(3).click()
     assert page.inner_text("#choice").startswith("Read-write, 2 to 4 threads")
-    assert column(page, "#objects") == [f"data{suffix}global"]
+    assert column(page, "#objects") == [f"data{suffix}globalfinding 1"]
     assert page.locator("#places small").all_text_contents() == ["write_together" + suffix]
     page.click("#places a")
     assert target_in_view(page)[-2:] == [
         "30",
-        f"step2();{suffix}data{suffix}+0x0, data{suffix}+0x8",
+        f"step2();{suffix}data{suffix}+0x0, data{suffix}+0x8finding 1",
     ]
-    assert page.locator("h4.file").first.text_content() == f"src/phases{suffix}.c"
+    assert texts(page, "h4.file")[0] == texts(page, ".listing .file")[0] == f"src/phases{suffix}.c"
     assert (page.locator("script").count(), page.locator("img").count()) == (2, 0)
 
 
@@ -115,6 +58,14 @@ def test_heights_are_rates(show):
     assert boxes[-1]["height"] == pytest.approx(boxes[0]["height"], rel=0.05)
 
 
+def test_a_sliver_of_a_last_slot_does_not_set_the_scale(show):
+    made = recording(own_slot)
+    slot = (made.samples.time[-1] - 1000) / 2e9
+    page = show(analysed(made, slot=slot))
+    assert page.get_attribute("#to", "max") == "3"
+    assert page.locator(WRITE_SHARED).first.bounding_box()["height"] > 150
+
+
 def test_sorting(show):
     page = show(analysed(three_phases()))
     by_name = page.locator("#functions").get_by_role("button", name="function")
@@ -128,11 +79,11 @@ def test_sorting(show):
     assert column(page, "#instructions")[0] == "0x110"
 
 
-def test_without_source_text(show, tmp_path, monkeypatch):
+def test_without_source_text(open_html, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     analysed(three_phases()).save("run.hwc")
     assert main(["report", "run.hwc", "--no-source-text", "--html", "report.html"]) == 0
-    page = show()
+    page = open_html((tmp_path / "report.html").read_text())
     assert "step2" not in page.content()
     page.locator(WRITE_SHARED).nth(3).click()
     page.locator("#places").get_by_role("link", name="phases.c:30").click()
