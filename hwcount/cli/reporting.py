@@ -12,6 +12,7 @@ from hwcount.cli.statuses import FAILED_CHECK
 from hwcount.cli.writing import STANDARD_OUTPUT, write_bytes, write_file, write_json, write_text
 from hwcount.defaults import DOMINANT_SHARE, FEW_THREADS, KEYS, MIN_SHARE
 from hwcount.errors import UsageError
+from hwcount.storage.baseline_file import new_baseline_text
 
 if TYPE_CHECKING:
     from hwcount import Diff, JobProfile, Profile
@@ -162,7 +163,6 @@ def _write_patch(profile: "Profile | JobProfile", destination: str) -> None:
 def _write_baseline(profile: "Profile | JobProfile", destination: str) -> None:
     from hwcount.analysis.compare.acceptance import entries_to_add
     from hwcount.analysis.plurals import plural
-    from hwcount.storage.baseline_file import new_baseline_text
 
     if destination == STANDARD_OUTPUT:
         write_bytes(new_baseline_text(entries_to_add(profile.findings, ())).encode(), destination)

@@ -21,6 +21,7 @@ from hwcount._util.outputs import (
 )
 from hwcount.cli.options import command_of
 from hwcount.errors import OutputError, UsageError
+from hwcount.storage.baseline_file import check_for_adding
 
 Result = TypeVar("Result")
 STANDARD_OUTPUT = "-"
@@ -76,13 +77,6 @@ def _objection(
     return None
 
 
-def _check_baseline(path: Path) -> None:
-    """It is added to and not replaced, so it need only be a baseline."""
-    from hwcount.storage.baseline_file import entries_so_far
-
-    entries_so_far(path)
-
-
 def check_outputs(arguments: argparse.Namespace, *inputs: Path) -> None:
     """Refuses outputs that are unwritable or would destroy a file. Call it before the work."""
     taken: dict[Path, str] = {}
@@ -95,8 +89,8 @@ def check_outputs(arguments: argparse.Namespace, *inputs: Path) -> None:
         if option == "output":
             written = getattr(arguments, "output_kind", FileKind.RECORDING)
         check_writable(path)
-        if option == "write_baseline":
-            _check_baseline(path)
+        if option == "write_baseline":  # it is added to, so it need only be a baseline
+            check_for_adding(path)
         elif objection := _objection(path, written, arguments, inputs):
             raise UsageError(
                 f"{flag} would overwrite {path}, which {objection}.\n"

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any, cast
 
 from hwcount._util.progress import Progress, silent
-from hwcount.analysis.compare.acceptance import with_baseline
 from hwcount.analysis.compare.ranks import Rank
 from hwcount.analysis.options import Options
 from hwcount.analysis.results import Summary
@@ -115,6 +114,6 @@ def merge(
     def reopen(file: str) -> Profile:
         return narrow(cast(Profile, load(file, min_share=min_share, **options)))
 
-    job = JobProfile(parts, reader.sources, min_share, reader.unreadable, reopen)
-    job._summary = with_baseline(replace(job._summary, warning=warning), accepted)
-    return job
+    return JobProfile(
+        parts, reader.sources, min_share, reader.unreadable, reopen, accepted, warning
+    )

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Group, RenderableType
 
 from hwcount._util.outputs import replacing
+from hwcount.analysis.compare.acceptance import with_baseline
 from hwcount.analysis.compare.merge import RankSummaries, merge_groupings, merge_summaries
 from hwcount.analysis.compare.ranks import Rank, spread_of
 from hwcount.analysis.explore.function_names import FunctionNames
 from hwcount.analysis.explore.grouping import Grouping, group
-from hwcount.analysis.results import Summary, Verdict
-from hwcount.analysis.summary import verdict_of
+from hwcount.analysis.results import Summary, Verdict, verdict_of
+from hwcount.data.baseline import Baseline
 from hwcount.data.code import SourceFile
 from hwcount.jobs.spread_table import SpreadRow, spread_table
 from hwcount.profiling.base import ProfileBase
@@ -37,7 +38,7 @@ def _contended_share(summary: Summary) -> float | None:
 
 
 class JobProfile(ProfileBase):
-    """Findings merged by object and source line, with their spread over the ranks."""
+    """Findings merged by their ids, with their spread over the ranks."""
 
     def __init__(
         self,
@@ -46,6 +47,8 @@ class JobProfile(ProfileBase):
         min_share: float,
         unreadable: dict[str, str],
         reopen: Callable[[str], Profile],
+        baseline: Baseline | None = None,
+        warning: str | None = None,
     ) -> None:
         self._parts = parts
         self._sources = sources
@@ -54,7 +57,9 @@ class JobProfile(ProfileBase):
         self._groupings: dict[str, Grouping] = {}
         self.unreadable = unreadable
         self.ranks = [rank for rank, _ in parts]
-        self._summary, self.spread = merge_summaries(parts, min_share, list(unreadable.values()))
+        self.warning = warning  # that the files come from different programs
+        summary, self.spread = merge_summaries(parts, min_share, list(unreadable.values()))
+        self._summary = with_baseline(replace(summary, warning=warning), baseline)
 
     @property
     def worst(self) -> Rank:

@@ -7,6 +7,7 @@ from typing import Any
 import pytest
 
 from hwcount.defaults import COUNT_SOURCES
+from hwcount.pytest_plugin import baselines
 from hwcount.pytest_plugin.fixture import Recorder
 from hwcount.pytest_plugin.markers import MARKERS, check_sharing, failing_clearly
 
@@ -25,11 +26,22 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="model: count without a PMU, in a slowed run; auto: do so only if the PMU cannot "
         "count every event (default: hardware, or HWCOUNT_COUNT_SOURCE)",
     )
+    group.addoption(
+        "--hwcount-baseline",
+        metavar="FILE.toml",
+        help="no_false_sharing accepts the findings in this file, unless it names one of its own",
+    )
+    group.addoption(
+        "--hwcount-write-baseline",
+        metavar="FILE.toml",
+        help="add what no_false_sharing finds to this file, and do not fail on it",
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:
     for line in MARKERS:
         config.addinivalue_line("markers", line)
+    config.pluginmanager.register(baselines.Baselines(config), baselines.NAME)
     if (wanted := config.getoption("hwcount_events")) is not None:
         if not config.pluginmanager.hasplugin("benchmark"):
             raise pytest.UsageError("--hwcount-events needs pytest-benchmark")

@@ -1,6 +1,7 @@
 """Checks round a test's body. One that cannot be made skips the test, once its body has passed."""
 
 import inspect
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,10 +12,11 @@ import pytest
 
 import hwcount
 from hwcount.defaults import MIN_SHARE
+from hwcount.pytest_plugin import baselines
 
 MARKERS = (
-    "no_false_sharing(min_share=0.01, source='auto', inconclusive='skip'): fail on false sharing "
-    "in this process; inconclusive may also be 'fail' or 'pass'",
+    "no_false_sharing(min_share=0.01, source='auto', inconclusive='skip', baseline=None): fail on "
+    "false sharing in this process; inconclusive may also be 'fail' or 'pass'",
     "limit_count(event, at_most): fail if this process's threads count more of the event",
 )
 
@@ -60,14 +62,19 @@ def check_sharing(
     min_share: float = MIN_SHARE,
     source: str = "auto",
     inconclusive: str = "skip",
+    baseline: str | os.PathLike[str] | None = None,
 ) -> Iterator[None]:
     from hwcount.symbols.data.buffers import arrays_among
 
     if inconclusive not in ("skip", "fail", "pass"):
         raise hwcount.UsageError(f"inconclusive is 'skip', 'fail' or 'pass', not {inconclusive!r}")
+    files = item.config.pluginmanager.get_plugin(baselines.NAME)
+    assert isinstance(files, baselines.Baselines)
+    accepted = files.file_for(item, baseline)
     with ExitStack() as sampling:
         try:
-            profile = sampling.enter_context(hwcount.sharing(min_share=min_share, source=source))
+            block = hwcount.sharing(min_share=min_share, source=source, baseline=accepted)
+            profile = sampling.enter_context(block)
         except hwcount.SourceUnavailable as error:
             reasons_to_skip.append(f"False sharing was not ruled out: {error}.")
             yield
@@ -76,8 +83,9 @@ def check_sharing(
             yield
         for buffer in reversed(arrays_among(variables)):
             profile.name(buffer.name, variables[buffer.name])
-    is_inconclusive = profile.verdict == "inconclusive"
-    if profile.verdict == "false_sharing" or (is_inconclusive and inconclusive == "fail"):
+    verdict = files.verdict_of(item, profile)
+    is_inconclusive = verdict == "inconclusive"
+    if verdict == "false_sharing" or (is_inconclusive and inconclusive == "fail"):
         pytest.fail(profile.to_text(), pytrace=False)
     if is_inconclusive and inconclusive == "skip":
         reasons_to_skip.append(f"False sharing was not ruled out. {profile.notes[0]}")

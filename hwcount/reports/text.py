@@ -202,6 +202,8 @@ def _waiting(summary: Summary, sources: Mapping[str, SourceFile]) -> list[Render
 def heading(summary: Summary, brief: bool = False) -> RenderableType:
     """Returns the verdict or the misses, a line about the run, and how to read them."""
     parts = [_headlines(summary)]
+    if summary.warning:
+        parts.insert(0, _labelled("Warning:", summary.warning, "bold yellow"))
     if phrases.leads_with_misses(summary):
         parts.append(plain(phrases.modelled_cache(summary)))
     for gap in phrases.gaps_in_counts(summary):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hwcount._util.file_kinds import BASELINE_MARK
-from hwcount._util.outputs import kinds_replaced, replacing
+from hwcount._util.outputs import check_writable, kinds_replaced, replacing
 from hwcount.data.baseline import Baseline, Entry
 from hwcount.errors import BaselineError
 
@@ -129,15 +129,22 @@ def entries_so_far(path: Path) -> tuple[Entry, ...]:
     return () if kinds_replaced(path) is None else _entries_in(_text_of(path), path)
 
 
+def check_for_adding(path: Path) -> None:
+    """Fails now if `add_entries` would fail later."""
+    check_writable(path)
+    entries_so_far(path)
+    if kinds_replaced(path) is not None and _lines_matching(_text_of(path), r"\s*accepted\s*="):
+        raise BaselineError(f"cannot add to {path}, whose entries are in one list. {_FORM}")
+
+
 def add_entries(path: Path, entries: Sequence[Entry]) -> None:
+    check_for_adding(path)
     if kinds_replaced(path) is None:
         text = new_baseline_text(entries)
     elif entries:
         old = _text_of(path)
         added = ("" if old.endswith("\n") else "\n") + "".join(map(_spelled, entries))
         text = old + (added.replace("\n", "\r\n") if "\r\n" in old else added)
-        if _lines_matching(old, r"\s*accepted\s*="):
-            raise BaselineError(f"cannot add to {path}, whose entries are in one list. {_FORM}")
     else:
         return
     with replacing(path) as file:

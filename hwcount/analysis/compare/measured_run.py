@@ -15,7 +15,7 @@ from hwcount.analysis.verdict.runtime_objects import runtime_object
 from hwcount.analysis.verdict.sampled_doubts import count_concurrent_samples
 from hwcount.analysis.verdict.selection import contended_objects
 from hwcount.analysis.views import View
-from hwcount.analysis.waits.moments import State
+from hwcount.analysis.waits.moments import State, pause_at
 from hwcount.analysis.waits.results import Waiting
 from hwcount.data.capabilities import Evidence
 from hwcount.data.code import users_frame
@@ -55,12 +55,14 @@ def _apart_part(view: View) -> float:
         return 0
     if (states := view.whole.thread_states) is None:
         return 1 - count_concurrent_samples(recording) / len(recording.samples)
-    moments, intervals = states.moments, recording.run_intervals
-    wanting = np.bincount(moments.step, ~np.isin(moments.state, (State.BLOCKED, State.IDLE)))
-    # The states would not do for this, as two threads that yield to each other both spin.
-    times = np.flatnonzero(wanting > 1) * states.step_ns
-    running = np.searchsorted(np.sort(intervals.start), times, "right")
-    running -= np.searchsorted(np.sort(intervals.end), times)
+    assert recording.scheduling
+    moments = states.moments
+    # The states alone would not do, as a thread that spins counts as spinning even off its CPU.
+    tids, times = states.lives.tid[moments.life], moments.step * states.step_ns
+    is_paused = pause_at(recording.scheduling, tids, times) >= 0
+    wants_cpu = ~np.isin(moments.state, (State.BLOCKED, State.IDLE))
+    wanting = np.bincount(moments.step, wants_cpu)
+    running = np.bincount(moments.step, wants_cpu & ~is_paused)[wanting > 1]
     return float(np.mean(running[running > 0] == 1)) if running.any() else 0
 
 

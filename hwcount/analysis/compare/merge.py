@@ -67,12 +67,15 @@ class _JobFinding(NamedTuple):
 
 
 def _merge_accesses(findings: Sequence[Finding]) -> list[Access]:
-    """Each merged access keeps the address and the threads of its first."""
+    """Each merged access keeps the address of its first, and the threads of that one's process."""
     accesses = [access for finding in findings for access in finding.accesses]
     merged = []
     for alike in group_alike(accesses, access_identity):
         latency = weighted_mean((access.latency, access.count) for access in alike)
-        merged.append(add_fields(alike, _ACCESS_COUNTS, latency=latency))
+        tids = sorted(
+            {tid for access in alike if access.pid == alike[0].pid for tid in access.tids}
+        )
+        merged.append(add_fields(alike, _ACCESS_COUNTS, latency=latency, tids=tids))
     return sorted(merged, key=lambda access: -access.count)
 
 
@@ -171,11 +174,6 @@ def _merge_doubts(parts: RankSummaries) -> list[Doubt]:
     ]
 
 
-def _merge_remarks(parts: RankSummaries) -> list[str]:
-    """Returns the notes that are not doubts. A summary's doubts are the first of its notes."""
-    return merge_notes([(rank, own.notes[len(own.doubts) :]) for rank, own in parts])
-
-
 def _why_not_measured(parts: RankSummaries) -> str | None:
     """The job has no total if any rank has none."""
     reasons = [(rank, [own.not_measured] if own.not_measured else []) for rank, own in parts]
@@ -201,13 +199,15 @@ def merge_summaries(
     findings = with_ids(one.finding for one in merged)
     doubts = [Doubt(Cause.DROPPED, message) for message in unreadable] + _merge_doubts(parts)
     cache_caveats = _cache_caveats(parts)
+    # A summary's doubts are the first of its notes.
+    remarks = merge_notes([(rank, own.notes[len(own.doubts) :]) for rank, own in parts])
     summary = add_fields(
         summaries,
         ("total", "lost", "throttled", "threads"),
         not_measured=_why_not_measured(parts),
         coverage=weighted_mean((one.coverage, one.total or 0) for one in summaries),
         verdict=verdict_of(findings, doubts),
-        notes=[doubt.message for doubt in doubts] + cache_caveats + _merge_remarks(parts),
+        notes=[doubt.message for doubt in doubts] + cache_caveats + remarks,
         doubts=doubts,
         caveats=cache_caveats + distinct_notes([(rank, own.caveats) for rank, own in parts]),
         single_threaded=all(one.single_threaded for one in summaries),

@@ -68,7 +68,7 @@ def _nearest(
     return np.where(distance < _NEVER, rows, -1), distance
 
 
-def _pause_at(scheduling: Scheduling, tids: Column, times: Column) -> Column:
+def pause_at(scheduling: Scheduling, tids: Column, times: Column) -> Column:
     """Returns the row of the pause that holds each time, or -1."""
     pauses = scheduling.pauses
     rows = History(pauses.tid, pauses.start).latest(tids, times)
@@ -82,7 +82,7 @@ def _stack_for(scheduling: Scheduling, pause_rows: Column, tids: Column, times: 
     fair sample of the time in all the short ones.
     """
     pauses, stacks = scheduling.pauses, scheduling.stacks
-    pause_of_stack = _pause_at(scheduling, stacks.tid, stacks.time)
+    pause_of_stack = pause_at(scheduling, stacks.tid, stacks.time)
     own, _ = _nearest(pause_of_stack, stacks.time, pause_rows, times)
     is_short = np.append(pauses.end - pauses.start < thresholds.SHORT_PAUSE_NS, [True])
     short = np.flatnonzero(is_short[pause_of_stack])
@@ -145,7 +145,7 @@ def thread_states(recording: Recording, access_classes: Column, has_clock: bool)
         wait = _waits_on_cpu(recording, seen, sampled_tids, tids, times, sample, distance)
         state[wait >= 0] = State.SPINNING
 
-    pause = _pause_at(scheduling, tids, times)
+    pause = pause_at(scheduling, tids, times)
     cause = _at(scheduling.pauses.cause, pause)
     # A thread that only spins loses nothing more for want of a CPU.
     state[(cause == PauseCause.PREEMPTED) & (wait < 0)] = State.READY

@@ -1,9 +1,5 @@
 """A comparison as a page that needs no network."""
 
-from importlib.resources import files
-
-from markupsafe import Markup
-
 from hwcount.reports.diff.outline import Outline
 from hwcount.reports.page.templates import asset, security_policy, template
 
@@ -19,7 +15,7 @@ _TONES = {
 
 
 def render_page(outline: Outline) -> str:
-    style = asset("page.css") + Markup(files(__package__).joinpath("diff.css").read_text("utf-8"))
+    style = asset("page.css") + asset("diff.css", __package__)
     return template(__package__, "page.html").render(
         policy=security_policy(style, ""), style=style, outline=outline, tones=_TONES
     )

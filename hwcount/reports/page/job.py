@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hwcount.analysis.compare.identity import finding_identity
+from hwcount.analysis.compare.identity import match_by_identity
 from hwcount.analysis.compare.ranks import Rank, Spread
 from hwcount.analysis.results import Finding, Summary, Verdict
 from hwcount.data.code import SourceFile
@@ -49,10 +49,10 @@ class Job:
 
     def numbered(self, findings: list[Finding]) -> list[tuple[int, Finding]]:
         """Returns one rank's findings, each with the number that it has in the job."""
-        merged = enumerate(self.summary.findings, 1)
-        numbers = {finding_identity(finding): number for number, finding in merged}
+        numbers = {finding.id: number for number, finding in enumerate(self.summary.findings, 1)}
         return [
-            (numbers[finding_identity(finding)], finding)
-            for finding in findings
-            if finding_identity(finding) in numbers
+            (numbers[merged[0].id], finding)
+            for match in match_by_identity([self.summary.findings, findings])
+            if (merged := match.get(0))
+            for finding in match.get(1, ())
         ]

@@ -18,6 +18,15 @@ def _printable(value: object) -> object:
     return value
 
 
+def _prose(text: str) -> Markup:
+    """What stands between backticks is code."""
+    parts = harmless(text).split("`")
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if number % 2 else part
+        for number, part in enumerate(parts)
+    )
+
+
 def template(package: str, name: str, **helpers: Any) -> Template:
     """Returns the template in this package's folder. It may call the helpers by their names."""
     environment = Environment(
@@ -34,12 +43,12 @@ def template(package: str, name: str, **helpers: Any) -> Template:
         "base_name": cells.base_name,
         "digits": cells.group_digits,
     }
-    environment.globals |= helpers
+    environment.globals |= {"prose": _prose, **helpers}
     return environment.get_template(name)
 
 
-def asset(name: str) -> Markup:
-    return Markup(files("hwcount.reports.page").joinpath(name).read_text("utf-8"))
+def asset(name: str, package: str = "hwcount.reports.page") -> Markup:
+    return Markup(files(package).joinpath(name).read_text("utf-8"))
 
 
 def _digest(text: str) -> str:
