@@ -81,7 +81,6 @@ def merge(
     *,
     min_share: float = MIN_SHARE,
     narrow: Callable[[Profile], Profile] = lambda profile: profile,
-    baseline: str | os.PathLike[str] | None = None,
     progress: Progress = silent,
     **options: Any,
 ) -> JobProfile | JobCounts:
@@ -91,7 +90,7 @@ def merge(
     `unreadable`. `narrow` may filter each rank's profile. Other keywords are those of `load`.
     """
     Options(min_share)  # raises if it is out of range
-    accepted = read_baseline(baseline)
+    accepted = read_baseline(options.pop("baseline", None))  # it is for the job, not for each rank
     if isinstance(paths, str | os.PathLike):
         paths = [paths]
     files = list(dict.fromkeys(os.fspath(path) for path in paths))

@@ -263,13 +263,14 @@ ALIAS_USER_PART = 0.05
 
 # A count of samples is within this many standard deviations of its mean.
 COUNT_DEVIATIONS = 2.5
-# Beyond that, another run's cost may be this many times more or less. Empirical: runs of one
-# binary on free CPUs differed by up to 2 times.
-RUN_TO_RUN_FACTOR = 1.6
+# Beyond that, another run's cost may be this many times more or less, by the finding's share.
+# Empirical: on free CPUs, a large finding's cost differed by up to 2 times between runs of one
+# binary. A small one's differed by up to 6 times, as stalls move between neighbouring accesses.
+RUN_TO_RUN_FACTORS = {0.15: 2.5, 0.4: 1.6}
+# What is left of a fixed finding, or what a new one had before, is under this part of its cost.
+MAX_REMNANT_PART = 0.1
 # Costs that differ by more than this are not called the same, even if the noise could explain it.
 MAX_SAME_FACTOR = 2
-# A finding that has lost its false sharing is better if it also costs this many times less.
-CURED_PART_FACTOR = 1.4
 # Threads that are kept on one CPU do not contend, and so get this many times as much done.
 APART_SPEED_FACTOR = 5
 # Past this part of the time, they were kept apart too much for two costs to be called the same.

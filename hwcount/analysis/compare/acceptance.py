@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from hwcount.analysis.plurals import plural
 from hwcount.analysis.results import BaselineResult, Finding, Summary, verdict_of
 from hwcount.data.baseline import Baseline, Entry
 
@@ -36,7 +35,8 @@ def note_on_unmatched(file: str, ids: Sequence[str]) -> str:
     listed = ", ".join(ids[:_MAX_NAMED_ENTRIES])
     if len(ids) > _MAX_NAMED_ENTRIES:
         listed += f" and {len(ids) - _MAX_NAMED_ENTRIES:,} more"
-    return f"No finding matches {plural(len(ids), 'id')} in {file}: {listed}."
+    entries = "an entry that matches" if len(ids) == 1 else f"{len(ids):,} entries that match"
+    return f"{file} has {entries} no finding: {listed}."
 
 
 def _notes(summary: Summary, baseline: Baseline, unmatched: list[str]) -> list[str]:

@@ -74,6 +74,7 @@ class RunFacts:
     source: str | None = None
     verdict: Verdict | None = None
     useful: float | None = None  # the mean number of threads at work
+    doubts: list[str] = field(default_factory=list)  # why it may have missed sharing
 
 
 @dataclass(frozen=True)
@@ -95,4 +96,6 @@ class Changes:
         """The changes that can fail a check. A function's cannot, as inlining moves its counts."""
         findings = [one.change for one in self.findings if not one.accepted]
         counts = [one.change for one in (*self.events, *self.regions)]
-        return findings + [one.change for one in self.waits] + counts
+        # A run that could have missed a finding does not show that none is new.
+        unseen: list[Change] = ["unknown"] if self.after.doubts else []
+        return findings + [one.change for one in self.waits] + counts + unseen

@@ -3,12 +3,19 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from hwcount.analysis.classify import thresholds
 from hwcount.analysis.compare.changes import WORST_FIRST, Change, Cost, FindingChange
 from hwcount.analysis.compare.measured_run import MeasuredRun
 from hwcount.analysis.compare.pairs import Pair, Side, pair_findings
 from hwcount.analysis.compare.stable_names import UNNAMED_FUNCTION, stable_function, stable_variable
-from hwcount.analysis.compare.weak_runs import why_costs_may_be_low, why_failed, why_kept_apart
+from hwcount.analysis.compare.weak_runs import (
+    why_costs_may_be_low,
+    why_failed,
+    why_ids_may_differ,
+    why_kept_apart,
+)
 from hwcount.analysis.results import Finding, SharedObject
 from hwcount.data.doubts import Cause
 
@@ -47,14 +54,16 @@ def _cost_range(side: Side, other: Side) -> tuple[float, float]:
         return low / factor, high * factor
     apart_per_together = run.apart / max(1 - run.apart, thresholds.MIN_WORK_PART)
     high *= 1 + thresholds.APART_SPEED_FACTOR * apart_per_together
-    return low / thresholds.RUN_TO_RUN_FACTOR, high * thresholds.RUN_TO_RUN_FACTOR
+    factors = thresholds.RUN_TO_RUN_FACTORS
+    factor = float(np.interp(max(side.share, other.share), list(factors), list(factors.values())))
+    return low / factor, high * factor
 
 
 def _cost(side: Side, other: Side) -> Cost | None:
     if not side.identities:
         return None
     kind = side.findings[0].kind if side.findings else None
-    return Cost(side.cost, *_cost_range(side, other), side.cost / side.run.whole_cost, kind)
+    return Cost(side.cost, *_cost_range(side, other), side.share, kind)
 
 
 def _functions_of(findings: list[Finding]) -> set[str]:
@@ -79,6 +88,11 @@ def _costs_more(side: Side, other: Side, tolerance: float) -> bool:
     work, others_work = (sum(one.run.work[name] for name in functions) for one in (side, other))
     factor = thresholds.MODELLED_WORK_FACTOR * (1 + tolerance)
     return side.cost > factor * other.cost and work > factor * others_work > 0
+
+
+def _is_gone(side: Side, other: Side) -> bool:
+    """Falling just under the minimum share is not enough."""
+    return not side.findings and side.cost < thresholds.MAX_REMNANT_PART * other.cost
 
 
 def _data_name(shared: SharedObject) -> tuple[str, str | None]:
@@ -125,10 +139,9 @@ def _judge_like_costs(pair: Pair) -> _Judgement:
     if not (before.count and after.count):
         return _Judgement("unknown", _TOO_SMALL)
     kinds = [side.findings[0].kind for side in (before, after) if side.findings]
-    is_cheaper = before.cost > thresholds.CURED_PART_FACTOR * after.cost
-    if kinds == ["false", "true"] or (kinds == ["mixed", "true"] and is_cheaper):
-        change: Change = "better" if is_cheaper else "same"
-        return _Judgement(change, "Its false sharing is gone, but true sharing is left.")
+    # A mixed finding is near the line between the kinds, and may cross it in any run.
+    if kinds == ["false", "true"]:
+        return _Judgement("better", "Its false sharing is gone, but true sharing is left.")
     if kinds == ["true", "false"]:
         return _Judgement("worse", "It was true sharing, and is now false sharing.")
     ratio = max(before.cost, after.cost) / min(before.cost, after.cost)
@@ -142,14 +155,14 @@ def _judge(pair: Pair, tolerance: float) -> _Judgement:
     why_not_better = why_costs_may_be_low(after.run, before.run, "later")
     why_not_worse = why_costs_may_be_low(before.run, after.run, "earlier")
     if not after.findings:
-        why_not_better = _why_not_fixed(pair)
+        why_not_better = why_ids_may_differ(before.run, after.run) or _why_not_fixed(pair)
     if not before.findings:
-        why_not_worse = _why_not_new(pair)
+        why_not_worse = why_ids_may_differ(before.run, after.run) or _why_not_new(pair)
 
     if _costs_more(before, after, tolerance):
-        return _unless(why_not_better, "better" if after.findings else "fixed")
+        return _unless(why_not_better, "fixed" if _is_gone(after, before) else "better")
     if _costs_more(after, before, tolerance):
-        return _unless(why_not_worse, "worse" if before.findings else "new")
+        return _unless(why_not_worse, "new" if _is_gone(before, after) else "worse")
     if why := why_not_better or why_not_worse:
         return _Judgement("unknown", why)
     return _judge_like_costs(pair)

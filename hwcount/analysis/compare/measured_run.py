@@ -8,7 +8,7 @@ import numpy as np
 
 from hwcount._util.columns import Column
 from hwcount.analysis.classify.reasons import FALSE
-from hwcount.analysis.compare.stable_names import stable_function, stable_module
+from hwcount.analysis.compare.stable_names import UNNAMED_FUNCTION, stable_function, stable_module
 from hwcount.analysis.results import CostUnit, Identity, Summary
 from hwcount.analysis.verdict.identities import Identifier
 from hwcount.analysis.verdict.runtime_objects import runtime_object
@@ -41,6 +41,7 @@ class MeasuredRun:
     contentions: list[list[Contention]]  # for each rank
     work: Counter[str]  # the samples or accesses of each function
     modules: set[str]
+    names: str  # the best that the user's code has: "debug information", "symbols" or "no symbols"
     apart: float  # the part of their time together for which its threads were kept on one CPU
     waitings: list[Waiting]  # of each rank that has one
 
@@ -101,6 +102,15 @@ def _work_by_function(view: View) -> Counter[str]:
     return stable
 
 
+def _best_names(view: View) -> str:
+    frames = (frame for code in view.recording.catalogue.code for frame in code.frames)
+    own = {frame for frame in frames if not frame.library}
+    if any(frame.line for frame in own):
+        return "debug information"
+    names = {stable_function(frame.function) for frame in own}
+    return "no symbols" if names == {UNNAMED_FUNCTION} else "symbols"
+
+
 def measure(view: View, summary: Summary) -> MeasuredRun:
     catalogue, weights = view.recording.catalogue, view.evidence.weights
     return MeasuredRun(
@@ -111,6 +121,7 @@ def measure(view: View, summary: Summary) -> MeasuredRun:
         contentions=[list(_contentions(view))],
         work=_work_by_function(view),
         modules=set(map(stable_module, {code.module for code in catalogue.code if code.module})),
+        names=_best_names(view),
         apart=_apart_part(view),
         waitings=[summary.waiting] if summary.waiting else [],
     )

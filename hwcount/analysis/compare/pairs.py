@@ -32,6 +32,10 @@ class Side:
             return sum(finding.share for finding in self.findings) * self.run.whole_cost
         return sum(one.cost for one in self.contentions)
 
+    @property
+    def share(self) -> float:
+        return self.cost / self.run.whole_cost if self.cost else 0
+
 
 @dataclass
 class Pair:

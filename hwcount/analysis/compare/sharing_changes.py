@@ -45,8 +45,8 @@ def _notes(before: MeasuredRun, after: MeasuredRun) -> list[str]:
     if earlier.filters != later.filters:
         notes.append("The runs have different filters.")
     for which, run in (("earlier", before), ("later", after)):
-        if run.summary.verdict == "inconclusive":
-            notes.append(f"The {which} run is inconclusive. {run.summary.doubts[0].message}")
+        if doubts := run.summary.doubts:
+            notes.append(f"The {which} run may have missed sharing. {doubts[0].message}")
     if bool(before.waitings) != bool(after.waitings):
         which = "later" if before.waitings else "earlier"
         notes.append(f"Waits are not compared, as the {which} run has none on record.")
@@ -57,7 +57,13 @@ def _facts(run: MeasuredRun) -> RunFacts:
     summary = run.summary
     useful = summary.waiting.useful if summary.waiting else None
     return RunFacts(
-        summary.command, summary.seconds, summary.status, summary.source, summary.verdict, useful
+        command=summary.command,
+        seconds=summary.seconds,
+        status=summary.status,
+        source=summary.source,
+        verdict=summary.verdict,
+        useful=useful,
+        doubts=[doubt.message for doubt in summary.doubts],
     )
 
 

@@ -37,6 +37,7 @@ def stable_module(path: str) -> str:
 def stable_variable(name: str) -> str:
     """Returns it with empty subscripts, such as "stats[].hits"."""
     name = _COMPILERS_SUFFIXES.sub("", name).replace("(anonymous namespace)::", "")
+    name = name.removeprefix("this->")
     return _SUBSCRIPT.sub(lambda found: found[0][0] + found[0][-1], name)
 
 

@@ -97,7 +97,8 @@ def compare_waits(earlier: MeasuredRun, later: MeasuredRun, tolerance: float) ->
     notable = dict.fromkeys(
         wait_id
         for wait_id, time in (*after.times.items(), *before.times.items())
-        if time.share >= thresholds.MIN_LEADING_LOSS
+        if not wait_id.startswith("other")  # such as sleep or input, which is not for a thread
+        and time.share >= thresholds.MIN_LEADING_LOSS
         and time.seconds >= thresholds.MIN_CHANGED_WAIT_SECONDS
     )
     objects = before.objects | after.objects

@@ -31,3 +31,12 @@ def why_costs_may_be_low(run: MeasuredRun, other: MeasuredRun, which: str) -> st
     if (run.summary.total or 0) < thresholds.MIN_FINDING_SAMPLES:
         return f"The {which} run is too short to show anything."
     return why_failed(run, other, which)
+
+
+def why_ids_may_differ(earlier: MeasuredRun, later: MeasuredRun) -> str | None:
+    if earlier.names == later.names:
+        return None
+    return (
+        f"The earlier program has {earlier.names} and the later has {later.names}, so the same "
+        "data may have another id in each."
+    )

@@ -1,6 +1,6 @@
 """The identity of a contended object, made only of names that outlast a rebuild."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import cached_property
 from pathlib import PurePath
@@ -12,7 +12,12 @@ from hwcount._util.columns import Column, number_rows
 from hwcount._util.plain_text import harmless
 from hwcount.analysis.advice.true_sharing import names_a_lock
 from hwcount.analysis.classify import thresholds
-from hwcount.analysis.compare.stable_names import stable_function, stable_module, stable_variable
+from hwcount.analysis.compare.stable_names import (
+    UNNAMED_FUNCTION,
+    stable_function,
+    stable_module,
+    stable_variable,
+)
 from hwcount.analysis.group_sums import largest_first
 from hwcount.analysis.results import Identity
 from hwcount.analysis.views import View
@@ -25,6 +30,7 @@ FieldPath: TypeAlias = tuple[str, ...]
 _MAX_NAMED_ROWS = 200
 _PYTHON = "python"  # stands as the module of a Python program's own data
 _GENERATED_CODE = "jit"
+_UNKNOWN = "?"
 _AREAS = {"stack": "stack", "heap": "heap", "global": "data", "mapping": "mapping"}
 
 
@@ -87,8 +93,16 @@ class Identifier:
         return {frame: code.module for code in self._catalogue.code for frame in code.frames}
 
     @cached_property
-    def _namesakes(self) -> Counter[str | None]:
-        return Counter(one.name for one in self._catalogue.objects if one.declared)
+    def _files_by_variable(self) -> dict[str | None, list[str]]:
+        files = defaultdict(list)
+        for one in self._catalogue.objects:
+            if one.declared:
+                files[one.name].append(one.declared.file)
+        return files
+
+    def _module_of(self, frame: Frame) -> str:
+        is_named = stable_function(frame.function) != UNNAMED_FUNCTION
+        return self._module_of_frame.get(frame) or (_GENERATED_CODE if is_named else _UNKNOWN)
 
     def _module_below(self, address: int) -> str | None:
         """A module's variables lie just above its code."""
@@ -123,8 +137,7 @@ class Identifier:
             if all(frame.library for frame in frames):
                 frames = frames + self._catalogue.frames(callers[accesses.sample[row]])
             own = frames[users_frame(frames)]
-            module = self._module_of_frame[own] or _GENERATED_CODE
-            users[stable_function(own.function), module] += weight
+            users[stable_function(own.function), self._module_of(own)] += weight
         return users
 
     def _steps(self, found: DataObject, row: int) -> list[Step]:
@@ -183,38 +196,49 @@ class Identifier:
         path = found.access_path
         return bool(path and self._catalogue.layouts[path.layout].language in ("numpy", "python"))
 
-    def _of_variable(self, found: DataObject, rows: Column) -> Identity:
-        suffixes = [""]
-        if found.declared:  # static variables of two files may have one name
-            position = 0 if self._namesakes[found.name] > 1 else 1
-            suffixes.insert(position, f"@{PurePath(found.declared.file).name}")
-        module = _PYTHON
-        if not self._is_pythons(found):
-            module = self._module_below(int(self._recording.accesses.address[rows[0]])) or "?"
-        fields = self._fields(found, rows)
-        return _spelled(module, stable_variable(found.name or ""), fields, suffixes)
-
-    def _by_users(self, found: DataObject, rows: Column, owner: str, has_fields: bool) -> Identity:
-        """Data with no name of its own is told apart by the code that uses it."""
+    def _main_users(self, rows: Column) -> tuple[str, list[str]]:
+        """Returns the module of the code that uses the data, and a suffix for each function."""
         users = self._users(rows)
         most = max(users.values())
 
         def users_with(part: float) -> list[tuple[str, str]]:
             return sorted(user for user, weight in users.items() if weight >= part * most)
 
-        function, module = users_with(thresholds.ID_USER_PART)[0]
-        functions = [function, *(name for name, _ in users_with(thresholds.ALIAS_USER_PART))]
+        first = users_with(thresholds.ID_USER_PART)[0]
+        return first[1], [
+            f"@{name}" for name, _ in (first, *users_with(thresholds.ALIAS_USER_PART))
+        ]
+
+    def _variable_suffixes(self, found: DataObject, rows: Column) -> list[str]:
+        """Static variables may have one name, in two files or in two functions."""
+        if not found.declared:
+            return [""]
+        files = self._files_by_variable[found.name]
+        of_file, (_, of_users) = f"@{PurePath(found.declared.file).name}", self._main_users(rows)
+        if len(files) == 1:
+            return ["", of_file, *of_users]
+        return [of_file, ""] if files.count(found.declared.file) == 1 else [*of_users, ""]
+
+    def _of_variable(self, found: DataObject, rows: Column) -> Identity:
+        module = _PYTHON
+        if not self._is_pythons(found):
+            module = self._module_below(int(self._recording.accesses.address[rows[0]])) or _UNKNOWN
+        name, fields = stable_variable(found.name or ""), self._fields(found, rows)
+        return _spelled(module, name, fields, self._variable_suffixes(found, rows))
+
+    def _by_users(self, found: DataObject, rows: Column, owner: str, has_fields: bool) -> Identity:
+        """Data with no name of its own is told apart by the code that uses it."""
+        module, suffixes = self._main_users(rows)
         if found.site:
-            module = self._module_of_frame.get(found.site) or module
-        fields = self._fields(found, rows) if has_fields else [""]
-        return _spelled(module, owner, fields, [f"@{name}" for name in functions])
+            module = self._module_of(found.site)
+        return _spelled(module, owner, self._fields(found, rows) if has_fields else [""], suffixes)
 
     def identity(self, found: DataObject, rows: Column) -> Identity:
         if self._is_pythons(found) or (found.storage == "global" and not found.is_unnamed_area):
             return self._of_variable(found, rows)
         allocator = f"{stable_function(found.site.function)}/" if found.site else ""
         if found.site and found.access_path:
-            module = self._module_of_frame.get(found.site) or _GENERATED_CODE
+            module = self._module_of(found.site)
             owner = allocator + stable_variable(found.access_path.name)
             identity = _spelled(module, owner, self._fields(found, rows), [""])
             type_name = self._catalogue.layouts[found.access_path.layout].name

@@ -33,10 +33,13 @@ _NO_STACKS = (
 
 
 def _own_location(recording: Recording, sample: int) -> Location:
-    """Returns the user's compiled function that a sample is in, or that called its library."""
+    """Returns the user's outermost function at a sample, or the one that called its library.
+
+    That may have been inlined into a library's function, as a std::thread's is.
+    """
     catalogue, samples = recording.catalogue, recording.samples
     calls = (samples.code[sample], *catalogue.call_chains[samples.callers[sample]])
-    frames = (catalogue.code[number].frames[-1] for number in calls)
+    frames = (frame for number in calls for frame in reversed(catalogue.code[number].frames))
     frame = next((one for one in frames if not one.library), catalogue.code[calls[0]].frames[-1])
     return Location(frame.function, frame.file, frame.line)
 

@@ -230,6 +230,15 @@ def _run(label: str, run: RunFacts, is_slowed: bool) -> Run:
     return Run(label, shorten(shlex.join(run.command or [])), ", ".join(facts))
 
 
+def _unsaid(changes: Changes) -> list[str]:
+    """Returns the notes, but for those on a doubt that some finding's remark already gives."""
+    remarks = " ".join(one.why or "" for one in changes.findings[:_MAX_ROWS])
+    said = tuple(
+        doubt for doubt in changes.before.doubts + changes.after.doubts if doubt in remarks
+    )
+    return [note for note in changes.notes if not note.endswith(said)]
+
+
 def outline_of(changes: Changes) -> Outline:
     sections = [_waits(changes), _events(changes), _regions(changes), _functions(changes)]
     if changes.cost_unit:
@@ -240,5 +249,5 @@ def outline_of(changes: Changes) -> Outline:
         headline=_headline(changes),
         runs=[_run("Before", changes.before, is_slowed), _run("After", changes.after, is_slowed)],
         sections=[section for section in sections if section.rows],
-        notes=changes.notes,
+        notes=_unsaid(changes),
     )
