@@ -103,6 +103,14 @@ def json_keys(tmp_path):
     yield from keys(modelled_counts().to_dict(), "stat")
     yield from of("job", "report", *twice("timer.hwc"))
     yield from of("job", "report", *twice("counts.hwc"))
+    yield from of("diff", "diff", RECORDINGS / "timer.hwc", RECORDINGS / "signal.hwc")
+    yield from of("diff", "diff", *twice("counts.hwc"))
+    waits = profile_of(with_pauses("pthread_mutex_lock", often(6)))
+    yield from keys(hwcount.diff(waits, waits).to_dict(), "diff")
+    (tmp_path / "base.toml").touch()
+    yield from of(
+        "sharing", "report", RECORDINGS / "timer.hwc", "--baseline", tmp_path / "base.toml"
+    )
     yield from of("events", "events")
     yield from of("doctor", "doctor")
     yield from check_keys()

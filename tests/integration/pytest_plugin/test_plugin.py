@@ -351,6 +351,27 @@ def test_false_sharing_fails_a_marked_test(tmp_path, compiled):
     assert "totals[1]" in outcome.text and "Advice" in outcome.text
 
 
+@pytest.mark.sampling
+def test_a_baseline_is_written_and_then_accepts(tmp_path, compiled):
+    library = compiled(PROGRAMS / "counting_library.c", "-O2", "-fopenmp", "-shared", "-fPIC")
+    code = COUNT_IN.format(library=str(library), gap=8).replace("0.8", "0.3")
+    code = code.replace("no_false_sharing", 'no_false_sharing(baseline="base.toml")')
+    outcomes, printed = run_pytest(tmp_path, code, "--hwcount-write-baseline=base.toml")
+    assert outcomes["test_it"].status in ("passed", "skipped") and "Added 1 finding" in printed
+    with (tmp_path / "base.toml").open("a") as file:
+        file.write('[[accepted]]\nid = "python:gone"\n')
+    outcomes, printed = run_pytest(tmp_path, code)
+    assert outcomes["test_it"].status in ("passed", "skipped")  # the second if the run had a doubt
+    assert "test_it has python:totals, which is accepted" in printed
+    assert "matches no finding: python:gone." in printed
+
+
+def test_a_bad_baseline_stops_the_run(tmp_path):
+    (tmp_path / "base.toml").write_text("[[accepted]]\nid = 7")
+    outcomes, printed = run_pytest(tmp_path, "", "--hwcount-baseline=base.toml")
+    assert not outcomes and "base.toml, line 2" in printed
+
+
 @pytest.mark.slow
 @pytest.mark.sampling
 def test_a_marked_test_without_false_sharing_passes(tmp_path, compiled):

@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 import pytest
+from synthetic import with_catalogue
 from synthetic_waits import END, often, profile_of, with_pauses
 
 import hwcount
+from hwcount.data.code import Frame
 from hwcount.data.scheduling import PauseCause
 from hwcount.storage.recording_file import write_recording
 
@@ -60,3 +62,12 @@ def test_a_life_that_ends_before_it_starts_is_damage(folder):
     )
     with pytest.raises(hwcount.RecordingError, match="times off the CPU"):
         hwcount.load("run.hwc")
+
+
+def test_serial_code_that_is_inlined_into_a_library_keeps_its_name():
+    made = with_pauses("pthread_cond_wait", [(200, 800)])
+    own, *others = made.catalogue.code
+    frames = [*own.frames, Frame("std::thread::_State_impl::_M_run()", "thread", 7, True)]
+    made = with_catalogue(made, code=[replace(own, frames=frames), *others])
+    (function,) = profile_of(made).to_dict()["waiting"]["serial_functions"]
+    assert (function["function"], function["line"]) == ("work", 1)
