@@ -59,7 +59,9 @@ class JobProfile(ProfileBase):
         self.ranks = [rank for rank, _ in parts]
         self.warning = warning  # that the files come from different programs
         summary, self.spread = merge_summaries(parts, min_share, list(unreadable.values()))
-        self._summary = with_baseline(replace(summary, warning=warning), baseline)
+        if warning:
+            summary = replace(summary, warning=warning, notes=[*summary.notes, warning])
+        self._summary = with_baseline(summary, baseline)
 
     @property
     def worst(self) -> Rank:

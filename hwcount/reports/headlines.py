@@ -118,7 +118,7 @@ def further_notes(summary: Summary) -> list[str]:
     """Returns the notes that the opening does not already give."""
     given = [headline.rest for headline in headlines(summary)]
     given += gaps_in_counts(summary) + opening_caveats(summary)
-    notes = [note for note in summary.notes if note not in given]
+    notes = [note for note in summary.notes if note not in given and note != summary.warning]
     if not leads_with_misses(summary):
         return notes
     # The verdict comes with the reason for it, unless that stands at the top.

@@ -29,6 +29,7 @@ def test_a_narrow_window_shows_every_figure(show, diff, width):
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     boxes = [cell.bounding_box() for cell in page.locator("td").all()]
     assert len(boxes) == 15 and all(box["x"] + box["width"] <= width for box in boxes)
+    assert max(cell.bounding_box()["height"] for cell in page.locator("td.n").all()) < 30
 
 
 def test_counts(show):
