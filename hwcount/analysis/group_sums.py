@@ -8,6 +8,8 @@ import numpy as np
 
 from hwcount._util.columns import Column, number_rows
 
+_MAX_BUSIEST_GROUPS = 200
+
 
 def group_numbers(*columns: Column) -> Column:
     """Returns each row's group. The rows of one group are equal in all these columns."""
@@ -55,3 +57,11 @@ def largest_first(values: Column) -> Column:
 def evenly_thinned(rows: Column, limit: int) -> Column:
     """Returns at most `limit` of the rows, evenly spaced."""
     return rows[:: len(rows) // limit + 1]
+
+
+def busiest_groups(rows: Column, weights: Column, *keys: Column) -> list[tuple[int, int]]:
+    """Returns a row and the whole weight of each of the busiest groups with equal keys."""
+    numbers, firsts = number_rows(*keys)
+    totals = np.bincount(numbers, weights[rows])
+    chosen = largest_first(totals)[:_MAX_BUSIEST_GROUPS]
+    return [(int(rows[firsts[number]]), int(totals[number])) for number in chosen]
