@@ -18,12 +18,15 @@ if counts.modelled:  # a real CPU has other caches, and prefetches
     assert 1 <= counts["DP_OPS"] / (2 * steps) < 1.05
     assert orders["ijk"]["L1_DCM"] > 7 * orders["ikj"]["L1_DCM"]
     assert blocks[str(best)]["L2_DCM"] < orders["ikj"]["L2_DCM"] / 10
+    assert [event.change for event in changes.events] == ["same", "better", "better"], changes
+    assert "unknown" not in changes.changes, changes
 """,
     "2-false-sharing-hunt": """
 assert (profile.verdict, fixed.verdict) == ("false_sharing", "clean"), (profile, fixed)
 assert profile.findings[0].object.name == "vote_bins", profile
 assert functions["function"][0] == "count_votes", functions
 assert (lines["object"][0], lines["threads"][0]) == ("vote_bins", 2), lines
+assert {one.id: one.change for one in changes.findings}["python:vote_bins"] == "fixed", changes
 """,
     "3-phases-on-the-timeline": """
 assert profile.verdict == "false_sharing", profile
@@ -34,6 +37,13 @@ assert set(improved.filter(object="product").timeline["access_class"]) <= {
     "read_write_one", "read_only_one"
 }
 assert improved.by("object")["object"][0] == "position"
+""",
+    "4-count-find-patch-compare": """
+busiest = counts_before.by("line")["line"][:2]
+assert all("totals[id]" in SOURCE.splitlines()[line - 1] for line in busiest), counts_before
+assert (before.verdict, after.verdict) == ("false_sharing", "clean"), (before, after)
+assert [(one.id, one.change) for one in changes.findings] == [("orders:totals", "fixed")], changes
+assert [event.change for event in count_changes.events] == ["better", "same"], count_changes
 """,
 }
 
@@ -51,10 +61,12 @@ def test_every_notebook_is_checked_and_has_no_outputs():
 
 @pytest.mark.sampling
 @pytest.mark.parametrize("name", [slow_unless(name.startswith("1-"), name) for name in CHECKS])
-def test_a_notebook_ends_on_a_measured_result(name, tmp_path, monkeypatch):
+def test_a_notebook_reaches_a_measured_result(name, tmp_path, monkeypatch):
     need("gcc")
-    if name.startswith("1-"):
+    if name.startswith(("1-", "4-")):
         need_source("translated")
+    if name.startswith("4-"):
+        need("patch")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
     notebook = read(name)
@@ -64,5 +76,5 @@ def test_a_notebook_ends_on_a_measured_result(name, tmp_path, monkeypatch):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     # A display that fails does not fail its cell.
     assert [output.evalue for output in outputs if output.output_type == "error"] == []
-    ending = "".join(output.text for output in notebook.cells[-2].outputs)
-    assert re.search(r"Measured speed-up: \d+\.\d\dx", ending)
+    printed = "".join(output.get("text", "") for output in outputs)
+    assert re.search(r"Measured speed-up: \d+\.\d\dx", printed)
