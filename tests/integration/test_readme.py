@@ -27,3 +27,5 @@ def test_example(language, code, tmp_path):
         assert by_columns > 3 * by_rows
     else:
         assert "false_sharing" in printed
+    if "hwcount diff" in code:
+        assert re.search(r"(?m)^Findings: 1 ", printed)
