@@ -127,13 +127,17 @@ def narrowed(profile: "Profile", arguments: argparse.Namespace) -> "Profile":
     return profile.filter(**{name: getattr(arguments, name) for name in _FILTERS})
 
 
+def _width() -> int:
+    return shutil.get_terminal_size((_WIDTH_IN_FILES, 0)).columns
+
+
 def print_report(profile: "Profile | JobProfile | Diff", stream: TextIO) -> None:
     from rich.console import Console
 
     if stream.isatty():
         Console(file=stream).print(profile)
     else:
-        write_text(profile.to_text(shutil.get_terminal_size((_WIDTH_IN_FILES, 0)).columns), stream)
+        write_text(profile.to_text(_width()), stream)
 
 
 def _print_views(
@@ -143,7 +147,7 @@ def _print_views(
     if has_nothing_to_list or not (arguments.by or arguments.annotate):
         print_report(profile, stream)
         return
-    parts = [profile.to_text(_WIDTH_IN_FILES, brief=True)]
+    parts = [profile.to_text(_width(), brief=True)]
     if arguments.by:
         parts.append(profile.to_table(arguments.by))
     if arguments.annotate:

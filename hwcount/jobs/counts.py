@@ -143,6 +143,9 @@ def _merge_tallies(parts: RankTallies, unreadable: Sequence[str]) -> Tally:
     notes = [*unreadable, *merge_notes(notes_by_rank), *cache_notes]
     if scope and scope.extent == "mixed":
         notes += _scope_notes(parts)
+    if len(tallies) == 2 and all(tally.rank is None for tally in tallies):
+        # Counts do not show whether the program was rebuilt in between.
+        notes.append("This report adds up two runs. `hwcount diff` compares them.")
     job = Tally(
         seconds=max(tally.seconds for tally in tallies),
         events=[_merge_event(name, parts, unlike.get(name)) for name in names],

@@ -234,8 +234,8 @@ def render(summary: Summary, sources: Mapping[str, SourceFile]) -> RenderableTyp
     notes = further_notes(summary)
     if hidden := len(summary.findings) - len(shown):
         notes.append(f"{plural_is(hidden, 'more finding')} not shown. --json gives them all.")
-    if notes:
-        parts.append(Text())
-        parts += [_labelled("Note:", note) for note in notes]
-    parts += [plain(remark, "dim") for remark in risk_remarks(summary)]
+    closing = [_labelled("Note:", note) for note in notes]
+    closing += [plain(remark, "dim") for remark in risk_remarks(summary)]
+    if closing:
+        parts += [Text(), *closing]
     return Group(*parts)

@@ -129,6 +129,8 @@ def _unpaired_events(
 
 def _regions(earlier: Tally, later: Tally, pairs: list[_EventPair]) -> Iterator[CountChange]:
     before, after = ({row.region: row.values for row in one.regions} for one in (earlier, later))
+    if before.keys().isdisjoint(after):  # as when one region is compared with another
+        return
     for region in before | after:
         for pair in pairs:
             change = pair.change(
@@ -177,6 +179,9 @@ def _notes(earlier: Tally, later: Tally, pairs: list[_EventPair]) -> list[str]:
         notes.append(_MEASURED)
     elif len({row.tid for row in later.threads}) > 1:
         notes.append(_THREADS)
+    regions = [{row.region for row in tally.regions} for tally in (earlier, later)]
+    if any(regions) and regions[0].isdisjoint(regions[1]):
+        notes.append("The runs have no region in common, so only their totals are compared.")
     if bool(earlier.by) != bool(later.by):
         notes.append("Functions are not compared, as only one run was counted with `--by`.")
     return notes

@@ -121,7 +121,7 @@ def _why_not_fixed(pair: Pair) -> str | None:
 def _why_not_new(pair: Pair) -> str | None:
     earlier, later = pair.before.run, pair.after.run
     causes = {doubt.cause for doubt in earlier.summary.doubts}
-    if earlier.summary.threads == 1 and causes == {Cause.NOT_PARALLEL}:
+    if earlier.is_serial and causes == {Cause.NOT_PARALLEL}:
         return why_failed(earlier, later, "earlier")  # one thread cannot have had it
     # A variable moves only if the program changes, but a stack or a block may in any run.
     if pair.finding.object.storage != "global" and (

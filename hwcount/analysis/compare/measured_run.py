@@ -49,6 +49,13 @@ class MeasuredRun:
     def is_modelled(self) -> bool:
         return self.evidence is Evidence.MODEL_COUNTS
 
+    @property
+    def is_serial(self) -> bool:
+        """A main thread that only starts one other and joins it does not count."""
+        if self.waitings:
+            return all(waiting.threads < 2 for waiting in self.waitings)
+        return self.summary.threads == 1
+
 
 def _apart_part(view: View) -> float:
     recording = view.whole.recording

@@ -60,7 +60,7 @@ def _why_unreliable(waits: _Waits, other: _Waits) -> str | None:
     for doubt in run.summary.doubts:
         if doubt.cause in _PARTLY_UNSEEN:
             return f"Some of the {waits.which} run was not seen. {doubt.message}"
-    if max(waiting.threads for waiting in run.waitings) < 2:
+    if run.is_serial:
         return f"The {waits.which} run had only one thread at a time."
     return why_failed(run, other.run, waits.which) or why_kept_apart(run, waits.which)
 

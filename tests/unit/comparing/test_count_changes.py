@@ -124,3 +124,10 @@ def test_regions_of_this_process():
 def test_counts_that_cannot_be_compared(later, cause):
     with pytest.raises(hwcount.UsageError, match=cause):
         hwcount.diff(counts_of({"L1_DCM": 5}), later)
+
+
+def test_one_region_against_another():
+    diff = hwcount.diff(
+        *(counts_of({"TOT_INS": 9}, regions={name: {"TOT_INS": 9}}) for name in "ab")
+    )
+    assert diff.changes == {"same"} and "no region in common" in diff.notes[0]

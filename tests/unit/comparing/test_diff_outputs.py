@@ -114,3 +114,6 @@ def test_counts_of_different_programs(folder):
     for name in "ab":
         counts_of({"TOT_INS": 9}, command=[name]).save(name)
     assert cli_in_process("report", "a", "b").stdout.startswith("Warning: These files come from")
+    counts_of({"TOT_INS": 9}, command=["a"]).save("b")
+    printed = cli_in_process("report", "a", "b").stdout
+    assert "Warning" not in printed and "`hwcount diff` compares them" in printed
