@@ -11,7 +11,7 @@ from rich.console import RenderableType
 
 from hwcount._util.outputs import replacing
 from hwcount._util.progress import Progress, silent
-from hwcount.analysis.compare.acceptance import note_on_unmatched, with_baseline
+from hwcount.analysis.compare.acceptance import with_baseline
 from hwcount.analysis.compare.changes import Change, Changes, CountChange, FindingChange, WaitChange
 from hwcount.analysis.compare.count_changes import compare_counts
 from hwcount.analysis.compare.measured_run import MeasuredRun, add_ranks, measure
@@ -131,9 +131,8 @@ def _compare_with_baseline(
 ) -> Changes:
     summary = with_baseline(after.summary, baseline)
     changes = compare_sharing(before, replace(after, summary=summary), tolerance)
-    if summary.baseline and summary.baseline.unmatched:
-        changes.notes.append(note_on_unmatched(summary.baseline.file, summary.baseline.unmatched))
-    return changes
+    notes_on_baseline = summary.notes[len(after.summary.notes) :]
+    return replace(changes, notes=changes.notes + notes_on_baseline)
 
 
 def _note_on_commands(changes: Changes) -> list[str]:

@@ -9,6 +9,10 @@ from hwcount.counting.counts import Counts
 from hwcount.counting.model.caches import ModelledCache
 from hwcount.counting.places import PlaceRow, Places
 from hwcount.counting.tally import CountRow, EventCount, Tally
+from hwcount.data.access_paths import AccessPath
+from hwcount.data.code import Frame
+from hwcount.data.objects import DataObject
+from hwcount.data.types import Dimension, Layout, Member
 
 _OBJECT_SIZE = 4096
 
@@ -35,7 +39,23 @@ def run_with(costs, **options):
     return analysed(contended(costs, **options))
 
 
-def counts_of(values, modelled=True, cache=32768, regions=None, functions=None, **details):
+def record_run(costs, variable="app", samples=1000, allocator=None):
+    """Each of `costs` is an array in one record, on a line of its own, with a slot for a thread."""
+    made = contended(costs, samples)
+    slots = Layout("long[2]", 16, element=0, dimensions=[Dimension(0, 2)])
+    members = [Member(name, _OBJECT_SIZE * n, 1) for n, name in enumerate(costs)]
+    layouts = [Layout("long", 8), slots, Layout("struct state", 1 << 20, members)]
+    path = AccessPath(variable, 2, "pointer" if allocator else "object")
+    found = DataObject("global", variable, False, access_path=path)
+    if allocator:
+        found = DataObject("heap", None, False, Frame(allocator, "w.c", 9, False), path)
+    made = split_into_objects(made, [variable], 1 << 20)
+    return analysed(with_catalogue(made, objects=[found], layouts=layouts))
+
+
+def counts_of(
+    values, modelled=True, cache=32768, regions=None, functions=None, notes=(), **details
+):
     """`regions` and `functions` have the values of each by its name."""
     events = []
     for name, value in values.items():
@@ -51,4 +71,4 @@ def counts_of(values, modelled=True, cache=32768, regions=None, functions=None, 
     ]
     places = [PlaceRow(name, "a.c", None, "app", own) for name, own in (functions or {}).items()]
     by = Places("function", places) if places else None
-    return Counts(Tally(1.0, events, [], [], regions=rows, by=by, **details))
+    return Counts(Tally(1.0, events, [], list(notes), regions=rows, by=by, **details))

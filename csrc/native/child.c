@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/personality.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -90,4 +91,13 @@ int hwc_child_release(struct hwc_child *child)
 int hwc_trace(int request, int tid, long data)
 {
     return ptrace(request, tid, NULL, (void *)data) ? -errno : 0;
+}
+
+int hwc_fix_addresses(int fixed)
+{
+    int before = personality(0xffffffff); /* only asks */
+    int wanted = fixed ? before | ADDR_NO_RANDOMIZE : before & ~ADDR_NO_RANDOMIZE;
+    if (before < 0 || personality((unsigned)wanted) < 0)
+        return -errno;
+    return (before & ADDR_NO_RANDOMIZE) != 0;
 }

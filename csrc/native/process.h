@@ -11,6 +11,9 @@ int hwc_child_start(struct hwc_child *child, const char *path, char *const *argv
                     char *const *environment, const int *streams, int ignores_sigchld);
 /* Closes the channel. Returns 0 once exec has succeeded, or else exec's error. */
 int hwc_child_release(struct hwc_child *child);
+/* Turns address randomisation off or on for the programs that this thread's children execute.
+ * Returns whether it was off, or a negative errno. */
+int hwc_fix_addresses(int fixed);
 
 /* Calls ptrace with a request that takes no address. */
 int hwc_trace(int request, int tid, long data);

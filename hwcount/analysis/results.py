@@ -1,7 +1,7 @@
 """The results. Their fields are the keys of the JSON: see docs/reference/json.md."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from hwcount.analysis.waits.results import Waiting
 from hwcount.data.code import Frame
@@ -150,6 +150,16 @@ class Edit:
     obstacle: str | None = None  # why there are no alignments
 
 
+class FieldPart(NamedTuple):
+    variable: str
+    path: str  # such as "[].hits"
+    part: float
+
+    @property
+    def name(self) -> str:
+        return self.variable + self.path
+
+
 @dataclass(frozen=True)
 class Identity:
     """What a finding is known by in other runs. The JSON has only the id that it spells."""
@@ -158,8 +168,12 @@ class Identity:
     name: str
     # The names that it could have in another run, whose samples fall on its fields differently.
     aliases: frozenset[str] = frozenset()
-    # A heap block's allocating function and type. Its variable may be optimised away.
-    origin: str | None = None
+    # For a heap block. Its variable and its type are known in some builds and not in others.
+    allocator: str | None = None
+    type: str | None = None
+    pointers: frozenset[str] = frozenset()  # through which the code gets at it
+    # Each field that is used on the contended lines, with its part of the cost, which may be 0.
+    fields: tuple[FieldPart, ...] = ()
 
     @property
     def id(self) -> str:

@@ -11,10 +11,8 @@ from hwcount.cli.options import declare_json
 from hwcount.cli.progress_line import ProgressLine
 from hwcount.cli.statuses import FAILED_CHECK
 from hwcount.defaults import MIN_SHARE, TOLERANCE
-from hwcount.errors import UsageError
 
 _CHANGES = ("new", "worse", "unknown", "fixed", "better", "same")
-_FORMATS = ("json", "html", "markdown")
 
 
 def _changes(text: str) -> set[str]:
@@ -57,9 +55,6 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    printed = [name for name in _FORMATS if getattr(arguments, name) == writing.STANDARD_OUTPUT]
-    if len(printed) > 1:
-        raise UsageError(f"--{printed[0]} and --{printed[1]} cannot both take standard output")
     writing.check_outputs(arguments, arguments.before, arguments.after)
     with ProgressLine() as progress:
         diff = hwcount.diff(
@@ -78,6 +73,6 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.html is not None:
             later.callback(writing.write_file, diff.to_html(), arguments.html)
         later.callback(writing.write_json, diff.to_dict, arguments.json)
-        if not printed:
+        if writing.STANDARD_OUTPUT not in (arguments.json, arguments.html, arguments.markdown):
             reporting.print_report(diff, sys.stdout)
     return FAILED_CHECK if diff.changes & arguments.fail_on else 0

@@ -4,6 +4,7 @@ import argparse
 import shutil
 import sys
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from hwcount._util.plain_text import harmless
@@ -104,7 +105,11 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def options(arguments: argparse.Namespace) -> dict[str, Any]:
-    return {name: getattr(arguments, name) for name in _OPTIONS}
+    found = {name: getattr(arguments, name) for name in _OPTIONS}
+    to_write = getattr(arguments, "write_baseline", None)
+    if to_write and to_write == arguments.baseline and not Path(to_write).exists():
+        found["baseline"] = None  # this run is to make it
+    return found
 
 
 def refuse_for_counts(arguments: argparse.Namespace) -> None:

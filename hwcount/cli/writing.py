@@ -35,6 +35,8 @@ _FILE_OPTIONS = {
     "markdown": "--markdown",
     "write_baseline": "--write-baseline",
 }
+# Scripts may rely on these being printed one after another.
+_MAY_SHARE_OUTPUT = {"-o", "--json", "--html", "--patch", "--folded", "--junit"}
 
 
 def _files_in_use(arguments: argparse.Namespace, inputs: Sequence[Path]) -> dict[str, str]:
@@ -79,6 +81,13 @@ def _objection(
 
 def check_outputs(arguments: argparse.Namespace, *inputs: Path) -> None:
     """Refuses outputs that are unwritable or would destroy a file. Call it before the work."""
+    printed = [
+        flag
+        for name, flag in _FILE_OPTIONS.items()
+        if getattr(arguments, name, None) == STANDARD_OUTPUT
+    ]
+    if len(printed) > 1 and not set(printed) <= _MAY_SHARE_OUTPUT:
+        raise UsageError(f"{printed[0]} and {printed[1]} cannot both take standard output")
     taken: dict[Path, str] = {}
     for option, flag in _FILE_OPTIONS.items():
         given = getattr(arguments, option, None)

@@ -6,8 +6,10 @@ from typing import Literal, NamedTuple
 class Entry(NamedTuple):
     id: str
     reason: str | None = None
-    # With "true", false sharing that later appears in the same data is not accepted.
+    # With "true", it stops applying if the sharing becomes mostly false.
     kind: Literal["true", "false", "mixed"] | None = None
+    # It also stops if the sharing spreads beyond these fields.
+    fields: tuple[str, ...] = ()
 
 
 class Baseline(NamedTuple):

@@ -46,8 +46,14 @@ def _key_at_fault(entry: dict[str, object]) -> tuple[str | None, str] | None:
     """Returns the key, if there is one to point at, and what is wrong."""
     for key, value in entry.items():
         if key not in Entry._fields:
-            return key, f"{key!r} is not a key of an entry. The keys are id, reason and kind."
-        if not isinstance(value, str):
+            return (
+                key,
+                f"{key!r} is not a key of an entry. The keys are id, reason, kind and fields.",
+            )
+        if key == "fields":
+            if not isinstance(value, list) or not all(isinstance(one, str) for one in value):
+                return key, 'the fields must be a list, such as ["queue.head", "queue.tail"].'
+        elif not isinstance(value, str):
             return key, f"the {key} must be text in quotes."
     if entry.get("kind") not in (None, "true", "false", "mixed"):
         return "kind", 'the kind must be "true", "false" or "mixed".'
@@ -79,13 +85,14 @@ def _entries_in(text: str, path: Path) -> tuple[Entry, ...]:
         document = tomllib.loads(f"{text}\n")
     except tomllib.TOMLDecodeError as error:
         where = f"line {len(text.splitlines())}, the last"
-        message = str(error).replace("end of document", where)
+        message = str(error).replace("(at end of document)", f"(at {where})")
         raise BaselineError(f"{path} is not valid TOML: {message}.") from error
     except RecursionError as error:
         raise BaselineError(f"{path} is nested too deeply to be a baseline") from error
     if fault := _first_fault(text, document):
         raise BaselineError(f"{path}, line {fault.line}: {fault.message}")
-    return tuple(Entry(**entry) for entry in document.get("accepted", []))
+    entries = document.get("accepted", [])
+    return tuple(Entry(**entry | {"fields": tuple(entry.get("fields", ()))}) for entry in entries)
 
 
 def _text_of(path: Path) -> str:
@@ -107,11 +114,18 @@ def _text_of(path: Path) -> str:
 def read_baseline(path: str | os.PathLike[str] | None) -> Baseline | None:
     if path is None:
         return None
+    if not os.fspath(path):
+        raise BaselineError("the baseline's name is empty")
     return Baseline(os.fspath(path), _entries_in(_text_of(Path(path)), Path(path)))
 
 
 def _spelled(entry: Entry) -> str:
-    values = {"id": entry.id, "kind": entry.kind, "reason": entry.reason or ""}
+    values = {
+        "id": entry.id,
+        "kind": entry.kind,
+        "fields": entry.fields or None,
+        "reason": entry.reason or "",
+    }
     lines = [
         f"{key} = {json.dumps(value, ensure_ascii=False)}\n"
         for key, value in values.items()

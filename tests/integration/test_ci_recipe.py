@@ -29,7 +29,7 @@ def test_the_script(folder, monkeypatch):
 
     run(need("patch"), "-p1", input=FIX)
     printed = run("sh", "compare.sh", "HEAD").stdout
-    assert "| fixed | `wordstat:counts` |" in printed and "Events: 2 same." in printed
+    assert "| fixed | `wordstat:counts` |" in printed and "Events: 3 same." in printed
 
     run(*git, "commit", "-am", "Pad the counts")
     run("patch", "-p1", "--reverse", input=FIX)

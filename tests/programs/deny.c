@@ -9,6 +9,8 @@
 
 int main(int argc, char **argv) {
     unsigned call = argv[1][0] == 'p' ? SYS_perf_event_open : SYS_process_vm_readv;
+    if (argv[1][0] == 'a')
+        call = SYS_personality; /* which fixes addresses */
     struct sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),

@@ -253,11 +253,14 @@ UNEVEN_WAIT_PART = 0.5
 # record. Empirical: with any lower part, more programs' ids varied from run to run.
 ID_FIELD_PART = 0.999
 # An id from another run still matches while its field has this part of the cost.
-ALIAS_FIELD_PART = 0.5
-# Data with no name goes by the first, in the alphabet, of the functions that have this part of the
-# busiest one's accesses. The second figure is for an id from another run.
-ID_USER_PART = 0.25
-ALIAS_USER_PART = 0.05
+ALIAS_FIELD_PART = 0.9
+# Of several functions or pointers, an id has the first in the alphabet that has this part of the
+# busiest one's cost. The second figure is for an id from another run.
+ID_NAME_PART = 0.25
+ALIAS_NAME_PART = 0.05
+# A finding has spread if fields that it did not have before take this much of its cost.
+MIN_NEW_FIELDS_PART = 0.15
+MIN_NEW_FIELDS_COUNT = 2 * MIN_FINDING_SAMPLES
 
 # Comparing runs
 
@@ -286,3 +289,6 @@ CHANGED_WAIT_FACTOR = 3
 MIN_CHANGED_WAIT_SECONDS = 0.05
 # A wait under this share is as good as none.
 MAX_ABSENT_WAIT_SHARE = 0.03
+# Times and the scheduler's events must change by this factor, as must the modelled misses of a run
+# with several busy threads. Empirical: between runs of one binary, they changed by up to 1.3 times.
+UNSTEADY_COUNT_FACTOR = 1.5

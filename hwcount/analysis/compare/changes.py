@@ -97,5 +97,6 @@ class Changes:
         findings = [one.change for one in self.findings if not one.accepted]
         counts = [one.change for one in (*self.events, *self.regions)]
         # A run that could have missed a finding does not show that none is new.
-        unseen: list[Change] = ["unknown"] if self.after.doubts else []
+        has_failed = self.after.status and self.after.status != self.before.status
+        unseen: list[Change] = ["unknown"] if self.after.doubts or has_failed else []
         return findings + [one.change for one in self.waits] + counts + unseen

@@ -10,22 +10,21 @@ from hwcount.analysis.compare.changes import Change, Changes, CountChange, RunFa
 from hwcount.analysis.compare.stable_names import UNNAMED_FUNCTION, stable_function, stable_module
 from hwcount.counting.counts import ByEvent
 from hwcount.counting.model.caches import spell_caches
+from hwcount.counting.model.readings import RANDOM_ADDRESSES, SEVERAL_THREADS
 from hwcount.counting.scope import describe_scope
 from hwcount.counting.tally import IN_PART, EventCount, Tally
 from hwcount.errors import UsageError
 from hwcount.events.names import split_modes
 
 _BETWEEN_THREADS = ("HITM", "CL_XFER", "RFO", "CA_SHR", "CA_CLN", "CA_INV", "CA_SNP", "CA_ITV")
+_SCHEDULERS = ("TASK_CLOCK", "CTX_SWITCHES", "CPU_MIGRATIONS")
 _MODELS_OWN_WORK = "It includes the model's own work."
 _INTERLEAVING = "It depends on how the threads happen to interleave."
 _MEASURED = (
     "Measured counts vary from run to run, and one run does not show by how much. "
     "`--source model` gives counts that repeat."
 )
-_THREADS = (
-    "The program has several threads. If they spin or share data, even modelled counts vary from "
-    "run to run."
-)
+_UNSTEADY = "It varies about this much between runs of one binary."
 
 
 @dataclass(frozen=True)
@@ -33,25 +32,32 @@ class _EventPair:
     before: EventCount
     after: EventCount
     tolerance: float
-    why_unknown: str | None  # however its counts differ
+    why_unknown: str | None = None  # however its counts differ
+    has_busy_threads: bool = False
 
     @property
-    def _repeats_exactly(self) -> bool:
-        """Misses depend on addresses, which change from run to run."""
-        event = self.after
-        return event.modelled and not event.caches and "tlb" not in (event.formula or "").lower()
+    def _depends_on_addresses(self) -> bool:
+        return bool(self.after.caches) or "tlb" in (self.after.formula or "").lower()
+
+    @property
+    def _run_to_run_factor(self) -> float:
+        name, _ = split_modes(self.after.name)
+        if self.after.modelled and name in _BETWEEN_THREADS:
+            return thresholds.MODELLED_MISSES_FACTOR
+        if name in _SCHEDULERS or (self.has_busy_threads and self._depends_on_addresses):
+            return thresholds.UNSTEADY_COUNT_FACTOR
+        return 1
 
     def _judge(self, before: int, after: int) -> tuple[Change, str | None]:
         if self.why_unknown:
             return "unknown", self.why_unknown
-        noise = (
-            0 if self._repeats_exactly else thresholds.COUNT_DEVIATIONS * math.sqrt(before + after)
-        )
+        noise = thresholds.COUNT_DEVIATIONS * math.sqrt(before + after)
+        if self.after.modelled and not self._depends_on_addresses:
+            noise = 0
         if abs(after - before) <= max(self.tolerance * before, noise):
             return "same", None
-        is_racy = self.after.modelled and split_modes(self.after.name)[0] in _BETWEEN_THREADS
-        if is_racy and max(before, after) < thresholds.MODELLED_MISSES_FACTOR * min(before, after):
-            return "unknown", _INTERLEAVING
+        if max(before, after) < self._run_to_run_factor * min(before, after):
+            return "unknown", _INTERLEAVING if self.after.modelled else _UNSTEADY
         return "worse" if after > before else "better", None
 
     def change(self, before: int | None, after: int | None) -> CountChange:
@@ -98,12 +104,13 @@ def _why_unknown(before: EventCount, after: EventCount, earlier: Tally, later: T
 def _event_pairs(earlier: Tally, later: Tally, tolerance: float) -> list[_EventPair]:
     """Returns the events that both runs counted."""
     counted = ByEvent((event.name, event) for event in earlier.events if event.value is not None)
+    has_busy_threads = SEVERAL_THREADS in earlier.notes + later.notes
     pairs = []
     for after in later.events:
         if after.value is not None and (before := counted.get(after.name)):
             _check_alike(before, after, earlier, later)
             why = _why_unknown(before, after, earlier, later)
-            pairs.append(_EventPair(before, after, tolerance, why))
+            pairs.append(_EventPair(before, after, tolerance, why, has_busy_threads))
     if not pairs:
         names = [
             ", ".join(event.name for event in tally.events if event.value is not None) or "nothing"
@@ -124,7 +131,7 @@ def _unpaired_events(
         for event in tally.events:
             if event.value is not None and event.name not in paired:
                 values = (event.value, None) if tally is earlier else (None, event.value)
-                yield _EventPair(event, event, 0, None).change(*values)
+                yield _EventPair(event, event, 0).change(*values)
 
 
 def _regions(earlier: Tally, later: Tally, pairs: list[_EventPair]) -> Iterator[CountChange]:
@@ -177,8 +184,9 @@ def _notes(earlier: Tally, later: Tally, pairs: list[_EventPair]) -> list[str]:
         )
     if not any(pair.after.modelled for pair in pairs):
         notes.append(_MEASURED)
-    elif len({row.tid for row in later.threads}) > 1:
-        notes.append(_THREADS)
+    notes += [
+        one for one in (SEVERAL_THREADS, RANDOM_ADDRESSES) if one in earlier.notes + later.notes
+    ]
     regions = [{row.region for row in tally.regions} for tally in (earlier, later)]
     if any(regions) and regions[0].isdisjoint(regions[1]):
         notes.append("The runs have no region in common, so only their totals are compared.")

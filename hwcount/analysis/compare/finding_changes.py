@@ -7,6 +7,7 @@ import numpy as np
 
 from hwcount.analysis.classify import thresholds
 from hwcount.analysis.compare.changes import WORST_FIRST, Change, Cost, FindingChange
+from hwcount.analysis.compare.identity import further_fields
 from hwcount.analysis.compare.measured_run import MeasuredRun
 from hwcount.analysis.compare.pairs import Pair, Side, pair_findings
 from hwcount.analysis.compare.stable_names import UNNAMED_FUNCTION, stable_function, stable_variable
@@ -108,13 +109,25 @@ def _why_lucky(run: MeasuredRun, finding: Finding, which: str) -> str | None:
     return None
 
 
+def _was_its_code_run(pair: Pair) -> bool:
+    """A fix may leave samples only in the callers. But with other arguments, so may other work."""
+    earlier, later = pair.before.run, pair.after.run
+    functions = _functions_of(pair.before.findings)
+    if earlier.summary.command[1:] == later.summary.command[1:]:
+        stacks = (stack for finding in pair.before.findings for stack in finding.stacks)
+        frames = (frame for stack in stacks for frame in stack.frames if not frame.library)
+        functions |= {stable_function(frame.function) for frame in frames}
+    functions.discard(UNNAMED_FUNCTION)
+    return not functions or any(later.work[name] for name in functions)
+
+
 def _why_not_fixed(pair: Pair) -> str | None:
     earlier, later = pair.before.run, pair.after.run
     if doubts := later.summary.doubts:
         return f"The later run cannot rule it out. {doubts[0].message}"
-    functions = _functions_of(pair.before.findings) - {UNNAMED_FUNCTION}
-    if functions and not any(later.work[name] for name in functions):
-        return f"The later run was not seen in {min(functions)}, or in any other code that used it."
+    if not _was_its_code_run(pair):
+        function = min(_functions_of(pair.before.findings))
+        return f"The later run was not seen in {function}, or in any other code that used it."
     return why_failed(later, earlier, "later") or _why_lucky(later, pair.finding, "later")
 
 
@@ -129,6 +142,14 @@ def _why_not_new(pair: Pair) -> str | None:
     ):
         return why
     return why_costs_may_be_low(earlier, later, "earlier")
+
+
+def _why_spread(pair: Pair) -> str | None:
+    if not (pair.before.findings and pair.after.findings) or pair.is_renamed:
+        return None
+    known = {field.name for one in pair.before.identities for field in one.fields}
+    added = further_fields(pair.after.findings[0], known)
+    return f"Threads did not contend for {', '.join(added)} before." if added else None
 
 
 def _judge_like_costs(pair: Pair) -> _Judgement:
@@ -159,6 +180,8 @@ def _judge(pair: Pair, tolerance: float) -> _Judgement:
     if not before.findings:
         why_not_worse = why_ids_may_differ(before.run, after.run) or _why_not_new(pair)
 
+    if why := _why_spread(pair):
+        return _Judgement("unknown", why_not_worse) if why_not_worse else _Judgement("worse", why)
     if _costs_more(before, after, tolerance):
         return _unless(why_not_better, "fixed" if _is_gone(after, before) else "better")
     if _costs_more(after, before, tolerance):

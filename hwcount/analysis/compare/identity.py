@@ -3,12 +3,22 @@
 Addresses differ between runs, so things are matched by their names.
 """
 
+import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Protocol, TypeVar
 
-from hwcount.analysis.results import Access, Finding, Identity, Instruction, Risk, SharedObject
+from hwcount.analysis.classify import thresholds
+from hwcount.analysis.results import (
+    Access,
+    Finding,
+    Identity,
+    Instruction,
+    Risk,
+    SharedObject,
+    count_with_invalidations,
+)
 
 
 class Identified(Protocol):
@@ -42,13 +52,37 @@ def match_by_identity(runs: Sequence[Sequence[Known]]) -> list[dict[int, list[Kn
     for number, things in enumerate(runs):
         for thing in things:
             by_id.setdefault(thing.identity.id, {}).setdefault(number, []).append(thing)
-    for own_id, match in list(by_id.items()):
-        aliases = {name for own in match.values() for name in own[0].identity.possible_ids}
-        for alias in sorted(aliases - {own_id}, reverse=True):
-            if alias in by_id and by_id[alias].keys().isdisjoint(match):
-                by_id[alias] |= by_id.pop(own_id)
-                break
+    possible = {
+        own_id: {name for own in match.values() for name in own[0].identity.possible_ids}
+        for own_id, match in by_id.items()
+    }
+    links = [
+        (own, alias) for own in by_id for alias in possible[own] & by_id.keys() if alias != own
+    ]
+    # Ids that are each other's aliases come first, and then the longest.
+    links.sort(key=lambda link: (link[0] not in possible[link[1]], -len(link[1]), link))
+    for own_id, alias in links:
+        if own_id in by_id and alias in by_id and by_id[alias].keys().isdisjoint(by_id[own_id]):
+            by_id[alias] |= by_id.pop(own_id)
     return list(by_id.values())
+
+
+def _holds(outer: str, inner: str) -> bool:
+    return inner.startswith(outer) and not re.match(r"\w", inner[len(outer) :])
+
+
+def further_fields(finding: Finding, known: Collection[str]) -> list[str]:
+    """Returns the fields beyond the known ones to which it has spread, if they cost enough."""
+    added = [
+        field
+        for field in finding.identity.fields
+        if field.part
+        and not any(_holds(field.name, one) or _holds(one, field.name) for one in known)
+    ]
+    part = sum(field.part for field in added)
+    count = part * sum(map(count_with_invalidations, finding.accesses))
+    is_enough = part >= thresholds.MIN_NEW_FIELDS_PART and count >= thresholds.MIN_NEW_FIELDS_COUNT
+    return [field.name for field in added] if known and is_enough else []
 
 
 def object_identity(shared: SharedObject) -> Hashable:

@@ -8,7 +8,10 @@ import numpy as np
 
 from hwcount._util.columns import Column
 from hwcount.analysis.classify.reasons import FALSE
-from hwcount.analysis.compare.stable_names import UNNAMED_FUNCTION, stable_function, stable_module
+from hwcount.analysis.compare.stable_names import (
+    UNNAMED_FUNCTION,
+    stable_function,
+)
 from hwcount.analysis.results import CostUnit, Identity, Summary
 from hwcount.analysis.verdict.identities import Identifier
 from hwcount.analysis.verdict.runtime_objects import runtime_object
@@ -40,7 +43,6 @@ class MeasuredRun:
     whole_cost: float
     contentions: list[list[Contention]]  # for each rank
     work: Counter[str]  # the samples or accesses of each function
-    modules: set[str]
     names: str  # the best that the user's code has: "debug information", "symbols" or "no symbols"
     apart: float  # the part of their time together for which its threads were kept on one CPU
     waitings: list[Waiting]  # of each rank that has one
@@ -48,6 +50,12 @@ class MeasuredRun:
     @property
     def is_modelled(self) -> bool:
         return self.evidence is Evidence.MODEL_COUNTS
+
+    @property
+    def share_outside_findings(self) -> float:
+        cost = sum(one.cost for own in self.contentions for one in own)
+        in_findings = sum(finding.share for finding in self.summary.findings)
+        return cost / self.whole_cost - in_findings if cost else 0
 
     @property
     def is_serial(self) -> bool:
@@ -127,7 +135,6 @@ def measure(view: View, summary: Summary) -> MeasuredRun:
         whole_cost=weights.whole_cost,
         contentions=[list(_contentions(view))],
         work=_work_by_function(view),
-        modules=set(map(stable_module, {code.module for code in catalogue.code if code.module})),
         names=_best_names(view),
         apart=_apart_part(view),
         waitings=[summary.waiting] if summary.waiting else [],
@@ -141,7 +148,6 @@ def add_ranks(ranks: Sequence[MeasuredRun], job: Summary) -> MeasuredRun:
         whole_cost=sum(rank.whole_cost for rank in ranks),
         contentions=[own for rank in ranks for own in rank.contentions],
         work=sum((rank.work for rank in ranks), Counter()),
-        modules={module for rank in ranks for module in rank.modules},
         apart=sum(rank.apart for rank in ranks) / len(ranks),
         waitings=[own for rank in ranks for own in rank.waitings],
     )

@@ -1,7 +1,8 @@
 """Each finding of two runs, beside the same data in the other run."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 
 from hwcount.analysis.compare.identity import Identified, match_by_identity
 from hwcount.analysis.compare.measured_run import Contention, MeasuredRun
@@ -41,6 +42,7 @@ class Side:
 class Pair:
     before: Side
     after: Side
+    is_renamed: bool = False  # so the names of its fields do not compare
 
     @property
     def finding(self) -> Finding:
@@ -59,25 +61,28 @@ def _pairs_by_id(before: MeasuredRun, after: MeasuredRun) -> Iterator[Pair]:
         yield pair
 
 
-def _loose_keys(side: Side, other_run: MeasuredRun) -> list[Hashable]:
-    """Returns what the data may still be known by, if its program or its variable was renamed."""
-    identity = side.identities[0]
-    module = identity.module if identity.module in other_run.modules else None
-    names = [identity.name, *sorted(identity.aliases)] if module is None else []
-    return [(module, name) for name in (*names, identity.origin) if name]
+def _has_other_module(old: Identity, new: Identity) -> bool:
+    return old.name in {new.name, *new.aliases} or new.name in old.aliases
+
+
+def _has_other_variable(old: Identity, new: Identity) -> bool:
+    """An optimiser may drop a heap block's variable, and leave only the pointers to it."""
+    if not old.allocator or old.allocator != new.allocator:
+        return False
+    if not (old.fields and new.fields):
+        return True
+    return old.type == new.type and not old.pointers.isdisjoint(new.pointers)
 
 
 def pair_findings(before: MeasuredRun, after: MeasuredRun) -> list[Pair]:
     pairs = list(_pairs_by_id(before, after))
-    only_before: dict[Hashable, Pair] = {}
-    for pair in pairs:
-        if not pair.after.identities:
-            for key in _loose_keys(pair.before, after):
-                only_before.setdefault(key, pair)
-    for pair in pairs:
-        if not pair.before.identities:
-            for key in _loose_keys(pair.after, before):
-                if (earlier := only_before.get(key)) and not earlier.after.identities:
-                    earlier.after, pair.after = pair.after, earlier.after
-                    break
+    only_before = [pair for pair in pairs if not pair.after.identities]
+    only_after = [pair for pair in pairs if not pair.before.identities]
+    for is_same in (_has_other_module, _has_other_variable):
+        for old, new in product(only_before, only_after):
+            matters = old.before.findings or new.after.findings
+            is_open = matters and new.after.identities and not old.after.identities
+            if is_open and is_same(old.before.identities[0], new.after.identities[0]):
+                old.after, new.after = new.after, old.after
+                old.is_renamed = is_same is _has_other_variable
     return [pair for pair in pairs if pair.before.findings or pair.after.findings]

@@ -1,5 +1,6 @@
 """The comparison of two sharing runs."""
 
+from hwcount.analysis.classify import thresholds
 from hwcount.analysis.compare.changes import Changes, RunFacts
 from hwcount.analysis.compare.finding_changes import compare_findings
 from hwcount.analysis.compare.measured_run import MeasuredRun
@@ -47,6 +48,11 @@ def _notes(before: MeasuredRun, after: MeasuredRun) -> list[str]:
     for which, run in (("earlier", before), ("later", after)):
         if doubts := run.summary.doubts:
             notes.append(f"The {which} run may have missed sharing. {doubts[0].message}")
+        if (share := run.share_outside_findings) >= thresholds.MIN_LEADING_LOSS:
+            notes.append(
+                f"In the {which} run, contended data that is too small for findings has a share of "
+                f"{share:.0%} in all. `--min-share 0` compares more of it."
+            )
     if bool(before.waitings) != bool(after.waitings):
         which = "later" if before.waitings else "earlier"
         notes.append(f"Waits are not compared, as the {which} run has none on record.")

@@ -1,7 +1,10 @@
 """Names without the parts that change from one build, or one run, to the next."""
 
 import re
+from collections.abc import Sequence
 from pathlib import PurePath
+
+from hwcount.data.code import Frame
 
 UNNAMED_FUNCTION = "?"
 
@@ -27,6 +30,9 @@ _LAMBDA = re.compile(
     r"(::)?(\{lambda[^}]*\}|\{closure[^}]*\}|\{\{closure\}\}|'lambda\d*'|\$_\d+).*"
 )
 _GO_CLOSURE = re.compile(r"(\.(func|gowrap)\d+)+$")
+_GO_TYPE_ARGUMENTS = re.compile(r"\[go\.shape\..*\]|\[\.\.\.\]")
+_QUALIFIERS = re.compile(r" (const|volatile)\b| &&?(?=$|::)")
+_LAMBDA_ARGUMENT = re.compile(r"(\w[\w:]*)\([^()]*\)(?: const)?::[<{']lambda")
 _SUBSCRIPT = re.compile(r"\[-?\d[-\d, ]*\]|\(-?\d[-\d, ]*( in storage order)?\)")
 
 
@@ -46,10 +52,24 @@ def stable_function(name: str) -> str:
     if "+0x" in name or name.startswith("0x"):
         return UNNAMED_FUNCTION
     name = _COMPILERS_SUFFIXES.sub("", name).replace("(anonymous namespace)::", "")
-    name = re.sub(r"\(\*(\w+)\)\.", r"\1.", _GO_CLOSURE.sub("", name))  # a method of Go
-    name = re.sub(r"^<(\S+) as .*>(?=::)", r"\1", name)  # a method of a Rust trait
+    name = _GO_TYPE_ARGUMENTS.sub("", _GO_CLOSURE.sub("", name))
+    name = re.sub(r"\(\*(\w+)\)\.", r"\1.", name)  # a method of Go
+    name = re.sub(r"^<(\S+)( as .*)?>(?=::)", r"\1", name)  # a method of Rust
+    name = re.sub(r"::\{impl#\d+\}", "", name)
     removed = 1
     while removed:
         name, removed = _INNERMOST_BRACKETS.subn("", name)
-    name = _LAMBDA.sub("", name.replace(" const", "").replace("operator ", "operator_"))
+    name = _LAMBDA.sub("", _QUALIFIERS.sub("", name).replace("operator ", "operator_"))
     return name.rpartition(" ")[2] or UNNAMED_FUNCTION  # a template's name has its result's type
+
+
+def function_of_frames(frames: Sequence[Frame]) -> str:
+    """Returns the stable name of the first frame. The others are its callers."""
+    own = frames[0]
+    if own.function == "operator()":  # gcc names a lambda only in the templates that it is given to
+        found = (_LAMBDA_ARGUMENT.search(frame.function) for frame in frames[1:])
+        name = next((one[1] for one in found if one), UNNAMED_FUNCTION)
+    else:
+        name = stable_function(own.function)
+    # Clang does not say which function a parallel region is in.
+    return PurePath(own.file).name if name == UNNAMED_FUNCTION and own.file else name

@@ -41,8 +41,6 @@ def _waits_of(run: MeasuredRun, which: str) -> _Waits:
     thread_seconds = sum(waiting.thread_seconds for waiting in run.waitings)
     wall_seconds = sum(waiting.seconds for waiting in run.waitings)
     for waiting in run.waitings:
-        if waiting.threads < 2:
-            continue
         for wait in waiting.waits:
             wait_id = (
                 f"{wait.kind}@{stable_function(wait.function)}" if wait.function else wait.kind
@@ -55,12 +53,12 @@ def _waits_of(run: MeasuredRun, which: str) -> _Waits:
     return waits
 
 
-def _why_unreliable(waits: _Waits, other: _Waits) -> str | None:
+def _why_unreliable(wait_id: str, waits: _Waits, other: _Waits) -> str | None:
     run = waits.run
     for doubt in run.summary.doubts:
         if doubt.cause in _PARTLY_UNSEEN:
             return f"Some of the {waits.which} run was not seen. {doubt.message}"
-    if run.is_serial:
+    if run.is_serial and wait_id != SERIAL:
         return f"The {waits.which} run had only one thread at a time."
     return why_failed(run, other.run, waits.which) or why_kept_apart(run, waits.which)
 
@@ -68,7 +66,7 @@ def _why_unreliable(waits: _Waits, other: _Waits) -> str | None:
 def _judge(
     wait_id: str, before: _Waits, after: _Waits, tolerance: float
 ) -> tuple[Change, str | None]:
-    if why := _why_unreliable(before, after) or _why_unreliable(after, before):
+    if why := _why_unreliable(wait_id, before, after) or _why_unreliable(wait_id, after, before):
         return "unknown", why
     less, more = sorted((before, after), key=lambda waits: waits.time(wait_id).seconds)
     small, large = less.time(wait_id), more.time(wait_id)
@@ -91,7 +89,7 @@ def _judge(
 
 def compare_waits(earlier: MeasuredRun, later: MeasuredRun, tolerance: float) -> list[WaitChange]:
     """Returns the waits that matter in either run, the worst change first."""
-    if not (earlier.waitings and later.waitings):
+    if not (earlier.waitings and later.waitings) or (earlier.is_serial and later.is_serial):
         return []
     before, after = _waits_of(earlier, "earlier"), _waits_of(later, "later")
     notable = dict.fromkeys(

@@ -2,20 +2,32 @@
 
 from collections import Counter
 from functools import cached_property
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from hwcount._util.columns import Column
+from hwcount._util.plain_text import harmless
 from hwcount.analysis.advice.true_sharing import names_a_lock
 from hwcount.analysis.classify import thresholds
 from hwcount.analysis.compare.stable_names import stable_variable
 from hwcount.analysis.group_sums import busiest_groups
+from hwcount.analysis.results import FieldPart
 from hwcount.analysis.views import View
 from hwcount.data.objects import DataObject
 from hwcount.data.types import Step, is_offset, is_subscript
 
 FieldPath: TypeAlias = tuple[str, ...]
+
+
+class _Field(NamedTuple):
+    variable: str
+    path: FieldPath
+
+
+class Fields(NamedTuple):
+    paths: list[str]  # the one to show, and then those that another run might show
+    parts: tuple[FieldPart, ...]
 
 
 def _field_path(steps: list[Step]) -> FieldPath:
@@ -31,17 +43,18 @@ def _field_path(steps: list[Step]) -> FieldPath:
             path.append(".refcount")
         elif step.role != "payload":
             path.append(stable_variable(step.text).replace("->", "."))
+    while path and not path[-1].strip("[]()"):  # a subscript at the end says nothing
+        path.pop()
     return tuple(path)
 
 
-def _paths_with_part(weights: Counter[FieldPath], part: float) -> list[str]:
+def _paths_with_part(weights: Counter[_Field], part: float) -> list[str]:
     """Returns the paths that lead to that part of the weight, the longest first.
 
     None of them ends in a subscript, which would say nothing.
     """
-    weights = +weights  # without the paths of no weight
     totals: Counter[FieldPath] = Counter({(): weights.total()})
-    for path, weight in weights.items():
+    for (_, path), weight in weights.items():
         for length in range(1, len(path) + 1):
             if path[length - 1].strip("[]()"):
                 totals[path[:length]] += weight
@@ -92,15 +105,15 @@ class FieldChooser:
         inside = steps[2:] if len(steps) > 1 and is_subscript(steps[1]) else steps[1:]
         return [steps[0], Step("[]", path.layout), *inside] if is_array else [steps[0], *inside]
 
-    def _by_field(self, found: DataObject, rows: Column, weights: Column) -> Counter[FieldPath]:
+    def _by_field(self, found: DataObject, rows: Column, weights: Column) -> Counter[_Field]:
         accesses = self._recording.accesses
-        by_field: Counter[FieldPath] = Counter()
-        for row, weight in busiest_groups(
-            rows, weights, accesses.address[rows], accesses.size[rows]
-        ):
+        by_field: Counter[_Field] = Counter()
+        keys = accesses.address[rows], accesses.size[rows]
+        for row, weight in busiest_groups(rows, weights, *keys):
             if steps := self._steps(found, row):
-                by_field[_field_path(steps)] += weight
-        return by_field
+                variable = stable_variable(steps[0].text.strip("(*)"))
+                by_field[_Field(variable, _field_path(steps))] += weight
+        return +by_field  # without the fields of no weight
 
     def _is_chiefly_a_lock(self, found: DataObject, rows: Column) -> bool:
         ((row, _), *_) = busiest_groups(rows, self._costs, self._recording.accesses.address[rows])
@@ -108,15 +121,22 @@ class FieldChooser:
         types = [self._catalogue.layouts[step.layout].name for step in steps[-1:]]
         return names_a_lock([*_field_path(steps)[-1:], *types])
 
-    def fields(self, found: DataObject, rows: Column) -> list[str]:
-        """Returns the path to show, and then the others that another run might show.
-
-        The first goes by all uses of the lines, since which of them stall varies with the source.
-        But what a lock guards is sampled too seldom for that.
-        """
+    def fields(self, found: DataObject, rows: Column) -> Fields:
+        """The path to show goes by all uses of the lines, since which of them stall varies with
+        the source. But what a lock guards is sampled too seldom for that."""
         costs = self._by_field(found, rows, self._costs)
-        costly = _paths_with_part(costs, thresholds.ALIAS_FIELD_PART)
-        if self._is_chiefly_a_lock(found, rows):
-            return costly
         uses = self._by_field(found, self._uses_of_the_lines(rows), self._use_counts)
-        return _paths_with_part(uses, thresholds.ID_FIELD_PART) + costly
+        if self._is_chiefly_a_lock(found, rows):
+            paths = _paths_with_part(costs, thresholds.MAJORITY_PART)
+        else:
+            paths = _paths_with_part(uses, thresholds.ID_FIELD_PART)
+            paths += _paths_with_part(costs, thresholds.ALIAS_FIELD_PART)
+        parts = (
+            FieldPart(
+                harmless(one.variable),
+                harmless("".join(one.path)),
+                costs[one] / max(costs.total(), 1),
+            )
+            for one in sorted(uses | costs)
+        )
+        return Fields(paths, tuple(parts))

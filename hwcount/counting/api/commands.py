@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 
 from hwcount._util import launchers
@@ -10,6 +10,7 @@ from hwcount._util.saving import Saver
 from hwcount.counting.backends.base import PendingCommand
 from hwcount.counting.counts import Counts
 from hwcount.counting.meters import CommandMeter, ProcessMeter
+from hwcount.counting.model.readings import RANDOM_ADDRESSES
 from hwcount.counting.model.request import By, Source, count_request
 from hwcount.counting.plan import Missing, Plan, make_plan
 from hwcount.counting.region_rows import RegionTotals, region_rows, thread_rows
@@ -17,6 +18,7 @@ from hwcount.counting.scope import scope_of
 from hwcount.counting.tally import Tally, event_counts
 from hwcount.errors import UsageError
 from hwcount.kernel.perf.refusals import explain_refusal
+from hwcount.kernel.process.child import fixed_addresses
 from hwcount.kernel.process.descendants import BackgroundProcesses
 from hwcount.kernel.process.interrupts import Interrupts
 from hwcount.kernel.process.limits import explain_shortages
@@ -47,6 +49,14 @@ def _with_regions(tally: Tally, plan: Plan, log: RegionLog) -> Tally:
         region_threads=thread_rows(plan, totals),
         notes=notes,
     )
+
+
+def _start(pending: PendingCommand, streams: Sequence[int], timeout: float | None) -> TracedCommand:
+    with fixed_addresses() if pending.fixed_addresses else nullcontext(True) as is_as_wanted:
+        child = TracedCommand(pending.program, pending.argv, pending.environment, streams, timeout)
+    if not is_as_wanted:
+        child.notes.append(RANDOM_ADDRESSES)
+    return child
 
 
 def _count_command(
@@ -124,9 +134,7 @@ def stat(
                 closing(CommandMeter(plan, pending)) as meter,
             ):
                 background = BackgroundProcesses(log.variable)
-                child = TracedCommand(
-                    pending.program, pending.argv, pending.environment, streams, timeout
-                )
+                child = _start(pending, streams, timeout)
                 tally = _count_command(plan, meter, child, per_thread, background, interrupts)
                 tally = meter.amend(_with_regions(replace(tally, command=words), plan, log))
         else:

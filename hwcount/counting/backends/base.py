@@ -104,6 +104,7 @@ class PendingCommand:
     program: str
     argv: Sequence[str]
     environment: dict[str, str]
+    fixed_addresses: bool = False  # it is to run without address randomisation
 
 
 class CommandCounters(Protocol):

@@ -12,7 +12,7 @@ from hwcount.counting.backends.base import PendingCommand, Readings
 from hwcount.counting.model.feeds import start_feed
 from hwcount.counting.model.readings import LOST, readings_of, several_threads_notes
 from hwcount.counting.places import NOT_PLACED, add_up, remainder
-from hwcount.kernel.shared.count_kinds import ModelSettings
+from hwcount.kernel.shared.count_kinds import ModelSettings, Part
 from hwcount.kernel.shared.ledger import Gaps, Ledger, Table
 
 if TYPE_CHECKING:
@@ -47,6 +47,8 @@ class ModelledCommand:
         self._began_ns = time.time_ns()
         self._records_read = 0
         self._records_by_tid: dict[int, list[int]] = defaultdict(list)
+        # Which lines compete for a set depends on where they lie, so misses repeat only with this.
+        command.fixed_addresses = bool(settings.parts & (Part.L1 | Part.TLB))
         with ExitStack() as cleanup:
             self._ledger = cleanup.enter_context(closing(Ledger(settings, by is not None)))
             self._feed = start_feed(command, self._ledger, cleanup)

@@ -10,6 +10,14 @@ from hwcount.kernel.shared.ledger import CountedThread
 
 # That of a counter which the model gave up on the way: it was enabled, but did not run.
 LOST = CounterReading(0, 1, 0)
+SEVERAL_THREADS = (
+    "Several threads were busy. The counts include any spinning, and may differ from run to run "
+    "with the threads' timing."
+)
+RANDOM_ADDRESSES = (
+    "The command's addresses were randomised, because the system does not let hwcount turn that "
+    "off. Its misses may differ from run to run."
+)
 _BUSY_PART = 0.01  # of the instructions
 
 
@@ -30,7 +38,4 @@ def several_threads_notes(threads: Collection[CountedThread]) -> list[str]:
     busy = Counter(thread.pid for thread in threads if thread.counts[instructions] > least)
     if max(busy.values(), default=0) < 2:
         return []
-    return [
-        "Several threads were busy. The counts include any spinning, and may differ from run to "
-        "run with the threads' timing."
-    ]
+    return [SEVERAL_THREADS]

@@ -2,7 +2,8 @@
 
 import os
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from hwcount.kernel._native import ffi, lib
@@ -26,6 +27,18 @@ def restore_signals() -> None:
         signal.signal(ignored_by_python, signal.SIG_DFL)
     if _user_ignores_sigchld:
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+
+
+@contextmanager
+def fixed_addresses() -> Iterator[bool]:
+    """Commands that this thread starts meanwhile get no random addresses. It yields False if that
+    is forbidden, as it is in Docker by default."""
+    were_fixed = lib.hwc_fix_addresses(True)
+    try:
+        yield were_fixed >= 0
+    finally:
+        if were_fixed == 0:
+            lib.hwc_fix_addresses(False)
 
 
 def _c_string(text: str) -> Any:

@@ -2,9 +2,10 @@
 
 import pytest
 from layout_corpus import build_layout
-from support import CORPUS, PROGRAMS, TESTS, build, need_source, output_of, slow_unless
+from support import CORPUS, PROGRAMS, TESTS, build, cli, need_source, output_of, run, slow_unless
 
 import hwcount
+from hwcount.counting.model.readings import RANDOM_ADDRESSES
 
 IDS = {
     "identities:stats[].hits",
@@ -93,3 +94,27 @@ def test_modelled_counts_are_a_steady_gate(folder):
     assert hwcount.diff(first, second).changes == {"same"}
     diff = hwcount.diff(first, more)
     assert diff.changes == {"same", "worse"} and diff.functions[0].function == "add"
+
+
+def test_modelled_misses_come_from_fixed_addresses():
+    need_source("translated")
+
+    def stack_and_notes():
+        counts, printed = output_of(
+            hwcount.stat, "grep", "stack", "/proc/self/maps", source="model", events="L1_DCM"
+        )
+        return printed, counts.notes
+
+    personality = run("cat", "/proc/self/personality").stdout
+    first, notes = stack_and_notes()
+    if RANDOM_ADDRESSES in notes:
+        pytest.skip("this system does not let a program turn address randomisation off")
+    assert "[stack]" in first and stack_and_notes()[0] == first
+    assert run("cat", "/proc/self/personality").stdout == personality
+
+
+def test_random_addresses_are_noted_where_they_cannot_be_fixed(compiled):
+    need_source("translated")
+    wrapper = [compiled(PROGRAMS / "deny.c"), "addresses"]
+    result = cli("stat", "--source=model", "-eL1_DCM", "true", wrapper=wrapper)
+    assert result.returncode == 0 and RANDOM_ADDRESSES in result.stderr

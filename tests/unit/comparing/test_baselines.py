@@ -1,17 +1,18 @@
 """Baselines: what they accept, how they are written, and what a bad one is told."""
 
 import json
-from dataclasses import replace
 
 import pytest
 from support import cli_in_process
-from synthetic_diffs import contended, run_with
+from synthetic import analysed, with_catalogue
+from synthetic_diffs import contended, record_run, run_with
 from synthetic_jobs import job_of
 
 import hwcount
-from hwcount.analysis.compare.acceptance import accepting_entry
-from hwcount.analysis.results import Identity
-from hwcount.data.baseline import Entry
+from hwcount.analysis.compare.acceptance import with_baseline
+from hwcount.data.baseline import Baseline, Entry
+from hwcount.data.objects import DataObject
+from hwcount.data.types import Declaration
 
 REFERENCES = '[[accepted]]\nid = "app:refs"\nreason = "It is shared on purpose."\n'
 
@@ -57,16 +58,47 @@ def test_doubts_still_fail_when_all_is_accepted(baseline):
     assert report("short.hwc", "--fail-on=inconclusive", "--baseline", baseline).returncode == 1
 
 
-def test_an_entry_matches_the_id_that_another_run_gave():
-    (finding,) = run_with({"queue": 400}).findings
-    finding = replace(finding, identity=Identity("app", "queue", frozenset({"queue.lock"})))
-    ids = ("app:queue", "app:queue.lock", "app:queue.head", "lib:queue")
-    assert [bool(accepting_entry([Entry(one)], finding)) for one in ids] == [
-        True,
-        True,
-        False,
-        False,
+def is_accepted(profile, *entries):
+    summary = with_baseline(profile._summary, Baseline("base.toml", entries))
+    return [finding.accepted for finding in summary.findings]
+
+
+@pytest.mark.parametrize(
+    ("entry", "added", "accepted"),
+    [
+        (Entry("app:app.known"), 15, True),  # another run may not have seen so small a field
+        (Entry("app:app.known"), 300, False),
+        (Entry("app:app"), 300, True),
+        (Entry("app:app", fields=("app.known",)), 300, False),
+        (Entry("app:app.added"), 15, False),
+        (Entry("lib:app"), 0, False),
+    ],
+)
+def test_which_fields_an_entry_accepts(entry, added, accepted):
+    assert is_accepted(record_run({"known": 500, "added": added}), entry) == [accepted]
+
+
+def test_a_written_entry_lists_its_fields(baseline):
+    record_run({"head": 300, "tail": 300, "hits": 0}).write_baseline(baseline)
+    record_run({"head": 200, "tail": 200, "hits": 300}).save("more.hwc")
+    profile = hwcount.load("more.hwc", baseline=baseline)
+    assert not profile.findings[0].accepted and "does not list app.hits" in profile.notes[-1]
+
+
+def test_a_name_that_two_variables_have_accepts_neither():
+    made = contended({"a": 400, "b": 400})
+    objects = [
+        DataObject("global", "count", False, declared=Declaration("count", file, 1, False))
+        for file in ("a.c", "b.c")
     ]
+    profile = analysed(with_catalogue(made, objects=[*objects, made.catalogue.objects[-1]]))
+    assert is_accepted(profile, Entry("app:count")) == [False, False]
+    assert sorted(is_accepted(profile, Entry("app:count@a.c"))) == [False, True]
+
+
+def test_one_command_can_make_and_use_a_baseline(baseline):
+    options = ("--baseline", baseline, "--write-baseline", baseline, "--fail-on=true")
+    assert [report("old.hwc", *options).returncode for _ in range(2)] == [1, 0]
 
 
 def test_a_job_is_judged_as_a_whole(baseline, folder):
@@ -110,9 +142,10 @@ def test_any_name_survives_the_file(baseline):
         (f'{REFERENCES}[[acepted]]\nid = "app:x"', "line 4: 'acepted' has no place"),
         ('\n[accepted]\nid = "app:x"', "line 2: this is not an entry"),
         ("\n# caf\udce9", "line 2: this is not UTF-8"),
+        (f'{REFERENCES}fields = "refs"', "line 4: the fields must be a list"),
         ("#" * (2 << 20), "larger than a baseline may be"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_bad_file_is_named_with_its_line_and_kept(folder, text, message):
     content = text.encode(errors="surrogateescape")

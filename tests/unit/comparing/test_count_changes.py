@@ -5,6 +5,7 @@ from page_faults import touch
 from synthetic_diffs import counts_of
 
 import hwcount
+from hwcount.counting.model.readings import SEVERAL_THREADS
 
 
 def change_of(name, before, after, tolerance=0.02, **options):
@@ -28,6 +29,15 @@ def change_of(name, before, after, tolerance=0.02, **options):
 )
 def test_modelled_events(name, before, after, change):
     assert change_of(name, before, after) == change
+
+
+def test_unsteady_counts_must_change_by_more():
+    for name, options in (
+        ("TASK_CLOCK", {"modelled": False}),
+        ("L1_DCM", {"notes": [SEVERAL_THREADS]}),
+    ):
+        changes = [change_of(name, 10**8, int(ratio * 1e8), **options) for ratio in (1.01, 1.3, 2)]
+        assert changes == ["same", "unknown", "worse"]
 
 
 def test_the_tolerance():

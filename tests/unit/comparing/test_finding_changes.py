@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from support import TESTS
 from synthetic import analysed, own_line, recording, with_catalogue
-from synthetic_diffs import contended, run_with
+from synthetic_diffs import contended, record_run, run_with
 from synthetic_jobs import job_of
 from synthetic_waits import often, profile_of, with_pauses
 
@@ -127,6 +127,36 @@ def test_a_renamed_program_has_the_same_findings():
     assert changes(run_with({"a": 400, "b": 400}), after) == {"a": "same", "b": "fixed", "c": "new"}
 
 
+def test_sharing_that_spreads_to_another_field_is_worse():
+    before = record_run({"known": 400, "added": 0})
+    assert changes(before, record_run({"known": 450, "added": 0})) == {"app.known": "same"}
+    (finding,) = hwcount.diff(before, record_run({"known": 300, "added": 200})).findings
+    assert finding.change == "worse" and "app.added" in finding.why
+
+
+def test_two_blocks_of_one_function_and_type_are_not_one():
+    runs = (
+        record_run({"n": 400}, variable, allocator="main") for variable in ("served", "retries")
+    )
+    assert changes(*runs) == {"main/served.n": "fixed", "main/retries.n": "new"}
+
+
+def test_a_fix_may_leave_samples_only_in_the_caller():
+    made = contended({"a": 800})
+    (code,) = made.catalogue.code
+    inlined = replace(code, frames=[code.frames[0]._replace(function="add"), *code.frames])
+    before = analysed(with_catalogue(made, code=[inlined]))
+    assert changes(before, run_with({})) == {"a": "fixed"}
+    other_work = contended({})
+    run = replace(other_work.catalogue.run, command=["./app", "--other"])
+    assert changes(before, analysed(with_catalogue(other_work, run=run))) == {"a": "unknown"}
+
+
+def test_much_sharing_in_small_objects_is_noted():
+    after = analysed(contended({f"a{n}": 100 for n in range(8)}), min_share=0.2)
+    assert "too small for findings has a share of" in hwcount.diff(run_with({}), after).notes[0]
+
+
 def test_a_stripped_program_may_have_other_ids():
     made = contended({"app+0x40": 800}, function="app+0x10")
     (code,) = made.catalogue.code
@@ -159,6 +189,13 @@ def test_waits(before, after, change):
         {change},
     )
     assert (wait.before or wait.after).seconds == pytest.approx((before or after) / 10)
+
+
+def test_a_program_that_became_serial():
+    before = with_pauses("pthread_cond_wait", [])
+    after = with_pauses("pthread_cond_wait", [(0, 1000)])
+    (wait,) = hwcount.diff(profile_of(before), profile_of(after)).waits
+    assert (wait.id, wait.change) == ("serial", "new")
 
 
 def test_waiting_that_only_moved_is_neither_fixed_nor_new():

@@ -2,7 +2,13 @@
 
 import pytest
 
-from hwcount.analysis.compare.stable_names import stable_function, stable_module, stable_variable
+from hwcount.analysis.compare.stable_names import (
+    function_of_frames,
+    stable_function,
+    stable_module,
+    stable_variable,
+)
+from hwcount.data.code import Frame
 
 
 @pytest.mark.parametrize(
@@ -19,6 +25,10 @@ from hwcount.analysis.compare.stable_names import stable_function, stable_module
         ("app::main::{{closure}}::h0123456789abcdef", "app::main"),
         ("<app::Table as core::default::Default>::default", "app::Table::default"),
         ("main.(*Table).Get.func2", "main.Table.Get"),
+        ("main.(*Table[go.shape.int]).Add", "main.Table.Add"),
+        ("A::f() const &&", "A::f"),
+        ("<r::Pool<T>>::new", "r::Pool::new"),
+        ("r::{impl#0}::new", "r::new"),
         ("libz.so.1+0x4f20", "?"),
     ],
 )
@@ -52,3 +62,16 @@ def test_modules(path, stable):
 )
 def test_variables(name, stable):
     assert stable_variable(name) == stable
+
+
+@pytest.mark.parametrize(
+    ("functions", "name"),
+    [
+        (["operator()", "__invoke_impl<void, io::parse()::<lambda(int)>, int>"], "io::parse"),
+        (["parse()::$_0::operator()(int) const"], "parse"),
+        (["operator()"], "a.cpp"),
+        ([".omp_outlined._debug__", "__kmp_invoke_microtask"], "a.cpp"),
+    ],
+)
+def test_code_that_a_compiler_leaves_nameless(functions, name):
+    assert function_of_frames([Frame(one, "/src/a.cpp", 1, False) for one in functions]) == name
