@@ -1,6 +1,7 @@
 """Building the programs in tests/layouts and their twins. labels.toml there describes them."""
 
 import tomllib
+from pathlib import Path
 
 from support import TESTS, build, need, output_of, run
 
@@ -26,7 +27,8 @@ def build_layout(name, folder, change=None):
         source.write_text(twin_text(name, change))
     program = folder / source.stem
     if source.suffix == ".rs":
-        run(need("rustc"), "--edition=2021", "-g", "-O", source, "-o", program)
+        crate = f"--crate-name={Path(name).stem}"  # so that a twin's functions keep their names
+        run(need("rustc"), "--edition=2021", crate, "-g", "-O", source, "-o", program)
         return program
     return build(source, program, "-O2", f"-I{FOLDER}", *LAYOUTS[name].get("flags", []))
 

@@ -1,4 +1,5 @@
-/* deny perf|read COMMAND...: runs the command with one system call refused, as a container may. */
+/* deny perf|read|addresses COMMAND...: runs the command with one system call refused, as a
+ * container may. */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
