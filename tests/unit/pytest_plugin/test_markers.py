@@ -6,12 +6,22 @@ from types import SimpleNamespace
 import pytest
 
 import hwcount
+from hwcount.pytest_plugin.baselines import Baselines
 from hwcount.pytest_plugin.markers import check_sharing
+
+
+def item_with_no_baseline():
+    config = SimpleNamespace(
+        invocation_params=SimpleNamespace(dir=None),
+        getoption=lambda name: None,
+        pluginmanager=SimpleNamespace(get_plugin=lambda name: Baselines(config)),
+    )
+    return SimpleNamespace(obj=lambda: None, config=config)
 
 
 def outcome_of(inconclusive):
     reasons_to_skip = []
-    item = SimpleNamespace(obj=lambda: None)
+    item = item_with_no_baseline()
     try:
         with check_sharing(item, reasons_to_skip, inconclusive=inconclusive):
             item.obj()
@@ -32,6 +42,12 @@ def outcome_of(inconclusive):
     ],
 )
 def test_a_verdict_decides_the_outcome(monkeypatch, verdict, inconclusive, outcome):
-    profile = SimpleNamespace(verdict=verdict, notes=["A doubt."], to_text=lambda: "The report.")
+    profile = SimpleNamespace(
+        verdict=verdict,
+        notes=["A doubt."],
+        to_text=lambda: "The report.",
+        findings=[],
+        baseline=None,
+    )
     monkeypatch.setattr(hwcount, "sharing", lambda **options: nullcontext(profile))
     assert outcome_of(inconclusive) == outcome

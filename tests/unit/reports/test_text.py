@@ -39,10 +39,10 @@ def two_findings(*changes):
 
 
 def test_an_id_has_a_line_of_its_own():
-    profile = two_findings({"id": "a.out:[bold]stats[].hits"})
+    profile = two_findings({"id": "a.out:[bold]stats[].hits"}, {"id": "a.out:b"})
     lines = [line.strip() for line in repr(profile).splitlines() if "Id:" in line]
-    assert lines == ["Id: a.out:[bold]stats[].hits"]
-    assert page_words(profile).count("Id:") == 1
+    assert lines == ["Id: a.out:[bold]stats[].hits", "Id: a.out:b"]
+    assert page_words(profile).count("Id:") == 2
     assert "ccepted" not in repr(profile) + page_words(profile)
 
 
