@@ -41,6 +41,8 @@ class Capture:
     allocation_alignments: dict[tuple[int, int], int] = field(default_factory=dict)  # likewise
     outermost_places: list[int] = field(default_factory=list)  # those at which threads start
     thread_names: dict[int, str] = field(default_factory=dict)  # by tid
+    # How many samples interrupted each place. Most are charged to the instruction before it.
+    interrupts: dict[int, int] = field(default_factory=dict)
     held_files: HeldFiles | None = None
     hardware: HardwareInfo | None = None
     model: ModelCounts | None = None

@@ -15,7 +15,8 @@ static void note(int number) { received[number]++; }
 
 static void *worker(void *arg) {
     for (double end = corpus_deadline(); corpus_now() < end;) {
-        for (int i = 0; i < BATCH; i++)
+        /* The kernel's tick misses bursts of work that are as brief as the sleep. */
+        for (int i = 0; i < 5 * BATCH; i++)
             slots[(long)arg]++;
         corpus_require(!poll(NULL, 0, 0) && !usleep(1), "blocking calls run to their end");
     }

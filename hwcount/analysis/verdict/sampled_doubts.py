@@ -29,7 +29,8 @@ _WHY_UNSAMPLED = (
 )
 _WHY_UNSAMPLED_WITH_PRELOAD = (
     "The {source} source cannot see static programs, programs started with a cleared environment, "
-    "or very short threads. In a `with` block it also misses threads that block every signal."
+    "or very short threads and bursts of work. In a `with` block it also misses threads that block "
+    "every signal."
 )
 
 

@@ -1,5 +1,6 @@
 """Data addresses for samples that carry only registers and a little of the stack."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -120,6 +121,7 @@ class Recovery:
         self._plans: dict[int, _PlanInFunction | None] = {}  # by place
         self.register_snapshots: list[RegisterSnapshots] = []  # one table for each chunk
         self.load_bases: list[LoadBases] = []  # these count samples from the first chunk's first
+        self.interrupts: Counter[int] = Counter()  # by place, before samples are charged
         self._samples_done = 0
 
     def _has_frame_pointer(self, place: CodeAddress) -> bool:
@@ -200,6 +202,7 @@ class Recovery:
         parts = [_no_accesses()]
         for batch in batches:
             plan, evaluate = batch.plan, Evaluator(batch.samples)
+            self.interrupts[int(places[batch.rows[0]])] += len(batch.rows)
             charged_places[batch.rows] = self._place_near(batch.place, plan.ip)
             if plan.charged:
                 charged = self._evaluate_access(batch, evaluate, plan.charged, charged=True)

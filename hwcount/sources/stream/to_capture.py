@@ -247,5 +247,6 @@ def assemble(run: Run, stream: Stream, progress: Progress) -> Capture:
         scheduling=scheduling,
         hardware=hardware,
         register_snapshots=tables.register_snapshots,
+        interrupts=from_registers.interrupts,
         load_bases=LoadBases.join(from_registers.load_bases) if from_registers.load_bases else None,
     )

@@ -1,5 +1,6 @@
 """Marking the code that tells of waits: spin loops, and calls into a runtime."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -24,13 +25,22 @@ from hwcount.symbols.demangling import OPENMP_BODY, demangle
 # A wait that matters puts many samples on a few instructions, so only the busiest are tried.
 _MAX_TRIED_PLACES = 200
 _MAX_FUNCTION_BYTES = 1 << 17
+# A pause is slow, so a loop that goes round is mostly interrupted just after it. A loop that is
+# only passed has up to half of its interrupts there, and next to none if anything in it stalls.
+_MIN_AFTER_PAUSE_PART = 0.02
+_SURE_AFTER_PAUSE_PART = 0.8
+_MIN_INTERRUPTS = 20
 
 
 class _SpinLoops:
-    def __init__(self, architecture: Architecture) -> None:
+    def __init__(self, architecture: Architecture, capture: Capture) -> None:
         self._architecture = architecture
+        self._interrupts: Counter[tuple[Image | None, int]] = Counter()  # by address
+        for number, count in capture.interrupts.items():
+            place = capture.modules.places[number]
+            self._interrupts[place.image, place.address] += count
         self._functions: dict[tuple[Image, int], Function] = {}
-        self.parts: dict[tuple[Image | None, int], SpinPart] = {}  # by address
+        self.parts: dict[tuple[Image | None, int], SpinPart | None] = {}  # by address
 
     def _loop_through(self, image: Image, address: int) -> list[PathInstruction]:
         bounds = image.function_range(address)
@@ -46,14 +56,38 @@ class _SpinLoops:
         register = self._architecture.dwarf_registers.get(rule.cfa_register) if rule else None
         return register == self._architecture.frame_pointer
 
+    def _parts_of(self, image: Image, loop: list[PathInstruction]) -> dict[int, SpinPart]:
+        """Returns the part that each address has in a spin, or none if the loop is only passed."""
+        architecture = self._architecture
+        parts: dict[int, SpinPart] = {
+            one.address: "pause" if is_pause(architecture, one) else "loop" for one in loop
+        }
+        after_pauses = [
+            following
+            for address, following in pairwise([*parts, loop[0].address])
+            if parts[address] == "pause"
+        ]
+        interrupts = sum(self._interrupts[image, address] for address in parts)
+        # Where a CPU stops before a stall, an interrupt after a pause may be a miss of the load.
+        if not after_pauses or architecture.stops_before_stall or interrupts < _MIN_INTERRUPTS:
+            return parts
+        paused = sum(self._interrupts[image, address] for address in after_pauses) / interrupts
+        if paused < _MIN_AFTER_PAUSE_PART:
+            return {}
+        if paused >= _SURE_AFTER_PAUSE_PART:
+            # If paths join there, these samples could not be charged to the pause itself.
+            parts.update(dict.fromkeys(after_pauses, "pause"))
+        return parts
+
     def look_at(self, image: Image, address: int) -> None:
         if (image, address) in self.parts:
             return
         architecture = self._architecture
         loop = self._loop_through(image, address)
         if loop and is_spin_loop(architecture, loop, self._has_frame_pointer(image, address)):
+            parts = self._parts_of(image, loop)
             for one in loop:
-                self.parts[image, one.address] = "pause" if is_pause(architecture, one) else "loop"
+                self.parts[image, one.address] = parts.get(one.address)
             return
         code = image.read(address, MAX_INSTRUCTION_BYTES)
         if code and is_pause(architecture, PathInstruction(address, code, Flow.NEXT)):
@@ -121,7 +155,7 @@ def with_waiting_code(
     if capture.run.capabilities.evidence is not Evidence.CLOCK_SAMPLES:
         return marked
 
-    loops = _SpinLoops(architecture)
+    loops = _SpinLoops(architecture, capture)
     counts = np.bincount(samples.code)
     for number in np.argsort(-counts)[:_MAX_TRIED_PLACES].tolist():
         if counts[number] and (image := places[number].image):

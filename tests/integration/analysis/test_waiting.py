@@ -1,6 +1,7 @@
 """Programs that are built to wait get the right kind and line. The benchmark checks the shares."""
 
 import json
+import platform
 import sys
 
 import pytest
@@ -90,6 +91,13 @@ def test_brief_spins_for_each_other_s_work_are_a_wait_and_no_finding(tmp_path_fa
     wait = waiting_of(profile)["waits"][0]
     assert wait["kind"] == "spin" and not profile.findings
     assert wait["function"] in ("meet_often", "relax")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="other CPUs stop before a stall")
+@pytest.mark.parametrize("how", ["gcc -O2", slow_unless(False, "clang -O2")])
+def test_misses_on_gates_that_are_always_open_are_no_wait(tmp_path_factory, how):
+    profile = profile_of(tmp_path_factory, "open_gates.c", "", how)
+    assert not profile.findings and not own_waits(profile)
 
 
 def test_a_main_thread_that_awaits_futures_is_idle(tmp_path_factory):

@@ -34,7 +34,7 @@ def reports_of(commands, wrapper):
 @pytest.fixture(scope="module")
 def reports(locked_down, compiled):
     commands = {
-        # It sleeps for half of its time, so it needs longer to give enough samples.
+        # It keeps sleeping, so it needs longer to give enough samples.
         "own signals": ["env", "CORPUS_SECONDS=1.4", compiled(PROGRAMS / "own_signals.c", "-O2")],
         "static": [compiled("false_array_slots.c", "-O2", "-static")],
         "script": ["sh", "-c", f"{compiled('false_heap_blocks.c', '-O2')}; exit 3"],
