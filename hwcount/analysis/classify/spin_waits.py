@@ -128,6 +128,13 @@ def _wait_for_each_other(recording: Recording, spinners: Column, addresses: Colu
     return bool(np.isin(recording.samples.thread[writes], spinners).any())
 
 
+def _own_spins(recording: Recording, access_classes: Column) -> Column:
+    """Returns whether each sample is of a spin in the program's own code."""
+    is_own = np.array([not one.frames[-1].library for one in recording.catalogue.code], bool)
+    spinning: Column = spinning_samples(recording, access_classes) & is_own[recording.samples.code]
+    return spinning
+
+
 def _mutual_short_spins(recording: Recording, access_classes: Column) -> Column:
     """Returns the rows of the accesses with which threads keep making short spins for each other.
 
@@ -135,8 +142,7 @@ def _mutual_short_spins(recording: Recording, access_classes: Column) -> Column:
     other's work.
     """
     samples, accesses = recording.samples, recording.accesses
-    is_own = np.array([not one.frames[-1].library for one in recording.catalogue.code], bool)
-    spinning = spinning_samples(recording, access_classes) & is_own[samples.code]
+    spinning = _own_spins(recording, access_classes)
     if not spinning.any():
         return np.flatnonzero(spinning)
     rows = polling_accesses(recording, spinning)
@@ -182,9 +188,27 @@ def with_hand_overs(recording: Recording, reasons: Column) -> Column:
     return with_reason(reasons, is_handed_over & (classes < FALSE), Reason.SPIN_ENDED)
 
 
+def _doubt_about_constant_spins(recording: Recording, access_classes: Column) -> str | None:
+    """Threads that do little but spin need many samples to be seen leaving their loops."""
+    spinning = _own_spins(recording, access_classes)
+    outside = np.count_nonzero(~spinning)
+    if not thresholds.MIN_SPINS_LEFT <= outside < thresholds.CLEAN_SAMPLES_OUTSIDE_SPINS:
+        return None
+    spinners = distinct_values(recording.samples.thread[spinning])
+    addresses = distinct_values(recording.accesses.address[polling_accesses(recording, spinning)])
+    if not len(addresses) or not _wait_for_each_other(recording, spinners, addresses):
+        return None
+    return (
+        f"All but {outside} of the samples are of spinning. That is too few to tell whether the "
+        "threads hand data to each other. Give the program more work, or use `--source exact`."
+    )
+
+
 def doubt_about_spins(recording: Recording, access_classes: Column) -> str | None:
     """Spins of 100 ns and of 100 us look alike to samples, but only the first are transfers."""
     spins = _mutual_short_spins(recording, access_classes)
+    if not len(spins) and not (access_classes >= FALSE).any():
+        return _doubt_about_constant_spins(recording, access_classes)
     unjudged = distinct_values(recording.accesses.sample[spins[access_classes[spins] < FALSE]])
     part = len(unjudged) / len(recording.samples)
     if part < thresholds.MIN_SHORT_SPIN_PART:

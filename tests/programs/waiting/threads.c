@@ -45,7 +45,7 @@ static void produce(int round)
 /* Each thread spins on a line of its own, which only the other writes. */
 static void ping_pong(long id, long partner)
 {
-    for (long turn = 1; turn < (id == partner ? 800000000 : 6000000); turn++) {
+    for (long turn = 1; turn < (id == partner ? 800000000 : 20000000); turn++) {
         __atomic_store_n(&sides[partner].turn, turn, __ATOMIC_RELEASE);
         while (__atomic_load_n(&sides[id].turn, __ATOMIC_ACQUIRE) < turn) {}
     }
