@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
+from hwcount.data.access_ops import READ
+
 MAX_INSTRUCTION_BYTES = 15
 MASK_32 = (1 << 32) - 1
 MASK_64 = (1 << 64) - 1
@@ -60,6 +62,12 @@ class Slow:
 
 
 Effect: TypeAlias = Compute | MemoryEffect | Clobber | Fence | Slow
+
+
+def written_registers(effects: list[Effect]) -> set[str]:
+    written = {one.target for one in effects if isinstance(one, Compute | Clobber)}
+    loads = [one for one in effects if isinstance(one, MemoryEffect) and one.op == READ]
+    return written | {one.value for one in loads if isinstance(one.value, str)}
 
 
 class Flow(Enum):

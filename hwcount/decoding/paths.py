@@ -1,5 +1,6 @@
 """The instructions that certainly ran just before a sampled address, and will run just after."""
 
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable
@@ -9,6 +10,8 @@ from hwcount.decoding.instruction import MAX_INSTRUCTION_BYTES, Architecture, Fl
 
 MAX_PAST_INSTRUCTIONS = 24
 MAX_FUTURE_INSTRUCTIONS = 16
+_MAX_FORKED_INSTRUCTIONS = 32
+_PADDING = re.compile(r"nop|xchg %ax,%ax")
 
 
 class PathInstruction(NamedTuple):
@@ -26,6 +29,16 @@ class CodePath(NamedTuple):
     before_join: PathInstruction | None = None
 
 
+class Fork(NamedTuple):
+    """Every way to a join passes this branch. One of its outcomes always leads along `path`."""
+
+    comparison: PathInstruction  # the instruction before the branch
+    branch: PathInstruction
+    is_taken: bool
+    path: CodePath  # it comes to the join with no jump
+    since_branch: list[PathInstruction]  # on any way to the join
+
+
 def _follow(start: int, neighbour: Callable[[int], int | None], max_length: int) -> list[int]:
     """Returns `start` and its neighbours in turn, until there is none or one comes round again."""
     indices = [start]
@@ -41,6 +54,7 @@ class Function:
     """This is code that starts on a known instruction boundary."""
 
     def __init__(self, architecture: Architecture, code: bytes, address: int) -> None:
+        self._architecture = architecture
         self._code = code
         self._start = address
         self._scanned = architecture.scan(code, address)
@@ -86,6 +100,62 @@ class Function:
         if flow in (Flow.NEXT, Flow.BRANCH) and index + 1 < len(self._scanned.flows):
             found.append(index + 1)
         return [one for one in found if one is not None]
+
+    def _predecessors(self, index: int) -> list[int]:
+        """Leaves out the padding after a jump, which never runs."""
+        found = self._jumps_to.get(self._scanned.addresses[index], [])
+        if index == 0 or self._scanned.flows[index - 1] in (Flow.JUMP, Flow.STOP):
+            return found
+        return found if self._is_dead_padding(index - 1) else [*found, index - 1]
+
+    def _is_dead_padding(self, last: int) -> bool:
+        for index in range(last, 0, -1):
+            one = self._instruction(index)
+            _, text = self._architecture.disassemble(one.code, one.address)
+            if not _PADDING.match(text) or one.address in self._jumps_to:
+                return False
+            if self._scanned.flows[index - 1] in (Flow.JUMP, Flow.STOP):
+                return True
+        return False
+
+    def _all_between(self, branch: int, join: int) -> list[int] | None:
+        """Returns None if there is a call between them, or a way to the join past the branch."""
+        between = [join]
+        for index in between:  # which grows
+            predecessors = self._predecessors(index)
+            if index == 0 or not predecessors or join in predecessors:
+                return None
+            between += [one for one in predecessors if one != branch and one not in between]
+            if self._scanned.flows[index] is Flow.CALL and index != join:
+                return None
+            if len(between) > _MAX_FORKED_INSTRUCTIONS:
+                return None
+        return between[1:]
+
+    def fork_before(self, address: int) -> Fork | None:
+        """Returns the branch that decides whether a join is reached from the line above it."""
+        join, path = self._index_of(address), self.path(address)
+        if join is None or not path or not path.before_join:
+            return None
+        arm = [join - 1]
+        while self._scanned.flows[arm[0]] is not Flow.BRANCH:
+            predecessors = self._predecessors(arm[0])
+            if len(predecessors) != 1 or len(arm) == MAX_PAST_INSTRUCTIONS:
+                return None
+            arm.insert(0, predecessors[0])
+        branch = arm[0]
+        between = self._all_between(branch, join)
+        if between is None or self._predecessors(branch) != [branch - 1]:
+            return None
+        earlier = _follow(branch, self._only_predecessor, MAX_PAST_INSTRUCTIONS)[1:]
+        past = [*reversed(earlier), *arm][-MAX_PAST_INSTRUCTIONS:]
+        return Fork(
+            comparison=self._instruction(branch - 1),
+            branch=self._instruction(branch),
+            is_taken=arm[1] != branch + 1,
+            path=CodePath([self._instruction(index) for index in past], path.future),
+            since_branch=[self._instruction(index) for index in between],
+        )
 
     def shortest_loop(self, address: int, max_length: int) -> list[PathInstruction]:
         """Returns the instructions that lead from an address back to it with no call, if any do."""

@@ -4,7 +4,14 @@ import re
 from typing import NamedTuple
 
 from hwcount.data.access_ops import READ, WRITE
-from hwcount.decoding.instruction import Architecture, Clobber, Compute, Effect, MemoryEffect
+from hwcount.decoding.instruction import (
+    Architecture,
+    Clobber,
+    Compute,
+    Effect,
+    MemoryEffect,
+    written_registers,
+)
 from hwcount.decoding.paths import PathInstruction
 from hwcount.decoding.symbolic_execution import (
     Computed,
@@ -49,12 +56,6 @@ def _named_registers(text: str) -> set[str]:
     }
 
 
-def _written_registers(effects: list[Effect]) -> set[str]:
-    written = {one.target for one in effects if isinstance(one, Compute | Clobber)}
-    loads = [one for one in effects if isinstance(one, MemoryEffect) and one.op == READ]
-    return written | {one.value for one in loads if isinstance(one.value, str)}
-
-
 def _is_same(one: SymbolicValue | None, other: SymbolicValue | None) -> bool:
     """A pointer that is loaded again from the same place counts as the same."""
     if isinstance(one, Loaded) and isinstance(other, Loaded):
@@ -87,7 +88,7 @@ def _compares_what_it_loads(steps: list[_Step]) -> bool:
         if uses_polled and not uses_time and _COMPARISON.match(step.text):
             return True
         is_in_frame |= uses_polled and any(one.op == WRITE for one in accesses)
-        written = _written_registers(step.effects)
+        written = written_registers(step.effects)
         polled = polled | written if uses_polled else polled - written
         is_load = step.shared and _MOVING.match(step.text)
         timed = timed | written if uses_time and not is_load else timed - written

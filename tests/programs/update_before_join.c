@@ -1,24 +1,34 @@
-/* Each thread's locked update is the last instruction before two branches join. */
-#include <pthread.h>
-#include <stdlib.h>
+/* update_before_join STRIDE HOW: each thread's update is the last instruction before two branches
+ * join. With "shown", a register shows which was taken. With "skipped", it shows that none ran. */
+#include <string.h>
 
-static long hits[64] __attribute__((aligned(64)));
+#include "corpus.h"
+
+static _Alignas(LINE) long hits[64];
 static long stride;
+static const char *how;
 
-static void *work(void *id)
-{
+static void *work(void *id) {
     long *own = &hits[(long)id * stride];
-    for (long turn = 0; turn < 20000000 * (stride > 1 ? 6 : 1); turn++)
-        __asm__ volatile("test %0, %0; je 1f; lock addq $1, (%0); 1: nop" : : "r"(own) : "memory");
+    long runs = strcmp(how, "skipped") != 0, is_hidden = !strcmp(how, "hidden");
+    for (double end = corpus_deadline(); corpus_now() < end;)
+        if (is_hidden)
+            for (int turn = 0; turn < BATCH; turn++)
+                __asm__ volatile("cmpq $0, %1; je 1f; lock addq $1, (%0); 1: nop"
+                                 :
+                                 : "r"(own), "m"(runs)
+                                 : "memory");
+        else
+            for (int turn = 0; turn < BATCH; turn++)
+                __asm__ volatile("test %1, %1; je 1f; lock addq $1, (%0); 1: nop"
+                                 :
+                                 : "r"(own), "r"(runs)
+                                 : "memory");
     return NULL;
 }
 
-int main(int count, char **words)
-{
-    pthread_t threads[2];
+int main(int count, char **words) {
     stride = atol(words[1]);
-    for (long id = 0; id < 2; id++)
-        pthread_create(&threads[id], NULL, work, (void *)id);
-    for (long id = 0; id < 2; id++)
-        pthread_join(threads[id], NULL);
+    how = words[count - 1];
+    corpus_run(work, work);
 }

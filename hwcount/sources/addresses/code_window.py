@@ -15,7 +15,7 @@ _FRAGMENT_RADIUS_BYTES = 128
 class CodeWindow(NamedTuple):
     path: CodePath
     start: int  # of the function, or of the fragment
-    in_function: bool  # the function's bounds are known
+    function: Function | None  # if its bounds are known
 
 
 class CodeWindows:
@@ -37,8 +37,9 @@ class CodeWindows:
         if (image, start) not in self._functions:
             code = image.read(bounds.start, bounds.size)
             self._functions[image, start] = Function(self._architecture, code, start)
-        path = self._functions[image, start].path(place.ip)
-        return CodeWindow(path, start, in_function=True) if path else None
+        function = self._functions[image, start]
+        path = function.path(place.ip)
+        return CodeWindow(path, start, function) if path else None
 
     def _in_fragment(self, place: CodeAddress) -> CodeWindow | None:
         if copy := self._modules.code_copy(place):
@@ -49,4 +50,4 @@ class CodeWindows:
         else:
             return None
         path = path_in_fragment(self._architecture, code, start, place.ip)
-        return CodeWindow(path, start, in_function=False) if path else None
+        return CodeWindow(path, start, function=None) if path else None

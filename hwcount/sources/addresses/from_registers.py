@@ -11,6 +11,7 @@ from hwcount.data.tables import Accesses, LoadBases
 from hwcount.decoding.address_plans import AddressFormula, AddressPlan, plan_addresses
 from hwcount.decoding.formulas import Evaluator
 from hwcount.decoding.instruction import Architecture
+from hwcount.decoding.joins import Condition, path_through_access
 from hwcount.kernel.perf.records import Records
 from hwcount.process_map.modules import CodeAddress, Modules
 from hwcount.process_map.register_snapshots import RegisterSnapshots, take_snapshots
@@ -36,6 +37,8 @@ class Recovered(Table):
 class _PlanInFunction(NamedTuple):
     plan: AddressPlan
     function_start: int
+    # At a join, the samples in which the condition holds have a plan of their own.
+    conditional: tuple[Condition, AddressPlan] | None = None
 
 
 class _PlannedBatch(NamedTuple):
@@ -135,9 +138,15 @@ class Recovery:
         window = self._windows.around(place)
         if not window:
             return None
-        has_frame_pointer = window.in_function and self._has_frame_pointer(place)
+        has_frame_pointer = bool(window.function) and self._has_frame_pointer(place)
         plan = plan_addresses(self._architecture, window.path, has_frame_pointer)
-        return _PlanInFunction(plan, window.start)
+        if not window.function or not window.path.before_join:
+            return _PlanInFunction(plan, window.start)
+        way = path_through_access(self._architecture, window.function, place.ip)
+        if not way:
+            return _PlanInFunction(plan, window.start)
+        own_plan = plan_addresses(self._architecture, way.path, has_frame_pointer)
+        return _PlanInFunction(plan, window.start, (way.condition, own_plan))
 
     def _plan_batches(self, chunk: _SampleChunk, places: Column) -> list[_PlannedBatch]:
         """Groups the samples by place, leaving out those without registers or without code."""
@@ -149,9 +158,18 @@ class Recovery:
             place = self._modules.places[number]
             if number not in self._plans:
                 self._plans[number] = self._make_plan(place)
-            if found := self._plans[number]:
+            if not (found := self._plans[number]):
+                continue
+            parts = [(rows, found.plan)]
+            if found.conditional:
+                condition, own_plan = found.conditional
                 samples = chunk.batch(rows, found.function_start, nothing_observed)
-                batches.append(_PlannedBatch(place, rows, found.plan, samples))
+                holds = condition.holds(samples.register)
+                parts = [(rows[holds], own_plan), (rows[~holds], found.plan)]
+            for part, plan in parts:
+                if len(part):
+                    samples = chunk.batch(part, found.function_start, nothing_observed)
+                    batches.append(_PlannedBatch(place, part, plan, samples))
         return batches
 
     def _place_near(self, place: CodeAddress, ip: int) -> int:

@@ -33,4 +33,10 @@ def test_a_chase_through_falsely_shared_data_is_never_clean(compiled, name):
 @pytest.mark.parametrize(("stride", "is_clean"), [("1", False), ("32", True)])
 def test_an_update_before_a_join_is_clean_only_if_its_line_is_unshared(compiled, stride, is_clean):
     program = compiled(PROGRAMS / "update_before_join.c", "-O2")
-    assert (hwcount.sharing([program, stride]).verdict == "clean") == is_clean
+    assert (hwcount.sharing([program, stride, "hidden"]).verdict == "clean") == is_clean
+
+
+@pytest.mark.parametrize(("how", "verdict"), [("shown", "false_sharing"), ("skipped", "clean")])
+def test_registers_show_whether_an_update_before_a_join_ran(compiled, how, verdict):
+    program = compiled(PROGRAMS / "update_before_join.c", "-O2")
+    assert hwcount.sharing([program, "1", how]).verdict == verdict
