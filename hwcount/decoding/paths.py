@@ -78,6 +78,13 @@ class Function:
             predecessors = [*predecessors, index - 1]
         return predecessors[0] if len(predecessors) == 1 else None
 
+    def _only_live_predecessor(self, index: int) -> int | None:
+        """Padding that never runs is no other path."""
+        if len(self._jumps_to.get(self._scanned.addresses[index], [])) != 1:
+            return self._only_predecessor(index)
+        predecessors = self._predecessors(index)
+        return predecessors[0] if len(predecessors) == 1 and index > 0 else None
+
     def _only_successor(self, index: int) -> int | None:
         flow = self._scanned.flows[index]
         if flow is Flow.JUMP and index in self._scanned.jumps:
@@ -147,7 +154,7 @@ class Function:
         between = self._all_between(branch, join)
         if between is None or self._predecessors(branch) != [branch - 1]:
             return None
-        earlier = _follow(branch, self._only_predecessor, MAX_PAST_INSTRUCTIONS)[1:]
+        earlier = _follow(branch, self._only_live_predecessor, MAX_PAST_INSTRUCTIONS)[1:]
         past = [*reversed(earlier), *arm][-MAX_PAST_INSTRUCTIONS:]
         return Fork(
             comparison=self._instruction(branch - 1),
@@ -177,7 +184,10 @@ class Function:
         here = self._index_of(address)
         if here is None:
             return None
-        backwards = _follow(here, self._only_predecessor, 1 + MAX_PAST_INSTRUCTIONS)[1:]
+        # A sample at the head of a padded loop stays there, which shows that its pause has run.
+        has_past = self._only_predecessor(here) is not None
+        max_length = 1 + MAX_PAST_INSTRUCTIONS * has_past
+        backwards = _follow(here, self._only_live_predecessor, max_length)[1:]
         forwards = _follow(here, self._only_successor, MAX_FUTURE_INSTRUCTIONS)
         is_join = not backwards and here > 0 and self._scanned.flows[here - 1] is Flow.NEXT
         return CodePath(

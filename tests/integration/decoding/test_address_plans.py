@@ -234,3 +234,10 @@ def test_arm_guesses_no_address(arm, text, understood):
 def test_a_join_after_a_locked_update_is_not_taken_for_harmless(x86, prefix, understood):
     plan = x86.plan(f"test edi, edi; je here; {prefix} add qword ptr [rsi], 1; here: inc rax")
     assert (plan.charged, plan.understood) == (None, understood)
+
+
+@pytest.mark.parametrize(("before_head", "is_seen"), [(".nops 9", True), ("inc rax", False)])
+def test_padding_that_never_runs_does_not_hide_a_spin_s_load(x86, before_head, is_seen):
+    loop = "1: pause; here: dec rcx; je 3f; 2: mov edx, [rdi]; cmp edx, 1; je 1b; 3: ret"
+    plan = x86.plan(f"jmp 2f; {before_head}; {loop}")
+    assert [access.size for access in plan.nearby_accesses] == [4] * is_seen
