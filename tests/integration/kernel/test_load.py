@@ -13,8 +13,8 @@ CROWD = PROGRAMS / "crowd.c"
 @pytest.mark.parametrize(
     ("source", "how", "rounds", "verdict"),
     [
-        ("timer", "many", 200_000, "false_sharing"),
-        ("timer", "together", 200_000, "true_sharing"),
+        ("timer", "many", 400_000, "false_sharing"),
+        ("timer", "together", 400_000, "true_sharing"),
         ("signal", "together", 400_000, "true_sharing"),
         ("compiled", "together", 10_000, "true_sharing"),
     ],

@@ -23,7 +23,7 @@ PATCHED = {
 }
 # A program of tests/layouts does a fixed amount of work. Once it is fixed, it needs more of that
 # to give enough samples.
-MORE_WORK = "4"
+MORE_WORK = "10"
 GO_PROGRAM = TESTS / "programs/counters.go"
 
 
