@@ -289,6 +289,8 @@ MODELLED_WORK_FACTOR = 1.5
 MIN_CHANGED_WAIT_SHARE = 0.2
 CHANGED_WAIT_FACTOR = 3
 MIN_CHANGED_WAIT_SECONDS = 0.05
+# One virtual CPU may be this much slower than the others, as when a neighbour shares its core.
+SLOW_CPU_FACTOR = 2.2
 # A wait under this share is as good as none.
 MAX_ABSENT_WAIT_SHARE = 0.03
 # Times and the scheduler's events must change by this factor, as must the modelled misses of a run

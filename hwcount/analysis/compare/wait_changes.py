@@ -7,12 +7,16 @@ from hwcount.analysis.compare.changes import WORST_FIRST, Change, WaitChange, Wa
 from hwcount.analysis.compare.measured_run import MeasuredRun
 from hwcount.analysis.compare.stable_names import stable_function
 from hwcount.analysis.compare.weak_runs import why_failed, why_kept_apart
+from hwcount.analysis.waits.advice import STRAGGLER
 from hwcount.data.doubts import Cause
 
 SERIAL = "serial"
 _PARTLY_UNSEEN = (Cause.DROPPED, Cause.CUT_SHORT, Cause.STILL_RUNNING, Cause.UNSEEN_CODE)
 _MOVED = "The threads wait about as long in all, so this waiting has only moved."
 _TOO_SMALL = "The change is too small to tell from the noise."
+_SLOW_CPU = (
+    "Some threads finished before others. On a shared machine, one slow CPU can explain this much."
+)
 
 
 @dataclass
@@ -23,6 +27,8 @@ class _Waits:
     which: str  # "earlier" or "later"
     times: dict[str, WaitTime] = field(default_factory=dict)
     objects: dict[str, str] = field(default_factory=dict)
+    # The share that each wait for the slowest thread could have with evenly divided work.
+    by_slow_cpu: dict[str, float] = field(default_factory=dict)
 
     def time(self, wait_id: str) -> WaitTime:
         return self.times.get(wait_id, WaitTime(0, 0))
@@ -40,6 +46,7 @@ def _waits_of(run: MeasuredRun, which: str) -> _Waits:
     waits = _Waits(run, which)
     thread_seconds = sum(waiting.thread_seconds for waiting in run.waitings)
     wall_seconds = sum(waiting.seconds for waiting in run.waitings)
+    overrun = 1 - 1 / thresholds.SLOW_CPU_FACTOR
     for waiting in run.waitings:
         for wait in waiting.waits:
             wait_id = (
@@ -48,8 +55,12 @@ def _waits_of(run: MeasuredRun, which: str) -> _Waits:
             waits.add(wait_id, wait.share * waiting.thread_seconds, thread_seconds)
             if wait.object:
                 waits.objects.setdefault(wait_id, wait.object)
+            if wait.kind in ("barrier", "join"):
+                waits.by_slow_cpu[wait_id] = overrun * (1 - 1 / waiting.threads)
         if waiting.alone:
             waits.add(SERIAL, waiting.alone * waiting.seconds, wall_seconds)
+        if waiting.serial_advice == STRAGGLER:
+            waits.by_slow_cpu[SERIAL] = overrun
     return waits
 
 
@@ -78,6 +89,8 @@ def _judge(
         or difference < thresholds.MIN_CHANGED_WAIT_SECONDS
     ):
         return "unknown", _TOO_SMALL
+    if large.share <= more.by_slow_cpu.get(wait_id, 0):
+        return "unknown", _SLOW_CPU
     if more.seconds - less.seconds < difference / 2:
         return "unknown", _MOVED
     is_absent = small.share < thresholds.MAX_ABSENT_WAIT_SHARE

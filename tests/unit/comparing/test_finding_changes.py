@@ -3,12 +3,13 @@
 import itertools
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from support import TESTS
-from synthetic import analysed, own_line, recording, with_catalogue
+from synthetic import MS, analysed, own_line, recording, with_catalogue
 from synthetic_diffs import contended, record_run, run_with
 from synthetic_jobs import job_of
-from synthetic_waits import often, profile_of, with_pauses
+from synthetic_waits import END, often, profile_of, with_pauses
 
 import hwcount
 from hwcount.data.doubts import Cause, Doubt
@@ -196,6 +197,29 @@ def test_a_program_that_became_serial():
     after = with_pauses("pthread_cond_wait", [(0, 1000)])
     (wait,) = hwcount.diff(profile_of(before), profile_of(after)).waits
     assert (wait.id, wait.change) == ("serial", "new")
+
+
+def with_straggler(milliseconds):
+    """The second thread ends this long before the first."""
+    made = with_pauses("", [])
+    lives = replace(made.scheduling.lives, end=np.array([END, END - milliseconds * MS]))
+    return replace(made, scheduling=made.scheduling._replace(lives=lives))
+
+
+@pytest.mark.parametrize(
+    ("uneven", "is_change"),
+    [
+        (with_straggler(430), False),
+        (with_straggler(800), True),
+        (with_pauses("pthread_barrier_wait", often(5)), False),
+        (with_pauses("pthread_barrier_wait", often(8)), True),
+    ],
+)
+def test_one_slow_cpu_is_no_change(uneven, is_change):
+    runs = profile_of(with_pauses("", [])), profile_of(uneven)
+    (onward,), (back,) = hwcount.diff(*runs).waits, hwcount.diff(*reversed(runs)).waits
+    assert (onward.change, back.change) == (("new", "fixed") if is_change else ("unknown",) * 2)
+    assert is_change or "one slow CPU" in onward.why
 
 
 def test_waiting_that_only_moved_is_neither_fixed_nor_new():
