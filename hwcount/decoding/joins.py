@@ -6,7 +6,7 @@ the registers still show what `c` was. Only x86-64 needs this, as Arm's CPUs sto
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -89,10 +89,13 @@ class ConditionalPath(NamedTuple):
 
 
 def path_through_access(
-    architecture: Architecture, function: Function, address: int
+    architecture: Architecture, function: Function, address: int, entries: Collection[int] = ()
 ) -> ConditionalPath | None:
-    """Returns the path to a join through the access just before it, if registers can show it."""
-    fork = function.fork_before(address)
+    """Returns the path to a join through the access just before it, if registers can show it.
+
+    `entries` are the addresses to which other code jumps, such as the function's cold part.
+    """
+    fork = function.fork_before(address, entries)
     if not fork:
         return None
 

@@ -3,7 +3,8 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import cached_property
 from typing import NamedTuple
 
 from hwcount.decoding.instruction import MAX_INSTRUCTION_BYTES, Architecture, Flow
@@ -11,6 +12,7 @@ from hwcount.decoding.instruction import MAX_INSTRUCTION_BYTES, Architecture, Fl
 MAX_PAST_INSTRUCTIONS = 24
 MAX_FUTURE_INSTRUCTIONS = 16
 _MAX_FORKED_INSTRUCTIONS = 32
+_INDIRECT_JUMP = re.compile(r"\bjmp|^br")
 _PADDING = re.compile(r"nop|xchg %ax,%ax")
 
 
@@ -139,10 +141,25 @@ class Function:
                 return None
         return between[1:]
 
-    def fork_before(self, address: int) -> Fork | None:
-        """Returns the branch that decides whether a join is reached from the line above it."""
+    @cached_property
+    def _has_indirect_jump(self) -> bool:
+        flows = self._scanned.flows
+        stops = (self._instruction(index) for index, flow in enumerate(flows) if flow is Flow.STOP)
+        texts = (self._architecture.disassemble(one.code, one.address)[1] for one in stops)
+        return any(map(_INDIRECT_JUMP.search, texts))
+
+    def outward_targets(self) -> set[int]:
+        """Returns the addresses in other code that this jumps to."""
+        own = range(self._start, self._start + len(self._code))
+        return {target for target in self._jumps_to if target not in own}
+
+    def fork_before(self, address: int, entries: Collection[int]) -> Fork | None:
+        """Returns the branch that decides whether a join is reached from the line above it.
+
+        Other code jumps to `entries`. A jump table could lead anywhere, so it rules out any fork.
+        """
         join, path = self._index_of(address), self.path(address)
-        if join is None or not path or not path.before_join:
+        if join is None or not path or not path.before_join or self._has_indirect_jump:
             return None
         arm = [join - 1]
         while self._scanned.flows[arm[0]] is not Flow.BRANCH:
@@ -153,6 +170,8 @@ class Function:
         branch = arm[0]
         between = self._all_between(branch, join)
         if between is None or self._predecessors(branch) != [branch - 1]:
+            return None
+        if any(self._scanned.addresses[index] in entries for index in (branch, *between, join)):
             return None
         earlier = _follow(branch, self._only_live_predecessor, MAX_PAST_INSTRUCTIONS)[1:]
         past = [*reversed(earlier), *arm][-MAX_PAST_INSTRUCTIONS:]

@@ -192,9 +192,14 @@ def _doubt_about_constant_spins(recording: Recording, access_classes: Column) ->
     """Threads that do little but spin need many samples to be seen leaving their loops."""
     spinning = _own_spins(recording, access_classes)
     outside = np.count_nonzero(~spinning)
-    if not thresholds.MIN_SPINS_LEFT <= outside < thresholds.CLEAN_SAMPLES_OUTSIDE_SPINS:
+    if outside >= thresholds.CLEAN_SAMPLES_OUTSIDE_SPINS:
         return None
-    spinners = distinct_values(recording.samples.thread[spinning])
+    threads = recording.samples.thread
+    spinners = distinct_values(threads[spinning])
+    # A thread that does not come back to its loop made one long wait, as at a starting gate.
+    positions = (np.flatnonzero(spinning[threads == spinner]) for spinner in spinners)
+    if not any((np.diff(own) > 1).any() for own in positions):
+        return None
     addresses = distinct_values(recording.accesses.address[polling_accesses(recording, spinning)])
     if not len(addresses) or not _wait_for_each_other(recording, spinners, addresses):
         return None

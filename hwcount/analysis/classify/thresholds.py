@@ -222,7 +222,7 @@ MAX_RESET_PART = 0.1
 MIN_LEAVING_PART = 0.5
 MIN_SPINS_LEFT = 3  # it must be seen to leave them this often
 MIN_ONLY_SPINNING_PART = 0.95  # with this part spinning, too few samples are left to show that
-# A run that only spins needs this many other samples to rule out that its spins are short.
+# Once a thread is seen to go back to its spin, it takes this many other samples to judge the rest.
 CLEAN_SAMPLES_OUTSIDE_SPINS = 20
 # Threads hand data over if two of them spend this part of their samples in short spins.
 MIN_SHORT_SPIN_PART = 0.1

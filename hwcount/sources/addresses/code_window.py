@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from hwcount.decoding.instruction import Architecture
+from hwcount.decoding.joins import ConditionalPath, path_through_access
 from hwcount.decoding.paths import CodePath, Function, path_in_fragment
 from hwcount.elf import Image
 from hwcount.process_map.modules import CodeAddress, Modules
@@ -23,21 +24,41 @@ class CodeWindows:
         self._architecture = architecture
         self._modules = modules
         self._functions: dict[tuple[Image, int], Function] = {}
+        self._entries: dict[Function, set[int]] = {}
 
     def around(self, place: CodeAddress) -> CodeWindow | None:
         """Returns the code round an address, or None if it is not to be had."""
         return self._in_function(place) or self._in_fragment(place)
 
-    def _in_function(self, place: CodeAddress) -> CodeWindow | None:
-        image = place.image
-        bounds = image.function_range(place.address) if image else None
-        if not image or not bounds or bounds.size > _MAX_FUNCTION_BYTES:
+    def way_through_access(self, place: CodeAddress, window: CodeWindow) -> ConditionalPath | None:
+        """Returns the path to a join through the access before it, if registers can show it."""
+        function, image = window.function, place.image
+        if not function or not image or not window.path.before_join:
             return None
-        start = bounds.start + place.bias
+        if function not in self._entries:
+            # A compiler moves unlikely code out to a cold part, which jumps back in.
+            targets = function.outward_targets()
+            found = (self._function_at(image, ip - place.bias, place.bias) for ip in targets)
+            parts = {one[0] for one in found if one}
+            self._entries[function] = {ip for part in parts for ip in part.outward_targets()}
+        return path_through_access(self._architecture, function, place.ip, self._entries[function])
+
+    def _function_at(self, image: Image, address: int, bias: int) -> tuple[Function, int] | None:
+        """Returns the function that holds an address of the file, and its start in memory."""
+        bounds = image.function_range(address)
+        if not bounds or bounds.size > _MAX_FUNCTION_BYTES:
+            return None
+        start = bounds.start + bias
         if (image, start) not in self._functions:
             code = image.read(bounds.start, bounds.size)
             self._functions[image, start] = Function(self._architecture, code, start)
-        function = self._functions[image, start]
+        return self._functions[image, start], start
+
+    def _in_function(self, place: CodeAddress) -> CodeWindow | None:
+        found = self._function_at(place.image, place.address, place.bias) if place.image else None
+        if not found:
+            return None
+        function, start = found
         path = function.path(place.ip)
         return CodeWindow(path, start, function) if path else None
 

@@ -11,7 +11,7 @@ from hwcount.data.tables import Accesses, LoadBases
 from hwcount.decoding.address_plans import AddressFormula, AddressPlan, plan_addresses
 from hwcount.decoding.formulas import Evaluator
 from hwcount.decoding.instruction import Architecture
-from hwcount.decoding.joins import Condition, path_through_access
+from hwcount.decoding.joins import Condition
 from hwcount.kernel.perf.records import Records
 from hwcount.process_map.modules import CodeAddress, Modules
 from hwcount.process_map.register_snapshots import RegisterSnapshots, take_snapshots
@@ -140,9 +140,7 @@ class Recovery:
             return None
         has_frame_pointer = bool(window.function) and self._has_frame_pointer(place)
         plan = plan_addresses(self._architecture, window.path, has_frame_pointer)
-        if not window.function or not window.path.before_join:
-            return _PlanInFunction(plan, window.start)
-        way = path_through_access(self._architecture, window.function, place.ip)
+        way = self._windows.way_through_access(place, window)
         if not way:
             return _PlanInFunction(plan, window.start)
         own_plan = plan_addresses(self._architecture, way.path, has_frame_pointer)

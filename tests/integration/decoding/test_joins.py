@@ -27,6 +27,8 @@ IS_KNOWN = {
     f"cmp dword ptr [rdi], 0; je here; {UPDATE}; here: ret": False,
     f"test edi, edi; je 1f; {UPDATE}; here: dec rax; jne here; 1: ret": False,  # a loop's head
     f"test eax, eax; jne 1f; test edi, edi; 1: je here; {UPDATE}; here: ret": False,
+    f"je 1f; jmp rax; 1: test edi, edi; je here; {UPDATE}; here: ret": False,  # a jump table
+    f"je 1f; notrack jmp [rax]; 1: test edi, edi; je here; {UPDATE}; here: ret": False,
 }
 COMPARISONS = ["cmp rdi, rdx", "cmp edi, -1", "cmp dx, di", "cmp dh, 0x80", "test dil, dl"]
 JUMPS = ["je", "jne", "ja", "jae", "jb", "jbe", "jg", "jge", "jl", "jle", "js", "jns"]

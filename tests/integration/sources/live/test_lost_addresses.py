@@ -40,3 +40,8 @@ def test_an_update_before_a_join_is_clean_only_if_its_line_is_unshared(compiled,
 def test_registers_show_whether_an_update_before_a_join_ran(compiled, how, verdict):
     program = compiled(PROGRAMS / "update_before_join.c", "-O2")
     assert hwcount.sharing([program, "1", how]).verdict == verdict
+
+
+def test_a_way_through_the_cold_part_is_not_taken_for_the_update(compiled):
+    profile = hwcount.sharing([compiled(PROGRAMS / "cold_part.c", "-O2")])
+    assert (profile.status, profile.verdict) == (0, "clean"), profile
