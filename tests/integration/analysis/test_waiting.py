@@ -74,7 +74,8 @@ def test_a_thread_that_only_awaits_work_is_idle(tmp_path_factory):
     assert (waiting["threads"], len(waiting["by_thread"]), own_waits(profile)) == (2, 4, [])
 
 
-@pytest.mark.parametrize("source", ["timer", slow_unless(False, "signal")])
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["timer", "signal"])
 def test_a_hand_over_through_spins_is_sharing(tmp_path_factory, source):
     profile = profile_of(tmp_path_factory, "threads.c", "ping_pong", source=source)
     assert (profile.verdict, profile.findings[0].object.name) == ("true_sharing", "sides")
