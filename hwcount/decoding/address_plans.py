@@ -111,7 +111,7 @@ def _stalled_instruction(
 
 def _is_locked_update(architecture: Architecture, instruction: PathInstruction) -> bool:
     accesses = _memory_effects(architecture.lift(instruction.code, instruction.address))
-    _, text = architecture.disassemble(instruction.code, instruction.address)
+    text = instruction.text(architecture)
     return any(one.op == UPDATE for one in accesses) and text.startswith(("lock", "xchg"))
 
 

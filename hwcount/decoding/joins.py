@@ -13,7 +13,8 @@ import numpy as np
 
 from hwcount._util.columns import Column
 from hwcount.decoding.instruction import MASK_64, Architecture, MemoryEffect, written_registers
-from hwcount.decoding.paths import CodePath, Function, PathInstruction
+from hwcount.decoding.paths import CodePath, Function
+from hwcount.decoding.x86_64_registers import REGISTER_PARTS
 
 _COMPARISON = re.compile(r"(cmp|test)[bwlq]? (\$-?\w+|%\w+), ?(%\w+)$")
 _JUMP_TESTS: dict[str, Callable[[Column, Column], Column]] = {
@@ -35,21 +36,15 @@ _JUMP_TESTS: dict[str, Callable[[Column, Column], Column]] = {
 class _RegisterPart(NamedTuple):
     register: str
     bits: int
-    lowest_bit: int = 0
+    lowest_bit: int
 
 
-def _register_parts() -> dict[str, _RegisterPart]:
-    names = {f"r{one}x": [f"e{one}x", f"{one}x", f"{one}l"] for one in "abcd"}
-    names |= {f"r{one}": [f"e{one}", one, f"{one}l"] for one in ("si", "di", "bp", "sp")}
-    names |= {f"r{one}": [f"r{one}d", f"r{one}w", f"r{one}b"] for one in range(8, 16)}
-    parts = {f"%{one}h": _RegisterPart(f"r{one}x", 8, lowest_bit=8) for one in "abcd"}
-    for register, narrower in names.items():
-        for name, bits in zip([register, *narrower], (64, 32, 16, 8), strict=True):
-            parts[f"%{name}"] = _RegisterPart(register, bits)
-    return parts
-
-
-_REGISTER_PARTS = _register_parts()
+_BITS_AND_LOWEST_BIT = [(64, 0), (32, 0), (16, 0), (8, 0), (8, 8)]
+_PARTS_BY_OPERAND = {
+    f"%{name}": _RegisterPart(register, *extent)
+    for register, parts in REGISTER_PARTS.items()
+    for name, extent in zip([register, *parts], _BITS_AND_LOWEST_BIT, strict=False)
+}
 
 
 class Condition(NamedTuple):
@@ -98,19 +93,16 @@ def path_through_access(
     fork = function.fork_before(address, entries)
     if not fork:
         return None
-
-    def text_of(instruction: PathInstruction) -> str:
-        return architecture.disassemble(instruction.code, instruction.address)[1]
-
     last = fork.path.past[-1]
     if not any(isinstance(one, MemoryEffect) for one in architecture.lift(last.code, last.address)):
         return None
-    compared, jump = _COMPARISON.match(text_of(fork.comparison)), text_of(fork.branch).split()[0]
+    compared = _COMPARISON.match(fork.comparison.text(architecture))
+    jump = fork.branch.text(architecture).split()[0]
     if not compared or jump not in _JUMP_TESTS:
         return None
     comparison, source, destination = compared.groups()
-    left = _REGISTER_PARTS.get(destination)
-    right = int(source[1:], 0) if source.startswith("$") else _REGISTER_PARTS.get(source)
+    left = _PARTS_BY_OPERAND.get(destination)
+    right = int(source[1:], 0) if source.startswith("$") else _PARTS_BY_OPERAND.get(source)
     if left is None or right is None:  # a register that samples lack
         return None
     needed = {part.register for part in (left, right) if isinstance(part, _RegisterPart)}

@@ -21,6 +21,9 @@ class PathInstruction(NamedTuple):
     code: bytes  # starts with the instruction, and may run on past it
     flow: Flow
 
+    def text(self, architecture: Architecture) -> str:
+        return architecture.disassemble(self.code, self.address)[1]
+
 
 class CodePath(NamedTuple):
     """`past` and `future` are in the order of execution."""
@@ -58,7 +61,7 @@ class Function:
     def __init__(self, architecture: Architecture, code: bytes, address: int) -> None:
         self._architecture = architecture
         self._code = code
-        self._start = address
+        self.start = address
         self._scanned = architecture.scan(code, address)
         self._instructions: dict[int, PathInstruction] = {}  # paths overlap
         self._jumps_to: dict[int, list[int]] = defaultdict(list)
@@ -98,7 +101,7 @@ class Function:
     def _instruction(self, index: int) -> PathInstruction:
         if index not in self._instructions:
             address = self._scanned.addresses[index]
-            offset = address - self._start
+            offset = address - self.start
             code = self._code[offset : offset + MAX_INSTRUCTION_BYTES]
             self._instructions[index] = PathInstruction(address, code, self._scanned.flows[index])
         return self._instructions[index]
@@ -120,8 +123,7 @@ class Function:
     def _is_dead_padding(self, last: int) -> bool:
         for index in range(last, 0, -1):
             one = self._instruction(index)
-            _, text = self._architecture.disassemble(one.code, one.address)
-            if not _PADDING.match(text) or one.address in self._jumps_to:
+            if not _PADDING.match(one.text(self._architecture)) or one.address in self._jumps_to:
                 return False
             if self._scanned.flows[index - 1] in (Flow.JUMP, Flow.STOP):
                 return True
@@ -145,12 +147,11 @@ class Function:
     def _has_indirect_jump(self) -> bool:
         flows = self._scanned.flows
         stops = (self._instruction(index) for index, flow in enumerate(flows) if flow is Flow.STOP)
-        texts = (self._architecture.disassemble(one.code, one.address)[1] for one in stops)
-        return any(map(_INDIRECT_JUMP.search, texts))
+        return any(_INDIRECT_JUMP.search(one.text(self._architecture)) for one in stops)
 
     def outward_targets(self) -> set[int]:
         """Returns the addresses in other code that this jumps to."""
-        own = range(self._start, self._start + len(self._code))
+        own = range(self.start, self.start + len(self._code))
         return {target for target in self._jumps_to if target not in own}
 
     def fork_before(self, address: int, entries: Collection[int]) -> Fork | None:
@@ -203,10 +204,10 @@ class Function:
         here = self._index_of(address)
         if here is None:
             return None
+        backwards: list[int] = []
         # A sample at the head of a padded loop stays there, which shows that its pause has run.
-        has_past = self._only_predecessor(here) is not None
-        max_length = 1 + MAX_PAST_INSTRUCTIONS * has_past
-        backwards = _follow(here, self._only_live_predecessor, max_length)[1:]
+        if self._only_predecessor(here) is not None:
+            backwards = _follow(here, self._only_live_predecessor, 1 + MAX_PAST_INSTRUCTIONS)[1:]
         forwards = _follow(here, self._only_successor, MAX_FUTURE_INSTRUCTIONS)
         is_join = not backwards and here > 0 and self._scanned.flows[here - 1] is Flow.NEXT
         return CodePath(

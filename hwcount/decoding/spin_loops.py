@@ -46,7 +46,7 @@ class _Step(NamedTuple):
 
 def is_pause(architecture: Architecture, instruction: PathInstruction) -> bool:
     """Returns whether it is one of those that tell the CPU of a wait."""
-    return bool(_PAUSE.match(architecture.disassemble(instruction.code, instruction.address)[1]))
+    return bool(_PAUSE.match(instruction.text(architecture)))
 
 
 def _named_registers(text: str) -> set[str]:
@@ -128,7 +128,7 @@ def is_spin_loop(
     """Such a loop has a pause. Or it only counts, and tests memory at addresses that stay put."""
     if any(is_pause(architecture, one) for one in loop):
         return True
-    texts = [architecture.disassemble(one.code, one.address)[1] for one in loop]
+    texts = [one.text(architecture) for one in loop]
     allowed = [_COMPARISON, _EXCHANGE, _COUNTING, _MOVING, _ADDS_REGISTERS]
     if any(map(_READS_CLOCK.match, texts)):  # a wait with a time limit
         allowed += [_READS_CLOCK, _TIME_ARITHMETIC]

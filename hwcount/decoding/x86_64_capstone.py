@@ -28,6 +28,7 @@ from hwcount.decoding.instruction import (
 from hwcount.decoding.x86_64_registers import (
     LOADED,
     PERF_BITS,
+    REGISTER_PARTS,
     X86Conventions,
     address_sum,
     remaining_clobbers,
@@ -35,13 +36,10 @@ from hwcount.decoding.x86_64_registers import (
 
 _BATCH_BYTES = 4096
 _HIGH_BYTES = ("ah", "bh", "ch", "dh")
-_PARTS = {
-    **{f"r{x}x": (f"e{x}x", f"{x}x", f"{x}l", f"{x}h") for x in "abcd"},
-    **{f"r{x}": (f"e{x}", x, f"{x}l") for x in ("si", "di", "bp", "sp")},
-    **{f"r{n}": (f"r{n}d", f"r{n}w", f"r{n}b") for n in range(8, 16)},
-}
 # For each name of a general register or a part of one, the name of the whole.
-_FULL_REGISTER = {part: whole for whole, parts in _PARTS.items() for part in (whole, *parts)}
+_FULL_REGISTER = {
+    part: whole for whole, parts in REGISTER_PARTS.items() for part in (whole, *parts)
+}
 _OPERATORS: dict[str, Operator] = {
     **{"add": "add", "sub": "sub", "imul": "mul", "and": "and", "or": "or", "xor": "xor"},
     **{"shl": "shl", "shr": "shr", "sar": "sar", "shlx": "shl", "shrx": "shr", "sarx": "sar"},

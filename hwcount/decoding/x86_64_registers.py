@@ -8,6 +8,12 @@ PERF_BITS = {
     **{"rax": 0, "rbx": 1, "rcx": 2, "rdx": 3, "rsi": 4, "rdi": 5, "rbp": 6, "rsp": 7},
     **{name: bit for bit, name in enumerate(_NUMBERED, 16)},
 }
+# The names of each register's low 32, 16 and 8 bits, and then of its second byte if that has one.
+REGISTER_PARTS = {
+    **{f"r{x}x": (f"e{x}x", f"{x}x", f"{x}l", f"{x}h") for x in "abcd"},
+    **{f"r{x}": (f"e{x}", x, f"{x}l") for x in ("si", "di", "bp", "sp")},
+    **{f"r{n}": (f"r{n}d", f"r{n}w", f"r{n}b") for n in range(8, 16)},
+}
 _DWARF_ORDER = ["rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", *_NUMBERED]
 # The temporary that holds what an instruction reads from memory.
 LOADED = "loaded"

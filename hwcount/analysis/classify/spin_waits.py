@@ -135,14 +135,13 @@ def _own_spins(recording: Recording, access_classes: Column) -> Column:
     return spinning
 
 
-def _mutual_short_spins(recording: Recording, access_classes: Column) -> Column:
+def _mutual_short_spins(recording: Recording, spinning: Column) -> Column:
     """Returns the rows of the accesses with which threads keep making short spins for each other.
 
     Long spins are few transfers, and so are those that only one thread makes, which wait for the
     other's work.
     """
     samples, accesses = recording.samples, recording.accesses
-    spinning = _own_spins(recording, access_classes)
     if not spinning.any():
         return np.flatnonzero(spinning)
     rows = polling_accesses(recording, spinning)
@@ -180,7 +179,7 @@ def with_hand_overs(recording: Recording, reasons: Column) -> Column:
     that data are what they wait for.
     """
     classes = classes_of(reasons)
-    spins = _mutual_short_spins(recording, classes)
+    spins = _mutual_short_spins(recording, _own_spins(recording, classes))
     if not len(spins) or _work_explains(recording, classes, spins):
         return reasons
     is_handed_over = np.zeros(len(reasons), bool)
@@ -188,9 +187,8 @@ def with_hand_overs(recording: Recording, reasons: Column) -> Column:
     return with_reason(reasons, is_handed_over & (classes < FALSE), Reason.SPIN_ENDED)
 
 
-def _doubt_about_constant_spins(recording: Recording, access_classes: Column) -> str | None:
+def _doubt_about_constant_spins(recording: Recording, spinning: Column) -> str | None:
     """Threads that do little but spin need many samples to be seen leaving their loops."""
-    spinning = _own_spins(recording, access_classes)
     outside = np.count_nonzero(~spinning)
     if outside >= thresholds.CLEAN_SAMPLES_OUTSIDE_SPINS:
         return None
@@ -211,9 +209,10 @@ def _doubt_about_constant_spins(recording: Recording, access_classes: Column) ->
 
 def doubt_about_spins(recording: Recording, access_classes: Column) -> str | None:
     """Spins of 100 ns and of 100 us look alike to samples, but only the first are transfers."""
-    spins = _mutual_short_spins(recording, access_classes)
+    spinning = _own_spins(recording, access_classes)
+    spins = _mutual_short_spins(recording, spinning)
     if not len(spins) and not (access_classes >= FALSE).any():
-        return _doubt_about_constant_spins(recording, access_classes)
+        return _doubt_about_constant_spins(recording, spinning)
     unjudged = distinct_values(recording.accesses.sample[spins[access_classes[spins] < FALSE]])
     part = len(unjudged) / len(recording.samples)
     if part < thresholds.MIN_SHORT_SPIN_PART:

@@ -38,13 +38,14 @@ class CodeWindows:
         if function not in self._entries:
             # A compiler moves unlikely code out to a cold part, which jumps back in.
             targets = function.outward_targets()
-            found = (self._function_at(image, ip - place.bias, place.bias) for ip in targets)
-            parts = {one[0] for one in found if one}
-            self._entries[function] = {ip for part in parts for ip in part.outward_targets()}
+            parts = {self._function_at(image, ip - place.bias, place.bias) for ip in targets}
+            self._entries[function] = {
+                ip for part in parts if part for ip in part.outward_targets()
+            }
         return path_through_access(self._architecture, function, place.ip, self._entries[function])
 
-    def _function_at(self, image: Image, address: int, bias: int) -> tuple[Function, int] | None:
-        """Returns the function that holds an address of the file, and its start in memory."""
+    def _function_at(self, image: Image, address: int, bias: int) -> Function | None:
+        """Returns the function that holds an address of the file, as it lies in memory."""
         bounds = image.function_range(address)
         if not bounds or bounds.size > _MAX_FUNCTION_BYTES:
             return None
@@ -52,15 +53,14 @@ class CodeWindows:
         if (image, start) not in self._functions:
             code = image.read(bounds.start, bounds.size)
             self._functions[image, start] = Function(self._architecture, code, start)
-        return self._functions[image, start], start
+        return self._functions[image, start]
 
     def _in_function(self, place: CodeAddress) -> CodeWindow | None:
-        found = self._function_at(place.image, place.address, place.bias) if place.image else None
-        if not found:
+        function = place.image and self._function_at(place.image, place.address, place.bias)
+        if not function:
             return None
-        function, start = found
         path = function.path(place.ip)
-        return CodeWindow(path, start, function) if path else None
+        return CodeWindow(path, function.start, function) if path else None
 
     def _in_fragment(self, place: CodeAddress) -> CodeWindow | None:
         if copy := self._modules.code_copy(place):
