@@ -59,9 +59,12 @@ def test_bytes_that_were_used_only_by_hits_are_no_false_sharing(exactly, name, c
     profile = exactly(PROGRAMS / "unseen_hits.c", name, symbols_only=True)
     assert counted(profile).keys() <= {"cold", "true", "true_invalidations"}
     assert counted(profile)["true_invalidations"] == pytest.approx(count, rel=0.01)
-    # With no types, the words inside the barrier may count as false sharing of their own.
-    kinds = [finding.kind for finding in profile.findings if finding.object.name == "records"]
-    assert set(kinds) <= {"true"} and (kinds or name == "second word")
+    kinds = {finding.kind for finding in profile.findings if finding.object.name == "records"}
+    if name == "word by word":
+        # With no types, the words inside its busy barrier may count as false sharing of their own.
+        assert kinds == {"true"}
+    else:
+        assert kinds <= {"true"} and profile.verdict != "false_sharing"
 
 
 @on_each_feed(emulated_in_ci=0)
